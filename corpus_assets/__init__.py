@@ -1,0 +1,3 @@
+"""Raw text to a verified pretraining corpus. The public modules are `loader` and `definitions`."""
+
+__version__ = "0.1.0"

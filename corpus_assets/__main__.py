@@ -1,0 +1,4 @@
+from corpus_assets.cli.main import main
+
+if __name__ == "__main__":
+    main()

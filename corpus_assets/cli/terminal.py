@@ -1,0 +1,84 @@
+"""What the commands show. Results go to stdout and everything else to stderr; users' text is never markup."""
+
+import re
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from corpus_assets.cli.text import printable
+from corpus_assets.stages.context import Observer
+
+_PLAIN_SECONDS = 10
+
+
+def _console(stderr: bool) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = 1000
+    return console
+
+
+class ProgressBars(Observer):
+    """Bars on a terminal, and a line now and then in a log."""
+
+    def __init__(self) -> None:
+        self._console = _console(stderr=True)
+        columns = [TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()]
+        self._bars = Progress(
+            *columns, console=self._console, refresh_per_second=4, disable=not self._console.is_terminal
+        )
+        self._tasks: dict[str, TaskID] = {}
+        self._printed = 0.0
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_terminal:
+            self._bars.stop()
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        if label not in self._tasks:
+            self._tasks[label] = self._bars.add_task(label, total=total)
+        self._bars.update(self._tasks[label], completed=done, total=total)
+        if not self._console.is_terminal and (
+            done == total or (done and time.monotonic() - self._printed > _PLAIN_SECONDS)
+        ):
+            self._console.print(f"{label}: {done:,} of {total:,}")
+        if done in (0, total) or time.monotonic() - self._printed > _PLAIN_SECONDS:
+            self._printed = time.monotonic()
+
+    def inform(self, message: str) -> None:
+        self._console.print(printable(message))
+
+    def warn(self, message: str) -> None:
+        self._console.print(f"Warning: {printable(message)}", style="yellow")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    cells = [[f"{value:,}" if isinstance(value, int) else printable(str(value)) for value in row] for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for number, heading in enumerate(headings):
+        numeric = number > 0 and all(re.match(r"$|[\d,.]+( ?\D{1,3})?$", row[number]) for row in cells)
+        table.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    _console(stderr=False).print(table, soft_wrap=False)
+
+
+def print_counts(counts: dict[str, Any]) -> None:
+    sources = counts["sources"]
+    rows = [["Documents in", *(source["records"] for source in sources), counts["records"]]]
+    for reason, total in counts["removed"].items():
+        rows.append([f"  removed: {reason}", *(source["removed"].get(reason, 0) for source in sources), total])
+    rows.append(["Documents out", *(source["documents"] for source in sources), counts["documents"]])
+    for name, split in counts["splits"].items():
+        tokens = [split["sources"].get(source["name"], {}).get("tokens", 0) for source in sources]
+        rows.append([f"Tokens in {name}", *tokens, split["tokens"]])
+    print_table(["", *(source["name"] for source in sources), "total"], rows)

@@ -1,0 +1,1 @@
+"""Real text from this machine, and recipes that build from it."""

@@ -1,0 +1,135 @@
+"""Turns a field as a reader found it into valid text or token ids. What cannot be is noted as a problem of its row."""
+
+import array
+import json
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.recipe.sources import Chat
+
+NOT_UTF8 = "it has bytes that are not valid in the source's encoding; if the file is not UTF-8, set encoding"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PLACEHOLDER = re.compile(r"\{(role|content)\}")
+_TEXT_TYPES = {pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view()}
+
+
+def _decoded(column: Any) -> Any:
+    if isinstance(column, pa.DictionaryArray):
+        values = column.dictionary
+        return (values.cast(pa.large_binary()) if values.type in _TEXT_TYPES else values).take(column.indices)
+    return column
+
+
+def as_text(column: Any, field: str, problems: dict[int, str], repaired: set[int]) -> Ragged:
+    """Valid UTF-8. Half a surrogate pair, which JSON can spell, becomes U+FFFD and is noted in `repaired`."""
+    column = _decoded(column)
+    if isinstance(column, list) or column.type not in _TEXT_TYPES:
+        values = list(column) if isinstance(column, list) else column.to_pylist()
+        for row, value in enumerate(values):
+            if isinstance(value, str):
+                try:
+                    values[row] = value.encode()
+                except UnicodeEncodeError:
+                    values[row] = _SURROGATE.sub("\ufffd", value).encode()
+                    repaired.add(row)
+            elif not isinstance(value, bytes):
+                values[row] = None
+                if value is not None and value == value:  # pandas writes a missing text as NaN
+                    hint = "; for a list of messages, set chat" if isinstance(value, list) else ""
+                    problems.setdefault(row, f"its field {field!r} holds a {type(value).__name__}, not text{hint}")
+        column = pa.array(values, pa.large_binary())
+    texts = Ragged.from_strings(column.cast(pa.large_binary()))
+    invalid = np.zeros(len(texts), bool)
+    for row in _invalid_rows(texts.strings(), 0):
+        invalid[row] = True
+        problems.setdefault(row, NOT_UTF8)
+    return texts.emptied(invalid)
+
+
+def _invalid_rows(strings: pa.Array, first: int) -> list[int]:
+    try:
+        strings.validate(full=True)
+    except pa.ArrowInvalid:
+        half = len(strings) // 2
+        return _invalid_rows(strings[:half], first) + _invalid_rows(strings[half:], first + half) if half else [first]
+    return []
+
+
+def as_label(column: Any, field: str, problems: dict[int, str]) -> Ragged:
+    """Any value as text, so that the group 7 is the same in JSON, CSV and a column of floats."""
+    column = _decoded(column)
+    if isinstance(column, list) or column.type not in _TEXT_TYPES:
+        column = [_label(value) for value in (column if isinstance(column, list) else column.to_pylist())]
+    return as_text(column, field, problems, set())
+
+
+def _label(value: Any) -> str | bytes | None:
+    if isinstance(value, float):
+        return None if value != value else str(int(value) if value.is_integer() else value)
+    if isinstance(value, list | dict):
+        return json.dumps(value, sort_keys=True, default=str) if value else None
+    return value if value is None or isinstance(value, str | bytes) else str(value)
+
+
+def render_chat(column: Any, chat: Chat, problems: dict[int, str]) -> list[str | None]:
+    texts: list[str | None] = []
+    for row, messages in enumerate(column if isinstance(column, list) else _decoded(column).to_pylist()):
+        try:
+            listed = json.loads(messages) if isinstance(messages, str) and messages else messages or []
+            texts.append(chat.join.join(_render_message(message, chat) for message in listed))
+        except (KeyError, TypeError, ValueError, RecursionError):
+            texts.append(None)
+            problems.setdefault(row, f"it is not a list of messages with {chat.role!r} and {chat.content!r}")
+    return texts
+
+
+def _render_message(message: Any, chat: Chat) -> str:
+    content = message[chat.content] or ""
+    if isinstance(content, list):  # typed parts, as in the OpenAI format
+        content = "".join(part["text"] or "" for part in content if "text" in part)
+    parts = {"role": message[chat.role], "content": content}
+    return _PLACEHOLDER.sub(lambda match: parts[match[1]], chat.template)
+
+
+def as_ids(column: Any, field: str, largest: int, problems: dict[int, str]) -> Ragged:
+    """Flat rows of uint32 from 0 to `largest`."""
+    not_ids = f"its field {field!r} is not a flat list of integers"
+    value_type = getattr(getattr(column, "type", None), "value_type", None)
+    if value_type is not None and pa.types.is_integer(value_type) and not isinstance(column, pa.DictionaryArray):
+        flat = column.flatten()
+        rows = Ragged(flat.fill_null(0).to_numpy(), offsets_from(pc.list_value_length(column).fill_null(0).to_numpy()))
+        if flat.null_count:
+            nulls = np.flatnonzero(flat.is_null().to_numpy(zero_copy_only=False))
+            problems.update(dict.fromkeys(np.flatnonzero(rows.sum_by_row(nulls)).tolist(), not_ids))
+    else:
+        rows = _ids_from_lists(column if isinstance(column, list) else column.to_pylist(), not_ids, problems)
+    if len(rows.values) and (rows.values.min() < 0 or int(rows.values.max()) > largest):
+        outside = np.flatnonzero((rows.values < 0) | (rows.values > largest))
+        for row in np.flatnonzero(rows.sum_by_row(outside)).tolist():
+            value = rows.values[outside[np.searchsorted(outside, rows.offsets[row])]]
+            problems.setdefault(
+                row, f"it has the id {value}, outside the 0 to {largest:,} that fit the dtype and tokenizer"
+            )
+    return Ragged(rows.values.astype(np.uint32, copy=False), rows.offsets)
+
+
+def _ids_from_lists(values: list[Any], not_ids: str, problems: dict[int, str]) -> Ragged:
+    ids = array.array("q")
+    offsets = [0]
+    for row, value in enumerate(values):
+        try:
+            if isinstance(value, str) and value:  # how CSV holds a list
+                value = json.loads(value)
+            if value is not None and value != "":
+                if not isinstance(value, list) or bool in set(map(type, value)):
+                    raise TypeError
+                ids.fromlist(value)
+        except (TypeError, ValueError, OverflowError, RecursionError):
+            problems.setdefault(row, not_ids)
+        offsets.append(len(ids))
+    return Ragged(np.frombuffer(ids, np.int64), np.array(offsets))

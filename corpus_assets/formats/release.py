@@ -1,0 +1,87 @@
+"""A release's folder: its fixed names, its manifest and its checksum list. The loader uses this, so it stays light."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from corpus_assets.errors import CorpusError
+
+FORMAT_VERSION = 1
+SPLITS = ("train", "validation", "test")
+TRAIN, VALIDATION, TEST = range(3)
+SMALL = "validation-small"
+
+MANIFEST = "manifest.json"
+CHECKSUMS = "SHA256SUMS"
+VERIFICATION = "verification.json"
+REPORT = "report.html"
+TOKENIZER = "tokenizer/tokenizer.json"
+DOCUMENTS = "provenance/document-splits.parquet"
+REMOVED = "provenance/removed.parquet"
+CARRIED = "provenance/carried.parquet"
+FAMILIES = "provenance/source-families.parquet"
+LINKS = "provenance/family-links.parquet"
+HELDOUTS = "provenance/heldouts.parquet"
+TOKENIZER_SAMPLE = "provenance/tokenizer-sample.parquet"
+TRASH_TOKENIZER = "provenance/trash-tokenizer"
+SPLIT_PLAN = "provenance/split-plan.json"
+
+
+@dataclass(frozen=True)
+class Release:
+    folder: Path
+    manifest: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Release":
+        """`folder` is resolved once, so a reader stays on its release when `latest` moves."""
+        path = Path(folder).expanduser().resolve()
+        if not (path / MANIFEST).exists() and (path / "latest").exists():
+            path = (path / "latest").resolve()
+        return cls(path, read_manifest(path / MANIFEST))
+
+    @property
+    def id(self) -> str:
+        return str(self.manifest["id"])
+
+    @property
+    def source_names(self) -> list[str]:
+        return [source["name"] for source in self.manifest["counts"]["sources"]]
+
+    def output(self, *formats: str) -> dict[str, Any]:
+        """The first output in one of `formats`, which are in order of preference."""
+        for format in formats:
+            for output in self.manifest["outputs"]:
+                if output["format"] == format:
+                    return dict(output)
+        raise CorpusError(f"{self.folder} has no {' or '.join(formats)} output; add one to the recipe's outputs")
+
+
+def read_manifest(file: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads(file.read_bytes())
+        newer = manifest["format_version"] > FORMAT_VERSION
+    except OSError as error:
+        raise CorpusError(f"{file}: {error.strerror}; give a release's folder, such as <output>/latest") from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise CorpusError(f"{file}: this is not a release's manifest, or it is damaged; copy it again") from None
+    if newer:
+        raise CorpusError(f"{file}: format version {manifest['format_version']} needs a newer corpus-assets; upgrade")
+    return dict(manifest)
+
+
+def json_bytes(value: Any) -> bytes:
+    return json.dumps(value, indent=1).encode() + b"\n"
+
+
+def checksum_lines(checksums: dict[str, str]) -> bytes:
+    return "".join(f"{digest}  {name}\n" for name, digest in sorted(checksums.items())).encode()
+
+
+def parse_checksums(data: bytes) -> dict[str, str]:
+    return {line[66:]: line[:64] for line in data.decode(errors="replace").splitlines() if line}
+
+
+def read_checksums(folder: Path) -> dict[str, str]:
+    return parse_checksums((folder / CHECKSUMS).read_bytes())

@@ -1,0 +1,97 @@
+"""Finds where records and words end, without parsing them. Scanners carry `state` from one block to the next."""
+
+import numpy as np
+
+from corpus_assets.kernels.compile import kernel
+
+_QUOTE, _BACKSLASH, _COMMA, _NEWLINE, _RETURN = (ord(character) for character in '"\\,\n\r')
+_OPEN, _CLOSE = ord("{"), ord("}")  # with bit 5 set, square brackets equal these too
+FIELD_START, PLAIN, QUOTED, AFTER_QUOTE = range(4)
+
+
+@kernel
+def json_array_cuts(block: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """The positions of the outer array's brackets and commas. `state` is (depth, in a string, after a backslash)."""
+    cuts = []
+    depth, in_string, escaped = state[0], state[1], state[2]
+    for at in range(len(block)):
+        byte = block[at]
+        if in_string:
+            in_string = 1 if escaped or byte != _QUOTE else 0
+            escaped = 1 if not escaped and byte == _BACKSLASH else 0
+        elif byte == _QUOTE:
+            in_string = 1
+        elif byte | 32 == _OPEN:
+            depth += 1
+            if depth == 1:
+                cuts.append(at)
+                state[3] += 1  # counts the outermost values
+        elif byte | 32 == _CLOSE:
+            depth -= 1
+            if depth == 0:
+                cuts.append(at)
+        elif byte == _COMMA and depth == 1:
+            cuts.append(at)
+    state[0], state[1], state[2] = depth, in_string, escaped
+    return np.array(cuts, np.int64)
+
+
+@kernel
+def json_depths(values: np.ndarray, offsets: np.ndarray, limit: int) -> np.ndarray:
+    """How deep each JSON text nests; exact only above `limit`."""
+    depths = np.zeros(len(offsets) - 1, np.int64)
+    for row in range(len(depths)):
+        text = values[offsets[row] : offsets[row + 1]]
+        brackets = 0
+        for at in range(len(text)):
+            brackets += text[at] | 32 == _OPEN
+        if brackets <= limit:
+            continue
+        depth, in_string, escaped = 0, False, False
+        for byte in text:
+            if in_string:
+                in_string, escaped = escaped or byte != _QUOTE, not escaped and byte == _BACKSLASH
+            else:
+                in_string = byte == _QUOTE
+                depth += (byte | 32 == _OPEN) - (byte | 32 == _CLOSE)
+                depths[row] = max(depths[row], depth)
+    return depths
+
+
+@kernel
+def csv_cuts(block: np.ndarray, state: np.ndarray, delimiter: int, quoted: bool) -> np.ndarray:
+    """The positions of the line ends outside quotes."""
+    cuts = []
+    mode = state[0]
+    for at in range(len(block)):
+        byte = block[at]
+        if mode == QUOTED:
+            mode = AFTER_QUOTE if byte == _QUOTE else QUOTED
+        elif byte == _QUOTE and quoted and mode != PLAIN:
+            mode = QUOTED
+        elif byte in (_NEWLINE, _RETURN):
+            cuts.append(at)
+            mode = FIELD_START
+        else:
+            mode = FIELD_START if byte == delimiter else PLAIN
+    state[0] = mode
+    return np.array(cuts, np.int64)
+
+
+@kernel
+def word_starts(values: np.ndarray, offsets: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cuts texts between the bytes a and b where `splits[a, b]`. Gives the words' offsets and each text's words."""
+    starts = np.empty(len(values) + 1, np.int64)
+    edges = np.zeros(len(offsets), np.int64)
+    count = np.uint64(0)
+    for row in range(len(offsets) - 1):
+        text = values[offsets[row] : offsets[row + 1]]
+        if len(text):
+            starts[count] = offsets[row]
+            count += np.uint64(1)
+        for at in range(1, len(text)):
+            starts[count] = offsets[row] + at
+            count += np.uint64(splits[text[at - 1], text[at]])
+        edges[row + 1] = count
+    starts[count] = len(values)
+    return starts[: np.int64(count) + 1], edges

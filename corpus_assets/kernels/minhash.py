@@ -1,0 +1,115 @@
+"""MinHash signatures equal to datasketch's `affine32`, and the candidate pairs that their bands propose."""
+
+import math
+
+import numpy as np
+
+from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.hashing import first_equal, scramble
+from corpus_assets.kernels.ragged import Ragged, read_only
+
+_BLOCK = 2048  # shingles that stay in the first-level cache while every permutation passes over them
+_CROWDED = 48  # a larger bucket is not compared pair by pair
+_PREFILTER_LOSS = 5e-5
+
+
+def permutations(count: int) -> np.ndarray:
+    from datasketch import MinHash
+
+    return np.asarray(MinHash(num_perm=count, seed=1, scheme="affine32").permutations)
+
+
+@kernel
+def _sign(shingles: np.ndarray, offsets: np.ndarray, factors: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    signatures = np.full((len(offsets) - 1, len(factors)), 0xFFFFFFFF, np.uint32)
+    mixed = np.empty(_BLOCK, np.uint32)
+    for row in range(len(signatures)):
+        signature = signatures[row]
+        for start in range(offsets[row], offsets[row + 1], _BLOCK):
+            block = shingles[start : min(start + _BLOCK, offsets[row + 1])]
+            for index in range(len(block)):
+                value = np.uint32(block[index])
+                value = np.uint32((value ^ (value >> np.uint32(16))) * np.uint32(0x85EBCA6B))
+                value = np.uint32((value ^ (value >> np.uint32(13))) * np.uint32(0xC2B2AE35))
+                mixed[index] = value ^ (value >> np.uint32(16))
+            # Vectorized along the shingles as far as they fill whole vectors, then along the permutations.
+            whole = len(block) & ~63
+            for slot in range(len(factors) if whole else 0):
+                least, factor, term = signature[slot], factors[slot], terms[slot]
+                for index in range(whole):
+                    least = min(least, np.uint32(factor * mixed[index] + term))
+                signature[slot] = least
+            for value in mixed[whole : len(block)]:
+                for slot in range(len(factors)):
+                    signature[slot] = min(signature[slot], np.uint32(factors[slot] * value + terms[slot]))
+    return signatures
+
+
+def sign(shingles: Ragged, permutation: np.ndarray) -> np.ndarray:
+    """One signature per row, from the low 32 bits of its shingles."""
+    return _sign(shingles.values, shingles.offsets, read_only(permutation[0]), read_only(permutation[1]))
+
+
+def band_keys(signatures: np.ndarray, bands: int) -> np.ndarray:
+    """A 64-bit key for each band and signature, band first."""
+    rows = signatures.reshape(len(signatures), bands, signatures.shape[1] // bands)
+    keys = np.zeros(rows.shape[:2], np.uint64)
+    for row in range(rows.shape[2]):
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys += rows[:, :, row]
+    return scramble(keys, 0).T
+
+
+def sketches(signatures: np.ndarray) -> np.ndarray:
+    """One byte of each value: enough to estimate similarity, in a quarter of the space."""
+    return ((signatures * np.uint32(0x9E3779B1)) >> np.uint32(24)).astype(np.uint8)
+
+
+def least_agreement(hashes: int, threshold: float) -> int:
+    """How many values two signatures at the threshold all but surely share."""
+    below = 0.0
+    for agreeing in range(hashes):
+        below += math.comb(hashes, agreeing) * threshold**agreeing * (1 - threshold) ** (hashes - agreeing)
+        if below > _PREFILTER_LOSS:
+            return agreeing
+    return hashes
+
+
+def shared_buckets(keys: np.ndarray) -> Ragged:
+    """The positions of the keys that occur more than once, one row per key."""
+    first = first_equal(keys)
+    shared = np.zeros(len(keys), bool)
+    shared[first[first != np.arange(len(keys), dtype=np.int32)]] = True
+    members = np.flatnonzero(shared[first])
+    members = members[np.argsort(first[members], kind="stable")]
+    return Ragged(members, np.append(np.flatnonzero(shared[members]), len(members)))
+
+
+@kernel
+def _leaders(offsets: np.ndarray, sketch: np.ndarray, least: int) -> np.ndarray:
+    leader = np.arange(len(sketch))
+    for bucket in range(len(offsets) - 1):
+        first, last = offsets[bucket], offsets[bucket + 1]
+        if last - first > _CROWDED:
+            leader[first:last] = first
+            continue
+        for one in range(first + 1, last):
+            for other in range(first, one):
+                if leader[one] == leader[other]:
+                    continue
+                agreeing = 0
+                for slot in range(sketch.shape[1]):
+                    agreeing += sketch[one, slot] == sketch[other, slot]
+                if agreeing >= least:
+                    old, new = leader[one], leader[other]
+                    for member in range(first, one + 1):
+                        if leader[member] == old:
+                            leader[member] = new
+    return leader
+
+
+def candidate_pairs(buckets: Ragged, sketch: np.ndarray, least: int) -> np.ndarray:
+    """Enough pairs to connect the members of each bucket that may be similar. `sketch` has a row per member."""
+    leader = _leaders(buckets.offsets, read_only(sketch), least)
+    followers = np.flatnonzero(leader != np.arange(len(leader)))
+    return np.stack([buckets.values[leader[followers]], buckets.values[followers]], axis=1).astype(np.int32)

@@ -1,0 +1,177 @@
+"""An exact Jaccard join that stays near linear in crowds of similar sets.
+
+Order each set's shingles from rare to common. Two sets at threshold t must then share a shingle that lies in the first
+(1-t)/(1+t) of the smaller one (its head) and the first 1-t of the larger (its prefix). So only prefixes are indexed,
+and the part of a prefix after its head is never matched with another such part. A template that many documents share
+sorts last and is never looked up.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.components import find
+from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
+
+# What may happen to a set.
+FREE = 0  # removed if an earlier survivor is similar, else a survivor
+FIXED = 1  # a survivor whatever it resembles; these must come first
+LINK_ONLY = 2  # already removed, but still ties families together
+PROBE = 3  # only asks whether some survivor is similar
+
+_RARITIES = 128
+_MAX_COUNTERS = 2**24
+_SLACK = 1e-9  # keeps rounding from shortening a prefix or failing a pair that is exactly at the threshold
+
+
+class Matches(NamedTuple):
+    twin: np.ndarray  # the most similar earlier survivor, or -1
+    similarity: np.ndarray
+    links: np.ndarray  # enough similar pairs of linkable sets to connect all such pairs
+
+
+@kernel
+def _rarities(values: np.ndarray, size: int) -> np.ndarray:
+    """A class per hash slot that grows with the count. Collisions cost time only: any fixed order is correct."""
+    counts = np.zeros(size, np.uint32)
+    for value in values:
+        counts[value & np.uint64(size - 1)] += 1
+    rarity = np.empty(size, np.uint8)
+    for slot in range(size):
+        count = counts[slot]
+        rarity[slot] = count if count < 16 else min(int(4 * math.log2(count)), _RARITIES - 1)
+    return rarity
+
+
+@kernel
+def _prefixes(values: np.ndarray, offsets: np.ndarray, rarity: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Each set's rarest shingles as 32-bit keys; 0 for one that no other set has."""
+    keys = np.empty(edges[-1], np.uint32)
+    mask = np.uint64(len(rarity) - 1)
+    places = np.empty(_RARITIES + 1, np.int64)
+    for row in range(len(offsets) - 1):
+        own = values[offsets[row] : offsets[row + 1]]
+        out = keys[edges[row] : edges[row + 1]]
+        places[:] = 0
+        for value in own:
+            places[rarity[value & mask] + 1] += 1
+        for level in range(_RARITIES):
+            places[level + 1] += places[level]
+        for value in own:
+            level = rarity[value & mask]
+            if places[level] < len(out):
+                out[places[level]] = 0 if level == 1 else np.uint32(value >> np.uint64(32)) | np.uint32(1)
+                places[level] += 1
+    return keys
+
+
+@kernel
+def _jaccard(one: np.ndarray, other: np.ndarray, needed: int) -> float:
+    """Of two sorted sets; 0 as soon as they cannot share `needed` values."""
+    left = right = shared = 0
+    spare_left, spare_right = len(one) - needed, len(other) - needed
+    while left < len(one) and right < len(other):
+        a, b = one[left], other[right]
+        shared += a == b
+        left += a <= b
+        right += b <= a
+        if left - shared > spare_left or right - shared > spare_right:
+            return 0.0
+    return shared / (len(one) + len(other) - shared)
+
+
+@kernel
+def _skip_family(entry: int, family: int, parent: np.ndarray, owner: np.ndarray, skip: np.ndarray) -> int:
+    """The next entry of a chain that lies outside `family`. Families only grow, so the jump is remembered."""
+    target = entry
+    while target >= 0 and find(parent, np.int64(owner[target])) == family:
+        target = skip[target]
+    while entry != target:
+        following = skip[entry]
+        skip[entry] = target
+        entry = following
+    return target
+
+
+@kernel
+def _join(
+    values: np.ndarray,
+    offsets: np.ndarray,
+    keys: np.ndarray,
+    edges: np.ndarray,
+    roles: np.ndarray,
+    linkable: np.ndarray,
+    threshold: float,
+    slots: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count = len(roles)
+    # Four chains per slot: survivors' heads, survivors' tails, and the same for removed sets.
+    chains = np.full((slots, 4), -1, np.int32)
+    following = np.empty(len(keys), np.int32)
+    skip = np.empty(len(keys), np.int32)
+    owner = np.empty(len(keys), np.int32)
+    parent = np.arange(count).astype(np.int32)
+    seen = np.full(count, -1, np.int32)
+    twin = np.full(count, -1, np.int32)
+    best = np.zeros(count, np.float64)
+    links = np.empty((count, 2), np.int32)
+    linked = 0
+    overlap = threshold / (1 + threshold)
+    for row in range(count):
+        own = values[offsets[row] : offsets[row + 1]]
+        head = len(own) - math.ceil(2 * overlap * len(own) - _SLACK) + 1
+        role = roles[row]
+        for place in range(0 if role == FIXED else edges[row + 1] - edges[row]):
+            key = keys[edges[row] + place]
+            if key == 0:
+                continue
+            for chain in range(4 if linkable[row] and role != PROBE else 2):
+                if place >= head and chain % 2 == 1:
+                    continue
+                entry = int(chains[(key >> 1) % slots, chain])
+                while entry >= 0 and not (role == PROBE and twin[row] >= 0):
+                    if chain >= 2:
+                        entry = _skip_family(entry, find(parent, row), parent, owner, skip)
+                        if entry < 0:
+                            break
+                    other = owner[entry]
+                    if keys[entry] == key and seen[other] != row:
+                        seen[other] = row
+                        size = offsets[other + 1] - offsets[other]
+                        needed = math.ceil(overlap * (len(own) + size) - _SLACK)
+                        # This is the pair's first shared shingle, so only those after it can be shared too.
+                        if min(len(own) - place, size - (entry - edges[other])) >= needed:
+                            similarity = _jaccard(own, values[offsets[other] : offsets[other + 1]], needed)
+                            if similarity >= threshold:
+                                if chain < 2 and role != LINK_ONLY and similarity > best[row]:
+                                    twin[row], best[row] = other, similarity
+                                mine, theirs = find(parent, row), find(parent, np.int64(other))
+                                if linkable[row] and linkable[other] and mine != theirs:
+                                    parent[max(mine, theirs)] = min(mine, theirs)
+                                    links[linked, 0], links[linked, 1] = other, row
+                                    linked += 1
+                    entry = following[entry]
+        survives = role == FIXED or (role == FREE and twin[row] < 0)
+        if role != PROBE and (survives or linkable[row]):
+            for entry in range(edges[row], edges[row + 1]):
+                if keys[entry]:
+                    slot, chain = (keys[entry] >> 1) % slots, (0 if survives else 2) + (entry - edges[row] >= head)
+                    owner[entry] = row
+                    following[entry] = skip[entry] = chains[slot, chain]
+                    chains[slot, chain] = entry
+    return twin, best, links[:linked]
+
+
+def join_similar(sets: Ragged, roles: np.ndarray, linkable: np.ndarray, threshold: float) -> Matches:
+    """Goes through sorted `sets` in order, comparing each with those before it."""
+    sizes = sets.lengths
+    edges = offsets_from(np.minimum(sizes - np.ceil(threshold * sizes - _SLACK).astype(np.int64) + 1, sizes))
+    if edges[-1] >= 2**31:
+        raise MemoryError("one cluster of similar documents has over 2^31 indexed shingles")
+    rarity = _rarities(sets.values, min(1 << len(sets.values).bit_length(), _MAX_COUNTERS))
+    keys = _prefixes(sets.values, sets.offsets, rarity, edges)
+    slots = int(np.count_nonzero(keys)) // 2 + 1
+    roles, linkable = read_only(roles.astype(np.uint8)), read_only(linkable)
+    return Matches(*_join(sets.values, sets.offsets, keys, edges, roles, linkable, threshold, slots))

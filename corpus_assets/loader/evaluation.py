@@ -1,0 +1,92 @@
+"""Scores the heldouts per source, every token exactly once."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.formats.release import Release
+from corpus_assets.formats.tokens.megatron import map_tokens
+
+Folder = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Window:
+    """`labels[i]` follows `input_ids[i]`. The last window of a source may be shorter than the others."""
+
+    source: str
+    input_ids: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Score:
+    """`nll` is the summed negative log-likelihood, in nats, of `tokens` tokens that encode `bytes` bytes of text."""
+
+    nll: float
+    tokens: int
+    bytes: int
+
+    @property
+    def loss(self) -> float:
+        return self.nll / self.tokens
+
+    @property
+    def bits_per_byte(self) -> float:
+        """NaN for sources that came as tokens, whose text is unknown."""
+        return self.nll / math.log(2) / self.bytes if self.bytes else math.nan
+
+
+def _open(folder: Folder, split: str) -> tuple[Release, dict[str, Any]]:
+    try:
+        release = Release.open(os.fspath(folder))
+        output = release.output("megatron")
+    except CorpusError as error:
+        raise ValueError(str(error)) from None
+    heldouts = [name for name in release.manifest["counts"]["splits"] if name != "train"]
+    if split not in heldouts:
+        raise ValueError(f"{release.folder} has no heldout {split!r}; it has {', '.join(heldouts) or 'none'}")
+    return release, output
+
+
+def heldout_windows(
+    release: Folder, split: str, context_length: int, *, rank: int = 0, world_size: int = 1
+) -> Iterator[Window]:
+    """Consecutive windows of each source. An end token is put first, so that the first token is scored too."""
+    if not 0 <= rank < world_size or context_length < 1:
+        raise ValueError(f"rank must be from 0 to {world_size - 1}, and context_length at least 1")
+    opened, output = _open(release, split)
+    for part in output["parts"]:
+        if part["split"] == split:
+            tokens = map_tokens(opened.folder / part["file"], output["dtype"], part["tokens"])
+            for start in range(rank * context_length, len(tokens), world_size * context_length):
+                labels = tokens[start : start + context_length].astype(np.int64)
+                # At the start this is the file's last token, which is an end token.
+                yield Window(part["source"], np.append(np.int64(tokens[start - 1]), labels[:-1]), labels)
+
+
+def summarize(release: Folder, split: str, nll: Mapping[str, float]) -> tuple[Score, dict[str, Score]]:
+    """The overall score and each source's, from each source's summed `nll` over all of its windows on all ranks."""
+    sources = _open(release, split)[0].manifest["counts"]["splits"][split]["sources"]
+    if set(nll) != set(sources):
+        raise ValueError(f"{split} has the sources {', '.join(sources)}, and nll has {', '.join(nll) or 'none'}")
+    scores = {name: Score(float(nll[name]), own["tokens"], own["bytes"]) for name, own in sources.items()}
+    size = sum(score.bytes for score in scores.values()) if all(score.bytes for score in scores.values()) else 0
+    return Score(math.fsum(nll.values()), sum(score.tokens for score in scores.values()), size), scores
+
+
+def evaluate(
+    release: Folder, split: str, context_length: int, nll: Callable[[Window], float]
+) -> tuple[Score, dict[str, Score]]:
+    """`nll` gives the summed negative log-likelihood of a window's labels, in nats."""
+    folder = _open(release, split)[0].folder
+    sums: dict[str, float] = defaultdict(float)
+    for window in heldout_windows(folder, split, context_length):
+        sums[window.source] += float(nll(window))
+    return summarize(folder, split, sums)

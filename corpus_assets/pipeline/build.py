@@ -1,0 +1,266 @@
+"""One recipe's results, each computed when it is first needed.
+
+A global result is made on demand. A partitioned one is only ever made for the keys that were asked for, so a global
+step that finds any missing names them instead of building on part of the data.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.formats import release
+from corpus_assets.formats.provenance import read_batches
+from corpus_assets.formats.release import Release
+from corpus_assets.kernels.minhash import permutations
+from corpus_assets.pipeline.continuity import Continuation, continue_from, previous_release
+from corpus_assets.pipeline.graph import key_ranges
+from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
+from corpus_assets.stages.clean.cleaning import clean_piece
+from corpus_assets.stages.clean.frozen import load_frozen
+from corpus_assets.stages.clean.gates import check_source
+from corpus_assets.stages.clean.marking import Marker, mark_piece
+from corpus_assets.stages.clean.rules import Rules
+from corpus_assets.stages.clean.screening import build_index
+from corpus_assets.stages.context import Context, Task, call
+from corpus_assets.stages.corpus import Block, Corpus
+from corpus_assets.stages.dedup.fates import decide_fates
+from corpus_assets.stages.dedup.substring import cut_repeats
+from corpus_assets.stages.families.joining import join_families
+from corpus_assets.stages.ingest.checksums import Checksums
+from corpus_assets.stages.ingest.pieces import Piece, pieces_of, spans_of, within_limit
+from corpus_assets.stages.split.selection import Tokenized, select
+from corpus_assets.stages.tokenize import vocabularies
+from corpus_assets.stages.tokenize.tokens import encode_block, tokens_entry
+from corpus_assets.store.cache import Entry
+
+# These settings of a source pick its files or judge the result, but do not change how a piece is read.
+_NOT_READING = {"files", "release", "terms", "max_documents", "max_unreadable", "tokenizer"}
+
+
+class Build:
+    def __init__(self, context: Context, fresh: bool = False) -> None:
+        self.context, self.recipe, self.cache = context, context.recipe, context.cache
+        self.fresh = fresh
+        self.inputs = Inputs(self.recipe)
+        self.checksums = Checksums(self.recipe.work_folder)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        sources = self.inputs.sources
+        return [piece for one in sources for piece in pieces_of(one, within_limit(self.context, one, spans_of(one)))]
+
+    def partition(self, piece: Piece | None) -> int:
+        """Frozen heldouts, which are no piece, belong to the first partition."""
+        return piece.partition(self.recipe.partitions) if piece else 0
+
+    def pieces_in(self, keys: set[int]) -> list[Piece]:
+        return [piece for piece in self.pieces if self.partition(piece) in keys]
+
+    def require(self, asset: str, missing: Iterable[int]) -> None:
+        if keys := key_ranges(missing):
+            raise CorpusError(
+                f"{self.recipe.name}/{asset} is missing or stale in partitions {keys}; backfill those keys, "
+                "or build everything"
+            )
+
+    def checksum_inputs(self, keys: set[int]) -> None:
+        wanted = [(span.file, piece.source) for piece in self.pieces_in(keys) for span in piece.spans]
+        self.checksums.compute(
+            self.context, [*wanted, *((f, screen) for screen, own in self.inputs.screens for f in own)]
+        )
+
+    @cached_property
+    def previous(self) -> Release | None:
+        return None if self.fresh else previous_release(self.recipe)
+
+    @cached_property
+    def continuation(self) -> Continuation:
+        return continue_from(self.previous, self.inputs)
+
+    @cached_property
+    def space(self) -> TokenSpace:
+        return settle_token_space(self.cache, self.inputs, self.continuation)
+
+    @cached_property
+    def screen(self) -> Entry | None:
+        if not self.recipe.screen:
+            return None
+        self.checksum_inputs(set())
+        content = [(screen, list(map(self.checksums.of_content, files))) for screen, files in self.inputs.screens]
+        entry = self.cache.entry("screens", content)
+        if not entry.ready():
+            self.context.run("Indexing screens", build_index, [(entry, self.inputs.screens)])
+        return entry
+
+    @cached_property
+    def rules(self) -> Rules:
+        trash, previous, tokenizer = self.recipe.clean.trash, self.continuation.previous, None
+        if trash and previous and self.continuation.same_tokenizer:
+            tokenizer = vocabularies.inherited(self.cache, previous.folder / release.TRASH_TOKENIZER)
+        elif trash and trash.tokenizer != "self":
+            tokenizer = vocabularies.loaded(self.cache, self.inputs.base, trash.tokenizer, "clean.trash.tokenizer")
+        elif trash:
+            tokenizer = self.space.tokenizer or vocabularies.trained_for_trash(self.context, self.pieces)
+        return Rules(self.recipe.clean, self.inputs.base, tuple(self.inputs.ingredients["custom"]), tokenizer)
+
+    @cached_property
+    def marker(self) -> Marker:
+        near = self.recipe.dedup.near
+        entry = self.cache.entry("permutations", near.hashes) if near else None
+        if near and entry and not entry.ready():
+            with entry.create() as draft:
+                draft.append(permutations=permutations(near.hashes))
+        return Marker(self.screen, near, entry)
+
+    def text_entry(self, piece: Piece) -> Entry | None:
+        """None until the piece's files have been checksummed."""
+        spans = [
+            (
+                self.checksums.of_content(s.file),
+                s.file.format,
+                s.file.compression,
+                s.file.folder,
+                s.start,
+                s.stop,
+                s.limit,
+            )
+            for s in piece.spans
+        ]
+        if not all(span[0] for span in spans):
+            return None
+        limits = self.space.limits
+        treatment = [limits.largest_id, limits.eos] if piece.source.pretokenized else self.rules.identity()
+        return self.cache.entry("text", spans, piece.source.model_dump(mode="json", exclude=_NOT_READING), treatment)
+
+    def is_cleaned(self, piece: Piece) -> bool:
+        text = self.text_entry(piece)
+        return text is not None and text.ready()
+
+    def blocks_of(self, pieces: list[Piece]) -> list[Block]:
+        texts = list(map(self.text_entry, pieces))
+        self.require(
+            "raw_sources", (self.partition(piece) for piece, text in zip(pieces, texts, strict=True) if not text)
+        )
+        return [
+            self.block(piece, piece.source.pretokenized, text)
+            for piece, text in zip(pieces, texts, strict=True)
+            if text
+        ]
+
+    def _marker_for(self, piece: Piece | None, pretokenized: bool) -> Marker:
+        marker = self.marker
+        return Marker() if pretokenized else Marker(marker.screen if piece else None, marker.near, marker.permutations)
+
+    def block(self, piece: Piece | None, pretokenized: bool, text: Entry) -> Block:
+        marks = self.cache.entry("marks", text.key, self._marker_for(piece, pretokenized).identity())
+        return Block(piece, pretokenized, text, marks)
+
+    def clean(self, blocks: list[Block]) -> list[Block]:
+        """Makes what is missing of `blocks`, the largest first, and returns those that needed work."""
+        due = [block for block in blocks if not (block.text.ready() and block.marks.ready())]
+        tasks = []
+        for block in sorted(due, key=lambda block: -block.piece.size if block.piece else 0):
+            if block.piece:
+                read: Task = (
+                    clean_piece,
+                    block.text,
+                    block.piece,
+                    self.rules,
+                    self.space.limits,
+                    self.context.sizes.batch_bytes,
+                )
+            else:
+                read = (load_frozen, block.text, self.continuation.heldouts, block.pretokenized, self.source_names)
+            tasks.append((block, read, self._marker_for(block.piece, block.pretokenized)))
+        self.context.run("Cleaning", _read_and_mark, tasks)
+        return due
+
+    @cached_property
+    def source_names(self) -> list[str]:
+        names = [source.name for source in self.recipe.sources]
+        if heldouts := self.continuation.heldouts:
+            stored = {
+                name for batch in read_batches(heldouts, ["source"]) for name in batch["source"].unique().to_pylist()
+            }
+            names += sorted(stored - set(names))
+        return names
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        blocks = self.blocks_of(self.pieces)
+        self.require(
+            "cleaned_text", (self.partition(b.piece) for b in blocks if not (b.text.ready() and b.marks.ready()))
+        )
+        if self.previous and self.continuation.heldouts:
+            identity = [release.read_checksums(self.previous.folder)[release.HELDOUTS], self.source_names]
+            frozen = [self.block(None, kind, self.cache.entry("text", identity, kind)) for kind in (False, True)]
+            self.clean(frozen)
+            blocks = frozen + blocks
+        return Corpus(blocks, self.source_names)
+
+    @cached_property
+    def source_warnings(self) -> list[str]:
+        return [warning for source in self.inputs.sources for warning in check_source(source, self.corpus)]
+
+    @cached_property
+    def fates(self) -> Entry:
+        for warning in self.source_warnings:
+            self.context.observer.warn(warning)
+        return decide_fates(self.context, self.corpus)
+
+    @cached_property
+    def texts(self) -> list[Entry]:
+        return cut_repeats(self.context, self.corpus, self.fates)
+
+    @cached_property
+    def families(self) -> Entry:
+        return join_families(self.context, self.corpus, self.fates)
+
+    @cached_property
+    def tokenizer(self) -> Entry | None:
+        if self.space.tokenizer or not self.recipe.trains_tokenizer:
+            return self.space.tokenizer
+        return vocabularies.trained(self.context, self.corpus, self.fates, self.families, self.texts)
+
+    @cached_property
+    def tokens(self) -> list[Entry]:
+        pairs = zip(self.corpus.blocks, self.texts, strict=True)
+        return [tokens_entry(self.cache, text, None if block.pretokenized else self.tokenizer) for block, text in pairs]
+
+    def encode(self, keys: set[int]) -> list[int]:
+        """Encodes the blocks of these partitions, and returns the numbers of those that needed it."""
+        blocks = self.corpus.blocks
+        due = [
+            n for n, block in enumerate(blocks) if self.partition(block.piece) in keys and not self.tokens[n].ready()
+        ]
+        tasks = [
+            (
+                self.tokens[n],
+                self.texts[n],
+                None if blocks[n].pretokenized else self.tokenizer,
+                self.context.sizes.batch_bytes,
+            )
+            for n in sorted(due, key=lambda n: -blocks[n].text.info.get("bytes", 0))
+        ]
+        self.context.run("Tokenizing", encode_block, tasks)
+        return due
+
+    @cached_property
+    def tokenized(self) -> Tokenized:
+        pairs = zip(self.corpus.blocks, self.tokens, strict=True)
+        self.require("document_tokens", (self.partition(block.piece) for block, tokens in pairs if not tokens.ready()))
+        return Tokenized(
+            self.corpus, self.fates, self.families, self.texts, self.tokens, self.tokenizer, self.space.framing
+        )
+
+    @cached_property
+    def selection(self) -> Entry:
+        return select(self.context, self.tokenized, self.continuation.same_split)
+
+
+def _read_and_mark(block: Block, read: Task, marker: Marker) -> None:
+    if not block.text.ready():
+        call(*read)
+    if not block.marks.ready():
+        mark_piece(block.marks, block.text, marker)

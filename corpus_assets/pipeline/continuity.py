@@ -1,0 +1,161 @@
+"""Which release a build continues from, and what it must keep of it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.formats import release
+from corpus_assets.formats.release import Release
+from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.store.files import sha256_of
+
+_INHERITED = (
+    release.MANIFEST,
+    "tokenizer/",
+    release.TOKENIZER_SAMPLE,
+    release.TRASH_TOKENIZER,
+    release.HELDOUTS,
+    release.LINKS,
+    release.SPLIT_PLAN,
+)
+_FRESH = "build with --fresh to start over, with new heldouts that earlier models may have seen"
+
+
+@dataclass(frozen=True)
+class Continuation:
+    previous: Release | None = None
+    same_tokenizer: bool = False
+    same_split: bool = False  # no document is newly held out
+
+    @property
+    def heldouts(self) -> Path | None:
+        """The table of the heldouts that are frozen."""
+        if self.previous and self.same_split and len(self.previous.manifest["counts"]["splits"]) > 1:
+            return self.previous.folder / release.HELDOUTS
+        return None
+
+    def summary(self) -> str:
+        if not self.previous:
+            return "Starting from no earlier release"
+        kept = ["tokenizer"] * self.same_tokenizer + ["heldouts"] * bool(self.heldouts)
+        return f"Continuing from {self.previous.folder}" + (f", with the same {' and '.join(kept)}" if kept else "")
+
+
+def latest_release(recipe: Recipe) -> Release | None:
+    link = recipe.output_folder / "latest"
+    if not os.path.lexists(link):
+        return None
+    try:
+        return Release.open(link)
+    except CorpusError as error:
+        raise CorpusError(f"{link} is not a whole release ({error}); restore it, or {_FRESH}") from None
+
+
+def previous_release(recipe: Recipe) -> Release | None:
+    """`latest`, unless `extends` names a release that it does not descend from."""
+    latest = latest_release(recipe)
+    if not recipe.extends:
+        return latest
+    try:
+        extended = Release.open(recipe.resolve(recipe.extends))
+    except CorpusError as error:
+        raise CorpusError(f"extends: {error}") from None
+    return latest if latest and extended.id in [*latest.manifest["lineage"], latest.id] else extended
+
+
+def continue_from(previous: Release | None, inputs: Inputs) -> Continuation:
+    if previous is None:
+        return Continuation()
+    _require_intact(previous)
+    before = _frozen_settings(previous.manifest["settings"], previous.manifest["ingredients"])
+    now = _frozen_settings(inputs.recipe.settings(), inputs.ingredients)
+    edited = [key for key in now if key in before and before[key] != now[key]]
+    same_tokenizer = bool(inputs.recipe.tokenizer) and not {"tokenizer", "clean", "seed"} & set(edited)
+    continuation = Continuation(previous, same_tokenizer, "split" not in edited)
+    if continuation.heldouts and edited:
+        raise edit_refused(edited[0], previous)
+    return continuation if not edited else Continuation(previous, same_tokenizer, same_split=False)
+
+
+def edit_refused(key: str, previous: Release) -> CorpusError:
+    return CorpusError(
+        f"{key}: it has changed since release {previous.id}, whose frozen heldouts cannot honour that; "
+        f"undo the edit, or {_FRESH}"
+    )
+
+
+def _frozen_settings(settings: dict[str, Any], ingredients: dict[str, Any]) -> dict[str, Any]:
+    """What decides the heldouts' tokens and kin. A local tokenizer counts by its content, not by its path."""
+    clean = settings.get("clean", {})
+    trash = clean["trash"] | {"tokenizer": ingredients["trash"]} if "trash" in clean else None
+    frozen = {
+        "tokenizer": settings.get("tokenizer", {}) | {"load": ingredients["tokenizer"]},
+        "clean": clean | {"trash": trash, "code": ingredients["custom"]},
+        **{key: settings.get(key) or None for key in ("seed", "dedup", "families", "split")},
+    }
+    for source in settings["sources"]:
+        frozen |= {
+            f"{key} of source {source['name']}": source.get(key) for key in ("group", "solution", "derived_from")
+        }
+    return frozen
+
+
+def _require_intact(previous: Release) -> None:
+    name = release.CHECKSUMS
+    try:
+        for name, checksum in release.read_checksums(previous.folder).items():
+            if name.startswith(_INHERITED) and sha256_of(previous.folder / name) != checksum:
+                raise OSError
+    except OSError:
+        raise CorpusError(
+            f"{previous.folder / name}: it is missing or damaged, and this build continues from it; restore "
+            f"it, or {_FRESH}"
+        ) from None
+
+
+def changes_since(continuation: Continuation, manifest: dict[str, Any]) -> dict[str, Any] | None:
+    if not continuation.previous:
+        return None
+    old = continuation.previous.manifest
+    before, now = ({(one["source"], one["key"]): one for one in own["inputs"]} for own in (old, manifest))
+    return {
+        "files_added": [now[key]["file"] for key in now if key not in before],
+        "files_changed": [
+            now[key]["file"] for key in now if key in before and now[key]["checksum"] != before[key]["checksum"]
+        ],
+        "files_removed": [before[key]["file"] for key in before if key not in now],
+        "settings": [
+            key
+            for key in old["settings"] | manifest["settings"]
+            if old["settings"].get(key) != manifest["settings"].get(key)
+        ],
+        "previous_train_tokens": old["counts"]["splits"]["train"]["tokens"],
+        "same_tokenizer": (old["tokenizer"] or {}).get("sha256") == (manifest["tokenizer"] or {}).get("sha256"),
+        "same_heldouts": bool(continuation.heldouts),
+    }
+
+
+def frozen_files(continuation: Continuation, manifest: dict[str, Any]) -> dict[str, str]:
+    """The previous checksums of the heldout token files of every output that is set up as before."""
+    previous = continuation.previous
+    if not previous or not continuation.heldouts:
+        return {}
+
+    def setup(settings: dict[str, Any]) -> list[dict[str, Any]]:
+        return [
+            {key: value for key, value in output.items() if key not in ("shards", "gzip")}
+            for output in settings["outputs"]
+        ]
+
+    before = list(zip(setup(previous.manifest["settings"]), previous.manifest["outputs"], strict=True))
+    now = [(own, output["dtype"]) for own, output in zip(setup(manifest["settings"]), manifest["outputs"], strict=True)]
+    # Parquet's own bytes depend on the version of its writer, and llm.c's files are named after the recipe.
+    skipped = ["parquet", *["llmc"] * (previous.manifest["name"] != manifest["name"])]
+    same = [output for own, output in before if (own, output["dtype"]) in now and output["format"] not in skipped]
+    checksums = release.read_checksums(previous.folder)
+    return {
+        part["file"]: checksums[part["file"]] for output in same for part in output["parts"] if part["split"] != "train"
+    }

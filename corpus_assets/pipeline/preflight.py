@@ -1,0 +1,80 @@
+"""The checks that come before any real work, in `corpus plan` and in every build."""
+
+import shutil
+from pathlib import Path
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.formats.inputs.reading import missing_field
+from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.estimate import Estimate, estimate
+from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.stages.ingest.probing import Probe, probe
+
+_MOST_PROBES = 200
+_PROBES_PER_TASK = 8
+# No input needs this many times its size, so with that much room nothing is read to find out.
+_AMPLE_ROOM = 200
+_ESTIMATE_ERROR = 1.15
+
+
+def check_before_building(build: Build, pieces: list[Piece]) -> None:
+    due = [piece for piece in pieces if not build.is_cleaned(piece)]
+    check_inputs(build, due)
+    if min(map(_free, _folders(build))) < _AMPLE_ROOM * sum(piece.size for piece in build.pieces):
+        check_disk(build, estimate(build, thorough=False))
+
+
+def check_inputs(build: Build, pieces: list[Piece]) -> None:
+    """Loads the tokenizers and screens, and opens files of every source."""
+    _ = build.space, build.screen
+    starts = [piece for piece in pieces if piece.spans[0].start == 0]
+    firsts = {piece.code: piece for piece in reversed(starts)}
+    chosen = list(
+        {id(piece): piece for piece in [*firsts.values(), *starts[:: len(starts) // _MOST_PROBES + 1]]}.values()
+    )
+    batches = [chosen[at : at + _PROBES_PER_TASK] for at in range(0, len(chosen), _PROBES_PER_TASK)]
+    results = build.context.run(
+        "Probing inputs", _probe_all, [(batch, build.space.limits.largest_id) for batch in batches]
+    )
+    probes = [one for batch in results for one in batch]
+    for source in build.inputs.sources:
+        settings, pairs = source.settings, zip(chosen, probes, strict=True)
+        own = [one for piece, one in pairs if piece.code == source.code and one.records > len(one.problems)]
+        # Only the first records were read. Where each record names its own fields, others may still turn up.
+        fixed_fields = len(own) == len(source.files) and all(file.format != "json" for file in source.files)
+        for field in settings.fields if fixed_fields else [settings.payload]:
+            if own and not any(field in one.found for one in own):
+                raise missing_field(
+                    f"source {settings.name} ({firsts[source.code].spans[0].file.name})", field, own[0].available
+                )
+
+
+def _probe_all(pieces: list[Piece], largest_id: int) -> list[Probe]:
+    return [probe(piece, largest_id) for piece in pieces]
+
+
+def _folders(build: Build) -> list[Path]:
+    """The nearest existing folders of the work and the output."""
+    wanted = [build.recipe.work_folder.absolute(), build.recipe.output_folder.absolute()]
+    return [next(folder for folder in [path, *path.parents] if folder.exists()) for path in wanted]
+
+
+def _free(folder: Path) -> int:
+    return shutil.disk_usage(folder).free
+
+
+def check_disk(build: Build, expected: Estimate) -> None:
+    work, output = _folders(build)
+    needs = [
+        (work, expected.work_bytes - expected.cached_bytes + expected.scratch_bytes),
+        (output, expected.release_bytes),
+    ]
+    if work.stat().st_dev == output.stat().st_dev:
+        needs = [(output, sum(size for _, size in needs))]
+    for folder, size in needs:
+        if size > _free(folder) * _ESTIMATE_ERROR:
+            raise CorpusError(
+                f"{folder}: the build needs about {size / 1e6:,.0f} MB more disk, and "
+                f"{_free(folder) / 1e6:,.0f} MB are "
+                "free; free some, or move output or work"
+            )

@@ -1,0 +1,94 @@
+"""What is settled about token ids before any work: the tokenizer if it is known, the framing, and the dtypes."""
+
+from dataclasses import dataclass
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.pipeline.continuity import Continuation, edit_refused
+from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.stages.clean.cleaning import TokenLimits
+from corpus_assets.stages.tokenize.vocabularies import inherited, loaded
+from corpus_assets.store.cache import Cache, Entry
+from corpus_assets.tokenizing.training import trained_framing
+from corpus_assets.tokenizing.vocabulary import Framing
+
+
+@dataclass(frozen=True)
+class TokenSpace:
+    tokenizer: Entry | None  # None if it is yet to be trained, or if no source names one
+    framing: Framing
+    limits: TokenLimits
+
+
+def settle_token_space(cache: Cache, inputs: Inputs, continuation: Continuation) -> TokenSpace:
+    recipe, previous = inputs.recipe, continuation.previous
+    settings = recipe.tokenizer
+    tokenizer = None
+    if previous and continuation.same_tokenizer:
+        tokenizer = inherited(cache, previous.folder / "tokenizer", previous)
+    elif settings and settings.load:
+        tokenizer = loaded(cache, inputs.base, settings.load, "tokenizer.load", settings)
+    tokenizer = _common_tokenizer(cache, inputs, tokenizer)
+    framing = _framing(inputs, tokenizer)
+    if previous and continuation.heldouts:
+        old, new = previous.manifest["tokenizer"], tokenizer and tokenizer.info
+        if old and new and old["vocabulary"] != new["vocabulary"]:
+            raise edit_refused("the sources' tokenizer", previous)
+        if previous.manifest["framing"] != {"before": list(framing.before), "after": list(framing.after)}:
+            raise edit_refused("outputs or eos_id (the token that ends documents)", previous)
+    largest = tokenizer.info["largest_id"] if tokenizer else settings.vocab_size - 1 if settings else None
+    _require_fitting_dtypes(recipe, max([largest or 0, *framing.after]))
+    limit = min(output.largest_id for output in recipe.outputs) if largest is None else largest
+    return TokenSpace(tokenizer, framing, TokenLimits(limit, next(iter(framing.after), None)))
+
+
+def _common_tokenizer(cache: Cache, inputs: Inputs, own: Entry | None) -> Entry | None:
+    known = [("the recipe", own)] if own else []
+    for source in inputs.sources:
+        if name := source.settings.tokenizer:
+            owner = f"source {source.settings.name}"
+            known.append((owner, loaded(cache, inputs.base, name, f"tokenizer of {owner}")))
+    for owner, entry in known[1:]:
+        if entry.info["vocabulary"] != known[0][1].info["vocabulary"]:
+            raise CorpusError(
+                f"sources: {known[0][0]} and {owner} have different tokenizers, so their ids cannot be mixed; "
+                "build both from text with one tokenizer"
+            )
+    return known[0][1] if known else None
+
+
+def _framing(inputs: Inputs, tokenizer: Entry | None) -> Framing:
+    recipe = inputs.recipe
+    if recipe.tokenizer and recipe.tokenizer.train:
+        return trained_framing(recipe.tokenizer)
+    roles = tokenizer.info["roles"] if tokenizer else {}
+    sources = [source.settings for source in inputs.sources if source.settings.pretokenized]
+    if len(sources) == len(inputs.sources) and not any(output.needs_eos for output in recipe.outputs):
+        return Framing()
+    if sources and recipe.tokenizer and recipe.tokenizer.bos:
+        raise CorpusError(
+            f"tokenizer.bos: source {sources[0].name} is tokens, which pass through unchanged; remove bos"
+        )
+    ends = {f"source {source.name}": source.eos_id for source in sources if source.eos_id is not None}
+    if "eos_token" in roles and (recipe.tokenizer or not ends):
+        ends["the tokenizer"] = roles["eos_token"]["id"]
+    if not ends:
+        raise CorpusError(f"eos_id: an output needs the id that ends documents; give it in source {sources[0].name}")
+    if len(set(ends.values())) > 1:
+        listed = ", ".join(f"{id} in {owner}" for owner, id in ends.items())
+        raise CorpusError(f"eos_id: it is {listed}, so the tokenizers differ; make them agree")
+    eos = next(iter(ends.values()))
+    if tokenizer and eos > tokenizer.info["largest_id"]:
+        raise CorpusError(
+            f"eos_id: {eos} lies outside the tokenizer's {tokenizer.info['vocab_size']:,} entries; correct it"
+        )
+    return Framing((roles["bos_token"]["id"],) if recipe.tokenizer and recipe.tokenizer.bos else (), (eos,))
+
+
+def _require_fitting_dtypes(recipe: Recipe, largest: int) -> None:
+    for number, output in enumerate(recipe.outputs):
+        if largest > output.largest_id:
+            raise CorpusError(
+                f"outputs[{number}].dtype: {output.dtype} holds ids up to {output.largest_id:,}, and the tokenizer's "
+                f"reach {largest:,}; remove dtype or choose a wider one"
+            )

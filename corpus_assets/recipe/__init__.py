@@ -1,0 +1,1 @@
+"""The YAML recipe, validated and frozen."""

@@ -1,0 +1,127 @@
+"""Reads a recipe file, and words its mistakes."""
+
+import difflib
+import re
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.recipe.model import Recipe
+
+MAX_BYTES = 4_000_000
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML without its surprises: `no`, `010` and `2024-01-01` stay as typed, and a repeated key is an error."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(("null", "merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern in [
+    ("bool", r"(true|True|TRUE|false|False|FALSE)$"),
+    ("int", r"-?(0|[1-9][0-9_]{0,30})$"),
+    ("float", r"-?[0-9]+\.[0-9]+$"),
+]:
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), list("tTfF-0123456789"))
+
+
+def load_recipe(file: Path) -> Recipe:
+    try:
+        with file.open("rb") as stream:
+            raw = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise CorpusError(f"{file}: cannot read the recipe ({error.strerror}); `corpus init` drafts one") from None
+    try:
+        recipe = Recipe.model_validate(_parse(raw))
+    except ValidationError as error:
+        raise CorpusError(f"{file}: " + "; ".join(_word(dict(item)) for item in error.errors()[:5])) from None
+    except (ValueError, yaml.YAMLError) as error:
+        raise CorpusError(f"{file}: {_word_syntax(error)}") from None
+    recipe._file = file.absolute()
+    return recipe
+
+
+def _parse(raw: bytes) -> dict[str, Any]:
+    if len(raw) > MAX_BYTES:
+        raise ValueError(f"a recipe may have at most {MAX_BYTES:,} bytes; use globs instead of long lists")
+    _refuse_huge(raw)
+    data = yaml.load(raw, _Loader)
+    if not isinstance(data, dict):
+        raise ValueError("a recipe is a YAML mapping with name, sources and outputs; `corpus init` drafts one")
+    return {key: value for key, value in data.items() if value is not None or key not in Recipe.model_fields}
+
+
+def _refuse_huge(raw: bytes) -> None:
+    """Counts values as if aliases were expanded, without expanding them."""
+    sizes: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    values = 0
+    for event in yaml.parse(raw, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_collections.pop()
+            sizes[anchor] = values - before
+        values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(open_collections) > MAX_DEPTH or values > MAX_VALUES:
+            raise ValueError(f"a recipe may nest {MAX_DEPTH} deep and hold {MAX_VALUES:,} values; simplify it")
+
+
+def _word_syntax(error: Exception) -> str:
+    # YAML's own message quotes the line, which may hold a credential.
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        hint = "; quote a value that starts with * or holds {}, [] or ': ', and indent with spaces"
+        return f"line {error.problem_mark.line + 1}: {error.problem}{'' if 'twice' in str(error.problem) else hint}"
+    if isinstance(error, yaml.reader.ReaderError):
+        return f"byte {error.position} is not text ({error.reason}); save the recipe as UTF-8"
+    return str(error)
+
+
+def _word(item: dict[str, Any]) -> str:
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in item["loc"]).lstrip(".")
+    message = item["msg"].removeprefix("Value error, ")
+    if item["type"] == "extra_forbidden":
+        known = _keys_at(item["loc"][:-1])
+        close = difflib.get_close_matches(str(item["loc"][-1]).lower(), known, 1)
+        message = "unknown key; " + (f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}")
+    elif item["type"] == "missing":
+        message = "this key is required"
+    elif item["type"] == "tuple_type":
+        message = "this must be a list; start each entry with '- '"
+    elif item["type"] == "model_type":
+        message = f"this must be a mapping with keys from {', '.join(_keys_at(item['loc']))}"
+    return f"{place}: {message}" if place else message
+
+
+def _keys_at(place: tuple[str | int, ...]) -> list[str]:
+    model: type[BaseModel] = Recipe
+    for part in place:
+        if isinstance(part, str):
+            model = next(_models_in(model.model_fields[part].annotation))
+    return list(model.model_fields)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _models_in(argument)

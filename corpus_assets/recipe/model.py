@@ -1,0 +1,119 @@
+"""The whole recipe, and the rules that span its sections."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import ByteSize, Field, PrivateAttr, model_validator
+
+from corpus_assets.recipe.outputs import Output
+from corpus_assets.recipe.sources import Screen, Source
+from corpus_assets.recipe.steps import Budget, Clean, Dedup, Families, Split, TokenizerSettings
+from corpus_assets.recipe.values import Count, Section, Text, Whole, named
+
+RecipeName = Annotated[
+    str, named(r"[A-Za-z][A-Za-z0-9_]{0,63}", "it names Dagster assets, so use up to 64 ASCII letters, digits and _")
+]
+# These say where and when to build, not what, so they stay out of a release and its identity.
+_OPERATIONAL = {"output", "work", "partitions", "refresh", "memory", "extends"}
+
+
+class Report(Section):
+    removed_text: bool = False
+
+
+class Recipe(Section):
+    name: RecipeName
+    output: Text | None = None
+    work: Text | None = None
+    extends: Text | None = None
+    seed: Whole = 0
+    partitions: Annotated[Count, Field(le=1000)] = 32
+    refresh: Text | None = None
+    memory: Annotated[ByteSize, Field(ge=10**9)] | None = None
+    sources: Annotated[tuple[Source, ...], Field(min_length=1, max_length=1000)]
+    screen: tuple[Screen, ...] = ()
+    clean: Clean = Field(default_factory=Clean)
+    dedup: Dedup = Field(default_factory=Dedup)
+    families: Families = Field(default_factory=Families)
+    tokenizer: TokenizerSettings | None = None
+    budget: Budget | None = None
+    split: Split | None = None
+    outputs: Annotated[tuple[Output, ...], Field(min_length=1)]
+    report: Report = Field(default_factory=Report)
+
+    _file: Path = PrivateAttr(default=Path("recipe.yaml"))
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    def resolve(self, path: str) -> Path:
+        return self._file.parent / Path(path).expanduser()
+
+    @property
+    def output_folder(self) -> Path:
+        return self.resolve(self.output or f"build/{self.name}")
+
+    @property
+    def work_folder(self) -> Path:
+        return self.resolve(self.work) if self.work else self.output_folder / "work"
+
+    @property
+    def partition_keys(self) -> list[str]:
+        return [f"{index:03d}" for index in range(self.partitions)]
+
+    @property
+    def trains_tokenizer(self) -> bool:
+        return bool(self.tokenizer and self.tokenizer.train)
+
+    def settings(self) -> dict[str, Any]:
+        """Everything that shapes the release, as plain data. It is itself a valid recipe."""
+        return self.model_dump(mode="json", exclude=_OPERATIONAL, exclude_defaults=True)
+
+    @model_validator(mode="after")
+    def _source_names(self) -> Self:
+        names = [source.name for source in self.sources]
+        folded = [name.lower() for name in names]
+        if twice := [name for name in names if folded.count(name.lower()) > 1]:
+            raise ValueError(f"sources: the name {twice[0]!r} is used twice; give each source its own")
+        if self.budget:
+            for name in self.budget.sample or self.budget.shares or ():
+                if name not in names:
+                    raise ValueError(f"budget: no source is named {name!r}; the sources are {', '.join(names)}")
+            if self.budget.shares and (missing := [name for name in names if name not in self.budget.shares]):
+                raise ValueError(f"budget.shares: source {missing[0]!r} has no share; give every source one")
+        return self
+
+    @model_validator(mode="after")
+    def _steps_have_their_inputs(self) -> Self:
+        texts = [source.name for source in self.sources if not source.pretokenized]
+        if texts and not self.tokenizer:
+            raise ValueError(f"tokenizer: source {texts[0]!r} is text, so add one, such as {{train: bpe}}")
+        if self.trains_tokenizer and len(texts) < len(self.sources):
+            raise ValueError("tokenizer.train: a new tokenizer cannot match sources that are already tokens; use load")
+        needing_text = {
+            "clean": self.clean != Clean(),
+            "screen": self.screen,
+            "dedup.near": self.dedup.near,
+            "dedup.substring": self.dedup.substring,
+        }
+        if not texts and (keys := [key for key, used in needing_text.items() if used]):
+            raise ValueError(f"{keys[0]}: this step works on text, and every source is tokens; remove it")
+        if self.tokenizer and not self.tokenizer.sep and any(output.format != "parquet" for output in self.outputs):
+            raise ValueError("tokenizer.sep: only parquet outputs can do without an end token; remove sep: false")
+        if self.budget and self.split and self.split.validation + self.split.test >= self.budget.tokens:
+            raise ValueError(
+                f"split: validation and test ask for {self.split.validation + self.split.test:,} tokens, which leaves "
+                f"none of budget.tokens ({self.budget.tokens:,}) for train; lower them"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _separate_folders(self) -> Self:
+        taken = {"tokenizer", "provenance"}
+        for index, output in enumerate(self.outputs):
+            own = {output.folder.lower()} if output.folder else {"train", "validation", "test", "validation-small"}
+            if any(f"{a}/".startswith(f"{b}/") or f"{b}/".startswith(f"{a}/") for a in own for b in taken):
+                raise ValueError(f"outputs[{index}]: its folder is already in use; give it another with path")
+            taken |= own
+        return self

@@ -1,0 +1,1 @@
+"""Step 2: read each piece, clean and screen its text, and compute what dedup compares."""

@@ -1,0 +1,1 @@
+"""Step 3: decide which documents are copies, or relatives of frozen heldouts."""

@@ -1,0 +1,1 @@
+"""Step 8: write the provenance, manifest, card and report."""

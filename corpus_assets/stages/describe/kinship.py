@@ -1,0 +1,100 @@
+"""The tables that say what makes each family, and the one that a later build continues from."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.formats import release
+from corpus_assets.formats.provenance import HELDOUTS, digest_array, read_batches, write_table
+from corpus_assets.kernels.ragged import chunk_edges, offsets_from
+from corpus_assets.stages.clean.cleaning import group_names_in
+from corpus_assets.stages.clean.frozen import KEY_KINDS
+from corpus_assets.stages.dedup.fates import LINK_KINDS
+from corpus_assets.stages.describe.documents import Columns, Ledger, look_up
+from corpus_assets.stages.reasons import Reason
+from corpus_assets.stages.split.selection import Tokenized
+from corpus_assets.store.cache import Entry
+
+_HELDOUT_GROUP_ROWS = 1024
+_HELDOUT_BATCH = 8_000_000
+
+
+def group_names(text: Entry, keys: np.ndarray) -> pa.Array:
+    known = group_names_in(text)
+    return known["name"].take(pc.index_in(keys, known["key"].combine_chunks())).combine_chunks().cast(pa.string())
+
+
+def write_families(folder: Path, data: Tokenized, selection: Entry, names: list[str], heldouts: Path | None) -> None:
+    ledger = Ledger(data, selection, names)
+
+    def groups() -> Iterator[Columns]:
+        for number, rows in [*ledger.stretches(frozen=True), *ledger.stretches()]:
+            if len(documents := rows.start + np.flatnonzero(data.families.mapped("opens_group")[rows])):
+                block, identity = data.corpus.blocks[number], ledger.identity(number, documents)
+                sources = ledger.local(number, documents, "source", np.zeros((), np.int16))
+                yield identity | {
+                    "source": sources + (block.piece.code if block.piece else 0),
+                    "group": group_names(block.text, identity["group_key"]),
+                }
+
+    def links() -> Iterator[Columns | pa.Table]:
+        pairs, kinds = data.families.load("link"), data.families.load("link_kind")
+        keys = data.corpus.column("group", np.int64)
+        for start in range(0, len(pairs), 1 << 17):
+            one, other = pairs[start : start + (1 << 17)].T
+            uids = data.fates.mapped("uid")
+            yield {"family": data.families.mapped("family")[one], "uid": uids[one], "other_uid": uids[other]} | {
+                "group_key": keys[one],
+                "other_group_key": keys[other],
+                "kind": pa.array(LINK_KINDS).take(kinds[start : start + len(one)]),
+            }
+        if heldouts:
+            frozen = pa.array(np.unique(data.corpus.frozen_column("family", np.int64)))
+            for batch in read_batches(heldouts.with_name(Path(release.LINKS).name)):
+                yield batch.filter(pc.is_in(batch["family"], frozen))
+
+    write_table(folder, release.FAMILIES, groups())
+    write_table(folder, release.LINKS, links())
+
+
+def write_heldouts(folder: Path, data: Tokenized, selection: Entry, names: list[str]) -> None:
+    """Every member of a held-out family, with its keys. Only kept ones come with their content."""
+    ledger = Ledger(data, selection, names)
+    roots = data.families.load("root")
+    held_out = np.zeros(len(roots), bool)
+    held_out[roots[selection.load("split") > release.TRAIN]] = True
+    member = held_out[roots]
+    del roots, held_out
+
+    def members() -> Iterator[Columns]:
+        for number, rows in ledger.stretches():
+            documents = rows.start + np.flatnonzero(member[rows])
+            sizes = np.diff(data.texts[number].mapped("offsets"))[documents - data.corpus.offsets[number]]
+            edges = chunk_edges(offsets_from(sizes), _HELDOUT_BATCH)
+            yield from (_member_rows(ledger, number, documents[a:b]) for a, b in zip(edges, edges[1:], strict=False))
+
+    if member.any():
+        write_table(folder, release.HELDOUTS, members(), _HELDOUT_GROUP_ROWS)
+
+
+def _member_rows(ledger: Ledger, number: int, documents: np.ndarray) -> Columns:
+    block = ledger.corpus.blocks[number]
+    columns = ledger.origin(documents) | ledger.facts(number, documents)
+    columns["source"] = pa.array(ledger.corpus.source_names).take(columns["source"])
+    columns["reason"], columns["kept_uid"], columns["similarity"] = ledger.fate(documents)
+    columns["small"] = look_up(ledger.selection.mapped("small"), documents)[0]
+    columns["group"] = group_names(block.text, columns["group_key"])
+    for kind in KEY_KINDS:
+        columns[f"{kind}_digest"] = digest_array(
+            ledger.local(number, documents, f"{kind}_digest", np.zeros(2, np.uint64))
+        )
+        columns[f"{kind}_chars"] = ledger.local(number, documents, f"{kind}_chars", np.zeros((), np.uint32))
+    removed = ledger.selection.mapped("reason")[documents] != Reason.KEPT
+    content = ledger.data.texts[number].take(documents - ledger.corpus.offsets[number]).emptied(removed)
+    filled, blank = ("token_ids", "text") if block.pretokenized else ("text", "token_ids")
+    columns[filled] = content.lists() if block.pretokenized else content.strings()
+    columns[blank] = pa.nulls(len(documents), HELDOUTS.field(blank).type)
+    return columns

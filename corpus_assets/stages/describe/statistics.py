@@ -1,0 +1,144 @@
+"""The counts and distributions that the manifest, the card, the report and Dagster show."""
+
+from typing import Any
+
+import numpy as np
+
+from corpus_assets.formats.release import SMALL, SPLITS
+from corpus_assets.stages.corpus import Corpus
+from corpus_assets.stages.dedup.fates import LINK_KINDS
+from corpus_assets.stages.describe.documents import Ledger, look_up
+from corpus_assets.stages.describe.kinship import group_names
+from corpus_assets.stages.reasons import Reason, is_removal
+from corpus_assets.stages.split.heldouts import sum_by
+from corpus_assets.stages.split.selection import Tokenized
+from corpus_assets.store.cache import Entry
+
+_LARGEST_FAMILIES = 10
+_SIMILARITY_BINS = 50
+_EXCERPT_BYTES = 240
+
+
+def count_documents(data: Tokenized, selection: Entry, reason_names: list[str]) -> dict[str, Any]:
+    ledger, corpus = Ledger(data, selection, reason_names), data.corpus
+    names = corpus.source_names
+    totals = np.zeros((3, len(SPLITS) + 1, len(names)), np.int64)  # documents, tokens and bytes
+    removed = np.zeros((len(names), len(reason_names)), np.int64)
+    by_length = np.zeros((len(names), 32), np.int64)
+    for number, rows in [*ledger.stretches(frozen=True), *ledger.stretches()]:
+        piece, reasons = corpus.blocks[number].piece, selection.mapped("reason")[rows]
+        if piece:
+            removed[piece.code] += np.bincount(reasons[is_removal(reasons)], minlength=len(reason_names))
+        documents = rows.start + np.flatnonzero(reasons == Reason.KEPT)
+        facts = ledger.facts(number, documents)
+        sources = ledger.local(number, documents, "source", np.zeros((), np.int16)) + (piece.code if piece else 0)
+        small = look_up(selection.mapped("small"), documents)[0]
+        for total, values in zip(totals, [np.ones(len(documents)), facts["length"], facts["bytes"]], strict=True):
+            values = values.astype(np.int64)
+            np.add.at(total.reshape(-1), facts["split"].astype(np.int64) * len(names) + sources, values)
+            np.add.at(total[-1], sources[small], values[small])
+        np.add.at(by_length.reshape(-1), sources.astype(np.int64) * 32 + np.frexp(facts["length"])[1] - 1, 1)
+
+    def counts(values: np.ndarray) -> dict[str, int]:
+        return dict(zip(["documents", "tokens", "bytes"], values.tolist(), strict=True))
+
+    def by_reason(values: np.ndarray) -> dict[str, int]:
+        named: dict[str, int] = {}
+        for code in np.flatnonzero(values):
+            named[reason_names[code]] = named.get(reason_names[code], 0) + int(values[code])
+        return named
+
+    splits = {
+        split: counts(own.sum(axis=1))
+        | {"sources": {names[code]: counts(own[:, code]) for code in np.flatnonzero(own[0])}}
+        for split, own in zip([*SPLITS, SMALL], totals.transpose(1, 0, 2), strict=True)
+        if own[0].any()
+    }
+    records = np.zeros(len(names), np.int64)
+    for file in corpus.files:
+        records[file.code] += file.count
+    sources_counts = [
+        {"code": code, "name": name, "records": int(records[code]), "removed": by_reason(removed[code])}
+        | counts(totals[:, :-1, code].sum(axis=1))
+        | {"documents_by_log2_length": np.trim_zeros(by_length[code], "b").tolist()}
+        for code, name in enumerate(names)
+    ]
+    copies = data.fates.load("copy")
+    near = data.fates.load("similarity")[data.fates.mapped("reason")[copies] == Reason.NEAR_DUPLICATE]
+    bins = np.minimum((near * _SIMILARITY_BINS + 1e-9).astype(np.int64), _SIMILARITY_BINS - 1)
+    return {
+        "records": int(records.sum()),
+        "removed": by_reason(removed.sum(axis=0)),
+        **counts(totals[:, :-1].sum(axis=(1, 2))),
+        "truncated": len(selection.mapped("truncated")),
+        "splits": splits,
+        "sources": sources_counts,
+        "near_duplicates_by_similarity": np.bincount(bins, minlength=_SIMILARITY_BINS).tolist(),
+        "families": data.families.info["families"],
+        "largest_families": _largest_families(data, selection),
+    }
+
+
+def _largest_families(data: Tokenized, selection: Entry) -> list[dict[str, Any]]:
+    corpus = data.corpus
+    roots, lengths = data.families.load("root"), selection.load("length")
+    _, first, inverse = np.unique(corpus.frozen_column("family", np.int64), return_index=True, return_inverse=True)
+    roots[: corpus.frozen] = first[inverse]
+    tokens = sum_by(roots, lengths, len(roots))
+    link_roots, link_kinds = roots[data.families.load("link")[:, 0]], data.families.load("link_kind")
+    largest = []
+    for _ in range(_LARGEST_FAMILIES):
+        root = int(tokens.argmax())
+        if not tokens[root]:
+            break
+        members = np.flatnonzero(roots == root)
+        kept = members[lengths[members] > 0]
+        openers = members[data.families.mapped("opens_group")[members]]
+        shown = [
+            name
+            for number, rows, _ in corpus.by_block(openers[:5])
+            for name in group_names(
+                corpus.blocks[number].text, corpus.blocks[number].text.mapped("group")[rows]
+            ).to_pylist()
+        ]
+        kinds = np.bincount(link_kinds[link_roots == root], minlength=len(LINK_KINDS))
+        largest.append(
+            {
+                "family": int(data.families.mapped("family")[root]),
+                "split": SPLITS[selection.mapped("split")[kept[0]]],
+                "tokens": int(tokens[root]),
+                "documents": len(kept),
+                "groups": len(openers),
+                "some_groups": shown,
+                "joined_by": {kind: int(count) for kind, count in zip(LINK_KINDS, kinds, strict=True) if count},
+            }
+        )
+        tokens[root] = 0
+    return largest
+
+
+def example_pairs(corpus: Corpus, fates: Entry, per_reason: int = 5) -> list[dict[str, Any]]:
+    """Removed duplicates beside their twins, spread over the corpus."""
+
+    def describe(document: int) -> tuple[str, str]:
+        number, rows, _ = next(corpus.by_block(np.array([document])))
+        block = corpus.blocks[number]
+        start = block.text.take(rows, _EXCERPT_BYTES).values
+        text = str(start[:30].tolist()) if block.pretokenized else start.tobytes().decode(errors="ignore")
+        if not block.piece:
+            return "a frozen heldout", text
+        files, numbers = corpus.locate(np.array([document]))
+        return f"{corpus.files[files[0]].file.name}:{numbers[0]}", text
+
+    copies, pairs = fates.load("copy"), []
+    reasons = fates.mapped("reason")[copies]
+    for reason in (Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE, Reason.HELDOUT_RELATIVE):
+        places = np.flatnonzero(reasons == reason)
+        for place in places[:: max(len(places) // per_reason, 1)][:per_reason]:
+            (removed, removed_text), (twin, twin_text) = describe(copies[place]), describe(fates.mapped("twin")[place])
+            similarity = float(fates.mapped("similarity")[place])
+            pairs.append(
+                {"reason": reason.name.lower(), "similarity": None if np.isnan(similarity) else round(similarity, 3)}
+                | {"removed": removed, "removed text": removed_text, "twin": twin, "twin text": twin_text}
+            )
+    return pairs

@@ -1,0 +1,92 @@
+"""The checksums of input files, remembered for as long as a file is untouched."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.formats.inputs.files import InputFile, open_raw
+from corpus_assets.recipe.sources import Files
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.remote import remote_stamp, retrying
+from corpus_assets.store.files import read_sealed, stamp, write_sealed
+
+_TASK_BYTES = 32_000_000
+_FILE_COST = 32_000
+_SAVE_SECONDS = 10
+
+Result = TypeVar("Result")
+Wanted = tuple[InputFile, Files]
+
+
+def require_unchanged(file: InputFile, settings: Files) -> None:
+    for one in filter(None, [file, file.index]):
+        if one.revision:
+            continue
+        now = remote_stamp(one.location, settings.storage_options) if one.remote else stamp(one.location)
+        if now != one.stamp:
+            raise CorpusError(f"{one.name}: it changed during the build; build again once nothing is writing to it")
+
+
+def reading(file: InputFile, settings: Files, action: Callable[[], Result]) -> Result:
+    """Runs an action that reads `file`, again if the network fails."""
+    return retrying(file.name, settings.storage_options, action) if file.remote else action()
+
+
+def checksum_of(file: InputFile, settings: Files) -> str:
+    def compute() -> str:
+        try:
+            with open_raw(file, settings) as stream:
+                digest = hashlib.sha256()
+                while block := stream.read(1 << 20):
+                    digest.update(block)
+        except (FileNotFoundError, PermissionError) as error:
+            raise CorpusError(
+                f"{file.name}: cannot read it ({error.strerror}); restore it or its permissions"
+            ) from None
+        require_unchanged(file, settings)
+        return f"sha256:{digest.hexdigest()}"
+
+    return file.server_checksum or reading(file, settings, compute)
+
+
+def _checksum_all(wanted: list[Wanted]) -> list[str]:
+    return [checksum_of(*one) for one in wanted]
+
+
+class Checksums:
+    def __init__(self, work: Path) -> None:
+        self._file = work / "checksums.json"
+        self._known: dict[str, list[str]] = read_sealed(self._file) or {}
+
+    def known(self, file: InputFile) -> str | None:
+        remembered, checksum = self._known.get(file.location, ("", ""))
+        return file.server_checksum or (checksum if remembered == file.stamp else None)
+
+    def of_content(self, file: InputFile) -> list[str] | None:
+        """The checksums of the file and its index, once both are known."""
+        found = [self.known(one) for one in filter(None, [file, file.index])]
+        return [checksum for checksum in found if checksum] if all(found) else None
+
+    def compute(self, context: Context, wanted: Iterable[Wanted]) -> None:
+        missing = {one.location: (one, settings) for file, settings in wanted for one in (file, file.index) if one}
+        batches: list[list[Wanted]] = []
+        size = _TASK_BYTES
+        for file, settings in missing.values():
+            if not self.known(file):
+                if size >= _TASK_BYTES:
+                    batches.append([])
+                    size = 0
+                batches[-1].append((file, settings))
+                size += file.size + _FILE_COST
+        saved = time.monotonic()
+        for number, results in context.as_done("Checksumming inputs", _checksum_all, [(one,) for one in batches]):
+            for (file, _), checksum in zip(batches[number], results, strict=True):
+                self._known[file.location] = [file.stamp, checksum]
+            if time.monotonic() - saved > _SAVE_SECONDS:
+                write_sealed(self._file, self._known)
+                saved = time.monotonic()
+        if batches:
+            write_sealed(self._file, self._known)

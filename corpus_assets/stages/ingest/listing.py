@@ -1,0 +1,171 @@
+"""From a recipe's globs to the files that they match."""
+
+import glob
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.formats.inputs.files import InputFile
+from corpus_assets.formats.inputs.reading import format_of
+from corpus_assets.formats.release import Release
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.sources import Files, Source
+from corpus_assets.stages.ingest.remote import Match, list_remote
+from corpus_assets.store.files import stamp
+
+Settings = TypeVar("Settings", bound=Files)
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+@dataclass(frozen=True)
+class ListedSource:
+    code: int
+    settings: Source  # with what the files themselves decide filled in
+    files: list[InputFile]
+
+
+def list_sources(recipe: Recipe) -> list[ListedSource]:
+    listed = []
+    owners: dict[tuple[str, str], str] = {}
+    for code, source in enumerate(recipe.sources):
+        if source.release:
+            source, files = _release_files(recipe, source)
+        else:
+            source, files = list_files(recipe.file.parent, source, f"source {source.name}", _own_folders(recipe))
+        for file in files:
+            if (owner := owners.setdefault((_identity(file), source.payload), source.name)) != source.name:
+                raise CorpusError(f"{file.name}: sources {owner} and {source.name} both match it; narrow their files")
+        listed.append(ListedSource(code, source, files))
+    return listed
+
+
+def _own_folders(recipe: Recipe) -> tuple[str, ...]:
+    folders = [recipe.output_folder / name for name in ("releases", "latest", ".staging")] + [recipe.work_folder]
+    return tuple(os.path.abspath(folder) + os.sep for folder in folders)
+
+
+def _identity(file: InputFile) -> str:
+    return file.location if file.remote else os.path.realpath(file.location)
+
+
+def list_files(
+    base: Path, settings: Settings, owner: str, excluded: tuple[str, ...] = ()
+) -> tuple[Settings, list[InputFile]]:
+    """The files in order of their names, each once. A folder stands for the data files in it, or else all of them."""
+    found: dict[str, tuple[Match, str]] = {}
+    for pattern in settings.files:
+        matches = list_remote(pattern, settings.storage_options) if "://" in pattern else _list_local(base, pattern)
+        matches = [match for match in matches if not match.location.startswith(excluded)]
+        if not matches:
+            place = "" if "://" in pattern or os.path.isabs(pattern) else f" in {base}"
+            raise CorpusError(f"{owner}: no file matches {pattern}{place}; correct files")
+        whole_folder = all(match.name.startswith(pattern.rstrip("/") + "/") for match in matches)
+        if whole_folder and not (settings.separator or settings.format):
+            if data := _data_files(matches):
+                matches = data
+            else:
+                settings = settings.model_copy(update={"separator": "file"})
+        fixed = pattern.rstrip("/") + "/" if whole_folder else _WILDCARD.split(pattern)[0]
+        for match in matches:
+            found.setdefault(match.name, (match, match.name[fixed.rfind("/") + 1 :]))
+    files = [_describe(*found[name], settings, owner) for name in sorted(found)]
+    if settings.format == "megatron":
+        files = _paired(files, settings, base)
+    distinct: dict[str, InputFile] = {}
+    for file in files:
+        distinct.setdefault(_identity(file), file)
+    return settings, list(distinct.values())
+
+
+def _data_files(matches: list[Match]) -> list[Match]:
+    """The tables of a folder without the notes beside them, or none if it is a folder of documents."""
+    kinds = [format_of(match.name)[0] for match in matches]
+    for wanted in [("parquet", "arrow"), ("json", "csv", "tsv")]:
+        chosen = [match for match, kind in zip(matches, kinds, strict=True) if kind in wanted]
+        others = [match for match in matches if not re.search(r"(?i)/(readme|licen[sc]e)[^/]*$", match.name)]
+        if chosen and ("parquet" in wanted or len(chosen) >= len(others)):
+            return chosen
+    return []
+
+
+def _list_local(base: Path, pattern: str) -> list[Match]:
+    expanded = os.path.expanduser(pattern)
+    literal, rest = _longest_literal(base, expanded)
+    if not rest and os.path.isdir(base / literal):
+        rest = "**/*"
+    names = [literal]
+    if rest:
+        # Case is ignored in the suffix alone: data/*.csv is meant to match DATA.CSV too.
+        rest = re.sub(r"(?<=\*)(\.\w+)+$", lambda suffix: re.sub(r"[A-Za-z]", _either_case, suffix[0]), rest)
+        names = [os.path.join(literal, name) for name in glob.glob(rest, root_dir=base / literal, recursive=True)]
+    files = []
+    for name in names:
+        location = os.path.abspath(os.path.join(base, name))
+        if os.path.isdir(location):
+            continue
+        if (now := stamp(location)) is None:
+            raise CorpusError(f"{name}: it is a link to nothing; restore its target or remove it")
+        shown = "~" + name.removeprefix(os.path.expanduser("~")) if pattern.startswith("~/") else name
+        shown = shown.encode("utf-8", "backslashreplace").decode()
+        files.append(Match(shown, location, int(now.partition(":")[0]), now, None, None))
+    return files
+
+
+def _either_case(letter: re.Match[str]) -> str:
+    return f"[{letter[0].lower()}{letter[0].upper()}]"
+
+
+def _longest_literal(base: Path, pattern: str) -> tuple[str, str]:
+    """Splits off the longest leading path that exists as written, so that brackets in it are not wildcards."""
+    parts = pattern.split("/")
+    for count in range(len(parts), 0, -1):
+        literal = "/".join(parts[:count]) or "/"
+        if os.path.lexists(base / literal):
+            return literal, "/".join(parts[count:])
+    return "", pattern
+
+
+def _describe(match: Match, below_root: str, settings: Files, owner: str) -> InputFile:
+    named, compression = format_of(match.name)
+    format = settings.format or ("text" if settings.separator else named)
+    if format is None:
+        raise CorpusError(f"{match.name}: its name states no known format; in {owner}, set format or narrow files")
+    group = getattr(settings, "group", None)
+    depth = group.folder if group else int(settings.separator == "file")
+    folder = "/".join(below_root.split("/")[:-1][:depth]) if depth else None
+    name, location, size, changed, revision, checksum = match
+    return InputFile(name, location, size, changed, format, compression, revision, checksum, folder or None)
+
+
+def _paired(files: list[InputFile], settings: Files, base: Path) -> list[InputFile]:
+    """Each .bin with its .idx, whichever of the two the glob matched."""
+    stems = dict.fromkeys(file.name[:-4] for file in files if file.name.endswith((".bin", ".idx")))
+    if not stems:
+        raise CorpusError(f"{files[0].name}: a Megatron source is .bin and .idx files; correct files")
+
+    def one(name: str) -> InputFile:
+        matches = list_remote(name, settings.storage_options) if "://" in name else _list_local(base, name)
+        if not matches:
+            raise CorpusError(f"{name}: it is missing; a Megatron source needs each .bin and its .idx")
+        return _describe(matches[0], "", settings, "")
+
+    return [replace(one(f"{stem}.bin"), index=one(f"{stem}.idx")) for stem in stems]
+
+
+def _release_files(recipe: Recipe, source: Source) -> tuple[Source, list[InputFile]]:
+    """The train split alone, so that the release's heldouts stay usable."""
+    release = Release.open(recipe.resolve(str(source.release)))
+    output = release.output("megatron", "parquet", "flat", "nanotron")
+    format = "flat" if output["format"] == "nanotron" else output["format"]
+    names = [f"{source.release}/{part['file']}" for part in output["parts"] if part["split"] == "train"]
+    update: dict[str, Any] = {"files": tuple(names), "format": format, "dtype": output["dtype"]}
+    if source.eos_id is None and not output.get("pack"):
+        update["eos_id"] = next(iter(release.manifest["framing"]["after"]), None)
+    if release.manifest["tokenizer"]:
+        update["tokenizer"] = source.tokenizer or str(release.folder / "tokenizer")
+    if not (recipe.resolve(str(source.release)) / "manifest.json").exists():
+        update["files"] = tuple(name.replace(str(source.release), f"{source.release}/latest", 1) for name in names)
+    return list_files(recipe.file.parent, source.model_copy(update=update), f"source {source.name}")

@@ -1,0 +1,1 @@
+"""Step 6: meet the token budget, and give whole families to the heldouts."""

@@ -1,0 +1,1 @@
+"""Step 5: train or load the tokenizer, and encode each piece."""

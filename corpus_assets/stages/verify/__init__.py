@@ -1,0 +1,1 @@
+"""Step 9: check a release from its own bytes."""

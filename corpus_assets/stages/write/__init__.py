@@ -1,0 +1,1 @@
+"""Step 7: order the documents and write the token files."""

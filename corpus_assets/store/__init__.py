@@ -1,0 +1,1 @@
+"""The work folder: fingerprints, atomic files, cached results and the workers that fill them."""

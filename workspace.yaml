@@ -1,0 +1,5 @@
+load_from:
+  - python_module:
+      module_name: corpus_assets.definitions
+      location_name: corpus
+      working_directory: .
