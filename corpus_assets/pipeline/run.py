@@ -104,10 +104,7 @@ class Run:
                 for name, result in self._results.items():
                     if relay.stopping.is_set():
                         raise _Stopped
-                    started = time.monotonic()
-                    report = self._steps.run(name, keys)
-                    report.values["seconds"] = round(time.monotonic() - started, 2)
-                    result.set_result(report)
+                    result.set_result(self._steps.run(name, keys))
                     relay.messages.put(None)
         except BaseException as error:
             self.error = error

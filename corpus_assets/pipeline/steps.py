@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -44,6 +45,7 @@ class Steps:
 
     def run(self, name: str, keys: set[int]) -> Report:
         """When the release exists already nothing is computed, and a step reports what it did when it made it."""
+        started = time.monotonic()
         if name == "raw_sources":
             self.build.checksum_inputs(keys)
         saved = self.recipe.work_folder / "reports" / f"{name}.json"
@@ -52,10 +54,11 @@ class Steps:
             same = id == [finished["id"], self.recipe.partitions]
             idle = {"pieces processed": 0} if name in ("cleaned_text", "document_tokens") else {}
             replayed = {key: own | idle for key, own in by_partition.items() if int(key) in keys}
-            return Report((values if same else {}) | {"unchanged since": finished["id"]}, replayed if same else {})
+            return Report((values if same else {}) | {"unchanged since": finished["id"], "seconds": 0.0}, replayed if same else {})
         step: Callable[[set[int]], Report] = getattr(self, name)
         report = step(keys)
-        if not report.verification and self._checksummed():
+        report.values["seconds"] = round(time.monotonic() - started, 2)
+        if self._checksummed():
             write_sealed(saved, [[self.identity["id"], self.recipe.partitions], report.values, report.by_partition])
         return report
 

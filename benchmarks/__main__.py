@@ -1,0 +1,22 @@
+import argparse
+from pathlib import Path
+
+from benchmarks import real_text
+from benchmarks.cases import CASES, Bench
+
+cases = {case.__name__: case for case in CASES}
+parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")
+parser.add_argument("folder", type=Path, help="for inputs and results; the larger cases need 30 GB")
+parser.add_argument("--case", action="append", choices=cases, help="may be repeated; by default datatrove")
+parser.add_argument("--corpus", type=Path, help="Parquet files in english/, l2/ and l3/; by default they are gathered")
+parser.add_argument("--screen", type=Path, help="HumanEval.jsonl.gz; without it nothing is screened")
+options = parser.parse_args()
+
+folder = options.folder.resolve()
+corpus = (options.corpus or folder / "corpus").resolve()
+folder.mkdir(parents=True, exist_ok=True)
+if not corpus.exists():
+    real_text.gather(corpus)
+for name in options.case or ["datatrove"]:
+    print(f"== {name}", flush=True)
+    cases[name](Bench(folder, corpus, options.screen and options.screen.resolve()))

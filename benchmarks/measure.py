@@ -1,0 +1,78 @@
+"""Runs a command and measures its whole process tree."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+
+from corpus_assets.formats.release import Release
+from corpus_assets.store.files import read_sealed
+
+
+@dataclass(frozen=True)
+class Usage:
+    wall: float
+    cpu: float
+    memory: int  # the peak sum of resident sets, which counts shared pages once per process
+    disk: int  # the peak growth of the file system, results included
+
+    def __str__(self) -> str:
+        return f"{self.wall:7.1f} s wall {self.cpu:7.1f} s CPU {self.memory / 1e9:5.2f} GB memory {self.disk / 1e9:6.2f} GB disk"
+
+
+def measure(command: list[Any], folder: Path, environment: dict[str, str] | None = None) -> Usage:
+    os.sync()
+    used, started, reaped = shutil.disk_usage(folder).used, time.monotonic(), os.times()
+    cpu: dict[int, float] = {}
+    memory = disk = tick = 0
+    with (folder / "log.txt").open("w") as log:
+        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | (environment or {}))
+        while process.poll() is None:
+            if tick % 5 == 0:
+                tree = [process, *process.children(recursive=True)]
+            resident = 0
+            for one in tree:
+                with contextlib.suppress(psutil.Error):
+                    resident += one.memory_info().rss
+                    cpu[one.pid] = sum(one.cpu_times()[:2])
+            memory, disk, tick = max(memory, resident), max(disk, shutil.disk_usage(folder).used - used), tick + 1
+            time.sleep(0.05)
+    if process.returncode:
+        sys.exit(f"{command} failed:\n{(folder / 'log.txt').read_text()[-3000:]}")
+    # The kernel's count is exact but misses processes that nobody waited for; sampling sees those.
+    waited = sum(os.times()[2:4]) - sum(reaped[2:4])
+    return Usage(time.monotonic() - started, max(waited, sum(cpu.values())), memory, disk)
+
+
+def build(folder: Path, recipe: dict[str, Any], keep: bool = False) -> tuple[Usage, Release]:
+    """`corpus build` as a user runs it, with an empty work folder unless `keep`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not keep:
+        shutil.rmtree(folder / "out", ignore_errors=True)
+    (folder / "recipe.yaml").write_text(yaml.safe_dump({"name": "bench", "output": "out", "seed": 1} | recipe))
+    command = [sys.executable, "-m", "corpus_assets", "build", folder / "recipe.yaml"]
+    usage = measure(command, folder, {"DAGSTER_HOME": str(folder.parent / "dagster")})
+    return usage, Release.open(folder / "out/latest")
+
+
+def stage_seconds(folder: Path) -> str:
+    """The wall time of each step of the last build in `folder`."""
+    reports = sorted((folder / "out/work/reports").iterdir(), key=lambda file: file.stat().st_mtime_ns)
+    return ", ".join(f"{file.stem} {read_sealed(file)[1]['seconds']:.1f}" for file in reports)
+
+
+def environment_with(folder: Path, *requirements: str) -> Path:
+    """The Python of a virtual environment for a tool whose requirements clash with ours."""
+    if not (folder / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-q", *requirements], check=True)
+        (folder / "ready").touch()
+    return folder / "bin/python"
