@@ -50,11 +50,12 @@ def main(corpus: str, out: str, tokenizer: str, workers: int) -> None:
     config = minhash.MinhashConfig(n_grams=5, num_buckets=16, hashes_per_bucket=4, hash_config=HashConfig(precision=32))
     reader = ParquetReader(corpus, glob_pattern="*/*.parquet", adapter=adapt)
     writer = MegatronDocumentTokenizer(f"{out}/tokens", tokenizer_name_or_path=tokenizer, eos_token="<|endoftext|>", batch_size=500)
+    files = len(list(Path(corpus).glob("*/*.parquet")))  # a task for each keeps every worker busy
     stages = {
-        "signatures": ([reader, minhash.MinhashDedupSignature(f"{out}/signatures", config, language=SplitWords())], workers),
+        "signatures": ([reader, minhash.MinhashDedupSignature(f"{out}/signatures", config, language=SplitWords())], files),
         "buckets": ([minhash.MinhashDedupBuckets(f"{out}/signatures", f"{out}/buckets", config=config)], 16),
         "clusters": ([minhash.MinhashDedupCluster(f"{out}/buckets", f"{out}/remove", config=config)], 1),
-        "tokens": ([reader, minhash.MinhashDedupFilter(f"{out}/remove"), NoteSurvivors(out), writer], workers),
+        "tokens": ([reader, minhash.MinhashDedupFilter(f"{out}/remove"), NoteSurvivors(out), writer], files),
     }
     seconds = {}
     for name, (pipeline, tasks) in stages.items():

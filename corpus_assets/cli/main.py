@@ -207,7 +207,13 @@ def main() -> None:
     # Workers are processes, so numerical libraries need no threads of their own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        corpus(prog_name="corpus")
+        corpus(prog_name="corpus", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        click.echo("Stopped. Finished work is kept, and the same command resumes it.", err=True)
+        sys.exit(130)
     except (CorpusError, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(1 if isinstance(error, VerificationError) else 2)

@@ -70,9 +70,8 @@ class Steps:
     @cached_property
     def identity(self) -> Json:
         build = self.build
-        content = [
-            (span.file.name, build.checksums.of_content(span.file)) for piece in build.pieces for span in piece.spans
-        ]
+        files = dict.fromkeys((piece.code, span.file) for piece in build.pieces for span in piece.spans)
+        content = [(code, file.name, build.checksums.of_content(file)) for code, file in files]
         screens = [(file.name, build.checksums.known(file)) for _, files in build.inputs.screens for file in files]
         key = build.inputs.identity([content, screens])
         previous = build.previous

@@ -1,7 +1,7 @@
 """Value types that the recipe's sections share."""
 
 import re
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
@@ -16,7 +16,7 @@ def _whole_number(value: Any) -> int:
         number = Decimal(re.sub(r",(?=\d{3}(\D|$))", "", str(value)))
         if number == number.to_integral_value() and abs(number) < 2**63:
             return int(number)
-    except InvalidOperation:
+    except ArithmeticError:
         pass
     raise ValueError(f"{str(value)[:40]!r} is not a whole number below 2^63; write it like 250_000 or 50e9")
 

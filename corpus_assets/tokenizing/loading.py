@@ -12,7 +12,7 @@ from corpus_assets.tokenizing.vocabulary import Vocabulary
 
 _FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
 _USUAL_EOS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[SEP]")
-_NEVER_CHOSEN = -1e6
+_NEVER_CHOSEN = -1000.0
 
 
 def local_files(base: Path, name: str) -> list[Path]:

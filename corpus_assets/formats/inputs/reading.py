@@ -69,6 +69,8 @@ def read_records(span: Span, settings: Files, fields: list[str], batch_bytes: in
         return
     lacking: list[str] | None = None
     found = not fields[0]
+    unparsed: list[str] = []  # the problems of the first records, until one parses
+    parsed = span.start > 0 or file.format != "json"
     try:
         if file.compression and file.format not in _TEXTUAL:
             raise UnreadableFile(f"{file.format} files cannot be read through {file.compression}; decompress it")
@@ -78,6 +80,8 @@ def read_records(span: Span, settings: Files, fields: list[str], batch_bytes: in
                 lacking = records.available
                 if file.format != "json":
                     break
+            parsed = parsed or records.count > len(records.problems)
+            unparsed = [] if parsed else [*unparsed, *records.problems.values()][:2]
             if records.count:
                 yield records
     except UnreadableFile as error:
@@ -90,5 +94,7 @@ def read_records(span: Span, settings: Files, fields: list[str], batch_bytes: in
         raise ReadFailure(
             f"{file.name}: it is cut short, damaged, or not {kind} ({str(error).strip()[:200]}); {remedy}"
         ) from None
+    if len(unparsed) > 1:
+        raise CorpusError(f"{file.name}: none of its records can be read, so it is not what its name says: {unparsed[0]}")
     if lacking is not None and not found and (span.start == 0 or file.format != "json"):
         raise missing_field(file.name, fields[0], lacking)

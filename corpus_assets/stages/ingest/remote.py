@@ -9,6 +9,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.formats.inputs.reading import ReadFailure
 
 ATTEMPTS = 4
+FIRST_PAUSE = 1.0  # seconds; each pause is twice the one before
 _HUB_URL = re.compile(
     r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)(@(?P<revision>refs/(convert|pr)/\w+|[^/]+))?(?P<path>/.*|$)"
 )
@@ -42,7 +43,7 @@ def retrying(where: str, options: dict[str, Any], action: Callable[[], Result]) 
                 cause = f"{where}: {type(error).__name__}: {error}; check the address, the network and the credentials"
                 message = f"{error if isinstance(error, ReadFailure) else cause} (tried {attempt} times)"
                 raise CorpusError(_without_secrets(message, options)) from None
-        time.sleep(0.25 * 2**attempt)
+        time.sleep(FIRST_PAUSE * 2 ** (attempt - 1))
     raise AssertionError("unreachable")
 
 

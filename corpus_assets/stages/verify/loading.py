@@ -26,9 +26,9 @@ def check_loader(folder: Path, manifest: Json, checksums: dict[str, str]) -> Fin
                 stated = [(one["prefix"], one["tokens"], one["sha256"]) for one in described["shards"]]
                 actual = [(Path(part["file"]).stem, part["tokens"], checksums.get(part["file"])) for part in train]
                 agrees = stated == actual and described["dtype"] == output["dtype"]
-                if findings.expect(agrees, "structure", file, "it does not describe the train shards"):
-                    for context in _CONTEXTS:
-                        _check_context(findings, folder, file, train, context)
+                findings.expect(agrees, "structure", file, "it does not describe the train shards")
+                for context in _CONTEXTS:
+                    _check_context(findings, folder, file, train, context)
         if output["format"] == "flat":
             file = f"{output['path']}/metadata.json"
             with findings.reading("structure", file):

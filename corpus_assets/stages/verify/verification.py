@@ -25,6 +25,7 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
         checksums = {}
         with findings.reading("checksums", release.CHECKSUMS):
             checksums = release.read_checksums(folder)
+            findings.expect(checksums, "checksums", release.CHECKSUMS, "it is empty")
     # Tools that copy a release leave hidden files of their own, such as .gitattributes.
     present = [name for name in files_under(folder) if name != release.CHECKSUMS and "/." not in f"/{name}"]
     for name in sorted(set(present) ^ set(checksums)) if checksums else []:

@@ -1,0 +1,51 @@
+import itertools
+import sys
+from pathlib import Path
+
+import pytest
+from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
+
+from corpus_assets.loader import TokenLoader
+from corpus_assets.loader.torch import TokenDataset
+
+EXAMPLE = [sys.executable, Path(__file__).parents[2] / "examples/train_tiny.py"]
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+
+
+@pytest.fixture
+def loader(every_output):
+    return lambda: TokenLoader(every_output[0].folder, 256, rank=1, world_size=2, seed=5, epochs=2)
+
+
+@pytest.mark.parametrize(("workers", "start"), [(0, None), (3, "fork"), (2, "spawn")])
+def test_workers_together_give_the_loaders_samples(loader, workers, start):
+    batches = DataLoader(TokenDataset(loader()), None, num_workers=workers, multiprocessing_context=start)
+    found = [(sample["input_ids"].tolist(), sample["labels"].tolist()) for sample in batches]
+    assert found == [(sample[:-1].tolist(), sample[1:].tolist()) for sample in loader()]
+
+
+@pytest.mark.parametrize("workers", [0, 3])
+@pytest.mark.parametrize("stop", [1, 31])
+def test_a_stateful_data_loader_resumes_exactly(loader, workers, stop):
+    def batches():
+        return StatefulDataLoader(TokenDataset(loader()), 4, num_workers=workers)
+
+    def listed(stream):
+        return [batch["input_ids"].tolist() for batch in stream]
+
+    stopped, resumed = batches(), batches()
+    before = listed(itertools.islice(stopped, stop))
+    resumed.load_state_dict(stopped.state_dict())
+    assert before + listed(resumed) == listed(batches())
+
+
+def test_the_example_learns_and_resumes_exactly(project, every_output):
+    def train(*options):
+        return project.command(every_output[0].folder, *options, program=EXAMPLE).stdout.splitlines()
+
+    unbroken = train("--steps", 80)
+    assert float(unbroken[4].split()[-1]) < float(unbroken[0].split()[-1]) - 0.5
+    train("--steps", 40, "--checkpoint", "saved.pt")
+    assert train("--steps", 80, "--checkpoint", "saved.pt") == unbroken[3:]
+    assert [line.split(":")[0] for line in unbroken[5:]] == [f"validation, {name}" for name in ("web", "code", "tasks", "overall")]

@@ -1,0 +1,95 @@
+import json
+import shlex
+import shutil
+
+import pytest
+import yaml
+from megatron.core.datasets import indexed_dataset
+from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
+from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
+from megatron.core.datasets.utils import get_blend_from_list
+from transformers import PreTrainedTokenizerFast
+
+from corpus_assets_tests.support.built import read_prefix
+
+
+def test_megatron_and_nemo_read_documents_back_to_their_text(every_output):
+    from nemo_automodel.components.datasets.llm.megatron import indexed_dataset as nemo
+
+    built, inputs = every_output
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(built.folder / "tokenizer")
+    rows = {row["uid"]: row for row in built.kept}
+    for index in built.folder.glob("*/*.idx"):
+        for reader in (indexed_dataset, nemo):
+            dataset = reader.IndexedDataset(str(index.with_suffix("")))
+            assert [dataset[number].tolist() for number in range(len(dataset))] == list(read_prefix(index).values())
+            row = rows[next(iter(read_prefix(index)))]
+            expected = inputs[row["file"], row["row"]]["text"] + tokenizer.eos_token
+            assert row["truncated"] or tokenizer.decode(dataset[0].tolist()) == expected
+
+
+@pytest.fixture
+def moved(every_output, project):
+    """A release away from where it was built, which must still verify once a trainer has used it."""
+    yield shutil.copytree(every_output[0].folder, project.folder / "moved here")
+    assert any((project.folder / "indexes").rglob("*.npy"))
+    project.command("verify", "moved here")
+
+
+def stream_of(folder, split):
+    return {tuple(ids[at : at + 3]) for index in folder.glob(f"{split}/*.idx") for ids in read_prefix(index).values() for at in range(len(ids))}
+
+
+@pytest.mark.parametrize("weighted", [[], ["--weighted"]])
+def test_gpt_dataset_builds_from_the_printed_arguments(project, moved, weighted):
+    from megatron.core.tokenizers import MegatronTokenizer
+
+    printed = project.command("trainer-config", moved, "--trainer", "megatron", "--seq-length", 128, "--cache", "indexes", *weighted)
+    arguments = {flag: values for flag, *values in map(shlex.split, printed.stdout.splitlines())}
+    config = GPTDatasetConfig(
+        random_seed=1,
+        sequence_length=128,
+        blend_per_split=[get_blend_from_list(arguments[f"--{split}-data-path"]) for split in ("train", "valid", "test")],
+        path_to_cache=arguments["--data-cache-path"][0],
+        tokenizer=MegatronTokenizer.from_pretrained(arguments["--tokenizer-type"][-1], {"library": "huggingface"}),
+        reset_position_ids=False,
+        reset_attention_mask=False,
+        eod_mask_loss=False,
+    )
+    train, validation, _ = BlendedMegatronDatasetBuilder(GPTDataset, [5000 if weighted else None, None, None], lambda: True, config).build()
+    shards = json.loads((moved / "train/manifest.json").read_text())["shards"]
+    assert len(train) >= 5000 if weighted else len(train) == sum((shard["tokens"] - 1) // 128 for shard in shards)
+    for dataset, split in [(train, "train"), (validation, "validation")]:
+        known = stream_of(moved, split)
+        starts = [tuple(dataset[number]["tokens"][:3].tolist()) for number in range(100)]
+        assert all(start in known or 0 in start for start in starts)
+
+
+@pytest.mark.parametrize("section", ["dataset", "validation_dataset"])
+def test_nemo_builds_from_the_printed_settings(project, moved, section):
+    from nemo_automodel.components.datasets.llm.megatron_dataset import MegatronPretrainingConfig
+    from nemo_automodel.components.datasets.loader import DatasetBuildSchedule, make_dataset_config
+
+    printed = project.command("trainer-config", moved, "--trainer", "nemo", "--seq-length", 128, "--cache", "indexes")
+    settings = yaml.safe_load(printed.stdout)[section]
+    config = make_dataset_config(settings.pop("_target_"), settings)
+    assert isinstance(config, MegatronPretrainingConfig)
+    schedule = DatasetBuildSchedule(local_batch_size=2, global_batch_size=2, max_steps=50, val_check_interval=25)
+    dataset = config.build(tokenizer=PreTrainedTokenizerFast.from_pretrained(moved / "tokenizer"), training_schedule=schedule)
+    known, samples = stream_of(moved, settings["splits_to_build"]), [dataset[number]["input_ids"].tolist() for number in range(50)]
+    assert all(len(ids) == 128 and (tuple(ids[:3]) in known or 0 in ids[:3]) for ids in samples)
+
+
+def test_datatrove_reads_the_ds_files(every_output):
+    from datatrove.utils.dataset import DatatroveFileDataset
+
+    built = every_output[0]
+    file = built.folder / "nanotron/validation/validation.ds"
+    dataset = DatatroveFileDataset(str(file), seq_len=63, token_size=2, return_positions=True)
+    expected = sum(built.parquet_rows("validation"), [])
+    assert len(dataset) == len(expected) // 64
+    for number in range(len(dataset)):
+        sample = dataset[number]
+        ids = sample["input_ids"].tolist()
+        assert ids == expected[64 * number : 64 * number + 64]
+        assert [position == 0 for position in sample["positions"].tolist()[1:]] == [id == 0 for id in ids[:-1]]

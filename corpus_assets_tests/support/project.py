@@ -1,0 +1,78 @@
+"""A folder with inputs and a recipe, built in this process or by the real command."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import yaml
+
+from corpus_assets.pipeline.graph import steps_of
+from corpus_assets.pipeline.run import Run
+from corpus_assets.recipe.load import load_recipe
+from corpus_assets.stages.context import Observer
+from corpus_assets.store.workers import Sizes, Workers
+from corpus_assets_tests.support.built import Built
+
+ORDINARY = Sizes(batch_bytes=4_000_000, run_bytes=50_000_000)
+TINY = Sizes(batch_bytes=3000, run_bytes=20_000)  # makes small inputs cross every batch and run boundary
+CORPUS = [sys.executable, "-m", "corpus_assets"]
+
+
+def thread_workers(sizes=ORDINARY):
+    return Workers(ThreadPoolExecutor(1), 1, sizes)
+
+
+class Project:
+    def __init__(self, folder, tokenizer):
+        self.folder, self.file = folder, folder / "recipe.yaml"
+        self.environment = os.environ | {"DAGSTER_HOME": str(folder / "dagster")}
+        self.settings = {
+            "name": "test",
+            "output": "out",
+            "partitions": 4,
+            "sources": [{"name": "a", "files": "a/*"}],
+            "tokenizer": {"load": str(tokenizer)},
+            "outputs": [{"format": "megatron"}],
+        }
+
+    def write(self, name, content):
+        """Bytes and text as they are; a list as JSON Lines, its strings as the field `text`."""
+        if isinstance(content, list):
+            content = "".join(json.dumps({"text": row} if isinstance(row, str) else row) + "\n" for row in content)
+        file = self.folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    def configure(self, **settings):
+        self.settings = {key: value for key, value in (self.settings | settings).items() if value is not None}
+        self.file.write_text(yaml.safe_dump(self.settings))
+        return load_recipe(self.file)
+
+    def source(self, **settings):
+        self.configure(sources=[{"name": "a", "files": "a/*"} | settings])
+        return self
+
+    def run(self, steps=None, keys=None, fresh=False, sizes=ORDINARY, observer=None):
+        recipe, messages = load_recipe(self.file), []
+        steps = steps or [step.name for step in steps_of(recipe)]
+        keys = set(range(recipe.partitions)) if keys is None else keys
+        with Run(recipe, steps, keys, thread_workers(sizes), fresh, observer or Observer()) as run:
+            reports = {step: run.result(step, lambda _, message: messages.append(message)) for step in steps}
+            return Built(run.release(), reports, messages) if "verification_report" in steps else reports
+
+    def build(self, fresh=False, sizes=ORDINARY, **settings):
+        self.configure(**settings)
+        return self.run(fresh=fresh, sizes=sizes)
+
+    def command(self, *arguments, expect=0, program=CORPUS):
+        command = [*program, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True, timeout=600)
+        assert done.returncode == expect, done.stderr[-3000:]
+        assert program != CORPUS or "Traceback" not in done.stderr, done.stderr[-3000:]
+        return done
+
+    def latest(self):
+        return Built((self.folder / self.settings["output"] / "latest").resolve())

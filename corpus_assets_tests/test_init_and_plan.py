@@ -1,0 +1,112 @@
+import gzip
+import json
+import shutil
+from contextlib import chdir
+
+import pytest
+import yaml
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.pipeline.plan import make_plan
+from corpus_assets.recipe.load import load_recipe
+from corpus_assets.stages.context import Context, Observer
+from corpus_assets.stages.ingest import pieces, probing
+from corpus_assets.store.cache import Cache
+from corpus_assets.store.files import size_under
+from corpus_assets.tools.drafting import draft_recipe
+from corpus_assets_tests.support.corpora import related_sources
+from corpus_assets_tests.support.project import thread_workers
+from corpus_assets_tests.support.text import documents
+from corpus_assets_tests.test_inputs import SAME_RECORDS
+
+TEXTS = documents(200)
+
+
+def plan(project):
+    recipe = load_recipe(project.file)
+    return make_plan(Context(thread_workers(), Observer(), recipe, Cache(recipe.work_folder / "cache")), False)
+
+
+def drafted(project, *paths):
+    with chdir(project.folder):
+        project.file.write_text(draft_recipe(list(paths), "utf-8", project.folder))
+    assert plan(project).estimate.tokens > 0
+    return yaml.safe_load(project.file.read_text()), project.run()
+
+
+@pytest.mark.parametrize("name", ["windows.jsonl", "pretty.json", "frames.jsonl.zst", "excel.CSV", "tabs.tsv", "binary.parquet", "stream.arrow", "spaces é [1].jsonl"])
+def test_init_plan_and_build_need_no_edit(project, name):
+    project.write(name, SAME_RECORDS[name])
+    assert len(drafted(project, name)[1].kept) == 42
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.txt", "\n".join(TEXTS), {"separator": "line"}),
+        ("a.txt.gz", gzip.compress("\n\n".join(text.replace(". ", ".\n") for text in TEXTS).encode()), {"separator": "blank_line"}),
+        ("a.txt", "<|endoftext|>".join(TEXTS), {"separator": "<|endoftext|>"}),
+        ("a.jsonl", [{"id": "x", "story": t, "meta": {"link": f"http://h{n % 60}.example"}} for n, t in enumerate(TEXTS)], {"text": "story", "group": {"host": "meta.link"}}),
+        ("a.jsonl", [{"content": t, "repo_name": n % 3} for n, t in enumerate(TEXTS)], {"text": "content", "group": {"field": "repo_name"}}),
+        ("a.jsonl", [{"turns": [{"from": "me", "value": text}]} for text in TEXTS], {"chat": {"role": "from", "content": "value"}}),
+        ("a.jsonl", [{"input_ids": [n, 2]} for n in range(200)], {"token_ids": "input_ids"}),
+    ],
+    ids=range(7),
+)
+def test_init_finds_the_fields(project, name, content, expected):
+    project.write(name, content)
+    recipe, built = drafted(project, name)
+    assert expected.items() <= recipe["sources"][0].items() and len(built.kept) == 200
+
+
+def test_init_makes_a_source_of_each_folder(project):
+    related_sources(project)
+    for number, text in enumerate(TEXTS[:20]):
+        project.write(f"notes/{number % 4}/{number}.md", text)
+    recipe, built = drafted(project, "web", *(f"code/{part}.jsonl" for part in range(3)), "notes")
+    assert {source["name"]: source["files"] for source in recipe["sources"]} == {"web": "web/*.jsonl", "code": "code/*.jsonl", "notes": "notes"}
+    assert set(built.manifest["counts"]["splits"]) == {"train", "validation", "test"}
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_the_estimate_from_a_sample_is_near_the_result(project, monkeypatch, compressed):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 200_000)
+    monkeypatch.setattr(probing, "SAMPLE_BYTES", 300_000)
+    monkeypatch.setattr("corpus_assets.pipeline.estimate.SAMPLE_BYTES", 300_000)
+    data = "".join(json.dumps({"text": text, "other": "x" * 99}) + "\n" for text in documents(6000)).encode()
+    project.write("a/a.jsonl" + ".gz" * compressed, gzip.compress(data, 1) if compressed else data)
+    project.configure(dedup={"exact": True, "near": True})
+    expected, built = plan(project).estimate, project.build()
+    assert expected.sources[0].sampled_share < 0.2
+    assert expected.tokens == pytest.approx(built.manifest["counts"]["tokens"], rel=0.15)
+    assert expected.work_bytes + expected.release_bytes == pytest.approx(size_under(project.folder / "out"), rel=0.3)
+    assert all(file.cached == file.pieces for file in plan(project).files)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"sources": [{"name": "a", "files": "a/*", "text": "body"}]}, "field 'body'"),
+        ({"sources": [{"name": "a", "files": "a/*", "group": {"host": "url"}}]}, "field 'url'"),
+        ({"screen": [{"files": "nowhere.jsonl"}]}, "no file matches"),
+        ({"clean": {"custom": [{"map": "nowhere:f"}]}}, "cannot import nowhere"),
+        ({"budget": {"tokens": 10**7}}, "budget.tokens: it asks for 10,000,000"),
+        ({"split": {"test": 10**7}}, "split: it asks"),
+        ({"outputs": [{"format": "megatron", "shards": 999}]}, "shards: it asks"),
+        ({"extends": "nowhere"}, "extends: "),
+    ],
+)
+def test_plan_finds_mistakes(project, settings, message):
+    project.write("a/a.jsonl", TEXTS)
+    project.configure(**settings)
+    with pytest.raises(CorpusError, match=message):
+        plan(project)
+
+
+def test_a_build_checks_the_disk_first(project, monkeypatch):
+    project.write("a/a.jsonl", TEXTS)
+    usage = shutil.disk_usage(project.folder)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=100_000))
+    with pytest.raises(CorpusError, match="more disk"):
+        project.build()
+    assert not (project.folder / "out/work/cache/text").exists()

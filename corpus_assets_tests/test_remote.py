@@ -1,0 +1,157 @@
+"""A real S3 server and a stand-in for the Hub, both on loopback, through the real clients."""
+
+import http.server
+import io
+import json
+import os
+import sys
+import threading
+
+import boto3
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from corpus_assets.errors import CorpusError, VerificationError
+from corpus_assets.formats.release import Release
+from corpus_assets.stages.context import Observer
+from corpus_assets.tools.publishing import publish
+from corpus_assets_tests.support.hub import Hub
+from corpus_assets_tests.support.processes import free_port, listening, running, wait_for
+from corpus_assets_tests.support.project import CORPUS
+from corpus_assets_tests.support.text import documents
+
+SECRET = "not-a-real-secret-0123"
+
+
+def parquet_bytes(texts):
+    stream = io.BytesIO()
+    pq.write_table(pa.table({"text": texts, "unused": [os.urandom(100_000) for _ in texts]}), stream)
+    return stream.getvalue()
+
+
+@pytest.fixture(scope="module")
+def s3():
+    port = free_port()
+    with running([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]):
+        wait_for(lambda: listening(port))
+        client = boto3.client("s3", "us-east-1", endpoint_url=f"http://127.0.0.1:{port}", aws_access_key_id="tester", aws_secret_access_key=SECRET)
+        client.create_bucket(Bucket="bucket")
+        yield client
+
+
+def s3_options(s3):
+    return {"key": "tester", "secret": SECRET, "endpoint_url": s3.meta.endpoint_url}
+
+
+def keys_under(s3, prefix):
+    return {one["Key"].removeprefix(prefix) for one in s3.list_objects_v2(Bucket="bucket", Prefix=prefix).get("Contents", [])}
+
+
+def test_building_from_s3_keeps_credentials_out_of_everything(project, s3):
+    texts = documents(20)
+    s3.put_object(Bucket="bucket", Key="in/a.parquet", Body=parquet_bytes(texts[:10]))
+    s3.put_object(Bucket="bucket", Key="in/b.jsonl", Body="\n".join(json.dumps({"text": text}) for text in texts[10:]))
+    project.source(files="s3://bucket/in/*", storage_options=s3_options(s3))
+    done = project.command("build", "recipe.yaml")
+    built = project.latest()
+    assert built.texts() == texts and built.kept[0]["file"] == "s3://bucket/in/a.parquet"
+    assert built.manifest["inputs"][0]["checksum"].startswith("etag:") and SECRET not in done.stdout + done.stderr
+    assert [file.name for file in project.folder.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()] == ["recipe.yaml"]
+
+    s3.put_object(Bucket="bucket", Key="in/b.jsonl", Body='{"text": "changed"}')
+    second = project.build()
+    assert second.texts() == [*texts[:10], "changed"] and second.processed("cleaned_text") == 1
+
+
+def test_an_interrupted_upload_resumes_and_the_copy_verifies(project, s3, every_output):
+    folder = every_output[0].folder
+    project.environment |= {"FSSPEC_S3": json.dumps(s3_options(s3))}
+    with running([*CORPUS, "publish", folder, "s3://bucket/out"], env=project.environment):
+        wait_for(lambda: len(keys_under(s3, "out/")) > 3, pause=0.01)
+    arrived = keys_under(s3, "out/")
+    assert "SHA256SUMS" not in arrived
+    assert int(project.command("publish", folder, "s3://bucket/out").stdout.split()[4]) >= len(arrived)
+    assert " 0 files sent" in project.command("publish", folder, "s3://bucket/out").stdout
+    fsspec.filesystem("s3", **s3_options(s3)).get("bucket/out", str(project.folder / "copy"), recursive=True)
+    project.command("verify", "copy")
+
+
+def test_another_release_is_replaced_only_on_request(project, release_copy):
+    project.write("a/a.jsonl", documents(5))
+    target, other = project.folder / "published", Release.open(project.build().folder)
+    publish(Release.open(release_copy), str(target), False, False, Observer())
+    with pytest.raises(CorpusError, match="--replace"):
+        publish(other, str(target), False, False, Observer())
+    publish(other, str(target), True, False, Observer())
+    project.command("verify", target)
+    (release_copy / "README.md").write_text("edited")
+    with pytest.raises(VerificationError, match="README.md"):
+        publish(Release.open(release_copy), str(project.folder / "second"), False, False, Observer())
+
+
+@pytest.fixture
+def hub(project):
+    with Hub() as server:
+        project.environment |= {"HF_ENDPOINT": server.url, "HF_HOME": str(project.folder / "hf"), "HF_TOKEN": SECRET, "HF_HUB_DISABLE_XET": "1"}
+        yield server
+        server.shutdown()
+
+
+def test_a_hub_revision_is_pinned_and_a_new_one_continues(project, hub):
+    files = {"data/a.parquet": parquet_bytes(documents(60)), "README.md": b"notes"}
+    revision = hub.commit(files)
+    project.source(files="hf://datasets/owner/name@main/data/*.parquet").configure(split={"validation": 1500})
+    project.command("build", "recipe.yaml")
+    first = project.latest()
+    assert first.texts() == documents(60) and first.manifest["inputs"][0]["revision"] == revision
+    assert hub.served < len(files["data/a.parquet"]) / 10, "the unmapped column was fetched"
+
+    revision = hub.commit(files | {"data/b.parquet": parquet_bytes(documents(5, 1))})
+    project.source(files=f"hf://datasets/owner/name@{revision}/data/*.parquet")
+    project.command("build", "recipe.yaml")
+    second = project.latest()
+    assert [row["uid"] for row in second.kept[:60]] == [row["uid"] for row in first.kept] and len(second.kept) == 65
+    assert second.files("validation/") == first.files("validation/") and second.manifest["carried"] == 0
+
+
+def test_publishing_to_the_hub(project, hub, every_output):
+    folder = every_output[0].folder
+    project.command("publish", folder, "hf://datasets/owner/name")
+    assert hub.private and hub.added[-1] == "SHA256SUMS"
+    hub.commit({name: data for name, data in hub.files().items() if name not in ("SHA256SUMS", "test/web.bin")})
+    hub.added.clear()
+    project.command("publish", folder, "hf://datasets/owner/name")
+    assert hub.added == ["test/web.bin", "SHA256SUMS"]
+    download = "import huggingface_hub as h; h.snapshot_download('owner/name', repo_type='dataset', local_dir='copy')"
+    project.command("-c", download, program=[sys.executable])
+    project.command("verify", "copy")
+
+
+@pytest.mark.parametrize("failures", [2, 99])
+def test_reads_are_retried_a_bounded_number_of_times(project, monkeypatch, failures):
+    data, reads = json.dumps({"text": "over the wire"}).encode(), []
+
+    class Flaky(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self, status=200):
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(data)))
+            self.send_header("ETag", '"one"')
+            self.end_headers()
+
+        def do_GET(self):
+            reads.extend(["read"] * ("Range" in self.headers))
+            self.do_HEAD(503 if "Range" in self.headers and len(reads) <= failures else 200)
+            self.wfile.write(data)
+
+    monkeypatch.setattr("corpus_assets.stages.ingest.remote.FIRST_PAUSE", 0)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Flaky) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        project.source(files=f"http://127.0.0.1:{server.server_port}/a.jsonl")
+        if failures == 2:
+            assert project.build().texts() == ["over the wire"]
+        else:
+            with pytest.raises(CorpusError, match="a.jsonl.*tried 4 times"):
+                project.build()
+        server.shutdown()

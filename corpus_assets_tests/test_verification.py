@@ -1,0 +1,186 @@
+"""Each check is shown damage that only it can see: the checksums are made right again afterwards."""
+
+import gzip
+import hashlib
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from corpus_assets.errors import VerificationError
+from corpus_assets.loader import TokenLoader
+from corpus_assets.stages.context import Observer, Runner
+from corpus_assets.stages.verify.checks import CHECKS
+from corpus_assets.stages.verify.verification import verify
+from corpus_assets.stages.write import stream
+from corpus_assets_tests.support.project import thread_workers
+from corpus_assets_tests.support.text import documents
+
+SHARD = "train/train-00001-of-00008"
+KEPT, REMOVED = "provenance/document-splits.parquet", "provenance/removed.parquet"
+
+
+def failures(folder):
+    checks = verify(Runner(thread_workers(), Observer()), folder)["checks"]
+    return {name: " ".join(one["file"] for one in check["failures"]) for name, check in checks.items() if not check["passed"]}
+
+
+def token(at, value, offset=0):
+    def damage(file):
+        tokens = np.memmap(file, "<u2", "r+", offset)
+        tokens[at] = value if tokens[at] != value else value + 1
+        tokens.flush()
+
+    return damage
+
+
+def raw(change):
+    return lambda file: file.write_bytes(change(file.read_bytes()))
+
+
+def array(change):
+    return lambda file: np.save(file, change(np.load(file)))
+
+
+def rows(change):
+    def damage(file):
+        table = pq.read_table(file)
+        records = table.to_pylist()
+        change(records)
+        pq.write_table(pa.Table.from_pylist(records, table.schema), file)
+
+    return damage
+
+
+def described(change):
+    def damage(file):
+        value = json.loads(file.read_text())
+        change(value)
+        file.write_text(json.dumps(value))
+
+    return damage
+
+
+def first(records, **wanted):
+    return next(row for row in records if all(row[key] == value for key, value in wanted.items()))
+
+
+def bump_first_id(records):
+    records[0]["input_ids"][3] = 20 + (records[0]["input_ids"][3] == 20)
+
+
+def move_a_boundary(records):
+    records[1]["input_ids"].insert(0, records[0]["input_ids"].pop())
+
+
+def sample_a_heldout(file):
+    uid = first(pq.read_table(file.with_name("document-splits.parquet")).to_pylist(), split=2)["uid"]
+    rows(lambda records: records[0].update(uid=uid))(file)
+
+
+def point_at_a_copy(records):
+    first(records, reason="near_duplicate")["kept_uid"] = first(records, reason="exact_duplicate")["uid"]
+
+
+DAMAGE = [
+    ("structure", f"{SHARD}.bin", raw(lambda data: data[:-2])),
+    ("structure", f"{SHARD}.idx", raw(lambda data: data + b"\0")),
+    ("structure", f"{SHARD}.idx", raw(lambda data: data[:17] + b"\4" + data[18:])),
+    ("structure", f"{SHARD}.idx", raw(lambda data: data[:34] + bytes([data[34] ^ 1]) + data[35:])),
+    ("structure", "train/manifest.json", described(lambda value: value["shards"].pop())),
+    ("structure", "data/train-000000.parquet", rows(move_a_boundary)),
+    ("structure", "data/train-000000.parquet", rows(list.pop)),
+    ("structure", "packed/train-000000.parquet", rows(move_a_boundary)),
+    ("structure", "flat/train.bin.gz", raw(lambda data: gzip.compress(gzip.decompress(data)[2:]))),
+    ("structure", "flat/metadata.json", described(lambda value: value.update(dtype="int32"))),
+    ("structure", "llmc/test_train_000001.bin", token(4, 9)),
+    ("structure", "nanotron/test/test.ds.index", token(0, 1)),
+    ("structure", "nanotron/test/test.ds.metadata", raw(lambda data: data.replace(b"|2", b"|4"))),
+    ("structure", "manifest.json", raw(lambda data: data[:99])),
+    ("structure", "manifest.json", described(lambda value: value["outputs"][0]["parts"][0].update(file="../outside.bin"))),
+    ("framing", f"{SHARD}.bin", token(-1, 20)),
+    ("framing", "flat/val.bin", token(-1, 20)),
+    ("framing", "llmc/test_val_000000.bin", token(0, 20, 1024)),
+    ("id_range", f"{SHARD}.bin", token(3, 600)),
+    ("control_ids", f"{SHARD}.bin", token(3, 5)),
+    ("control_ids", "validation-small/web.bin", token(3, 0)),
+    ("token_content", f"{SHARD}.bin", token(3, 20)),
+    ("token_content", "data/test-000000.parquet", rows(bump_first_id)),
+    ("token_content", "packed/train-000000.parquet", rows(bump_first_id)),
+    ("token_content", "flat/train.bin", token(3, 20)),
+    ("token_content", "llmc/test_train_000002.bin", token(3, 20, 1024)),
+    ("token_content", "nanotron/train/train-00001-of-00002.ds", token(3, 20)),
+    ("uid_union", f"{SHARD}.ids.npy", array(lambda uids: uids + (np.arange(len(uids)) == 0))),
+    ("uid_union", "provenance/order/flat/train.ids.npy", array(lambda uids: uids[::-1])),
+    ("uid_union", "provenance/order/packed/train.rows.npy", array(lambda order: np.append(order[1], order[1:]))),
+    ("accounting", REMOVED, rows(lambda records: records[0].update(row=10**6))),
+    ("accounting", KEPT, rows(lambda records: records[1].update(row=records[0]["row"]))),
+    ("accounting", "manifest.json", described(lambda value: value["counts"]["removed"].update(empty=1))),
+    ("duplicates", KEPT, rows(lambda records: records[1].update(digest=records[0]["digest"]))),
+    ("duplicates", REMOVED, rows(lambda records: first(records, reason="near_duplicate").update(similarity=0.79))),
+    ("duplicates", REMOVED, rows(point_at_a_copy)),
+    ("families", KEPT, rows(lambda records: first(records, split=0).update(family=first(records, split=1)["family"]))),
+    ("families", KEPT, rows(lambda records: first(records, split=2).update(group_key=first(records, split=1)["group_key"]))),
+    ("tokenizer", "tokenizer/tokenizer.json", described(lambda value: value["model"]["merges"].pop())),
+    ("tokenizer", "provenance/tokenizer-sample.parquet", sample_a_heldout),
+    ("budget", KEPT, rows(list.pop)),
+    ("shards", "manifest.json", described(lambda value: value["outputs"][0]["parts"][0].update(tokens=0))),
+    ("continuity", "manifest.json", described(lambda value: value["frozen_files"].update({"test/web.bin": "0" * 64}))),
+    ("loader", f"{SHARD}.bin", raw(lambda data: data[:-2])),
+]
+
+
+def test_an_intact_copy_passes_as_it_did_when_it_was_built(release_copy):
+    (release_copy / ".gitattributes").touch()
+    result = verify(Runner(thread_workers(), Observer()), release_copy)
+    assert result["passed"] and result == json.loads((release_copy / "verification.json").read_text())
+    assert result["checks"]["loader"]["notes"][1].startswith("context 8192: 8 ranks")
+
+
+def test_every_check_has_its_damage():
+    assert {check for check, _, _ in DAMAGE} | {"checksums"} == set(CHECKS)
+
+
+@pytest.mark.parametrize(("check", "name", "damage"), DAMAGE, ids=[f"{check} {name}" for check, name, _ in DAMAGE])
+def test_damage_fails_its_check(release_copy, check, name, damage):
+    sums, file = release_copy / "SHA256SUMS", release_copy / name
+    before = hashlib.sha256(file.read_bytes()).hexdigest()
+    damage(file)
+    sums.write_text(sums.read_text().replace(f"{before}  {name}", f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {name}"))
+    found = failures(release_copy)
+    assert check in found and "checksums" not in found
+    assert name.partition("/")[0] in found[check] or name == "manifest.json"
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("README.md", raw(lambda data: data + b" ")),
+        ("test/web.bin", lambda file: file.unlink()),
+        ("manifest.json", lambda file: file.unlink()),
+        ("SHA256SUMS", lambda file: file.unlink()),
+        ("SHA256SUMS", raw(lambda data: b"")),
+        ("train/extra.bin", lambda file: file.touch()),
+    ],
+)
+def test_a_changed_missing_or_unlisted_file_is_named(release_copy, name, damage):
+    damage(release_copy / name)
+    assert name in failures(release_copy)["checksums"]
+
+
+def test_a_loader_that_resumes_wrongly_fails(release_copy, monkeypatch):
+    monkeypatch.setattr(TokenLoader, "load_state_dict", lambda *_: None)
+    assert list(failures(release_copy)) == ["loader"]
+
+
+def test_a_faulty_writer_cannot_move_latest(project, monkeypatch):
+    project.write("a/a.jsonl", documents(20))
+    good = project.build()
+    project.write("a/b.jsonl", documents(20, 1))
+    with monkeypatch.context() as patch, pytest.raises(VerificationError, match="token_content"):
+        patch.setattr(stream, "copy_rows", lambda source, starts, target, *_: target.fill(9))
+        project.build()
+    assert project.latest().folder == good.folder and len(list(good.folder.parent.iterdir())) == 1
+    assert len(project.build().kept) == 40
