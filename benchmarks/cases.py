@@ -85,17 +85,33 @@ def datatrove(bench: Bench) -> None:
     seconds = json.loads((out / "seconds.json").read_text())
     print(f"{'datatrove':28}{usage}\n{'':28}" + ", ".join(f"{name} {value:.1f}" for name, value in seconds.items()))
     dedup = sum(seconds.values()) - seconds["tokens"]
-    print(f"datatrove takes {usage.wall / wall:.1f} times our wall time, and its dedup stages alone {dedup / wall:.1f} times")
+    print(
+        f"datatrove takes {usage.wall / wall:.1f} times our wall time, and its dedup stages alone "
+        f"{dedup / wall:.1f} times"
+    )
 
     pairs = dedup_quality.similar_pairs(bench.corpus)
-    removed = {"/".join(row["file"].split("/")[-2:]) + f":{row['row']}": row for row in pq.read_table(release.folder / REMOVED).to_pylist()}
+    removed = {
+        "/".join(row["file"].split("/")[-2:]) + f":{row['row']}": row
+        for row in pq.read_table(release.folder / REMOVED).to_pylist()
+    }
     near = {name for name, row in removed.items() if row["reason"] == "near_duplicate"}
     print("ours, near only:", dedup_quality.quality(pairs, near).partition(", recall")[0])
-    print("ours:           ", dedup_quality.quality(pairs, {name for name, row in removed.items() if "duplicate" in row["reason"]}))
+    print(
+        "ours:           ",
+        dedup_quality.quality(pairs, {name for name, row in removed.items() if "duplicate" in row["reason"]}),
+    )
     kept = {name for file in out.glob("kept-*.txt") for name in file.read_text().split()}
     files = [file for file, _ in real_text.files_of(bench.corpus)]
-    names = {f"{file.parent.name}/{file.name}:{row}" for file in files for row in range(pq.read_metadata(file).num_rows)}
-    print("datatrove:      ", dedup_quality.quality(pairs, names - kept - {name for name, row in removed.items() if row["reason"] == "empty"}))
+    names = {
+        f"{file.parent.name}/{file.name}:{row}" for file in files for row in range(pq.read_metadata(file).num_rows)
+    }
+    print(
+        "datatrove:      ",
+        dedup_quality.quality(
+            pairs, names - kept - {name for name, row in removed.items() if row["reason"] == "empty"}
+        ),
+    )
 
 
 def refresh(bench: Bench) -> None:
@@ -112,10 +128,15 @@ def refresh(bench: Bench) -> None:
         added, second = bench.run("one file added", recipe, keep=True)
         idle, third = build(bench.folder / "ours", recipe, keep=True)
         before, after = read_checksums(first.folder), read_checksums(second.folder)
-        same = all(after[name] == before[name] for name in before if name.startswith(("tokenizer", "validation", "test")))
+        same = all(
+            after[name] == before[name] for name in before if name.startswith(("tokenizer", "validation", "test"))
+        )
         share = (added.cpu - idle.cpu) / (full.cpu - idle.cpu)
         print(f"{'nothing changed':28}{idle}; new release: {third.id != second.id}")
-        print(f"1 file in {len(real_text.files_of(copy))}: {share:.0%} of the CPU time beyond the fixed cost; same heldouts: {same}")
+        print(
+            f"1 file in {len(real_text.files_of(copy))}: {share:.0%} of the CPU time beyond the fixed cost; "
+            f"same heldouts: {same}"
+        )
 
 
 def tenfold(bench: Bench) -> None:
@@ -129,10 +150,15 @@ def tenfold(bench: Bench) -> None:
 
 def short_documents(bench: Bench) -> None:
     def parts(millions: int) -> Callable[[Path], None]:
-        return lambda path: made_text.write_parts(path, (bench.prose.texts(bench.prose.short(250_000)) for _ in range(4 * millions)))
+        return lambda path: made_text.write_parts(
+            path, (bench.prose.texts(bench.prose.short(250_000)) for _ in range(4 * millions))
+        )
 
     small, large = (bench.on_files(f"{n} M short documents", bench.made(f"short{n}", parts(n)))[0] for n in (2, 10))
-    print(f"per further document: {(large.memory - small.memory) / 8e6:.0f} bytes, {(large.cpu - small.cpu) / 8:.1f} microseconds")
+    print(
+        f"per further document: {(large.memory - small.memory) / 8e6:.0f} bytes, "
+        f"{(large.cpu - small.cpu) / 8:.1f} microseconds"
+    )
 
 
 def small_files(bench: Bench) -> None:
@@ -140,7 +166,10 @@ def small_files(bench: Bench) -> None:
         return bench.made(f"files{count}", lambda path: made_text.write_jsonl(bench.corpus, path, count))
 
     few, many = (bench.on_files(f"{count:,} JSONL files", files(count))[0] for count in (10, 10_000))
-    print(f"10,000 files take {many.wall / few.wall:.2f} times the wall time and {many.cpu / few.cpu:.2f} times the CPU time")
+    print(
+        f"10,000 files take {many.wall / few.wall:.2f} times the wall time and {many.cpu / few.cpu:.2f} times "
+        "the CPU time"
+    )
 
 
 def crowds(bench: Bench) -> None:
@@ -170,7 +199,10 @@ def text_file(bench: Bench) -> None:
         "outputs": [{"format": "flat", "dtype": "int32", "gzip": True}],
     }
     usage, release = bench.run(f"{file.stat().st_size / 1e9:.2f} GB text file", recipe)
-    print(f"{release.manifest['counts']['records']:,} lines, cores {usage.cpu / usage.wall / (os.cpu_count() or 1):.0%} busy")
+    print(
+        f"{release.manifest['counts']['records']:,} lines, cores "
+        f"{usage.cpu / usage.wall / (os.cpu_count() or 1):.0%} busy"
+    )
 
 
 def merge(bench: Bench) -> None:
@@ -197,9 +229,16 @@ def tokenizers(bench: Bench) -> None:
     slow = Tokenizer(models.BPE())
     slow.pre_tokenizer = fast.tokenizer.pre_tokenizer
     alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=32768, special_tokens=["<|endoftext|>"], initial_alphabet=alphabet, show_progress=False)
-    _, slow_seconds = timed(lambda: slow.train_from_iterator((t for rows in sample for t in rows.strings().to_pylist()), trainer))
-    for name, vocabulary, seconds in [("rustbpe", fast, fast_seconds), ("tokenizers", type(fast)(slow.to_str(), {}), slow_seconds)]:
+    trainer = trainers.BpeTrainer(
+        vocab_size=32768, special_tokens=["<|endoftext|>"], initial_alphabet=alphabet, show_progress=False
+    )
+    _, slow_seconds = timed(
+        lambda: slow.train_from_iterator((t for rows in sample for t in rows.strings().to_pylist()), trainer)
+    )
+    for name, vocabulary, seconds in [
+        ("rustbpe", fast, fast_seconds),
+        ("tokenizers", type(fast)(slow.to_str(), {}), slow_seconds),
+    ]:
         encoder = Encoder(vocabulary)
         tokens = sum(len(encoder.encode(rows).values) for rows in unseen)
         print(f"BPE training with {name}: {seconds:.1f} s CPU, {size / tokens:.4f} bytes per token on unseen text")
@@ -207,9 +246,14 @@ def tokenizers(bench: Bench) -> None:
 
     options = Normalizer(force_lowercase=True, strip_accents=True, force_english_keyboard=True)
     encoder = Encoder(train_vocabulary(TokenizerSettings(train="wordpiece", normalizer=options), lambda: sample[:2]))
-    (ids, seconds), (expected, reference_seconds) = (timed(lambda way=way: list(map(way, unseen))) for way in (encoder.encode, encoder.reference))
+    (ids, seconds), (expected, reference_seconds) = (
+        timed(lambda way=way: list(map(way, unseen))) for way in (encoder.encode, encoder.reference)
+    )
     same = all(a.lists().equals(b.lists()) for a, b in zip(ids, expected, strict=True))
-    print(f"WordPiece on {size / 1e6:.0f} MB: {size / 1e6 / seconds:.1f} MB/s, {reference_seconds / seconds:.1f} times tokenizers; same ids: {same}")
+    print(
+        f"WordPiece on {size / 1e6:.0f} MB: {size / 1e6 / seconds:.1f} MB/s, "
+        f"{reference_seconds / seconds:.1f} times tokenizers; same ids: {same}"
+    )
 
 
 CASES = [datatrove, ours, refresh, tenfold, short_documents, small_files, crowds, text_file, merge, tokenizers]

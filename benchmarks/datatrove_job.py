@@ -1,6 +1,6 @@
 """datatrove's MinHash dedup and Megatron tokenization, at its fastest settings. Runs in an environment of its own.
 
-    python datatrove_job.py CORPUS OUT TOKENIZER_JSON WORKERS
+python datatrove_job.py CORPUS OUT TOKENIZER_JSON WORKERS
 """
 
 import json
@@ -49,10 +49,15 @@ def main(corpus: str, out: str, tokenizer: str, workers: int) -> None:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     config = minhash.MinhashConfig(n_grams=5, num_buckets=16, hashes_per_bucket=4, hash_config=HashConfig(precision=32))
     reader = ParquetReader(corpus, glob_pattern="*/*.parquet", adapter=adapt)
-    writer = MegatronDocumentTokenizer(f"{out}/tokens", tokenizer_name_or_path=tokenizer, eos_token="<|endoftext|>", batch_size=500)
+    writer = MegatronDocumentTokenizer(
+        f"{out}/tokens", tokenizer_name_or_path=tokenizer, eos_token="<|endoftext|>", batch_size=500
+    )
     files = len(list(Path(corpus).glob("*/*.parquet")))  # a task for each keeps every worker busy
     stages = {
-        "signatures": ([reader, minhash.MinhashDedupSignature(f"{out}/signatures", config, language=SplitWords())], files),
+        "signatures": (
+            [reader, minhash.MinhashDedupSignature(f"{out}/signatures", config, language=SplitWords())],
+            files,
+        ),
         "buckets": ([minhash.MinhashDedupBuckets(f"{out}/signatures", f"{out}/buckets", config=config)], 16),
         "clusters": ([minhash.MinhashDedupCluster(f"{out}/buckets", f"{out}/remove", config=config)], 1),
         "tokens": ([reader, minhash.MinhashDedupFilter(f"{out}/remove"), NoteSurvivors(out), writer], files),
@@ -60,7 +65,9 @@ def main(corpus: str, out: str, tokenizer: str, workers: int) -> None:
     seconds = {}
     for name, (pipeline, tasks) in stages.items():
         started = time.monotonic()
-        LocalPipelineExecutor(pipeline, tasks, min(workers, tasks), logging_dir=f"{out}/logs/{name}", start_method="fork").run()
+        LocalPipelineExecutor(
+            pipeline, tasks, min(workers, tasks), logging_dir=f"{out}/logs/{name}", start_method="fork"
+        ).run()
         seconds[name] = time.monotonic() - started
     Path(out, "seconds.json").write_text(json.dumps(seconds))
 

@@ -27,7 +27,10 @@ def similar_pairs(corpus: Path) -> list[tuple[str, str]]:
                 sets.append(np.sort(np.fromiter(shingles, np.int64)))
     _, columns, counts = np.unique(np.concatenate(sets), return_inverse=True, return_counts=True)
     # Two sets at the threshold share one of the rarest fifth of the shingles of each.
-    rarest = [own[np.argsort(counts[own], kind="stable")[: len(own) // 5 + 1]] for own in np.split(columns, np.cumsum(list(map(len, sets)))[:-1])]
+    rarest = [
+        own[np.argsort(counts[own], kind="stable")[: len(own) // 5 + 1]]
+        for own in np.split(columns, np.cumsum(list(map(len, sets)))[:-1])
+    ]
     edges = np.cumsum([0, *map(len, rarest)])
     holds = sparse.csr_matrix((np.ones(edges[-1], np.int32), np.concatenate(rarest), edges))
     pairs = []
@@ -43,7 +46,8 @@ def quality(pairs: list[tuple[str, str]], removed: set[str]) -> str:
     """A removal is right if the document is in some pair. A pair is found if at most one of its two survives."""
     right = len(removed & {name for pair in pairs for name in pair})
     found = sum(a in removed or b in removed for a, b in pairs)
-    return f"precision {right / len(removed):.2%} of {len(removed):,} removals, recall {found / len(pairs):.2%} of {len(pairs):,} pairs"
+    precision = f"precision {right / len(removed):.2%} of {len(removed):,} removals"
+    return f"{precision}, recall {found / len(pairs):.2%} of {len(pairs):,} pairs"
 
 
 def spot_check(files: Path, release: Release, size: int = 600) -> str:

@@ -1,6 +1,6 @@
 """Our loader against megatron-core's GPTDataset on the same files. Runs where torch and megatron-core are installed.
 
-    python -m benchmarks.loader_speed RELEASE
+python -m benchmarks.loader_speed RELEASE
 """
 
 import itertools
@@ -45,7 +45,10 @@ def main(release: Path) -> None:
             ours = TokenDataset(TokenLoader(release, context))
             megatron = max(tokens_per_second(map(theirs.__getitem__, range(len(theirs))), context) for _ in range(3))
             loader = max(tokens_per_second(ours, context) for _ in range(3))
-        print(f"context {context}: GPTDataset {megatron / 1e6:.0f}, TokenDataset {loader / 1e6:.0f} M tokens/s ({loader / megatron:.1f}x)")
+        print(
+            f"context {context}: GPTDataset {megatron / 1e6:.0f}, TokenDataset {loader / 1e6:.0f} M tokens/s "
+            f"({loader / megatron:.1f}x)"
+        )
 
 
 if __name__ == "__main__":

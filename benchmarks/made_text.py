@@ -45,19 +45,32 @@ def multiply(corpus: Path, folder: Path, copies: int) -> None:
     spellings = []
     for copy in range(copies):
         swapped = words.take(np.minimum(ranks - ranks % _NEIGHBOURS + (ranks + copy) % _NEIGHBOURS, len(words) - 1))
-        respelled = pc.binary_join_element_wise(swapped, *(pa.scalar(s, words.type) for s in (string.ascii_lowercase[copy], "")))
+        respelled = pc.binary_join_element_wise(
+            swapped, *(pa.scalar(s, words.type) for s in (string.ascii_lowercase[copy], ""))
+        )
         spellings.append(pc.if_else((counts <= 2) & (copy > 0), respelled, swapped))
     for file, _ in files_of(corpus):
         table = pq.read_table(file)
-        split = {name: _runs(table[name].combine_chunks().cast(words.type)) for name in table.column_names if name != "url"}
+        split = {
+            name: _runs(table[name].combine_chunks().cast(words.type)) for name in table.column_names if name != "url"
+        }
         ranked = {name: pc.index_in(runs.dictionary, words) for name, (runs, _) in split.items()}
         (folder / file.parent.name).mkdir(parents=True, exist_ok=True)
         for copy, spelling in enumerate(spellings):
-            columns = {"url": pc.replace_substring(table["url"], "://", f"://c{copy}.")} if "url" in table.column_names else {}
+            columns = (
+                {"url": pc.replace_substring(table["url"], "://", f"://c{copy}.")}
+                if "url" in table.column_names
+                else {}
+            )
             for name, (runs, edges) in split.items():
                 new = Ragged.from_strings(pc.coalesce(spelling.take(ranked[name]), runs.dictionary).take(runs.indices))
                 columns[name] = Ragged(new.values, new.offsets[edges]).strings()
-            pq.write_table(pa.table(columns), folder / file.parent.name / f"{copy}-{file.name}", row_group_size=1000, compression="zstd")
+            pq.write_table(
+                pa.table(columns),
+                folder / file.parent.name / f"{copy}-{file.name}",
+                row_group_size=1000,
+                compression="zstd",
+            )
 
 
 class Prose:
@@ -96,7 +109,9 @@ class Prose:
 def write_parts(folder: Path, parts: Iterator[pa.Array]) -> None:
     folder.mkdir(parents=True)
     for number, texts in enumerate(parts):
-        pq.write_table(pa.table({"text": texts}), folder / f"{number:04d}.parquet", row_group_size=20_000, compression="zstd")
+        pq.write_table(
+            pa.table({"text": texts}), folder / f"{number:04d}.parquet", row_group_size=20_000, compression="zstd"
+        )
 
 
 def write_jsonl(corpus: Path, folder: Path, files: int) -> None:

@@ -25,7 +25,8 @@ class Usage:
     disk: int  # the peak growth of the file system, results included
 
     def __str__(self) -> str:
-        return f"{self.wall:7.1f} s wall {self.cpu:7.1f} s CPU {self.memory / 1e9:5.2f} GB memory {self.disk / 1e9:6.2f} GB disk"
+        sizes = f"{self.memory / 1e9:5.2f} GB memory {self.disk / 1e9:6.2f} GB disk"
+        return f"{self.wall:7.1f} s wall {self.cpu:7.1f} s CPU {sizes}"
 
 
 def measure(command: list[Any], folder: Path, environment: dict[str, str] | None = None) -> Usage:

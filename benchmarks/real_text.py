@@ -47,7 +47,9 @@ def _code() -> Iterator[dict[str, str]]:
 def _manual_pages() -> Iterator[dict[str, str]]:
     for package in _MANUALS:
         with tempfile.TemporaryDirectory() as scratch:
-            subprocess.run(f"apt-get download -qq {package} && dpkg-deb -x *.deb .", shell=True, cwd=scratch, check=True)
+            subprocess.run(
+                f"apt-get download -qq {package} && dpkg-deb -x *.deb .", shell=True, cwd=scratch, check=True
+            )
             wanted = ["*.rst.gz"] if package.startswith("linux") else ["*.html", "*.txt", "*.pod"]
             for file in sorted(file for pattern in wanted for file in Path(scratch).rglob(pattern) if file.is_file()):
                 text = (gzip.decompress if file.suffix == ".gz" else bytes)(file.read_bytes()).decode(errors="replace")
@@ -56,7 +58,9 @@ def _manual_pages() -> Iterator[dict[str, str]]:
 
 
 def files_of(corpus: Path) -> list[tuple[Path, str]]:
-    return [(file, column) for name, column in TEXT_COLUMNS.items() for file in sorted((corpus / name).glob("*.parquet"))]
+    return [
+        (file, column) for name, column in TEXT_COLUMNS.items() for file in sorted((corpus / name).glob("*.parquet"))
+    ]
 
 
 def texts_of(corpus: Path) -> Iterator[pa.Array]:
@@ -71,12 +75,21 @@ def text_bytes(corpus: Path) -> int:
 def recipe_for(corpus: Path, tokenizer: Path | None, screen: Path | None, scale: int = 1) -> dict[str, Any]:
     """The published 50B corpus's method, with smaller heldouts."""
     l3 = {"text": "content", "solution": "solution", "group": {"digest": "raw_content"}, "derived_from": "raw_content"}
-    sources = {"english": {"group": {"host": "url"}}, "l2": {"text": "content", "group": {"field": "repo_name"}}, "l3": l3}
+    sources = {
+        "english": {"group": {"host": "url"}},
+        "l2": {"text": "content", "group": {"field": "repo_name"}},
+        "l3": l3,
+    }
     return {
         "sources": [{"name": name, "files": f"{corpus}/{name}/*.parquet"} | own for name, own in sources.items()],
         "screen": [{"files": str(screen), "fields": ["prompt", "canonical_solution"]}] if screen else [],
         "dedup": {"exact": True, "near": True},
         "tokenizer": {"load": str(tokenizer)} if tokenizer else {"train": "bpe", "vocab_size": 32768, "reserved": 64},
-        "split": {"seed": 2, "validation": 2_000_000 * scale, "test": 500_000 * scale, "validation_small": 200_000 * scale},
+        "split": {
+            "seed": 2,
+            "validation": 2_000_000 * scale,
+            "test": 500_000 * scale,
+            "validation_small": 200_000 * scale,
+        },
         "outputs": [{"format": "megatron", "shards": 32}],
     }

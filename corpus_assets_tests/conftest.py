@@ -16,7 +16,9 @@ def tokenizer_file(tmp_path_factory):
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=700, special_tokens=["<|endoftext|>"], initial_alphabet=alphabet, show_progress=False)
+    trainer = trainers.BpeTrainer(
+        vocab_size=700, special_tokens=["<|endoftext|>"], initial_alphabet=alphabet, show_progress=False
+    )
     tokenizer.train_from_iterator(documents(100, 99), trainer)
     file = tmp_path_factory.mktemp("tokenizer") / "tokenizer.json"
     tokenizer.save(str(file))
@@ -41,7 +43,12 @@ def every_output(tmp_path_factory, tokenizer_file):
     outputs = [
         {"format": "megatron", "shards": 8},
         {"format": "parquet", "rows_per_shard": 200},
-        {"format": "parquet", "path": "packed", "dtype": "int32", "pack": {"length": 64, "order": "fragment-curriculum"}},
+        {
+            "format": "parquet",
+            "path": "packed",
+            "dtype": "int32",
+            "pack": {"length": 64, "order": "fragment-curriculum"},
+        },
         {"format": "flat", "gzip": True},
         {"format": "llmc", "tokens_per_shard": 50_000},
         {"format": "nanotron", "shards": 2},
@@ -56,7 +63,12 @@ def release_copy(every_output, tmp_path):
 
 @pytest.fixture(scope="session")
 def chromium():
-    return shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome") or pytest.skip("no Chromium")
+    return (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+        or pytest.skip("no Chromium")
+    )
 
 
 @pytest.fixture

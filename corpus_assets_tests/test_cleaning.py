@@ -46,7 +46,12 @@ def test_repair_skips_no_text_that_ftfy_would_change(project):
 
 
 def test_filters_give_their_reasons(project):
-    kept = ["é" * 20, "The strengths of rhythms were tested twice.", "for (i = 0; i < n; ++i) sum += xs[i];", "这是一个完全正常的中文句子，不应该被过滤掉的。"]
+    kept = [
+        "é" * 20,
+        "The strengths of rhythms were tested twice.",
+        "for (i = 0; i < n; ++i) sum += xs[i];",
+        "这是一个完全正常的中文句子，不应该被过滤掉的。",
+    ]
     mash = ["asdfghjkl qwertyuiop zxcvbnm", "sdkfjhsdkfj hsdfkjsdhf jkhdfg", "aaaaaaaaaaaaaaaaaaaaaaaa"]
     project.write("a/a.jsonl", ["é" * 19, "word " * 21, *mash, *kept])
     built = project.build(clean={"min_chars": 20, "max_chars": 100, "keyboard_mash": True})
@@ -72,9 +77,14 @@ def test_trash_by_a_tokenizer_of_the_recipes_own_outlives_a_refresh(project):
 
 
 def test_chat_records_are_rendered(project):
-    messages = [{"role": "user", "content": "Hi {role}"}, {"role": "assistant", "content": [{"type": "text", "text": "Yo"}]}]
+    messages = [
+        {"role": "user", "content": "Hi {role}"},
+        {"role": "assistant", "content": [{"type": "text", "text": "Yo"}]},
+    ]
     project.write("a/a.jsonl", [{"messages": messages}, {"messages": []}, {"messages": [{"oops": 1}]}])
-    built = project.source(text="messages", chat={"template": "<{role}>{content}", "join": "|"}, max_unreadable=1).build()
+    built = project.source(
+        text="messages", chat={"template": "<{role}>{content}", "join": "|"}, max_unreadable=1
+    ).build()
     assert built.texts() == ["<user>Hi {role}|<assistant>Yo"] and built.reasons() == {1: "empty", 2: "unreadable"}
 
 
@@ -92,7 +102,9 @@ def test_a_users_steps_run_and_editing_their_code_runs_them_again(project):
     project.write("my_steps.py", textwrap.dedent(module))
     project.write("my_words.py", "BANNED = 'red'")
     project.write("a/a.jsonl", ["red fox", "blue hen"])
-    built = project.build(clean={"custom": [{"filter": "my_steps:allowed"}, {"map": "my_steps.shout", "options": {"end": "!"}}]})
+    built = project.build(
+        clean={"custom": [{"filter": "my_steps:allowed"}, {"map": "my_steps.shout", "options": {"end": "!"}}]}
+    )
     assert built.texts() == ["BLUE HEN!"] and built.reasons() == {0: "custom_allowed"}
     project.write("my_words.py", "BANNED = 'hen'")
     assert project.build().texts() == ["RED FOX!"]
@@ -100,7 +112,12 @@ def test_a_users_steps_run_and_editing_their_code_runs_them_again(project):
 
 @pytest.mark.parametrize(
     ("body", "message"),
-    [("def f(texts): return [True] * 9", "gave 9 values"), ("def f(texts): 1 / 0", "ZeroDivisionError"), ("", "has no function f"), ("def", "cannot import")],
+    [
+        ("def f(texts): return [True] * 9", "gave 9 values"),
+        ("def f(texts): 1 / 0", "ZeroDivisionError"),
+        ("", "has no function f"),
+        ("def", "cannot import"),
+    ],
 )
 def test_a_broken_step_is_named(project, body, message):
     project.write("broken_step.py", body)

@@ -17,7 +17,18 @@ from corpus_assets_tests.support.project import CORPUS, Project
 from corpus_assets_tests.support.text import documents
 
 BUILD = [*CORPUS, "build", "recipe.yaml", "--workers", "2"]
-STAGES = ["Checksumming", "Cleaning", "Searching", "Shingling", "Verifying c", "Tokenizing", "Sorting", "Writing m", "Writing p", "Verifying:"]
+STAGES = [
+    "Checksumming",
+    "Cleaning",
+    "Searching",
+    "Shingling",
+    "Verifying c",
+    "Tokenizing",
+    "Sorting",
+    "Writing m",
+    "Writing p",
+    "Verifying:",
+]
 STALLING_STEP = """
 import os, pathlib, time
 
@@ -77,7 +88,9 @@ def stalling(project):
 
 def test_a_dead_worker_is_a_message_and_finished_pieces_are_kept(project, stalling):
     expected, stalled_process = stalling
-    with running([*BUILD[:-1], 1], cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True) as build:
+    with running(
+        [*BUILD[:-1], 1], cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True
+    ) as build:
         os.kill(stalled_process(), signal.SIGKILL)
         assert "Error: a worker died while cleaning" in build.communicate(timeout=120)[1] and build.returncode == 2
     built = project.build()
@@ -86,7 +99,9 @@ def test_a_dead_worker_is_a_message_and_finished_pieces_are_kept(project, stalli
 
 def test_ctrl_c_stops_a_build_and_its_workers(project, stalling):
     default_signals = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with running(BUILD, cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True, **default_signals) as build:
+    with running(
+        BUILD, cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True, **default_signals
+    ) as build:
         stalling[1]()
         time.sleep(8)
         workers = build.children()
@@ -114,7 +129,9 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_bytes(project, stall
     worker = [*dask, "worker", address, "--nthreads", 1, "--no-nanny", *local]
     with running([*dask, "scheduler", "--port", port, *local]), running(worker) as one, running(worker) as other:
         wait_for(lambda: listening(port))
-        with running([*CORPUS, "build", "recipe.yaml", "--cluster", address], cwd=project.folder, env=project.environment) as build:
+        with running(
+            [*CORPUS, "build", "recipe.yaml", "--cluster", address], cwd=project.folder, env=project.environment
+        ) as build:
             {one.pid: one, other.pid: other}[stalled_process()].kill()
             assert build.wait(300) == 0
     assert project.latest().sums == expected

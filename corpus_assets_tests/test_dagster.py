@@ -24,21 +24,31 @@ def instance_of(project):
 
 def test_recipes_load_side_by_side_without_their_data_and_a_broken_one_names_itself(project):
     project.configure(refresh="0 3 * * *", sources=[{"name": "a", "files": "absent/*"}])
-    files = [project.file, project.write("bad.yaml", "name: bad\nsorces: []"), project.write("two.yaml", project.file.read_text().replace("name: test", "name: two"))]
+    files = [
+        project.file,
+        project.write("bad.yaml", "name: bad\nsorces: []"),
+        project.write("two.yaml", project.file.read_text().replace("name: test", "name: two")),
+    ]
     defs = definitions_for(files)
     dg.Definitions.validate_loadable(defs)
     specs = {spec.key.to_user_string(): spec for spec in defs.resolve_all_asset_specs()}
     assert all(spec.description for spec in specs.values()) and "two/token_binaries" in specs
     assert [dep.asset_key.path for dep in specs["test/raw_sources"].deps] == [["test", "sources", "a"]]
     assert specs["test/cleaned_text"].partitions_def.get_partition_keys() == ["000", "001", "002", "003"]
-    assert "bad.yaml" in specs["broken_recipes/bad_1"].description and "sorces" in specs["broken_recipes/bad_1"].description
+    assert (
+        "bad.yaml" in specs["broken_recipes/bad_1"].description
+        and "sorces" in specs["broken_recipes/bad_1"].description
+    )
     assert not (project.folder / "out").exists()
 
 
 def test_the_checkouts_own_dagster_files_load_the_demo(project):
     assert (ROOT / "dagster.yaml").read_text() == (ROOT / "corpus_assets/assets/dagster.yaml").read_text()
     (project.folder / "dagster").mkdir()
-    assert "demo/verification_report" in project.command("asset", "list", "-m", "corpus_assets.definitions", program=DAGSTER).stdout
+    assert (
+        "demo/verification_report"
+        in project.command("asset", "list", "-m", "corpus_assets.definitions", program=DAGSTER).stdout
+    )
     project.command("definitions", "validate", "-w", ROOT / "workspace.yaml", program=DAGSTER)
 
 
@@ -66,7 +76,9 @@ def test_a_failed_check_is_recorded_and_nothing_is_materialized(project):
     job = definitions_for([project.file]).resolve_job_def("test_build")
     result = job.execute_in_process(tags=all_partitions(project.configure()), raise_on_error=False)
     assert not result.success and not result.asset_materializations_for_node("test__verification_report")
-    assert {"checksums", "structure"} <= {check.check_name for check in result.get_asset_check_evaluations() if not check.passed}
+    assert {"checksums", "structure"} <= {
+        check.check_name for check in result.get_asset_check_evaluations() if not check.passed
+    }
 
 
 @pytest.fixture
@@ -108,7 +120,9 @@ def test_the_daemon_skips_until_a_file_is_added(project, serve):
 
         def skips():
             states = instance.all_instigator_state()
-            ticks = [tick for state in states for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id)]
+            ticks = [
+                tick for state in states for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id)
+            ]
             return [tick.skip_reason for tick in ticks if tick.skip_reason]
 
         assert first.folder.name in wait_for(skips, 240, 1)[0] and not instance.get_runs()

@@ -13,7 +13,9 @@ def test_short_texts_are_exact_copies_or_nothing(project):
     project.write("a/a.jsonl", ["red fox", "blue hen", " red\n\u00a0fox ", "Red fox"])
     built = project.build(dedup=BOTH)
     assert built.texts() == ["red fox", "blue hen", "Red fox"]
-    assert [(r["reason"], r["kept_uid"], r["similarity"]) for r in built.removed] == [("exact_duplicate", built.kept[0]["uid"], 1)]
+    assert [(r["reason"], r["kept_uid"], r["similarity"]) for r in built.removed] == [
+        ("exact_duplicate", built.kept[0]["uid"], 1)
+    ]
     assert len({row["family"] for row in built.kept}) == 3
 
 
@@ -65,7 +67,11 @@ def test_families_are_the_components_of_every_relation(every_output):
         similar = jaccard(sets[a], sets[b]) >= 0.8 and min(len(rows[a]["text"]), len(rows[b]["text"])) >= 200
         if similar or groups[a] == groups[b] or any(len(key) >= 200 for key in keys[a] & keys[b]):
             label = [label[a] if own == label[b] else own for own in label]
-    assert len({(own, row["family"]) for own, row in zip(label, rows, strict=True)}) == len(set(label)) == len({r["family"] for r in rows})
+    assert (
+        len({(own, row["family"]) for own, row in zip(label, rows, strict=True)})
+        == len(set(label))
+        == len({r["family"] for r in rows})
+    )
     splits = {(own, row["split"]) for own, row in zip(label, built.kept, strict=False)}
     assert len(splits) == len(set(label[: len(built.kept)])) and {split for _, split in splits} == {0, 1, 2}
 
@@ -78,7 +84,11 @@ def cut_naively(texts, width):
             if first.setdefault(data[at : at + width], base + at) + width <= base + at:
                 covered.update(range(at, at + width))
         edges = list(itertools.accumulate((len(c.encode()) for c in data.decode()), initial=0))
-        results.append("".join(c for c, a, b in zip(data.decode(), edges, edges[1:], strict=False) if not covered >= set(range(a, b))))
+        results.append(
+            "".join(
+                c for c, a, b in zip(data.decode(), edges, edges[1:], strict=False) if not covered >= set(range(a, b))
+            )
+        )
         base += len(data)
     return results
 
@@ -91,4 +101,6 @@ def test_substring_dedup_equals_the_naive_rule(project, small_pieces, seed):
     project.write("a/a.jsonl", texts)
     built, expected = project.build(dedup={"substring": {"min_bytes": 20}}, sizes=TINY), cut_naively(texts, 20)
     assert built.texts() == [text for text in expected if text.strip()]
-    assert built.reasons() == {row: "substring_duplicate" for row, text in enumerate(expected) if not text.strip()} != {}
+    assert (
+        built.reasons() == {row: "substring_duplicate" for row, text in enumerate(expected) if not text.strip()} != {}
+    )

@@ -11,7 +11,9 @@ HOSTILE = "<script>document.title='run'</script><img src=x onerror=\"document.ti
 
 
 def explain(built, *arguments):
-    return CliRunner().invoke(corpus, ["explain", str(built.folder), *map(str, arguments)], catch_exceptions=False).output
+    return (
+        CliRunner().invoke(corpus, ["explain", str(built.folder), *map(str, arguments)], catch_exceptions=False).output
+    )
 
 
 def test_a_kept_document_by_uid_and_by_row(every_output):
@@ -23,15 +25,29 @@ def test_a_kept_document_by_uid_and_by_row(every_output):
     assert all(part in story for part in ["kept in test", "test/code.bin", record["repo"], record["text"]])
 
 
-@pytest.mark.parametrize("file", ["train/train-00003-of-00008", "validation-small/web.bin", "flat/train.bin", "llmc/test_train_000002.bin", "data/train-000001", "packed/train-000000"])
+@pytest.mark.parametrize(
+    "file",
+    [
+        "train/train-00003-of-00008",
+        "validation-small/web.bin",
+        "flat/train.bin",
+        "llmc/test_train_000002.bin",
+        "data/train-000001",
+        "packed/train-000000",
+    ],
+)
 def test_a_token_offset_leads_to_its_document(every_output, file):
     built = every_output[0]
     if file.startswith(("data", "packed")):
         tokens = sum(built.parquet_rows(folder=file.split("/")[0])[200 * file.startswith("data") :], [])
     else:
-        tokens = np.fromfile(built.folder / (file.removesuffix(".bin") + ".bin"), "<u2", offset=1024 * file.startswith("llmc"))
+        tokens = np.fromfile(
+            built.folder / (file.removesuffix(".bin") + ".bin"), "<u2", offset=1024 * file.startswith("llmc")
+        )
     for offset in (0, 500, 777):
-        lines = dict(line.split(":", 1) for line in explain(built, "--token", f"{file}:{offset}").splitlines() if line[0] != " ")
+        lines = dict(
+            line.split(":", 1) for line in explain(built, "--token", f"{file}:{offset}").splitlines() if line[0] != " "
+        )
         assert built.ids[int(lines["uid"])][int(lines["offset"].split()[1])] == tokens[offset]
 
 
@@ -41,16 +57,25 @@ def test_a_removed_document_shows_its_twin_its_item_or_its_chain(project):
     project.write("a/a.jsonl", [{"text": text, "repo": repo} for text, repo in rows])
     project.write("bench.jsonl", ["other " * 9, item])
     built = project.source(group={"field": "repo"}).build(
-        dedup={"exact": True, "near": True}, screen=[{"files": "bench.jsonl"}], outputs=[{"format": "parquet", "pack": {"length": 4}}]
+        dedup={"exact": True, "near": True},
+        screen=[{"files": "bench.jsonl"}],
+        outputs=[{"format": "parquet", "pack": {"length": 4}}],
     )
     near = explain(built, "a.jsonl:1")
     assert f"{built.kept[0]['uid']} (a/a.jsonl:0, source a), similarity 0.9" in near and a[:200] in near
     assert "contaminated: bench.jsonl:1 (100% covered)" in explain(built, "a.jsonl:5")
-    links = [line.split(maxsplit=1)[1].split(",")[0] for line in explain(built, "a.jsonl:4").splitlines() if line.startswith("link")]
+    links = [
+        line.split(maxsplit=1)[1].split(",")[0]
+        for line in explain(built, "a.jsonl:4").splitlines()
+        if line.startswith("link")
+    ]
     assert links == ["to group two: same text", "to group one: near duplicate"]
 
 
-@pytest.mark.parametrize("target", [["12"], ["web/0.jsonl:99999"], ["0.jsonl:1"], ["--token", "flat/val:99999999"], ["--token", "x:1"], ["x"], []])
+@pytest.mark.parametrize(
+    "target",
+    [["12"], ["web/0.jsonl:99999"], ["0.jsonl:1"], ["--token", "flat/val:99999999"], ["--token", "x:1"], ["x"], []],
+)
 def test_a_wrong_target_is_a_message(project, every_output, target):
     assert project.command("explain", every_output[0].folder, *target, expect=2).stderr.startswith("Error: ")
 
@@ -64,7 +89,9 @@ def test_explaining_loads_neither_dagster_nor_numba(project, every_output):
 @pytest.fixture
 def hostile(project):
     text = f"{HOSTILE} secret {documents(1)[0]}"
-    project.write("a/<b>x|y.jsonl", [{"text": own, "repo": HOSTILE} for own in (text, text + " more", *documents(9, 1))])
+    project.write(
+        "a/<b>x|y.jsonl", [{"text": own, "repo": HOSTILE} for own in (text, text + " more", *documents(9, 1))]
+    )
     project.source(group={"field": "repo"}, terms=HOSTILE).configure(dedup={"near": True})
     return project
 

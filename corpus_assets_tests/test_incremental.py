@@ -23,7 +23,11 @@ def files_read(monkeypatch):
 
 def test_batch_sizes_pieces_and_partitions_change_no_byte(project, monkeypatch):
     related_sources(project)
-    outputs = [{"format": "megatron", "shards": 3}, {"format": "parquet", "pack": {"length": 32}}, {"format": "flat", "gzip": True}]
+    outputs = [
+        {"format": "megatron", "shards": 3},
+        {"format": "parquet", "pack": {"length": 32}},
+        {"format": "flat", "gzip": True},
+    ]
     first = project.build(outputs=outputs, budget={"tokens": 90_000})
     monkeypatch.setattr(pieces, "PIECE_BYTES", 8192)
     assert project.build(output="again", work="elsewhere", partitions=7, sizes=TINY).sums == first.sums
@@ -45,8 +49,15 @@ def test_only_what_changed_is_read_and_tokenized(project, files_read):
     assert files_read == {"web/new.jsonl", "code/0.jsonl"} and second.processed("cleaned_text") == 2
     assert second.processed("document_tokens") == 3  # the frozen heldouts too
     changes = second.manifest["changes"]
-    assert [changes[f"files_{kind}"] for kind in ("added", "changed", "removed")] == [["web/new.jsonl"], ["code/0.jsonl"], ["tasks/2.jsonl"]]
-    uids = [{(row["file"], row["row"]): row["uid"] for row in b.kept + b.removed if row["file"] == "web/2.jsonl"} for b in (first, second)]
+    assert [changes[f"files_{kind}"] for kind in ("added", "changed", "removed")] == [
+        ["web/new.jsonl"],
+        ["code/0.jsonl"],
+        ["tasks/2.jsonl"],
+    ]
+    uids = [
+        {(row["file"], row["row"]): row["uid"] for row in b.kept + b.removed if row["file"] == "web/2.jsonl"}
+        for b in (first, second)
+    ]
     assert uids[0] == uids[1]
 
 
@@ -55,7 +66,11 @@ def test_a_changed_setting_reruns_only_what_it_affects(project, files_read):
     project.write("bench.jsonl", documents(1))
     project.build(dedup={"near": True})
     files_read.clear()
-    for edit, marked in [({"outputs": [{"format": "flat"}]}, 0), ({"dedup": {"near": {"threshold": 0.81}}}, 0), ({"screen": [{"files": "bench.jsonl"}]}, 1)]:
+    for edit, marked in [
+        ({"outputs": [{"format": "flat"}]}, 0),
+        ({"dedup": {"near": {"threshold": 0.81}}}, 0),
+        ({"screen": [{"files": "bench.jsonl"}]}, 1),
+    ]:
         built = project.build(**edit)
         assert (built.processed("cleaned_text"), built.processed("document_tokens"), files_read) == (marked, 0, set())
     assert built.reasons() == {0: "contaminated"}
@@ -70,7 +85,9 @@ def test_an_edit_that_keeps_size_and_time_is_noticed(project):
     assert project.build().texts() == ["new text"]
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data[:-1] + bytes([data[-1] ^ 1]), None])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[: len(data) // 2], lambda data: data[:-1] + bytes([data[-1] ^ 1]), None]
+)
 def test_damaged_cache_files_are_rebuilt(project, damage):
     related_sources(project)
     first = project.build(work="work")
@@ -96,7 +113,12 @@ def test_global_steps_name_the_partitions_that_they_lack(project):
     project.configure(partitions=2)
     whole = project.build(output="whole")
     project.configure(output="out")
-    for asset, following in [("raw_sources", "dedup_clusters"), ("cleaned_text", "dedup_clusters"), ("document_tokens", "family_splits"), ("token_binaries", "verification_report")]:
+    for asset, following in [
+        ("raw_sources", "dedup_clusters"),
+        ("cleaned_text", "dedup_clusters"),
+        ("document_tokens", "family_splits"),
+        ("token_binaries", "verification_report"),
+    ]:
         project.run([asset], {0})
         with pytest.raises(CorpusError, match=f"test/{asset} is missing or stale in partitions 001;"):
             project.run([following])

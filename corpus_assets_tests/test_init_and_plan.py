@@ -34,7 +34,19 @@ def drafted(project, *paths):
     return yaml.safe_load(project.file.read_text()), project.run()
 
 
-@pytest.mark.parametrize("name", ["windows.jsonl", "pretty.json", "frames.jsonl.zst", "excel.CSV", "tabs.tsv", "binary.parquet", "stream.arrow", "spaces é [1].jsonl"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "windows.jsonl",
+        "pretty.json",
+        "frames.jsonl.zst",
+        "excel.CSV",
+        "tabs.tsv",
+        "binary.parquet",
+        "stream.arrow",
+        "spaces é [1].jsonl",
+    ],
+)
 def test_init_plan_and_build_need_no_edit(project, name):
     project.write(name, SAME_RECORDS[name])
     assert len(drafted(project, name)[1].kept) == 42
@@ -44,11 +56,27 @@ def test_init_plan_and_build_need_no_edit(project, name):
     ("name", "content", "expected"),
     [
         ("a.txt", "\n".join(TEXTS), {"separator": "line"}),
-        ("a.txt.gz", gzip.compress("\n\n".join(text.replace(". ", ".\n") for text in TEXTS).encode()), {"separator": "blank_line"}),
+        (
+            "a.txt.gz",
+            gzip.compress("\n\n".join(text.replace(". ", ".\n") for text in TEXTS).encode()),
+            {"separator": "blank_line"},
+        ),
         ("a.txt", "<|endoftext|>".join(TEXTS), {"separator": "<|endoftext|>"}),
-        ("a.jsonl", [{"id": "x", "story": t, "meta": {"link": f"http://h{n % 60}.example"}} for n, t in enumerate(TEXTS)], {"text": "story", "group": {"host": "meta.link"}}),
-        ("a.jsonl", [{"content": t, "repo_name": n % 3} for n, t in enumerate(TEXTS)], {"text": "content", "group": {"field": "repo_name"}}),
-        ("a.jsonl", [{"turns": [{"from": "me", "value": text}]} for text in TEXTS], {"chat": {"role": "from", "content": "value"}}),
+        (
+            "a.jsonl",
+            [{"id": "x", "story": t, "meta": {"link": f"http://h{n % 60}.example"}} for n, t in enumerate(TEXTS)],
+            {"text": "story", "group": {"host": "meta.link"}},
+        ),
+        (
+            "a.jsonl",
+            [{"content": t, "repo_name": n % 3} for n, t in enumerate(TEXTS)],
+            {"text": "content", "group": {"field": "repo_name"}},
+        ),
+        (
+            "a.jsonl",
+            [{"turns": [{"from": "me", "value": text}]} for text in TEXTS],
+            {"chat": {"role": "from", "content": "value"}},
+        ),
         ("a.jsonl", [{"input_ids": [n, 2]} for n in range(200)], {"token_ids": "input_ids"}),
     ],
     ids=range(7),
@@ -64,7 +92,11 @@ def test_init_makes_a_source_of_each_folder(project):
     for number, text in enumerate(TEXTS[:20]):
         project.write(f"notes/{number % 4}/{number}.md", text)
     recipe, built = drafted(project, "web", *(f"code/{part}.jsonl" for part in range(3)), "notes")
-    assert {source["name"]: source["files"] for source in recipe["sources"]} == {"web": "web/*.jsonl", "code": "code/*.jsonl", "notes": "notes"}
+    assert {source["name"]: source["files"] for source in recipe["sources"]} == {
+        "web": "web/*.jsonl",
+        "code": "code/*.jsonl",
+        "notes": "notes",
+    }
     assert set(built.manifest["counts"]["splits"]) == {"train", "validation", "test"}
 
 

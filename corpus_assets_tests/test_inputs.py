@@ -57,7 +57,9 @@ SAME_RECORDS = {
     "a.jsonl.bz2": bz2.compress(JSONL),
     "a.JSON.XZ": lzma.compress(json.dumps(ROWS).encode()),
     "comma.csv": delimited(),
-    "excel.CSV": b"\xef\xbb\xbfsep=;\r\n" + delimited(delimiter=";", lineterminator="\n").replace(b"\n", b"\r\n") + b";\r\n\r\n",
+    "excel.CSV": b"\xef\xbb\xbfsep=;\r\n"
+    + delimited(delimiter=";", lineterminator="\n").replace(b"\n", b"\r\n")
+    + b";\r\n\r\n",
     "semicolon.csv.gz": gzip.compress(delimited(delimiter=";", quoting=csv.QUOTE_ALL)),
     "tabs.tsv": delimited(delimiter="\t"),
     "a.parquet": parquet(),
@@ -95,9 +97,12 @@ def test_dots_reach_nested_fields(project, name):
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 @pytest.mark.parametrize(
-    ("separator", "glue"), [("line", "\n\n"), ("blank_line", "\n \n\n\n"), ("<|end|>", "<|end|>"), ("\n--\n", "\n--\n"), ("==", "======")]
+    ("separator", "glue"),
+    [("line", "\n\n"), ("blank_line", "\n \n\n\n"), ("<|end|>", "<|end|>"), ("\n--\n", "\n--\n"), ("==", "======")],
 )
-def test_a_text_file_is_divided_among_pieces_without_changing_its_documents(project, small_pieces, separator, glue, line_end):
+def test_a_text_file_is_divided_among_pieces_without_changing_its_documents(
+    project, small_pieces, separator, glue, line_end
+):
     texts = documents(150, words=(1, 40)) + documents(1, words=(3000, 3000)) + ["the end"]
     texts = texts if separator == "line" else [text.replace(". ", ".\n") for text in texts]
     project.write("a/big.txt", "\ufeff" + (glue.join(texts) + glue).replace("\n", line_end))
@@ -126,7 +131,9 @@ def test_many_small_files_are_bundled_and_a_new_one_disturbs_one_bundle(project)
     assert 1 <= project.build().processed("cleaned_text") <= 2
 
 
-@pytest.mark.parametrize(("encoding", "name"), [("cp1252", "a.txt"), ("utf-16", "a.txt"), ("utf-16-le", "a.txt"), ("latin-1", "a.csv")])
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("cp1252", "a.txt"), ("utf-16", "a.txt"), ("utf-16-le", "a.txt"), ("latin-1", "a.csv")]
+)
 def test_another_encoding_is_asked_for_by_name_and_then_read(project, encoding, name):
     texts = ["café au lait", "naïve déjà vu"]
     project.write(f"a/{name}", "\n".join(["text"] * (name == "a.csv") + texts).encode(encoding))
@@ -138,7 +145,13 @@ def test_another_encoding_is_asked_for_by_name_and_then_read(project, encoding, 
 
 def test_empty_things_are_listed_or_passed_over(project):
     project.write("a/rows.jsonl", ["kept", "", " \n\u00a0", {"text": None}, {"other": 1}, {"text": float("nan")}])
-    for name, content in [("b.jsonl", ""), ("c.parquet", ""), ("d.csv", "text\n"), ("e.json", "[]"), ("f.jsonl.gz", gzip.compress(b""))]:
+    for name, content in [
+        ("b.jsonl", ""),
+        ("c.parquet", ""),
+        ("d.csv", "text\n"),
+        ("e.json", "[]"),
+        ("f.jsonl.gz", gzip.compress(b"")),
+    ]:
         project.write(f"a/{name}", content)
     project.write("a/g.parquet", parquet(pa.table({"text": pa.array([], pa.string())})))
     built = project.build()
@@ -194,7 +207,11 @@ def test_half_a_surrogate_pair_is_repaired_and_counted(project):
     assert built.texts() == ["a\ufffdb"] and built.manifest["edits"] == {"unpaired_surrogates": 1}
 
 
-DAMAGED = {name: SAME_RECORDS[name][:-30] for name in SAME_RECORDS if name.lower().endswith(("z", "zst", "bz2", "parquet", "arrow"))}
+DAMAGED = {
+    name: SAME_RECORDS[name][:-30]
+    for name in SAME_RECORDS
+    if name.lower().endswith(("z", "zst", "bz2", "parquet", "arrow"))
+}
 DAMAGED |= {
     "cut.json": json.dumps(ROWS)[:-9],
     "twice.json": json.dumps(ROWS) * 2,
@@ -246,7 +263,13 @@ def test_a_file_is_read_once_or_refused(project):
 
 
 def test_a_host_is_one_group_and_a_missing_one_is_none(project):
-    same = ["https://example.org/a", "HTTP://WWW.Example.ORG:8080/b", "example.org/c?x=//y", "//me@example.org.", "example.org:80"]
+    same = [
+        "https://example.org/a",
+        "HTTP://WWW.Example.ORG:8080/b",
+        "example.org/c?x=//y",
+        "//me@example.org.",
+        "example.org:80",
+    ]
     apart = [None, None, "", " ", "N/A", "N/A", "null", "null", "file:///a", "file:///b", "https://example.org.uk"]
     project.write("a/a.jsonl", [{"text": f"text {number}", "url": url} for number, url in enumerate(same + apart)])
     built = project.source(group={"host": "url"}).build()
@@ -259,7 +282,9 @@ def test_huge_documents_are_built_whole(project):
     rng = random.Random(0)
     texts = [" ".join(documents(200)) * 40, "a" + " " * 500_000 + "b", "".join(rng.choices("abcdefgh", k=500_000))]
     project.write("a/a.jsonl", [*texts, " " * 500_000, *documents(50)])
-    built = project.build(tokenizer={"train": "bpe", "vocab_size": 400, "family_share": 1}, dedup={"exact": True, "near": True})
+    built = project.build(
+        tokenizer={"train": "bpe", "vocab_size": 400, "family_share": 1}, dedup={"exact": True, "near": True}
+    )
     assert built.texts()[:3] == texts and built.reasons() == {3: "empty"}
 
 

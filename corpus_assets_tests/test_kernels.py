@@ -36,7 +36,9 @@ def test_squeeze_is_pythons_split_and_join(texts):
 
 def test_each_lexical_token_has_a_hash_of_its_own(texts):
     hashes = lex(Ragged.from_texts(texts))
-    pairs = {pair for row, text in enumerate(texts) for pair in zip(lexical_tokens(text), hashes[row].tolist(), strict=True)}
+    pairs = {
+        pair for row, text in enumerate(texts) for pair in zip(lexical_tokens(text), hashes[row].tolist(), strict=True)
+    }
     assert len(pairs) == len({token for token, _ in pairs}) == len({value for _, value in pairs})
 
 
@@ -106,4 +108,6 @@ def test_rows_come_back_from_disk_by_destination(tmp_path, spill_above):
     entry = Cache(tmp_path).scratch("runs")
     write_runs(entry, ((places[at : at + 7], ragged(rows[at : at + 7])) for at in range(0, 200, 7)), 1000)
     assert len(runs_in([entry])) > 5
-    assert read_range(runs_in([entry]), 30, 170, spill_above).lists().to_pylist() == [rows[n] for n in np.argsort(places)[30:170]]
+    assert read_range(runs_in([entry]), 30, 170, spill_above).lists().to_pylist() == [
+        rows[n] for n in np.argsort(places)[30:170]
+    ]

@@ -44,7 +44,10 @@ def test_eight_processes_read_their_own_shards_and_resume_exactly(every_output, 
 
     def run(stops, states):
         arguments = [map(json.dumps, (context, rank, stops[rank], states[rank])) for rank in range(8)]
-        ranks = [subprocess.Popen([sys.executable, "-c", RANK, folder / "train/manifest.json", *own], stdout=subprocess.PIPE) for own in arguments]
+        ranks = [
+            subprocess.Popen([sys.executable, "-c", RANK, folder / "train/manifest.json", *own], stdout=subprocess.PIPE)
+            for own in arguments
+        ]
         return list(zip(*(json.loads(rank.communicate()[0]) for rank in ranks), strict=True))
 
     unbroken, _ = run([None] * 8, [None] * 8)
@@ -64,7 +67,9 @@ def test_an_epoch_has_each_window_once_in_an_order_of_its_own(every_output, cont
     first, second = samples[: loader.samples_per_epoch], samples[loader.samples_per_epoch :]
     assert len(first) == len(second) == (len(rank_stream(folder, 0, 1)) - 1) // context
     assert set(first) == set(second) == windows_of(rank_stream(folder, 0, 1), context)
-    assert context > 17 or second != first != [tuple(sample.tolist()) for sample in TokenLoader(folder, context, seed=1)]
+    assert context > 17 or second != first != [
+        tuple(sample.tolist()) for sample in TokenLoader(folder, context, seed=1)
+    ]
 
 
 def test_what_cannot_work_is_refused(every_output, project):
@@ -95,4 +100,6 @@ def test_evaluation_scores_every_token_once(every_output, split):
     overall, sources = evaluate(folder, split, 100, lambda window: len(window.labels) * len(window.source))
     assert {name: score.loss for name, score in sources.items()} == {name: len(name) for name in streams}
     size = sum(len(every_output[0].tokenizer.decode(tokens).encode()) for tokens in streams.values())
-    assert overall.bits_per_byte == pytest.approx(sum(len(name) * len(own) for name, own in streams.items()) / math.log(2) / size)
+    assert overall.bits_per_byte == pytest.approx(
+        sum(len(name) * len(own) for name, own in streams.items()) / math.log(2) / size
+    )

@@ -30,7 +30,9 @@ def test_tokens_are_the_input_text(every_output):
         assert built.ids[row["uid"]] == [*(expected[: row["length"] - 1] if row["truncated"] else expected), 0]
 
 
-@pytest.mark.parametrize(("code", "split", "short"), [(0, "train", "train"), (1, "validation", "val"), (2, "test", "test")])
+@pytest.mark.parametrize(
+    ("code", "split", "short"), [(0, "train", "train"), (1, "validation", "val"), (2, "test", "test")]
+)
 def test_every_format_holds_the_same_documents(every_output, code, split, short):
     built = every_output[0]
     in_order = [built.ids[row["uid"]] for row in built.kept if row["split"] == code]
@@ -39,21 +41,36 @@ def test_every_format_holds_the_same_documents(every_output, code, split, short)
 
     flat = np.fromfile(folder / f"flat/{short}.bin", "<u2")
     assert split_at_eos(flat) == expected and (code or flat.tolist() == sum(in_order, []))
-    assert subprocess.run(["gunzip", "-c", folder / f"flat/{short}.bin.gz"], capture_output=True, check=True).stdout == flat.tobytes()
+    assert (
+        subprocess.run(["gunzip", "-c", folder / f"flat/{short}.bin.gz"], capture_output=True, check=True).stdout
+        == flat.tobytes()
+    )
     assert json.loads((folder / "flat/metadata.json").read_text())["splits"][short]["tokens"] == len(flat)
 
     shards = sorted(folder.glob(f"llmc/test_{short}_*.bin"))
-    assert all(np.fromfile(shard, "<i4", 256).tolist() == [20240520, 1, (shard.stat().st_size - 1024) // 2] + [0] * 253 for shard in shards)
+    assert all(
+        np.fromfile(shard, "<i4", 256).tolist() == [20240520, 1, (shard.stat().st_size - 1024) // 2] + [0] * 253
+        for shard in shards
+    )
     tokens = np.concatenate([np.fromfile(shard, "<u2", offset=1024) for shard in shards])
     assert tokens[0] == 0 and split_at_eos(np.roll(tokens, -1)) == expected
 
     files = folder.glob(f"nanotron/{split}/*.ds")
-    assert sorted(row.tolist() for f in files for row in np.split(np.fromfile(f, "<u2"), np.fromfile(f"{f}.index", "<i8")[:-1])) == expected
+    assert (
+        sorted(
+            row.tolist()
+            for f in files
+            for row in np.split(np.fromfile(f, "<u2"), np.fromfile(f"{f}.index", "<i8")[:-1])
+        )
+        == expected
+    )
 
 
 def test_sha256sum_accepts_the_release(every_output):
     folder = every_output[0].folder
-    listed = subprocess.run(["sha256sum", "-c", "SHA256SUMS"], cwd=folder, capture_output=True, check=True).stdout.splitlines()
+    listed = subprocess.run(
+        ["sha256sum", "-c", "SHA256SUMS"], cwd=folder, capture_output=True, check=True
+    ).stdout.splitlines()
     assert len(listed) == sum(file.is_file() for file in folder.rglob("*")) - 1
 
 
@@ -75,7 +92,10 @@ def test_packing_and_each_ordering_equal_the_naive_ones(project, tokenizer):
     texts = [text + " 中文é…" * (number % 3) for number, text in enumerate(documents(120, words=(1, 40)))]
     project.write("a/a.jsonl", texts)
     orders = ["sentence-length", "fragment", "word-length", "unigram", "reverse-unigram"]
-    outputs = [{"format": "parquet", "path": "documents"}, {"format": "parquet", "path": "random", "pack": {"length": 16}}]
+    outputs = [
+        {"format": "parquet", "path": "documents"},
+        {"format": "parquet", "path": "random", "pack": {"length": 16}},
+    ]
     for order in orders:
         pack = {"length": 16, "order": f"{order}-curriculum", "max_rows": 150}
         outputs.append({"format": "parquet", "path": order, "rows_per_shard": 40, "pack": pack})

@@ -25,7 +25,12 @@ def test_counts_are_read_as_people_write_them(tmp_path, spelling):
 
 @pytest.mark.parametrize(
     "saved",
-    [b"\xef\xbb\xbf" + BASE.encode(), BASE.replace("\n", "\r\n\r\n"), BASE.encode("utf-16"), "---\n" + BASE + "clean:\nsplit:\n"],
+    [
+        b"\xef\xbb\xbf" + BASE.encode(),
+        BASE.replace("\n", "\r\n\r\n"),
+        BASE.encode("utf-16"),
+        "---\n" + BASE + "clean:\nsplit:\n",
+    ],
 )
 def test_how_a_recipe_was_saved_makes_no_difference(tmp_path, saved):
     assert load(tmp_path, saved).settings() == load(tmp_path, BASE).settings()
@@ -74,7 +79,9 @@ def test_a_password_in_a_url_is_refused_without_being_repeated(tmp_path):
     assert "hunter2" not in str(caught.value)
 
 
-@pytest.mark.parametrize("file", [*ROOT.glob("examples/recipes/*.yaml"), *ROOT.glob("corpus_assets/demo/recipes/*")], ids=lambda f: f.name)
+@pytest.mark.parametrize(
+    "file", [*ROOT.glob("examples/recipes/*.yaml"), *ROOT.glob("corpus_assets/demo/recipes/*")], ids=lambda f: f.name
+)
 def test_shipped_recipes_load_and_their_settings_are_recipes_too(file):
     settings = load_recipe(file).settings()
     assert Recipe.model_validate(yaml.safe_load(yaml.safe_dump(settings))).settings() == settings

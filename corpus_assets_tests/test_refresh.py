@@ -118,7 +118,15 @@ def test_a_new_split_seed_resplits_without_tokenizing_and_warns(project, first):
     assert project.build(output="scratch").files("tokenizer/") == first.files("tokenizer/")
 
 
-@pytest.mark.parametrize("edit", [{"tokenizer": {"train": "bpe", "vocab_size": 500}}, {"clean": {"min_chars": 5}}, {"dedup": {"exact": True}}, {"seed": 5}])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"tokenizer": {"train": "bpe", "vocab_size": 500}},
+        {"clean": {"min_chars": 5}},
+        {"dedup": {"exact": True}},
+        {"seed": 5},
+    ],
+)
 def test_an_edit_that_heldouts_cannot_honour_needs_fresh(project, first, edit):
     with pytest.raises(CorpusError, match=f"^{next(iter(edit))}: it has changed.*--fresh"):
         project.build(**edit)

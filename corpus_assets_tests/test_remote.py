@@ -36,7 +36,13 @@ def s3():
     port = free_port()
     with running([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]):
         wait_for(lambda: listening(port))
-        client = boto3.client("s3", "us-east-1", endpoint_url=f"http://127.0.0.1:{port}", aws_access_key_id="tester", aws_secret_access_key=SECRET)
+        client = boto3.client(
+            "s3",
+            "us-east-1",
+            endpoint_url=f"http://127.0.0.1:{port}",
+            aws_access_key_id="tester",
+            aws_secret_access_key=SECRET,
+        )
         client.create_bucket(Bucket="bucket")
         yield client
 
@@ -46,7 +52,10 @@ def s3_options(s3):
 
 
 def keys_under(s3, prefix):
-    return {one["Key"].removeprefix(prefix) for one in s3.list_objects_v2(Bucket="bucket", Prefix=prefix).get("Contents", [])}
+    return {
+        one["Key"].removeprefix(prefix)
+        for one in s3.list_objects_v2(Bucket="bucket", Prefix=prefix).get("Contents", [])
+    }
 
 
 def test_building_from_s3_keeps_credentials_out_of_everything(project, s3):
@@ -58,7 +67,9 @@ def test_building_from_s3_keeps_credentials_out_of_everything(project, s3):
     built = project.latest()
     assert built.texts() == texts and built.kept[0]["file"] == "s3://bucket/in/a.parquet"
     assert built.manifest["inputs"][0]["checksum"].startswith("etag:") and SECRET not in done.stdout + done.stderr
-    assert [file.name for file in project.folder.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()] == ["recipe.yaml"]
+    assert [
+        file.name for file in project.folder.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()
+    ] == ["recipe.yaml"]
 
     s3.put_object(Bucket="bucket", Key="in/b.jsonl", Body='{"text": "changed"}')
     second = project.build()
@@ -94,7 +105,12 @@ def test_another_release_is_replaced_only_on_request(project, release_copy):
 @pytest.fixture
 def hub(project):
     with Hub() as server:
-        project.environment |= {"HF_ENDPOINT": server.url, "HF_HOME": str(project.folder / "hf"), "HF_TOKEN": SECRET, "HF_HUB_DISABLE_XET": "1"}
+        project.environment |= {
+            "HF_ENDPOINT": server.url,
+            "HF_HOME": str(project.folder / "hf"),
+            "HF_TOKEN": SECRET,
+            "HF_HUB_DISABLE_XET": "1",
+        }
         yield server
         server.shutdown()
 

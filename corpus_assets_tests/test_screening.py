@@ -31,7 +31,10 @@ def test_a_trivial_field_does_not_count_alone(project):
     assert not project.build(screen=[{"files": "bench.jsonl", "fields": ["q", "a"]}]).removed
 
 
-@pytest.mark.parametrize(("items", "message"), [([], "none of the 0 items"), (["too short"], "none of the 1 items"), ([{"q": PREAMBLE}], "fields found are 'q'")])
+@pytest.mark.parametrize(
+    ("items", "message"),
+    [([], "none of the 0 items"), (["too short"], "none of the 1 items"), ([{"q": PREAMBLE}], "fields found are 'q'")],
+)
 def test_a_screen_with_no_usable_item_is_an_error(project, items, message):
     project.write("bench.jsonl", items)
     project.write("a/a.jsonl", ["text"])

@@ -35,7 +35,9 @@ def test_rows_that_are_not_ids_are_listed_with_their_cause(project):
     bad = [[1.5], [[1]], ["1"], [1, None], [True], 7, "text", [-1], [70_000], [2**70]]
     project.write("a/a.jsonl", [{"ids": row} for row in [[1, 2], *bad, [], None, [3]]])
     pq.write_table(pa.table({"ids": [[4], [5, None], None, [-2]]}), project.folder / "a/b.parquet")
-    built = project.source(token_ids="ids", max_unreadable=1).build(tokenizer=None, outputs=[{"format": "parquet", "dtype": "uint16"}])
+    built = project.source(token_ids="ids", max_unreadable=1).build(
+        tokenizer=None, outputs=[{"format": "parquet", "dtype": "uint16"}]
+    )
     assert sorted(built.parquet_rows()) == [[1, 2], [3], [4]]
     assert built.reasons("a/a.jsonl") == dict.fromkeys(range(1, 11), "unreadable") | {11: "empty", 12: "empty"}
     assert built.reasons("a/b.parquet") == {1: "unreadable", 2: "empty", 3: "unreadable"}
@@ -47,7 +49,9 @@ def test_token_sources_can_be_deduplicated_budgeted_split_and_refreshed(project)
     project.write("a/a.jsonl", [{"ids": row} for row in [*rows, [*rows[0], 0]]])
     with pytest.raises(CorpusError, match="eos_id"):
         project.source(token_ids="ids").build(tokenizer=None)
-    built = project.source(token_ids="ids", eos_id=0).build(dedup={"exact": True}, budget={"tokens": 4000}, split={"test": 400})
+    built = project.source(token_ids="ids", eos_id=0).build(
+        dedup={"exact": True}, budget={"tokens": 4000}, split={"test": 400}
+    )
     assert built.reasons()[300] == "exact_duplicate" and sum(map(len, built.ids.values())) == 4000
     assert all(built.ids[row["uid"]] == [*rows[row["row"]][: row["length"] - 1], 0] for row in built.kept)
     project.write("a/a.jsonl", [{"ids": row} for row in rows_of(300, 4)])
@@ -69,7 +73,10 @@ def test_our_own_files_are_sources(project, every_output, small_pieces, kind):
 
 def test_a_flat_file_may_lack_its_last_end_token_but_not_half_a_value(project):
     project.write("a/a.bin", np.array([5, 0, 6, 7], "<i4").tobytes())
-    assert sorted(project.source(format="flat", dtype="int32", eos_id=0).build(tokenizer=None).ids.values()) == [[5, 0], [6, 7, 0]]
+    assert sorted(project.source(format="flat", dtype="int32", eos_id=0).build(tokenizer=None).ids.values()) == [
+        [5, 0],
+        [6, 7, 0],
+    ]
     project.write("a/a.bin", b"12345")
     with pytest.raises(CorpusError, match="a/a.bin: its 5 bytes"):
         project.build()

@@ -50,7 +50,9 @@ def test_training_repeats_and_the_fast_encoder_gives_the_references_ids(settings
 def test_the_bpe_is_cl100k_style_with_its_reserved_ids_first():
     tokenizer = trained(train="bpe", reserved=9).tokenizer
     assert [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str("1234567")] == ["123", "456", "7"]
-    assert tokenizer.token_to_id("<|endoftext|>") == 0 and sorted(tokenizer.get_added_tokens_decoder()) == list(range(9))
+    assert tokenizer.token_to_id("<|endoftext|>") == 0 and sorted(tokenizer.get_added_tokens_decoder()) == list(
+        range(9)
+    )
     assert tokenizer.decode(tokenizer.encode("\x00 unseen ✈").ids) == "\x00 unseen ✈"
 
 
@@ -62,7 +64,9 @@ def test_the_rebuilt_merges_encode_as_the_trainer_itself_does():
     texts = documents(60) + ["aaaaaaa abababab   \n\n\n ===== " * 9]
     reference = rustbpe.Tokenizer()
     reference.train_from_iterator(iter(texts), 899, pattern=CL100K_PATTERN)
-    ours = train_vocabulary(TokenizerSettings(train="bpe", vocab_size=900), lambda: [Ragged.from_texts(texts)]).tokenizer
+    ours = train_vocabulary(
+        TokenizerSettings(train="bpe", vocab_size=900), lambda: [Ragged.from_texts(texts)]
+    ).tokenizer
     assert all([id - 1 for id in ours.encode(text).ids] == reference.encode(text) for text in texts + documents(9, 4))
 
 
@@ -78,7 +82,12 @@ def test_a_fast_encoder_that_goes_wrong_is_caught_and_replaced():
 
 
 @pytest.mark.parametrize(
-    ("name", "engine"), [("openai-community/gpt2", "gigatoken"), ("google-bert/bert-base-uncased", "distinct words"), ("google-t5/t5-small", "tokenizers")]
+    ("name", "engine"),
+    [
+        ("openai-community/gpt2", "gigatoken"),
+        ("google-bert/bert-base-uncased", "distinct words"),
+        ("google-t5/t5-small", "tokenizers"),
+    ],
 )
 def test_tokenizers_from_the_hub(project, name, engine):
     try:
@@ -112,7 +121,10 @@ def test_a_loaded_tokenizers_own_framing_is_ignored(project, wide_tokenizer):
     assert built.reasons() == {1: "control_token"}
     assert json.loads((built.folder / "tokenizer/tokenizer_config.json").read_text())["eos_token"] == "</s>"
     built = project.build(tokenizer=wide_tokenizer | {"bos": "<s>"})
-    assert list(built.ids.values()) == [[1, 3, 70_000, 0, 3, 2]] and built.manifest["framing"] == {"before": [1], "after": [2]}
+    assert list(built.ids.values()) == [[1, 3, 70_000, 0, 3, 2]] and built.manifest["framing"] == {
+        "before": [1],
+        "after": [2],
+    }
 
 
 def test_a_dtype_that_is_too_small_is_refused_before_any_text_is_cleaned(project, wide_tokenizer):

@@ -24,7 +24,11 @@ KEPT, REMOVED = "provenance/document-splits.parquet", "provenance/removed.parque
 
 def failures(folder):
     checks = verify(Runner(thread_workers(), Observer()), folder)["checks"]
-    return {name: " ".join(one["file"] for one in check["failures"]) for name, check in checks.items() if not check["passed"]}
+    return {
+        name: " ".join(one["file"] for one in check["failures"])
+        for name, check in checks.items()
+        if not check["passed"]
+    }
 
 
 def token(at, value, offset=0):
@@ -99,7 +103,11 @@ DAMAGE = [
     ("structure", "nanotron/test/test.ds.index", token(0, 1)),
     ("structure", "nanotron/test/test.ds.metadata", raw(lambda data: data.replace(b"|2", b"|4"))),
     ("structure", "manifest.json", raw(lambda data: data[:99])),
-    ("structure", "manifest.json", described(lambda value: value["outputs"][0]["parts"][0].update(file="../outside.bin"))),
+    (
+        "structure",
+        "manifest.json",
+        described(lambda value: value["outputs"][0]["parts"][0].update(file="../outside.bin")),
+    ),
     ("framing", f"{SHARD}.bin", token(-1, 20)),
     ("framing", "flat/val.bin", token(-1, 20)),
     ("framing", "llmc/test_val_000000.bin", token(0, 20, 1024)),
@@ -122,7 +130,11 @@ DAMAGE = [
     ("duplicates", REMOVED, rows(lambda records: first(records, reason="near_duplicate").update(similarity=0.79))),
     ("duplicates", REMOVED, rows(point_at_a_copy)),
     ("families", KEPT, rows(lambda records: first(records, split=0).update(family=first(records, split=1)["family"]))),
-    ("families", KEPT, rows(lambda records: first(records, split=2).update(group_key=first(records, split=1)["group_key"]))),
+    (
+        "families",
+        KEPT,
+        rows(lambda records: first(records, split=2).update(group_key=first(records, split=1)["group_key"])),
+    ),
     ("tokenizer", "tokenizer/tokenizer.json", described(lambda value: value["model"]["merges"].pop())),
     ("tokenizer", "provenance/tokenizer-sample.parquet", sample_a_heldout),
     ("budget", KEPT, rows(list.pop)),
@@ -148,7 +160,9 @@ def test_damage_fails_its_check(release_copy, check, name, damage):
     sums, file = release_copy / "SHA256SUMS", release_copy / name
     before = hashlib.sha256(file.read_bytes()).hexdigest()
     damage(file)
-    sums.write_text(sums.read_text().replace(f"{before}  {name}", f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {name}"))
+    sums.write_text(
+        sums.read_text().replace(f"{before}  {name}", f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {name}")
+    )
     found = failures(release_copy)
     assert check in found and "checksums" not in found
     assert name.partition("/")[0] in found[check] or name == "manifest.json"

@@ -3,6 +3,7 @@
 import dagster as dg
 
 from corpus_assets.assets.assembly import merged, recipe_definitions
+from corpus_assets.assets.event_log import lasting_connections
 from corpus_assets.assets.graph import all_partitions
 from corpus_assets.assets.instance import LOCATION, PROCESS_TAG, open_instance, process_tag
 from corpus_assets.pipeline.run import Run
@@ -17,7 +18,7 @@ def execute_job(run: Run) -> None:
         "dagster/max_retries": "0",
         ".dagster/repository": f"__repository__@{LOCATION}",  # puts the run on the job's own Runs tab
     }
-    with open_instance() as instance:
+    with open_instance() as instance, lasting_connections(instance):
         result = job.execute_in_process(
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=instance,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+import pyarrow as pa
 
 from corpus_assets.cli.terminal import ProgressBars, print_counts, print_table
 from corpus_assets.errors import CorpusError
@@ -22,6 +23,7 @@ from corpus_assets.store.workers import open_workers
 def can_fork() -> bool:
     """Readies this process so that forked workers start with Numba loaded, where forking is safe."""
     first_equal(np.zeros(1, np.uint64))
+    pa.array([""])  # the first conversion loads more of pyarrow
     gc.freeze()
     return sys.platform == "linux"
 

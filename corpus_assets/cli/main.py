@@ -1,5 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so that the light ones start at once."""
 
+import atexit
+import gc as collector
 import itertools
 import os
 import re
@@ -206,6 +208,9 @@ def _load(file: Path) -> "Recipe":
 def main() -> None:
     # Workers are processes, so numerical libraries need no threads of their own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Loading Dagster and Numba makes a million lasting objects, which the collector would scan again and again.
+    collector.set_threshold(100_000)
+    atexit.register(collector.freeze)
     try:
         corpus(prog_name="corpus", standalone_mode=False)
     except click.ClickException as error:

@@ -113,7 +113,7 @@ def _manifest(build: Build, outputs: list[PlannedOutput], identity: Json, counts
     screens = [
         summary | {"files": [file.name for file in files], "checksums": list(map(checksums.known, files))}
         for summary, (_, files) in zip(
-            build.screen.info["screens"] if build.screen else [], build.inputs.screens, strict=True
+            build.marker.screen.info["screens"] if build.marker.screen else [], build.inputs.screens, strict=True
         )
     ]
     kept_frozen = data.fates.mapped("reason")[: corpus.frozen] == Reason.KEPT
@@ -153,7 +153,7 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     tasks: list[Task] = [
         (write_documents, *common, heldouts),
         (shutil.copyfile, heldouts, folder / release.HELDOUTS) if heldouts else (write_heldouts, *common),
-        (write_removed, *common, build.screen, screen_files),
+        (write_removed, *common, build.marker.screen, screen_files),
         (write_families, *common, heldouts),
     ]
     for output, described in zip(outputs, manifest["outputs"], strict=True):

@@ -11,7 +11,6 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.formats import release
 from corpus_assets.formats.provenance import read_batches
 from corpus_assets.formats.release import Release
-from corpus_assets.kernels.minhash import permutations
 from corpus_assets.pipeline.continuity import Continuation, continue_from, previous_release
 from corpus_assets.pipeline.graph import key_ranges
 from corpus_assets.pipeline.inputs import Inputs
@@ -19,7 +18,7 @@ from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
 from corpus_assets.stages.clean.cleaning import clean_piece
 from corpus_assets.stages.clean.frozen import load_frozen
 from corpus_assets.stages.clean.gates import check_source
-from corpus_assets.stages.clean.marking import Marker, mark_piece
+from corpus_assets.stages.clean.marking import Marker, mark_piece, save_permutations
 from corpus_assets.stages.clean.rules import Rules
 from corpus_assets.stages.clean.screening import build_index
 from corpus_assets.stages.context import Context, Task, call
@@ -80,18 +79,7 @@ class Build:
 
     @cached_property
     def space(self) -> TokenSpace:
-        return settle_token_space(self.cache, self.inputs, self.continuation)
-
-    @cached_property
-    def screen(self) -> Entry | None:
-        if not self.recipe.screen:
-            return None
-        self.checksum_inputs(set())
-        content = [(screen, list(map(self.checksums.of_content, files))) for screen, files in self.inputs.screens]
-        entry = self.cache.entry("screens", content)
-        if not entry.ready():
-            self.context.run("Indexing screens", build_index, [(entry, self.inputs.screens)])
-        return entry
+        return settle_token_space(self.context, self.inputs, self.continuation)
 
     @cached_property
     def rules(self) -> Rules:
@@ -99,19 +87,25 @@ class Build:
         if trash and previous and self.continuation.same_tokenizer:
             tokenizer = vocabularies.inherited(self.cache, previous.folder / release.TRASH_TOKENIZER)
         elif trash and trash.tokenizer != "self":
-            tokenizer = vocabularies.loaded(self.cache, self.inputs.base, trash.tokenizer, "clean.trash.tokenizer")
+            tokenizer = vocabularies.loaded(self.context, trash.tokenizer, "clean.trash.tokenizer")
         elif trash:
             tokenizer = self.space.tokenizer or vocabularies.trained_for_trash(self.context, self.pieces)
         return Rules(self.recipe.clean, self.inputs.base, tuple(self.inputs.ingredients["custom"]), tokenizer)
 
     @cached_property
     def marker(self) -> Marker:
-        near = self.recipe.dedup.near
-        entry = self.cache.entry("permutations", near.hashes) if near else None
-        if near and entry and not entry.ready():
-            with entry.create() as draft:
-                draft.append(permutations=permutations(near.hashes))
-        return Marker(self.screen, near, entry)
+        near, screen, permutations = self.recipe.dedup.near, None, None
+        tasks: list[Task] = []
+        if near:
+            permutations = self.cache.entry("permutations", near.hashes)
+            tasks.append((save_permutations, permutations, near.hashes))
+        if self.recipe.screen:
+            self.checksum_inputs(set())
+            content = [(own, list(map(self.checksums.of_content, files))) for own, files in self.inputs.screens]
+            screen = self.cache.entry("screens", content)
+            tasks.append((build_index, screen, self.inputs.screens))
+        self.context.run("Preparing screens and signatures", call, [task for task in tasks if not task[1].ready()])
+        return Marker(screen, near, permutations)
 
     def text_entry(self, piece: Piece) -> Entry | None:
         """None until the piece's files have been checksummed."""

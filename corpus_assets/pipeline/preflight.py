@@ -26,7 +26,7 @@ def check_before_building(build: Build, pieces: list[Piece]) -> None:
 
 def check_inputs(build: Build, pieces: list[Piece]) -> None:
     """Loads the tokenizers and screens, and opens files of every source."""
-    _ = build.space, build.screen
+    _ = build.space, build.marker
     starts = [piece for piece in pieces if piece.spans[0].start == 0]
     firsts = {piece.code: piece for piece in reversed(starts)}
     chosen = list(

@@ -54,7 +54,9 @@ class Steps:
             same = id == [finished["id"], self.recipe.partitions]
             idle = {"pieces processed": 0} if name in ("cleaned_text", "document_tokens") else {}
             replayed = {key: own | idle for key, own in by_partition.items() if int(key) in keys}
-            return Report((values if same else {}) | {"unchanged since": finished["id"], "seconds": 0.0}, replayed if same else {})
+            return Report(
+                (values if same else {}) | {"unchanged since": finished["id"], "seconds": 0.0}, replayed if same else {}
+            )
         step: Callable[[set[int]], Report] = getattr(self, name)
         report = step(keys)
         report.values["seconds"] = round(time.monotonic() - started, 2)

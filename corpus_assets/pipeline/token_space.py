@@ -7,8 +7,9 @@ from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.clean.cleaning import TokenLimits
+from corpus_assets.stages.context import Context
 from corpus_assets.stages.tokenize.vocabularies import inherited, loaded
-from corpus_assets.store.cache import Cache, Entry
+from corpus_assets.store.cache import Entry
 from corpus_assets.tokenizing.training import trained_framing
 from corpus_assets.tokenizing.vocabulary import Framing
 
@@ -20,15 +21,15 @@ class TokenSpace:
     limits: TokenLimits
 
 
-def settle_token_space(cache: Cache, inputs: Inputs, continuation: Continuation) -> TokenSpace:
+def settle_token_space(context: Context, inputs: Inputs, continuation: Continuation) -> TokenSpace:
     recipe, previous = inputs.recipe, continuation.previous
     settings = recipe.tokenizer
     tokenizer = None
     if previous and continuation.same_tokenizer:
-        tokenizer = inherited(cache, previous.folder / "tokenizer", previous)
+        tokenizer = inherited(context.cache, previous.folder / "tokenizer", previous)
     elif settings and settings.load:
-        tokenizer = loaded(cache, inputs.base, settings.load, "tokenizer.load", settings)
-    tokenizer = _common_tokenizer(cache, inputs, tokenizer)
+        tokenizer = loaded(context, settings.load, "tokenizer.load", settings)
+    tokenizer = _common_tokenizer(context, inputs, tokenizer)
     framing = _framing(inputs, tokenizer)
     if previous and continuation.heldouts:
         old, new = previous.manifest["tokenizer"], tokenizer and tokenizer.info
@@ -42,12 +43,12 @@ def settle_token_space(cache: Cache, inputs: Inputs, continuation: Continuation)
     return TokenSpace(tokenizer, framing, TokenLimits(limit, next(iter(framing.after), None)))
 
 
-def _common_tokenizer(cache: Cache, inputs: Inputs, own: Entry | None) -> Entry | None:
+def _common_tokenizer(context: Context, inputs: Inputs, own: Entry | None) -> Entry | None:
     known = [("the recipe", own)] if own else []
     for source in inputs.sources:
         if name := source.settings.tokenizer:
             owner = f"source {source.settings.name}"
-            known.append((owner, loaded(cache, inputs.base, name, f"tokenizer of {owner}")))
+            known.append((owner, loaded(context, name, f"tokenizer of {owner}")))
     for owner, entry in known[1:]:
         if entry.info["vocabulary"] != known[0][1].info["vocabulary"]:
             raise CorpusError(

@@ -114,10 +114,10 @@ class Entry:
         return f"{name}.npy" in self._checked_record()["files"]
 
     def load(self, name: str) -> np.ndarray:
-        return np.load(self.path / f"{name}.npy")
+        return self.mapped(name).copy()
 
     def mapped(self, name: str) -> np.ndarray:
-        return mapped(self.path / f"{name}.npy")
+        return mapped(f"{self.path}/{name}.npy")
 
     def rows(self, first: int = 0, last: int | None = None) -> Ragged:
         offsets = self.mapped("offsets")[first : None if last is None else last + 1]

@@ -56,22 +56,22 @@ def read_range(runs: Sequence[str], first: int, last: int, spill_above: int | No
     """The rows with destinations from `first` up to `last`; in a temporary file if over `spill_above` bytes."""
     slices = []
     for run in runs:
-        places = mapped(Path(f"{run}.places.npy"))
+        places = mapped(f"{run}.places.npy")
         low, high = np.searchsorted(places, [first, last])
         if low < high:
-            slices.append((run, places[low:high] - first, np.array(mapped(Path(f"{run}.offsets.npy"))[low : high + 1])))
+            slices.append((run, places[low:high] - first, np.array(mapped(f"{run}.offsets.npy")[low : high + 1])))
     lengths = np.zeros(last - first, np.int64)
     for _, places, bounds in slices:
         lengths[places] = np.diff(bounds)
     offsets = offsets_from(lengths)
-    dtype = mapped(Path(f"{runs[0]}.values.npy")).dtype
+    dtype = mapped(f"{runs[0]}.values.npy").dtype
     if spill_above is not None and offsets[-1] * dtype.itemsize > spill_above:
         with TemporaryFile(dir=Path(runs[0]).parents[1]) as spill:
             values = np.asarray(np.memmap(spill, dtype, "w+", shape=int(offsets[-1])))
     else:
         values = np.empty(offsets[-1], dtype)
     for run, places, bounds in slices:
-        copy_rows(mapped(Path(f"{run}.values.npy")), bounds[:-1], values, offsets[places], lengths[places])
+        copy_rows(mapped(f"{run}.values.npy"), bounds[:-1], values, offsets[places], lengths[places])
     return Ragged(values, offsets)
 
 

@@ -48,4 +48,6 @@ def test_the_example_learns_and_resumes_exactly(project, every_output):
     assert float(unbroken[4].split()[-1]) < float(unbroken[0].split()[-1]) - 0.5
     train("--steps", 40, "--checkpoint", "saved.pt")
     assert train("--steps", 80, "--checkpoint", "saved.pt") == unbroken[3:]
-    assert [line.split(":")[0] for line in unbroken[5:]] == [f"validation, {name}" for name in ("web", "code", "tasks", "overall")]
+    assert [line.split(":")[0] for line in unbroken[5:]] == [
+        f"validation, {name}" for name in ("web", "code", "tasks", "overall")
+    ]

@@ -37,26 +37,37 @@ def moved(every_output, project):
 
 
 def stream_of(folder, split):
-    return {tuple(ids[at : at + 3]) for index in folder.glob(f"{split}/*.idx") for ids in read_prefix(index).values() for at in range(len(ids))}
+    return {
+        tuple(ids[at : at + 3])
+        for index in folder.glob(f"{split}/*.idx")
+        for ids in read_prefix(index).values()
+        for at in range(len(ids))
+    }
 
 
 @pytest.mark.parametrize("weighted", [[], ["--weighted"]])
 def test_gpt_dataset_builds_from_the_printed_arguments(project, moved, weighted):
     from megatron.core.tokenizers import MegatronTokenizer
 
-    printed = project.command("trainer-config", moved, "--trainer", "megatron", "--seq-length", 128, "--cache", "indexes", *weighted)
+    printed = project.command(
+        "trainer-config", moved, "--trainer", "megatron", "--seq-length", 128, "--cache", "indexes", *weighted
+    )
     arguments = {flag: values for flag, *values in map(shlex.split, printed.stdout.splitlines())}
     config = GPTDatasetConfig(
         random_seed=1,
         sequence_length=128,
-        blend_per_split=[get_blend_from_list(arguments[f"--{split}-data-path"]) for split in ("train", "valid", "test")],
+        blend_per_split=[
+            get_blend_from_list(arguments[f"--{split}-data-path"]) for split in ("train", "valid", "test")
+        ],
         path_to_cache=arguments["--data-cache-path"][0],
         tokenizer=MegatronTokenizer.from_pretrained(arguments["--tokenizer-type"][-1], {"library": "huggingface"}),
         reset_position_ids=False,
         reset_attention_mask=False,
         eod_mask_loss=False,
     )
-    train, validation, _ = BlendedMegatronDatasetBuilder(GPTDataset, [5000 if weighted else None, None, None], lambda: True, config).build()
+    train, validation, _ = BlendedMegatronDatasetBuilder(
+        GPTDataset, [5000 if weighted else None, None, None], lambda: True, config
+    ).build()
     shards = json.loads((moved / "train/manifest.json").read_text())["shards"]
     assert len(train) >= 5000 if weighted else len(train) == sum((shard["tokens"] - 1) // 128 for shard in shards)
     for dataset, split in [(train, "train"), (validation, "validation")]:
@@ -75,8 +86,13 @@ def test_nemo_builds_from_the_printed_settings(project, moved, section):
     config = make_dataset_config(settings.pop("_target_"), settings)
     assert isinstance(config, MegatronPretrainingConfig)
     schedule = DatasetBuildSchedule(local_batch_size=2, global_batch_size=2, max_steps=50, val_check_interval=25)
-    dataset = config.build(tokenizer=PreTrainedTokenizerFast.from_pretrained(moved / "tokenizer"), training_schedule=schedule)
-    known, samples = stream_of(moved, settings["splits_to_build"]), [dataset[number]["input_ids"].tolist() for number in range(50)]
+    dataset = config.build(
+        tokenizer=PreTrainedTokenizerFast.from_pretrained(moved / "tokenizer"), training_schedule=schedule
+    )
+    known, samples = (
+        stream_of(moved, settings["splits_to_build"]),
+        [dataset[number]["input_ids"].tolist() for number in range(50)],
+    )
     assert all(len(ids) == 128 and (tuple(ids[:3]) in known or 0 in ids[:3]) for ids in samples)
 
 

@@ -27,7 +27,13 @@ def related_sources(project, seed=0, count=240):
         sources=[
             {"name": "web", "files": "web/*.jsonl", "group": {"host": "url"}},
             {"name": "code", "files": "code/*.jsonl", "group": {"field": "repo"}},
-            {"name": "tasks", "files": "tasks/*.jsonl", "solution": "solution", "derived_from": "raw", "group": {"digest": "raw"}},
+            {
+                "name": "tasks",
+                "files": "tasks/*.jsonl",
+                "solution": "solution",
+                "derived_from": "raw",
+                "group": {"digest": "raw"},
+            },
         ],
         dedup={"exact": True, "near": True},
         tokenizer={"train": "bpe", "vocab_size": 600, "reserved": 8},

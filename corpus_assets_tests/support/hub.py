@@ -14,7 +14,12 @@ def _is_lfs(name):
 
 
 def _entry(name, data):
-    entry = {"type": "file", "path": name, "size": len(data), "oid": hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()}
+    entry = {
+        "type": "file",
+        "path": name,
+        "size": len(data),
+        "oid": hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest(),
+    }
     lfs = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 130}
     return entry | ({"lfs": lfs} if _is_lfs(name) else {})
 
@@ -55,7 +60,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _entries(self, revision):
         files = self.server.files(revision)
         folders = {name[: match.start()] for name in files for match in re.finditer("/", name)}
-        return [_entry(*file) for file in files.items()] + [{"type": "directory", "path": name, "oid": "0"} for name in folders]
+        return [_entry(*file) for file in files.items()] + [
+            {"type": "directory", "path": name, "oid": "0"} for name in folders
+        ]
 
     def do_GET(self):
         hub, url = self.server, urlsplit(self.path)
@@ -63,7 +70,11 @@ class _Handler(BaseHTTPRequestHandler):
         if match := re.fullmatch(r"/api/datasets/([^/]+/[^/]+)(?:/revision/(.+))?", path):
             sha = hub.head if match[2] in (None, "main") else match[2]
             known = sha in hub.revisions
-            return self._send({"id": match[1], "sha": sha}) if known else self._send({}, 404, X_Error_Code="RevisionNotFound")
+            return (
+                self._send({"id": match[1], "sha": sha})
+                if known
+                else self._send({}, 404, X_Error_Code="RevisionNotFound")
+            )
         if match := re.fullmatch(r"/api/datasets/[^/]+/[^/]+/tree/([^/]+)/?(.*)", path):
             prefix, deep = match[2] + "/" * bool(match[2]), "recursive=true" in url.query.lower()
             below = [entry for entry in self._entries(match[1]) if entry["path"].startswith(prefix)]
@@ -98,10 +109,17 @@ class _Handler(BaseHTTPRequestHandler):
             wanted = parse_qs(body.decode())["paths"]
             return self._send([entry for entry in self._entries(path.rpartition("/")[2]) if entry["path"] in wanted])
         if "/preupload/" in path:
-            modes = [(file["path"], "lfs" if _is_lfs(file["path"]) else "regular") for file in json.loads(body)["files"]]
-            return self._send({"files": [{"path": name, "uploadMode": mode, "shouldIgnore": False} for name, mode in modes]})
+            modes = [
+                (file["path"], "lfs" if _is_lfs(file["path"]) else "regular") for file in json.loads(body)["files"]
+            ]
+            return self._send(
+                {"files": [{"path": name, "uploadMode": mode, "shouldIgnore": False} for name, mode in modes]}
+            )
         if path.endswith("/objects/batch"):
-            objects = [one | {"actions": {"upload": {"href": f"{hub.url}/lfs/{one['oid']}"}}} for one in json.loads(body)["objects"]]
+            objects = [
+                one | {"actions": {"upload": {"href": f"{hub.url}/lfs/{one['oid']}"}}}
+                for one in json.loads(body)["objects"]
+            ]
             return self._send({"transfer": "basic", "objects": objects})
         if "/commit/" in path:
             files = dict(hub.files())
@@ -110,7 +128,11 @@ class _Handler(BaseHTTPRequestHandler):
                 if kind == "deletedFile":
                     del files[value["path"]]
                 elif kind != "header":
-                    files[value["path"]] = hub.blobs[value["oid"]] if kind == "lfsFile" else base64.b64decode(value["content"])
+                    files[value["path"]] = (
+                        hub.blobs[value["oid"]] if kind == "lfsFile" else base64.b64decode(value["content"])
+                    )
                     hub.added.append(value["path"])
-            return self._send({"commitOid": hub.commit(files), "commitUrl": f"{hub.url}/datasets/o/n/commit/{hub.head}"})
+            return self._send(
+                {"commitOid": hub.commit(files), "commitUrl": f"{hub.url}/datasets/o/n/commit/{hub.head}"}
+            )
         return self._send({})

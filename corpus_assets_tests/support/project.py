@@ -69,7 +69,9 @@ class Project:
 
     def command(self, *arguments, expect=0, program=CORPUS):
         command = [*program, *map(str, arguments)]
-        done = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True, timeout=600)
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.environment, capture_output=True, text=True, timeout=600
+        )
         assert done.returncode == expect, done.stderr[-3000:]
         assert program != CORPUS or "Traceback" not in done.stderr, done.stderr[-3000:]
         return done

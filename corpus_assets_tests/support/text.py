@@ -7,7 +7,20 @@ import unicodedata
 _SYLLABLES = [c + v for c in "bcdfghjklmnprstvz" for v in "aeiou"]
 _rng = random.Random(0)
 WORDS = ["".join(_rng.choices(_SYLLABLES, k=_rng.randint(1, 4))) for _ in range(3000)]
-AWKWARD = list("ab_ 1\n\t.,'`<>") + ["é", "e\u0301", "\u00a0", "中", "文", "😀", "\u2003", "ß", "\x1f", "\x85", "ไ", "٣"]
+AWKWARD = list("ab_ 1\n\t.,'`<>") + [
+    "é",
+    "e\u0301",
+    "\u00a0",
+    "中",
+    "文",
+    "😀",
+    "\u2003",
+    "ß",
+    "\x1f",
+    "\x85",
+    "ไ",
+    "٣",
+]
 
 
 def prose(rng, words):

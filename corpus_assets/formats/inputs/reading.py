@@ -95,6 +95,8 @@ def read_records(span: Span, settings: Files, fields: list[str], batch_bytes: in
             f"{file.name}: it is cut short, damaged, or not {kind} ({str(error).strip()[:200]}); {remedy}"
         ) from None
     if len(unparsed) > 1:
-        raise CorpusError(f"{file.name}: none of its records can be read, so it is not what its name says: {unparsed[0]}")
+        raise CorpusError(
+            f"{file.name}: none of its records can be read, so it is not what its name says: {unparsed[0]}"
+        )
     if lacking is not None and not found and (span.start == 0 or file.format != "json"):
         raise missing_field(file.name, fields[0], lacking)

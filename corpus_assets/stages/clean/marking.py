@@ -6,7 +6,7 @@ import numpy as np
 
 from corpus_assets.kernels.coverage import best_covered
 from corpus_assets.kernels.lexing import lex, shingle
-from corpus_assets.kernels.minhash import band_keys, sign, sketches
+from corpus_assets.kernels.minhash import band_keys, permutations, sign, sketches
 from corpus_assets.recipe.steps import Near
 from corpus_assets.stages.clean.screening import GRAM_TOKENS, load_index
 from corpus_assets.stages.reasons import Reason
@@ -26,6 +26,12 @@ class Marker:
             self.screen and self.screen.key,
             self.near and [self.near.shingle, self.near.hashes, self.near.band_count],
         ]
+
+
+def save_permutations(entry: Entry, hashes: int) -> None:
+    """They are cached because importing datasketch takes each worker most of a second."""
+    with entry.create() as draft:
+        draft.append(permutations=permutations(hashes))
 
 
 def mark_piece(entry: Entry, text: Entry, marker: Marker) -> None:

@@ -37,14 +37,19 @@ def tokenizer_identity(base: Path, name: str) -> str | list[str]:
     return [sha256_of(file) for file in local_files(base, name)] or name
 
 
-def loaded(cache: Cache, base: Path, name: str, key: str, settings: TokenizerSettings | None = None) -> Entry:
+def loaded(context: Context, name: str, key: str, settings: TokenizerSettings | None = None) -> Entry:
     """With `settings`, the tokenizer is the recipe's own, and must have a token that ends documents."""
-    entry = cache.entry("tokenizers", tokenizer_identity(base, name), settings and [settings.eos, settings.bos])
+    base = context.recipe.file.parent
+    entry = context.cache.entry("tokenizers", tokenizer_identity(base, name), settings and [settings.eos, settings.bos])
     if not entry.ready():
-        vocabulary = load_vocabulary(base, name, key)
-        with entry.create() as draft:
-            _save(draft, with_framing_tokens(vocabulary, settings.eos, settings.bos) if settings else vocabulary)
+        context.run("Loading the tokenizer", _load, [(entry, base, name, key, settings)])
     return entry
+
+
+def _load(entry: Entry, base: Path, name: str, key: str, settings: TokenizerSettings | None) -> None:
+    vocabulary = load_vocabulary(base, name, key)
+    with entry.create() as draft:
+        _save(draft, with_framing_tokens(vocabulary, settings.eos, settings.bos) if settings else vocabulary)
 
 
 def inherited(cache: Cache, folder: Path, previous: release.Release | None = None) -> Entry:
