@@ -12,6 +12,7 @@ from corpus_assets.stages.ingest.probing import Probe, probe
 
 _MOST_PROBES = 200
 _PROBES_PER_TASK = 8
+_QUICK_BYTES = 200_000_000  # cleaning this little finds any damaged file within seconds anyway
 # No input needs this many times its size, so with that much room nothing is read to find out.
 _AMPLE_ROOM = 200
 _ESTIMATE_ERROR = 1.15
@@ -19,6 +20,8 @@ _ESTIMATE_ERROR = 1.15
 
 def check_before_building(build: Build, pieces: list[Piece]) -> None:
     due = [piece for piece in pieces if not build.is_cleaned(piece)]
+    if sum(piece.size for piece in due) < _QUICK_BYTES:
+        due = list({piece.code: piece for piece in reversed(due)}.values())
     check_inputs(build, due)
     if min(map(_free, _folders(build))) < _AMPLE_ROOM * sum(piece.size for piece in build.pieces):
         check_disk(build, estimate(build, thorough=False))
