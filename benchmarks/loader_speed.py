@@ -4,6 +4,7 @@ python -m benchmarks.loader_speed RELEASE
 """
 
 import itertools
+import os
 import sys
 import tempfile
 import time
@@ -11,6 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import SimpleNamespace
 
+import torch
 from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
 from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
 
@@ -27,6 +29,8 @@ def tokens_per_second(samples: Iterable[object], context: int) -> float:
 
 
 def main(release: Path) -> None:
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
     prefixes = [str(file.with_suffix("")) for file in sorted(release.glob("train/*.bin"))]
     for context in (4096, 8192):
         with tempfile.TemporaryDirectory() as cache:

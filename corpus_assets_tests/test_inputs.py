@@ -237,7 +237,7 @@ def test_a_damaged_file_stops_the_build_by_name(project, name):
 
 def test_a_file_of_nothing_but_bad_records_is_damaged_however_large_its_source(project):
     project.write("a/good.jsonl", [f"row {number}" for number in range(9000)])
-    project.write("a/page.jsonl", "<html>\n<body>Not found</body>\n</html>\n")
+    project.write("a/page.jsonl", "Entry not found")
     with pytest.raises(CorpusError, match="a/page.jsonl"):
         project.build()
 
@@ -309,3 +309,32 @@ def test_a_file_that_changes_during_the_build_is_noticed(project):
     with pytest.raises(CorpusError, match="a/a.jsonl: it changed during the build"):
         project.run(observer=Meddler())
     assert project.build().texts() == ["new text"]
+
+
+def test_a_folder_gives_all_of_its_tables_or_a_message(project):
+    for name, content in [("1.jsonl", JSONL), ("2.parquet", parquet()), ("_SUCCESS", ""), ("README.md", "notes")]:
+        project.write(f"a/{name}", content)
+    assert project.source(files="a").build().texts() == TEXTS * 2
+    project.write("notes/1.txt", "a note")
+    for settings, message in [({"files": ["a", "notes"]}, "two sources"), ({"separator": "line"}, "it is json")]:
+        with pytest.raises(CorpusError, match=message):
+            project.source(**settings).build()
+    project.write("a/run.log", "done")
+    with pytest.raises(CorpusError, match="other files such as a/run.log"):
+        project.source(files="a").build()
+
+
+def test_one_file_without_the_group_field_is_pointed_out(project):
+    project.write("a/1.jsonl", [{"text": "one", "url": "a.example"}])
+    project.write("a/2.jsonl", [{"text": "two", "URL": "a.example"}])
+    assert "a/2.jsonl has the field 'url'" in project.source(group={"host": "url"}).build().manifest["warnings"][0]
+    project.write("a/3.parquet", parquet())
+    with pytest.raises(CorpusError, match="a/3.parquet: no record has the field 'url'"):
+        project.build()
+
+
+def test_quotes_that_would_swallow_rows_of_a_tsv_are_asked_about(project):
+    project.write("a/a.tsv", 'id\ttext\n1\t"one\n2\ttwo\n3\tthree"\n')
+    with pytest.raises(CorpusError, match="set quoted to false"):
+        project.build()
+    assert project.source(quoted=False).build().texts() == ['"one', "two", 'three"']

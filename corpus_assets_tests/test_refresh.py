@@ -154,3 +154,57 @@ def test_a_damaged_previous_release_is_not_continued_from(project, first):
     project.write("web/new.jsonl", documents(1))
     with pytest.raises(CorpusError, match="heldouts.parquet: it is missing or damaged"):
         project.build()
+
+
+def test_losing_the_latest_link_does_not_start_over(project, first):
+    (project.folder / "out/latest").unlink()
+    project.write("web/new.jsonl", documents(1))
+    assert_continues(first, project.build())
+
+
+@pytest.mark.parametrize("dedup", [None, {"exact": True}])
+def test_short_heldouts_stay_out_of_train_when_their_rows_shift(project, dedup):
+    texts = documents(300, words=(5, 15))
+    project.write("a/a.jsonl", texts)
+    first = project.build(split={"validation": 1000}, dedup=dedup)
+    project.write("a/a.jsonl", ["a new first row", *texts])
+    assert project.build().reasons() == {row["row"] + 1: "heldout_relative" for row in first.kept if row["split"]} != {}
+
+
+def test_a_removed_member_guards_its_neighbours_even_after_its_file_moves(project):
+    streams = [text.split() for text in documents(30, words=(230, 230))]
+    a, b, c = ([" ".join(words[start : start + 200]) for words in streams] for start in (0, 15, 30))
+    project.write("a/a.jsonl", a)
+    project.write("a/b.jsonl", b)
+    first = project.build(split={"validation": 4000}, dedup={"near": True})
+    (project.folder / "a/b.jsonl").rename(project.folder / "a/moved.jsonl")
+    project.write("a/c.jsonl", c)
+    relatives = {row for row, reason in project.build().reasons("a/c.jsonl").items() if reason == "heldout_relative"}
+    assert relatives == {row["row"] for row in first.kept if row["split"]} != set()
+
+
+def test_how_a_source_is_read_is_frozen_even_while_it_is_away(project, first):
+    web, *others = project.settings["sources"]
+    project.build(sources=others)
+    for edit in [{"group": None}, {"text": "url"}]:
+        with pytest.raises(CorpusError, match=f"{next(iter(edit))} of source web: it has changed"):
+            project.build(sources=[web | edit, *others])
+
+
+def test_a_fresh_build_under_extends_is_not_undone_by_the_next(project, first):
+    fresh = project.build(fresh=True, output="elsewhere", extends="out/latest", seed=9)
+    assert project.build().folder == fresh.folder
+    project.write("web/new.jsonl", documents(1))
+    assert_continues(fresh, project.build())
+
+
+def test_dropping_the_split_warns_that_heldouts_are_trained_on(project, first):
+    assert "are now in train" in project.build(split=None).manifest["warnings"][-1]
+
+
+def test_wider_ids_do_not_silently_rewrite_heldouts(project):
+    project.write("a/a.jsonl", [{"ids": [number + 1] * 9} for number in range(50)])
+    project.source(token_ids="ids", eos_id=0).build(tokenizer=None, split={"test": 50})
+    project.write("a/b.jsonl", [{"ids": [70_000]}])
+    with pytest.raises(CorpusError, match="dtype"):
+        project.build()

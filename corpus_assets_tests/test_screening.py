@@ -47,3 +47,11 @@ def test_an_older_releases_heldouts_can_be_screened_for(project):
     old = project.build(split={"validation": 2000})
     new = project.build(output="second", split=None, screen=[{"files": "out/latest/provenance/heldouts.parquet"}])
     assert set(new.reasons()) == {row["row"] for row in old.kept if row["split"]} != set()
+
+
+@pytest.mark.parametrize("screen", [{"files": "old/*.bin"}, {"files": "ids.jsonl", "fields": "ids"}])
+def test_token_ids_cannot_be_screened_for(project, screen):
+    project.write("ids.jsonl", [{"ids": list(range(99))}])
+    project.write("a/a.jsonl", ["text"])
+    with pytest.raises(CorpusError, match="heldouts.parquet"):
+        project.build(screen=[screen])

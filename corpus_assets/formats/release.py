@@ -1,6 +1,7 @@
 """A release's folder: its fixed names, its manifest and its checksum list. The loader uses this, so it stays light."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ class Release:
     @classmethod
     def open(cls, folder: Path | str) -> "Release":
         """`folder` is resolved once, so a reader stays on its release when `latest` moves."""
-        path = Path(folder).expanduser().resolve()
+        path = Path(os.path.expanduser(folder)).resolve()
         if not (path / MANIFEST).exists() and (path / "latest").exists():
             path = (path / "latest").resolve()
         return cls(path, read_manifest(path / MANIFEST))

@@ -59,6 +59,18 @@ def json_depths(values: np.ndarray, offsets: np.ndarray, limit: int) -> np.ndarr
 
 
 @kernel
+def solid_rows(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Which rows hold anything but ASCII whitespace."""
+    solid = np.zeros(len(offsets) - 1, np.bool_)
+    for row in range(len(solid)):
+        for byte in values[offsets[row] : offsets[row + 1]]:
+            if byte != 32 and not 9 <= byte <= 13:
+                solid[row] = True
+                break
+    return solid
+
+
+@kernel
 def csv_cuts(block: np.ndarray, state: np.ndarray, delimiter: int, quoted: bool) -> np.ndarray:
     """The positions of the line ends outside quotes."""
     cuts = []

@@ -56,6 +56,12 @@ def warnings_of(build: Build, counts: Json) -> list[str]:
     ]
     if build.previous and not build.continuation.same_split and len(counts["splits"]) > 1:
         found.append("the corpus was re-split, so models trained on earlier releases may have seen the new heldouts")
+    if build.previous and not build.recipe.split and len(build.previous.manifest["counts"]["splits"]) > 1:
+        found.append(f"the recipe has no split, so the heldouts of release {build.previous.id} are now in train")
+    recipe = build.recipe
+    tokens = [source.name for source in recipe.sources if source.pretokenized]
+    if 0 < len(tokens) < len(recipe.sources) and (recipe.screen or recipe.dedup.exact or recipe.dedup.near):
+        found.append(f"{', '.join(tokens)} came as tokens, which are not screened or compared with text sources")
     return found
 
 
@@ -124,6 +130,7 @@ def _manifest(build: Build, outputs: list[PlannedOutput], identity: Json, counts
         "recipe_hash": fingerprint(settings),
         "settings": settings,
         "ingredients": build.inputs.ingredients,
+        "frozen_settings": build.continuation.settings,
         "counts": counts,
         "warnings": build.source_warnings + warnings_of(build, counts),
         "edits": dict(sorted(edits.items())),

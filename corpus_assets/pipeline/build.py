@@ -71,7 +71,7 @@ class Build:
 
     @cached_property
     def previous(self) -> Release | None:
-        return None if self.fresh else previous_release(self.recipe)
+        return None if self.fresh else previous_release(self.recipe, self.context.observer.warn)
 
     @cached_property
     def continuation(self) -> Continuation:
@@ -244,8 +244,12 @@ class Build:
     def tokenized(self) -> Tokenized:
         pairs = zip(self.corpus.blocks, self.tokens, strict=True)
         self.require("document_tokens", (self.partition(block.piece) for block, tokens in pairs if not tokens.ready()))
+        # Without a tokenizer the dtype follows the ids, and must not shrink under frozen heldouts.
+        earlier = [self.previous.manifest["largest_id"]] if self.previous and self.continuation.heldouts else []
+        seen = [*earlier, *self.space.framing.after, *(tokens.info["largest_id"] for tokens in self.tokens)]
+        largest = self.tokenizer.info["largest_id"] if self.tokenizer else max(seen)
         return Tokenized(
-            self.corpus, self.fates, self.families, self.texts, self.tokens, self.tokenizer, self.space.framing
+            self.corpus, self.fates, self.families, self.texts, self.tokens, self.tokenizer, self.space.framing, largest
         )
 
     @cached_property

@@ -1,6 +1,7 @@
 """Which release a build continues from, and what it must keep of it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,13 @@ _INHERITED = (
     release.LINKS,
     release.SPLIT_PLAN,
 )
+_SOURCE_KEYS = ("text", "token_ids", "chat", "separator", "group", "solution", "derived_from")
 _FRESH = "build with --fresh to start over, with new heldouts that earlier models may have seen"
 
 
 @dataclass(frozen=True)
 class Continuation:
+    settings: dict[str, Any]  # those that the next build must honour
     previous: Release | None = None
     same_tokenizer: bool = False
     same_split: bool = False  # no document is newly held out
@@ -45,39 +48,48 @@ class Continuation:
 
 
 def latest_release(recipe: Recipe) -> Release | None:
+    """A copy can lose the link, and starting over then would leak, so the newest release stands in."""
     link = recipe.output_folder / "latest"
     if not os.path.lexists(link):
-        return None
+        finished = recipe.output_folder.glob(f"releases/[0-9]*/{release.CHECKSUMS}")
+        newest = max(finished, key=lambda file: (file.parent.name[:4], file.stat().st_mtime_ns), default=None)
+        return Release.open(newest.parent) if newest else None
     try:
         return Release.open(link)
     except CorpusError as error:
         raise CorpusError(f"{link} is not a whole release ({error}); restore it, or {_FRESH}") from None
 
 
-def previous_release(recipe: Recipe) -> Release | None:
-    """`latest`, unless `extends` names a release that it does not descend from."""
-    latest = latest_release(recipe)
-    if not recipe.extends:
-        return latest
+def extended_release(recipe: Recipe) -> Release | None:
     try:
-        extended = Release.open(recipe.resolve(recipe.extends))
+        return Release.open(recipe.resolve(recipe.extends)) if recipe.extends else None
     except CorpusError as error:
         raise CorpusError(f"extends: {error}") from None
-    return latest if latest and extended.id in [*latest.manifest["lineage"], latest.id] else extended
+
+
+def previous_release(recipe: Recipe, warn: Callable[[str], None]) -> Release | None:
+    """`latest`, unless `extends` names a release that it was not built under."""
+    latest, extended = latest_release(recipe), extended_release(recipe)
+    if latest and extended:
+        if extended.id in [*latest.manifest["lineage"], latest.id, latest.manifest["extends"]]:
+            return latest
+        warn(f"extends names release {extended.id}, so the heldouts of this output's release {latest.id} are given up")
+    return extended or latest
 
 
 def continue_from(previous: Release | None, inputs: Inputs) -> Continuation:
-    if previous is None:
-        return Continuation()
-    _require_intact(previous)
-    before = _frozen_settings(previous.manifest["settings"], previous.manifest["ingredients"])
     now = _frozen_settings(inputs.recipe.settings(), inputs.ingredients)
+    if previous is None:
+        return Continuation(now)
+    _require_intact(previous)
+    before = previous.manifest["frozen_settings"]
     edited = [key for key in now if key in before and before[key] != now[key]]
     same_tokenizer = bool(inputs.recipe.tokenizer) and not {"tokenizer", "clean", "seed"} & set(edited)
-    continuation = Continuation(previous, same_tokenizer, "split" not in edited)
+    # A source that has left keeps its settings here, in case it comes back.
+    continuation = Continuation(before | now, previous, same_tokenizer, "split" not in edited)
     if continuation.heldouts and edited:
         raise edit_refused(edited[0], previous)
-    return continuation if not edited else Continuation(previous, same_tokenizer, same_split=False)
+    return Continuation(now, previous, same_tokenizer) if edited else continuation
 
 
 def edit_refused(key: str, previous: Release) -> CorpusError:
@@ -97,9 +109,7 @@ def _frozen_settings(settings: dict[str, Any], ingredients: dict[str, Any]) -> d
         **{key: settings.get(key) or None for key in ("seed", "dedup", "families", "split")},
     }
     for source in settings["sources"]:
-        frozen |= {
-            f"{key} of source {source['name']}": source.get(key) for key in ("group", "solution", "derived_from")
-        }
+        frozen |= {f"{key} of source {source['name']}": source.get(key) for key in _SOURCE_KEYS}
     return frozen
 
 
@@ -152,6 +162,8 @@ def frozen_files(continuation: Continuation, manifest: dict[str, Any]) -> dict[s
 
     before = list(zip(setup(previous.manifest["settings"]), previous.manifest["outputs"], strict=True))
     now = [(own, output["dtype"]) for own, output in zip(setup(manifest["settings"]), manifest["outputs"], strict=True)]
+    if any(own == old and dtype != output["dtype"] for own, dtype in now for old, output in before):
+        raise edit_refused("outputs (the dtype that the new ids need; naming it in the recipe accepts that)", previous)
     # Parquet's own bytes depend on the version of its writer, and llm.c's files are named after the recipe.
     skipped = ["parquet", *["llmc"] * (previous.manifest["name"] != manifest["name"])]
     same = [output for own, output in before if (own, output["dtype"]) in now and output["format"] not in skipped]

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.inputs.reading import missing_field
+from corpus_assets.formats.inputs.fields import missing_field
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.estimate import Estimate, estimate
 from corpus_assets.stages.ingest.pieces import Piece
@@ -43,13 +43,9 @@ def check_inputs(build: Build, pieces: list[Piece]) -> None:
     for source in build.inputs.sources:
         settings, pairs = source.settings, zip(chosen, probes, strict=True)
         own = [one for piece, one in pairs if piece.code == source.code and one.records > len(one.problems)]
-        # Only the first records were read. Where each record names its own fields, others may still turn up.
-        fixed_fields = len(own) == len(source.files) and all(file.format != "json" for file in source.files)
-        for field in settings.fields if fixed_fields else [settings.payload]:
-            if own and not any(field in one.found for one in own):
-                raise missing_field(
-                    f"source {settings.name} ({firsts[source.code].spans[0].file.name})", field, own[0].available
-                )
+        if own and not any(settings.payload in one.found for one in own):
+            where = f"source {settings.name} ({firsts[source.code].spans[0].file.name})"
+            raise missing_field(where, settings.payload, own[0].available)
 
 
 def _probe_all(pieces: list[Piece], largest_id: int) -> list[Probe]:

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from corpus_assets.errors import CorpusError
 from corpus_assets.formats.release import Release
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.write.writing import Staging
@@ -29,6 +30,10 @@ class Shelf:
         # A verified release is renamed into place, so it is staged on the output's own file system.
         self.staging_root = recipe.output_folder / ".staging" if recipe.work else recipe.work_folder / "staging"
         self._record = recipe.work_folder / "last-build.json"
+
+    def require_movable_link(self) -> None:
+        if self.latest.exists() and not self.latest.is_symlink():
+            raise CorpusError(f"{self.latest}: it must be a link, and a copy has made it a folder; delete it")
 
     def staging(self, id: str) -> Staging:
         return Staging(self.staging_root / f"{id}.{CACHE_VERSION}")

@@ -14,6 +14,7 @@ from corpus_assets.formats import release
 from corpus_assets.pipeline.assembly import assemble, split_plan, warnings_of
 from corpus_assets.pipeline.binaries import PlannedOutput, plan_outputs, write_parts
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.continuity import extended_release
 from corpus_assets.pipeline.preflight import check_before_building
 from corpus_assets.pipeline.shelf import Shelf, identify
 from corpus_assets.stages.describe.statistics import count_documents, example_pairs
@@ -46,6 +47,7 @@ class Steps:
     def run(self, name: str, keys: set[int]) -> Report:
         """When the release exists already nothing is computed, and a step reports what it did when it made it."""
         started = time.monotonic()
+        self.shelf.require_movable_link()
         if name == "raw_sources":
             self.build.checksum_inputs(keys)
         saved = self.recipe.work_folder / "reports" / f"{name}.json"
@@ -75,15 +77,16 @@ class Steps:
         files = dict.fromkeys((piece.code, span.file) for piece in build.pieces for span in piece.spans)
         content = [(code, file.name, build.checksums.of_content(file)) for code, file in files]
         screens = [(file.name, build.checksums.known(file)) for _, files in build.inputs.screens for file in files]
-        key = build.inputs.identity([content, screens])
+        extended = extended_release(self.recipe)
+        key = build.inputs.identity([content, screens, extended and extended.id])
         previous = build.previous
         if (
             previous
             and previous.manifest["build_key"] == key
             and previous.folder.parent == self.shelf.releases.resolve()
         ):
-            return {name: previous.manifest[name] for name in ("id", "build_key", "lineage")}
-        return identify(key, previous)
+            return {name: previous.manifest[name] for name in ("id", "build_key", "lineage", "extends")}
+        return identify(key, previous) | {"extends": extended and extended.id}
 
     def finished(self) -> Json | None:
         """The identity of this build's release, if it is on the shelf. Under --fresh a damaged one does not count."""

@@ -1,5 +1,6 @@
 """The whole recipe, and the rules that span its sections."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -48,7 +49,7 @@ class Recipe(Section):
         return self._file
 
     def resolve(self, path: str) -> Path:
-        return self._file.parent / Path(path).expanduser()
+        return self._file.parent / os.path.expanduser(path)
 
     @property
     def output_folder(self) -> Path:

@@ -18,6 +18,7 @@ from corpus_assets.recipe.values import (
     named,
 )
 
+SCREEN_NEEDS_TEXT = "a screen needs text, not token ids; a release has its heldouts' in provenance/heldouts.parquet"
 InputFormat = Literal["parquet", "json", "csv", "tsv", "arrow", "text", "megatron", "flat"]
 SourceName = Annotated[
     str, named(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "it names files, so use up to 64 ASCII letters, digits, _ and -")
@@ -65,7 +66,7 @@ class Files(Section):
     separator: Text | None = None
     encoding: Text = "utf-8"
     delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern=r"^[\x01-\x7f]$")] | None = None
-    quoted: bool = True
+    quoted: bool | None = None
     max_record_bytes: Annotated[Count, Field(le=500_000_000)] = 128_000_000
     storage_options: dict[str, Any] = Field(default={}, exclude=True, repr=False)
 
@@ -133,3 +134,9 @@ class Screen(Files):
     files: Locations
     fields: Texts = ("text",)
     threshold: Annotated[Fraction, Field(gt=0)] = 0.6
+
+    @model_validator(mode="after")
+    def _holds_text(self) -> Self:
+        if self.format in ("megatron", "flat") or any(name.endswith((".bin", ".idx")) for name in self.files):
+            raise ValueError(SCREEN_NEEDS_TEXT)
+        return self

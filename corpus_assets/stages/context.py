@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.store.cache import Cache
-from corpus_assets.store.workers import Sizes, Workers
+from corpus_assets.store.workers import Sizes, Workers, release_memory, run_task
 
 Result = TypeVar("Result")
 Task = tuple[Any, ...]
@@ -39,13 +39,14 @@ class Runner:
 
     def as_done(self, label: str, work: Callable[..., Result], tasks: Sequence[Task]) -> Iterator[tuple[int, Result]]:
         """Runs `work(*task)` on the workers, and gives each task's number and result as it ends."""
+        release_memory()
         waiting = iter(enumerate(tasks))
         running: dict[Future[Result], int] = {}
         try:
             for done in range(len(tasks)):
                 self.observer.progress(label, done, len(tasks))
                 for number, task in itertools.islice(waiting, 4 * self.workers.count - len(running)):
-                    running[self.workers.executor.submit(work, *task)] = number
+                    running[self.workers.executor.submit(run_task, label, work, *task)] = number
                 future = min(wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__)
                 yield running.pop(future), future.result()
             if tasks:

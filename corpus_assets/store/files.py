@@ -46,13 +46,16 @@ def read_sealed(path: Path) -> Any:
     return json.loads(body) if seal == xxhash.xxh3_64_hexdigest(body).encode() else None
 
 
-def stamp(path: Path | str) -> str | None:
+def stamp_of(status: os.stat_result) -> str:
     """Changes with every write to the file: unlike mtime, ctime cannot be set back."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def stamp(path: Path | str) -> str | None:
     try:
-        status = os.stat(path)
+        return stamp_of(os.stat(path))
     except FileNotFoundError:
         return None
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def sha256_of(path: Path) -> str:

@@ -1,16 +1,19 @@
 """The one executor that all parallel work goes through, and the memory that each task may use."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import psutil
+import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
 
@@ -19,6 +22,9 @@ _COORDINATOR_MEMORY = 500 * _MB
 _LEAST_WORKER_MEMORY = 450 * _MB
 _MOST_WORKER_MEMORY = 4000 * _MB
 _DEFAULT_WORKER_MEMORY = 700 * _MB
+
+Result = TypeVar("Result")
+_last_label: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,20 @@ def plan_workers(memory: int | None, wanted: int | None) -> tuple[int, Sizes]:
     share = min(max(spare // count, _LEAST_WORKER_MEMORY), _MOST_WORKER_MEMORY if memory else _DEFAULT_WORKER_MEMORY)
     room = share - _LEAST_WORKER_MEMORY // 2  # libraries and the encoder's cache take the rest
     return count, Sizes(batch_bytes=min(room // 96, 8 * _MB), run_bytes=room // 8)
+
+
+def run_task(label: str, work: Callable[..., Result], *arguments: Any) -> Result:
+    """Between kinds of work, a worker gives back the memory that its allocators are holding on to."""
+    if _last_label != [label]:
+        _last_label[:] = [label]
+        release_memory()
+    return work(*arguments)
+
+
+def release_memory() -> None:
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc alone has it
+        trim(0)
 
 
 def _start_worker(parent: int) -> None:

@@ -37,7 +37,7 @@ class Encoder:
     def _fastest(self, vocabulary: Vocabulary) -> tuple[str, Callable[[Ragged], Ragged] | None]:
         definition = json.loads(vocabulary.definition)
         if encodes_by_word(definition):
-            return "distinct words", WordEncoder(self.reference)
+            return "distinct words", WordEncoder(self._tokenizer, self.reference)
         import gigatoken
 
         # gigatoken takes a control token's spelling as text only if it has never heard of the token.

@@ -1,6 +1,7 @@
 """An existing tokenizer, from a path or the Hugging Face Hub."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ _NEVER_CHOSEN = -1000.0
 
 def local_files(base: Path, name: str) -> list[Path]:
     """The tokenizer's files, its definition first, or none if `name` is not a path."""
-    path = base / Path(name).expanduser()
+    path = base / os.path.expanduser(name)
     if not path.exists():
         return []
     folder, definition = (path, path / _FILES[0]) if path.is_dir() else (path.parent, path)

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.inputs.files import InputFile, Span, UnreadableFile, open_text
-from corpus_assets.formats.inputs.reading import read_records
+from corpus_assets.formats.inputs.files import InputFile, Span, open_text
+from corpus_assets.formats.inputs.reading import naming_failures, read_records
 from corpus_assets.recipe.sources import Files, Source
-from corpus_assets.stages.ingest.listing import list_files
+from corpus_assets.stages.ingest.listing import MixedFolder, list_files
 
 _SAMPLE_BYTES = 1_000_000
 _MANY_FILES = 8
@@ -32,7 +32,12 @@ def survey(paths: list[str], encoding: str) -> list[Finding]:
     groups: dict[tuple[str, str], list[InputFile]] = defaultdict(list)
     findings = []
     for path in paths:
-        settings, files = list_files(Path.cwd(), _files(path, encoding), "the command")
+        try:
+            settings, files = list_files(Path.cwd(), _files(path, encoding), "the command")
+        except MixedFolder as error:
+            if error.mostly_tables:
+                raise
+            settings, files = Files(separator="file"), []
         if settings.separator:
             remark = "each file is a document, grouped by its top folder"
             findings.append(
@@ -155,11 +160,8 @@ def _relations(values: _Values) -> dict[str, Any]:
 
 
 def _describe_text(file: InputFile, encoding: str) -> Finding | None:
-    try:
-        with open_text(file, Files(encoding=encoding)) as stream:
-            head = stream.read(_SAMPLE_BYTES).replace(b"\r\n", b"\n").strip()
-    except (UnreadableFile, OSError, EOFError) as error:
-        raise CorpusError(f"{file.name}: {error}") from None
+    with naming_failures(file), open_text(file, Files(encoding=encoding)) as stream:
+        head = stream.read(_SAMPLE_BYTES).replace(b"\r\n", b"\n").strip()
     paragraphs = len(re.findall(rb"\n\s*\n", head))
     separator = (
         "<|endoftext|>"

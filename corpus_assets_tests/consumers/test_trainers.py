@@ -3,6 +3,7 @@ import shlex
 import shutil
 
 import pytest
+import torch
 import yaml
 from megatron.core.datasets import indexed_dataset
 from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
@@ -26,6 +27,15 @@ def test_megatron_and_nemo_read_documents_back_to_their_text(every_output):
             row = rows[next(iter(read_prefix(index)))]
             expected = inputs[row["file"], row["row"]]["text"] + tokenizer.eos_token
             assert row["truncated"] or tokenizer.decode(dataset[0].tolist()) == expected
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_rank():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GLOO_SOCKET_IFNAME", "lo")
+        torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    yield
+    torch.distributed.destroy_process_group()
 
 
 @pytest.fixture

@@ -24,11 +24,12 @@ def read_delimited(span: Span, settings: Files, fields: list[str], batch_bytes: 
         if head[:4] == b"sep=" and head[5:6] in b"\r\n":  # Excel's hint
             delimiter, head = delimiter or chr(head[4]), head[5:].lstrip(b"\r\n")
         delimiter = delimiter or _delimiter_of(head, span.file.format, fields[0])
+        quoted = settings.quoted is not False
         state = np.zeros(1, np.int64)
         unread = [head]
 
         def cut(block: bytes, last: bool) -> tuple[np.ndarray, np.ndarray, int]:
-            cuts = csv_cuts(np.frombuffer(block, np.uint8), state, ord(delimiter), settings.quoted)
+            cuts = csv_cuts(np.frombuffer(block, np.uint8), state, ord(delimiter), quoted)
             if last and state[0] == QUOTED:
                 raise UnreadableFile("a quote is never closed; replace the file, or set quoted: false if it has none")
             return cuts, cuts + 1, len(block)
@@ -41,7 +42,7 @@ def read_delimited(span: Span, settings: Files, fields: list[str], batch_bytes: 
             table: list[list[str]] = []
             found: dict[int, str] = {}
             for row in range(len(rows)):
-                cells, problem = _cells(rows[row].tobytes(), delimiter, settings.quoted)
+                cells, problem = _cells(rows[row].tobytes(), delimiter, quoted)
                 problem = problems.get(row, problem)
                 if not problem and len(cells) > 1 and not any(cells):
                     continue  # how a spreadsheet saves an empty row
@@ -54,11 +55,21 @@ def read_delimited(span: Span, settings: Files, fields: list[str], batch_bytes: 
                     continue
                 if not problem and (len(cells) < len(header) or any(cells[len(header) :])):
                     problem = f"it has {len(cells)} fields, and the header has {len(header)}; check the quoting"
+                if delimiter == "\t" and settings.quoted is None and _looks_like_rows(rows[row].tobytes(), len(header)):
+                    raise UnreadableFile(
+                        "a quote opens a field that holds whole rows, so quotes may be plain text here; "
+                        "set quoted to false if they are, or else to true"
+                    )
                 if problem:
                     found[len(table)] = problem
                 table.append([""] * len(header) if problem else cells)
             columns = {name: [cells[at] for cells in table] for at, name in enumerate(header) if name in fields}
             yield Records(len(table), columns, header, found)
+
+
+def _looks_like_rows(record: bytes, columns: int) -> bool:
+    lines = record.splitlines()
+    return len(lines) > 1 < columns and all(line.count(b"\t") == columns - 1 and line[0] != 9 for line in lines)
 
 
 def _delimiter_of(head: bytes, format: str, field: str) -> str:

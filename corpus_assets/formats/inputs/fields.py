@@ -1,6 +1,7 @@
 """Turns a field as a reader found it into valid text or token ids. What cannot be is noted as a problem of its row."""
 
 import array
+import contextlib
 import json
 import re
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.recipe.sources import Chat
 
@@ -16,6 +18,11 @@ NOT_UTF8 = "it has bytes that are not valid in the source's encoding; if the fil
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PLACEHOLDER = re.compile(r"\{(role|content)\}")
 _TEXT_TYPES = {pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view()}
+
+
+def missing_field(where: str, field: str, available: list[str]) -> CorpusError:
+    shown = ", ".join(repr(name[:60]) for name in available[:30]) or "none"
+    return CorpusError(f"{where}: no record has the field {field!r}; the fields found are {shown}; name one of them")
 
 
 def _decoded(column: Any) -> Any:
@@ -28,6 +35,10 @@ def _decoded(column: Any) -> Any:
 def as_text(column: Any, field: str, problems: dict[int, str], repaired: set[int]) -> Ragged:
     """Valid UTF-8. Half a surrogate pair, which JSON can spell, becomes U+FFFD and is noted in `repaired`."""
     column = _decoded(column)
+    if isinstance(column, list) and set(map(type, column)) == {str}:
+        with contextlib.suppress(UnicodeEncodeError):  # what Python can encode needs no further check
+            encoded = [value.encode() for value in column]
+            return Ragged(np.frombuffer(b"".join(encoded), np.uint8), offsets_from(list(map(len, encoded))))
     if isinstance(column, list) or column.type not in _TEXT_TYPES:
         values = list(column) if isinstance(column, list) else column.to_pylist()
         for row, value in enumerate(values):
@@ -91,7 +102,7 @@ def render_chat(column: Any, chat: Chat, problems: dict[int, str]) -> list[str |
 def _render_message(message: Any, chat: Chat) -> str:
     content = message[chat.content] or ""
     if isinstance(content, list):  # typed parts, as in the OpenAI format
-        content = "".join(part["text"] or "" for part in content if "text" in part)
+        content = "".join(part if isinstance(part, str) else dict(part).get("text") or "" for part in content)
     parts = {"role": message[chat.role], "content": content}
     return _PLACEHOLDER.sub(lambda match: parts[match[1]], chat.template)
 

@@ -43,7 +43,7 @@ class UnreadableFile(Exception):
 @dataclass(frozen=True)
 class InputFile:
     name: str  # as the glob gives it
-    location: str  # an absolute path, or a URL at a fixed revision
+    location: str  # a real path, or a URL at a fixed revision
     size: int
     stamp: str  # changes when the content does
     format: str

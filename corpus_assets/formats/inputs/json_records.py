@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from corpus_assets.formats.inputs.fields import NOT_UTF8
+from corpus_assets.formats.inputs.fields import NOT_UTF8, missing_field
 from corpus_assets.formats.inputs.files import Records, Span, UnreadableFile, open_text
-from corpus_assets.formats.inputs.splitting import LINE, RawRecords, open_span, split_records, without_blanks
+from corpus_assets.formats.inputs.splitting import LINE, RawRecords, Read, open_span, split_records, without_blanks
 from corpus_assets.kernels.boundaries import json_array_cuts, json_depths
 from corpus_assets.recipe.sources import Files
 
@@ -19,14 +19,32 @@ _ABSENT = object()
 
 def read_json(span: Span, settings: Files, fields: list[str], batch_bytes: int) -> Iterator[Records]:
     with open_text(span.file, settings) as stream:
-        head = stream.read(1 << 16).lstrip()
-    if head.startswith(b"[") and head[1:].lstrip()[:1] in (b"{", b"]"):
-        # An array cannot be entered midway, so its first span takes all of it.
-        batches = _array_elements(span, settings, batch_bytes) if span.start == 0 else iter(())
-    else:
-        batches = _lines(span, settings, batch_bytes)
-    for batch in without_blanks(batches):
-        yield _parse(batch, fields)
+        head = stream.peek().lstrip()
+        if head.startswith(b"[") and head[1:].lstrip()[:1] in (b"{", b"]"):
+            # An array cannot be entered midway, so its first span takes all of it.
+            batches = _array_elements(stream.read, settings, batch_bytes) if span.start == 0 else iter(())
+        elif span.start == 0 and span.stop is None:
+            batches = split_records(stream.read, LINE.cut, settings.max_record_bytes, batch_bytes)
+        else:
+            batches = _lines(span, settings, batch_bytes)
+        parsed = (_parse(batch, fields) for batch in without_blanks(batches))
+        yield from _judged(parsed, span.file.name, fields[0]) if span.start == 0 else parsed
+
+
+def _judged(batches: Iterator[Records], name: str, field: str) -> Iterator[Records]:
+    """Single records may be broken or lack `field`. If all of a file's first span do, the mistake is the file's."""
+    available, not_json = None, None
+    found = not field
+    for records in batches:
+        found = found or field in records.columns
+        if records.count > len(records.problems):
+            available = records.available
+        not_json = not_json or next((text for text in records.problems.values() if text.startswith("it is not")), None)
+        yield records
+    if available is None and not_json:
+        raise UnreadableFile(f"none of its records can be read, so it is not what its name says: {not_json}")
+    if available is not None and not found:
+        raise missing_field(name, field, available)
 
 
 def _lines(span: Span, settings: Files, batch_bytes: int) -> Iterator[RawRecords]:
@@ -34,7 +52,7 @@ def _lines(span: Span, settings: Files, batch_bytes: int) -> Iterator[RawRecords
         yield from split_records(read, LINE.cut, settings.max_record_bytes, batch_bytes)
 
 
-def _array_elements(span: Span, settings: Files, batch_bytes: int) -> Iterator[RawRecords]:
+def _array_elements(read: Read, settings: Files, batch_bytes: int) -> Iterator[RawRecords]:
     state = np.zeros(4, np.int64)
 
     def cut(block: bytes, last: bool) -> tuple[np.ndarray, np.ndarray, int]:
@@ -45,8 +63,7 @@ def _array_elements(span: Span, settings: Files, batch_bytes: int) -> Iterator[R
             raise UnreadableFile("its JSON array is never closed, so it is cut short or damaged; replace it")
         return cuts, cuts + 1, len(block)
 
-    with open_text(span.file, settings) as stream:
-        yield from split_records(stream.read, cut, settings.max_record_bytes, batch_bytes)
+    return split_records(read, cut, settings.max_record_bytes, batch_bytes)
 
 
 def _parse(batch: RawRecords, fields: list[str]) -> Records:

@@ -1,9 +1,10 @@
 """Picks the reader for a file, and names the file in whatever goes wrong."""
 
 import lzma
+import os
 import zlib
 from collections.abc import Callable, Iterator
-from pathlib import PurePosixPath
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow as pa
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats.inputs.columnar import read_arrow, read_parquet
 from corpus_assets.formats.inputs.delimited import read_delimited
+from corpus_assets.formats.inputs.fields import missing_field
 from corpus_assets.formats.inputs.files import COMPRESSIONS, InputFile, Records, Span, UnreadableFile
 from corpus_assets.formats.inputs.json_records import read_json
 from corpus_assets.formats.inputs.text import read_text
@@ -42,16 +44,11 @@ class ReadFailure(CorpusError):
     """Reading failed in a way that, over a network, may pass."""
 
 
-def missing_field(where: str, field: str, available: list[str]) -> CorpusError:
-    shown = ", ".join(repr(name[:60]) for name in available[:30]) or "none"
-    return CorpusError(f"{where}: no record has the field {field!r}; the fields found are {shown}; name one of them")
-
-
 def format_of(name: str) -> tuple[str | None, str | None]:
     """The format and the compression that a file's name states."""
-    path = PurePosixPath(name.lower())
-    compression = COMPRESSIONS.get(path.suffix)
-    suffix = PurePosixPath(path.stem).suffix if compression else path.suffix
+    stem, suffix = os.path.splitext(name.lower())
+    if compression := COMPRESSIONS.get(suffix):
+        suffix = os.path.splitext(stem)[1]
     return next((format for format, suffixes in _SUFFIXES.items() if suffix in suffixes), None), compression
 
 
@@ -62,28 +59,10 @@ def divisible(file: InputFile, settings: Files) -> bool:
     return file.format in ("parquet", "megatron", "flat")
 
 
-def read_records(span: Span, settings: Files, fields: list[str], batch_bytes: int) -> Iterator[Records]:
-    """The span's records. It is an error if none that can be read has the first of `fields`, unless that is empty."""
-    file = span.file
-    if file.size == 0 and settings.separator != "file":
-        return
-    lacking: list[str] | None = None
-    found = not fields[0]
-    unparsed: list[str] = []  # the problems of the first records, until one parses
-    parsed = span.start > 0 or file.format != "json"
+@contextmanager
+def naming_failures(file: InputFile) -> Iterator[None]:
     try:
-        if file.compression and file.format not in _TEXTUAL:
-            raise UnreadableFile(f"{file.format} files cannot be read through {file.compression}; decompress it")
-        for records in _READERS[file.format](span, settings, fields, batch_bytes):
-            found = found or fields[0] in records.columns
-            if not found and (file.format != "json" or records.count > len(records.problems)):
-                lacking = records.available
-                if file.format != "json":
-                    break
-            parsed = parsed or records.count > len(records.problems)
-            unparsed = [] if parsed else [*unparsed, *records.problems.values()][:2]
-            if records.count:
-                yield records
+        yield
     except UnreadableFile as error:
         raise CorpusError(f"{file.name}: {error}") from None
     except (FileNotFoundError, PermissionError) as error:
@@ -94,9 +73,22 @@ def read_records(span: Span, settings: Files, fields: list[str], batch_bytes: in
         raise ReadFailure(
             f"{file.name}: it is cut short, damaged, or not {kind} ({str(error).strip()[:200]}); {remedy}"
         ) from None
-    if len(unparsed) > 1:
-        raise CorpusError(
-            f"{file.name}: none of its records can be read, so it is not what its name says: {unparsed[0]}"
-        )
-    if lacking is not None and not found and (span.start == 0 or file.format != "json"):
-        raise missing_field(file.name, fields[0], lacking)
+
+
+def read_records(span: Span, settings: Files, fields: list[str], batch_bytes: int) -> Iterator[Records]:
+    """The span's records. A header or schema must have all `fields`, and some JSON record the first.
+
+    The empty name is never required.
+    """
+    file = span.file
+    if file.size == 0 and settings.separator != "file":
+        return
+    with naming_failures(file):
+        if file.compression and file.format not in _TEXTUAL:
+            raise UnreadableFile(f"{file.format} files cannot be read through {file.compression}; decompress it")
+        for records in _READERS[file.format](span, settings, fields, batch_bytes):
+            missing = [field for field in fields if field and field not in records.columns]
+            if missing and file.format != "json":
+                raise missing_field(file.name, missing[0], records.available)
+            if records.count:
+                yield records

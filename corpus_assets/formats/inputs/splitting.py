@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from corpus_assets.formats.inputs.files import Span, open_raw, open_text
+from corpus_assets.kernels.boundaries import solid_rows
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.sources import Files
 
@@ -116,7 +116,7 @@ def too_large(limit: int) -> str:
 def without_blanks(batches: Iterator[RawRecords]) -> Iterator[RawRecords]:
     """Blank lines are not records, so they do not shift the row numbers."""
     for rows, problems in batches:
-        solid = (rows.lengths > 0) & ~pc.ascii_is_space(rows.strings()).to_numpy(zero_copy_only=False)
+        solid = solid_rows(rows.values, rows.offsets)
         solid[list(problems)] = True
         kept = np.flatnonzero(solid)
         if len(kept):

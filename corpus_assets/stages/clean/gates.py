@@ -3,7 +3,7 @@
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.inputs.reading import missing_field
+from corpus_assets.formats.inputs.fields import missing_field
 from corpus_assets.stages.corpus import Block, Corpus
 from corpus_assets.stages.ingest.listing import ListedSource
 from corpus_assets.stages.reasons import Reason
@@ -45,4 +45,14 @@ def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
     found = {field for block in blocks for field in block.text.info["found"]}
     if missing := [field for field in settings.fields if field not in found]:
         raise missing_field(f"source {settings.name}", missing[0], blocks[0].text.info["available"])
+    for field in settings.fields[1:]:
+        if lacking := [block.piece for block in blocks if block.piece and field not in block.text.info["found"]]:
+            files = sorted(
+                {
+                    piece.spans[0].file.name
+                    for piece in lacking
+                    if piece.spans[0].stop is None and not piece.spans[0].start
+                }
+            )
+            warnings += [f"source {settings.name}: no record of {name} has the field {field!r}" for name in files[:3]]
     return warnings

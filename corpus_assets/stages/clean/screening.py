@@ -5,13 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.inputs.fields import as_label
+from corpus_assets.formats.inputs.fields import as_label, missing_field
 from corpus_assets.formats.inputs.files import InputFile, Records, Span
-from corpus_assets.formats.inputs.reading import missing_field, read_records
+from corpus_assets.formats.inputs.reading import read_records
 from corpus_assets.kernels.coverage import GramIndex, index_grams
 from corpus_assets.kernels.lexing import as_sets, lex, shingle
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.sources import Screen
+from corpus_assets.recipe.sources import SCREEN_NEEDS_TEXT, Screen
 from corpus_assets.stages.ingest.checksums import reading, require_unchanged
 from corpus_assets.store.cache import Entry
 
@@ -86,5 +86,7 @@ def _field_text(records: Records, field: str) -> pa.Array:
     """A list of strings, such as a question's choices or tests, counts as its lines."""
     column = records.columns.get(field, [None] * records.count)
     values = column if isinstance(column, list) else column.to_pylist()
+    if any(isinstance(value, list) and len(value) > 32 and set(map(type, value)) == {int} for value in values[:10]):
+        raise CorpusError(f"screen: the field {field!r} holds numbers, and {SCREEN_NEEDS_TEXT}")
     joined = ["\n".join(map(str, value)) if isinstance(value, list) else value for value in values]
     return as_label(joined, field, records.problems).strings()

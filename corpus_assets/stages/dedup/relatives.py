@@ -8,7 +8,7 @@ from corpus_assets.kernels.hashing import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus import Corpus
-from corpus_assets.stages.dedup.exact import SharedKeys
+from corpus_assets.stages.dedup.exact import TEXT, SharedKeys
 from corpus_assets.stages.dedup.near import ABSENT, find_near
 from corpus_assets.stages.reasons import Reason
 
@@ -61,17 +61,26 @@ def remove_relatives(
     found = positions_in(groups[grouped], groups)
     relative_of[found >= 0] = grouped[found[found >= 0]]
 
-    keys = keys.where(keys.long)
-    held = keys.where(member[keys.document])
+    # A short text ties no families, but a heldout's own text must not reach train, as it would when its row shifts.
+    own_text = (keys.kind == TEXT) & (keys.document < corpus.frozen)
+    own_text[own_text] = reasons[keys.document[own_text]] == Reason.KEPT
+    if context.recipe.dedup.exact:  # which removes the copies of a heldout whose record is still there
+        own_text[own_text] = record_of[keys.document[own_text]] < 0
+    held = keys.where((member[keys.document] & keys.long) | own_text)
     found = positions_in(held.key.astype(np.int64), keys.key.astype(np.int64))
+    found[~keys.long & (keys.kind != TEXT)] = -1
     relative_of[keys.document[found >= 0]] = held.document[found[found >= 0]]
+    # A removed member's text is not stored, so a record with that text stands in for it.
+    stands_in = member.copy()
+    member_texts = held.key[held.kind == TEXT]
+    stands_in[keys.document[(keys.kind == TEXT) & np.isin(keys.key, member_texts)]] = True
 
     candidate = (reasons == Reason.KEPT) & ~member
     if near := context.recipe.dedup.near:
         roles = np.full(corpus.count, ABSENT, np.uint8)
         roles[candidate & long & (relative_of < 0)] = PROBE
         if (roles == PROBE).any():
-            roles[member & long] = FIXED
+            roles[stands_in & long] = FIXED
             result = find_near(context, corpus, near, roles, long)
             relative_of[result.documents], similarity[result.documents] = result.twins, result.similarity
     relatives = np.flatnonzero(candidate & (relative_of >= 0))

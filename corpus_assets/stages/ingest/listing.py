@@ -3,7 +3,9 @@
 import glob
 import os
 import re
+import stat
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,9 +16,12 @@ from corpus_assets.formats.release import Release
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Files, Source
 from corpus_assets.stages.ingest.remote import Match, list_remote
-from corpus_assets.store.files import stamp
+from corpus_assets.store.files import stamp_of
 
 Settings = TypeVar("Settings", bound=Files)
+_NOTE = re.compile(
+    r"(?i)/((readme|licen[sc]e)[^/]*|_[a-z][a-z_]*(_\d+)?|\w+sums|(state|dataset_info|dataset_dict)\.json|[^/]*\.crc)$"
+)
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -36,26 +41,23 @@ def list_sources(recipe: Recipe) -> list[ListedSource]:
         else:
             source, files = list_files(recipe.file.parent, source, f"source {source.name}", _own_folders(recipe))
         for file in files:
-            if (owner := owners.setdefault((_identity(file), source.payload), source.name)) != source.name:
+            if (owner := owners.setdefault((file.location, source.payload), source.name)) != source.name:
                 raise CorpusError(f"{file.name}: sources {owner} and {source.name} both match it; narrow their files")
         listed.append(ListedSource(code, source, files))
     return listed
 
 
 def _own_folders(recipe: Recipe) -> tuple[str, ...]:
-    folders = [recipe.output_folder / name for name in ("releases", "latest", ".staging")] + [recipe.work_folder]
-    return tuple(os.path.abspath(folder) + os.sep for folder in folders)
-
-
-def _identity(file: InputFile) -> str:
-    return file.location if file.remote else os.path.realpath(file.location)
+    folders = [recipe.output_folder / name for name in ("releases", ".staging")] + [recipe.work_folder]
+    return tuple(os.path.realpath(folder) + os.sep for folder in folders)
 
 
 def list_files(
     base: Path, settings: Settings, owner: str, excluded: tuple[str, ...] = ()
 ) -> tuple[Settings, list[InputFile]]:
-    """The files in order of their names, each once. A folder stands for the data files in it, or else all of them."""
+    """The files in order of their names, each once. A folder stands for its tables, or else its documents."""
     found: dict[str, tuple[Match, str]] = {}
+    given, documents = settings, 0
     for pattern in settings.files:
         matches = list_remote(pattern, settings.storage_options) if "://" in pattern else _list_local(base, pattern)
         matches = [match for match in matches if not match.location.startswith(excluded)]
@@ -63,32 +65,45 @@ def list_files(
             place = "" if "://" in pattern or os.path.isabs(pattern) else f" in {base}"
             raise CorpusError(f"{owner}: no file matches {pattern}{place}; correct files")
         whole_folder = all(match.name.startswith(pattern.rstrip("/") + "/") for match in matches)
-        if whole_folder and not (settings.separator or settings.format):
-            if data := _data_files(matches):
-                matches = data
+        if whole_folder and not (given.separator or given.format):
+            if tables := _tables_in(matches, owner):
+                matches = tables
             else:
-                settings = settings.model_copy(update={"separator": "file"})
+                settings = given.model_copy(update={"separator": "file"})
+                documents += 1
         fixed = pattern.rstrip("/") + "/" if whole_folder else _WILDCARD.split(pattern)[0]
         for match in matches:
             found.setdefault(match.name, (match, match.name[fixed.rfind("/") + 1 :]))
+    if 0 < documents < len(settings.files):
+        raise CorpusError(f"{owner}: files names a folder of documents and other files too; make them two sources")
     files = [_describe(*found[name], settings, owner) for name in sorted(found)]
     if settings.format == "megatron":
         files = _paired(files, settings, base)
     distinct: dict[str, InputFile] = {}
     for file in files:
-        distinct.setdefault(_identity(file), file)
+        distinct.setdefault(file.location, file)
     return settings, list(distinct.values())
 
 
-def _data_files(matches: list[Match]) -> list[Match]:
-    """The tables of a folder without the notes beside them, or none if it is a folder of documents."""
-    kinds = [format_of(match.name)[0] for match in matches]
-    for wanted in [("parquet", "arrow"), ("json", "csv", "tsv")]:
-        chosen = [match for match, kind in zip(matches, kinds, strict=True) if kind in wanted]
-        others = [match for match in matches if not re.search(r"(?i)/(readme|licen[sc]e)[^/]*$", match.name)]
-        if chosen and ("parquet" in wanted or len(chosen) >= len(others)):
-            return chosen
-    return []
+class MixedFolder(CorpusError):
+    def __init__(self, message: str, mostly_tables: bool = True) -> None:
+        super().__init__(message)
+        self.mostly_tables = mostly_tables
+
+
+def _tables_in(matches: list[Match], owner: str) -> list[Match]:
+    """A folder's tables without the notes beside them, or none if it is a folder of documents."""
+    tables, others = list[Match](), list[Match]()
+    for match in matches:
+        if not _NOTE.search(match.name):
+            (others if format_of(match.name)[0] in (None, "text") else tables).append(match)
+    if tables and others:
+        raise MixedFolder(
+            f"{owner}: its folder holds tables such as {tables[0].name}, and other files such as {others[0].name}; "
+            "choose the tables with a glob, or set separator: file to make every file a document",
+            len(tables) >= len(others),
+        )
+    return tables
 
 
 def _list_local(base: Path, pattern: str) -> list[Match]:
@@ -102,15 +117,20 @@ def _list_local(base: Path, pattern: str) -> list[Match]:
         rest = re.sub(r"(?<=\*)(\.\w+)+$", lambda suffix: re.sub(r"[A-Za-z]", _either_case, suffix[0]), rest)
         names = [os.path.join(literal, name) for name in glob.glob(rest, root_dir=base / literal, recursive=True)]
     files = []
+    real_folder = cache(lambda folder: os.path.realpath(base / folder))
     for name in names:
-        location = os.path.abspath(os.path.join(base, name))
-        if os.path.isdir(location):
+        folder, last = os.path.split(name)
+        location = os.path.join(real_folder(folder), last)
+        try:
+            if stat.S_ISLNK((status := os.lstat(location)).st_mode):
+                location, status = os.path.realpath(location), os.stat(location)
+        except FileNotFoundError:
+            raise CorpusError(f"{name}: it is a link to nothing; restore its target or remove it") from None
+        if stat.S_ISDIR(status.st_mode):
             continue
-        if (now := stamp(location)) is None:
-            raise CorpusError(f"{name}: it is a link to nothing; restore its target or remove it")
         shown = "~" + name.removeprefix(os.path.expanduser("~")) if pattern.startswith("~/") else name
         shown = shown.encode("utf-8", "backslashreplace").decode()
-        files.append(Match(shown, location, int(now.partition(":")[0]), now, None, None))
+        files.append(Match(shown, location, status.st_size, stamp_of(status), None, None))
     return files
 
 
@@ -131,6 +151,10 @@ def _longest_literal(base: Path, pattern: str) -> tuple[str, str]:
 def _describe(match: Match, below_root: str, settings: Files, owner: str) -> InputFile:
     named, compression = format_of(match.name)
     format = settings.format or ("text" if settings.separator else named)
+    if not settings.format and settings.separator not in (None, "file") and named not in (None, "text"):
+        raise CorpusError(
+            f"{match.name}: it is {named}, but {owner} has a separator; narrow files, or set format: text"
+        )
     if format is None:
         raise CorpusError(f"{match.name}: its name states no known format; in {owner}, set format or narrow files")
     group = getattr(settings, "group", None)

@@ -30,12 +30,7 @@ class Tokenized:
     tokens: list[Entry]  # per block
     tokenizer: Entry | None
     framing: Framing
-
-    @property
-    def largest_id(self) -> int:
-        if self.tokenizer:
-            return int(self.tokenizer.info["largest_id"])
-        return max([entry.info["largest_id"] for entry in self.tokens] + list(self.framing.after))
+    largest_id: int
 
 
 def select(context: Context, data: Tokenized, heldouts_frozen: bool) -> Entry:

@@ -13,7 +13,6 @@ from corpus_assets.kernels.hashing import token_sums
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.stages.tokenize.tokens import control_positions
 from corpus_assets.stages.verify.checks import Findings
-from corpus_assets.store.files import sha256_of
 
 Json = dict[str, Any]
 
@@ -66,10 +65,14 @@ def _check_envelope(findings: Findings, path: Path, output: Json, part: Json, la
         metadata = Path(f"{path}.metadata").read_bytes()
         sound = metadata == nanotron.metadata_bytes(metadata.decode().rpartition("|")[0], output["dtype"], tokens)
         findings.expect(sound, "structure", f"{file}.metadata", "its token size or count is wrong")
-    if output.get("gzip"):
-        with findings.reading("structure", f"{file}.gz"), gzip.open(f"{path}.gz") as unpacked:
-            same = hashlib.file_digest(unpacked, "sha256").hexdigest() == sha256_of(path)  # type: ignore[arg-type]
-            findings.expect(same, "structure", f"{file}.gz", f"it does not unpack to {file}")
+
+
+def check_gzip(folder: Path, file: str, checksum: str | None) -> Findings:
+    findings = Findings()
+    with findings.reading("structure", f"{file}.gz"), gzip.open(folder / f"{file}.gz") as unpacked:
+        same = hashlib.file_digest(unpacked, "sha256").hexdigest() == checksum  # type: ignore[arg-type]
+        findings.expect(same, "structure", f"{file}.gz", f"it does not unpack to {file}")
+    return findings
 
 
 def _check_tokens(findings: Findings, folder: Path, rules: Json, output: Json, part: Json, layout: Layout) -> None:

@@ -11,7 +11,7 @@ from corpus_assets.stages.verify.checks import CHECKS, Findings
 from corpus_assets.stages.verify.contents import check_contents
 from corpus_assets.stages.verify.loading import check_loader
 from corpus_assets.stages.verify.tables import check_tables
-from corpus_assets.stages.verify.token_files import Json, check_part
+from corpus_assets.stages.verify.token_files import Json, check_gzip, check_part
 from corpus_assets.store.files import files_under, sha256_of
 
 _HASHED_BYTES_PER_TASK = 32_000_000
@@ -66,7 +66,9 @@ def _content_tasks(folder: Path, manifest: Json, checksums: dict[str, str]) -> l
                 raise CorpusError(f"the path {name} leads out of the release")
     barred = manifest["tokenizer"]["control_ids"] if manifest["all_encoded_here"] else []
     rules = manifest["framing"] | {"largest_id": manifest["largest_id"], "control_ids": barred}
-    tasks: list[Task] = [(check_contents, folder, manifest), (check_tables, folder, manifest)]
+    zipped = [part["file"] for output in manifest["outputs"] if output.get("gzip") for part in output["parts"]]
+    tasks: list[Task] = [(check_gzip, folder, file, checksums.get(file)) for file in zipped]
+    tasks += [(check_contents, folder, manifest), (check_tables, folder, manifest)]
     for output in manifest["outputs"]:
         brief = {key: value for key, value in output.items() if key != "parts"}
         tasks += [(check_part, folder, rules, brief, part) for part in output["parts"]]
