@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
@@ -189,8 +190,23 @@ def crowds(bench: Bench) -> None:
             print(f"{'':28}removed {release.manifest['counts']['removed']}; {dedup_quality.spot_check(files, release)}")
 
 
+def huge_documents(bench: Bench) -> None:
+    def make(path: Path) -> None:
+        prose = bench.prose
+        long, word = (prose.texts(prose.draw(1, count))[0].as_py() for count in (9_000_000, 1_100_000))
+        texts = [
+            long[:50_000_000],
+            f"a{' ' * 5_000_000}b",
+            "".join(filter(str.isalpha, word))[:5_000_000].ljust(5_000_000, "x"),
+        ]
+        made_text.write_parts(path, iter([pa.array(texts), prose.texts(prose.draw(5000, 200))]))
+
+    _, release = bench.on_files("50 MB, spaces, one word", bench.made("huge", make))
+    print(f"{release.manifest['counts']['bytes']:,} bytes kept, removed {release.manifest['counts']['removed']}")
+
+
 def text_file(bench: Bench) -> None:
-    file = bench.made("lines", lambda path: made_text.write_text_file(bench.tenfold_corpus(), path, 2 * 10**9))
+    file = bench.made("lines", lambda path: made_text.write_text_file(bench.tenfold_corpus(), path, 2_200_000_000))
     recipe = {
         "sources": [{"name": "lines", "files": str(file), "separator": "line"}],
         "clean": {"repair": True, "normalize": "NFC", "min_chars": 20},
@@ -256,4 +272,16 @@ def tokenizers(bench: Bench) -> None:
     )
 
 
-CASES = [datatrove, ours, refresh, tenfold, short_documents, small_files, crowds, text_file, merge, tokenizers]
+CASES = [
+    datatrove,
+    ours,
+    refresh,
+    tenfold,
+    short_documents,
+    small_files,
+    crowds,
+    huge_documents,
+    text_file,
+    merge,
+    tokenizers,
+]

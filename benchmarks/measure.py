@@ -1,6 +1,7 @@
 """Runs a command and measures its whole process tree."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -21,11 +22,12 @@ from corpus_assets.store.files import read_sealed
 class Usage:
     wall: float
     cpu: float
-    memory: int  # the peak sum of resident sets, which counts shared pages once per process
+    memory: int  # the peak sum of proportional set sizes, in which a shared page counts once
+    resident: int  # the peak sum of resident sets, in which it counts once per process
     disk: int  # the peak growth of the file system, results included
 
     def __str__(self) -> str:
-        sizes = f"{self.memory / 1e9:5.2f} GB memory {self.disk / 1e9:6.2f} GB disk"
+        sizes = f"{self.memory / 1e9:5.2f} GB memory ({self.resident / 1e9:.2f} RSS) {self.disk / 1e9:6.2f} GB disk"
         return f"{self.wall:7.1f} s wall {self.cpu:7.1f} s CPU {sizes}"
 
 
@@ -33,24 +35,28 @@ def measure(command: list[Any], folder: Path, environment: dict[str, str] | None
     os.sync()
     used, started, reaped = shutil.disk_usage(folder).used, time.monotonic(), os.times()
     cpu: dict[int, float] = {}
-    memory = disk = tick = 0
+    memory = resident = disk = 0
+    shared: dict[int, int] = {}
     with (folder / "log.txt").open("w") as log:
         process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | (environment or {}))
-        while process.poll() is None:
-            if tick % 5 == 0:
+        for tick in itertools.takewhile(lambda _: process.poll() is None, itertools.count()):
+            if tick % 10 == 0:
                 tree = [process, *process.children(recursive=True)]
-            resident = 0
+            sizes = {}
             for one in tree:
                 with contextlib.suppress(psutil.Error):
-                    resident += one.memory_info().rss
-                    cpu[one.pid] = sum(one.cpu_times()[:2])
-            memory, disk, tick = max(memory, resident), max(disk, shutil.disk_usage(folder).used - used), tick + 1
+                    if tick % 20 == 0:  # reading the proportional size is slow, and what is shared changes slowly
+                        full = one.memory_full_info()
+                        shared[one.pid] = full.rss - full.pss
+                    sizes[one.pid], cpu[one.pid] = one.memory_info().rss, sum(one.cpu_times()[:2])
+            memory = max(memory, sum(size - shared.get(pid, 0) for pid, size in sizes.items()))
+            resident, disk = max(resident, sum(sizes.values())), max(disk, shutil.disk_usage(folder).used - used)
             time.sleep(0.05)
     if process.returncode:
         sys.exit(f"{command} failed:\n{(folder / 'log.txt').read_text()[-3000:]}")
     # The kernel's count is exact but misses processes that nobody waited for; sampling sees those.
     waited = sum(os.times()[2:4]) - sum(reaped[2:4])
-    return Usage(time.monotonic() - started, max(waited, sum(cpu.values())), memory, disk)
+    return Usage(time.monotonic() - started, max(waited, sum(cpu.values())), memory, resident, disk)
 
 
 def build(folder: Path, recipe: dict[str, Any], keep: bool = False) -> tuple[Usage, Release]:

@@ -61,6 +61,7 @@ SAME_RECORDS = {
     + delimited(delimiter=";", lineterminator="\n").replace(b"\n", b"\r\n")
     + b";\r\n\r\n",
     "semicolon.csv.gz": gzip.compress(delimited(delimiter=";", quoting=csv.QUOTE_ALL)),
+    "typed.csv": "Id, Text\n" + "".join('1, "{}"\n'.format(text.replace('"', '""')) for text in TEXTS),
     "tabs.tsv": delimited(delimiter="\t"),
     "a.parquet": parquet(),
     "dictionary.parquet": parquet(pa.table({"text": pa.array(TEXTS).dictionary_encode()})),

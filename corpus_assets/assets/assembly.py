@@ -14,11 +14,10 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.load import load_recipe
 from corpus_assets.recipe.model import Recipe
 
-warnings.filterwarnings("ignore", category=dg.BetaWarning)  # backfill policies warn once per asset
-
 
 def recipe_definitions(recipe: Recipe, prepare: Prepare | None = None) -> dg.Definitions:
-    sources, assets = recipe_assets(recipe, prepare)
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):  # each backfill policy warns
+        sources, assets = recipe_assets(recipe, prepare)
     description = "Builds and verifies a release. Choose all partitions; finished work is skipped."
     job = dg.define_asset_job(
         f"{recipe.name}_build", assets, description=description, executor_def=dg.in_process_executor

@@ -71,7 +71,7 @@ def solid_rows(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def csv_cuts(block: np.ndarray, state: np.ndarray, delimiter: int, quoted: bool) -> np.ndarray:
+def csv_cuts(block: np.ndarray, state: np.ndarray, delimiter: int, quoted: bool, padded: bool) -> np.ndarray:
     """The positions of the line ends outside quotes."""
     cuts = []
     mode = state[0]
@@ -84,7 +84,7 @@ def csv_cuts(block: np.ndarray, state: np.ndarray, delimiter: int, quoted: bool)
         elif byte in (_NEWLINE, _RETURN):
             cuts.append(at)
             mode = FIELD_START
-        else:
+        elif not (padded and mode == FIELD_START and byte == 32):
             mode = FIELD_START if byte == delimiter else PLAIN
     state[0] = mode
     return np.array(cuts, np.int64)

@@ -25,11 +25,13 @@ def read_delimited(span: Span, settings: Files, fields: list[str], batch_bytes: 
             delimiter, head = delimiter or chr(head[4]), head[5:].lstrip(b"\r\n")
         delimiter = delimiter or _delimiter_of(head, span.file.format, fields[0])
         quoted = settings.quoted is not False
+        names = next(iter(head.splitlines()), b"").split(delimiter.encode())[1:]
+        padded = bool(names) and all(name.startswith(b" ") for name in names)  # typed as "a, b, c"
         state = np.zeros(1, np.int64)
         unread = [head]
 
         def cut(block: bytes, last: bool) -> tuple[np.ndarray, np.ndarray, int]:
-            cuts = csv_cuts(np.frombuffer(block, np.uint8), state, ord(delimiter), quoted)
+            cuts = csv_cuts(np.frombuffer(block, np.uint8), state, ord(delimiter), quoted, padded)
             if last and state[0] == QUOTED:
                 raise UnreadableFile("a quote is never closed; replace the file, or set quoted: false if it has none")
             return cuts, cuts + 1, len(block)
@@ -42,14 +44,14 @@ def read_delimited(span: Span, settings: Files, fields: list[str], batch_bytes: 
             table: list[list[str]] = []
             found: dict[int, str] = {}
             for row in range(len(rows)):
-                cells, problem = _cells(rows[row].tobytes(), delimiter, quoted)
+                cells, problem = _cells(rows[row].tobytes(), delimiter, quoted, padded)
                 problem = problems.get(row, problem)
                 if not problem and len(cells) > 1 and not any(cells):
                     continue  # how a spreadsheet saves an empty row
                 if not header:
                     if problem:
                         raise UnreadableFile(f"its header cannot be read: {problem}")
-                    header = [name.strip() for name in cells]
+                    header = _as_mapped([name.strip() for name in cells], fields)
                     if twice := [field for field in fields if header.count(field) > 1]:
                         raise UnreadableFile(f"its header has the column {twice[0]!r} twice; rename one")
                     continue
@@ -67,9 +69,15 @@ def read_delimited(span: Span, settings: Files, fields: list[str], batch_bytes: 
             yield Records(len(table), columns, header, found)
 
 
+def _as_mapped(names: list[str], fields: list[str]) -> list[str]:
+    """A column `Text` stands for the field `text`, unless there is one of just that name."""
+    spelling = {field.casefold(): field for field in fields if field not in names}
+    return [name if name in fields else spelling.get(name.casefold(), name) for name in names]
+
+
 def _looks_like_rows(record: bytes, columns: int) -> bool:
     lines = record.splitlines()
-    return len(lines) > 1 < columns and all(line.count(b"\t") == columns - 1 and line[0] != 9 for line in lines)
+    return len(lines) > 1 and columns > 1 and all(line.count(b"\t") == columns - 1 and line[0] != 9 for line in lines)
 
 
 def _delimiter_of(head: bytes, format: str, field: str) -> str:
@@ -77,17 +85,17 @@ def _delimiter_of(head: bytes, format: str, field: str) -> str:
     line = next(iter(head.splitlines()), b"")
 
     def fit(delimiter: str) -> tuple[bool, int]:
-        names = [name.strip() for name in _cells(line, delimiter, True)[0]]
+        names = _as_mapped([name.strip() for name in _cells(line, delimiter, True)[0]], [field])
         return field in names, len(names)
 
     return max(itertools.chain("\t" if format == "tsv" else "", _DELIMITERS), key=fit)
 
 
-def _cells(record: bytes, delimiter: str, quoted: bool) -> tuple[list[str], str | None]:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+def _cells(record: bytes, delimiter: str, quoted: bool, padded: bool = False) -> tuple[list[str], str | None]:
     try:
-        text = record.decode().replace("\r\n", "\n")
-        return next(csv.reader([text], delimiter=delimiter, quoting=quoting, strict=True)), None  # type: ignore
+        lines = [record.decode().replace("\r\n", "\n")]
+        quote = '"' if quoted else None
+        return next(csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=padded, strict=True)), None
     except UnicodeDecodeError:
         return [], NOT_UTF8
     except csv.Error as error:

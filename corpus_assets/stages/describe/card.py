@@ -16,7 +16,7 @@ def _plain(value: object) -> str:
     """Makes every value literal in Markdown. Character references work inside tables too, unlike backslashes."""
     if isinstance(value, Markup):
         return str(value)
-    text = f"{value:,}" if isinstance(value, int) else " ".join(str(value).split())
+    text = f"{value:,}" if isinstance(value, int) else re.sub(r"\s+", " ", str(value))
     return re.sub(r"[&<>\[\]`*|\\~$#]|(?<![^\W_])_|_(?![^\W_])|[\x00-\x1f\x7f-\x9f]", lambda m: f"&#{ord(m[0])};", text)
 
 
