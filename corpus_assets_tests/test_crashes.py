@@ -126,7 +126,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_bytes(project, stall
     port = free_port()
     address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    worker = [*dask, "worker", address, "--nthreads", 1, "--no-nanny", *local]
+    worker = [*dask, "worker", address, "--nthreads", 2, "--no-nanny", *local]
     with running([*dask, "scheduler", "--port", port, *local]), running(worker) as one, running(worker) as other:
         wait_for(lambda: listening(port))
         with running(

@@ -67,6 +67,7 @@ class Files(Section):
     encoding: Text = "utf-8"
     delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern=r"^[\x01-\x7f]$")] | None = None
     quoted: bool | None = None
+    # The cap keeps a document under 2^29 tokens, past which Megatron's 32-bit byte offsets overflow.
     max_record_bytes: Annotated[Count, Field(le=500_000_000)] = 128_000_000
     storage_options: dict[str, Any] = Field(default={}, exclude=True, repr=False)
 

@@ -13,6 +13,7 @@ from corpus_assets.store.workers import Sizes, Workers, release_memory, run_task
 
 Result = TypeVar("Result")
 Task = tuple[Any, ...]
+_LEAST_QUEUED = 64  # a cluster may have grown since its workers were counted
 
 
 class Observer:
@@ -45,13 +46,17 @@ class Runner:
         try:
             for done in range(len(tasks)):
                 self.observer.progress(label, done, len(tasks))
-                for number, task in itertools.islice(waiting, 4 * self.workers.count - len(running)):
+                for number, task in itertools.islice(
+                    waiting, max(4 * self.workers.count, _LEAST_QUEUED) - len(running)
+                ):
                     running[self.workers.executor.submit(run_task, label, work, *task)] = number
                 future = min(wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__)
                 yield running.pop(future), future.result()
             if tasks:
                 self.observer.progress(label, len(tasks), len(tasks))
-        except BrokenExecutor:
+        except Exception as error:
+            if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":  # Dask's kind
+                raise
             raise CorpusError(
                 f"a worker died while {label.lower()}, perhaps for lack of memory; build again to resume, "
                 "with fewer workers if it happens again"

@@ -18,6 +18,7 @@ import pyarrow as pa
 from corpus_assets.errors import CorpusError
 
 _MB = 1_000_000
+_CLUSTER_PATIENCE = 120
 _COORDINATOR_MEMORY = 500 * _MB
 _LEAST_WORKER_MEMORY = 450 * _MB
 _MOST_WORKER_MEMORY = 4000 * _MB
@@ -104,7 +105,7 @@ def _local_workers(memory: int | None, wanted: int | None, fork: bool) -> Iterat
 
 @contextmanager
 def _cluster_workers(memory: int | None, address: str) -> Iterator[Workers]:
-    """The workers of a Dask scheduler. `memory` is then that of one worker thread."""
+    """The workers of a Dask scheduler. `memory` then sizes each worker thread."""
     try:
         from distributed import Client
     except ImportError:
@@ -114,7 +115,11 @@ def _cluster_workers(memory: int | None, address: str) -> Iterator[Workers]:
     except (OSError, ValueError) as error:
         raise CorpusError(f"--cluster: no Dask scheduler answers ({error}); check the address") from None
     with client:
-        threads = max(sum(client.nthreads().values()), 1)
+        try:
+            client.wait_for_workers(1, timeout=_CLUSTER_PATIENCE)
+        except TimeoutError:
+            raise CorpusError(f"--cluster: the scheduler had no worker for {_CLUSTER_PATIENCE} s; start some") from None
+        threads = sum(client.nthreads().values())
         yield Workers(client.get_executor(pure=False), threads, plan_workers(memory, 1)[1])
 
 

@@ -3,8 +3,8 @@
 import itertools
 import json
 import os
+import threading
 from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -92,8 +92,23 @@ def _same(one: Ragged, other: Ragged) -> bool:
     return np.array_equal(one.offsets, other.offsets) and np.array_equal(one.values, other.values)
 
 
-@lru_cache(maxsize=2)
+class _Encoders(threading.local):
+    """Encoders change as they learn the corpus's words, so each of a Dask worker's threads has its own."""
+
+    def __init__(self) -> None:
+        self.by_digest: dict[str, Encoder] = {}
+
+
+_encoders = _Encoders()
+
+
 def encoder_in(folder: Path, digest: str) -> Encoder:
-    """Kept between a worker's tasks, since encoders learn the corpus's words. `digest` tells tokenizers apart."""
+    """Kept between a worker's tasks. `digest` tells tokenizers apart."""
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
-    return Encoder(Vocabulary.read(folder))
+    if digest not in _encoders.by_digest:
+        _encoders.by_digest = {digest: Encoder(Vocabulary.read(folder))}
+    return _encoders.by_digest[digest]
+
+
+def forget_encoders() -> None:
+    _encoders.by_digest = {}

@@ -9,8 +9,6 @@ import numpy as np
 _HEADER = struct.Struct("<9sQBQQ")
 _MAGIC = b"MMIDIDX\0\0"
 _DTYPES = {1: "u1", 2: "i1", 3: "<i2", 4: "<i4", 5: "<i8", 8: "<u2"}
-# Megatron's readers do 32-bit arithmetic on byte offsets inside a sequence.
-MAX_DOCUMENT_TOKENS = 2**29 - 1
 
 
 class Index(NamedTuple):

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import sys
+import threading
 from collections.abc import Callable
 from functools import lru_cache
 from importlib.machinery import PathFinder
@@ -15,6 +16,8 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.steps import Custom
 from corpus_assets.store.files import sha256_of
 from corpus_assets.store.fingerprint import fingerprint
+
+_IMPORTING = threading.Lock()  # a Dask worker may have several threads
 
 
 def _source_of(module: str, search: list[str]) -> Path | None:
@@ -86,7 +89,8 @@ def _import(module: str, base: Path, digest: str) -> Any:
 def run_custom(step: Custom, base: Path, digest: str, texts: pa.Array) -> pa.Array:
     """A filter's booleans, or a mapper's texts. A null drops the document."""
     module, name = step.target
-    function: Callable[..., Any] | None = getattr(_import(module, base, digest), name, None)
+    with _IMPORTING:
+        function: Callable[..., Any] | None = getattr(_import(module, base, digest), name, None)
     if function is None:
         raise CorpusError(f"clean.custom: {module} has no function {name}; correct the name")
     kind, blank = (pa.bool_(), False) if step.filter else (pa.large_string(), "")

@@ -12,7 +12,7 @@ from corpus_assets.stages.corpus import batched_by_weight
 from corpus_assets.stages.split.selection import Tokenized
 from corpus_assets.store.cache import Entry
 from corpus_assets.store.shuffle import Placed, read_range, runs_in, write_runs
-from corpus_assets.tokenizing.encoding import encoder_in
+from corpus_assets.tokenizing.encoding import forget_encoders
 from corpus_assets.tokenizing.vocabulary import Framing
 
 CHUNK_TOKENS = 2_000_000  # fixed, since a chunk becomes a Parquet row group
@@ -68,7 +68,7 @@ def _sort(
     batch_bytes: int,
     run_bytes: int,
 ) -> None:
-    encoder_in.cache_clear()  # tokenizing is over, and encoders hold hundreds of MB
+    forget_encoders()  # tokenizing is over, and encoders hold hundreds of MB
     small, small_position = selection.load("small"), order.load("small_position")
 
     def batches() -> Iterator[Placed]:
