@@ -45,13 +45,13 @@ def measure(command: list[Any], folder: Path, environment: dict[str, str] | None
             sizes = {}
             for one in tree:
                 with contextlib.suppress(psutil.Error):
-                    if tick % 20 == 0:  # reading the proportional size is slow, and what is shared changes slowly
+                    if tick % 30 == 0:  # reading the proportional size is slow, and what is shared changes slowly
                         full = one.memory_full_info()
                         shared[one.pid] = full.rss - full.pss
                     sizes[one.pid], cpu[one.pid] = one.memory_info().rss, sum(one.cpu_times()[:2])
             memory = max(memory, sum(size - shared.get(pid, 0) for pid, size in sizes.items()))
             resident, disk = max(resident, sum(sizes.values())), max(disk, shutil.disk_usage(folder).used - used)
-            time.sleep(0.05)
+            time.sleep(0.1)
     if process.returncode:
         sys.exit(f"{command} failed:\n{(folder / 'log.txt').read_text()[-3000:]}")
     # The kernel's count is exact but misses processes that nobody waited for; sampling sees those.

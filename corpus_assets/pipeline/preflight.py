@@ -1,6 +1,7 @@
 """The checks that come before any real work, in `corpus plan` and in every build."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
@@ -19,6 +20,9 @@ _ESTIMATE_ERROR = 1.15
 
 
 def check_before_building(build: Build, pieces: list[Piece]) -> None:
+    with ThreadPoolExecutor(1) as aside:  # each of the two waits on a worker
+        marker = aside.submit(getattr, build, "marker")
+        _ = build.space, marker.result()
     due = [piece for piece in pieces if not build.is_cleaned(piece)]
     if sum(piece.size for piece in due) < _QUICK_BYTES:
         due = list({piece.code: piece for piece in reversed(due)}.values())
