@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from corpus_assets.assets.assembly import definitions_for, merged, recipe_definitions
+from corpus_assets.assets.jobs import definitions_for, merged, recipe_definitions
 from corpus_assets.demo.kinds import DEFAULT_FOLDER, demo_recipe, prepare_demo
 
 __all__ = ["defs"]

@@ -1,5 +1,12 @@
 """Failures that are reported to the user as one message, without a traceback."""
 
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class CorpusError(Exception):
     """A mistake in a recipe or a damaged input. The message names the file or key, the cause and the remedy."""
@@ -7,3 +14,23 @@ class CorpusError(Exception):
 
 class VerificationError(CorpusError):
     """A release breaks one of its promises."""
+
+
+@contextmanager
+def worded_system_errors(folder: Path) -> Iterator[None]:
+    """`folder` is named where the error names no file."""
+    try:
+        yield
+    except MemoryError as error:
+        raise CorpusError(
+            f"out of memory ({error}); build again to resume, with fewer workers or more memory"
+        ) from error
+    except OSError as error:
+        place = error.filename or folder
+        # NumPy reports a short write without its errno.
+        if error.errno in DISK_FULL or "requested and" in str(error):
+            raise CorpusError(
+                f"{place}: the disk is full ({error.strerror or error}); free some space, with `corpus gc` say, "
+                "and build again to resume"
+            ) from error
+        raise CorpusError(f"{place}: {error.strerror or error}; put that right, and build again to resume") from error

@@ -62,7 +62,7 @@ def test_a_killed_build_resumes_to_the_same_bytes(undisturbed, seed):
         # The moment is counted from the end of a stage, so that kills reach every stage on any machine.
         assert any(line.startswith(STAGES[seed * 3 % len(STAGES)]) for line in build.stderr)
         time.sleep(rng.random() ** 2 * 0.4)
-        workers = build.children()
+        workers = build.children(recursive=True)
         build.kill()
         wait_for(lambda: not any(map(alive, workers)), 10)
     if refreshing or (project.folder / "out/latest").exists():
@@ -104,7 +104,7 @@ def test_ctrl_c_stops_a_build_and_its_workers(project, stalling):
     ) as build:
         stalling[1]()
         time.sleep(8)
-        workers = build.children()
+        workers = build.children(recursive=True)
         build.send_signal(signal.SIGINT)
         assert "Traceback" not in build.communicate(timeout=60)[1] and build.returncode == 130
         assert not any(map(alive, workers))

@@ -5,12 +5,12 @@ import pytest
 
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.pipeline.collect import collect
-from corpus_assets.stages.context import Observer
 from corpus_assets.stages.ingest import documents as ingest
 from corpus_assets.stages.ingest import pieces
 from corpus_assets.store.lock import locked
 from corpus_assets_tests.support.corpora import related_sources
-from corpus_assets_tests.support.project import TINY
+from corpus_assets_tests.support.processes import wait_for
+from corpus_assets_tests.support.project import TINY, Messages
 from corpus_assets_tests.support.text import documents
 
 
@@ -138,17 +138,14 @@ def test_tokens_of_another_tokenizer_are_stale(project):
 
 def test_a_second_build_waits_and_gc_refuses(project):
     project.write("a/a.jsonl", documents(5))
-    recipe, waiting = project.configure(), threading.Event()
-
-    class Listener(Observer):
-        def inform(self, message):
-            if message.startswith("Waiting"):
-                waiting.set()
-
-    second = threading.Thread(target=project.run, kwargs={"observer": Listener()})
+    recipe, messages = project.configure(), Messages()
+    second = threading.Thread(target=project.run, kwargs={"observer": messages})
     with locked([recipe.output_folder], print):
         second.start()
-        assert waiting.wait(30) and not (project.folder / "out/work/cache").exists()
+        assert (
+            wait_for(lambda: messages.heard)[0].startswith("Waiting")
+            and not (project.folder / "out/work/cache").exists()
+        )
         with pytest.raises(CorpusError, match="a build is running"):
             collect(recipe, None, print)
     second.join()

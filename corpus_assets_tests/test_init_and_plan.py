@@ -7,11 +7,11 @@ import pytest
 import yaml
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.execution.observer import Observer
 from corpus_assets.pipeline.plan import make_plan
 from corpus_assets.recipe.load import load_recipe
-from corpus_assets.stages.context import Context, Observer
+from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest import pieces, probing
-from corpus_assets.store.cache import Cache
 from corpus_assets.store.files import size_under
 from corpus_assets.tools.drafting import draft_recipe
 from corpus_assets_tests.support.corpora import related_sources
@@ -24,7 +24,7 @@ TEXTS = documents(200)
 
 def plan(project):
     recipe = load_recipe(project.file)
-    return make_plan(Context(thread_workers(), Observer(), recipe, Cache(recipe.work_folder / "cache")), False)
+    return make_plan(Context.of(recipe, thread_workers(), Observer()), False)
 
 
 def drafted(project, *paths):

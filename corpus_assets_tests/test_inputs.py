@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.stages.context import Observer
+from corpus_assets.execution.observer import Observer
 from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import documents
 

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import CorpusError, VerificationError
+from corpus_assets.execution.observer import Observer
 from corpus_assets.formats.release import Release
-from corpus_assets.stages.context import Observer
 from corpus_assets.tools.publishing import publish
 from corpus_assets_tests.support.hub import Hub
 from corpus_assets_tests.support.processes import free_port, listening, running, wait_for

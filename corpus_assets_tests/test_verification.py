@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import VerificationError
+from corpus_assets.execution.observer import Observer
+from corpus_assets.execution.runner import Runner
 from corpus_assets.loader import TokenLoader
-from corpus_assets.stages.context import Observer, Runner
 from corpus_assets.stages.verify.checks import CHECKS
 from corpus_assets.stages.verify.verification import verify
 from corpus_assets.stages.write import stream

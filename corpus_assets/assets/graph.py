@@ -1,4 +1,4 @@
-"""One recipe's assets and job."""
+"""One recipe's assets and checks."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,8 +9,10 @@ import dagster as dg
 from corpus_assets.assets.metadata import as_metadata, schema_metadata
 from corpus_assets.assets.resources import RunOpener
 from corpus_assets.errors import CorpusError
+from corpus_assets.execution.observer import Observer
 from corpus_assets.formats.release import REPORT, Release
-from corpus_assets.pipeline.graph import Step, steps_of
+from corpus_assets.pipeline.graph import Step, StepReport, steps_of
+from corpus_assets.pipeline.run import Run
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.verify.checks import CHECKS
 
@@ -56,6 +58,17 @@ def recipe_assets(recipe: Recipe, prepare: Prepare | None) -> tuple[list[dg.Asse
     return sources, assets
 
 
+class _RunLog(Observer):
+    def __init__(self, context: dg.AssetExecutionContext) -> None:
+        self._log = context.log
+
+    def inform(self, message: str) -> None:
+        self._log.info(message)
+
+    def warn(self, message: str) -> None:
+        self._log.warning(message)
+
+
 @contextmanager
 def _as_failure() -> Iterator[None]:
     try:
@@ -64,13 +77,15 @@ def _as_failure() -> Iterator[None]:
         raise dg.Failure(str(error), allow_retries=False) from None
 
 
-def _await(context: dg.AssetExecutionContext, recipe: Recipe, step: Step, prepare: Prepare | None) -> tuple[Any, Any]:
+def _await(
+    context: dg.AssetExecutionContext, recipe: Recipe, step: Step, prepare: Prepare | None
+) -> tuple[Run, StepReport]:
     open_run: RunOpener = context.resources.builds
     with _as_failure():
         if prepare:
             prepare()
         run = open_run(recipe, context)
-        return run, run.result(step.name, lambda level, message: getattr(context.log, level)(message))
+        return run, run.report(step.name, _RunLog(context))
 
 
 def _step_body(recipe: Recipe, step: Step, prepare: Prepare | None) -> Callable[..., Any]:
@@ -86,6 +101,7 @@ def _step_body(recipe: Recipe, step: Step, prepare: Prepare | None) -> Callable[
 def _release_body(recipe: Recipe, step: Step, prepare: Prepare | None) -> Callable[..., Any]:
     def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
         run, report = _await(context, recipe, step, prepare)
+        assert report.verification
         for name, check in report.verification["checks"].items():
             shown = {
                 "applies": check["covered"],

@@ -2,10 +2,10 @@
 
 import dagster as dg
 
-from corpus_assets.assets.assembly import merged, recipe_definitions
 from corpus_assets.assets.event_log import lasting_connections
 from corpus_assets.assets.graph import all_partitions
 from corpus_assets.assets.instance import LOCATION, PROCESS_TAG, open_instance, process_tag
+from corpus_assets.assets.jobs import merged, recipe_definitions
 from corpus_assets.pipeline.run import Run
 
 

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dagster as dg
 
 from corpus_assets.assets.instance import PROCESS_TAG, close_orphans, process_tag
 from corpus_assets.errors import CorpusError
+from corpus_assets.execution.observer import Observer
 from corpus_assets.pipeline.graph import steps_of
+from corpus_assets.pipeline.run import Request, Run
 from corpus_assets.recipe.model import Recipe
 
-if TYPE_CHECKING:
-    from corpus_assets.pipeline.run import Run
-
-RunOpener = Callable[[Recipe, dg.AssetExecutionContext], "Run"]
+RunOpener = Callable[[Recipe, dg.AssetExecutionContext], Run]
 
 
 @dg.resource(
@@ -38,11 +37,6 @@ def executor(context: dg.InitResourceContext) -> dict[str, Any]:
     required_resource_keys={"executor"},
 )
 def builds(init: dg.InitResourceContext) -> Iterator[RunOpener]:
-    # Imported here, since loading definitions has no use for Numba and the rest.
-    from corpus_assets.pipeline.run import Run
-    from corpus_assets.stages.context import Observer
-    from corpus_assets.store.workers import open_workers
-
     runs: dict[str, Run] = {}
     with ExitStack() as stack:
 
@@ -53,11 +47,9 @@ def builds(init: dg.InitResourceContext) -> Iterator[RunOpener]:
                 selected = context.run.step_keys_to_execute or context.job_def.graph.node_names()
                 steps = [step for step in steps_of(recipe) if f"{recipe.name}__{step.name}" in selected]
                 keys = _partitions(recipe, context) if any(step.partitioned for step in steps) else set()
-                workers = stack.enter_context(open_workers(recipe.memory, **init.resources.executor))
-                run = Run(
-                    recipe, [step.name for step in steps], keys, workers, init.resource_config["fresh"], Observer()
-                )
-                runs[recipe.name] = stack.enter_context(run)
+                names = [step.name for step in steps]
+                request = Request(recipe, names, keys, **init.resource_config, **init.resources.executor)
+                runs[recipe.name] = stack.enter_context(Run(request, Observer()))
             return runs[recipe.name]
 
         yield open_run

@@ -3,7 +3,6 @@
 import atexit
 import gc as collector
 import itertools
-import os
 import re
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ import click
 from corpus_assets import __version__
 from corpus_assets.cli.text import byte_size, printable
 from corpus_assets.errors import CorpusError, VerificationError
+from corpus_assets.execution.processes import prepare_for_imports
 
 if TYPE_CHECKING:
     from corpus_assets.recipe.model import Recipe
@@ -70,7 +70,7 @@ def build(recipe: Path, workers: int | None, cluster: str | None, fresh: bool) -
 @_workers
 def verify(release: Path, workers: int | None) -> None:
     """Check a release from its own files. Exits with 1 if it breaks a promise."""
-    from corpus_assets.cli.building import verify_release
+    from corpus_assets.cli.verifying import verify_release
 
     verify_release(release, workers)
 
@@ -206,11 +206,8 @@ def _load(file: Path) -> "Recipe":
 
 
 def main() -> None:
-    # Workers are processes, so numerical libraries need no threads of their own.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Loading Dagster and Numba makes a million lasting objects, which the collector would scan again and again.
-    collector.set_threshold(100_000)
-    atexit.register(collector.freeze)
+    prepare_for_imports()
+    atexit.register(collector.freeze)  # or the last collection takes a good part of a second
     try:
         corpus(prog_name="corpus", standalone_mode=False)
     except click.ClickException as error:

@@ -2,31 +2,29 @@
 
 import click
 
-from corpus_assets.cli.building import can_fork
 from corpus_assets.cli.terminal import ProgressBars, print_table
 from corpus_assets.cli.text import byte_size, printable
+from corpus_assets.errors import worded_system_errors
+from corpus_assets.execution.workers import open_workers
 from corpus_assets.pipeline.graph import key_ranges
 from corpus_assets.pipeline.plan import make_plan
-from corpus_assets.pipeline.run import worded_system_errors
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.context import Context
-from corpus_assets.store.cache import Cache
-from corpus_assets.store.workers import open_workers
 
 _FILES_SHOWN = 100
 
 
 def show_plan(recipe: Recipe, workers: int | None, fresh: bool, every_file: bool) -> None:
     with (
-        open_workers(recipe.memory, workers, fork=can_fork()) as pool,
+        open_workers(recipe.memory, workers) as pool,
         ProgressBars() as bars,
-        worded_system_errors(recipe),
+        worded_system_errors(recipe.output_folder),
     ):
         if recipe.refresh:
-            from corpus_assets.assets.assembly import recipe_definitions
+            from corpus_assets.assets.jobs import recipe_definitions
 
             recipe_definitions(recipe)  # Dagster judges the schedule
-        plan = make_plan(Context(pool, bars, recipe, Cache(recipe.work_folder / "cache")), fresh)
+        plan = make_plan(Context.of(recipe, pool, bars), fresh)
         for warning in plan.estimate.warnings:
             bars.warn(warning)
     shown = plan.files if every_file else plan.files[:_FILES_SHOWN]

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 from rich.table import Table
 
 from corpus_assets.cli.text import printable
-from corpus_assets.stages.context import Observer
+from corpus_assets.execution.observer import Observer
 
 _PLAIN_SECONDS = 10
 
@@ -70,15 +70,3 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in cells:
         table.add_row(*row)
     _console(stderr=False).print(table, soft_wrap=False)
-
-
-def print_counts(counts: dict[str, Any]) -> None:
-    sources = counts["sources"]
-    rows = [["Documents in", *(source["records"] for source in sources), counts["records"]]]
-    for reason, total in counts["removed"].items():
-        rows.append([f"  removed: {reason}", *(source["removed"].get(reason, 0) for source in sources), total])
-    rows.append(["Documents out", *(source["documents"] for source in sources), counts["documents"]])
-    for name, split in counts["splits"].items():
-        tokens = [split["sources"].get(source["name"], {}).get("tokens", 0) for source in sources]
-        rows.append([f"Tokens in {name}", *tokens, split["tokens"]])
-    print_table(["", *(source["name"] for source in sources), "total"], rows)

@@ -14,7 +14,7 @@ import click
 import psutil
 
 from corpus_assets.assets import instance
-from corpus_assets.assets.assembly import recipe_definitions
+from corpus_assets.assets.jobs import recipe_definitions
 from corpus_assets.cli.text import printable
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.load import load_recipe

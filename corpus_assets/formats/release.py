@@ -8,6 +8,8 @@ from typing import Any
 
 from corpus_assets.errors import CorpusError
 
+Json = dict[str, Any]
+
 FORMAT_VERSION = 1
 SPLITS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
@@ -37,9 +39,7 @@ class Release:
     @classmethod
     def open(cls, folder: Path | str) -> "Release":
         """`folder` is resolved once, so a reader stays on its release when `latest` moves."""
-        path = Path(os.path.expanduser(folder)).resolve()
-        if not (path / MANIFEST).exists() and (path / "latest").exists():
-            path = (path / "latest").resolve()
+        path = release_folder(folder)
         return cls(path, read_manifest(path / MANIFEST))
 
     @property
@@ -57,6 +57,12 @@ class Release:
                 if output["format"] == format:
                     return dict(output)
         raise CorpusError(f"{self.folder} has no {' or '.join(formats)} output; add one to the recipe's outputs")
+
+
+def release_folder(folder: Path | str) -> Path:
+    """An output's folder stands for its latest release."""
+    path = Path(os.path.expanduser(folder))
+    return (path / "latest" if (path / "latest").exists() and not (path / MANIFEST).exists() else path).resolve()
 
 
 def read_manifest(file: Path) -> dict[str, Any]:

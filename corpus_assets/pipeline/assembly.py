@@ -4,16 +4,15 @@ import json
 import shutil
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from corpus_assets import __version__
+from corpus_assets.execution.runner import Task, call
 from corpus_assets.formats import release
 from corpus_assets.formats.provenance import TOKENIZER_SAMPLE, write_table
-from corpus_assets.formats.release import checksum_lines, json_bytes
+from corpus_assets.formats.release import Json, checksum_lines, json_bytes
 from corpus_assets.pipeline.binaries import PlannedOutput
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.continuity import changes_since, frozen_files
-from corpus_assets.stages.context import Task, call
 from corpus_assets.stages.describe.card import recipe_text, render_card
 from corpus_assets.stages.describe.documents import write_documents, write_removed
 from corpus_assets.stages.describe.kinship import write_families, write_heldouts
@@ -28,7 +27,6 @@ from corpus_assets.store.files import files_under, flush_to_disk, sha256_of
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.tokenizing.vocabulary import Vocabulary
 
-Json = dict[str, Any]
 _EXPECTED_LOSSES = ("over_budget",)
 
 
@@ -37,8 +35,7 @@ def split_plan(build: Build) -> Json:
     previous, split = build.continuation.previous, build.recipe.split
     if previous and build.continuation.same_split:
         return dict(json.loads((previous.folder / release.SPLIT_PLAN).read_bytes()))
-    seed = split and (build.recipe.seed if split.seed is None else split.seed)
-    return {"seed": seed, "quotas": build.selection.info["plan"] or []}
+    return {"seed": split and build.recipe.split_seed, "quotas": build.selection.info["plan"] or []}
 
 
 def warnings_of(build: Build, counts: Json) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.execution.runner import Task, call
 from corpus_assets.formats import release
 from corpus_assets.formats.provenance import read_batches
 from corpus_assets.formats.release import Release
@@ -21,7 +22,7 @@ from corpus_assets.stages.clean.gates import check_source
 from corpus_assets.stages.clean.marking import Marker, mark_piece, save_permutations
 from corpus_assets.stages.clean.rules import Rules
 from corpus_assets.stages.clean.screening import build_index
-from corpus_assets.stages.context import Context, Task, call
+from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus import Block, Corpus
 from corpus_assets.stages.dedup.fates import decide_fates
 from corpus_assets.stages.dedup.substring import cut_repeats

@@ -33,7 +33,7 @@ def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], N
 
 def _unneeded_work(recipe: Recipe, shelf: Shelf) -> list[Path]:
     """The last release's entries stay, and so does what a later, unfinished build has made."""
-    last, cache = shelf.last_build(), recipe.work_folder / "cache"
+    last, cache = shelf.last_build(), recipe.cache_folder
     needed = set(last.get("entries", []))
     unneeded = [
         entry

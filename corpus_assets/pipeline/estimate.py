@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.execution.memory import memory_for
 from corpus_assets.kernels.hashing import scramble
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.pipeline.build import Build
@@ -212,7 +213,7 @@ def _add_costs(build: Build, result: Estimate, engine: str) -> None:
     result.release_bytes = round(result.tokens * per_token + documents * _RELEASED_PER_DOCUMENT)
     substring_scratch = size * SCRATCH_BYTES_PER_BYTE * bool(recipe.dedup.substring)
     result.scratch_bytes = round(max(result.tokens * width * sorted_copies, substring_scratch))
-    result.memory_bytes = round(workers.memory + records * _MEMORY_PER_RECORD)
+    result.memory_bytes = round(memory_for(workers.count, workers.sizes) + records * _MEMORY_PER_RECORD)
 
     texts = any(not source.pretokenized for source in recipe.sources)
     work = size / _SPEED[engine if texts else "tokens"] + records * _SECONDS_PER_RECORD

@@ -1,9 +1,10 @@
-"""The steps that a recipe has, in order. This is all that loading definitions needs, so it imports no stage."""
+"""The steps that a recipe has, in order, and what one reports. Dagster needs no more, so this imports no stage."""
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from corpus_assets.formats.release import Json
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.steps import Dedup
 
@@ -13,6 +14,15 @@ class Step:
     name: str
     partitioned: bool
     description: str
+
+
+@dataclass
+class StepReport:
+    """Values are numbers, strings, or lists of rows."""
+
+    values: Json = field(default_factory=dict)
+    by_partition: dict[str, Json] = field(default_factory=dict)
+    verification: Json | None = None
 
 
 _STEPS = [

@@ -1,130 +1,151 @@
-"""Works through a run's steps on a thread of its own.
+"""Works through a run's steps in a process of their own, the coordinator.
 
 Dagster spends seconds on loading and on recording each partition. The steps go ahead meanwhile, and each asset takes
-its step's result when its turn comes. Only the release itself waits for its asset.
+its step's report when its turn comes. Only the release itself waits for its asset. On a thread, the steps would queue
+for the interpreter after every system call.
 """
 
-import errno
+import contextlib
+import multiprocessing
+import os
 import queue
+import signal
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.steps import Report, Steps
+from corpus_assets.execution.observer import Observer
+from corpus_assets.execution.processes import follow_parent, prepare_for_imports
+from corpus_assets.pipeline.graph import StepReport
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.stages.context import Context, Observer
-from corpus_assets.store.cache import Cache
-from corpus_assets.store.lock import locked
-from corpus_assets.store.workers import Workers
 
 _LOG_SECONDS = 5
-Log = Callable[[str, str], None]  # takes a level and a message
+_STOP_SECONDS = 3
+_DIED = "the build's coordinating process died, perhaps for lack of memory; build again to resume"
 
 
-class _Stopped(Exception):
-    pass
-
-
-class _Relay(Observer):
-    """Passes everything on at once, and keeps messages for the log of the step that they belong to."""
-
-    def __init__(self, onward: Observer) -> None:
-        self.messages: queue.SimpleQueue[tuple[str, str] | None] = queue.SimpleQueue()
-        self.stopping = threading.Event()
-        self._onward = onward
-        self._logged = time.monotonic()
-
-    def progress(self, label: str, done: int, total: int) -> None:
-        if self.stopping.is_set():
-            raise _Stopped
-        self._onward.progress(label, done, total)
-        if time.monotonic() - self._logged > _LOG_SECONDS:
-            self._logged = time.monotonic()
-            self.messages.put(("info", f"{label}: {done:,} of {total:,}"))
-
-    def inform(self, message: str) -> None:
-        self._onward.inform(message)
-        self.messages.put(("info", message))
-
-    def warn(self, message: str) -> None:
-        self._onward.warn(message)
-        self.messages.put(("warning", message))
-
-
-@contextmanager
-def worded_system_errors(recipe: Recipe) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        place = error.filename or recipe.output_folder
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "requested and" in str(error):
-            raise CorpusError(
-                f"{place}: the disk is full ({error.strerror or error}); free some space, with `corpus gc` say, "
-                "and build again to resume"
-            ) from error
-        raise CorpusError(f"{place}: {error.strerror or error}; put that right, and build again to resume") from error
+@dataclass(frozen=True)
+class Request:
+    recipe: Recipe
+    steps: list[str]
+    keys: set[int]
+    fresh: bool = False
+    workers: int | None = None
+    cluster: str | None = None
 
 
 class Run:
-    def __init__(
-        self, recipe: Recipe, steps: list[str], keys: set[int], workers: Workers, fresh: bool, observer: Observer
-    ) -> None:
-        self.recipe = recipe
-        self.error: BaseException | None = None
+    """The coordinator as seen from outside. `observer` hears everything at once, and `report` logs it in its turn."""
+
+    def __init__(self, request: Request, observer: Observer, start_method: str = "spawn") -> None:
+        self.recipe = request.recipe
+        self.error: Exception | None = None
         self.released: Path | None = None
-        self._relay = _Relay(observer)
-        self._results: dict[str, Future[Report]] = {name: Future() for name in steps}
-        self._held = ExitStack()
-        self._thread = threading.Thread(target=self._work, args=(keys, workers, fresh), daemon=True)
+        self._observer = observer
+        self._reports: dict[str, StepReport] = {}
+        self._events: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
+        context: Any = multiprocessing.get_context(start_method)
+        self._pipe, self._far_end = context.Pipe()
+        self._process = context.Process(target=_coordinate, args=(request, self._far_end, os.getpid()))
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._process.start()
+        self._far_end.close()
+        threading.Thread(target=self._listen, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._relay.stopping.set()
-        self._thread.join(1)
-        if not self._thread.is_alive():  # or else the lock stays until the process ends
-            self._held.close()
+        if not self.released:
+            self._process.terminate()
+        self._process.join(_STOP_SECONDS)
+        self._process.kill()
+        self._process.join()
 
-    def _work(self, keys: set[int], workers: Workers, fresh: bool) -> None:
-        recipe, relay = self.recipe, self._relay
-        try:
-            with worded_system_errors(recipe):
-                waiting = "Waiting for the other build that holds {}"
-                folders = [recipe.output_folder, recipe.work_folder]
-                self._held.enter_context(locked(folders, lambda folder: relay.inform(waiting.format(folder))))
-                self._steps = Steps(Build(Context(workers, relay, recipe, Cache(recipe.work_folder / "cache")), fresh))
-                for name, result in self._results.items():
-                    if relay.stopping.is_set():
-                        raise _Stopped
-                    result.set_result(self._steps.run(name, keys))
-                    relay.messages.put(None)
-        except BaseException as error:
-            self.error = error
-            for result in self._results.values():
-                if not result.done():
-                    result.set_exception(error)
-                    relay.messages.put(None)
-            self._held.close()
+    def _listen(self) -> None:
+        logged = time.monotonic()
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                kind, *details = self._pipe.recv()
+                if kind in ("progress", "inform", "warn"):
+                    getattr(self._observer, kind)(*details)
+                if kind != "progress":
+                    self._events.put((kind, *details))
+                elif time.monotonic() - logged > _LOG_SECONDS:
+                    logged = time.monotonic()
+                    self._events.put(("inform", "{}: {:,} of {:,}".format(*details)))
+        self._events.put(("failed", CorpusError(_DIED)))
 
-    def result(self, step: str, log: Log) -> Report:
-        """Waits for a step. Steps must be asked for in order."""
-        for level, message in iter(self._relay.messages.get, None):
-            log(level, message)
-        return self._results[step].result()
+    def _wait_until(self, condition: Callable[[], object], log: Observer) -> None:
+        while not condition():
+            if self.error:
+                raise self.error
+            match self._events.get():
+                case "report", step, report:
+                    self._reports[step] = report
+                case "released", folder:
+                    self.released = folder
+                case "failed", error:
+                    self.error = error
+                case kind, message:
+                    getattr(log, kind)(message)
+
+    def report(self, step: str, log: Observer) -> StepReport:
+        self._wait_until(lambda: step in self._reports, log)
+        return self._reports[step]
 
     def release(self) -> Path:
-        try:
-            with worded_system_errors(self.recipe):
-                self.released = self._steps.release()
-        except CorpusError as error:
-            self.error = error
-            raise
+        """Moves `latest` to the new release, if it passed verification."""
+        with contextlib.suppress(OSError):  # if the coordinator is gone, the wait says so
+            self._pipe.send("release")
+        self._wait_until(lambda: self.released, Observer())
+        assert self.released
         return self.released
+
+
+class _Sender(Observer):
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe, self._one_at_a_time = pipe, threading.Lock()
+
+    def send(self, *event: Any) -> None:
+        with self._one_at_a_time:
+            self._pipe.send(event)
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        self.send("progress", label, done, total)
+
+    def inform(self, message: str) -> None:
+        self.send("inform", message)
+
+    def warn(self, message: str) -> None:
+        self.send("warn", message)
+
+
+def _coordinate(request: Request, pipe: Connection, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    prepare_for_imports()
+    recipe, sender = request.recipe, _Sender(pipe)
+    try:
+        from corpus_assets.execution.workers import open_workers
+        from corpus_assets.pipeline.steps import open_steps
+
+        with open_workers(recipe.memory, request.workers, request.cluster) as workers:
+            # Only now, since forked workers would inherit the thread's state and the handler.
+            follow_parent(parent)
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+            with open_steps(recipe, workers, sender, request.fresh) as steps:
+                for step in request.steps:
+                    sender.send("report", step, steps.run(step, request.keys))
+                pipe.recv()
+                sender.send("released", steps.release())
+    except CorpusError as error:
+        sender.send("failed", error)
+    except Exception:
+        with contextlib.suppress(OSError):  # nobody is left to hear it
+            sender.send("failed", RuntimeError(traceback.format_exc()))

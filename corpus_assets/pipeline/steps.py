@@ -4,35 +4,32 @@ import json
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from corpus_assets.errors import worded_system_errors
+from corpus_assets.execution.observer import Observer
+from corpus_assets.execution.workers import Workers
 from corpus_assets.formats import release
+from corpus_assets.formats.release import Json
 from corpus_assets.pipeline.assembly import assemble, split_plan, warnings_of
 from corpus_assets.pipeline.binaries import PlannedOutput, plan_outputs, write_parts
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.continuity import extended_release
+from corpus_assets.pipeline.graph import StepReport
 from corpus_assets.pipeline.preflight import check_before_building
 from corpus_assets.pipeline.shelf import Shelf, identify
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.stages.context import Context
 from corpus_assets.stages.describe.statistics import count_documents, example_pairs
 from corpus_assets.stages.reasons import Reason, reason_names
 from corpus_assets.stages.verify.verification import require_passed, verify
 from corpus_assets.store.files import read_sealed, write_sealed
+from corpus_assets.store.lock import locked
 
-Json = dict[str, Any]
 _FILES_SHOWN = 100
-
-
-@dataclass
-class Report:
-    """Values are numbers, strings, or lists of rows."""
-
-    values: Json = field(default_factory=dict)
-    by_partition: dict[str, Json] = field(default_factory=dict)
-    verification: Json | None = None
 
 
 class Steps:
@@ -44,7 +41,7 @@ class Steps:
         self._finished: Json | None = None
         self._verification: Json | None = None
 
-    def run(self, name: str, keys: set[int]) -> Report:
+    def run(self, name: str, keys: set[int]) -> StepReport:
         """When the release exists already nothing is computed, and a step reports what it did when it made it."""
         started = time.monotonic()
         self.shelf.require_movable_link()
@@ -56,10 +53,10 @@ class Steps:
             same = id == [finished["id"], self.recipe.partitions]
             idle = {"pieces processed": 0} if name in ("cleaned_text", "document_tokens") else {}
             replayed = {key: own | idle for key, own in by_partition.items() if int(key) in keys}
-            return Report(
+            return StepReport(
                 (values if same else {}) | {"unchanged since": finished["id"], "seconds": 0.0}, replayed if same else {}
             )
-        step: Callable[[set[int]], Report] = getattr(self, name)
+        step: Callable[[set[int]], StepReport] = getattr(self, name)
         report = step(keys)
         report.values["seconds"] = round(time.monotonic() - started, 2)
         if self._checksummed():
@@ -105,10 +102,10 @@ class Steps:
                     self.observer.inform(f"Nothing has changed since release {self.identity['id']}")
         return self._finished or None
 
-    def _per_partition(self, keys: set[int], totals: dict[int, Counter[str]], always: list[str]) -> Report:
-        return Report(by_partition={f"{key:03d}": dict.fromkeys(always, 0) | totals.get(key, {}) for key in keys})
+    def _per_partition(self, keys: set[int], totals: dict[int, Counter[str]], always: list[str]) -> StepReport:
+        return StepReport(by_partition={f"{key:03d}": dict.fromkeys(always, 0) | totals.get(key, {}) for key in keys})
 
-    def raw_sources(self, keys: set[int]) -> Report:
+    def raw_sources(self, keys: set[int]) -> StepReport:
         build = self.build
         self.observer.inform(build.continuation.summary())
         check_before_building(build, build.pieces_in(keys))
@@ -118,7 +115,7 @@ class Steps:
                 {"source": piece.source.name, "file": span.file.name, "from byte": span.start, "bytes": span.size}
                 for span in piece.spans
             ]
-        return Report(
+        return StepReport(
             by_partition={
                 f"{key:03d}": {
                     "files": len(own),
@@ -129,7 +126,7 @@ class Steps:
             }
         )
 
-    def cleaned_text(self, keys: set[int]) -> Report:
+    def cleaned_text(self, keys: set[int]) -> StepReport:
         build, names = self.build, reason_names(self.recipe)
         blocks = build.blocks_of(build.pieces_in(keys))
         due = {id(block) for block in build.clean(blocks)}
@@ -149,7 +146,7 @@ class Steps:
                     )
         return self._per_partition(keys, totals, ["records", "documents", "dropped", "bytes", "pieces processed"])
 
-    def dedup_clusters(self, keys: set[int]) -> Report:
+    def dedup_clusters(self, keys: set[int]) -> StepReport:
         build = self.build
         reasons = build.fates.info["reasons"]
         shown = [Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE, Reason.HELDOUT_RELATIVE]
@@ -158,18 +155,18 @@ class Steps:
         }
         if self.recipe.dedup.substring:
             values["substring bytes cut"] = sum(text.info.get("cut", {}).get("bytes", 0) for text in build.texts)
-        return Report(values | {"example pairs": example_pairs(build.corpus, build.fates)})
+        return StepReport(values | {"example pairs": example_pairs(build.corpus, build.fates)})
 
-    def source_families(self, keys: set[int]) -> Report:
-        return Report({name.replace("_", " "): count for name, count in self.build.families.info.items()})
+    def source_families(self, keys: set[int]) -> StepReport:
+        return StepReport({name.replace("_", " "): count for name, count in self.build.families.info.items()})
 
-    def tokenizer(self, keys: set[int]) -> Report:
+    def tokenizer(self, keys: set[int]) -> StepReport:
         assert self.build.tokenizer
         info = self.build.tokenizer.info
         values = {name.replace("_", " "): info[name] for name in ("model", "vocab_size", "largest_id", "sha256")}
-        return Report(values | {f"sample {unit}": count for unit, count in info.get("sample", {}).items()})
+        return StepReport(values | {f"sample {unit}": count for unit, count in info.get("sample", {}).items()})
 
-    def document_tokens(self, keys: set[int]) -> Report:
+    def document_tokens(self, keys: set[int]) -> StepReport:
         build = self.build
         due = set(build.encode(keys))
         totals: dict[int, Counter[str]] = {key: Counter() for key in keys}
@@ -194,20 +191,20 @@ class Steps:
             self.observer.warn(warning)
         return counts
 
-    def family_splits(self, keys: set[int]) -> Report:
+    def family_splits(self, keys: set[int]) -> StepReport:
         splits = self.counts["splits"]
         values = {f"{name} {unit}": split[unit] for name, split in splits.items() for unit in ("tokens", "documents")}
         values["over budget"] = self.counts["removed"].get("over_budget", 0)
-        return Report(values | {"quotas": [{"shortfall": ""} | row for row in split_plan(self.build)["quotas"]]})
+        return StepReport(values | {"quotas": [{"shortfall": ""} | row for row in split_plan(self.build)["quotas"]]})
 
     @cached_property
     def outputs(self) -> list[PlannedOutput]:
         return plan_outputs(self.build)
 
-    def token_binaries(self, keys: set[int]) -> Report:
+    def token_binaries(self, keys: set[int]) -> StepReport:
         outputs = self.outputs
         write_parts(self.build, outputs, self.shelf.staging(self.identity["id"]), keys)
-        report = Report()
+        report = StepReport()
         for key in keys:
             parts = [part.describe() for output in outputs for part in output.parts[key :: self.recipe.partitions]]
             rows = [{name: part.get(name) for name in ("file", "rows", "tokens")} for part in parts]
@@ -215,13 +212,13 @@ class Steps:
             report.by_partition[f"{key:03d}"] = totals | {"file list": rows[:_FILES_SHOWN]}
         return report
 
-    def verification_report(self, keys: set[int]) -> Report:
+    def verification_report(self, keys: set[int]) -> StepReport:
         if not self.finished():
             outputs, counts = self.outputs, self.counts
             self._verification = assemble(
                 self.build, outputs, self.shelf.staging(self.identity["id"]), self.identity, counts
             )
-        return Report(verification=self._verification)
+        return StepReport(verification=self._verification)
 
     def release(self) -> Path:
         """Moves `latest` to this build's release, if it passed verification."""
@@ -239,3 +236,14 @@ class Steps:
             record["built_ns"] = (self.shelf.releases / id / release.CHECKSUMS).stat().st_mtime_ns
             record["entries"] = [path.relative_to(self.build.cache.folder).as_posix() for path in self.build.cache.used]
         return self.shelf.point_to(id, record)
+
+
+@contextmanager
+def open_steps(recipe: Recipe, workers: Workers, observer: Observer, fresh: bool) -> Iterator[Steps]:
+    """Holds the output's lock, after waiting for any other build."""
+
+    def waiting(folder: Path) -> None:
+        observer.inform(f"Waiting for the other build that holds {folder}")
+
+    with worded_system_errors(recipe.output_folder), locked([recipe.output_folder, recipe.work_folder], waiting):
+        yield Steps(Build(Context.of(recipe, workers, observer), fresh))

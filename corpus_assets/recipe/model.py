@@ -60,6 +60,14 @@ class Recipe(Section):
         return self.resolve(self.work) if self.work else self.output_folder / "work"
 
     @property
+    def cache_folder(self) -> Path:
+        return self.work_folder / "cache"
+
+    @property
+    def split_seed(self) -> int:
+        return self.seed if self.split is None or self.split.seed is None else self.split.seed
+
+    @property
     def partition_keys(self) -> list[str]:
         return [f"{index:03d}" for index in range(self.partitions)]
 

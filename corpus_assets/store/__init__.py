@@ -1,1 +1,1 @@
-"""The work folder: fingerprints, atomic files, cached results and the workers that fill them."""
+"""The work folder: fingerprints, atomic files, cached results, sorting out of core, and the lock."""

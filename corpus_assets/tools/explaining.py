@@ -3,18 +3,16 @@
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats import release
-from corpus_assets.formats.release import Release
+from corpus_assets.formats.release import Json, Release
 from corpus_assets.formats.tokens.layout import Layout, read_layout, read_range, stream_start
 from corpus_assets.tokenizing.vocabulary import Vocabulary
 
-Json = dict[str, Any]
 Line = tuple[str, str]
 _SHOWN_TOKENS = 400
 _LONGEST_CHAIN = 20

@@ -4,8 +4,8 @@ import re
 from functools import partial
 
 from corpus_assets.errors import CorpusError, VerificationError
+from corpus_assets.execution.observer import Observer
 from corpus_assets.formats.release import CHECKSUMS, Release, parse_checksums, read_checksums
-from corpus_assets.stages.context import Observer
 from corpus_assets.stages.ingest.remote import retrying
 from corpus_assets.store.files import sha256_of
 from corpus_assets.tools.destinations import destination_for

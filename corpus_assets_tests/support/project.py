@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
+from corpus_assets.execution.memory import Sizes
+from corpus_assets.execution.observer import Observer
+from corpus_assets.execution.workers import Workers
 from corpus_assets.pipeline.graph import steps_of
-from corpus_assets.pipeline.run import Run
+from corpus_assets.pipeline.steps import open_steps
 from corpus_assets.recipe.load import load_recipe
-from corpus_assets.stages.context import Observer
-from corpus_assets.store.workers import Sizes, Workers
 from corpus_assets_tests.support.built import Built
 
 ORDINARY = Sizes(batch_bytes=4_000_000, run_bytes=50_000_000)
@@ -22,6 +23,16 @@ CORPUS = [sys.executable, "-m", "corpus_assets"]
 
 def thread_workers(sizes=ORDINARY):
     return Workers(ThreadPoolExecutor(1), 1, sizes)
+
+
+class Messages(Observer):
+    def __init__(self):
+        self.heard = []
+
+    def inform(self, message):
+        self.heard.append(message)
+
+    warn = inform
 
 
 class Project:
@@ -56,12 +67,12 @@ class Project:
         return self
 
     def run(self, steps=None, keys=None, fresh=False, sizes=ORDINARY, observer=None):
-        recipe, messages = load_recipe(self.file), []
-        steps = steps or [step.name for step in steps_of(recipe)]
+        recipe, observer = load_recipe(self.file), observer or Messages()
+        names = steps or [step.name for step in steps_of(recipe)]
         keys = set(range(recipe.partitions)) if keys is None else keys
-        with Run(recipe, steps, keys, thread_workers(sizes), fresh, observer or Observer()) as run:
-            reports = {step: run.result(step, lambda _, message: messages.append(message)) for step in steps}
-            return Built(run.release(), reports, messages) if "verification_report" in steps else reports
+        with open_steps(recipe, thread_workers(sizes), observer, fresh) as opened:
+            reports = {name: opened.run(name, keys) for name in names}
+            return Built(opened.release(), reports, observer.heard) if "verification_report" in names else reports
 
     def build(self, fresh=False, sizes=ORDINARY, **settings):
         self.configure(**settings)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import DISK_FULL, CorpusError
 from corpus_assets.formats.inputs.reading import ReadFailure
 
 ATTEMPTS = 4
@@ -36,7 +36,7 @@ def retrying(where: str, options: dict[str, Any], action: Callable[[], Result]) 
         except ImportError as error:
             raise CorpusError(f"{where}: {error}; for s3://, install the package with its s3 extra") from None
         except Exception as error:  # each filesystem raises its own client's errors
-            local_disk = isinstance(error, OSError) and error.errno in (27, 28, 122)
+            local_disk = isinstance(error, OSError) and error.errno in DISK_FULL
             if local_disk or (isinstance(error, CorpusError) and not isinstance(error, ReadFailure)):
                 raise
             if attempt == ATTEMPTS or isinstance(error, FileNotFoundError | PermissionError):

@@ -65,8 +65,7 @@ def select(context: Context, data: Tokenized, heldouts_frozen: bool) -> Entry:
                 f"split: validation and test ask for {asked:,} tokens, and the corpus has {total:,}; lower them"
             )
         barred = seen_by_tokenizer(corpus, uids, columns.roots, data.tokenizer)
-        seed = recipe.seed if recipe.split.seed is None else recipe.split.seed
-        small, plan = choose_heldouts(recipe.split, seed, columns, barred, corpus.source_names, split)
+        small, plan = choose_heldouts(recipe.split, recipe.split_seed, columns, barred, corpus.source_names, split)
     if not (split == TRAIN).any():
         raise CorpusError(nothing_left(context, reasons[corpus.frozen :]))
     with entry.create() as draft:

@@ -6,9 +6,10 @@ import numpy as np
 
 from corpus_assets.formats import release
 from corpus_assets.formats.provenance import read_column
+from corpus_assets.formats.release import Json
 from corpus_assets.formats.tokens.layout import Layout, read_layout
 from corpus_assets.stages.verify.checks import Findings
-from corpus_assets.stages.verify.token_files import Json, balance_name, weighted_sum, whole_documents
+from corpus_assets.stages.verify.token_files import balance_name, weighted_sum, whole_documents
 
 _STRETCH = 1 << 20
 

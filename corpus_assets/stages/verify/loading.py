@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.formats.release import Json
 from corpus_assets.loader import TokenLoader
 from corpus_assets.stages.verify.checks import Findings
-from corpus_assets.stages.verify.token_files import Json
 
 _CONTEXTS = (4096, 8192)
 _MOST_RANKS = 8

@@ -3,18 +3,16 @@
 import gzip
 import hashlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from corpus_assets.formats.release import Json
 from corpus_assets.formats.tokens import llmc, nanotron
 from corpus_assets.formats.tokens.layout import Layout, header_bytes, read_layout, read_tokens, stream_start
 from corpus_assets.kernels.hashing import token_sums
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.stages.tokenize.tokens import control_positions
 from corpus_assets.stages.verify.checks import Findings
-
-Json = dict[str, Any]
 
 
 def balance_name(output: Json, part: Json) -> str | None:

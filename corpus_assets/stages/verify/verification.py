@@ -4,14 +4,15 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from corpus_assets.errors import CorpusError, VerificationError
+from corpus_assets.execution.runner import Runner, Task, call
 from corpus_assets.formats import release
-from corpus_assets.stages.context import Runner, Task, call
+from corpus_assets.formats.release import Json
 from corpus_assets.stages.corpus import batched_by_weight
 from corpus_assets.stages.verify.checks import CHECKS, Findings
 from corpus_assets.stages.verify.contents import check_contents
 from corpus_assets.stages.verify.loading import check_loader
 from corpus_assets.stages.verify.tables import check_tables
-from corpus_assets.stages.verify.token_files import Json, check_gzip, check_part
+from corpus_assets.stages.verify.token_files import check_gzip, check_part
 from corpus_assets.store.files import files_under, sha256_of
 
 _HASHED_BYTES_PER_TASK = 32_000_000

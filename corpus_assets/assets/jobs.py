@@ -1,4 +1,4 @@
-"""Dagster definitions for any number of recipes."""
+"""Dagster definitions for any number of recipes: a job each, with its assets and its schedule."""
 
 import re
 import warnings

@@ -1,0 +1,29 @@
+"""How a build's processes start and end."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+
+QUICK_START = "fork" if sys.platform == "linux" else "spawn"
+
+
+def prepare_for_imports() -> None:
+    # Workers are processes, so numerical libraries need no threads of their own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Loading Dagster and Numba makes a million lasting objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
+
+
+def follow_parent(parent: int) -> None:
+    """Leaves Ctrl-C to the parent, and ends this process if the parent dies."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
