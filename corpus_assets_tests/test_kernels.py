@@ -7,7 +7,8 @@ from datasketch import MinHash
 
 from corpus_assets.kernels import similarity
 from corpus_assets.kernels.components import Components
-from corpus_assets.kernels.hashing import first_equal, scramble, token_sums
+from corpus_assets.kernels.hashing import scramble, token_sums
+from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.lexing import as_sets, lex, shingle, squeeze
 from corpus_assets.kernels.minhash import permutations, sign
 from corpus_assets.kernels.ragged import Ragged, offsets_from

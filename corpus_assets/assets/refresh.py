@@ -16,7 +16,7 @@ def refresh_schedule(recipe: Recipe, job: Any) -> dg.ScheduleDefinition:
     def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         from corpus_assets.assets.instance import close_orphans
         from corpus_assets.pipeline.inputs import Inputs
-        from corpus_assets.pipeline.shelf import Shelf
+        from corpus_assets.pipeline.releasing.shelf import Shelf
 
         close_orphans(context.instance)
         if context.instance.get_runs(dg.RunsFilter(job_name=job.name, statuses=_ACTIVE), limit=1):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from corpus_assets.errors import CorpusError
 from corpus_assets.execution.memory import Sizes, plan_workers
 from corpus_assets.execution.processes import QUICK_START, follow_parent
-from corpus_assets.kernels.hashing import first_equal
+from corpus_assets.kernels.keys import first_equal
 
 _CLUSTER_PATIENCE = 120
 

@@ -15,7 +15,25 @@ class GramIndex(NamedTuple):
     passages: np.ndarray
     weights: np.ndarray  # those of a passage add up to 1
     thresholds: np.ndarray  # one per passage
-    filter: np.ndarray  # a bit per hash slot, so that most n-grams of a document cost one cached read
+    filter: (
+        np.ndarray
+    )  # a Bloom filter of three bits in one word, so that most n-grams of a document cost one cached read
+
+
+@kernel
+def _filter_bits(gram: np.uint64) -> np.uint64:
+    bits = np.uint64(0)
+    for shift in range(46, 64, 6):
+        bits |= np.uint64(1) << (gram >> np.uint64(shift) & np.uint64(63))
+    return bits
+
+
+@kernel
+def _filter_of(grams: np.ndarray, size: int) -> np.ndarray:
+    words = np.zeros(size, np.uint64)
+    for gram in grams:
+        words[gram & np.uint64(size - 1)] |= _filter_bits(gram)
+    return words
 
 
 def index_grams(passages: Ragged, items: np.ndarray, thresholds: np.ndarray) -> GramIndex:
@@ -29,10 +47,19 @@ def index_grams(passages: Ragged, items: np.ndarray, thresholds: np.ndarray) -> 
     # An n-gram that k items share says little about any one of them.
     weights = 1 / np.bincount(gram_number, new_item)[gram_number]
     weights /= np.bincount(owners, weights)[owners]
-    bits = np.zeros(1 << min(max(len(grams).bit_length() + 3, 10), 28), np.uint8)
-    slots = grams & np.uint64(8 * len(bits) - 1)
-    np.bitwise_or.at(bits, slots >> np.uint64(3), np.uint8(1) << (slots & np.uint64(7)).astype(np.uint8))
-    return GramIndex(grams, owners, weights.astype(np.float32), thresholds, bits)
+    words = _filter_of(grams, 1 << (len(grams) // 2).bit_length())
+    return GramIndex(grams, owners, weights.astype(np.float32), thresholds, words)
+
+
+@kernel
+def _passing(shingles: np.ndarray, words: np.ndarray) -> np.ndarray:
+    passing = np.empty(len(shingles) + 1, np.uint64)
+    count = np.uint64(0)
+    for gram in shingles:
+        bits = _filter_bits(gram)
+        passing[count] = gram
+        count += np.uint64(words[gram & np.uint64(len(words) - 1)] & bits == bits)
+    return passing[:count]
 
 
 @kernel
@@ -43,19 +70,15 @@ def _best_covered(
     passages: np.ndarray,
     weights: np.ndarray,
     thresholds: np.ndarray,
-    bits: np.ndarray,
+    words: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     matched = np.full(len(offsets) - 1, -1, np.int32)
     coverage = np.zeros(len(matched), np.float32)
     scores = np.zeros(len(thresholds), np.float64)
     scored_in = np.full(len(thresholds), -1, np.int32)
-    mask = np.uint64(8 * len(bits) - 1)
     for row in range(len(matched)):
         counted = {-1}
-        for gram in shingles[offsets[row] : offsets[row + 1]]:
-            slot = gram & mask
-            if not bits[slot >> np.uint64(3)] >> (slot & np.uint64(7)) & 1:
-                continue
+        for gram in _passing(shingles[offsets[row] : offsets[row + 1]], words):
             entry = int(np.searchsorted(grams, gram))
             if entry == len(grams) or grams[entry] != gram or entry in counted:
                 continue

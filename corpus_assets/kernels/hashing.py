@@ -1,17 +1,19 @@
-"""Digests of rows, seeded priorities, and finding equal keys. Releases store these values: they must never change."""
+"""Digests of rows, checksums of tokens, and seeded priorities. Releases store these values: they must never change."""
+
+import itertools
 
 import numpy as np
 import xxhash
 
 from corpus_assets.kernels.compile import kernel
-from corpus_assets.kernels.ragged import Ragged, read_only
+from corpus_assets.kernels.ragged import Ragged
 
 
 def digests(rows: Ragged) -> np.ndarray:
     """The XXH3-128 of each row, as two uint64."""
     data = rows.values.view(np.uint8).data
     edges = (rows.offsets * rows.values.itemsize).tolist()
-    joined = b"".join([xxhash.xxh3_128_digest(data[a:b]) for a, b in zip(edges, edges[1:], strict=False)])
+    joined = b"".join([xxhash.xxh3_128_digest(data[a:b]) for a, b in itertools.pairwise(edges)])
     return np.frombuffer(joined, "<u8").reshape(-1, 2).copy()
 
 
@@ -24,39 +26,6 @@ def scramble(values: np.ndarray, seed: int | np.ndarray) -> np.ndarray:
         mixed *= np.uint64(factor)
     mixed ^= mixed >> np.uint64(31)
     return mixed
-
-
-@kernel
-def _first_equal(keys: np.ndarray) -> np.ndarray:
-    count = len(keys)
-    size = np.uint64(count + count // 2 + 1)
-    slots = np.full(count + count // 2 + 1, -1, np.int32)
-    first = np.empty(count, np.int32)
-    last = keys.shape[1] - 1
-    for row in range(count):
-        slot = ((keys[row, 0] * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) * size >> np.uint64(32)
-        while True:
-            other = slots[slot]
-            if other < 0:
-                slots[slot] = first[row] = row
-                break
-            if keys[other, 0] == keys[row, 0] and keys[other, last] == keys[row, last]:
-                first[row] = other
-                break
-            slot = slot + np.uint64(1) if slot + np.uint64(1) < size else np.uint64(0)
-    return first
-
-
-def first_equal(keys: np.ndarray) -> np.ndarray:
-    """For each 64- or 128-bit key, the position of the first one equal to it."""
-    return _first_equal(read_only(keys[:, None] if keys.ndim == 1 else keys).view(np.uint64))
-
-
-def positions_in(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """For each of the 64-bit keys `wanted`, its position in `known`, or -1."""
-    found = first_equal(np.concatenate([known.view(np.uint64), wanted.view(np.uint64)]))[len(known) :]
-    found[found >= len(known)] = -1
-    return found
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from corpus_assets.kernels.compile import kernel
 from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
 
+LEXED_BYTES = 500_000  # the hashes of this much text stay in the processor's cache from one kernel to the next
 _SPACE, _WORD, _SINGLE = 0, 1, 2
 # Thai and Lao, Myanmar, Khmer, kana, and the Han blocks: written without spaces, so each character is a token.
 _UNSPACED = [
@@ -92,7 +93,7 @@ def squeeze(texts: Ragged) -> tuple[Ragged, np.ndarray]:
 
 @kernel
 def _lex(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    hashes = np.empty(len(values) + 1, np.uint64)  # slot 0 takes the writes for leading spaces
+    hashes = np.empty(len(values) + 1, np.uint64)
     edges = np.zeros(len(offsets), np.int64)
     count, state = np.uint64(0), np.uint64(0)
     for row in range(len(offsets) - 1):
@@ -107,16 +108,16 @@ def _lex(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tuple[
                 point = np.uint64(wide)
                 at += np.uint64(width)
             kind = np.uint64(classes[point])
-            solid = (kind | kind >> np.uint64(1)) & np.uint64(1)
             word = kind & np.uint64(1)
-            starts = solid ^ (word & in_word)
-            count += starts
-            # Masks in place of branches: a token's first character clears the state, and a space leaves it alone.
-            state = (state & (starts - np.uint64(1))) * np.uint64(0x9E3779B97F4A7C15) + point + np.uint64(1)
-            hashes[count * solid] = state
+            goes_on = word & in_word
+            # Free of branches: a token's first character clears the state, and the next one overwrites a space's.
+            state = (state * np.uint64(0x9E3779B97F4A7C15) & np.uint64(0) - goes_on) + point + np.uint64(1)
+            count -= goes_on
+            hashes[count] = state
+            count += np.uint64(kind != _SPACE)
             in_word = word
         edges[row + 1] = count
-    return hashes[1 : np.int64(count) + 1], edges
+    return hashes[:count], edges
 
 
 def lex(texts: Ragged) -> Ragged:
@@ -154,23 +155,34 @@ def shingle(tokens: Ragged, width: int) -> Ragged:
 
 
 @kernel
-def _drop_repeats(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def _as_sets(values: np.ndarray, offsets: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Hashes are uniform, so a table that is indexed by their top bits and kept in order sorts them in linear time."""
+    empty = np.uint64(2**64 - 1)
+    table = np.empty(3 * longest + 1, np.uint64)
+    distinct = np.empty(len(values) + 1, np.uint64)
     edges = np.zeros(len(offsets), np.int64)
-    size = 0
+    size = np.uint64(0)
     for row in range(len(offsets) - 1):
-        for index in range(offsets[row], offsets[row + 1]):
-            if index == offsets[row] or values[index] != values[size - 1]:
-                values[size] = values[index]
-                size += 1
+        own = values[offsets[row] : offsets[row + 1]]
+        slots, used = np.uint64(2 * len(own)), np.uint64(0)
+        table[: 3 * len(own)] = empty
+        for index in range(len(own)):
+            carried = own[index]
+            slot = (carried >> np.uint64(32)) * slots >> np.uint64(32)
+            while table[slot] != empty and table[slot] != carried:
+                other = table[slot]
+                table[slot] = min(other, carried)
+                carried = max(other, carried)
+                slot += np.uint64(1)
+            table[slot] = carried
+            used = max(used, slot + np.uint64(1))
+        for value in table[:used]:
+            distinct[size] = value
+            size += np.uint64(value != empty)
         edges[row + 1] = size
-    return edges
+    return distinct[:size], edges
 
 
-def as_sets(rows: Ragged) -> Ragged:
+def as_sets(hashes: Ragged) -> Ragged:
     """Each row sorted, without repeats."""
-    values = rows.values.copy()
-    bounds = rows.offsets.tolist()
-    for start, end in zip(bounds, bounds[1:], strict=False):
-        values[start:end].sort()  # NumPy's SIMD sort is several times faster than Numba's
-    edges = _drop_repeats(values, rows.offsets)
-    return Ragged(values[: edges[-1]], edges)
+    return Ragged(*_as_sets(hashes.values, hashes.offsets, int(hashes.lengths.max(initial=0))))

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from corpus_assets.kernels.compile import kernel
-from corpus_assets.kernels.hashing import first_equal, scramble
+from corpus_assets.kernels.hashing import scramble
+from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.ragged import Ragged, read_only
 
 _BLOCK = 2048  # shingles that stay in the first-level cache while every permutation passes over them

@@ -7,8 +7,6 @@ import pyarrow as pa
 
 from corpus_assets.kernels.compile import kernel
 
-_ROW_COST = 32  # so that a batch of very short rows stays small too
-
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """Kernels are compiled anew for writable and read-only arguments, so inputs are always passed read-only."""
@@ -21,16 +19,6 @@ def offsets_from(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:], dtype=np.int64)
     return offsets
-
-
-def chunk_edges(offsets: np.ndarray, size: int) -> list[int]:
-    """Row numbers that cut the rows into chunks of at most `size` values, or one row."""
-    edges, count = [0], len(offsets) - 1
-    while edges[-1] < count:
-        first = edges[-1]
-        last = int(np.searchsorted(offsets, offsets[first] + size, "right")) - 1
-        edges.append(max(min(last, first + size // _ROW_COST), first + 1))
-    return edges
 
 
 @kernel

@@ -44,6 +44,7 @@ class Build:
         self.fresh = fresh
         self.inputs = Inputs(self.recipe)
         self.checksums = Checksums(self.recipe.work_folder)
+        self._text_entries: dict[Piece, Entry] = {}
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -69,6 +70,12 @@ class Build:
         self.checksums.compute(
             self.context, [*wanted, *((f, screen) for screen, own in self.inputs.screens for f in own)]
         )
+
+    def checksummed(self) -> bool:
+        """Whether the content of every input is known."""
+        screens = (file for _, own in self.inputs.screens for file in own)
+        pieces = (piece for piece in self.pieces if piece not in self._text_entries)
+        return all(map(self.checksums.of_content, [*(span.file for piece in pieces for span in piece.spans), *screens]))
 
     @cached_property
     def previous(self) -> Release | None:
@@ -110,23 +117,15 @@ class Build:
 
     def text_entry(self, piece: Piece) -> Entry | None:
         """None until the piece's files have been checksummed."""
-        spans = [
-            (
-                self.checksums.of_content(s.file),
-                s.file.format,
-                s.file.compression,
-                s.file.folder,
-                s.start,
-                s.stop,
-                s.limit,
-            )
-            for s in piece.spans
-        ]
-        if not all(span[0] for span in spans):
-            return None
-        limits = self.space.limits
-        treatment = [limits.largest_id, limits.eos] if piece.source.pretokenized else self.rules.identity()
-        return self.cache.entry("text", spans, piece.source.model_dump(mode="json", exclude=_NOT_READING), treatment)
+        if piece not in self._text_entries:
+            contents = [self.checksums.of_content(span.file) for span in piece.spans]
+            if not all(contents):
+                return None
+            spans = [(span.file.format, span.file.compression, span.file.folder, *span[1:]) for span in piece.spans]
+            limits, settings = self.space.limits, piece.source.model_dump(mode="json", exclude=_NOT_READING)
+            treatment = [limits.largest_id, limits.eos] if piece.source.pretokenized else self.rules.identity()
+            self._text_entries[piece] = self.cache.entry("text", contents, spans, settings, treatment)
+        return self._text_entries[piece]
 
     def is_cleaned(self, piece: Piece) -> bool:
         text = self.text_entry(piece)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.shelf import Shelf
+from corpus_assets.pipeline.releasing.shelf import Shelf
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.store.files import UNFINISHED, size_under, unfinished_name
 from corpus_assets.store.lock import locked

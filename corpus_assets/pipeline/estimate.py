@@ -126,7 +126,7 @@ def _sample_warnings(build: Build, corpus: Corpus, result: Estimate) -> list[str
 
 def _count(trial: Build, corpus: Corpus, result: Estimate, thorough: bool) -> str:
     sources, cleaned = corpus.sources(), corpus.column("reason", np.uint8) == Reason.KEPT
-    sizes = corpus.gather(lambda block: np.diff(block.text.mapped("offsets")), np.int64)
+    sizes = corpus.gather(lambda block: block.text.lengths(), np.int64)
     shares = np.array([own.sampled_share for own in result.sources])
     removed = np.zeros(corpus.count)
     rates, engine = [_USUAL_TOKENS_PER_BYTE] * len(shares), "gigatoken"

@@ -36,9 +36,7 @@ def check_inputs(build: Build, pieces: list[Piece]) -> None:
     _ = build.space, build.marker
     starts = [piece for piece in pieces if piece.spans[0].start == 0]
     firsts = {piece.code: piece for piece in reversed(starts)}
-    chosen = list(
-        {id(piece): piece for piece in [*firsts.values(), *starts[:: len(starts) // _MOST_PROBES + 1]]}.values()
-    )
+    chosen = list(dict.fromkeys([*firsts.values(), *starts[:: len(starts) // _MOST_PROBES + 1]]))
     batches = [chosen[at : at + _PROBES_PER_TASK] for at in range(0, len(chosen), _PROBES_PER_TASK)]
     results = build.context.run(
         "Probing inputs", _probe_all, [(batch, build.space.limits.largest_id) for batch in batches]

@@ -14,13 +14,13 @@ from corpus_assets.execution.observer import Observer
 from corpus_assets.execution.workers import Workers
 from corpus_assets.formats import release
 from corpus_assets.formats.release import Json
-from corpus_assets.pipeline.assembly import assemble, split_plan, warnings_of
-from corpus_assets.pipeline.binaries import PlannedOutput, plan_outputs, write_parts
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.continuity import extended_release
 from corpus_assets.pipeline.graph import StepReport
 from corpus_assets.pipeline.preflight import check_before_building
-from corpus_assets.pipeline.shelf import Shelf, identify
+from corpus_assets.pipeline.releasing.assembly import assemble, split_plan, warnings_of
+from corpus_assets.pipeline.releasing.binaries import PlannedOutput, plan_outputs, write_parts
+from corpus_assets.pipeline.releasing.shelf import Shelf, identify
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.describe.statistics import count_documents, example_pairs
@@ -29,7 +29,7 @@ from corpus_assets.stages.verify.verification import require_passed, verify
 from corpus_assets.store.files import read_sealed, write_sealed
 from corpus_assets.store.lock import locked
 
-_FILES_SHOWN = 100
+_FILES_SHOWN = 20  # per partition; Dagster takes long to record a table
 
 
 class Steps:
@@ -59,14 +59,9 @@ class Steps:
         step: Callable[[set[int]], StepReport] = getattr(self, name)
         report = step(keys)
         report.values["seconds"] = round(time.monotonic() - started, 2)
-        if self._checksummed():
+        if self.build.checksummed():
             write_sealed(saved, [[self.identity["id"], self.recipe.partitions], report.values, report.by_partition])
         return report
-
-    def _checksummed(self) -> bool:
-        build = self.build
-        files = [span.file for piece in build.pieces for span in piece.spans]
-        return all(map(build.checksums.of_content, files + [file for _, own in build.inputs.screens for file in own]))
 
     @cached_property
     def identity(self) -> Json:
@@ -87,7 +82,7 @@ class Steps:
 
     def finished(self) -> Json | None:
         """The identity of this build's release, if it is on the shelf. Under --fresh a damaged one does not count."""
-        if self._finished is None and self._checksummed():
+        if self._finished is None and self.build.checksummed():
             folder = self.shelf.releases / self.identity["id"]
             self._finished = {}
             if folder.exists():

@@ -35,12 +35,12 @@ def settle_token_space(context: Context, inputs: Inputs, continuation: Continuat
         old, new = previous.manifest["tokenizer"], tokenizer and tokenizer.info
         if old and new and old["vocabulary"] != new["vocabulary"]:
             raise edit_refused("the sources' tokenizer", previous)
-        if previous.manifest["framing"] != {"before": list(framing.before), "after": list(framing.after)}:
+        if previous.manifest["framing"] != framing.describe():
             raise edit_refused("outputs or eos_id (the token that ends documents)", previous)
     largest = tokenizer.info["largest_id"] if tokenizer else settings.vocab_size - 1 if settings else None
     _require_fitting_dtypes(recipe, max([largest or 0, *framing.after]))
     limit = min(output.largest_id for output in recipe.outputs) if largest is None else largest
-    return TokenSpace(tokenizer, framing, TokenLimits(limit, next(iter(framing.after), None)))
+    return TokenSpace(tokenizer, framing, TokenLimits(limit, framing.eos))
 
 
 def _common_tokenizer(context: Context, inputs: Inputs, own: Entry | None) -> Entry | None:

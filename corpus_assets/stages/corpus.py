@@ -116,10 +116,3 @@ class Corpus:
     @cached_property
     def _file_starts(self) -> np.ndarray:
         return np.array([rows.first for rows in self.files], np.int64)
-
-
-def batched_by_weight(weights: list[int] | np.ndarray, target: float) -> list[range]:
-    """Consecutive items, in runs that each weigh about `target`."""
-    batch = offsets_from(weights)[:-1] // max(int(target), 1)
-    edges = [*np.flatnonzero(np.diff(batch, prepend=-1)).tolist(), len(batch)]
-    return [range(first, last) for first, last in zip(edges, edges[1:], strict=False)]

@@ -1,6 +1,7 @@
 """Finished results in the work folder. Resume, refresh and caching are this one mechanism."""
 
 import hashlib
+import itertools
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +12,8 @@ import numpy as np
 import xxhash
 
 from corpus_assets.formats.npy import ArrayWriter, mapped
-from corpus_assets.kernels.ragged import Ragged, chunk_edges
+from corpus_assets.kernels.batching import chunk_edges
+from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.store.files import read_sealed, stamp, unfinished_name, write_sealed
 from corpus_assets.store.fingerprint import CACHE_VERSION, fingerprint
 
@@ -119,21 +121,23 @@ class Entry:
     def mapped(self, name: str) -> np.ndarray:
         return mapped(f"{self.path}/{name}.npy")
 
-    def rows(self, first: int = 0, last: int | None = None) -> Ragged:
-        offsets = self.mapped("offsets")[first : None if last is None else last + 1]
-        return Ragged(self.mapped("values")[offsets[0] : offsets[-1]], offsets - offsets[0])
+    def lengths(self, rows: np.ndarray | None = None) -> np.ndarray:
+        offsets = self.mapped("offsets")
+        return np.diff(offsets) if rows is None else offsets[rows + 1] - offsets[rows]
 
     def take(self, rows: np.ndarray, most: int | np.ndarray = 2**62) -> Ragged:
         """Chosen rows, or the first `most` values of each."""
-        offsets = self.mapped("offsets")
-        lengths = offsets[rows + 1] - offsets[rows]
-        return Ragged.from_ranges(self.mapped("values"), offsets[rows], np.minimum(lengths, most))
+        starts = self.mapped("offsets")[rows]
+        return Ragged.from_ranges(self.mapped("values"), starts, np.minimum(self.lengths(rows), most))
 
     def batches(self, size: int) -> Iterator[tuple[int, Ragged]]:
-        """The rows in batches of about `size` values, each with the number of its first row."""
-        edges = chunk_edges(self.mapped("offsets"), size)
-        for first, last in zip(edges, edges[1:], strict=False):
-            yield first, self.rows(first, last)
+        """The rows in batches of about `size` values, each with the number of its first row.
+
+        Each batch has a map of its own, so that the pages of those before it leave this process's memory.
+        """
+        offsets = self.mapped("offsets")
+        for first, last in itertools.pairwise(chunk_edges(offsets, size)):
+            yield first, Ragged(self.mapped("values"), offsets).slice(first, last)
 
 
 class Cache:

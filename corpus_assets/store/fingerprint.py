@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 # Raise this when a change alters what any stage writes to the work folder.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 
 def _plain(value: Any) -> Any:

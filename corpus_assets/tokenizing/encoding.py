@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.kernels.batching import chunk_edges
 from corpus_assets.kernels.hashing import scramble
-from corpus_assets.kernels.ragged import Ragged, chunk_edges, offsets_from
+from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.tokenizing.vocabulary import Vocabulary
 from corpus_assets.tokenizing.words import WordEncoder, encodes_by_word
 
@@ -104,7 +105,7 @@ _encoders = _Encoders()
 
 def encoder_in(folder: Path, digest: str) -> Encoder:
     """Kept between a worker's tasks. `digest` tells tokenizers apart."""
-    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # each worker has one core
     if digest not in _encoders.by_digest:
         _encoders.by_digest = {digest: Encoder(Vocabulary.read(folder))}
     return _encoders.by_digest[digest]

@@ -4,9 +4,8 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any
 
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import AddedToken, Tokenizer, models
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.tokenizing.vocabulary import Vocabulary
@@ -51,36 +50,38 @@ def load_vocabulary(base: Path, name: str, key: str) -> Vocabulary:
     """Saved truncation, padding and dropout are dropped, since each would change a corpus silently."""
     definition, *configs = local_files(base, name) or _hub_files(name, key)
     try:
-        data = json.loads(Tokenizer.from_str(definition.read_text("utf-8-sig")).to_str())
+        tokenizer = Tokenizer.from_str(definition.read_text("utf-8-sig"))
         named = {role: value for file in configs for role, value in json.loads(file.read_bytes()).items()}
     except Exception as error:  # tokenizers raises plain Exception
         raise CorpusError(f"{key}: {name} is not a tokenizer.json that tokenizers 0.23 reads ({error})") from None
-    data["truncation"] = data["padding"] = None
-    if data["model"].get("dropout"):
-        data["model"]["dropout"] = None
-    _hide_control_pieces(data)
-    tokenizer = Tokenizer.from_str(json.dumps(data))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    if isinstance(tokenizer.model, models.BPE) and tokenizer.model.dropout:
+        tokenizer.model.dropout = None
+    if isinstance(tokenizer.model, models.Unigram):
+        tokenizer = _with_control_pieces_hidden(tokenizer)
     roles = {}
     for role in ("eos_token", "bos_token", "unk_token", "pad_token", "cls_token", "sep_token", "mask_token"):
         token = named.get(role)
         token = token.get("content") if isinstance(token, dict) else token
         if isinstance(token, str) and tokenizer.token_to_id(token) is not None:
             roles[role] = token
-    return Vocabulary(tokenizer.to_str(), roles)
+    return Vocabulary.of(tokenizer, roles)
 
 
-def _hide_control_pieces(data: dict[str, Any]) -> None:
+def _with_control_pieces_hidden(tokenizer: Tokenizer) -> Tokenizer:
     """A Unigram model lists `</s>` among its pieces, and would pick it for that spelling in a document."""
+    data = json.loads(tokenizer.to_str())
     model = data["model"]
-    if model["type"] == "Unigram":
-        for token in data["added_tokens"]:
-            if token["special"] and token["id"] < len(model["vocab"]) and token["id"] != model["unk_id"]:
-                model["vocab"][token["id"]][1] = _NEVER_CHOSEN
+    for token in data["added_tokens"]:
+        if token["special"] and token["id"] < len(model["vocab"]) and token["id"] != model["unk_id"]:
+            model["vocab"][token["id"]][1] = _NEVER_CHOSEN
+    return Tokenizer.from_str(json.dumps(data))
 
 
 def with_framing_tokens(vocabulary: Vocabulary, eos: str | None, bos: str | None) -> Vocabulary:
     """Settles which token ends a document, and makes it and any start token control tokens."""
-    tokenizer = Tokenizer.from_str(vocabulary.definition)
+    tokenizer = vocabulary.tokenizer
     special = [token.content for token in tokenizer.get_added_tokens_decoder().values() if token.special]
     usual = [token for token in _USUAL_EOS if token in special]
     eos = eos or vocabulary.roles.get("eos_token") or (usual[0] if len(usual) == 1 else None)
@@ -93,6 +94,7 @@ def with_framing_tokens(vocabulary: Vocabulary, eos: str | None, bos: str | None
             if tokenizer.token_to_id(token) is None:
                 raise CorpusError(f"tokenizer.{key}: {token!r} is not in the vocabulary; {listed}")
             if token not in special:
+                tokenizer = Tokenizer.from_str(tokenizer.to_str())
                 tokenizer.add_special_tokens([AddedToken(token, normalized=False, special=True)])
             roles[f"{key}_token"] = token
-    return Vocabulary(tokenizer.to_str(), dict(sorted(roles.items())))
+    return Vocabulary.of(tokenizer, dict(sorted(roles.items())))

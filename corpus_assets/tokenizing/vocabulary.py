@@ -21,6 +21,13 @@ class Framing:
     def __len__(self) -> int:
         return len(self.before) + len(self.after)
 
+    @property
+    def eos(self) -> int | None:
+        return self.after[0] if self.after else None
+
+    def describe(self) -> dict[str, list[int]]:
+        return {"before": list(self.before), "after": list(self.after)}
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -31,6 +38,14 @@ class Vocabulary:
     def read(cls, folder: Path) -> "Vocabulary":
         roles = json.loads((folder / "special_tokens_map.json").read_bytes())
         return cls((folder / "tokenizer.json").read_bytes().decode(), roles)
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, roles: dict[str, str]) -> "Vocabulary":
+        """Keeps `tokenizer`, since parsing a large one again takes a second."""
+        vocabulary = cls(tokenizer.to_str(), roles)
+        tokenizer.encode_special_tokens = True
+        vars(vocabulary)["tokenizer"] = tokenizer
+        return vocabulary
 
     def write(self, folder: Path) -> None:
         config = {

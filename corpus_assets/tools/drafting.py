@@ -13,7 +13,7 @@ import yaml
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.steps import TokenizerSettings
-from corpus_assets.stages.clean.groups import group_keys
+from corpus_assets.stages.clean.groups import Label, group_keys
 from corpus_assets.stages.ingest.documents import Tally, group_field, read_documents
 from corpus_assets.stages.ingest.listing import list_sources
 from corpus_assets.stages.ingest.pieces import pieces_of, spans_of
@@ -113,7 +113,7 @@ def _measure(recipe: Recipe) -> tuple[_Size, list[Ragged]]:
                     keys = (
                         [0] * len(rows)
                         if field is None
-                        else group_keys(documents.labels[field], source.settings)[0].tolist()
+                        else group_keys(Label.of(documents.labels[field]), source.settings)[0].tolist()
                     )
                     for row, key in enumerate(keys):
                         if len(rows[row]):

@@ -8,7 +8,7 @@ import lzma
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 
@@ -63,8 +63,7 @@ class InputFile:
         return self.location.replace(f"@{self.revision}", "", 1) if self.revision else self.name
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """The records that start in a range of a file's bytes; at most `limit` of them."""
 
     file: InputFile

@@ -1,5 +1,6 @@
 """Megatron and flat token files as inputs."""
 
+import itertools
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -8,7 +9,8 @@ import numpy as np
 from corpus_assets.formats.inputs.files import Records, Span, UnreadableFile, open_raw
 from corpus_assets.formats.inputs.splitting import open_span, split_records, too_large
 from corpus_assets.formats.tokens.megatron import parse_index
-from corpus_assets.kernels.ragged import Ragged, chunk_edges
+from corpus_assets.kernels.batching import chunk_edges
+from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.sources import Source
 
 _SEARCH_BYTES = 1 << 20
@@ -29,7 +31,7 @@ def read_megatron(span: Span, settings: Source, fields: list[str], batch_bytes: 
     offsets = offsets[low : high + 1]
     edges = chunk_edges(offsets, min(batch_bytes, settings.max_record_bytes) // width)
     with open_raw(span.file, settings) as stream:
-        for first, last in zip(edges, edges[1:], strict=False):
+        for first, last in itertools.pairwise(edges):
             size = int(offsets[last] - offsets[first]) * width
             if size > settings.max_record_bytes:
                 yield Records(1, {fields[0]: [None]}, fields[:1], {0: too_large(settings.max_record_bytes)})

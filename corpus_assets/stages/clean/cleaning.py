@@ -4,13 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from corpus_assets.kernels.hashing import digests
 from corpus_assets.kernels.lexing import squeeze
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.sources import Source
-from corpus_assets.stages.clean.groups import group_keys
+from corpus_assets.stages.clean.groups import Label, group_keys, group_name_writer
 from corpus_assets.stages.clean.rules import Rules, drop
 from corpus_assets.stages.ingest.checksums import reading
 from corpus_assets.stages.ingest.documents import Documents, Tally, group_field, read_documents
@@ -18,7 +17,6 @@ from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.reasons import Reason
 from corpus_assets.store.cache import Draft, Entry
 
-GROUP_NAMES = pa.schema([("key", pa.int64()), ("name", pa.large_string())])
 _CHARS_PER_TOKEN = 4  # lets families.link_min_chars apply to token rows
 _MAX_DISTINCT_PROBLEMS = 1000
 
@@ -40,13 +38,17 @@ def _clean_piece(entry: Entry, piece: Piece, rules: Rules, limits: TokenLimits, 
     edits: Counter[str] = Counter()
     messages: dict[str, int] = {}
     count = size = 0
-    with entry.create() as draft, pa.ipc.new_file(str(draft.path / "groups.arrow"), GROUP_NAMES) as group_names:
+    with entry.create() as draft, group_name_writer(draft) as group_names:
         for documents in read_documents(piece, limits.largest_id, batch_bytes, tally):
-            payload, columns = clean_documents(documents, piece.source, rules, limits, edits)
+            payload, columns = _clean_documents(documents, piece.source, rules, limits, edits)
             draft.append_rows(payload)
-            draft.append(**columns, **_link_keys(documents, piece.source))
+            draft.append(**columns)
+            labels = {field: Label.of(values) for field, values in documents.labels.items()}
+            for kind, field in [("solution", piece.source.solution), ("parent", piece.source.derived_from)]:
+                if field:
+                    draft.append(**{f"{kind}_digest": labels[field].digests, f"{kind}_chars": labels[field].characters})
             if (field := group_field(piece.source)) is not None:
-                keys, names = group_keys(documents.labels[field], piece.source)
+                keys, names = group_keys(labels[field], piece.source)
                 draft.append(group=keys)
                 group_names.write_table(names)
             _note_problems(draft, documents.problems, count, messages)
@@ -63,7 +65,7 @@ def _clean_piece(entry: Entry, piece: Piece, rules: Rules, limits: TokenLimits, 
         )
 
 
-def clean_documents(
+def _clean_documents(
     documents: Documents, source: Source, rules: Rules, limits: TokenLimits, edits: Counter[str]
 ) -> tuple[Ragged, dict[str, np.ndarray]]:
     payload = documents.payload
@@ -92,15 +94,6 @@ def _without_final(rows: Ragged, eos: int | None) -> Ragged:
     return Ragged.from_ranges(rows.values, rows.offsets[:-1], rows.lengths - ends_with_it)
 
 
-def _link_keys(documents: Documents, source: Source) -> dict[str, np.ndarray]:
-    columns = {}
-    for kind, field in [("solution", source.solution), ("parent", source.derived_from)]:
-        if field:
-            normalized, columns[f"{kind}_chars"] = squeeze(documents.labels[field])
-            columns[f"{kind}_digest"] = digests(normalized)
-    return columns
-
-
 def _note_problems(draft: Draft, problems: dict[int, str], first_row: int, messages: dict[str, int]) -> None:
     rows = sorted(problems)
     numbers = []
@@ -108,8 +101,3 @@ def _note_problems(draft: Draft, problems: dict[int, str], first_row: int, messa
         known = problems[row] in messages or len(messages) < _MAX_DISTINCT_PROBLEMS
         numbers.append(messages.setdefault(problems[row] if known else "it cannot be read", len(messages)))
     draft.append(problem_row=np.array(rows, np.int64) + first_row, problem=np.array(numbers, np.int32))
-
-
-def group_names_in(entry: Entry) -> pa.Table:
-    with pa.OSFile(str(entry.path / "groups.arrow")) as file:
-        return pa.ipc.open_file(file).read_all()

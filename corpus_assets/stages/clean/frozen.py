@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.formats.provenance import read_batches, to_numpy
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.stages.clean.cleaning import GROUP_NAMES
+from corpus_assets.stages.clean.groups import group_name_writer
 from corpus_assets.stages.reasons import Reason
 from corpus_assets.store.cache import Entry
 
@@ -21,7 +21,7 @@ def load_frozen(entry: Entry, heldouts: Path, pretokenized: bool, source_names: 
     """Takes the rows of one kind, text or tokens. Removed members of the heldouts' families come with keys only."""
     reasons = pa.array([reason.name.lower() for reason in Reason])
     count = seen = 0
-    with entry.create() as draft, pa.ipc.new_file(str(draft.path / "groups.arrow"), GROUP_NAMES) as group_names:
+    with entry.create() as draft, group_name_writer(draft) as group_names:
         for batch in read_batches(heldouts):
             wanted = to_numpy(pc.is_valid(batch["token_ids"])) == pretokenized
             table = batch.filter(wanted)
@@ -36,7 +36,9 @@ def load_frozen(entry: Entry, heldouts: Path, pretokenized: bool, source_names: 
                     former_reason=former,
                     stored_row=seen + np.flatnonzero(wanted),
                 )
-                group_names.write_table(pa.table([table["group_key"], table["group"]], GROUP_NAMES))
+                group_names.write_table(
+                    pa.table({"key": table["group_key"], "name": table["group"].cast(pa.large_string())})
+                )
             count, seen = count + len(table), seen + len(batch)
         draft.info["count"] = count
 

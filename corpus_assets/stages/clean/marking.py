@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from corpus_assets.kernels.coverage import best_covered
-from corpus_assets.kernels.lexing import lex, shingle
+from corpus_assets.kernels.lexing import LEXED_BYTES, lex, shingle
 from corpus_assets.kernels.minhash import band_keys, permutations, sign, sketches
 from corpus_assets.recipe.steps import Near
 from corpus_assets.stages.clean.screening import GRAM_TOKENS, load_index
 from corpus_assets.stages.reasons import Reason
 from corpus_assets.store.cache import Entry
-
-_LEX_BYTES = 500_000  # the hashes of this much text stay in the processor's cache from one kernel to the next
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ def mark_piece(entry: Entry, text: Entry, marker: Marker) -> None:
     with entry.create() as draft:
         if len(reasons) and (index or marker.near):
             permutation = marker.permutations.load("permutations") if marker.permutations else None
-            for first, texts in text.batches(_LEX_BYTES):
+            for first, texts in text.batches(LEXED_BYTES):
                 tokens = lex(texts)
                 if index:
                     passage, coverage = best_covered(shingle(tokens, GRAM_TOKENS), index)

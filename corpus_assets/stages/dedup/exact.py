@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corpus_assets.kernels.greedy import first_holders
-from corpus_assets.kernels.hashing import first_equal
+from corpus_assets.kernels.keys import first_equal
 from corpus_assets.stages.clean.frozen import KEY_KINDS
 from corpus_assets.stages.corpus import Corpus
 

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from corpus_assets.kernels.batching import batched_by_weight, chunks
 from corpus_assets.kernels.components import Components
-from corpus_assets.kernels.lexing import as_sets, lex, shingle
+from corpus_assets.kernels.lexing import LEXED_BYTES, as_sets, lex, shingle
 from corpus_assets.kernels.minhash import candidate_pairs, least_agreement, shared_buckets
-from corpus_assets.kernels.ragged import Ragged, chunk_edges, offsets_from
+from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.kernels.similarity import FIXED, PROBE, Matches, join_similar
 from corpus_assets.recipe.steps import Near
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.corpus import Corpus, batched_by_weight
+from corpus_assets.stages.corpus import Corpus
 from corpus_assets.store.cache import Entry
 from corpus_assets.store.shuffle import Placed, read_range, runs_in, write_runs
 
@@ -20,7 +21,6 @@ ABSENT = 255  # the role of a document that takes no part
 # Fixed, not taken from the memory setting: which clusters are joined together can decide between equal twins.
 _JOIN_SHINGLES = 1_000_000
 _BAND_BYTES_PER_DOCUMENT = 12
-_LEX_BYTES = 500_000
 
 
 class NearResult(NamedTuple):
@@ -117,9 +117,7 @@ def _write_sets(
     target = min(sum(weights) / (3 * context.workers.count), context.sizes.run_bytes)
     tasks = []
     for number, batch in enumerate(batched_by_weight(weights, target)):
-        own = [
-            (corpus.blocks[block].text, rows, places[place]) for block, rows, place in shares[batch.start : batch.stop]
-        ]
+        own = [(corpus.blocks[block].text, rows, places[place]) for block, rows, place in shares[batch]]
         tasks.append((context.cache.scratch("sets", number), own, near.shingle, context.sizes.run_bytes))
     context.run("Shingling candidates", _shingle_candidates, tasks)
     return runs_in(task[0] for task in tasks)
@@ -130,10 +128,8 @@ def _shingle_candidates(
 ) -> None:
     def batches() -> Iterator[Placed]:
         for text, rows, places in shares:
-            offsets = text.mapped("offsets")
-            edges = chunk_edges(offsets_from(offsets[rows + 1] - offsets[rows]), _LEX_BYTES)
-            for first, last in zip(edges, edges[1:], strict=False):
-                yield places[first:last], as_sets(shingle(lex(text.take(rows[first:last])), width))
+            for own in chunks(text.lengths(rows), LEXED_BYTES):
+                yield places[own], as_sets(shingle(lex(text.take(rows[own])), width))
 
     write_runs(entry, batches(), size)
 

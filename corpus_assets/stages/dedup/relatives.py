@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.kernels.hashing import positions_in
+from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus import Corpus

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corpus_assets.kernels.hashing import first_equal
+from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.lexing import squeeze
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.kernels.windows import bucketed_windows, cut_windows

@@ -6,7 +6,8 @@ So a uid stays when other files come or go, and a record that is edited gets a n
 import numpy as np
 import xxhash
 
-from corpus_assets.kernels.hashing import first_equal, scramble
+from corpus_assets.kernels.hashing import scramble
+from corpus_assets.kernels.keys import first_equal
 from corpus_assets.stages.corpus import Corpus
 
 

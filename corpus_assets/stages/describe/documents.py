@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from corpus_assets.formats import release
 from corpus_assets.formats.provenance import digest_array, read_batches, write_table
+from corpus_assets.kernels.keys import look_up
 from corpus_assets.stages.families.joining import NO_FAMILY
 from corpus_assets.stages.reasons import Reason, is_removal
 from corpus_assets.stages.split.selection import Tokenized
@@ -16,14 +17,6 @@ from corpus_assets.store.cache import Entry
 
 _STRETCH = 1 << 17
 Columns = dict[str, Any]
-
-
-def look_up(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `wanted` are among the sorted `keys`, and where."""
-    places = np.searchsorted(keys, wanted.astype(keys.dtype))
-    found = places < len(keys)
-    found[found] = keys[places[found]] == wanted[found]
-    return found, places[found]
 
 
 class Ledger:
@@ -61,8 +54,7 @@ class Ledger:
 
     def facts(self, number: int, documents: np.ndarray) -> Columns:
         rows = documents - self.corpus.offsets[number]
-        offsets = self.data.texts[number].mapped("offsets")
-        sizes = (offsets[rows + 1] - offsets[rows]).astype(np.int32) * (not self.corpus.blocks[number].pretokenized)
+        sizes = self.data.texts[number].lengths(rows).astype(np.int32) * (not self.corpus.blocks[number].pretokenized)
         checksums = self.data.tokens[number].mapped("checksum")[rows]
         truncated, places = look_up(self.selection.mapped("truncated"), documents)
         sizes[truncated] = self.selection.mapped("truncated_bytes")[places]

@@ -9,22 +9,18 @@ import pyarrow.compute as pc
 
 from corpus_assets.formats import release
 from corpus_assets.formats.provenance import HELDOUTS, digest_array, read_batches, write_table
-from corpus_assets.kernels.ragged import chunk_edges, offsets_from
-from corpus_assets.stages.clean.cleaning import group_names_in
+from corpus_assets.kernels.batching import chunks
+from corpus_assets.kernels.keys import look_up
 from corpus_assets.stages.clean.frozen import KEY_KINDS
+from corpus_assets.stages.clean.groups import group_names
 from corpus_assets.stages.dedup.fates import LINK_KINDS
-from corpus_assets.stages.describe.documents import Columns, Ledger, look_up
+from corpus_assets.stages.describe.documents import Columns, Ledger
 from corpus_assets.stages.reasons import Reason
 from corpus_assets.stages.split.selection import Tokenized
 from corpus_assets.store.cache import Entry
 
 _HELDOUT_GROUP_ROWS = 1024
 _HELDOUT_BATCH = 8_000_000
-
-
-def group_names(text: Entry, keys: np.ndarray) -> pa.Array:
-    known = group_names_in(text)
-    return known["name"].take(pc.index_in(keys, known["key"].combine_chunks())).combine_chunks().cast(pa.string())
 
 
 def write_families(folder: Path, data: Tokenized, selection: Entry, names: list[str], heldouts: Path | None) -> None:
@@ -72,9 +68,8 @@ def write_heldouts(folder: Path, data: Tokenized, selection: Entry, names: list[
     def members() -> Iterator[Columns]:
         for number, rows in ledger.stretches():
             documents = rows.start + np.flatnonzero(member[rows])
-            sizes = np.diff(data.texts[number].mapped("offsets"))[documents - data.corpus.offsets[number]]
-            edges = chunk_edges(offsets_from(sizes), _HELDOUT_BATCH)
-            yield from (_member_rows(ledger, number, documents[a:b]) for a, b in zip(edges, edges[1:], strict=False))
+            sizes = data.texts[number].lengths(documents - data.corpus.offsets[number])
+            yield from (_member_rows(ledger, number, documents[own]) for own in chunks(sizes, _HELDOUT_BATCH))
 
     if member.any():
         write_table(folder, release.HELDOUTS, members(), _HELDOUT_GROUP_ROWS)

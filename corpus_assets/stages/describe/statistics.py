@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from corpus_assets.formats.release import SMALL, SPLITS
+from corpus_assets.kernels.keys import look_up, sum_by
+from corpus_assets.stages.clean.groups import group_names
 from corpus_assets.stages.corpus import Corpus
 from corpus_assets.stages.dedup.fates import LINK_KINDS
-from corpus_assets.stages.describe.documents import Ledger, look_up
-from corpus_assets.stages.describe.kinship import group_names
+from corpus_assets.stages.describe.documents import Ledger
 from corpus_assets.stages.reasons import Reason, is_removal
-from corpus_assets.stages.split.heldouts import sum_by
 from corpus_assets.stages.split.selection import Tokenized
 from corpus_assets.store.cache import Entry
 

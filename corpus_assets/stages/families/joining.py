@@ -3,7 +3,7 @@
 import numpy as np
 
 from corpus_assets.kernels.components import Components
-from corpus_assets.kernels.hashing import first_equal
+from corpus_assets.kernels.keys import first_equal
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus import Corpus
 from corpus_assets.store.cache import Entry

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats.inputs.files import InputFile, open_raw
+from corpus_assets.kernels.batching import batched_by_weight
 from corpus_assets.recipe.sources import Files
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.remote import remote_stamp, retrying
@@ -67,20 +68,17 @@ class Checksums:
 
     def of_content(self, file: InputFile) -> list[str] | None:
         """The checksums of the file and its index, once both are known."""
-        found = [self.known(one) for one in filter(None, [file, file.index])]
-        return [checksum for checksum in found if checksum] if all(found) else None
+        own, index = self.known(file), file.index and self.known(file.index)
+        if not own or (file.index and not index):
+            return None
+        return [own, index] if index else [own]
 
     def compute(self, context: Context, wanted: Iterable[Wanted]) -> None:
-        missing = {one.location: (one, settings) for file, settings in wanted for one in (file, file.index) if one}
-        batches: list[list[Wanted]] = []
-        size = _TASK_BYTES
-        for file, settings in missing.values():
-            if not self.known(file):
-                if size >= _TASK_BYTES:
-                    batches.append([])
-                    size = 0
-                batches[-1].append((file, settings))
-                size += file.size + _FILE_COST
+        files = {one.location: (one, settings) for file, settings in wanted for one in (file, file.index) if one}
+        missing = [(file, settings) for file, settings in files.values() if not self.known(file)]
+        batches = [
+            missing[own] for own in batched_by_weight([file.size + _FILE_COST for file, _ in missing], _TASK_BYTES)
+        ]
         saved = time.monotonic()
         for number, results in context.as_done("Checksumming inputs", _checksum_all, [(one,) for one in batches]):
             for (file, _), checksum in zip(batches[number], results, strict=True):

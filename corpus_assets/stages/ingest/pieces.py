@@ -1,7 +1,7 @@
 """The unit of work: a file, a range of a large one, or a run of small ones."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import xxhash
 
@@ -15,11 +15,10 @@ from corpus_assets.store.cache import Entry
 
 PIECE_BYTES = 16_000_000
 BUNDLE_ABOVE_FILES = 200
-_BUNDLE_BYTES = 8_000_000
 _FILE_COST = 16_000  # opening a file takes about as long as reading this much
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Piece:
     code: int
     source: Source
@@ -53,7 +52,7 @@ def pieces_of(source: ListedSource, spans: list[Span]) -> Iterator[Piece]:
     bundle: list[Span] = []
     for span in spans:
         bundle.append(span)
-        chance_to_end = (span.file.size + _FILE_COST) / _BUNDLE_BYTES
+        chance_to_end = (span.file.size + _FILE_COST) / PIECE_BYTES
         if not bundling or span is spans[-1] or _name_hash(span.file.lasting_name) < chance_to_end * 2**64:
             yield Piece(source.code, source.settings, tuple(bundle))
             bundle = []
@@ -75,7 +74,7 @@ def within_limit(context: Context, source: ListedSource, spans: list[Span]) -> l
         context.run(f"Counting {settings.name}", _count, [task for task in tasks if not task[0].ready()])
         for entry, span in zip(entries, wave, strict=True):
             if left:
-                kept.append(replace(span, limit=left) if entry.info["records"] >= left else span)
+                kept.append(span._replace(limit=left) if entry.info["records"] >= left else span)
                 left -= min(entry.info["records"], left)
     return kept
 

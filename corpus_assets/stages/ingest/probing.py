@@ -50,7 +50,7 @@ def leading_sample(piece: Piece) -> tuple[Piece, float]:
         return records.count, min(read / (span.size * _expansion(span.file, piece.source)), 1.0)
 
     count, share = reading(span.file, piece.source, first_block)
-    return replace(piece, spans=(replace(span, limit=count or None),)), share
+    return replace(piece, spans=(span._replace(limit=count or None),)), share
 
 
 def _expansion(file: InputFile, source: Source) -> float:

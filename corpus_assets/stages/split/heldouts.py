@@ -6,7 +6,8 @@ import numpy as np
 
 from corpus_assets.formats.release import SMALL, SPLITS, TEST, VALIDATION
 from corpus_assets.kernels.greedy import fill_quotas
-from corpus_assets.kernels.hashing import positions_in, scramble
+from corpus_assets.kernels.hashing import scramble
+from corpus_assets.kernels.keys import positions_in, sum_by
 from corpus_assets.recipe.steps import Split
 from corpus_assets.stages.corpus import Corpus
 from corpus_assets.stages.split.budget import apportion
@@ -92,12 +93,3 @@ def _results(
         for name, quota, tokens, cause in zip(names, quotas.tolist(), filled.tolist(), causes, strict=True)
         if quota
     ]
-
-
-def sum_by(keys: np.ndarray, values: np.ndarray | None, size: int) -> np.ndarray:
-    """`np.bincount` in whole numbers, a stretch at a time, since it copies its arguments at eight bytes each."""
-    totals = np.zeros(size, np.int64)
-    for start in range(0, len(keys), 1 << 20):
-        rows = slice(start, start + (1 << 20))
-        np.add.at(totals, keys[rows], 1 if values is None else values[rows].astype(np.int64))
-    return totals

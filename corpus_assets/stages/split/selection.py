@@ -1,6 +1,6 @@
 """The global split step: which documents the release holds, how long they are, and in which split."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def select(context: Context, data: Tokenized, heldouts_frozen: bool) -> Entry:
     Per truncated document, in order: truncated, and the truncated_checksum and truncated_bytes of what is left.
     """
     recipe, corpus = context.recipe, data.corpus
-    settings = [recipe.budget, recipe.split, recipe.seed, heldouts_frozen, asdict(data.framing)]
+    settings = [recipe.budget, recipe.split, recipe.seed, heldouts_frozen, data.framing.describe()]
     barring = data.tokenizer and data.tokenizer.info.get("sample")
     entry = context.cache.entry("splits", data.families.key, [tokens.key for tokens in data.tokens], barring, settings)
     if entry.ready():
@@ -79,7 +79,7 @@ def _after_tokenizing(data: Tokenized) -> tuple[np.ndarray, np.ndarray]:
     reasons = data.fates.load("reason")
     lengths = np.empty(data.corpus.count, np.int32)
     for (block, rows), text, tokens in zip(data.corpus.ranges(), data.texts, data.tokens, strict=True):
-        lengths[rows] = np.diff(tokens.mapped("offsets")) + len(data.framing)
+        lengths[rows] = tokens.lengths() + len(data.framing)
         late = np.where(lengths[rows] == 0, np.uint8(Reason.EMPTY), np.uint8(Reason.KEPT))
         if tokens.has("control_row"):
             late[tokens.load("control_row")] = Reason.CONTROL_TOKEN

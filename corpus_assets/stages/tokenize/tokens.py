@@ -3,6 +3,7 @@
 import numpy as np
 
 from corpus_assets.kernels.hashing import token_sums
+from corpus_assets.kernels.keys import positions_of
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.store.cache import Cache, Entry
 from corpus_assets.tokenizing.encoding import encoder_in
@@ -23,17 +24,9 @@ def encode_block(entry: Entry, text: Entry, tokenizer: Entry | None, batch_bytes
                 ids = encoder.encode(rows)
                 dtype = np.uint16 if tokenizer.info["largest_id"] < 2**16 else np.uint32
                 rows = Ragged(ids.values.astype(dtype), ids.offsets)
-                controls = control_positions(rows.values, tokenizer.info["control_ids"])
+                controls = positions_of(rows.values, tokenizer.info["control_ids"])
                 draft.append(control_row=first + np.flatnonzero(rows.sum_by_row(controls)))
             draft.append_rows(rows)
             draft.append(checksum=token_sums(rows))
             largest, total = max(largest, int(rows.values.max(initial=0))), total + len(rows.values)
         draft.info.update(tokens=total, largest_id=largest, engine=encoder.engine if encoder else "none")
-
-
-def control_positions(tokens: np.ndarray, control_ids: list[int]) -> np.ndarray:
-    """Control ids mostly sit together, so a range test leaves few tokens to look up."""
-    if not control_ids:
-        return np.empty(0, np.int64)
-    suspects = np.flatnonzero((tokens >= min(control_ids)) & (tokens <= max(control_ids)))
-    return suspects[np.isin(tokens[suspects], control_ids)]

@@ -7,8 +7,9 @@ import numpy as np
 
 from corpus_assets.formats import release
 from corpus_assets.formats.provenance import TOKENIZER_SAMPLE, read_column
+from corpus_assets.kernels.batching import chunks
 from corpus_assets.kernels.hashing import scramble
-from corpus_assets.kernels.ragged import Ragged, chunk_edges, offsets_from
+from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.steps import TokenizerSettings
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus import Corpus
@@ -73,7 +74,7 @@ def trained(context: Context, corpus: Corpus, fates: Entry, families: Entry, tex
     entry = context.cache.entry("tokenizers", families.key, recipe.dedup.substring, settings, recipe.seed)
     if entry.ready():
         return entry
-    lengths = np.concatenate([np.diff(text.mapped("offsets")).astype(np.int32) for text in texts])
+    lengths = np.concatenate([text.lengths().astype(np.int32) for text in texts])
     lengths = np.minimum(lengths, _MOST_BYTES_PER_DOCUMENT)
     surviving = (fates.load("reason") == Reason.KEPT) & (lengths > 0)
     candidates = _in_family_share(surviving, families.load("family"), corpus.sources(), settings, recipe.seed)
@@ -113,9 +114,8 @@ def _train(
 ) -> None:
     def sample() -> Iterator[Ragged]:
         for text, rows in shares:
-            edges = chunk_edges(offsets_from(np.diff(text.mapped("offsets"))[rows]), _BATCH_BYTES)
-            for first, last in zip(edges, edges[1:], strict=False):
-                starts = text.take(rows[first:last], _MOST_BYTES_PER_DOCUMENT)
+            for own in chunks(text.lengths(rows), _BATCH_BYTES):
+                starts = text.take(rows[own], _MOST_BYTES_PER_DOCUMENT)
                 yield Ragged.from_texts([starts[row].tobytes().decode(errors="ignore") for row in range(len(starts))])
 
     with entry.create() as draft:

@@ -10,8 +10,8 @@ from corpus_assets.formats.release import Json
 from corpus_assets.formats.tokens import llmc, nanotron
 from corpus_assets.formats.tokens.layout import Layout, header_bytes, read_layout, read_tokens, stream_start
 from corpus_assets.kernels.hashing import token_sums
+from corpus_assets.kernels.keys import positions_of
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.stages.tokenize.tokens import control_positions
 from corpus_assets.stages.verify.checks import Findings
 
 
@@ -129,7 +129,7 @@ def _check_stretches(
             framed.append((anchor + step + shift)[(anchor + step >= low) & (anchor + step < high)])
             findings.expect((tokens[framed[-1]] == id).all(), "framing", file, f"a document lacks its id {id}")
     if rules["control_ids"]:
-        stray = np.setdiff1d(control_positions(tokens, rules["control_ids"]), np.concatenate([low[:0], *framed]))
+        stray = np.setdiff1d(positions_of(tokens, rules["control_ids"]), np.concatenate([low[:0], *framed]))
         findings.expect(not len(stray), "control_ids", file, "a control id occurs inside a document")
 
     body_begin = begin + len(rules["before"])

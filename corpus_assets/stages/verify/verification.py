@@ -7,7 +7,7 @@ from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.execution.runner import Runner, Task, call
 from corpus_assets.formats import release
 from corpus_assets.formats.release import Json
-from corpus_assets.stages.corpus import batched_by_weight
+from corpus_assets.kernels.batching import batched_by_weight
 from corpus_assets.stages.verify.checks import CHECKS, Findings
 from corpus_assets.stages.verify.contents import check_contents
 from corpus_assets.stages.verify.loading import check_loader
@@ -35,9 +35,7 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
         )
     listed = [name for name in present if name in checksums]
     batches = batched_by_weight([(folder / name).stat().st_size for name in listed], _HASHED_BYTES_PER_TASK)
-    tasks: list[Task] = [
-        (_check_sums, folder, {listed[at]: checksums[listed[at]] for at in batch}) for batch in batches
-    ]
+    tasks: list[Task] = [(_check_sums, folder, {name: checksums[name] for name in listed[batch]}) for batch in batches]
 
     parts: list[Json] = []
     with findings.reading("structure", release.MANIFEST):

@@ -72,7 +72,7 @@ def _scores(context: Context, data: Tokenized, pack: Pack, ranges: list[tuple[St
         counts = np.zeros(data.largest_id + 1, np.int64)
         for _, found in context.as_done("Counting tokens", _count, [(len(counts), *one) for one in ranges]):
             counts += found
-    scorer = scorer_for(pack.order, data.tokenizer, next(iter(data.framing.after), None), counts)
+    scorer = scorer_for(pack.order, data.tokenizer, data.framing.eos, counts)
     return np.concatenate(context.run("Scoring rows", _score, [(scorer, *one) for one in ranges]))
 
 

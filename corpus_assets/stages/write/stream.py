@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corpus_assets.kernels.ragged import Ragged, chunk_edges, copy_rows, offsets_from
+from corpus_assets.kernels.batching import batched_by_weight, chunk_edges
+from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.corpus import batched_by_weight
 from corpus_assets.stages.split.selection import Tokenized
 from corpus_assets.store.cache import Entry
 from corpus_assets.store.shuffle import Placed, read_range, runs_in, write_runs
@@ -27,8 +27,8 @@ class Stream:
     def documents(self, first: int, last: int) -> Iterator[Ragged]:
         offsets = self.order.mapped("offsets")[first : last + 1]
         edges = np.array(chunk_edges(offsets, CHUNK_TOKENS))
-        for chunks in batched_by_weight(np.diff(offsets[edges]), self.read_tokens):
-            own = edges[chunks.start : chunks.stop + 1]
+        for batch in batched_by_weight(np.diff(offsets[edges]), self.read_tokens):
+            own = edges[batch.start : batch.stop + 1]
             rows = read_range(self.runs, first + own[0], first + own[-1])
             yield from (rows.slice(low, high) for low, high in itertools.pairwise(own - own[0]))
 
@@ -52,7 +52,7 @@ def sort_documents(context: Context, data: Tokenized, selection: Entry, order: E
     tasks = []
     for batch in batched_by_weight(weights, min(sum(weights) / (2 * context.workers.count), sizes.run_bytes * 0.9)):
         entry = context.cache.scratch(order.key, batch.start, batch.stop)
-        own = blocks[batch.start : batch.stop]
+        own = blocks[batch]
         tasks.append((entry, own, selection, order, data.framing, dtype, sizes.batch_bytes, sizes.run_bytes))
     context.run("Sorting documents", _sort, [task for task in tasks if not task[0].ready()])
     return Stream(order, runs_in(task[0] for task in tasks), sizes.run_bytes // np.dtype(dtype).itemsize)

@@ -11,40 +11,12 @@ from corpus_assets.formats.tokens import gzip_members, llmc, megatron, nanotron,
 from corpus_assets.recipe.outputs import Output
 from corpus_assets.stages.write.parts import Part
 from corpus_assets.stages.write.stream import Stream
-from corpus_assets.store.files import flush_to_disk, read_sealed, replacing, sha256_of, stamp, write_sealed
-from corpus_assets.store.fingerprint import fingerprint
-
-
-@dataclass(frozen=True)
-class Staging:
-    """A release that is not yet verified. A receipt per part makes writing resumable."""
-
-    folder: Path
-
-    @property
-    def release(self) -> Path:
-        return self.folder / "release"
-
-    def _receipt(self, part: Part) -> Path:
-        return self.folder / "receipts" / fingerprint(part.file)
-
-    def record(self, part: Part, files: list[Path]) -> None:
-        for file in files:
-            flush_to_disk(file)
-        marks = {file.relative_to(self.release).as_posix(): [stamp(file), sha256_of(file)] for file in files}
-        write_sealed(self._receipt(part), marks)
-
-    def checksums(self, part: Part) -> dict[str, str] | None:
-        """Those of the part's files, if they are all written and untouched since."""
-        marks = read_sealed(self._receipt(part))
-        if marks and all(stamp(self.release / name) == written for name, (written, _) in marks.items()):
-            return {name: checksum for name, (_, checksum) in marks.items()}
-        return None
+from corpus_assets.store.files import replacing, sha256_of
 
 
 @dataclass(frozen=True)
 class Writer:
-    staging: Staging
+    folder: Path
     output: Output
     dtype: str
     stream: Stream
@@ -52,8 +24,9 @@ class Writer:
     tokenizer_name: str
     threads: int
 
-    def write(self, part: Part) -> None:
-        file = self.staging.release / part.file
+    def write(self, part: Part) -> dict[str, str]:
+        """Returns the checksums of the part's files."""
+        file = self.folder / part.file
         if self.output.format == "parquet":
             with replacing(file) as temporary:
                 parquet.write_shard(temporary, self.stream.documents(part.first, part.last), self.dtype)
@@ -64,7 +37,7 @@ class Writer:
             sidecars.append(file.with_suffix(".ids.npy"))
             with replacing(sidecars[-1]) as temporary, temporary.open("wb") as stream:
                 np.save(stream, self.stream.order.mapped("uid")[part.first : part.last])
-        self.staging.record(part, [file, *sidecars])
+        return {path.relative_to(self.folder).as_posix(): sha256_of(path) for path in [file, *sidecars]}
 
     def _tokens(self, start: int, stop: int) -> Iterator[Any]:
         return (tokens.astype(self.dtype, copy=False).data for tokens in self.stream.tokens(start, stop))

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.releasing.staging import Staging
 from corpus_assets.recipe.outputs import Output
 from corpus_assets.stages.write.order import order_documents
 from corpus_assets.stages.write.packing import sort_rows
 from corpus_assets.stages.write.parts import Part, plan_parts
 from corpus_assets.stages.write.stream import sort_documents
-from corpus_assets.stages.write.writing import Staging, Writer
+from corpus_assets.stages.write.writing import Writer
 from corpus_assets.store.cache import Entry
 
 
@@ -39,10 +40,13 @@ def write_parts(build: Build, outputs: list[PlannedOutput], staging: Staging, ke
             stream = sort_documents(context, data, build.selection, output.order)
             if pack := output.settings.pack:
                 stream = sort_rows(context, data, stream, pack)
-            eos = next(iter(data.framing.after), None)
             hub_name = build.inputs.ingredients["tokenizer"]
             name = output.settings.tokenizer_name or (hub_name if isinstance(hub_name, str) else "tokenizer")
-            writer = Writer(staging, output.settings, output.dtype, stream, eos, name, context.workers.count)
-            context.run(f"Writing {output.settings.format} files", writer.write, [(part,) for part in due])
+            writer = Writer(
+                staging.release, output.settings, output.dtype, stream, data.framing.eos, name, context.workers.count
+            )
+            label = f"Writing {output.settings.format} files"
+            for number, checksums in context.as_done(label, writer.write, [(part,) for part in due]):
+                staging.record(due[number], checksums)
     if all(staging.checksums(part) for output in outputs for part in output.parts):
         context.cache.clear_scratch()

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 from corpus_assets import __version__
@@ -10,9 +9,10 @@ from corpus_assets.execution.runner import Task, call
 from corpus_assets.formats import release
 from corpus_assets.formats.provenance import TOKENIZER_SAMPLE, write_table
 from corpus_assets.formats.release import Json, checksum_lines, json_bytes
-from corpus_assets.pipeline.binaries import PlannedOutput
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.continuity import changes_since, frozen_files
+from corpus_assets.pipeline.releasing.binaries import PlannedOutput
+from corpus_assets.pipeline.releasing.staging import Staging
 from corpus_assets.stages.describe.card import recipe_text, render_card
 from corpus_assets.stages.describe.documents import write_documents, write_removed
 from corpus_assets.stages.describe.kinship import write_families, write_heldouts
@@ -22,7 +22,6 @@ from corpus_assets.stages.describe.statistics import example_pairs
 from corpus_assets.stages.reasons import Reason, reason_names
 from corpus_assets.stages.verify.verification import verify
 from corpus_assets.stages.write.packing import packed_entry
-from corpus_assets.stages.write.writing import Staging
 from corpus_assets.store.files import files_under, flush_to_disk, sha256_of
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.tokenizing.vocabulary import Vocabulary
@@ -137,7 +136,7 @@ def _manifest(build: Build, outputs: list[PlannedOutput], identity: Json, counts
         "tokenizer": data.tokenizer and data.tokenizer.info,
         "all_encoded_here": not any(block.pretokenized for block in corpus.blocks),
         "largest_id": data.largest_id,
-        "framing": {key: list(ids) for key, ids in asdict(data.framing).items()},
+        "framing": data.framing.describe(),
         "screens": screens,
         "outputs": [describe_output(one.settings, one.dtype, one.parts, one.order) for one in outputs],
         "inputs": inputs,

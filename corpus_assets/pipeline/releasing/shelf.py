@@ -7,8 +7,8 @@ from typing import Any
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats.release import Release
+from corpus_assets.pipeline.releasing.staging import Staging
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.stages.write.writing import Staging
 from corpus_assets.store.files import files_under, flush_to_disk, read_sealed, stamp, unfinished_name, write_sealed
 from corpus_assets.store.fingerprint import CACHE_VERSION, fingerprint
 

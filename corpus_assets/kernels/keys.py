@@ -1,0 +1,64 @@
+"""Finding, matching and adding up keys, with a few bytes of memory for each."""
+
+import numpy as np
+
+from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.ragged import read_only
+
+
+@kernel
+def _first_equal(keys: np.ndarray) -> np.ndarray:
+    count = len(keys)
+    size = np.uint64(count + count // 2 + 1)
+    slots = np.full(count + count // 2 + 1, -1, np.int32)
+    first = np.empty(count, np.int32)
+    last = keys.shape[1] - 1
+    for row in range(count):
+        slot = ((keys[row, 0] * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) * size >> np.uint64(32)
+        while True:
+            other = slots[slot]
+            if other < 0:
+                slots[slot] = first[row] = row
+                break
+            if keys[other, 0] == keys[row, 0] and keys[other, last] == keys[row, last]:
+                first[row] = other
+                break
+            slot = slot + np.uint64(1) if slot + np.uint64(1) < size else np.uint64(0)
+    return first
+
+
+def first_equal(keys: np.ndarray) -> np.ndarray:
+    """For each 64- or 128-bit key, the position of the first one equal to it."""
+    return _first_equal(read_only(keys[:, None] if keys.ndim == 1 else keys).view(np.uint64))
+
+
+def positions_in(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For each of the 64-bit keys `wanted`, its position in `known`, or -1."""
+    found = first_equal(np.concatenate([known.view(np.uint64), wanted.view(np.uint64)]))[len(known) :]
+    found[found >= len(known)] = -1
+    return found
+
+
+def look_up(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `wanted` are among the sorted `keys`, and where."""
+    places = np.searchsorted(keys, wanted.astype(keys.dtype))
+    found = places < len(keys)
+    found[found] = keys[places[found]] == wanted[found]
+    return found, places[found]
+
+
+def sum_by(keys: np.ndarray, values: np.ndarray | None, size: int) -> np.ndarray:
+    """`np.bincount` in whole numbers, a stretch at a time, since it copies its arguments at eight bytes each."""
+    totals = np.zeros(size, np.int64)
+    for start in range(0, len(keys), 1 << 20):
+        rows = slice(start, start + (1 << 20))
+        np.add.at(totals, keys[rows], 1 if values is None else values[rows].astype(np.int64))
+    return totals
+
+
+def positions_of(tokens: np.ndarray, ids: list[int]) -> np.ndarray:
+    """Where any of `ids` occurs. Control ids mostly sit together, so a range test leaves few tokens to look up."""
+    if not ids:
+        return np.empty(0, np.int64)
+    suspects = np.flatnonzero((tokens >= min(ids)) & (tokens <= max(ids)))
+    return suspects[np.isin(tokens[suspects], ids)]
