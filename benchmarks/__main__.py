@@ -1,10 +1,14 @@
 import argparse
+import os
 from pathlib import Path
 
 from benchmarks import real_text
-from benchmarks.cases import CASES, Bench
+from benchmarks.bench import Bench
+from benchmarks.cases import real_corpus, scale, tokenizing
 
-cases = {case.__name__: case for case in CASES}
+_CASES = [real_corpus.datatrove, real_corpus.ours, real_corpus.refresh, tokenizing.tokenizers, scale.tenfold]
+_CASES += [scale.short_documents, scale.small_files, scale.crowds, scale.huge_documents, scale.text_file, scale.merge]
+cases = {case.__name__: case for case in _CASES}
 parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")
 parser.add_argument("folder", type=Path, help="for inputs and results; the larger cases need 30 GB")
 parser.add_argument("--case", action="append", choices=cases, help="may be repeated; by default datatrove")
@@ -12,6 +16,7 @@ parser.add_argument("--corpus", type=Path, help="Parquet files in english/, l2/ 
 parser.add_argument("--screen", type=Path, help="HumanEval.jsonl.gz; without it nothing is screened")
 options = parser.parse_args()
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 folder = options.folder.resolve()
 corpus = (options.corpus or folder / "corpus").resolve()
 folder.mkdir(parents=True, exist_ok=True)

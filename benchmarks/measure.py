@@ -26,6 +26,10 @@ class Usage:
     resident: int  # the peak sum of resident sets, in which it counts once per process
     disk: int  # the peak growth of the file system, results included
 
+    @property
+    def busy(self) -> float:
+        return self.cpu / self.wall / (os.cpu_count() or 1)
+
     def __str__(self) -> str:
         sizes = f"{self.memory / 1e9:5.2f} GB memory ({self.resident / 1e9:.2f} RSS) {self.disk / 1e9:6.2f} GB disk"
         return f"{self.wall:7.1f} s wall {self.cpu:7.1f} s CPU {sizes}"

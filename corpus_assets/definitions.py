@@ -6,7 +6,8 @@ from pathlib import Path
 import dagster as dg
 
 from corpus_assets.assets.jobs import definitions_for, merged, recipe_definitions
-from corpus_assets.demo.kinds import DEFAULT_FOLDER, demo_recipe, prepare_demo
+from corpus_assets.demo import DEFAULT_FOLDER
+from corpus_assets.demo.folder import demo_recipe, prepare_demo
 
 __all__ = ["defs"]
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from corpus_assets.demo.kinds import KINDS
+from corpus_assets.demo import KINDS
 from corpus_assets_tests.support.built import Built
 from corpus_assets_tests.support.corpora import related_sources
 

@@ -9,6 +9,7 @@ import sys
 import time
 
 import dagster as dg
+import psutil
 import pytest
 
 from corpus_assets_tests.support.corpora import related_sources
@@ -86,13 +87,23 @@ def stalling(project):
     return expected, lambda: int(wait_for(lambda: mark.exists() and mark.read_text()))
 
 
-def test_a_dead_worker_is_a_message_and_finished_pieces_are_kept(project, stalling):
+@pytest.mark.parametrize(
+    ("victim", "message"),
+    [
+        (lambda worker: worker, "a worker died while cleaning"),
+        (psutil.Process.parent, "the build's coordinating process died"),
+    ],
+    ids=["worker", "coordinator"],
+)
+def test_a_dead_process_is_a_message_and_finished_pieces_are_kept(project, stalling, victim, message):
     expected, stalled_process = stalling
     with running(
         [*BUILD[:-1], 1], cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True
     ) as build:
-        os.kill(stalled_process(), signal.SIGKILL)
-        assert "Error: a worker died while cleaning" in build.communicate(timeout=120)[1] and build.returncode == 2
+        worker = psutil.Process(stalled_process())
+        victim(worker).kill()
+        assert f"Error: {message}" in build.communicate(timeout=120)[1] and build.returncode == 2
+        wait_for(lambda: not alive(worker), 10)
     built = project.build()
     assert built.sums == expected and built.processed("cleaned_text") == 1
 

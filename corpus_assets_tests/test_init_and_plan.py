@@ -8,16 +8,16 @@ import yaml
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.execution.observer import Observer
-from corpus_assets.pipeline.plan import make_plan
 from corpus_assets.recipe.load import load_recipe
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest import pieces, probing
 from corpus_assets.store.files import size_under
 from corpus_assets.tools.drafting import draft_recipe
+from corpus_assets.tools.planning import make_plan
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import documents
-from corpus_assets_tests.test_inputs import SAME_RECORDS
+from corpus_assets_tests.support.variants import SAME_RECORDS
 
 TEXTS = documents(200)
 
@@ -30,7 +30,7 @@ def plan(project):
 def drafted(project, *paths):
     with chdir(project.folder):
         project.file.write_text(draft_recipe(list(paths), "utf-8", project.folder))
-    assert plan(project).estimate.tokens > 0
+    assert plan(project).costs.tokens > 0
     return yaml.safe_load(project.file.read_text()), project.run()
 
 
@@ -104,12 +104,13 @@ def test_init_makes_a_source_of_each_folder(project):
 def test_the_estimate_from_a_sample_is_near_the_result(project, monkeypatch, compressed):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 200_000)
     monkeypatch.setattr(probing, "SAMPLE_BYTES", 300_000)
-    monkeypatch.setattr("corpus_assets.pipeline.estimate.SAMPLE_BYTES", 300_000)
+    monkeypatch.setattr("corpus_assets.pipeline.preflight.sampling.SAMPLE_BYTES", 300_000)
     data = "".join(json.dumps({"text": text, "other": "x" * 99}) + "\n" for text in documents(6000)).encode()
     project.write("a/a.jsonl" + ".gz" * compressed, gzip.compress(data, 1) if compressed else data)
     project.configure(dedup={"exact": True, "near": True})
-    expected, built = plan(project).estimate, project.build()
-    assert expected.sources[0].sampled_share < 0.2
+    planned, built = plan(project), project.build()
+    expected = planned.costs
+    assert planned.sample.sources[0].sampled_share < 0.2
     assert expected.tokens == pytest.approx(built.manifest["counts"]["tokens"], rel=0.15)
     assert expected.work_bytes + expected.release_bytes == pytest.approx(size_under(project.folder / "out"), rel=0.3)
     assert all(file.cached == file.pieces for file in plan(project).files)

@@ -51,6 +51,14 @@ def test_shingle_sets_overlap_as_the_real_ones_do(texts, width):
     assert all(len(hashed[a] & hashed[b]) == len(real[a] & real[b]) for a, b in itertools.combinations(range(150), 2))
 
 
+@pytest.mark.parametrize("spread", [2**64, 2**40, 5])
+def test_sets_are_sorted_and_distinct_however_the_hashes_crowd(spread):
+    rng = random.Random(spread)
+    pool = [2**64 - 2 - rng.randrange(spread - 2) for _ in range(300)]
+    rows = [rng.choices(pool, k=rng.choice([0, 1, 2, 50, 900])) for _ in range(60)]
+    assert as_sets(ragged(rows)).lists().to_pylist() == [sorted(set(row)) for row in rows]
+
+
 def test_signatures_equal_datasketchs():
     rows = shingle(lex(Ragged.from_texts(documents(20, words=(5, 3000)))), 5)
     for row, signature in enumerate(sign(rows, permutations(64))):

@@ -12,6 +12,7 @@ import click
 
 from corpus_assets import __version__
 from corpus_assets.cli.text import byte_size, printable
+from corpus_assets.demo import DEFAULT_FOLDER, KINDS
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.execution.processes import prepare_for_imports
 
@@ -30,20 +31,15 @@ def corpus() -> None:
 
 
 @corpus.command()
-@click.argument("folder", type=_PATH, default="corpus-demo")
-@click.option(
-    "--kind",
-    type=click.Choice(["family-split", "merge", "cramming", "text"]),
-    default="family-split",
-    show_default=True,
-)
+@click.argument("folder", type=_PATH, default=DEFAULT_FOLDER)
+@click.option("--kind", type=click.Choice(KINDS), default=KINDS[0], show_default=True)
 @_workers
 def demo(folder: Path, kind: str, workers: int | None) -> None:
     """Build a corpus from text that is already on this machine."""
     from concurrent.futures import ProcessPoolExecutor
 
     from corpus_assets.cli.building import build_release
-    from corpus_assets.demo.kinds import demo_recipe, prepare_demo
+    from corpus_assets.demo.folder import demo_recipe, prepare_demo
 
     click.echo(f"Gathering text in {folder}", err=True)
     # In a process of its own, since workers must not be forked from one whose libraries have started threads.
@@ -126,15 +122,17 @@ def explain(release: Path, document: str | None, token: str | None, full: bool) 
     """Tell one document's story: origin, fate, twin, family, place and text."""
     from corpus_assets.formats.release import Release
     from corpus_assets.tools.explaining import Explainer
+    from corpus_assets.tools.finding import Finder
 
     name, colon, number = (token or document or "").rpartition(":")
     if bool(document) == bool(token) or not re.fullmatch(r"\d[\d,_]{0,30}", number) or (token and not colon):
         raise CorpusError("give one of UID, FILE:ROW and --token PREFIX:OFFSET, with a whole number")
-    explainer, value = Explainer(Release.open(release), full), int(re.sub(r"\D", "", number))
+    finder, value = Finder(Release.open(release)), int(re.sub(r"\D", "", number))
+    explainer = Explainer(finder, full)
     if token:
-        stories = [explainer.story(*explainer.by_token(name, value))]
+        stories = [explainer.story(*finder.by_token(name, value))]
     else:
-        stories = list(map(explainer.story, explainer.by_row(name, value) if colon else [explainer.by_uid(value)]))
+        stories = list(map(explainer.story, finder.by_row(name, value) if colon else [finder.by_uid(value)]))
     for label, text in itertools.chain(*stories):
         click.echo(f"{label + ':':14}" + printable(text).replace("\n", "\n" + " " * 14))
 
@@ -189,7 +187,7 @@ def trainer_config(
 @click.option("--keep", type=click.IntRange(min=1), metavar="N", help="Also delete all releases but the newest N.")
 def gc(recipe: Path, keep: int | None) -> None:
     """Free work files that nothing needs."""
-    from corpus_assets.pipeline.collect import collect
+    from corpus_assets.tools.collecting import collect
 
     def announce(releases: list[Path]) -> None:
         for folder in releases:

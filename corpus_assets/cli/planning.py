@@ -7,9 +7,9 @@ from corpus_assets.cli.text import byte_size, printable
 from corpus_assets.errors import worded_system_errors
 from corpus_assets.execution.workers import open_workers
 from corpus_assets.pipeline.graph import key_ranges
-from corpus_assets.pipeline.plan import make_plan
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.context import Context
+from corpus_assets.tools.planning import FilePlan, make_plan
 
 _FILES_SHOWN = 100
 
@@ -25,31 +25,21 @@ def show_plan(recipe: Recipe, workers: int | None, fresh: bool, every_file: bool
 
             recipe_definitions(recipe)  # Dagster judges the schedule
         plan = make_plan(Context.of(recipe, pool, bars), fresh)
-        for warning in plan.estimate.warnings:
+        for warning in plan.sample.warnings:
             bars.warn(warning)
     shown = plan.files if every_file else plan.files[:_FILES_SHOWN]
     print_table(
         ["File", "Source", "Size", "Partitions", "Cached"],
-        [
-            [file.name, file.source, byte_size(file.size), key_ranges(file.partitions)]
-            + [
-                "yes"
-                if file.cached == file.pieces
-                else f"{file.cached} of {file.pieces} pieces"
-                if file.cached
-                else "no"
-            ]
-            for file in shown
-        ],
+        [[file.name, file.source, byte_size(file.size), key_ranges(file.partitions), _cached(file)] for file in shown],
     )
     if len(shown) < len(plan.files):
         click.echo(f"and {len(plan.files) - len(shown):,} more files; --all-files lists them")
-    expected = plan.estimate
+    expected = plan.costs
     print_table(
         ["Source", "Sampled", "Records", "Documents kept", "Tokens"],
         [
             [one.name, f"{one.sampled_share:.1%}", round(one.records), round(one.documents), round(one.tokens)]
-            for one in expected.sources
+            for one in plan.sample.sources
         ],
     )
     lasting = expected.release_bytes + expected.work_bytes
@@ -67,3 +57,9 @@ def show_plan(recipe: Recipe, workers: int | None, fresh: bool, every_file: bool
         + (f"{minutes:,.0f} minutes" if minutes > 2 else f"{expected.seconds:.0f} seconds")
         + ", with nothing cached"
     )
+
+
+def _cached(file: FilePlan) -> str:
+    if file.cached == file.pieces:
+        return "yes"
+    return f"{file.cached} of {file.pieces} pieces" if file.cached else "no"

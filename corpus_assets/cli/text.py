@@ -1,4 +1,4 @@
-"""Makes any text safe to print."""
+"""Values as a terminal should show them."""
 
 import re
 

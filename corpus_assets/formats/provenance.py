@@ -104,3 +104,7 @@ def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
 
 def digest_array(digests: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(_DIGEST, len(digests), [None, pa.py_buffer(np.ascontiguousarray(digests).ravel())])
+
+
+def kept_tables(folder: Path) -> list[Path]:
+    return [folder / release.DOCUMENTS, *[folder / release.CARRIED] * (folder / release.CARRIED).exists()]

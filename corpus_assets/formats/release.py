@@ -29,6 +29,7 @@ HELDOUTS = "provenance/heldouts.parquet"
 TOKENIZER_SAMPLE = "provenance/tokenizer-sample.parquet"
 TRASH_TOKENIZER = "provenance/trash-tokenizer"
 SPLIT_PLAN = "provenance/split-plan.json"
+OWN_MANIFESTS = {"megatron": "train/manifest.json", "flat": "metadata.json"}  # inside an output's folder
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,14 @@ def read_manifest(file: Path) -> dict[str, Any]:
     if newer:
         raise CorpusError(f"{file}: format version {manifest['format_version']} needs a newer corpus-assets; upgrade")
     return dict(manifest)
+
+
+def own_manifest(output: Json) -> str:
+    return Path(output["path"], OWN_MANIFESTS[output["format"]]).as_posix()
+
+
+def parts_in(output: Json, split: str) -> list[Json]:
+    return [part for part in output["parts"] if part["split"] == split]
 
 
 def json_bytes(value: Any) -> bytes:

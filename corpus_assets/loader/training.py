@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.release import Release, read_manifest
+from corpus_assets.formats.release import Release, own_manifest, read_manifest
 from corpus_assets.formats.tokens.megatron import map_tokens
 from corpus_assets.loader.permutation import permuted
 
@@ -122,7 +122,7 @@ def _open_manifest(path: Path) -> tuple[Path, dict[str, Any]]:
     try:
         if path.is_dir():
             release = Release.open(path)
-            path = release.folder / release.output("megatron")["path"] / "train/manifest.json"
+            path = release.folder / own_manifest(release.output("megatron"))
         # Only the folder is resolved: in the Hub's cache, each file is a link to a blob elsewhere.
         file = path.parent.resolve() / path.name
         described = read_manifest(file)

@@ -26,11 +26,14 @@ from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus import Block, Corpus
 from corpus_assets.stages.dedup.fates import decide_fates
 from corpus_assets.stages.dedup.substring import cut_repeats
+from corpus_assets.stages.describe.ledger import Ledger
 from corpus_assets.stages.families.joining import join_families
 from corpus_assets.stages.ingest.checksums import Checksums
 from corpus_assets.stages.ingest.pieces import Piece, pieces_of, spans_of, within_limit
-from corpus_assets.stages.split.selection import Tokenized, select
+from corpus_assets.stages.reasons import reason_names
+from corpus_assets.stages.split.selection import select
 from corpus_assets.stages.tokenize import vocabularies
+from corpus_assets.stages.tokenize.tokenized import Tokenized
 from corpus_assets.stages.tokenize.tokens import encode_block, tokens_entry
 from corpus_assets.store.cache import Entry
 
@@ -150,23 +153,16 @@ class Build:
         marks = self.cache.entry("marks", text.key, self._marker_for(piece, pretokenized).identity())
         return Block(piece, pretokenized, text, marks)
 
+    def _reading(self, block: Block) -> Task:
+        if block.piece is None:
+            return load_frozen, block.text, self.continuation.heldouts, block.pretokenized, self.source_names
+        return clean_piece, block.text, block.piece, self.rules, self.space.limits, self.context.sizes.batch_bytes
+
     def clean(self, blocks: list[Block]) -> list[Block]:
         """Makes what is missing of `blocks`, the largest first, and returns those that needed work."""
-        due = [block for block in blocks if not (block.text.ready() and block.marks.ready())]
-        tasks = []
-        for block in sorted(due, key=lambda block: -block.piece.size if block.piece else 0):
-            if block.piece:
-                read: Task = (
-                    clean_piece,
-                    block.text,
-                    block.piece,
-                    self.rules,
-                    self.space.limits,
-                    self.context.sizes.batch_bytes,
-                )
-            else:
-                read = (load_frozen, block.text, self.continuation.heldouts, block.pretokenized, self.source_names)
-            tasks.append((block, read, self._marker_for(block.piece, block.pretokenized)))
+        due = [block for block in blocks if not block.ready()]
+        due.sort(key=lambda block: -block.piece.size if block.piece else 0)
+        tasks = [(block, self._reading(block), self._marker_for(block.piece, block.pretokenized)) for block in due]
         self.context.run("Cleaning", _read_and_mark, tasks)
         return due
 
@@ -183,9 +179,7 @@ class Build:
     @cached_property
     def corpus(self) -> Corpus:
         blocks = self.blocks_of(self.pieces)
-        self.require(
-            "cleaned_text", (self.partition(b.piece) for b in blocks if not (b.text.ready() and b.marks.ready()))
-        )
+        self.require("cleaned_text", (self.partition(b.piece) for b in blocks if not b.ready()))
         if self.previous and self.continuation.heldouts:
             identity = [release.read_checksums(self.previous.folder)[release.HELDOUTS], self.source_names]
             frozen = [self.block(None, kind, self.cache.entry("text", identity, kind)) for kind in (False, True)]
@@ -217,10 +211,13 @@ class Build:
             return self.space.tokenizer
         return vocabularies.trained(self.context, self.corpus, self.fates, self.families, self.texts)
 
+    def _tokenizer_for(self, block: Block) -> Entry | None:
+        return None if block.pretokenized else self.tokenizer
+
     @cached_property
     def tokens(self) -> list[Entry]:
         pairs = zip(self.corpus.blocks, self.texts, strict=True)
-        return [tokens_entry(self.cache, text, None if block.pretokenized else self.tokenizer) for block, text in pairs]
+        return [tokens_entry(self.cache, text, self._tokenizer_for(block)) for block, text in pairs]
 
     def encode(self, keys: set[int]) -> list[int]:
         """Encodes the blocks of these partitions, and returns the numbers of those that needed it."""
@@ -228,15 +225,9 @@ class Build:
         due = [
             n for n, block in enumerate(blocks) if self.partition(block.piece) in keys and not self.tokens[n].ready()
         ]
-        tasks = [
-            (
-                self.tokens[n],
-                self.texts[n],
-                None if blocks[n].pretokenized else self.tokenizer,
-                self.context.sizes.batch_bytes,
-            )
-            for n in sorted(due, key=lambda n: -blocks[n].text.info.get("bytes", 0))
-        ]
+        due.sort(key=lambda n: -blocks[n].text.info.get("bytes", 0))
+        size = self.context.sizes.batch_bytes
+        tasks = [(self.tokens[n], self.texts[n], self._tokenizer_for(blocks[n]), size) for n in due]
         self.context.run("Tokenizing", encode_block, tasks)
         return due
 
@@ -255,6 +246,10 @@ class Build:
     @cached_property
     def selection(self) -> Entry:
         return select(self.context, self.tokenized, self.continuation.same_split)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.tokenized, self.selection, reason_names(self.recipe))
 
 
 def _read_and_mark(block: Block, read: Task, marker: Marker) -> None:

@@ -4,11 +4,10 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats import release
-from corpus_assets.formats.release import Release
+from corpus_assets.formats.release import Json, Release
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.store.files import sha256_of
@@ -28,7 +27,7 @@ _FRESH = "build with --fresh to start over, with new heldouts that earlier model
 
 @dataclass(frozen=True)
 class Continuation:
-    settings: dict[str, Any]  # those that the next build must honour
+    settings: Json  # those that the next build must honour
     previous: Release | None = None
     same_tokenizer: bool = False
     same_split: bool = False  # no document is newly held out
@@ -99,7 +98,7 @@ def edit_refused(key: str, previous: Release) -> CorpusError:
     )
 
 
-def _frozen_settings(settings: dict[str, Any], ingredients: dict[str, Any]) -> dict[str, Any]:
+def _frozen_settings(settings: Json, ingredients: Json) -> Json:
     """What decides the heldouts' tokens and kin. A local tokenizer counts by its content, not by its path."""
     clean = settings.get("clean", {})
     trash = clean["trash"] | {"tokenizer": ingredients["trash"]} if "trash" in clean else None
@@ -124,50 +123,3 @@ def _require_intact(previous: Release) -> None:
             f"{previous.folder / name}: it is missing or damaged, and this build continues from it; restore "
             f"it, or {_FRESH}"
         ) from None
-
-
-def changes_since(continuation: Continuation, manifest: dict[str, Any]) -> dict[str, Any] | None:
-    if not continuation.previous:
-        return None
-    old = continuation.previous.manifest
-    before, now = ({(one["source"], one["key"]): one for one in own["inputs"]} for own in (old, manifest))
-    return {
-        "files_added": [now[key]["file"] for key in now if key not in before],
-        "files_changed": [
-            now[key]["file"] for key in now if key in before and now[key]["checksum"] != before[key]["checksum"]
-        ],
-        "files_removed": [before[key]["file"] for key in before if key not in now],
-        "settings": [
-            key
-            for key in old["settings"] | manifest["settings"]
-            if old["settings"].get(key) != manifest["settings"].get(key)
-        ],
-        "previous_train_tokens": old["counts"]["splits"]["train"]["tokens"],
-        "same_tokenizer": (old["tokenizer"] or {}).get("sha256") == (manifest["tokenizer"] or {}).get("sha256"),
-        "same_heldouts": bool(continuation.heldouts),
-    }
-
-
-def frozen_files(continuation: Continuation, manifest: dict[str, Any]) -> dict[str, str]:
-    """The previous checksums of the heldout token files of every output that is set up as before."""
-    previous = continuation.previous
-    if not previous or not continuation.heldouts:
-        return {}
-
-    def setup(settings: dict[str, Any]) -> list[dict[str, Any]]:
-        return [
-            {key: value for key, value in output.items() if key not in ("shards", "gzip")}
-            for output in settings["outputs"]
-        ]
-
-    before = list(zip(setup(previous.manifest["settings"]), previous.manifest["outputs"], strict=True))
-    now = [(own, output["dtype"]) for own, output in zip(setup(manifest["settings"]), manifest["outputs"], strict=True)]
-    if any(own == old and dtype != output["dtype"] for own, dtype in now for old, output in before):
-        raise edit_refused("outputs (the dtype that the new ids need; naming it in the recipe accepts that)", previous)
-    # Parquet's own bytes depend on the version of its writer, and llm.c's files are named after the recipe.
-    skipped = ["parquet", *["llmc"] * (previous.manifest["name"] != manifest["name"])]
-    same = [output for own, output in before if (own, output["dtype"]) in now and output["format"] not in skipped]
-    checksums = release.read_checksums(previous.folder)
-    return {
-        part["file"]: checksums[part["file"]] for output in same for part in output["parts"] if part["split"] != "train"
-    }

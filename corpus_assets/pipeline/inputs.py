@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from corpus_assets.formats.release import FORMAT_VERSION
+from corpus_assets.formats.release import FORMAT_VERSION, Json
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.clean.custom import code_digest
 from corpus_assets.stages.clean.screening import ScreenFiles
@@ -28,7 +28,7 @@ class Inputs:
         return [list_files(self.base, screen, f"screen[{number}]") for number, screen in enumerate(self.recipe.screen)]
 
     @cached_property
-    def ingredients(self) -> dict[str, Any]:
+    def ingredients(self) -> Json:
         """What the recipe names besides data: tokenizers and code."""
         tokenizer, trash = self.recipe.tokenizer, self.recipe.clean.trash
         return {

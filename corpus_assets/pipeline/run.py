@@ -143,7 +143,7 @@ def _coordinate(request: Request, pipe: Connection, parent: int) -> None:
                 for step in request.steps:
                     sender.send("report", step, steps.run(step, request.keys))
                 pipe.recv()
-                sender.send("released", steps.release())
+                sender.send("released", steps.candidate.release())
     except CorpusError as error:
         sender.send("failed", error)
     except Exception:

@@ -19,6 +19,7 @@ from corpus_assets.store.cache import Entry
 from corpus_assets.store.fingerprint import fingerprint
 
 MAX_DOCUMENTS = 2**31 - 1
+KEY_KINDS = ("text", "solution", "parent")  # a text entry may have a <kind>_digest and a <kind>_chars column for each
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Block:
     pretokenized: bool
     text: Entry
     marks: Entry
+
+    def ready(self) -> bool:
+        return self.text.ready() and self.marks.ready()
 
     @property
     def count(self) -> int:
@@ -71,6 +75,9 @@ class Corpus:
     def key(self) -> str:
         names = [(rows.code, rows.file.lasting_name) for rows in self.files]
         return fingerprint([block.marks.key for block in self.all_blocks], names, self.source_names)
+
+    def blocks_of(self, source: int) -> list[Block]:
+        return [block for block in self.blocks if block.piece and block.piece.code == source]
 
     def ranges(self) -> Iterator[tuple[Block, slice]]:
         for block, first in zip(self.blocks, self.offsets.tolist(), strict=False):

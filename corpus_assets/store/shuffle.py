@@ -14,6 +14,8 @@ from corpus_assets.formats.npy import mapped
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
 from corpus_assets.store.cache import Entry
 
+ROW_BYTES = 48  # what sorting needs for each row, besides its values
+
 Placed = tuple[np.ndarray, Ragged]
 
 
@@ -40,7 +42,7 @@ def _groups(batches: Iterable[Placed], size: int) -> Iterator[list[Placed]]:
     for places, rows in batches:
         if len(rows):
             held.append((places, rows))
-            total += rows.values.nbytes + 48 * len(rows)
+            total += rows.values.nbytes + ROW_BYTES * len(rows)
         if total >= size:
             yield held
             held, total = [], 0

@@ -20,7 +20,7 @@ EOS = "<|endoftext|>"
 _WORDPIECE_SPECIALS = ["<pad>", "<s>", "</s>", "<unk>", "<cls>", "<sep>", "<mask>"]
 _PASSAGE_CHARS = 4096  # training time grows with the square of a word's length, so long texts are cut
 
-Sample = Callable[[], Iterable[Ragged]]
+TextSample = Callable[[], Iterable[Ragged]]
 
 
 def trained_framing(settings: TokenizerSettings) -> Framing:
@@ -31,12 +31,12 @@ def trained_framing(settings: TokenizerSettings) -> Framing:
     )
 
 
-def train_up_to(settings: TokenizerSettings, sample: Sample) -> Vocabulary:
+def train_up_to(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
     """As near to `vocab_size` as the sample allows."""
     return _train_bpe(settings, sample) if settings.train == "bpe" else _train_wordpiece(settings, sample)
 
 
-def train_vocabulary(settings: TokenizerSettings, sample: Sample) -> Vocabulary:
+def train_vocabulary(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
     vocabulary = train_up_to(settings, sample)
     size = vocabulary.tokenizer.get_vocab_size()
     if size < settings.vocab_size:
@@ -53,7 +53,7 @@ def train_vocabulary(settings: TokenizerSettings, sample: Sample) -> Vocabulary:
     return vocabulary
 
 
-def _passages(sample: Sample) -> Iterator[Ragged]:
+def _passages(sample: TextSample) -> Iterator[Ragged]:
     for texts in sample():
         whole = texts.strings().to_pylist()
         yield Ragged.from_texts(
@@ -61,7 +61,7 @@ def _passages(sample: Sample) -> Iterator[Ragged]:
         )
 
 
-def _texts(sample: Sample) -> Iterator[str]:
+def _texts(sample: TextSample) -> Iterator[str]:
     for passages in _passages(sample):
         yield from passages.strings().to_pylist()
 
@@ -81,7 +81,7 @@ def _normalizer(options: Normalizer) -> normalizers.Normalizer:
     return normalizers.Sequence([step for step in steps if step is not False])
 
 
-def _train_bpe(settings: TokenizerSettings, sample: Sample) -> Vocabulary:
+def _train_bpe(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
     import rustbpe
 
     normalizer = _normalizer(settings.normalizer) if settings.normalizer else None
@@ -130,7 +130,7 @@ def _halves(token: bytes, ranks: dict[bytes, int]) -> list[bytes]:
     return parts
 
 
-def _train_wordpiece(settings: TokenizerSettings, sample: Sample) -> Vocabulary:
+def _train_wordpiece(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
     options = settings.normalizer or Normalizer()
 
     def tokenizer_with(entries: dict[str, int] | None) -> Tokenizer:

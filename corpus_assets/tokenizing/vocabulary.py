@@ -7,10 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tokenizers import Tokenizer
 
 from corpus_assets.formats.release import json_bytes
 from corpus_assets.store.fingerprint import fingerprint
+
+
+def token_dtype(largest_id: int) -> np.dtype:
+    """How ids are held in the work folder."""
+    return np.dtype(np.uint16 if largest_id < 2**16 else np.uint32)
 
 
 @dataclass(frozen=True)

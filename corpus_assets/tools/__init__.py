@@ -1,1 +1,1 @@
-"""What users do before and after a build: draft a recipe, explain a document, publish a release."""
+"""What users do before and after a build: `init`, `plan`, `explain`, `publish`, `trainer-config` and `gc`."""

@@ -84,9 +84,8 @@ def draft_recipe(paths: list[str], encoding: str, folder: Path) -> str:
 def _spelled(value: Any) -> str:
     if isinstance(value, str) and not value.isprintable():
         return json.dumps(value)
-    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=10**9, sort_keys=False).strip()[
-        1:-1
-    ]
+    listed = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=10**9, sort_keys=False)
+    return listed.strip()[1:-1]
 
 
 def _relative(files: str | list[str], folder: Path) -> str | list[str]:

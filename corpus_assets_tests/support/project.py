@@ -72,7 +72,11 @@ class Project:
         keys = set(range(recipe.partitions)) if keys is None else keys
         with open_steps(recipe, thread_workers(sizes), observer, fresh) as opened:
             reports = {name: opened.run(name, keys) for name in names}
-            return Built(opened.release(), reports, observer.heard) if "verification_report" in names else reports
+            return (
+                Built(opened.candidate.release(), reports, observer.heard)
+                if "verification_report" in names
+                else reports
+            )
 
     def build(self, fresh=False, sizes=ORDINARY, **settings):
         self.configure(**settings)

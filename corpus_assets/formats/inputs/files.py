@@ -72,6 +72,10 @@ class Span(NamedTuple):
     limit: int | None = None
 
     @property
+    def whole(self) -> bool:
+        return self.start == 0 and self.stop is None
+
+    @property
     def size(self) -> int:
         return (self.file.size if self.stop is None else self.stop) - self.start
 
@@ -126,3 +130,14 @@ def open_text(file: InputFile, settings: Files) -> Iterator[io.BufferedReader]:
         if head.startswith(codecs.BOM_UTF8):
             stream.read(3)
         yield stream
+
+
+class Match(NamedTuple):
+    """A file that a glob found."""
+
+    name: str
+    location: str
+    size: int
+    stamp: str
+    revision: str | None
+    checksum: str | None

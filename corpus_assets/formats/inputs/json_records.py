@@ -23,7 +23,7 @@ def read_json(span: Span, settings: Files, fields: list[str], batch_bytes: int) 
         if head.startswith(b"[") and head[1:].lstrip()[:1] in (b"{", b"]"):
             # An array cannot be entered midway, so its first span takes all of it.
             batches = _array_elements(stream.read, settings, batch_bytes) if span.start == 0 else iter(())
-        elif span.start == 0 and span.stop is None:
+        elif span.whole:
             batches = split_records(stream.read, LINE.cut, settings.max_record_bytes, batch_bytes)
         else:
             batches = _lines(span, settings, batch_bytes)

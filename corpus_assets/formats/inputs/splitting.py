@@ -64,7 +64,7 @@ LINE = Separator(b"\n", 1)
 @contextmanager
 def open_span(span: Span, settings: Files, find: Finder, text: bool = True) -> Iterator[Read]:
     """Reads whole records only. Neighbouring spans look for their common edge in the same way, so they agree on it."""
-    if text and span.start == 0 and span.stop is None:
+    if text and span.whole:
         with open_text(span.file, settings) as whole:
             yield whole.read
         return

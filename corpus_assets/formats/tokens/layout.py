@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from corpus_assets.formats.npy import mapped
+from corpus_assets.formats.release import Json
 from corpus_assets.formats.tokens import llmc
 from corpus_assets.formats.tokens.megatron import parse_index
 
@@ -23,7 +23,7 @@ class Layout:
     rows: np.ndarray | None = None  # for each packed row as written, its number in the stream
 
 
-def read_layout(folder: Path, output: dict[str, Any], part: dict[str, Any]) -> Layout:
+def read_layout(folder: Path, output: Json, part: Json) -> Layout:
     """Raises ValueError if the files that describe the stream disagree with each other."""
     if output["format"] == "megatron":
         file = folder / part["file"]
@@ -40,18 +40,16 @@ def read_layout(folder: Path, output: dict[str, Any], part: dict[str, Any]) -> L
     return layout
 
 
-def stream_start(output: dict[str, Any], part: dict[str, Any]) -> int:
+def stream_start(output: Json, part: Json) -> int:
     """Where the part's first token lies in its stream. llm.c opens with an end token, one place before it."""
     return 0 if output["format"] == "megatron" else part["offset"] - (output["format"] == "llmc")
 
 
-def header_bytes(output: dict[str, Any]) -> int:
+def header_bytes(output: Json) -> int:
     return llmc.HEADER_BYTES if output["format"] == "llmc" else 0
 
 
-def read_tokens(
-    folder: Path, output: dict[str, Any], part: dict[str, Any]
-) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+def read_tokens(folder: Path, output: Json, part: Json) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
     """The part's tokens in chunks; for Parquet, with the lengths of their rows."""
     if output["format"] == "parquet":
         from corpus_assets.formats.tokens import parquet
@@ -64,7 +62,7 @@ def read_tokens(
             yield tokens, None
 
 
-def read_range(folder: Path, output: dict[str, Any], parts: list[dict[str, Any]], start: int, stop: int) -> np.ndarray:
+def read_range(folder: Path, output: Json, parts: list[Json], start: int, stop: int) -> np.ndarray:
     """Tokens by their position among those of `parts`, which are one stream's files."""
     found = [np.empty(0, output["dtype"])]
     for part in parts:

@@ -1,26 +1,15 @@
-"""An output folder's releases: their names, staging, the `latest` link, and the record of the last good build."""
+"""An output folder's releases: staging, the `latest` link, and the record of the last good build."""
 
 import os
 import shutil
 from pathlib import Path
-from typing import Any
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.release import Release
+from corpus_assets.formats.release import Json, Release
 from corpus_assets.pipeline.releasing.staging import Staging
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.store.files import files_under, flush_to_disk, read_sealed, stamp, unfinished_name, write_sealed
 from corpus_assets.store.fingerprint import CACHE_VERSION, fingerprint
-
-
-def identify(build_key: str, previous: Release | None) -> dict[str, Any]:
-    """A release's id follows from what it is built of, so that a repeated build gives the same one."""
-    lineage = [*previous.manifest["lineage"], previous.id] if previous else []
-    return {
-        "id": f"{len(lineage) + 1:04d}-{fingerprint(build_key, lineage)[:12]}",
-        "build_key": build_key,
-        "lineage": lineage,
-    }
 
 
 class Shelf:
@@ -35,10 +24,13 @@ class Shelf:
         if self.latest.exists() and not self.latest.is_symlink():
             raise CorpusError(f"{self.latest}: it must be a link, and a copy has made it a folder; delete it")
 
+    def holds(self, release: Release) -> bool:
+        return release.folder.parent == self.releases.resolve()
+
     def staging(self, id: str) -> Staging:
         return Staging(self.staging_root / f"{id}.{CACHE_VERSION}")
 
-    def last_build(self) -> dict[str, Any]:
+    def last_build(self) -> Json:
         return read_sealed(self._record) or {}
 
     def untouched(self, folder: Path) -> bool:
@@ -52,7 +44,7 @@ class Shelf:
         staging.release.rename(self.releases / id)
         flush_to_disk(self.releases)
 
-    def point_to(self, id: str, record: dict[str, Any]) -> Path:
+    def point_to(self, id: str, record: Json) -> Path:
         link = self.latest.with_name(".latest")
         link.unlink(missing_ok=True)
         link.symlink_to(Path("releases", id))

@@ -11,8 +11,8 @@ from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.sources import Source
 from corpus_assets.stages.clean.groups import Label, group_keys, group_name_writer
 from corpus_assets.stages.clean.rules import Rules, drop
-from corpus_assets.stages.ingest.checksums import reading
 from corpus_assets.stages.ingest.documents import Documents, Tally, group_field, read_documents
+from corpus_assets.stages.ingest.guarding import reading
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.reasons import Reason
 from corpus_assets.store.cache import Draft, Entry

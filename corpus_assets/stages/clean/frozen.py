@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from corpus_assets.formats.provenance import read_batches, to_numpy
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.stages.clean.groups import group_name_writer
+from corpus_assets.stages.corpus import KEY_KINDS
 from corpus_assets.stages.reasons import Reason
 from corpus_assets.store.cache import Entry
 
-KEY_KINDS = ("text", "solution", "parent")
 _COPIED = ["uid", "family", "split", "length", "small", "similarity", "kept_uid"]
 _COPIED += [f"{kind}_{part}" for kind in KEY_KINDS for part in ("digest", "chars")]
 

@@ -28,7 +28,7 @@ def first_problem(block: Block) -> str:
 def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
     """Raises if the source cannot be used, and gives its warnings."""
     settings = source.settings
-    blocks = [block for block in corpus.blocks if block.piece and block.piece.code == source.code]
+    blocks = corpus.blocks_of(source.code)
     count = sum(block.count for block in blocks)
     if not count:
         return [f"source {settings.name} has no records"]
@@ -46,13 +46,7 @@ def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
     if missing := [field for field in settings.fields if field not in found]:
         raise missing_field(f"source {settings.name}", missing[0], blocks[0].text.info["available"])
     for field in settings.fields[1:]:
-        if lacking := [block.piece for block in blocks if block.piece and field not in block.text.info["found"]]:
-            files = sorted(
-                {
-                    piece.spans[0].file.name
-                    for piece in lacking
-                    if piece.spans[0].stop is None and not piece.spans[0].start
-                }
-            )
-            warnings += [f"source {settings.name}: no record of {name} has the field {field!r}" for name in files[:3]]
+        lacking = [block.piece.spans[0] for block in blocks if block.piece and field not in block.text.info["found"]]
+        files = sorted({span.file.name for span in lacking if span.whole})
+        warnings += [f"source {settings.name}: no record of {name} has the field {field!r}" for name in files[:3]]
     return warnings

@@ -1,5 +1,7 @@
 """Indexes the items of benchmarks and older heldouts, so that documents that hold one can be found."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +14,7 @@ from corpus_assets.kernels.coverage import GramIndex, index_grams
 from corpus_assets.kernels.lexing import as_sets, lex, shingle
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.sources import SCREEN_NEEDS_TEXT, Screen
-from corpus_assets.stages.ingest.checksums import reading, require_unchanged
+from corpus_assets.stages.ingest.guarding import reading, require_unchanged
 from corpus_assets.store.cache import Entry
 
 GRAM_TOKENS = 8
@@ -30,16 +32,15 @@ def build_index(entry: Entry, screens: ScreenFiles) -> None:
     for number, (screen, files) in enumerate(screens):
         items = usable = 0
         for file in files:
-            found, rows, count = reading(file, screen, lambda: _read_items(file, screen))  # noqa: B023
+            found, rows, count = reading(file, screen, partial(_read_items, file, screen))
             sets += found
             origins.append(np.stack([np.full(len(rows), file_number), rows], axis=1))
             thresholds.append(np.full(len(rows), screen.threshold))
             items, usable, file_number = items + count, usable + len(np.unique(rows)), file_number + 1
         if not usable:
             raise CorpusError(
-                f"screen[{number}]: none of the {items:,} items in {screen.files[0]} has {GRAM_TOKENS} or "
-                "more words and "
-                f"marks in {', '.join(screen.fields)}, so nothing would be screened; correct files or fields"
+                f"screen[{number}]: none of the {items:,} items in {screen.files[0]} has {GRAM_TOKENS} or more words "
+                f"and marks in {', '.join(screen.fields)}, so nothing would be screened; correct files or fields"
             )
         summary.append({"items": items, "usable": usable})
     origin = np.concatenate(origins)

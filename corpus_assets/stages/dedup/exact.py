@@ -6,8 +6,7 @@ import numpy as np
 
 from corpus_assets.kernels.greedy import first_holders
 from corpus_assets.kernels.keys import first_equal
-from corpus_assets.stages.clean.frozen import KEY_KINDS
-from corpus_assets.stages.corpus import Corpus
+from corpus_assets.stages.corpus import KEY_KINDS, Corpus
 
 TEXT, SOLUTION, PARENT = range(3)
 

@@ -54,6 +54,10 @@ def cut_repeats(context: Context, corpus: Corpus, fates: Entry) -> list[Entry]:
     return finals
 
 
+def bytes_cut(texts: list[Entry]) -> int:
+    return sum(text.info.get("bytes_cut", 0) for text in texts)
+
+
 def _is_cut(block: Block) -> bool:
     return block.piece is not None and not block.pretokenized
 
@@ -105,7 +109,7 @@ def _find_repeats(entry: Entry, hashed: list[Entry], bucket: int, width: int) ->
 
 def _cut(entry: Entry, job: _Job, repeats: list[Entry], batch_bytes: int) -> None:
     surviving, start = job.surviving(), job.base
-    removed = {"documents": 0, "bytes": 0}
+    removed = 0
     with entry.create() as draft:
         for first, texts in job.text.batches(batch_bytes):
             marked = np.zeros(len(texts.values), bool)
@@ -114,8 +118,7 @@ def _cut(entry: Entry, job: _Job, repeats: list[Entry], batch_bytes: int) -> Non
                 marked[positions[slice(*np.searchsorted(positions, [start, start + len(marked)]))] - start] = True
             start += len(marked)
             cut = cut_windows(texts, marked, job.width)
-            removed["documents"] += int((cut.lengths < texts.lengths).sum())
-            removed["bytes"] += len(texts.values) - len(cut.values)
+            removed += len(texts.values) - len(cut.values)
             draft.append_rows(cut)
             draft.append(emptied=surviving[first : first + len(cut)] & (squeeze(cut)[1] == 0))
-        draft.info["cut"] = removed
+        draft.info["bytes_cut"] = removed

@@ -2,12 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import yaml
 from markupsafe import Markup
 
+from corpus_assets.formats.release import Json, parts_in
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.describe.templating import render
 
@@ -20,29 +20,27 @@ def _plain(value: object) -> str:
     return re.sub(r"[&<>\[\]`*|\\~$#]|(?<![^\W_])_|_(?![^\W_])|[\x00-\x1f\x7f-\x9f]", lambda m: f"&#{ord(m[0])};", text)
 
 
-def recipe_text(settings: dict[str, Any]) -> str:
+def recipe_text(settings: Json) -> str:
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=120)
 
 
-def render_card(folder: Path, manifest: dict[str, Any], recipe: Recipe) -> str:
+def render_card(folder: Path, manifest: Json, recipe: Recipe) -> str:
     shown = recipe_text(manifest["settings"])
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
     body = render("card.md.jinja", _plain, release=manifest, recipe=recipe, recipe_block=f"{fence}yaml\n{shown}{fence}")
     return f"---\n{yaml.safe_dump(_front_matter(folder, manifest), sort_keys=False)}---\n\n{body}"
 
 
-def _front_matter(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+def _front_matter(folder: Path, manifest: Json) -> Json:
     """What `datasets.load_dataset` needs to load each Parquet output. The first is the default."""
-    configs: list[dict[str, Any]] = []
+    configs: list[Json] = []
     infos = []
     for output in manifest["outputs"]:
         if output["format"] == "parquet":
             name = output["path"].replace("/", "_") if configs else "default"
             width, splits = np.dtype(output["dtype"]).itemsize, []
             for split in dict.fromkeys(part["split"] for part in output["parts"]):
-                rows, tokens = (
-                    sum(p[key] for p in output["parts"] if p["split"] == split) for key in ("rows", "tokens")
-                )
+                rows, tokens = (sum(part[key] for part in parts_in(output, split)) for key in ("rows", "tokens"))
                 splits.append({"name": split, "num_bytes": tokens * width + 4 * rows, "num_examples": rows})
             files = [
                 {"split": split["name"], "path": f"{output['path']}/{split['name']}-*.parquet"} for split in splits

@@ -11,36 +11,31 @@ from corpus_assets.formats import release
 from corpus_assets.formats.provenance import HELDOUTS, digest_array, read_batches, write_table
 from corpus_assets.kernels.batching import chunks
 from corpus_assets.kernels.keys import look_up
-from corpus_assets.stages.clean.frozen import KEY_KINDS
 from corpus_assets.stages.clean.groups import group_names
+from corpus_assets.stages.corpus import KEY_KINDS
 from corpus_assets.stages.dedup.fates import LINK_KINDS
-from corpus_assets.stages.describe.documents import Columns, Ledger
+from corpus_assets.stages.describe.ledger import STRETCH, Columns, Ledger
 from corpus_assets.stages.reasons import Reason
-from corpus_assets.stages.split.selection import Tokenized
-from corpus_assets.store.cache import Entry
 
 _HELDOUT_GROUP_ROWS = 1024
 _HELDOUT_BATCH = 8_000_000
 
 
-def write_families(folder: Path, data: Tokenized, selection: Entry, names: list[str], heldouts: Path | None) -> None:
-    ledger = Ledger(data, selection, names)
+def write_families(folder: Path, ledger: Ledger, heldouts: Path | None) -> None:
+    data = ledger.data
 
     def groups() -> Iterator[Columns]:
         for number, rows in [*ledger.stretches(frozen=True), *ledger.stretches()]:
             if len(documents := rows.start + np.flatnonzero(data.families.mapped("opens_group")[rows])):
-                block, identity = data.corpus.blocks[number], ledger.identity(number, documents)
-                sources = ledger.local(number, documents, "source", np.zeros((), np.int16))
-                yield identity | {
-                    "source": sources + (block.piece.code if block.piece else 0),
-                    "group": group_names(block.text, identity["group_key"]),
-                }
+                identity = ledger.identity(number, documents)
+                names = group_names(data.corpus.blocks[number].text, identity["group_key"])
+                yield identity | {"source": ledger.sources(number, documents), "group": names}
 
     def links() -> Iterator[Columns | pa.Table]:
         pairs, kinds = data.families.load("link"), data.families.load("link_kind")
         keys = data.corpus.column("group", np.int64)
-        for start in range(0, len(pairs), 1 << 17):
-            one, other = pairs[start : start + (1 << 17)].T
+        for start in range(0, len(pairs), STRETCH):
+            one, other = pairs[start : start + STRETCH].T
             uids = data.fates.mapped("uid")
             yield {"family": data.families.mapped("family")[one], "uid": uids[one], "other_uid": uids[other]} | {
                 "group_key": keys[one],
@@ -56,9 +51,9 @@ def write_families(folder: Path, data: Tokenized, selection: Entry, names: list[
     write_table(folder, release.LINKS, links())
 
 
-def write_heldouts(folder: Path, data: Tokenized, selection: Entry, names: list[str]) -> None:
+def write_heldouts(folder: Path, ledger: Ledger) -> None:
     """Every member of a held-out family, with its keys. Only kept ones come with their content."""
-    ledger = Ledger(data, selection, names)
+    data, selection = ledger.data, ledger.selection
     roots = data.families.load("root")
     held_out = np.zeros(len(roots), bool)
     held_out[roots[selection.load("split") > release.TRAIN]] = True

@@ -1,19 +1,18 @@
 """What goes with an output's token files: its entry in the manifest, and its own small manifests and order files."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from corpus_assets.formats.release import FORMAT_VERSION, json_bytes
+from corpus_assets.formats.release import FORMAT_VERSION, Json, json_bytes, own_manifest, parts_in
 from corpus_assets.recipe.outputs import Output
 from corpus_assets.stages.write.packing import row_counts
 from corpus_assets.stages.write.parts import Part
 from corpus_assets.store.cache import Entry
 
 
-def describe_output(output: Output, dtype: str, parts: list[Part], order: Entry) -> dict[str, Any]:
-    described: dict[str, Any] = {"format": output.format, "path": output.folder, "dtype": dtype}
+def describe_output(output: Output, dtype: str, parts: list[Part], order: Entry) -> Json:
+    described: Json = {"format": output.format, "path": output.folder, "dtype": dtype}
     if output.format != "megatron":
         described["order"] = f"provenance/order/{output.folder}"
     if output.pack:
@@ -33,7 +32,7 @@ def describe_output(output: Output, dtype: str, parts: list[Part], order: Entry)
     return described | {"parts": [part.describe() for part in parts]}
 
 
-def write_order(folder: Path, described: dict[str, Any], order: Entry, packed: Entry | None) -> None:
+def write_order(folder: Path, described: Json, order: Entry, packed: Entry | None) -> None:
     """Per split, the documents' uids and token offsets in stream order; for packed rows, their place in the stream."""
     target = folder / described["order"]
     target.mkdir(parents=True, exist_ok=True)
@@ -47,9 +46,7 @@ def write_order(folder: Path, described: dict[str, Any], order: Entry, packed: E
             np.save(target / f"{split}.rows.npy", rows)
 
 
-def write_own_manifest(
-    folder: Path, output: dict[str, Any], manifest: dict[str, Any], checksums: dict[str, str]
-) -> None:
+def write_own_manifest(folder: Path, output: Json, manifest: Json, checksums: dict[str, str]) -> None:
     tokenizer = manifest["tokenizer"]
     common = {
         "format_version": FORMAT_VERSION,
@@ -65,10 +62,9 @@ def write_own_manifest(
                 "tokens": part["tokens"],
                 "sha256": checksums[part["file"]],
             }
-            for part in output["parts"]
-            if part["split"] == "train"
+            for part in parts_in(output, "train")
         ]
-        (folder / output["path"] / "train/manifest.json").write_bytes(json_bytes(common | {"shards": shards}))
+        (folder / own_manifest(output)).write_bytes(json_bytes(common | {"shards": shards}))
     if output["format"] == "flat":
         splits = {
             Path(part["file"]).stem: {
@@ -78,4 +74,4 @@ def write_own_manifest(
             }
             for part in output["parts"]
         }
-        (folder / output["path"] / "metadata.json").write_bytes(json_bytes(common | {"splits": splits}))
+        (folder / own_manifest(output)).write_bytes(json_bytes(common | {"splits": splits}))

@@ -8,6 +8,7 @@ import pygal
 from markupsafe import Markup
 from pygal.style import Style
 
+from corpus_assets.formats.release import Json, parts_in
 from corpus_assets.stages.describe.templating import render
 
 _COLORS = ("#3b6ea5", "#e08a3c", "#4c9f70", "#c1485b", "#8468b3", "#8c6d5a", "#d67ab1", "#7f7f7f", "#b5b335", "#3fb2c1")
@@ -48,7 +49,7 @@ def _bars(name: str, values: Mapping[str, float], **options: Any) -> Markup:
     return _plot(name, pygal.HorizontalBar, labels, {name: numbers}, **style)
 
 
-def _plots(manifest: dict[str, Any]) -> dict[str, Markup]:
+def _plots(manifest: Json) -> dict[str, Markup]:
     counts = manifest["counts"]
     sources = [source for source in counts["sources"] if source["documents"]]
     left = counts["records"]
@@ -96,7 +97,7 @@ def _plots(manifest: dict[str, Any]) -> dict[str, Markup]:
             x_title="Jaccard similarity, from",
             y_title="removed documents",
         )
-    shards = [part["tokens"] for part in manifest["outputs"][0]["parts"] if part["split"] == "train"]
+    shards = [part["tokens"] for part in parts_in(manifest["outputs"][0], "train")]
     if len(shards) > 1:
         labels = [str(number) if number % (len(shards) // 33 + 1) == 0 else "" for number in range(len(shards))]
         plots["shards"] = _plot(
@@ -113,7 +114,7 @@ def _short(number: int) -> str:
     return f"{number >> 20}M" if number >> 20 else f"{number >> 10}K" if number >> 10 else str(number)
 
 
-def render_report(manifest: dict[str, Any], verification: dict[str, Any], pairs: list[dict[str, Any]]) -> str:
+def render_report(manifest: Json, verification: Json, pairs: list[Json]) -> str:
     def shown(value: Any) -> Any:
         return f"{value:,}" if isinstance(value, int) else "" if value is None else value
 

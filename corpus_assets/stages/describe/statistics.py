@@ -1,26 +1,22 @@
 """The counts and distributions that the manifest, the card, the report and Dagster show."""
 
-from typing import Any
-
 import numpy as np
 
-from corpus_assets.formats.release import SMALL, SPLITS
+from corpus_assets.formats.release import SMALL, SPLITS, Json
 from corpus_assets.kernels.keys import look_up, sum_by
 from corpus_assets.stages.clean.groups import group_names
-from corpus_assets.stages.corpus import Corpus
 from corpus_assets.stages.dedup.fates import LINK_KINDS
-from corpus_assets.stages.describe.documents import Ledger
+from corpus_assets.stages.describe.ledger import Ledger
 from corpus_assets.stages.reasons import Reason, is_removal
-from corpus_assets.stages.split.selection import Tokenized
+from corpus_assets.stages.tokenize.tokenized import Tokenized
 from corpus_assets.store.cache import Entry
 
 _LARGEST_FAMILIES = 10
 _SIMILARITY_BINS = 50
-_EXCERPT_BYTES = 240
 
 
-def count_documents(data: Tokenized, selection: Entry, reason_names: list[str]) -> dict[str, Any]:
-    ledger, corpus = Ledger(data, selection, reason_names), data.corpus
+def count_documents(ledger: Ledger) -> Json:
+    data, corpus, selection, reason_names = ledger.data, ledger.corpus, ledger.selection, ledger.reason_names
     names = corpus.source_names
     totals = np.zeros((3, len(SPLITS) + 1, len(names)), np.int64)  # documents, tokens and bytes
     removed = np.zeros((len(names), len(reason_names)), np.int64)
@@ -31,7 +27,7 @@ def count_documents(data: Tokenized, selection: Entry, reason_names: list[str]) 
             removed[piece.code] += np.bincount(reasons[is_removal(reasons)], minlength=len(reason_names))
         documents = rows.start + np.flatnonzero(reasons == Reason.KEPT)
         facts = ledger.facts(number, documents)
-        sources = ledger.local(number, documents, "source", np.zeros((), np.int16)) + (piece.code if piece else 0)
+        sources = ledger.sources(number, documents)
         small = look_up(selection.mapped("small"), documents)[0]
         for total, values in zip(totals, [np.ones(len(documents)), facts["length"], facts["bytes"]], strict=True):
             values = values.astype(np.int64)
@@ -79,7 +75,7 @@ def count_documents(data: Tokenized, selection: Entry, reason_names: list[str]) 
     }
 
 
-def _largest_families(data: Tokenized, selection: Entry) -> list[dict[str, Any]]:
+def _largest_families(data: Tokenized, selection: Entry) -> list[Json]:
     corpus = data.corpus
     roots, lengths = data.families.load("root"), selection.load("length")
     _, first, inverse = np.unique(corpus.frozen_column("family", np.int64), return_index=True, return_inverse=True)
@@ -115,30 +111,3 @@ def _largest_families(data: Tokenized, selection: Entry) -> list[dict[str, Any]]
         )
         tokens[root] = 0
     return largest
-
-
-def example_pairs(corpus: Corpus, fates: Entry, per_reason: int = 5) -> list[dict[str, Any]]:
-    """Removed duplicates beside their twins, spread over the corpus."""
-
-    def describe(document: int) -> tuple[str, str]:
-        number, rows, _ = next(corpus.by_block(np.array([document])))
-        block = corpus.blocks[number]
-        start = block.text.take(rows, _EXCERPT_BYTES).values
-        text = str(start[:30].tolist()) if block.pretokenized else start.tobytes().decode(errors="ignore")
-        if not block.piece:
-            return "a frozen heldout", text
-        files, numbers = corpus.locate(np.array([document]))
-        return f"{corpus.files[files[0]].file.name}:{numbers[0]}", text
-
-    copies, pairs = fates.load("copy"), []
-    reasons = fates.mapped("reason")[copies]
-    for reason in (Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE, Reason.HELDOUT_RELATIVE):
-        places = np.flatnonzero(reasons == reason)
-        for place in places[:: max(len(places) // per_reason, 1)][:per_reason]:
-            (removed, removed_text), (twin, twin_text) = describe(copies[place]), describe(fates.mapped("twin")[place])
-            similarity = float(fates.mapped("similarity")[place])
-            pairs.append(
-                {"reason": reason.name.lower(), "similarity": None if np.isnan(similarity) else round(similarity, 3)}
-                | {"removed": removed, "removed text": removed_text, "twin": twin, "twin text": twin_text}
-            )
-    return pairs

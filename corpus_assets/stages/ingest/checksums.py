@@ -2,38 +2,22 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats.inputs.files import InputFile, open_raw
 from corpus_assets.kernels.batching import batched_by_weight
 from corpus_assets.recipe.sources import Files
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.ingest.remote import remote_stamp, retrying
-from corpus_assets.store.files import read_sealed, stamp, write_sealed
+from corpus_assets.stages.ingest.guarding import reading, require_unchanged
+from corpus_assets.store.files import read_sealed, write_sealed
 
 _TASK_BYTES = 32_000_000
 _FILE_COST = 32_000
 _SAVE_SECONDS = 10
 
-Result = TypeVar("Result")
 Wanted = tuple[InputFile, Files]
-
-
-def require_unchanged(file: InputFile, settings: Files) -> None:
-    for one in filter(None, [file, file.index]):
-        if one.revision:
-            continue
-        now = remote_stamp(one.location, settings.storage_options) if one.remote else stamp(one.location)
-        if now != one.stamp:
-            raise CorpusError(f"{one.name}: it changed during the build; build again once nothing is writing to it")
-
-
-def reading(file: InputFile, settings: Files, action: Callable[[], Result]) -> Result:
-    """Runs an action that reads `file`, again if the network fails."""
-    return retrying(file.name, settings.storage_options, action) if file.remote else action()
 
 
 def checksum_of(file: InputFile, settings: Files) -> str:

@@ -13,7 +13,7 @@ from corpus_assets.formats.inputs.reading import read_records
 from corpus_assets.formats.inputs.splitting import too_large
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.recipe.sources import Source
-from corpus_assets.stages.ingest.checksums import require_unchanged
+from corpus_assets.stages.ingest.guarding import require_unchanged
 from corpus_assets.stages.ingest.pieces import Piece
 
 _RECORD_COST = 64

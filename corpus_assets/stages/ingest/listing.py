@@ -1,22 +1,19 @@
 """From a recipe's globs to the files that they match."""
 
-import glob
 import os
 import re
-import stat
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.inputs.files import InputFile
+from corpus_assets.formats.inputs.files import InputFile, Match
 from corpus_assets.formats.inputs.reading import format_of
-from corpus_assets.formats.release import Release
+from corpus_assets.formats.release import MANIFEST, Release, parts_in
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Files, Source
-from corpus_assets.stages.ingest.remote import Match, list_remote
-from corpus_assets.store.files import stamp_of
+from corpus_assets.stages.ingest.local import list_local
+from corpus_assets.stages.ingest.remote import list_remote
 
 Settings = TypeVar("Settings", bound=Files)
 _NOTE = re.compile(
@@ -59,7 +56,7 @@ def list_files(
     found: dict[str, tuple[Match, str]] = {}
     given, documents = settings, 0
     for pattern in settings.files:
-        matches = list_remote(pattern, settings.storage_options) if "://" in pattern else _list_local(base, pattern)
+        matches = _matches(base, pattern, settings)
         matches = [match for match in matches if not match.location.startswith(excluded)]
         if not matches:
             place = "" if "://" in pattern or os.path.isabs(pattern) else f" in {base}"
@@ -85,6 +82,10 @@ def list_files(
     return settings, list(distinct.values())
 
 
+def _matches(base: Path, pattern: str, settings: Files) -> list[Match]:
+    return list_remote(pattern, settings.storage_options) if "://" in pattern else list_local(base, pattern)
+
+
 class MixedFolder(CorpusError):
     def __init__(self, message: str, mostly_tables: bool = True) -> None:
         super().__init__(message)
@@ -104,48 +105,6 @@ def _tables_in(matches: list[Match], owner: str) -> list[Match]:
             len(tables) >= len(others),
         )
     return tables
-
-
-def _list_local(base: Path, pattern: str) -> list[Match]:
-    expanded = os.path.expanduser(pattern)
-    literal, rest = _longest_literal(base, expanded)
-    if not rest and os.path.isdir(base / literal):
-        rest = "**/*"
-    names = [literal]
-    if rest:
-        # Case is ignored in the suffix alone: data/*.csv is meant to match DATA.CSV too.
-        rest = re.sub(r"(?<=\*)(\.\w+)+$", lambda suffix: re.sub(r"[A-Za-z]", _either_case, suffix[0]), rest)
-        names = [os.path.join(literal, name) for name in glob.glob(rest, root_dir=base / literal, recursive=True)]
-    files = []
-    real_folder = cache(lambda folder: os.path.realpath(base / folder))
-    for name in names:
-        folder, last = os.path.split(name)
-        location = os.path.join(real_folder(folder), last)
-        try:
-            if stat.S_ISLNK((status := os.lstat(location)).st_mode):
-                location, status = os.path.realpath(location), os.stat(location)
-        except FileNotFoundError:
-            raise CorpusError(f"{name}: it is a link to nothing; restore its target or remove it") from None
-        if stat.S_ISDIR(status.st_mode):
-            continue
-        shown = "~" + name.removeprefix(os.path.expanduser("~")) if pattern.startswith("~/") else name
-        shown = shown.encode("utf-8", "backslashreplace").decode()
-        files.append(Match(shown, location, status.st_size, stamp_of(status), None, None))
-    return files
-
-
-def _either_case(letter: re.Match[str]) -> str:
-    return f"[{letter[0].lower()}{letter[0].upper()}]"
-
-
-def _longest_literal(base: Path, pattern: str) -> tuple[str, str]:
-    """Splits off the longest leading path that exists as written, so that brackets in it are not wildcards."""
-    parts = pattern.split("/")
-    for count in range(len(parts), 0, -1):
-        literal = "/".join(parts[:count]) or "/"
-        if os.path.lexists(base / literal):
-            return literal, "/".join(parts[count:])
-    return "", pattern
 
 
 def _describe(match: Match, below_root: str, settings: Files, owner: str) -> InputFile:
@@ -171,7 +130,7 @@ def _paired(files: list[InputFile], settings: Files, base: Path) -> list[InputFi
         raise CorpusError(f"{files[0].name}: a Megatron source is .bin and .idx files; correct files")
 
     def one(name: str) -> InputFile:
-        matches = list_remote(name, settings.storage_options) if "://" in name else _list_local(base, name)
+        matches = _matches(base, name, settings)
         if not matches:
             raise CorpusError(f"{name}: it is missing; a Megatron source needs each .bin and its .idx")
         return _describe(matches[0], "", settings, "")
@@ -184,12 +143,12 @@ def _release_files(recipe: Recipe, source: Source) -> tuple[Source, list[InputFi
     release = Release.open(recipe.resolve(str(source.release)))
     output = release.output("megatron", "parquet", "flat", "nanotron")
     format = "flat" if output["format"] == "nanotron" else output["format"]
-    names = [f"{source.release}/{part['file']}" for part in output["parts"] if part["split"] == "train"]
+    given = str(source.release)
+    folder = given if (recipe.resolve(given) / MANIFEST).exists() else f"{given}/latest"
+    names = [f"{folder}/{part['file']}" for part in parts_in(output, "train")]
     update: dict[str, Any] = {"files": tuple(names), "format": format, "dtype": output["dtype"]}
     if source.eos_id is None and not output.get("pack"):
         update["eos_id"] = next(iter(release.manifest["framing"]["after"]), None)
     if release.manifest["tokenizer"]:
         update["tokenizer"] = source.tokenizer or str(release.folder / "tokenizer")
-    if not (recipe.resolve(str(source.release)) / "manifest.json").exists():
-        update["files"] = tuple(name.replace(str(source.release), f"{source.release}/latest", 1) for name in names)
     return list_files(recipe.file.parent, source.model_copy(update=update), f"source {source.name}")

@@ -9,7 +9,7 @@ from corpus_assets.formats.inputs.files import Span
 from corpus_assets.formats.inputs.reading import divisible, read_records
 from corpus_assets.recipe.sources import Source
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.ingest.checksums import reading
+from corpus_assets.stages.ingest.guarding import reading
 from corpus_assets.stages.ingest.listing import ListedSource
 from corpus_assets.store.cache import Entry
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from corpus_assets.formats.inputs.files import InputFile, open_decompressed, open_raw
 from corpus_assets.formats.inputs.reading import read_records
 from corpus_assets.recipe.sources import Source
-from corpus_assets.stages.ingest.checksums import reading
 from corpus_assets.stages.ingest.documents import Tally, read_documents
+from corpus_assets.stages.ingest.guarding import reading
 from corpus_assets.stages.ingest.pieces import Piece
 
 _PROBE_BYTES = 64_000

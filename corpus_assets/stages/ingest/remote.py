@@ -3,9 +3,10 @@
 import re
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from corpus_assets.errors import DISK_FULL, CorpusError
+from corpus_assets.formats.inputs.files import Match
 from corpus_assets.formats.inputs.reading import ReadFailure
 
 ATTEMPTS = 4
@@ -15,17 +16,6 @@ _HUB_URL = re.compile(
 )
 
 Result = TypeVar("Result")
-
-
-class Match(NamedTuple):
-    """A file that a glob found."""
-
-    name: str
-    location: str
-    size: int
-    stamp: str
-    revision: str | None
-    checksum: str | None
 
 
 def retrying(where: str, options: dict[str, Any], action: Callable[[], Result]) -> Result:

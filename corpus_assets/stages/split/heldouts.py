@@ -1,10 +1,10 @@
 """Gives whole families to test and validation, by seeded priority and per-source quotas."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.formats.release import SMALL, SPLITS, TEST, VALIDATION
+from corpus_assets.formats.release import SMALL, SPLITS, TEST, VALIDATION, Json
 from corpus_assets.kernels.greedy import fill_quotas
 from corpus_assets.kernels.hashing import scramble
 from corpus_assets.kernels.keys import positions_in, sum_by
@@ -41,7 +41,7 @@ def seen_by_tokenizer(corpus: Corpus, uids: np.ndarray, roots: np.ndarray, token
 
 def choose_heldouts(
     settings: Split, seed: int, kept: Kept, barred: np.ndarray, names: list[str], split: np.ndarray
-) -> tuple[np.ndarray, list[dict[str, Any]]]:
+) -> tuple[np.ndarray, list[Json]]:
     """Moves families in `split`. Returns the documents of validation-small, and each quota with its result."""
     supply = sum_by(kept.sources, kept.lengths, len(names))
     documents = np.flatnonzero((kept.lengths > 0) & ~barred[kept.roots]).astype(np.int32)
@@ -84,9 +84,7 @@ def choose_heldouts(
     return small, plan + _results(SMALL, names, quotas, filled, ["no further validation document fits"] * len(names))
 
 
-def _results(
-    split: str, names: list[str], quotas: np.ndarray, filled: np.ndarray, causes: list[str]
-) -> list[dict[str, Any]]:
+def _results(split: str, names: list[str], quotas: np.ndarray, filled: np.ndarray, causes: list[str]) -> list[Json]:
     return [
         {"split": split, "source": name, "quota": quota, "tokens": tokens}
         | ({"shortfall": cause} if tokens < quota * (1 - TOLERANCE) else {})

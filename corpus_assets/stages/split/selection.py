@@ -1,36 +1,20 @@
 """The global split step: which documents the release holds, how long they are, and in which split."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats.release import TRAIN
 from corpus_assets.kernels.hashing import token_sums
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.corpus import Corpus
 from corpus_assets.stages.dedup.fates import nothing_left
 from corpus_assets.stages.reasons import Reason
 from corpus_assets.stages.split.budget import apply_budget
 from corpus_assets.stages.split.heldouts import Kept, choose_heldouts, seen_by_tokenizer
+from corpus_assets.stages.tokenize.tokenized import Tokenized
 from corpus_assets.store.cache import Entry
-from corpus_assets.tokenizing.vocabulary import Framing, Vocabulary
+from corpus_assets.tokenizing.vocabulary import Vocabulary
 
 NO_SPLIT = -1
-
-
-@dataclass(frozen=True)
-class Tokenized:
-    """A corpus with everything that the steps before the split have found."""
-
-    corpus: Corpus
-    fates: Entry
-    families: Entry
-    texts: list[Entry]  # per block, after any cuts
-    tokens: list[Entry]  # per block
-    tokenizer: Entry | None
-    framing: Framing
-    largest_id: int
 
 
 def select(context: Context, data: Tokenized, heldouts_frozen: bool) -> Entry:

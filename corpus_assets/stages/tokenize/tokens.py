@@ -7,6 +7,7 @@ from corpus_assets.kernels.keys import positions_of
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.store.cache import Cache, Entry
 from corpus_assets.tokenizing.encoding import encoder_in
+from corpus_assets.tokenizing.vocabulary import token_dtype
 
 
 def tokens_entry(cache: Cache, text: Entry, tokenizer: Entry | None) -> Entry:
@@ -22,8 +23,7 @@ def encode_block(entry: Entry, text: Entry, tokenizer: Entry | None, batch_bytes
         for first, rows in text.batches(batch_bytes if encoder else batch_bytes // 4):
             if tokenizer and encoder:
                 ids = encoder.encode(rows)
-                dtype = np.uint16 if tokenizer.info["largest_id"] < 2**16 else np.uint32
-                rows = Ragged(ids.values.astype(dtype), ids.offsets)
+                rows = Ragged(ids.values.astype(token_dtype(tokenizer.info["largest_id"])), ids.offsets)
                 controls = positions_of(rows.values, tokenizer.info["control_ids"])
                 draft.append(control_row=first + np.flatnonzero(rows.sum_by_row(controls)))
             draft.append_rows(rows)

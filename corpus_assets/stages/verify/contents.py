@@ -5,17 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.formats import release
-from corpus_assets.formats.provenance import read_column
-from corpus_assets.formats.release import Json
+from corpus_assets.formats.provenance import kept_tables, read_column
+from corpus_assets.formats.release import Json, parts_in
 from corpus_assets.formats.tokens.layout import Layout, read_layout
 from corpus_assets.stages.verify.checks import Findings
 from corpus_assets.stages.verify.token_files import balance_name, weighted_sum, whole_documents
 
 _STRETCH = 1 << 20
-
-
-def kept_tables(folder: Path) -> list[Path]:
-    return [folder / release.DOCUMENTS, *[folder / release.CARRIED] * (folder / release.CARRIED).exists()]
 
 
 class _Provenance:
@@ -54,14 +50,9 @@ def _check_output(findings: Findings, folder: Path, manifest: Json, output: Json
     if output["format"] == "megatron":
         streams = [(part["file"].removesuffix(".bin") + ".ids.npy", part, [part]) for part in output["parts"]]
     else:
+        splits = [split for split in release.SPLITS if split in manifest["counts"]["splits"]]
         streams = [
-            (
-                f"{output['order']}/{split}.ids.npy",
-                {"split": split},
-                [p for p in output["parts"] if p["split"] == split],
-            )
-            for split in release.SPLITS
-            if split in manifest["counts"]["splits"]
+            (f"{output['order']}/{split}.ids.npy", {"split": split}, parts_in(output, split)) for split in splits
         ]
     for file, stream, parts in streams:
         with findings.reading("uid_union", file):
@@ -129,7 +120,7 @@ def _check_shards(findings: Findings, output: Json, longest: int) -> None:
     for part in output["parts"]:
         findings.expect(part["tokens"] > 0, "shards", part["file"], "it is empty")
     if output["format"] in ("megatron", "nanotron"):
-        train = [part for part in output["parts"] if part["split"] == "train"]
+        train = parts_in(output, "train")
         least, most = (pick(train, key=lambda part: part["tokens"]) for pick in (min, max))
         gap = most["tokens"] - least["tokens"]
         findings.expect(gap <= longest, "shards", most["file"], f"it has {gap:,} tokens more than {least['file']}")

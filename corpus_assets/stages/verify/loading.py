@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.formats.release import Json
+from corpus_assets.formats.release import Json, own_manifest, parts_in
 from corpus_assets.loader import TokenLoader
 from corpus_assets.stages.verify.checks import Findings
 
@@ -15,28 +15,14 @@ _MOST_RANKS = 8
 _STEPS = 12
 
 
-def check_loader(folder: Path, manifest: Json, checksums: dict[str, str]) -> Findings:
+def check_loader(folder: Path, manifest: Json) -> Findings:
     findings = Findings()
     for output in manifest["outputs"]:
         if output["format"] == "megatron":
-            file = Path(output["path"], "train/manifest.json").as_posix()
+            file, train = own_manifest(output), parts_in(output, "train")
             with findings.reading("loader", file):
-                train = [part for part in output["parts"] if part["split"] == "train"]
-                described = json.loads((folder / file).read_bytes())
-                stated = [(one["prefix"], one["tokens"], one["sha256"]) for one in described["shards"]]
-                actual = [(Path(part["file"]).stem, part["tokens"], checksums.get(part["file"])) for part in train]
-                agrees = stated == actual and described["dtype"] == output["dtype"]
-                findings.expect(agrees, "structure", file, "it does not describe the train shards")
                 for context in _CONTEXTS:
                     _check_context(findings, folder, file, train, context)
-        if output["format"] == "flat":
-            file = f"{output['path']}/metadata.json"
-            with findings.reading("structure", file):
-                described = json.loads((folder / file).read_bytes())
-                agrees = [one["tokens"] for one in described["splits"].values()] == [
-                    p["tokens"] for p in output["parts"]
-                ]
-                findings.expect(agrees and described["dtype"] == output["dtype"], "structure", file, "it is wrong")
     return findings
 
 

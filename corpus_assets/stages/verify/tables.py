@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpus_assets.formats import release
-from corpus_assets.formats.provenance import SCHEMAS, read_batches, read_column, to_numpy
+from corpus_assets.formats.provenance import SCHEMAS, kept_tables, read_batches, read_column, to_numpy
 from corpus_assets.formats.release import DOCUMENTS, MANIFEST, REMOVED, SPLITS, Json
 from corpus_assets.kernels.keys import first_equal, positions_in
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.stages.verify.checks import Findings
-from corpus_assets.stages.verify.contents import kept_tables
 from corpus_assets.tokenizing.vocabulary import Vocabulary
 
 

@@ -11,6 +11,7 @@ from corpus_assets.kernels.batching import batched_by_weight
 from corpus_assets.stages.verify.checks import CHECKS, Findings
 from corpus_assets.stages.verify.contents import check_contents
 from corpus_assets.stages.verify.loading import check_loader
+from corpus_assets.stages.verify.own_manifests import check_own_manifests
 from corpus_assets.stages.verify.tables import check_tables
 from corpus_assets.stages.verify.token_files import check_gzip, check_part
 from corpus_assets.store.files import files_under, sha256_of
@@ -71,7 +72,7 @@ def _content_tasks(folder: Path, manifest: Json, checksums: dict[str, str]) -> l
     for output in manifest["outputs"]:
         brief = {key: value for key, value in output.items() if key != "parts"}
         tasks += [(check_part, folder, rules, brief, part) for part in output["parts"]]
-    return [*tasks, (check_loader, folder, manifest, checksums)]
+    return [*tasks, (check_own_manifests, folder, manifest, checksums), (check_loader, folder, manifest)]
 
 
 def _check_sums(folder: Path, checksums: dict[str, str]) -> Findings:

@@ -8,7 +8,7 @@ from corpus_assets.kernels.greedy import deal_to_lightest
 from corpus_assets.kernels.hashing import scramble
 from corpus_assets.recipe.outputs import Output
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.split.selection import Tokenized
+from corpus_assets.stages.tokenize.tokenized import Tokenized
 from corpus_assets.store.cache import Entry
 from corpus_assets.store.fingerprint import stable_number
 

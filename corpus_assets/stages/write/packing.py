@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.formats.release import Json
 from corpus_assets.kernels.hashing import scramble
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.outputs import Pack
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.split.selection import Tokenized
+from corpus_assets.stages.tokenize.tokenized import Tokenized
 from corpus_assets.stages.write.row_scores import Scorer, scorer_for
 from corpus_assets.stages.write.stream import Stream
 from corpus_assets.store.cache import Entry
@@ -18,7 +19,7 @@ from corpus_assets.store.fingerprint import stable_number
 from corpus_assets.store.shuffle import Placed, runs_in, write_runs
 
 
-def row_counts(order: Entry, pack: Pack) -> list[tuple[dict[str, Any], int, int]]:
+def row_counts(order: Entry, pack: Pack) -> list[tuple[Json, int, int]]:
     """For each split: its group, its whole rows, and those that `max_rows` leaves."""
     counts = []
     for group in order.info["groups"]:

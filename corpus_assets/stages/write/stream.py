@@ -9,11 +9,11 @@ import numpy as np
 from corpus_assets.kernels.batching import batched_by_weight, chunk_edges
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.split.selection import Tokenized
+from corpus_assets.stages.tokenize.tokenized import Tokenized
 from corpus_assets.store.cache import Entry
-from corpus_assets.store.shuffle import Placed, read_range, runs_in, write_runs
+from corpus_assets.store.shuffle import ROW_BYTES, Placed, read_range, runs_in, write_runs
 from corpus_assets.tokenizing.encoding import forget_encoders
-from corpus_assets.tokenizing.vocabulary import Framing
+from corpus_assets.tokenizing.vocabulary import Framing, token_dtype
 
 CHUNK_TOKENS = 2_000_000  # fixed, since a chunk becomes a Parquet row group
 
@@ -43,11 +43,9 @@ class Stream:
 
 def sort_documents(context: Context, data: Tokenized, selection: Entry, order: Entry) -> Stream:
     """Reads each block once, in order, and leaves runs that are sorted by position."""
-    dtype = "uint16" if data.largest_id < 2**16 else "uint32"
+    dtype = token_dtype(data.largest_id)
     blocks = [(tokens, rows) for tokens, (_, rows) in zip(data.tokens, data.corpus.ranges(), strict=True)]
-    weights = [
-        tokens.info["tokens"] * np.dtype(dtype).itemsize + 48 * (rows.stop - rows.start) for tokens, rows in blocks
-    ]
+    weights = [tokens.info["tokens"] * dtype.itemsize + ROW_BYTES * (rows.stop - rows.start) for tokens, rows in blocks]
     sizes = context.sizes
     tasks = []
     for batch in batched_by_weight(weights, min(sum(weights) / (2 * context.workers.count), sizes.run_bytes * 0.9)):
@@ -55,7 +53,7 @@ def sort_documents(context: Context, data: Tokenized, selection: Entry, order: E
         own = blocks[batch]
         tasks.append((entry, own, selection, order, data.framing, dtype, sizes.batch_bytes, sizes.run_bytes))
     context.run("Sorting documents", _sort, [task for task in tasks if not task[0].ready()])
-    return Stream(order, runs_in(task[0] for task in tasks), sizes.run_bytes // np.dtype(dtype).itemsize)
+    return Stream(order, runs_in(task[0] for task in tasks), sizes.run_bytes // dtype.itemsize)
 
 
 def _sort(
@@ -64,7 +62,7 @@ def _sort(
     selection: Entry,
     order: Entry,
     framing: Framing,
-    dtype: str,
+    dtype: np.dtype,
     batch_bytes: int,
     run_bytes: int,
 ) -> None:
@@ -86,7 +84,7 @@ def _sort(
     write_runs(entry, batches(), run_bytes)
 
 
-def _framed(bodies: Ragged, rows: np.ndarray, lengths: np.ndarray, framing: Framing, dtype: str) -> Ragged:
+def _framed(bodies: Ragged, rows: np.ndarray, lengths: np.ndarray, framing: Framing, dtype: np.dtype) -> Ragged:
     offsets = offsets_from(lengths)
     values = np.empty(offsets[-1], dtype)
     source = bodies.values.astype(dtype, copy=False)

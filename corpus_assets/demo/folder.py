@@ -1,25 +1,24 @@
-"""The demo's four kinds of corpus, and the folder that they are built in."""
+"""The folder that a demo is built in, with its recipe and its data."""
 
 import shutil
 from pathlib import Path
 
+from corpus_assets.demo import KINDS
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.load import load_recipe
 from corpus_assets.recipe.model import Recipe
 
-KINDS = ("family-split", "merge", "cramming", "text")
-DEFAULT_FOLDER = Path("corpus-demo")
 _SHIPPED = Path(__file__).with_name("recipes")
 _MARK = ".corpus-demo"
 
 
-def recipe_file(folder: Path, kind: str) -> Path:
+def _recipe_file(folder: Path, kind: str) -> Path:
     return folder / ("recipe.yaml" if kind == KINDS[0] else f"{kind}.yaml")
 
 
 def demo_recipe(folder: Path, kind: str = KINDS[0]) -> Recipe:
     """The user's copy if there is one, or else the recipe that `prepare_demo` will put there."""
-    file = recipe_file(folder, kind).absolute()
+    file = _recipe_file(folder, kind).absolute()
     recipe = load_recipe(file if file.exists() else _SHIPPED / f"{kind}.yaml")
     recipe._file = file
     return recipe
@@ -29,7 +28,7 @@ def prepare_demo(folder: Path, kind: str = KINDS[0]) -> None:
     """Writes whatever is missing of the recipe and its data."""
     from corpus_assets.demo import data
 
-    file = recipe_file(folder, kind)
+    file = _recipe_file(folder, kind)
     if not (folder / _MARK).exists() and (file.exists() or (folder / "data").exists()):
         raise CorpusError(f"{folder}: it has a recipe or a data folder of its own; give the demo a new folder")
     folder.mkdir(parents=True, exist_ok=True)

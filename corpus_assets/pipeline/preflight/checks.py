@@ -1,4 +1,4 @@
-"""The checks that come before any real work, in `corpus plan` and in every build."""
+"""Finds the mistakes that would otherwise stop a build halfway."""
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,8 @@ from pathlib import Path
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats.inputs.fields import missing_field
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.estimate import Estimate, estimate
+from corpus_assets.pipeline.preflight.costs import Costs, costs_of
+from corpus_assets.pipeline.preflight.sampling import take_sample
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.ingest.probing import Probe, probe
 
@@ -28,7 +29,7 @@ def check_before_building(build: Build, pieces: list[Piece]) -> None:
         due = list({piece.code: piece for piece in reversed(due)}.values())
     check_inputs(build, due)
     if min(map(_free, _folders(build))) < _AMPLE_ROOM * sum(piece.size for piece in build.pieces):
-        check_disk(build, estimate(build, thorough=False))
+        check_disk(build, costs_of(build, take_sample(build, thorough=False)))
 
 
 def check_inputs(build: Build, pieces: list[Piece]) -> None:
@@ -64,7 +65,7 @@ def _free(folder: Path) -> int:
     return shutil.disk_usage(folder).free
 
 
-def check_disk(build: Build, expected: Estimate) -> None:
+def check_disk(build: Build, expected: Costs) -> None:
     work, output = _folders(build)
     needs = [
         (work, expected.work_bytes - expected.cached_bytes + expected.scratch_bytes),
@@ -75,7 +76,6 @@ def check_disk(build: Build, expected: Estimate) -> None:
     for folder, size in needs:
         if size > _free(folder) * _ESTIMATE_ERROR:
             raise CorpusError(
-                f"{folder}: the build needs about {size / 1e6:,.0f} MB more disk, and "
-                f"{_free(folder) / 1e6:,.0f} MB are "
-                "free; free some, or move output or work"
+                f"{folder}: the build needs about {size / 1e6:,.0f} MB more disk, "
+                f"and {_free(folder) / 1e6:,.0f} MB are free; free some, or move output or work"
             )

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.estimate import Estimate, estimate
-from corpus_assets.pipeline.preflight import check_disk, check_inputs
+from corpus_assets.pipeline.preflight.checks import check_disk, check_inputs
+from corpus_assets.pipeline.preflight.costs import Costs, costs_of
+from corpus_assets.pipeline.preflight.sampling import Sample, take_sample
+from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.pieces import pieces_of, spans_of
 
@@ -26,7 +28,8 @@ class FilePlan:
 class Plan:
     start: str
     files: list[FilePlan]
-    estimate: Estimate
+    sample: Sample
+    costs: Costs
 
 
 def make_plan(context: Context, fresh: bool) -> Plan:
@@ -34,9 +37,10 @@ def make_plan(context: Context, fresh: bool) -> Plan:
     # Finding where max_documents ends would mean reading that many records, so the estimate scales instead.
     build.pieces = [piece for source in build.inputs.sources for piece in pieces_of(source, spans_of(source))]
     check_inputs(build, build.pieces)
-    expected = estimate(build, thorough=True)
-    _check_requests(build, expected)
-    check_disk(build, expected)
+    sample = take_sample(build, thorough=True)
+    costs = costs_of(build, sample)
+    _check_requests(build.recipe, sample, costs)
+    check_disk(build, costs)
     files: dict[tuple[str, str], FilePlan] = {}
     for piece in build.pieces:
         cached = build.is_cleaned(piece)
@@ -45,23 +49,22 @@ def make_plan(context: Context, fresh: bool) -> Plan:
             own = files.setdefault(key, FilePlan(*key, span.file.size, set()))
             own.partitions.add(build.partition(piece))
             own.pieces, own.cached = own.pieces + 1, own.cached + cached
-    return Plan(build.continuation.summary(), list(files.values()), expected)
+    return Plan(build.continuation.summary(), list(files.values()), sample, costs)
 
 
-def _check_requests(build: Build, expected: Estimate) -> None:
-    recipe, budget = build.recipe, build.recipe.budget
-    documents = sum(source.documents for source in expected.sources)
+def _check_requests(recipe: Recipe, sample: Sample, costs: Costs) -> None:
+    budget, documents = recipe.budget, float(sample.total("documents"))
     requests = [
         (f"outputs[{n}].shards", output.shards, documents, "documents") for n, output in enumerate(recipe.outputs)
     ]
     if recipe.split:
-        requests.append(("split", recipe.split.validation + recipe.split.test, expected.tokens, "tokens"))
+        requests.append(("split", recipe.split.validation + recipe.split.test, costs.tokens, "tokens"))
     if budget:
-        requests.append(("budget.tokens", budget.tokens, expected.supply, "tokens"))
-        for source in expected.sources if budget.shares else []:
+        requests.append(("budget.tokens", budget.tokens, sample.total("tokens"), "tokens"))
+        for source in sample.sources if budget.shares else []:
             wanted = round(budget.tokens * (budget.shares or {})[source.name])
             requests.append((f"budget.shares.{source.name}", wanted, source.tokens, "tokens"))
-        whole = sum(source.tokens for source in expected.sources if budget.sample and source.name not in budget.sample)
+        whole = sum(source.tokens for source in sample.sources if budget.sample and source.name not in budget.sample)
         if whole > budget.tokens * _MARGIN:
             raise CorpusError(
                 f"budget.tokens: {budget.tokens:,} is below the {whole:,.0f} or so that are kept whole; "
@@ -72,4 +75,4 @@ def _check_requests(build: Build, expected: Estimate) -> None:
         if wanted > available * _MARGIN:
             raise CorpusError(message)
         if wanted > available:
-            expected.warnings.append(message)
+            sample.warnings.append(message)

@@ -1,0 +1,1 @@
+"""The benchmarks. Each prints its own figures."""

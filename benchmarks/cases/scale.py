@@ -1,0 +1,97 @@
+"""Inputs that are large in one way each."""
+
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+
+from benchmarks import dedup_quality, made_text, real_text
+from benchmarks.bench import REPEATS, Bench
+
+
+def tenfold(bench: Bench) -> None:
+    corpus = bench.tenfold_corpus()
+    usage, release = bench.run("tenfold", real_text.recipe_for(corpus, bench.tokenizer, bench.screen, 10))
+    size, counts = real_text.text_bytes(corpus), release.manifest["counts"]
+    print(f"{size / 1e6:.0f} MB, {size / 1e6 / usage.cpu:.1f} MB per CPU second, cores {usage.busy:.0%} busy")
+    print(f"{counts['records']:,} records, {counts['tokens']:,} tokens, removed {counts['removed']}")
+
+
+def short_documents(bench: Bench) -> None:
+    def parts(millions: int) -> Callable[[Path], None]:
+        return lambda path: made_text.write_parts(
+            path, (bench.prose.texts(bench.prose.short(250_000)) for _ in range(4 * millions))
+        )
+
+    small, large = (bench.on_files(f"{n} M short documents", bench.made(f"short{n}", parts(n)))[0] for n in (2, 10))
+    print(
+        f"per further document: {(large.memory - small.memory) / 8e6:.0f} bytes, "
+        f"{(large.cpu - small.cpu) / 8:.1f} microseconds"
+    )
+
+
+def small_files(bench: Bench) -> None:
+    def files(count: int) -> Path:
+        return bench.made(f"files{count}", lambda path: made_text.write_jsonl(bench.corpus, path, count))
+
+    runs = [
+        [bench.on_files(f"{count:,} JSONL files", files(count))[0] for count in (10, 10_000)] for _ in range(REPEATS)
+    ]
+    wall = statistics.median(many.wall / few.wall for few, many in runs)
+    cpu = statistics.median(many.cpu / few.cpu for few, many in runs)
+    print(f"10,000 files take {wall:.2f} times the wall time and {cpu:.2f} times the CPU time")
+
+
+def crowds(bench: Bench) -> None:
+    def crowd(kind: str, count: int) -> Callable[[Path], None]:
+        def make(path: Path) -> None:
+            shared, vary = bench.prose.draw(300), getattr(bench.prose, kind)
+            made_text.write_parts(path, (bench.prose.texts(vary(shared, 10_000)) for _ in range(count // 10_000)))
+
+        return make
+
+    for kind in ("templated", "near_copies"):
+        for count in (50_000, 100_000, 200_000):
+            files = bench.made(f"{kind}{count}", crowd(kind, count))
+            recipe = {"sources": [{"name": "text", "files": f"{files}/*"}], "dedup": {"exact": True, "near": True}}
+            recipe |= {"tokenizer": {"load": str(bench.tokenizer)}, "outputs": [{"format": "megatron"}]}
+            _, release = bench.run(f"{count:,} {kind}", recipe)
+            print(f"{'':28}removed {release.manifest['counts']['removed']}; {dedup_quality.spot_check(files, release)}")
+
+
+def huge_documents(bench: Bench) -> None:
+    def make(path: Path) -> None:
+        prose = bench.prose
+        long, word = (prose.texts(prose.draw(1, count))[0].as_py() for count in (9_000_000, 1_100_000))
+        texts = [
+            long[:50_000_000],
+            f"a{' ' * 5_000_000}b",
+            "".join(filter(str.isalpha, word))[:5_000_000].ljust(5_000_000, "x"),
+        ]
+        made_text.write_parts(path, iter([pa.array(texts), prose.texts(prose.draw(5000, 200))]))
+
+    _, release = bench.on_files("50 MB, spaces, one word", bench.made("huge", make))
+    print(f"{release.manifest['counts']['bytes']:,} bytes kept, removed {release.manifest['counts']['removed']}")
+
+
+def text_file(bench: Bench) -> None:
+    file = bench.made("lines", lambda path: made_text.write_text_file(bench.tenfold_corpus(), path, 2_200_000_000))
+    recipe = {
+        "sources": [{"name": "lines", "files": str(file), "separator": "line"}],
+        "clean": {"repair": True, "normalize": "NFC", "min_chars": 20},
+        "dedup": {"exact": True},
+        "tokenizer": {"train": "bpe", "vocab_size": 32000},
+        "outputs": [{"format": "flat", "dtype": "int32", "gzip": True}],
+    }
+    usage, release = bench.run(f"{file.stat().st_size / 1e9:.2f} GB text file", recipe)
+    print(f"{release.manifest['counts']['records']:,} lines, cores {usage.busy:.0%} busy")
+
+
+def merge(bench: Bench) -> None:
+    def source(seed: int) -> dict[str, str]:
+        folder = bench.made(f"tokens{seed}", lambda path: made_text.write_token_rows(path, 5, 251_000_000, seed))
+        return {"name": f"s{seed}", "files": f"{folder}/*", "token_ids": "input_ids"}
+
+    recipe = {"sources": [source(1), source(2)], "outputs": [{"format": "parquet", "dtype": "uint32"}]}
+    print(f"{bench.run('merge', recipe)[1].manifest['counts']['tokens']:,} tokens")

@@ -1,0 +1,78 @@
+"""A build's disk, memory and time, from what a sample found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corpus_assets.execution.memory import memory_for
+from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.preflight.sampling import Sample
+from corpus_assets.stages.dedup.substring import SCRATCH_BYTES_PER_BYTE
+from corpus_assets.tokenizing.vocabulary import token_dtype
+
+# Bytes per document, per token and per second. The time is rough: it comes from the benchmarks' machine.
+_CACHED_PER_RECORD, _SIGNED_PER_RECORD, _RELEASED_PER_DOCUMENT, _MEMORY_PER_RECORD = 120, 200, 75, 90
+_COMPRESSED_PER_TOKEN = 1.6
+_SPEED = {
+    "gigatoken": 40e6,
+    "distinct words": 15e6,
+    "tokenizers": 2e6,
+    "training": 8e6,
+    "substring": 15e6,
+    "tokens": 150e6,
+}
+_FIXED_SECONDS, _SECONDS_PER_RECORD = 6, 6e-6
+
+
+@dataclass(frozen=True)
+class Costs:
+    tokens: int  # after the budget
+    work_bytes: int
+    cached_bytes: int  # the part of work_bytes that is there already
+    scratch_bytes: int
+    release_bytes: int
+    memory_bytes: int
+    seconds: float
+
+
+def costs_of(build: Build, sample: Sample) -> Costs:
+    recipe, workers, largest = build.recipe, build.context.workers, build.space.limits.largest_id
+    records, size, supply = (sample.total(name) for name in ("records", "cleaned_bytes", "tokens"))
+    tokens = min(recipe.budget.tokens, supply) if recipe.budget else supply
+    width, substring = token_dtype(largest).itemsize, bool(recipe.dedup.substring)
+
+    per_record = _CACHED_PER_RECORD + _SIGNED_PER_RECORD * bool(recipe.dedup.near)
+    work = size * (1 + substring) + sample.total("encoded_tokens") * width + records * per_record
+    cleaned = sum(piece.size for piece in build.pieces if build.is_cleaned(piece))
+
+    per_token, sorted_copies = 0.0, 0
+    for output in recipe.outputs:
+        stored = _COMPRESSED_PER_TOKEN if output.format == "parquet" else np.dtype(output.dtype_for(largest)).itemsize
+        per_token += stored + _COMPRESSED_PER_TOKEN * output.gzip
+        sorted_copies += 2 if output.pack else 1
+
+    return Costs(
+        tokens=tokens,
+        work_bytes=work,
+        cached_bytes=work * cleaned // max(sum(piece.size for piece in build.pieces), 1),
+        scratch_bytes=max(tokens * width * sorted_copies, size * SCRATCH_BYTES_PER_BYTE * substring),
+        release_bytes=round(tokens * per_token + sample.total("documents") * _RELEASED_PER_DOCUMENT),
+        memory_bytes=memory_for(workers.count, workers.sizes) + records * _MEMORY_PER_RECORD,
+        seconds=_FIXED_SECONDS + _cpu_seconds(build, sample) / workers.count,
+    )
+
+
+def _cpu_seconds(build: Build, sample: Sample) -> float:
+    recipe, size = build.recipe, sample.total("cleaned_bytes")
+    texts = any(not source.pretokenized for source in recipe.sources)
+    seconds = (
+        size / _SPEED[sample.engine.partition(",")[0] if texts else "tokens"]
+        + sample.total("records") * _SECONDS_PER_RECORD
+    )
+    if recipe.dedup.substring:
+        seconds += size / _SPEED["substring"]
+    if recipe.clean.trash:
+        seconds += size / _SPEED["tokenizers"]
+    if recipe.tokenizer and not build.space.tokenizer:
+        seconds += min(recipe.tokenizer.sample_bytes, size * recipe.tokenizer.family_share) / _SPEED["training"]
+    return seconds
