@@ -10,6 +10,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+HEADER_BYTES = 128  # of an array of one dimension
+
 
 class ArrayWriter:
     def __init__(self, path: Path, dtype: DTypeLike, row_shape: tuple[int, ...] = ()) -> None:

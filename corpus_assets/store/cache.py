@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from corpus_assets.formats.npy import ArrayWriter, mapped
+from corpus_assets.formats.npy import HEADER_BYTES, ArrayWriter, mapped
 from corpus_assets.kernels.batching import chunk_edges
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.store.files import read_sealed, stamp, unfinished_name, write_sealed
 from corpus_assets.store.fingerprint import CACHE_VERSION, fingerprint
+from corpus_assets.store.paging import read_ahead, start_writing
 
 _RECORD = "entry.json"
+_SCRATCH = "scratch"
+_AHEAD = 16_000_000  # values
 
 
 def _content_hash(path: Path) -> str:
@@ -99,6 +102,8 @@ class Entry:
                 yield draft
             files = {file.name: [stamp(file), _content_hash(file)] for file in folder.iterdir()}
             write_sealed(folder / _RECORD, {"info": draft.info, "files": files})
+            if self.path.parent.name != _SCRATCH and "values.npy" in files:
+                start_writing(folder / "values.npy")
             self._take(folder)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -127,8 +132,17 @@ class Entry:
 
     def take(self, rows: np.ndarray, most: int | np.ndarray = 2**62) -> Ragged:
         """Chosen rows, or the first `most` values of each."""
-        starts = self.mapped("offsets")[rows]
-        return Ragged.from_ranges(self.mapped("values"), starts, np.minimum(self.lengths(rows), most))
+        starts, lengths = self.mapped("offsets")[rows], np.minimum(self.lengths(rows), most)
+        return Ragged.from_ranges(self.mapped("values"), starts, lengths)
+
+    def read_ahead(self, rows: np.ndarray) -> None:
+        """Call this before taking scattered rows in several batches."""
+        offsets = self.mapped("offsets")
+        self._read_ahead(offsets[rows], offsets[rows + 1])
+
+    def _read_ahead(self, starts: np.ndarray, ends: np.ndarray) -> None:
+        width = self.mapped("values").itemsize
+        read_ahead(self.path / "values.npy", starts * width, ends * width + HEADER_BYTES)
 
     def batches(self, size: int) -> Iterator[tuple[int, Ragged]]:
         """The rows in batches of about `size` values, each with the number of its first row.
@@ -136,7 +150,11 @@ class Entry:
         Each batch has a map of its own, so that the pages of those before it leave this process's memory.
         """
         offsets = self.mapped("offsets")
+        asked = 0
         for first, last in itertools.pairwise(chunk_edges(offsets, size)):
+            if asked < min(offsets[last] + _AHEAD // 2, offsets[-1]):
+                start, asked = asked, min(offsets[last] + _AHEAD, offsets[-1])
+                self._read_ahead(np.array([start]), np.array([asked]))
             yield first, Ragged(self.mapped("values"), offsets).slice(first, last)
 
 
@@ -151,7 +169,7 @@ class Cache:
 
     def scratch(self, *parts: Any) -> Entry:
         """An entry that only one step needs."""
-        return Entry(self.folder / "scratch" / fingerprint(CACHE_VERSION, *parts))
+        return Entry(self.folder / _SCRATCH / fingerprint(CACHE_VERSION, *parts))
 
     def clear_scratch(self) -> None:
-        shutil.rmtree(self.folder / "scratch", ignore_errors=True)
+        shutil.rmtree(self.folder / _SCRATCH, ignore_errors=True)

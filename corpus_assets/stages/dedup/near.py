@@ -128,6 +128,7 @@ def _shingle_candidates(
 ) -> None:
     def batches() -> Iterator[Placed]:
         for text, rows, places in shares:
+            text.read_ahead(rows)
             for own in chunks(text.lengths(rows), LEXED_BYTES):
                 yield places[own], as_sets(shingle(lex(text.take(rows[own])), width))
 

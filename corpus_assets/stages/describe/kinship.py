@@ -63,7 +63,9 @@ def write_heldouts(folder: Path, ledger: Ledger) -> None:
     def members() -> Iterator[Columns]:
         for number, rows in ledger.stretches():
             documents = rows.start + np.flatnonzero(member[rows])
-            sizes = data.texts[number].lengths(documents - data.corpus.offsets[number])
+            text, local = data.texts[number], documents - data.corpus.offsets[number]
+            text.read_ahead(local)
+            sizes = text.lengths(local)
             yield from (_member_rows(ledger, number, documents[own]) for own in chunks(sizes, _HELDOUT_BATCH))
 
     if member.any():

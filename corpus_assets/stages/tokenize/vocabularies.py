@@ -114,6 +114,7 @@ def _train(
 ) -> None:
     def sample() -> Iterator[Ragged]:
         for text, rows in shares:
+            text.read_ahead(rows)
             for own in chunks(text.lengths(rows), _BATCH_BYTES):
                 starts = text.take(rows[own], _MOST_BYTES_PER_DOCUMENT)
                 yield Ragged.from_texts([starts[row].tobytes().decode(errors="ignore") for row in range(len(starts))])

@@ -12,6 +12,7 @@ from corpus_assets.recipe.outputs import Output
 from corpus_assets.stages.write.parts import Part
 from corpus_assets.stages.write.stream import Stream
 from corpus_assets.store.files import replacing, sha256_of
+from corpus_assets.store.paging import start_writing
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Writer:
             sidecars.append(file.with_suffix(".ids.npy"))
             with replacing(sidecars[-1]) as temporary, temporary.open("wb") as stream:
                 np.save(stream, self.stream.order.mapped("uid")[part.first : part.last])
+        start_writing(file)
         return {path.relative_to(self.folder).as_posix(): sha256_of(path) for path in [file, *sidecars]}
 
     def _tokens(self, start: int, stop: int) -> Iterator[Any]:
