@@ -35,9 +35,10 @@ def gather(folder: Path) -> None:
 
 
 def _code() -> Iterator[dict[str, str]]:
-    """This environment's packages, and up to three releases of the standard library, which are near copies."""
+    """The installed packages, and up to three releases of the standard library, which are near copies."""
     libraries = sorted(Path(sys.base_prefix).parent.glob("*/lib/python3.*[0-9]"))[:3]
-    for root in [*libraries, Path(sysconfig.get_path("purelib"))]:
+    packages = [Path(sysconfig.get_path("purelib", vars={"base": base})) for base in (sys.prefix, sys.base_prefix)]
+    for root in dict.fromkeys([*libraries, *packages]):
         for file in sorted(root.rglob("*.py")):
             top = file.relative_to(root).parts[0]
             if top != "site-packages" and file.is_file():

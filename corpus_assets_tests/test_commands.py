@@ -27,6 +27,9 @@ def test_mistakes_exit_with_2_and_damage_with_1(project, release_copy):
         assert project.command(*arguments, expect=2).stderr.startswith("Error: ")
     project.configure(refresh="nightly")
     assert "refresh: 'nightly'" in project.command("build", "recipe.yaml", expect=2).stderr
+    project.configure(refresh=None)
+    project.write("dagster/dagster.yaml", "storage: {nowhere: 1}")
+    assert "dagster.yaml: Dagster cannot open" in project.command("build", "recipe.yaml", expect=2).stderr
     project.command("verify", release_copy)
     (release_copy / "test/web.idx").write_bytes(b"")
     assert "test/web.idx: " in project.command("verify", release_copy, expect=1).stderr

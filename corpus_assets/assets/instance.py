@@ -33,6 +33,12 @@ def open_instance() -> dg.DagsterInstance:
         raise CorpusError(
             f"{home}: Dagster cannot keep its records here ({error.strerror}); set DAGSTER_HOME"
         ) from None
+    except Exception as error:  # each storage raises its own driver's errors
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+        raise CorpusError(
+            f"{home / 'dagster.yaml'}: Dagster cannot open this instance ({cause}); "
+            "correct the file or start its database, or set DAGSTER_HOME to another folder"
+        ) from None
     close_orphans(instance)
     return instance
 
