@@ -121,6 +121,19 @@ def test_ctrl_c_stops_a_build_and_its_workers(project, stalling):
         assert not any(map(alive, workers))
 
 
+@pytest.mark.parametrize("redirection", ["2>&1 | true", "2>/dev/full"], ids=["closed pipe", "full log"])
+def test_a_build_that_cannot_show_progress_ends_and_resumes(project, redirection):
+    related_sources(project)
+    expected = project.build(output="undisturbed").sums
+    project.configure(output="out")
+    command = ["bash", "-o", "pipefail", "-c", f'"$@" {redirection}', "-", *BUILD]
+    with running(command, cwd=project.folder, env=project.environment) as build:
+        assert build.wait(120) != 0
+    with dg.DagsterInstance.from_config(project.environment["DAGSTER_HOME"]) as instance:
+        assert all(run.is_finished for run in instance.get_runs())
+    assert project.build().sums == expected
+
+
 def test_a_write_that_fails_for_lack_of_room_is_a_message(project):
     related_sources(project, count=6000)
     expected = project.build(output="undisturbed", outputs=[{"format": "flat", "dtype": "int32"}]).sums

@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -68,11 +68,17 @@ class Run:
         self._process.kill()
         self._process.join()
 
-    def _listen(self) -> None:
-        logged = time.monotonic()
+    def _received(self) -> Iterator[tuple[Any, ...]]:
         with contextlib.suppress(EOFError, OSError):
             while True:
-                kind, *details = self._pipe.recv()
+                yield self._pipe.recv()
+        yield "failed", CorpusError(_DIED)
+
+    def _listen(self) -> None:
+        """Always ends on a failure, or whoever waits for a report would wait for ever."""
+        logged = time.monotonic()
+        try:
+            for kind, *details in self._received():
                 if kind in ("progress", "inform", "warn"):
                     getattr(self._observer, kind)(*details)
                 if kind != "progress":
@@ -80,7 +86,8 @@ class Run:
                 elif time.monotonic() - logged > _LOG_SECONDS:
                     logged = time.monotonic()
                     self._events.put(("inform", "{}: {:,} of {:,}".format(*details)))
-        self._events.put(("failed", CorpusError(_DIED)))
+        except (Exception, SystemExit) as error:  # rich exits when its pipe is closed
+            self._events.put(("failed", CorpusError(f"progress cannot be shown ({error!r}); build again to resume")))
 
     def _wait_until(self, condition: Callable[[], object], log: Observer) -> None:
         while not condition():
