@@ -44,16 +44,17 @@ def measure(command: list[Any], folder: Path, environment: dict[str, str] | None
     with (folder / "log.txt").open("w") as log:
         process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | (environment or {}))
         for tick in itertools.takewhile(lambda _: process.poll() is None, itertools.count()):
-            if tick % 10 == 0:
+            if tick % 5 == 0:
                 tree = [process, *process.children(recursive=True)]
             sizes = {}
             for one in tree:
                 with contextlib.suppress(psutil.Error):
-                    if tick % 30 == 0:  # reading the proportional size is slow, and what is shared changes slowly
-                        full = one.memory_full_info()
-                        shared[one.pid] = full.rss - full.pss
                     sizes[one.pid], cpu[one.pid] = one.memory_info().rss, sum(one.cpu_times()[:2])
-            memory = max(memory, sum(size - shared.get(pid, 0) for pid, size in sizes.items()))
+            # Reading proportional sizes is slow, so it is done now and then, and whenever a new peak seems near.
+            if tick % 30 == 0 or sum(size - shared.get(pid, 0) for pid, size in sizes.items()) > memory:
+                full = _full_sizes(tree)
+                shared = {pid: own.rss - own.pss for pid, own in full.items()}
+                memory = max(memory, sum(own.pss for own in full.values()))
             resident, disk = max(resident, sum(sizes.values())), max(disk, shutil.disk_usage(folder).used - used)
             time.sleep(0.1)
     if process.returncode:
@@ -61,6 +62,14 @@ def measure(command: list[Any], folder: Path, environment: dict[str, str] | None
     # The kernel's count is exact but misses processes that nobody waited for; sampling sees those.
     waited = sum(os.times()[2:4]) - sum(reaped[2:4])
     return Usage(time.monotonic() - started, max(waited, sum(cpu.values())), memory, resident, disk)
+
+
+def _full_sizes(processes: list[psutil.Process]) -> dict[int, Any]:
+    sizes = {}
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            sizes[process.pid] = process.memory_full_info()
+    return sizes
 
 
 def build(folder: Path, recipe: dict[str, Any], keep: bool = False) -> tuple[Usage, Release]:
