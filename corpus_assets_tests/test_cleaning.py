@@ -115,6 +115,8 @@ def test_a_users_steps_run_and_editing_their_code_runs_them_again(project):
     [
         ("def f(texts): return [True] * 9", "gave 9 values"),
         ("def f(texts): 1 / 0", "ZeroDivisionError"),
+        ("def f(texts): raise SystemExit(3)", "failed with SystemExit"),
+        ("raise SystemExit(3)", "cannot import"),
         ("", "has no function f"),
         ("def", "cannot import"),
     ],

@@ -31,14 +31,33 @@ STAGES = [
     "Verifying:",
 ]
 STALLING_STEP = """
-import os, pathlib, time
+import ctypes, os, pathlib
 
 def stall(texts):
     mark = pathlib.Path(__file__).with_name("stalled")
     if "STALL" in texts.to_pylist() and not mark.exists():
         mark.write_text(str(os.getpid()))
-        time.sleep(300)
+        ctypes.PyDLL(None).sleep(300)  # holds the interpreter, as a runaway regular expression does
     return texts
+"""
+FAILING_TASK = """
+import sys, time
+from corpus_assets.execution.observer import Observer
+from corpus_assets.execution.runner import Runner
+from corpus_assets.execution.workers import open_workers
+
+given, returned = map(int, sys.argv[1:])
+
+def work(number, _):
+    time.sleep(0 if returned else 0.1)
+    return bytes(returned) if number != 6 else 1 / 0
+
+for _ in range(5):
+    try:
+        with open_workers(workers=2) as workers:
+            Runner(workers, Observer()).run("Working", work, [(number, bytes(given)) for number in range(40)])
+    except ZeroDivisionError:
+        print("failed")
 """
 
 
@@ -109,16 +128,23 @@ def test_a_dead_process_is_a_message_and_finished_pieces_are_kept(project, stall
 
 
 def test_ctrl_c_stops_a_build_and_its_workers(project, stalling):
-    default_signals = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    as_in_a_terminal = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "process_group": 0}
     with running(
-        BUILD, cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True, **default_signals
+        BUILD, cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True, **as_in_a_terminal
     ) as build:
         stalling[1]()
         time.sleep(8)
         workers = build.children(recursive=True)
-        build.send_signal(signal.SIGINT)
+        os.killpg(build.pid, signal.SIGINT)
         assert "Traceback" not in build.communicate(timeout=60)[1] and build.returncode == 130
         assert not any(map(alive, workers))
+
+
+@pytest.mark.parametrize(("given", "returned"), [(0, 8_000_000), (100_000, 0)], ids=["large results", "large tasks"])
+def test_a_failed_task_ends_the_others_quietly(given, returned):
+    command = [sys.executable, "-c", FAILING_TASK, given, returned]
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as program:
+        assert program.communicate(timeout=120) == ("failed\n" * 5, "")
 
 
 @pytest.mark.parametrize("redirection", ["2>&1 | true", "2>/dev/full"], ids=["closed pipe", "full log"])

@@ -14,6 +14,10 @@ from corpus_assets.store.lock import locked
 LOCATION = "corpus"  # as in workspace.yaml
 PROCESS_TAG = "corpus/process"
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+# Capturing would pass a command's progress through a file, `tail` and a watcher that prints a traceback on Ctrl-C.
+_UNCAPTURED = {
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+}
 
 
 def open_instance() -> dg.DagsterInstance:
@@ -26,7 +30,7 @@ def open_instance() -> dg.DagsterInstance:
             if not (home / "dagster.yaml").exists():
                 shutil.copyfile(Path(__file__).with_name("dagster.yaml"), home / "dagster.yaml")
             _redo_cut_short_creation(home)
-            instance = dg.DagsterInstance.get()
+            instance = dg.DagsterInstance.local_temp(str(home), _UNCAPTURED)
             instance.has_run(""), instance.all_asset_keys(), instance.schedule_storage
             (home / ".creating").unlink(missing_ok=True)
     except OSError as error:

@@ -1,5 +1,6 @@
 """How a build's processes start and end."""
 
+import ctypes
 import gc
 import os
 import signal
@@ -8,6 +9,7 @@ import threading
 import time
 
 QUICK_START = "fork" if sys.platform == "linux" else "spawn"
+_PR_SET_PDEATHSIG = 1
 
 
 def prepare_for_imports() -> None:
@@ -20,6 +22,12 @@ def prepare_for_imports() -> None:
 def follow_parent(parent: int) -> None:
     """Leaves Ctrl-C to the parent, and ends this process if the parent dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":
+        # Unlike a watching thread, this works while a step holds the interpreter, and leaves forking safe.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        if os.getppid() != parent:
+            os._exit(1)
+        return
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -27,7 +27,10 @@ class Runner:
         return self.workers.sizes
 
     def as_done(self, label: str, work: Callable[..., Result], tasks: Sequence[Task]) -> Iterator[tuple[int, Result]]:
-        """Runs `work(*task)` on the workers, and gives each task's number and result as it ends."""
+        """Runs `work(*task)` on the workers, and gives each task's number and result as it ends.
+
+        After a failure the other tasks end with the workers. Cancelling them here can crash a local pool's thread.
+        """
         release_memory()
         waiting = iter(enumerate(tasks))
         running: dict[Future[Result], int] = {}
@@ -49,9 +52,6 @@ class Runner:
                 f"a worker died while {label.lower()}, perhaps for lack of memory; build again to resume, "
                 "with fewer workers if it happens again"
             ) from None
-        finally:
-            for future in running:
-                future.cancel()
 
     def run(self, label: str, work: Callable[..., Result], tasks: Iterable[Task]) -> list[Result]:
         """The results of `work(*task)`, in the order of the tasks."""

@@ -40,6 +40,8 @@ def _local_workers(memory: int | None, wanted: int | None) -> Iterator[Workers]:
         finally:
             for process in list((pool._processes or {}).values()):
                 process.kill()
+            # A worker may have been killed halfway through a result, and the pool would wait for the rest for ever.
+            pool._result_queue._writer.close()  # type: ignore[attr-defined]
 
 
 @contextmanager

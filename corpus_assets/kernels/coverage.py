@@ -15,9 +15,8 @@ class GramIndex(NamedTuple):
     passages: np.ndarray
     weights: np.ndarray  # those of a passage add up to 1
     thresholds: np.ndarray  # one per passage
-    filter: (
-        np.ndarray
-    )  # a Bloom filter of three bits in one word, so that most n-grams of a document cost one cached read
+    # A Bloom filter of three bits in one word, so that most n-grams of a document cost one cached read.
+    filter: np.ndarray
 
 
 @kernel

@@ -135,22 +135,21 @@ class _Sender(Observer):
 
 
 def _coordinate(request: Request, pipe: Connection, parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    follow_parent(parent)
     prepare_for_imports()
     recipe, sender = request.recipe, _Sender(pipe)
     try:
         from corpus_assets.execution.workers import open_workers
         from corpus_assets.pipeline.steps import open_steps
 
-        with open_workers(recipe.memory, request.workers, request.cluster) as workers:
-            # Only now, since forked workers would inherit the thread's state and the handler.
-            follow_parent(parent)
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-            with open_steps(recipe, workers, sender, request.fresh) as steps:
-                for step in request.steps:
-                    sender.send("report", step, steps.run(step, request.keys))
-                pipe.recv()
-                sender.send("released", steps.candidate.release())
+        # Workers start before the lock is taken, or they would inherit it, and end before it is given up.
+        with contextlib.ExitStack() as lock, open_workers(recipe.memory, request.workers, request.cluster) as workers:
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # nor may they inherit this
+            steps = lock.enter_context(open_steps(recipe, workers, sender, request.fresh))
+            for step in request.steps:
+                sender.send("report", step, steps.run(step, request.keys))
+            pipe.recv()
+            sender.send("released", steps.candidate.release())
     except CorpusError as error:
         sender.send("failed", error)
     except Exception:

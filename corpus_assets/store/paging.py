@@ -1,5 +1,6 @@
 """Keeps the disk working while the processor does. These are hints to Linux, and change no result."""
 
+import contextlib
 import ctypes
 import os
 import sys
@@ -18,7 +19,7 @@ def read_ahead(path: Path, starts: np.ndarray, ends: np.ndarray) -> None:
     low, high = starts // _GRAIN, ends // _GRAIN + 1
     base, span = int(low.min()), int(high.max() - low.min()) + 1
     wanted = np.cumsum(np.bincount(low - base, minlength=span) - np.bincount(high - base, minlength=span))
-    with path.open("rb", buffering=0) as file:
+    with contextlib.suppress(OSError), path.open("rb", buffering=0) as file:
         for grain in np.flatnonzero(wanted).tolist():
             os.posix_fadvise(file.fileno(), (base + grain) * _GRAIN, _GRAIN, os.POSIX_FADV_WILLNEED)
 

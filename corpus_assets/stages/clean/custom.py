@@ -76,7 +76,7 @@ def _import(module: str, base: Path, digest: str) -> Any:
     wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         return importlib.import_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise CorpusError(
             f"clean.custom: cannot import {module} ({type(error).__name__}: {error}); "
             "put it beside the recipe or install it"
@@ -97,7 +97,7 @@ def run_custom(step: Custom, base: Path, digest: str, texts: pa.Array) -> pa.Arr
     try:
         result = function(texts, **step.options)
         result = result.combine_chunks() if isinstance(result, pa.ChunkedArray) else pa.array(result)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise CorpusError(f"clean.custom: {module}:{name} failed with {type(error).__name__}: {error}") from None
     fitting = [pa.bool_()] if step.filter else [pa.string(), pa.large_string(), pa.string_view()]
     if len(result) != len(texts) or result.type not in [*fitting, pa.null()]:

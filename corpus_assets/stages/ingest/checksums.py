@@ -14,7 +14,7 @@ from corpus_assets.stages.ingest.guarding import reading, require_unchanged
 from corpus_assets.store.files import read_sealed, write_sealed
 
 _TASK_BYTES = 32_000_000
-_FILE_COST = 32_000
+_FILE_COST = 32_000  # opening a file takes about as long as hashing this much
 _SAVE_SECONDS = 10
 
 Wanted = tuple[InputFile, Files]
