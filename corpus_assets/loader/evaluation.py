@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.release import Release
+from corpus_assets.formats.release import Release, parts_in
 from corpus_assets.formats.tokens.megatron import map_tokens
 
 Folder = str | os.PathLike[str]
@@ -62,13 +62,12 @@ def heldout_windows(
     if not 0 <= rank < world_size or context_length < 1:
         raise ValueError(f"rank must be from 0 to {world_size - 1}, and context_length at least 1")
     opened, output = _open(release, split)
-    for part in output["parts"]:
-        if part["split"] == split:
-            tokens = map_tokens(opened.folder / part["file"], output["dtype"], part["tokens"])
-            for start in range(rank * context_length, len(tokens), world_size * context_length):
-                labels = tokens[start : start + context_length].astype(np.int64)
-                # At the start this is the file's last token, which is an end token.
-                yield Window(part["source"], np.append(np.int64(tokens[start - 1]), labels[:-1]), labels)
+    for part in parts_in(output, split):
+        tokens = map_tokens(opened.folder / part["file"], output["dtype"], part["tokens"])
+        for start in range(rank * context_length, len(tokens), world_size * context_length):
+            labels = tokens[start : start + context_length].astype(np.int64)
+            # At the start this is the file's last token, which is an end token.
+            yield Window(part["source"], np.append(np.int64(tokens[start - 1]), labels[:-1]), labels)
 
 
 def summarize(release: Folder, split: str, nll: Mapping[str, float]) -> tuple[Score, dict[str, Score]]:

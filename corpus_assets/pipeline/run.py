@@ -121,7 +121,7 @@ class _Sender(Observer):
         self._pipe, self._one_at_a_time = pipe, threading.Lock()
 
     def send(self, *event: Any) -> None:
-        with self._one_at_a_time:
+        with self._one_at_a_time:  # the preflight reports from two threads
             self._pipe.send(event)
 
     def progress(self, label: str, done: int, total: int) -> None:

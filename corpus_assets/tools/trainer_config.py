@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.release import SMALL, Release
+from corpus_assets.formats.release import SMALL, Release, parts_in
 
 _NEMO_TARGET = "nemo_automodel.components.datasets.llm.megatron_dataset.MegatronPretrainingConfig"
 
@@ -20,15 +20,15 @@ def default_cache(release: Release) -> Path:
 def blends(release: Release, length: int, weighted: bool, small: bool) -> tuple[dict[str, list[str]], list[str]]:
     """Each split's prefixes; and those left out, since one that cannot fill a sample breaks both trainers."""
     paths: dict[str, list[str]] = {}
-    parts = release.output("megatron")["parts"]
+    output = release.output("megatron")
     for name, split in [("train", "train"), ("validation", SMALL if small else "validation"), ("test", "test")]:
-        own = [part for part in parts if part["split"] == split and part["tokens"] > length]
+        own = [part for part in parts_in(output, split) if part["tokens"] > length]
         for part in own:
             weight = [str(part["tokens"])] * (weighted and name == "train" and len(own) > 1)
             paths.setdefault(name, []).extend([*weight, str(release.folder / part["file"]).removesuffix(".bin")])
     if "train" not in paths:
         raise CorpusError(f"--seq-length: no train shard has more than {length:,} tokens; lower it")
-    return paths, [part["file"] for part in parts if part["tokens"] <= length]
+    return paths, [part["file"] for part in output["parts"] if part["tokens"] <= length]
 
 
 def megatron_arguments(release: Release, paths: dict[str, list[str]], length: int, cache: Path) -> str:
