@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from benchmarks.real_text import files_of
-from corpus_assets.formats.release import DOCUMENTS, REMOVED, Release
+from corpus_assets.release.layout import DOCUMENTS, REMOVED, Release
 
 _TOKEN = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|\S")
 _THRESHOLD = 0.8

@@ -14,8 +14,8 @@ from typing import Any
 import psutil
 import yaml
 
-from corpus_assets.formats.release import Release
-from corpus_assets.store.files import read_sealed
+from corpus_assets.release.layout import Release
+from corpus_assets.runtime.files import read_sealed
 
 
 @dataclass(frozen=True)

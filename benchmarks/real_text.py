@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from corpus_assets.demo.gathering import documented_functions
+from corpus_assets.demo.local_text import documented_functions
 
 TEXT_COLUMNS = {"english": "text", "l2": "content", "l3": "content"}
 _MANUALS = ["linux-doc-6.1", "python3.11-doc", "postgresql-doc-15", "perl-doc", "git-doc"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from corpus_assets.assets.jobs import definitions_for, merged, recipe_definitions
+from corpus_assets.defs.jobs import definitions_for, merged, recipe_definitions
 from corpus_assets.demo import DEFAULT_FOLDER
 from corpus_assets.demo.folder import demo_recipe, prepare_demo
 

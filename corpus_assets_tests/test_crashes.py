@@ -42,9 +42,9 @@ def stall(texts):
 """
 FAILING_TASK = """
 import sys, time
-from corpus_assets.execution.observer import Observer
-from corpus_assets.execution.runner import Runner
-from corpus_assets.execution.workers import open_workers
+from corpus_assets.runtime.progress import Observer
+from corpus_assets.runtime.runner import Runner
+from corpus_assets.runtime.workers import open_workers
 
 given, returned = map(int, sys.argv[1:])
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from corpus_assets.assets.graph import all_partitions
-from corpus_assets.assets.jobs import definitions_for
+from corpus_assets.defs.graph import all_partitions
+from corpus_assets.defs.jobs import definitions_for
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.processes import alive, free_port, running, wait_for
 from corpus_assets_tests.support.project import CORPUS
@@ -43,7 +43,7 @@ def test_recipes_load_side_by_side_without_their_data_and_a_broken_one_names_its
 
 
 def test_the_checkouts_own_dagster_files_load_the_demo(project):
-    assert (ROOT / "dagster.yaml").read_text() == (ROOT / "corpus_assets/assets/dagster.yaml").read_text()
+    assert (ROOT / "dagster.yaml").read_text() == (ROOT / "corpus_assets/defs/dagster.yaml").read_text()
     (project.folder / "dagster").mkdir()
     assert (
         "demo/verification_report"

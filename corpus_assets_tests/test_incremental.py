@@ -4,10 +4,10 @@ import threading
 import pytest
 
 from corpus_assets.errors import CorpusError, VerificationError
-from corpus_assets.stages.ingest import documents as ingest
-from corpus_assets.stages.ingest import pieces
-from corpus_assets.store.lock import locked
-from corpus_assets.tools.collecting import collect
+from corpus_assets.ingest import documents as ingest
+from corpus_assets.ingest import pieces
+from corpus_assets.runtime.lock import locked
+from corpus_assets.tools.garbage import collect
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.processes import wait_for
 from corpus_assets_tests.support.project import TINY, Messages

@@ -6,14 +6,15 @@ from contextlib import chdir
 import pytest
 import yaml
 
+from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
-from corpus_assets.execution.observer import Observer
-from corpus_assets.recipe.load import load_recipe
-from corpus_assets.stages.context import Context
-from corpus_assets.stages.ingest import pieces, probing
-from corpus_assets.store.files import size_under
-from corpus_assets.tools.drafting import draft_recipe
-from corpus_assets.tools.planning import make_plan
+from corpus_assets.ingest import pieces
+from corpus_assets.ingest import probe as probing
+from corpus_assets.recipe.file import load_recipe
+from corpus_assets.runtime.files import size_under
+from corpus_assets.runtime.progress import Observer
+from corpus_assets.tools.plan import make_plan
+from corpus_assets.tools.recipe_draft import draft_recipe
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import documents
@@ -104,7 +105,7 @@ def test_init_makes_a_source_of_each_folder(project):
 def test_the_estimate_from_a_sample_is_near_the_result(project, monkeypatch, compressed):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 200_000)
     monkeypatch.setattr(probing, "SAMPLE_BYTES", 300_000)
-    monkeypatch.setattr("corpus_assets.pipeline.preflight.sampling.SAMPLE_BYTES", 300_000)
+    monkeypatch.setattr("corpus_assets.pipeline.preflight.sample.SAMPLE_BYTES", 300_000)
     data = "".join(json.dumps({"text": text, "other": "x" * 99}) + "\n" for text in documents(6000)).encode()
     project.write("a/a.jsonl" + ".gz" * compressed, gzip.compress(data, 1) if compressed else data)
     project.configure(dedup={"exact": True, "near": True})

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.execution.observer import Observer
+from corpus_assets.runtime.progress import Observer
 from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import documents
 from corpus_assets_tests.support.variants import JSONL, ROWS, SAME_RECORDS, TEXTS, delimited, parquet

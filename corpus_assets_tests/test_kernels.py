@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 from datasketch import MinHash
 
+from corpus_assets.dedup.uids import make_unique
 from corpus_assets.kernels import similarity
 from corpus_assets.kernels.components import Components
-from corpus_assets.kernels.hashing import scramble, token_sums
+from corpus_assets.kernels.hashes import scramble, token_sums
 from corpus_assets.kernels.keys import first_equal
-from corpus_assets.kernels.lexing import as_sets, lex, shingle, squeeze
+from corpus_assets.kernels.lexer import as_sets, lex, shingle, squeeze
 from corpus_assets.kernels.minhash import permutations, sign
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.stages.dedup.uids import make_unique
-from corpus_assets.store.cache import Cache
-from corpus_assets.store.shuffle import read_range, runs_in, write_runs
+from corpus_assets.runtime.shuffle import read_range, runs_in, write_runs
+from corpus_assets.runtime.store import Cache
 from corpus_assets_tests.support.text import awkward, documents, jaccard, lexical_tokens, shingles
 
 

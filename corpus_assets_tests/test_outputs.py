@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from corpus_assets.formats.tokens.megatron import index_bytes
+from corpus_assets.outputs.megatron import index_bytes
 from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import documents
 

@@ -6,7 +6,7 @@ import yaml
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.graph import steps_of
-from corpus_assets.recipe.load import load_recipe
+from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 
 ROOT = Path(__file__).parents[1]

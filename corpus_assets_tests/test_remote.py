@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import CorpusError, VerificationError
-from corpus_assets.execution.observer import Observer
-from corpus_assets.formats.release import Release
-from corpus_assets.tools.publishing import publish
+from corpus_assets.release.layout import Release
+from corpus_assets.runtime.progress import Observer
+from corpus_assets.tools.publication import publish
 from corpus_assets_tests.support.hub import Hub
 from corpus_assets_tests.support.processes import free_port, listening, running, wait_for
 from corpus_assets_tests.support.project import CORPUS
@@ -161,7 +161,7 @@ def test_reads_are_retried_a_bounded_number_of_times(project, monkeypatch, failu
             self.do_HEAD(503 if "Range" in self.headers and len(reads) <= failures else 200)
             self.wfile.write(data)
 
-    monkeypatch.setattr("corpus_assets.stages.ingest.remote.FIRST_PAUSE", 0)
+    monkeypatch.setattr("corpus_assets.ingest.remote.FIRST_PAUSE", 0)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Flaky) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         project.source(files=f"http://127.0.0.1:{server.server_port}/a.jsonl")

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from corpus_assets.formats.release import FORMAT_VERSION
 from corpus_assets.loader import TokenLoader, evaluate
+from corpus_assets.release.layout import FORMAT_VERSION
 from corpus_assets_tests.support.text import documents
 
 

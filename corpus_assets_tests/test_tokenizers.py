@@ -7,10 +7,10 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.steps import TokenizerSettings
-from corpus_assets.tokenizing.encoding import Encoder
-from corpus_assets.tokenizing.loading import load_vocabulary
-from corpus_assets.tokenizing.training import train_vocabulary
+from corpus_assets.recipe.sections import TokenizerSettings
+from corpus_assets.tokenizer.encoder import Encoder
+from corpus_assets.tokenizer.pretrained import load_vocabulary
+from corpus_assets.tokenizer.trainer import train_vocabulary
 from corpus_assets_tests.support.text import awkward, documents
 
 CRAMMING = {"force_lowercase": True, "strip_accents": True, "force_english_keyboard": True}
@@ -59,7 +59,7 @@ def test_the_bpe_is_cl100k_style_with_its_reserved_ids_first():
 def test_the_rebuilt_merges_encode_as_the_trainer_itself_does():
     import rustbpe
 
-    from corpus_assets.tokenizing.training import CL100K_PATTERN
+    from corpus_assets.tokenizer.trainer import CL100K_PATTERN
 
     texts = documents(60) + ["aaaaaaa abababab   \n\n\n ===== " * 9]
     reference = rustbpe.Tokenizer()

@@ -10,12 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import VerificationError
-from corpus_assets.execution.observer import Observer
-from corpus_assets.execution.runner import Runner
 from corpus_assets.loader import TokenLoader
-from corpus_assets.stages.verify.checks import CHECKS
-from corpus_assets.stages.verify.verification import verify
-from corpus_assets.stages.write import stream
+from corpus_assets.runtime.progress import Observer
+from corpus_assets.runtime.runner import Runner
+from corpus_assets.shards import stream
+from corpus_assets.verify.checks import CHECKS
+from corpus_assets.verify.verification import verify
 from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import documents
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import click
 
 from corpus_assets import __version__
-from corpus_assets.cli.text import byte_size, printable
 from corpus_assets.demo import DEFAULT_FOLDER, KINDS
 from corpus_assets.errors import CorpusError, VerificationError
-from corpus_assets.execution.processes import prepare_for_imports
+from corpus_assets.runtime.processes import prepare_for_imports
+from corpus_assets.runtime.terminal_text import byte_size, printable
 
 if TYPE_CHECKING:
     from corpus_assets.recipe.model import Recipe
@@ -38,7 +38,7 @@ def demo(folder: Path, kind: str, workers: int | None) -> None:
     """Build a corpus from text that is already on this machine."""
     from concurrent.futures import ProcessPoolExecutor
 
-    from corpus_assets.cli.building import build_release
+    from corpus_assets.cli.build import build_release
     from corpus_assets.demo.folder import demo_recipe, prepare_demo
 
     click.echo(f"Gathering text in {folder}", err=True)
@@ -56,7 +56,7 @@ def demo(folder: Path, kind: str, workers: int | None) -> None:
 def build(recipe: Path, workers: int | None, cluster: str | None, fresh: bool) -> None:
     """Build and verify a release. Its path is the last line printed."""
     loaded = _load(recipe)
-    from corpus_assets.cli.building import build_release
+    from corpus_assets.cli.build import build_release
 
     build_release(loaded, workers, cluster, fresh)
 
@@ -66,7 +66,7 @@ def build(recipe: Path, workers: int | None, cluster: str | None, fresh: bool) -
 @_workers
 def verify(release: Path, workers: int | None) -> None:
     """Check a release from its own files. Exits with 1 if it breaks a promise."""
-    from corpus_assets.cli.verifying import verify_release
+    from corpus_assets.cli.verify import verify_release
 
     verify_release(release, workers)
 
@@ -89,7 +89,7 @@ def ui(recipes: tuple[Path, ...], port: int | None) -> None:
 @click.option("--encoding", default="utf-8", show_default=True, help="That of the text files.")
 def init(files: tuple[str, ...], output: Path | None, encoding: str) -> None:
     """Look at files, folders or URLs, and print a working recipe."""
-    from corpus_assets.tools.drafting import draft_recipe
+    from corpus_assets.tools.recipe_draft import draft_recipe
 
     if output and output.exists():
         raise CorpusError(f"{output}: it exists already; choose another name")
@@ -108,7 +108,7 @@ def init(files: tuple[str, ...], output: Path | None, encoding: str) -> None:
 def plan(recipe: Path, workers: int | None, fresh: bool, all_files: bool) -> None:
     """Check a recipe against its inputs, and estimate its cost."""
     loaded = _load(recipe)
-    from corpus_assets.cli.planning import show_plan
+    from corpus_assets.cli.plan import show_plan
 
     show_plan(loaded, workers, fresh, all_files)
 
@@ -120,9 +120,9 @@ def plan(recipe: Path, workers: int | None, fresh: bool, all_files: bool) -> Non
 @click.option("--full", is_flag=True, help="Show the whole text.")
 def explain(release: Path, document: str | None, token: str | None, full: bool) -> None:
     """Tell one document's story: origin, fate, twin, family, place and text."""
-    from corpus_assets.formats.release import Release
-    from corpus_assets.tools.explaining import Explainer
-    from corpus_assets.tools.finding import Finder
+    from corpus_assets.release.layout import Release
+    from corpus_assets.tools.document_lookup import Finder
+    from corpus_assets.tools.explanation import Explainer
 
     name, colon, number = (token or document or "").rpartition(":")
     if bool(document) == bool(token) or not re.fullmatch(r"\d[\d,_]{0,30}", number) or (token and not colon):
@@ -145,8 +145,8 @@ def explain(release: Path, document: str | None, token: str | None, full: bool) 
 def publish(release: Path, url: str, replace: bool, public: bool) -> None:
     """Copy a release to hf://datasets/OWNER/NAME, s3:// or any fsspec URL. Run it again to resume."""
     from corpus_assets.cli.terminal import ProgressBars
-    from corpus_assets.formats.release import Release
-    from corpus_assets.tools import publishing
+    from corpus_assets.release.layout import Release
+    from corpus_assets.tools import publication as publishing
 
     with ProgressBars() as bars:
         sent, skipped = publishing.publish(Release.open(release), url, replace, public, bars)
@@ -164,7 +164,7 @@ def trainer_config(
     release: Path, trainer: str | None, seq_length: int, cache: Path | None, weighted: bool, small: bool
 ) -> None:
     """Print the data settings for Megatron-LM and NeMo AutoModel."""
-    from corpus_assets.formats.release import Release
+    from corpus_assets.release.layout import Release
     from corpus_assets.tools import trainer_config as config
 
     opened = Release.open(release)
@@ -187,7 +187,7 @@ def trainer_config(
 @click.option("--keep", type=click.IntRange(min=1), metavar="N", help="Also delete all releases but the newest N.")
 def gc(recipe: Path, keep: int | None) -> None:
     """Free work files that nothing needs."""
-    from corpus_assets.tools.collecting import collect
+    from corpus_assets.tools.garbage import collect
 
     def announce(releases: list[Path]) -> None:
         for folder in releases:
@@ -198,7 +198,7 @@ def gc(recipe: Path, keep: int | None) -> None:
 
 
 def _load(file: Path) -> "Recipe":
-    from corpus_assets.recipe.load import load_recipe
+    from corpus_assets.recipe.file import load_recipe
 
     return load_recipe(file)
 

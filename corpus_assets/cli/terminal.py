@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from corpus_assets.cli.text import printable
-from corpus_assets.execution.observer import Observer
+from corpus_assets.runtime.progress import Observer
+from corpus_assets.runtime.terminal_text import printable
 
 _PLAIN_SECONDS = 10
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import click
 import psutil
 
-from corpus_assets.assets import instance
-from corpus_assets.assets.jobs import recipe_definitions
-from corpus_assets.cli.text import printable
+from corpus_assets.defs import instance
+from corpus_assets.defs.jobs import recipe_definitions
 from corpus_assets.errors import CorpusError
-from corpus_assets.recipe.load import load_recipe
+from corpus_assets.recipe.file import load_recipe
+from corpus_assets.runtime.terminal_text import printable
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 3000

@@ -8,10 +8,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_assets.demo.gathering import code_files, descriptions, documented_functions
+from corpus_assets.demo.local_text import code_files, descriptions, documented_functions
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.steps import TokenizerSettings
-from corpus_assets.store.files import unfinished_name
+from corpus_assets.recipe.sections import TokenizerSettings
+from corpus_assets.runtime.files import unfinished_name
 
 _FILES_PER_SOURCE = 4
 
@@ -40,8 +40,8 @@ def write_text_sources(folder: Path) -> None:
 
 
 def write_token_sources(folder: Path) -> None:
-    from corpus_assets.tokenizing.encoding import Encoder
-    from corpus_assets.tokenizing.training import train_vocabulary
+    from corpus_assets.tokenizer.encoder import Encoder
+    from corpus_assets.tokenizer.trainer import train_vocabulary
 
     def texts(source: str, column: str) -> Ragged:
         table = pq.read_table(folder.parent / source, columns=[column])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from corpus_assets.demo import KINDS
 from corpus_assets.errors import CorpusError
-from corpus_assets.recipe.load import load_recipe
+from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 
 _SHIPPED = Path(__file__).with_name("recipes")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.compiler import kernel
 
 _QUOTE, _BACKSLASH, _COMMA, _NEWLINE, _RETURN = (ord(character) for character in '"\\,\n\r')
 _OPEN, _CLOSE = ord("{"), ord("}")  # with bit 5 set, square brackets equal these too

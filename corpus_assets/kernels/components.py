@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import read_only
 
 

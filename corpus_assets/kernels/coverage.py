@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import Ragged, read_only
 
 

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.compiler import kernel
 
 _LEAD = 0.1  # how far other sources may run ahead of the one that is being filled
 

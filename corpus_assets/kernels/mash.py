@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import Ragged, read_only
 
 _KEYS = np.full(256, -1, np.int16)  # 100 * row + column, for letters of either case

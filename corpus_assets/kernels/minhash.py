@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from corpus_assets.kernels.compile import kernel
-from corpus_assets.kernels.hashing import scramble
+from corpus_assets.kernels.compiler import kernel
+from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.ragged import Ragged, read_only
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.compiler import kernel
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

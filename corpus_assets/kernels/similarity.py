@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.kernels.compile import kernel
+from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.components import find
 from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
 

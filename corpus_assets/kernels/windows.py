@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from corpus_assets.kernels.compile import kernel
-from corpus_assets.kernels.hashing import scramble
+from corpus_assets.kernels.compiler import kernel
+from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
 
 _BYTE_CODES = read_only(scramble(np.arange(1, 513), 0x5EED).reshape(256, 2))

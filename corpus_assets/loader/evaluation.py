@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.release import Release, parts_in
-from corpus_assets.formats.tokens.megatron import map_tokens
+from corpus_assets.outputs.megatron import map_tokens
+from corpus_assets.release.layout import Release, parts_in
 
 Folder = str | os.PathLike[str]
 

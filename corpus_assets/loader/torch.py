@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
-from corpus_assets.loader.training import TokenLoader
+from corpus_assets.loader.token_loader import TokenLoader
 
 __all__ = ["TokenDataset"]
 

@@ -7,35 +7,35 @@ step that finds any missing names them instead of building on part of the data.
 from collections.abc import Iterable
 from functools import cached_property
 
+from corpus_assets.cleaning.cleaner import clean_piece
+from corpus_assets.cleaning.corpus import Block, Corpus
+from corpus_assets.cleaning.frozen_heldouts import load_frozen
+from corpus_assets.cleaning.reasons import reason_names
+from corpus_assets.cleaning.rules import Rules
+from corpus_assets.cleaning.signatures import Marker, mark_piece, save_permutations
+from corpus_assets.cleaning.source_checks import check_source
+from corpus_assets.context import Context
+from corpus_assets.decontam.screen_index import build_index
+from corpus_assets.dedup.duplicates import decide_fates
+from corpus_assets.dedup.substring import cut_repeats
 from corpus_assets.errors import CorpusError
-from corpus_assets.execution.runner import Task, call
-from corpus_assets.formats import release
-from corpus_assets.formats.provenance import read_batches
-from corpus_assets.formats.release import Release
+from corpus_assets.families.families import join_families
+from corpus_assets.ingest.checksums import Checksums
+from corpus_assets.ingest.pieces import Piece, pieces_of, spans_of, within_limit
+from corpus_assets.mixing.selection import select
 from corpus_assets.pipeline.continuity import Continuation, continue_from, previous_release
 from corpus_assets.pipeline.graph import key_ranges
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
-from corpus_assets.stages.clean.cleaning import clean_piece
-from corpus_assets.stages.clean.frozen import load_frozen
-from corpus_assets.stages.clean.gates import check_source
-from corpus_assets.stages.clean.marking import Marker, mark_piece, save_permutations
-from corpus_assets.stages.clean.rules import Rules
-from corpus_assets.stages.clean.screening import build_index
-from corpus_assets.stages.context import Context
-from corpus_assets.stages.corpus import Block, Corpus
-from corpus_assets.stages.dedup.fates import decide_fates
-from corpus_assets.stages.dedup.substring import cut_repeats
-from corpus_assets.stages.describe.ledger import Ledger
-from corpus_assets.stages.families.joining import join_families
-from corpus_assets.stages.ingest.checksums import Checksums
-from corpus_assets.stages.ingest.pieces import Piece, pieces_of, spans_of, within_limit
-from corpus_assets.stages.reasons import reason_names
-from corpus_assets.stages.split.selection import select
-from corpus_assets.stages.tokenize import vocabularies
-from corpus_assets.stages.tokenize.tokenized import Tokenized
-from corpus_assets.stages.tokenize.tokens import encode_block, tokens_entry
-from corpus_assets.store.cache import Entry
+from corpus_assets.provenance.document_facts import Ledger
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import Release
+from corpus_assets.release.tables import read_batches
+from corpus_assets.runtime.runner import Task, call
+from corpus_assets.runtime.store import Entry
+from corpus_assets.tokens import vocabularies
+from corpus_assets.tokens.token_ids import encode_block, tokens_entry
+from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 # These settings of a source pick its files or judge the result, but do not change how a piece is read.
 _NOT_READING = {"files", "release", "terms", "max_documents", "max_unreadable", "tokenizer"}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats import release
-from corpus_assets.formats.release import Json, Release
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.store.files import sha256_of
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import Json, Release
+from corpus_assets.runtime.files import sha256_of
 
 _INHERITED = (
     release.MANIFEST,

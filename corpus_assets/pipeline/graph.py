@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from corpus_assets.formats.release import Json
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.recipe.steps import Dedup
+from corpus_assets.recipe.sections import Dedup
+from corpus_assets.release.layout import Json
 
 
 @dataclass(frozen=True)

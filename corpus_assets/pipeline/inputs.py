@@ -3,13 +3,13 @@
 from functools import cached_property
 from typing import Any
 
-from corpus_assets.formats.release import FORMAT_VERSION, Json
+from corpus_assets.decontam.screen_index import ScreenFiles
+from corpus_assets.ingest.source_files import ListedSource, list_files, list_sources
+from corpus_assets.operators.user_code import code_digest
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.stages.clean.custom import code_digest
-from corpus_assets.stages.clean.screening import ScreenFiles
-from corpus_assets.stages.ingest.listing import ListedSource, list_files, list_sources
-from corpus_assets.stages.tokenize.vocabularies import tokenizer_identity
-from corpus_assets.store.fingerprint import fingerprint
+from corpus_assets.release.layout import FORMAT_VERSION, Json
+from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.tokens.vocabularies import tokenizer_identity
 
 
 class Inputs:

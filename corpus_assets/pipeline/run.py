@@ -21,10 +21,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.execution.observer import Observer
-from corpus_assets.execution.processes import follow_parent, prepare_for_imports
 from corpus_assets.pipeline.graph import StepReport
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.runtime.processes import follow_parent, prepare_for_imports
+from corpus_assets.runtime.progress import Observer
 
 _LOG_SECONDS = 5
 _STOP_SECONDS = 3
@@ -139,8 +139,8 @@ def _coordinate(request: Request, pipe: Connection, parent: int) -> None:
     prepare_for_imports()
     recipe, sender = request.recipe, _Sender(pipe)
     try:
-        from corpus_assets.execution.workers import open_workers
         from corpus_assets.pipeline.steps import open_steps
+        from corpus_assets.runtime.workers import open_workers
 
         # Workers start before the lock is taken, or they would inherit it, and end before it is given up.
         with contextlib.ExitStack() as lock, open_workers(recipe.memory, request.workers, request.cluster) as workers:

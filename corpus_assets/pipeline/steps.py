@@ -7,22 +7,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from corpus_assets.cleaning.reasons import Reason, reason_names
+from corpus_assets.context import Context
+from corpus_assets.dedup.substring import bytes_cut
 from corpus_assets.errors import worded_system_errors
-from corpus_assets.execution.observer import Observer
-from corpus_assets.execution.workers import Workers
-from corpus_assets.formats.release import Json
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.graph import StepReport
 from corpus_assets.pipeline.preflight.checks import check_before_building
-from corpus_assets.pipeline.releasing.candidate import Candidate
-from corpus_assets.pipeline.releasing.warnings import split_plan
+from corpus_assets.pipeline.release.candidate import Candidate
+from corpus_assets.pipeline.release.warnings import split_plan
+from corpus_assets.provenance.examples import example_pairs
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.substring import bytes_cut
-from corpus_assets.stages.describe.examples import example_pairs
-from corpus_assets.stages.reasons import Reason, reason_names
-from corpus_assets.store.files import read_sealed, write_sealed
-from corpus_assets.store.lock import locked
+from corpus_assets.release.layout import Json
+from corpus_assets.runtime.files import read_sealed, write_sealed
+from corpus_assets.runtime.lock import locked
+from corpus_assets.runtime.progress import Observer
+from corpus_assets.runtime.workers import Workers
 
 _PROCESSED = "pieces processed"
 _FILES_SHOWN = 20  # per partition; Dagster takes long to record a table

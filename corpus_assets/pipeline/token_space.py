@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
+from corpus_assets.cleaning.cleaner import TokenLimits
+from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.stages.clean.cleaning import TokenLimits
-from corpus_assets.stages.context import Context
-from corpus_assets.stages.tokenize.vocabularies import inherited, loaded
-from corpus_assets.store.cache import Entry
-from corpus_assets.tokenizing.training import trained_framing
-from corpus_assets.tokenizing.vocabulary import Framing
+from corpus_assets.runtime.store import Entry
+from corpus_assets.tokenizer.trainer import trained_framing
+from corpus_assets.tokenizer.vocabulary import Framing
+from corpus_assets.tokens.vocabularies import inherited, loaded
 
 
 @dataclass(frozen=True)

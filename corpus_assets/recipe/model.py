@@ -7,9 +7,9 @@ from typing import Annotated, Any, Self
 from pydantic import ByteSize, Field, PrivateAttr, model_validator
 
 from corpus_assets.recipe.outputs import Output
+from corpus_assets.recipe.sections import Budget, Clean, Dedup, Families, Split, TokenizerSettings
 from corpus_assets.recipe.sources import Screen, Source
-from corpus_assets.recipe.steps import Budget, Clean, Dedup, Families, Split, TokenizerSettings
-from corpus_assets.recipe.values import Count, Section, Text, Whole, named
+from corpus_assets.settings import Count, Section, Text, Whole, named
 
 RecipeName = Annotated[
     str, named(r"[A-Za-z][A-Za-z0-9_]{0,63}", "it names Dagster assets, so use up to 64 ASCII letters, digits and _")

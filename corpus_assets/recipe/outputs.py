@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from corpus_assets.recipe.values import Count, Section, Text, named
+from corpus_assets.settings import Count, Section, Text, named
 
 Ordering = Literal[
     "randomized",

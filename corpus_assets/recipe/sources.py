@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from corpus_assets.recipe.values import (
+from corpus_assets.settings import (
     Count,
     Fraction,
     Location,

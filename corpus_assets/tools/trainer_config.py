@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.release import SMALL, Release, parts_in
+from corpus_assets.release.layout import SMALL, Release, parts_in
 
 _NEMO_TARGET = "nemo_automodel.components.datasets.llm.megatron_dataset.MegatronPretrainingConfig"
 

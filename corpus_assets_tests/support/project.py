@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
-from corpus_assets.execution.memory import Sizes
-from corpus_assets.execution.observer import Observer
-from corpus_assets.execution.workers import Workers
 from corpus_assets.pipeline.graph import steps_of
 from corpus_assets.pipeline.steps import open_steps
-from corpus_assets.recipe.load import load_recipe
+from corpus_assets.recipe.file import load_recipe
+from corpus_assets.runtime.memory import Sizes
+from corpus_assets.runtime.progress import Observer
+from corpus_assets.runtime.workers import Workers
 from corpus_assets_tests.support.built import Built
 
 ORDINARY = Sizes(batch_bytes=4_000_000, run_bytes=50_000_000)

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.inputs.fields import missing_field
+from corpus_assets.ingest.pieces import Piece
+from corpus_assets.ingest.probe import Probe, probe
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.preflight.costs import Costs, costs_of
-from corpus_assets.pipeline.preflight.sampling import take_sample
-from corpus_assets.stages.ingest.pieces import Piece
-from corpus_assets.stages.ingest.probing import Probe, probe
+from corpus_assets.pipeline.preflight.sample import take_sample
+from corpus_assets.readers.fields import missing_field
 
 _MOST_PROBES = 200
 _PROBES_PER_TASK = 8

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corpus_assets.execution.memory import memory_for
+from corpus_assets.dedup.substring import SCRATCH_BYTES_PER_BYTE
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.preflight.sampling import Sample
-from corpus_assets.stages.dedup.substring import SCRATCH_BYTES_PER_BYTE
-from corpus_assets.tokenizing.vocabulary import token_dtype
+from corpus_assets.pipeline.preflight.sample import Sample
+from corpus_assets.runtime.memory import memory_for
+from corpus_assets.tokenizer.vocabulary import token_dtype
 
 # Bytes per document, per token and per second. The time is rough: it comes from the benchmarks' machine.
 _CACHED_PER_RECORD, _SIGNED_PER_RECORD, _RELEASED_PER_DOCUMENT, _MEMORY_PER_RECORD = 120, 200, 75, 90

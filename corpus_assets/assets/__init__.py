@@ -1,1 +1,0 @@
-"""The pipeline as Dagster assets, checks, jobs and schedules."""

@@ -1,0 +1,50 @@
+"""Loads the previous release's heldouts as blocks, so that every later step sees them as documents that come first."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.cleaning.corpus import KEY_KINDS
+from corpus_assets.cleaning.groups import group_name_writer
+from corpus_assets.cleaning.reasons import Reason
+from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.release.tables import read_batches, to_numpy
+from corpus_assets.runtime.store import Entry
+
+_COPIED = ["uid", "family", "split", "length", "small", "similarity", "kept_uid"]
+_COPIED += [f"{kind}_{part}" for kind in KEY_KINDS for part in ("digest", "chars")]
+
+
+def load_frozen(entry: Entry, heldouts: Path, pretokenized: bool, source_names: list[str]) -> None:
+    """Takes the rows of one kind, text or tokens. Removed members of the heldouts' families come with keys only."""
+    reasons = pa.array([reason.name.lower() for reason in Reason])
+    count = seen = 0
+    with entry.create() as draft, group_name_writer(draft) as group_names:
+        for batch in read_batches(heldouts):
+            wanted = to_numpy(pc.is_valid(batch["token_ids"])) == pretokenized
+            table = batch.filter(wanted)
+            if len(table):
+                former = to_numpy(pc.index_in(table["reason"], reasons).fill_null(Reason.KEPT)).astype(np.uint8)
+                draft.append_rows(_payload(table, pretokenized))
+                draft.append(
+                    **{name: to_numpy(table[name]) for name in _COPIED},
+                    group=to_numpy(table["group_key"]),
+                    source=to_numpy(pc.index_in(table["source"], pa.array(source_names))).astype(np.int16),
+                    reason=np.where(former == Reason.KEPT, Reason.KEPT, Reason.FORMER_MEMBER).astype(np.uint8),
+                    former_reason=former,
+                    stored_row=seen + np.flatnonzero(wanted),
+                )
+                group_names.write_table(
+                    pa.table({"key": table["group_key"], "name": table["group"].cast(pa.large_string())})
+                )
+            count, seen = count + len(table), seen + len(batch)
+        draft.info["count"] = count
+
+
+def _payload(table: pa.Table, pretokenized: bool) -> Ragged:
+    if pretokenized:
+        lists = table["token_ids"].combine_chunks()
+        return Ragged(lists.flatten().to_numpy(), offsets_from(lists.value_lengths().to_numpy()))
+    return Ragged.from_strings(table["text"].combine_chunks())

@@ -1,0 +1,65 @@
+"""`corpus plan`, as the user sees it."""
+
+import click
+
+from corpus_assets.cli.terminal import ProgressBars, print_table
+from corpus_assets.context import Context
+from corpus_assets.errors import worded_system_errors
+from corpus_assets.pipeline.graph import key_ranges
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.runtime.terminal_text import byte_size, printable
+from corpus_assets.runtime.workers import open_workers
+from corpus_assets.tools.plan import FilePlan, make_plan
+
+_FILES_SHOWN = 100
+
+
+def show_plan(recipe: Recipe, workers: int | None, fresh: bool, every_file: bool) -> None:
+    with (
+        open_workers(recipe.memory, workers) as pool,
+        ProgressBars() as bars,
+        worded_system_errors(recipe.output_folder),
+    ):
+        if recipe.refresh:
+            from corpus_assets.defs.jobs import recipe_definitions
+
+            recipe_definitions(recipe)  # Dagster judges the schedule
+        plan = make_plan(Context.of(recipe, pool, bars), fresh)
+        for warning in plan.sample.warnings:
+            bars.warn(warning)
+    shown = plan.files if every_file else plan.files[:_FILES_SHOWN]
+    print_table(
+        ["File", "Source", "Size", "Partitions", "Cached"],
+        [[file.name, file.source, byte_size(file.size), key_ranges(file.partitions), _cached(file)] for file in shown],
+    )
+    if len(shown) < len(plan.files):
+        click.echo(f"and {len(plan.files) - len(shown):,} more files; --all-files lists them")
+    expected = plan.costs
+    print_table(
+        ["Source", "Sampled", "Records", "Documents kept", "Tokens"],
+        [
+            [one.name, f"{one.sampled_share:.1%}", round(one.records), round(one.documents), round(one.tokens)]
+            for one in plan.sample.sources
+        ],
+    )
+    lasting = expected.release_bytes + expected.work_bytes
+    minutes = expected.seconds / 60
+    click.echo(printable(plan.start))
+    click.echo(f"Tokens: about {expected.tokens:,}")
+    click.echo(
+        f"Disk: about {byte_size(lasting)} ({byte_size(expected.release_bytes)} release, "
+        f"{byte_size(expected.work_bytes)} work), "
+        f"and {byte_size(lasting + expected.scratch_bytes)} at the peak"
+    )
+    click.echo(f"Memory: up to about {byte_size(expected.memory_bytes)} with {pool.count} workers")
+    click.echo(
+        "Time: roughly "
+        + (f"{minutes:,.0f} minutes" if minutes > 2 else f"{expected.seconds:.0f} seconds")
+        + ", with nothing cached"
+    )
+
+
+def _cached(file: FilePlan) -> str:
+    if file.cached == file.pieces:
+        return "yes"
+    return f"{file.cached} of {file.pieces} pieces" if file.cached else "no"

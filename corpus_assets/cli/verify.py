@@ -1,0 +1,27 @@
+"""`corpus verify`, as the user sees it."""
+
+from pathlib import Path
+
+import click
+
+from corpus_assets.cli.terminal import ProgressBars, print_table
+from corpus_assets.errors import CorpusError
+from corpus_assets.release.layout import CHECKSUMS, MANIFEST, release_folder
+from corpus_assets.runtime.runner import Runner
+from corpus_assets.runtime.workers import open_workers
+from corpus_assets.verify.verification import require_passed, verify
+
+
+def verify_release(folder: Path, workers: int | None) -> None:
+    folder = release_folder(folder)
+    if not any((folder / name).exists() for name in (MANIFEST, CHECKSUMS)):
+        raise CorpusError(f"{folder}: this is not a release; give its folder, such as <output>/latest")
+    with open_workers(workers=workers) as pool, ProgressBars() as bars:
+        result = verify(Runner(pool, bars), folder)
+    rows = [
+        [name, "FAILED" if not check["passed"] else "passed" if check["covered"] else "n/a", check["promise"]]
+        for name, check in result["checks"].items()
+    ]
+    print_table(["Check", "Result", "Promise"], rows)
+    require_passed(result, folder, "copy or build it again")
+    click.echo(f"{folder} is verified")

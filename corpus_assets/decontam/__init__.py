@@ -1,0 +1,1 @@
+"""Finds documents that hold an item of a benchmark."""

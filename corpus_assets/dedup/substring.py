@@ -1,0 +1,124 @@
+"""Exact substring dedup: cuts every window of `min_bytes` that occurs, whole, earlier in the surviving documents.
+
+The hashes of all windows go to disk in buckets, each of which fits in memory. That takes 16 bytes of scratch space per
+byte of text.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from corpus_assets.cleaning.corpus import Block, Corpus
+from corpus_assets.cleaning.reasons import Reason
+from corpus_assets.context import Context
+from corpus_assets.kernels.keys import first_equal
+from corpus_assets.kernels.lexer import squeeze
+from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.kernels.windows import bucketed_windows, cut_windows
+from corpus_assets.runtime.store import Entry
+
+SCRATCH_BYTES_PER_BYTE = 16
+
+
+def cut_repeats(context: Context, corpus: Corpus, fates: Entry) -> list[Entry]:
+    """For each block, the entry that holds its final text."""
+    settings = context.recipe.dedup.substring
+    if settings is None:
+        return [block.text for block in corpus.blocks]
+    width, sizes = settings.min_bytes, context.sizes
+    finals = [
+        context.cache.entry("cut", fates.key, width, number) if _is_cut(block) else block.text
+        for number, block in enumerate(corpus.blocks)
+    ]
+    if all(entry.ready() for entry in finals):
+        return finals
+    texts = [(number, block, rows) for number, (block, rows) in enumerate(corpus.ranges()) if not block.pretokenized]
+    bases = offsets_from([len(block.text.mapped("values")) for _, block, _ in texts]).tolist()
+    buckets = bases[-1] * SCRATCH_BYTES_PER_BYTE // sizes.run_bytes + 1
+    jobs = [_Job(block.text, fates, rows, base, width) for (_, block, rows), base in zip(texts, bases, strict=False)]
+    context.cache.clear_scratch()
+    windows = [context.cache.scratch("windows", number) for number in range(len(jobs))]
+    repeats = [context.cache.scratch("repeats", bucket) for bucket in range(buckets)]
+    context.run(
+        "Hashing substrings",
+        _hash_windows,
+        [(*pair, buckets, sizes.run_bytes // 32) for pair in zip(windows, jobs, strict=True)],
+    )
+    context.run(
+        "Finding repeats", _find_repeats, [(entry, windows, bucket, width) for bucket, entry in enumerate(repeats)]
+    )
+    tasks = [(finals[number], job, repeats, sizes.batch_bytes) for (number, _, _), job in zip(texts, jobs, strict=True)]
+    context.run("Cutting repeats", _cut, [task for task in tasks if not task[0].ready()])
+    context.cache.clear_scratch()
+    return finals
+
+
+def bytes_cut(texts: list[Entry]) -> int:
+    return sum(text.info.get("bytes_cut", 0) for text in texts)
+
+
+def _is_cut(block: Block) -> bool:
+    return block.piece is not None and not block.pretokenized
+
+
+@dataclass(frozen=True)
+class _Job:
+    text: Entry
+    fates: Entry
+    rows: slice
+    base: int  # the position of the block's first byte among all text
+    width: int
+
+    def surviving(self) -> np.ndarray:
+        return self.fates.mapped("reason")[self.rows] == Reason.KEPT
+
+
+def _stretches(job: _Job, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The byte ranges of the survivors whose windows start in each stretch of `size` bytes."""
+    offsets, surviving = job.text.load("offsets"), job.surviving()
+    starts, ends = offsets[:-1][surviving], offsets[1:][surviving]
+    for low in range(0, max(int(offsets[-1]), 1), size):
+        rows = slice(np.searchsorted(ends, low, "right"), np.searchsorted(starts, low + size))
+        yield np.maximum(starts[rows], low), np.minimum(ends[rows], low + size + job.width - 1)
+
+
+def _hash_windows(entry: Entry, job: _Job, buckets: int, size: int) -> None:
+    written = 0
+    with entry.create() as draft:
+        for starts, ends in _stretches(job, size):
+            windows, edges = bucketed_windows(job.text.mapped("values"), starts, ends, job.width, buckets)
+            windows[:, 1] += np.uint64(job.base)
+            draft.append(windows=windows, edges=edges[None, :] + written)
+            written += len(windows)
+
+
+def _find_repeats(entry: Entry, hashed: list[Entry], bucket: int, width: int) -> None:
+    parts = []
+    for block in hashed:
+        windows = block.mapped("windows")
+        parts.append(np.concatenate([windows[a:b] for a, b in block.mapped("edges")[:, bucket : bucket + 2]]))
+    windows = np.concatenate(parts)
+    del parts
+    positions = windows[:, 1].view(np.int64)
+    # A window that overlaps its first occurrence stays, or a long run of one character would lose its first copy.
+    repeated = positions[first_equal(windows[:, 0])] + width <= positions
+    with entry.create() as draft:
+        draft.append(positions=positions[repeated])
+
+
+def _cut(entry: Entry, job: _Job, repeats: list[Entry], batch_bytes: int) -> None:
+    surviving, start = job.surviving(), job.base
+    removed = 0
+    with entry.create() as draft:
+        for first, texts in job.text.batches(batch_bytes):
+            marked = np.zeros(len(texts.values), bool)
+            for bucket in repeats:
+                positions = bucket.mapped("positions")
+                marked[positions[slice(*np.searchsorted(positions, [start, start + len(marked)]))] - start] = True
+            start += len(marked)
+            cut = cut_windows(texts, marked, job.width)
+            removed += len(texts.values) - len(cut.values)
+            draft.append_rows(cut)
+            draft.append(emptied=surviving[first : first + len(cut)] & (squeeze(cut)[1] == 0))
+        draft.info["bytes_cut"] = removed

@@ -1,0 +1,77 @@
+"""The Dagster instance that the commands record to, and runs in it whose process has died."""
+
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import dagster as dg
+import psutil
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.lock import locked
+
+LOCATION = "corpus"  # as in workspace.yaml
+PROCESS_TAG = "corpus/process"
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+# Capturing would pass a command's progress through a file, `tail` and a watcher that prints a traceback on Ctrl-C.
+_UNCAPTURED = {
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+}
+
+
+def open_instance() -> dg.DagsterInstance:
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    home = Path(os.environ.get("DAGSTER_HOME") or data / "corpus-assets/dagster").expanduser().absolute()
+    os.environ["DAGSTER_HOME"] = str(home)
+    try:
+        # Two processes that create the databases at once break them.
+        with locked([home], lambda _: None):
+            if not (home / "dagster.yaml").exists():
+                shutil.copyfile(Path(__file__).with_name("dagster.yaml"), home / "dagster.yaml")
+            _redo_cut_short_creation(home)
+            instance = dg.DagsterInstance.local_temp(str(home), _UNCAPTURED)
+            instance.has_run(""), instance.all_asset_keys(), instance.schedule_storage
+            (home / ".creating").unlink(missing_ok=True)
+    except OSError as error:
+        raise CorpusError(
+            f"{home}: Dagster cannot keep its records here ({error.strerror}); set DAGSTER_HOME"
+        ) from None
+    except Exception as error:  # each storage raises its own driver's errors
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+        raise CorpusError(
+            f"{home / 'dagster.yaml'}: Dagster cannot open this instance ({cause}); "
+            "correct the file or start its database, or set DAGSTER_HOME to another folder"
+        ) from None
+    close_orphans(instance)
+    return instance
+
+
+def _redo_cut_short_creation(home: Path) -> None:
+    """Dagster creates its databases in several steps, and cannot open those that a kill left half made."""
+    marker, storage = home / ".creating", [home / "history", home / "schedules"]
+    if marker.exists():
+        for folder in storage:
+            shutil.rmtree(folder, ignore_errors=True)
+    elif not any(folder.exists() for folder in storage):
+        marker.touch()
+
+
+def process_tag(pid: int | None = None) -> str:
+    process = psutil.Process(pid)
+    alive = process.status() != psutil.STATUS_ZOMBIE
+    return f"{socket.gethostname()}/{process.pid}/{process.create_time() - psutil.boot_time():.1f}" if alive else ""
+
+
+def close_orphans(instance: dg.DagsterInstance) -> None:
+    """Dagster's own monitoring does not see runs that it did not launch."""
+    for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
+        tag = run.tags.get(PROCESS_TAG, "")
+        if tag.startswith(f"{socket.gethostname()}/"):
+            try:
+                alive = process_tag(int(tag.split("/")[1])) == tag
+            except psutil.NoSuchProcess:
+                alive = False
+            if not alive:
+                instance.add_run_tags(run.run_id, {"dagster/max_retries": "0"})
+                instance.report_run_failed(run, "Its process has died. The next build resumes its work.")

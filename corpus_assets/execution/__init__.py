@@ -1,1 +1,0 @@
-"""Where work runs: the worker processes or the cluster, their memory, and who hears of the progress."""

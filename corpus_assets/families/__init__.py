@@ -1,0 +1,1 @@
+"""Joins related documents into families."""

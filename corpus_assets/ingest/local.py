@@ -1,0 +1,54 @@
+"""Listing files on this machine's file systems."""
+
+import glob
+import os
+import re
+import stat
+from functools import cache
+from pathlib import Path
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.readers.files import Match
+from corpus_assets.runtime.files import stamp_of
+
+
+def list_local(base: Path, pattern: str) -> list[Match]:
+    expanded = os.path.expanduser(pattern)
+    literal, rest = _longest_literal(base, expanded)
+    if not rest and os.path.isdir(base / literal):
+        rest = "**/*"
+    names = [literal]
+    if rest:
+        # Case is ignored in the suffix alone: data/*.csv is meant to match DATA.CSV too.
+        rest = re.sub(r"(?<=\*)(\.\w+)+$", lambda suffix: re.sub(r"[A-Za-z]", _either_case, suffix[0]), rest)
+        names = [os.path.join(literal, name) for name in glob.glob(rest, root_dir=base / literal, recursive=True)]
+    files = []
+    real_folder = cache(lambda folder: os.path.realpath(base / folder))
+    for name in names:
+        folder, last = os.path.split(name)
+        location = os.path.join(real_folder(folder), last)
+        try:
+            if stat.S_ISLNK((status := os.lstat(location)).st_mode):
+                location, status = os.path.realpath(location), os.stat(location)
+        except FileNotFoundError:
+            raise CorpusError(f"{name}: it is a link to nothing; restore its target or remove it") from None
+        if stat.S_ISDIR(status.st_mode):
+            continue
+        shown = "~" + name.removeprefix(os.path.expanduser("~")) if pattern.startswith("~/") else name
+        shown = shown.encode("utf-8", "backslashreplace").decode()
+        files.append(Match(shown, location, status.st_size, stamp_of(status), None, None))
+    return files
+
+
+def _either_case(letter: re.Match[str]) -> str:
+    return f"[{letter[0].lower()}{letter[0].upper()}]"
+
+
+def _longest_literal(base: Path, pattern: str) -> tuple[str, str]:
+    """Splits off the longest leading path that exists as written, so that brackets in it are not wildcards."""
+    parts = pattern.split("/")
+    for count in range(len(parts), 0, -1):
+        literal = "/".join(parts[:count]) or "/"
+        if os.path.lexists(base / literal):
+            return literal, "/".join(parts[count:])
+    return "", pattern

@@ -1,0 +1,1 @@
+"""Meets the token budget, and gives whole families to the heldouts."""

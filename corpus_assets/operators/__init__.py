@@ -1,0 +1,1 @@
+"""The steps that edit, measure and remove documents."""

@@ -1,0 +1,108 @@
+"""A user's own filters and mappers, named in the recipe by import path."""
+
+import ast
+import importlib
+import sys
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.recipe.sections import Custom
+from corpus_assets.runtime.files import sha256_of
+from corpus_assets.runtime.fingerprint import fingerprint
+
+_IMPORTING = threading.Lock()  # a Dask worker may have several threads
+
+
+def _source_of(module: str, search: list[str]) -> Path | None:
+    """Finds a module's file without running any of the user's code."""
+    spec = None
+    for part in module.split("."):
+        importlib.invalidate_caches()
+        if (spec := PathFinder.find_spec(part, search)) is None:
+            return None
+        search = list(spec.submodule_search_locations or [])
+    return Path(spec.origin) if spec and spec.origin else None
+
+
+def _own_modules(module: str, base: Path) -> dict[str, Path]:
+    """The module, and those that it imports from the recipe's folder or its own package, recursively."""
+    found: dict[str, Path] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        same_package = name.partition(".")[0] == module.partition(".")[0]
+        if name in found or not (file := _source_of(name, [str(base), *sys.path * same_package])):
+            continue
+        found[name] = file
+        package = name if file.stem == "__init__" else name.rpartition(".")[0]
+        waiting += filter(None, [name.rpartition(".")[0]])
+        try:
+            nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        except (SyntaxError, ValueError):
+            continue  # importing it will say what is wrong
+        for node in nodes:
+            if isinstance(node, ast.Import):
+                waiting += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                anchor = package.rsplit(".", node.level - 1)[0] if node.level else ""
+                origin = ".".join(filter(None, [anchor, node.module]))
+                waiting += [f"{origin}.{alias.name}" for alias in node.names] + [origin]
+    return found
+
+
+def code_digest(step: Custom, base: Path) -> str:
+    """Changes when the step's code does."""
+    name = step.target[0]
+    if not (modules := _own_modules(name, base)):
+        _import(name, base, "")  # an editable install has a finder of its own
+        modules = {name: Path(sys.modules[name].__file__ or "")}
+    return fingerprint({module: sha256_of(file) for module, file in modules.items()})
+
+
+@lru_cache(maxsize=128)
+def _import(module: str, base: Path, digest: str) -> Any:
+    """A worker may outlive an edit, so the module is imported anew for each `digest`."""
+    for name in _own_modules(module, base):
+        sys.modules.pop(name, None)
+    sys.path.insert(0, str(base))
+    # Cached bytecode can hide an edit that was made within the same second.
+    wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return importlib.import_module(module)
+    except (Exception, SystemExit) as error:
+        raise CorpusError(
+            f"clean.custom: cannot import {module} ({type(error).__name__}: {error}); "
+            "put it beside the recipe or install it"
+        ) from None
+    finally:
+        sys.dont_write_bytecode = wrote
+        sys.path.remove(str(base))
+
+
+def run_custom(step: Custom, base: Path, digest: str, texts: pa.Array) -> pa.Array:
+    """A filter's booleans, or a mapper's texts. A null drops the document."""
+    module, name = step.target
+    with _IMPORTING:
+        function: Callable[..., Any] | None = getattr(_import(module, base, digest), name, None)
+    if function is None:
+        raise CorpusError(f"clean.custom: {module} has no function {name}; correct the name")
+    kind, blank = (pa.bool_(), False) if step.filter else (pa.large_string(), "")
+    try:
+        result = function(texts, **step.options)
+        result = result.combine_chunks() if isinstance(result, pa.ChunkedArray) else pa.array(result)
+    except (Exception, SystemExit) as error:
+        raise CorpusError(f"clean.custom: {module}:{name} failed with {type(error).__name__}: {error}") from None
+    fitting = [pa.bool_()] if step.filter else [pa.string(), pa.large_string(), pa.string_view()]
+    if len(result) != len(texts) or result.type not in [*fitting, pa.null()]:
+        raise CorpusError(
+            f"clean.custom: {module}:{name} gave {len(result)} values of type {result.type} for {len(texts)} texts; "
+            f"it must give one {'boolean' if step.filter else 'string'} for each"
+        )
+    return result.cast(kind).fill_null(blank)

@@ -1,0 +1,1 @@
+"""Output formats: each plans, writes, reads back and checks its own files."""

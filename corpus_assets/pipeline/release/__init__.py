@@ -1,0 +1,1 @@
+"""From the chosen documents to a finished release: token files, manifest, verification, and `latest`."""

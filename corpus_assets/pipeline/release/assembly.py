@@ -1,0 +1,89 @@
+"""Completes a staged release around its token files, and verifies it."""
+
+import shutil
+from pathlib import Path
+
+from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.release.binaries import PlannedOutput
+from corpus_assets.pipeline.release.manifest import manifest_of
+from corpus_assets.pipeline.release.staged_release import Staging
+from corpus_assets.pipeline.release.warnings import split_plan
+from corpus_assets.provenance.card import recipe_text, render_card
+from corpus_assets.provenance.document_tables import write_documents, write_removed
+from corpus_assets.provenance.examples import example_pairs
+from corpus_assets.provenance.family_tables import write_families, write_heldouts
+from corpus_assets.provenance.outputs import write_order, write_own_manifest
+from corpus_assets.provenance.report import render_report
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import Json, checksum_lines, json_bytes
+from corpus_assets.release.tables import TOKENIZER_SAMPLE, write_table
+from corpus_assets.runtime.files import files_under, flush_to_disk, sha256_of
+from corpus_assets.runtime.runner import Task, call
+from corpus_assets.shards.packed_rows import packed_entry
+from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.verify.verification import verify
+
+
+def assemble(build: Build, outputs: list[PlannedOutput], staging: Staging, identity: Json, counts: Json) -> Json:
+    """Returns the verification's results. Only a release that passes gets its SHA256SUMS."""
+    folder, checksums = staging.release, dict[str, str]()
+    written = [
+        (j % build.recipe.partitions, staging.checksums(part)) for one in outputs for j, part in enumerate(one.parts)
+    ]
+    build.require("token_binaries", (key for key, own in written if not own))
+    for _, own in written:
+        checksums |= own or {}
+    for leftover in set(files_under(folder)) - set(checksums):
+        (folder / leftover).unlink()
+
+    manifest = manifest_of(build, outputs, identity, counts)
+    _write_provenance(build, outputs, folder, manifest)
+    for output in manifest["outputs"]:
+        write_own_manifest(folder, output, manifest, checksums)
+    (folder / release.MANIFEST).write_bytes(json_bytes(manifest))
+    (folder / "recipe.yaml").write_bytes(recipe_text(manifest["settings"]).encode())
+    (folder / "README.md").write_bytes(render_card(folder, manifest, build.recipe).encode())
+    _add_checksums(folder, checksums)
+
+    verification = verify(build.context, folder, checksums)
+    if verification["passed"]:
+        pairs = example_pairs(build.corpus, build.fates) if build.recipe.report.removed_text else []
+        (folder / release.VERIFICATION).write_bytes(json_bytes(verification))
+        (folder / release.REPORT).write_bytes(render_report(manifest, verification, pairs).encode())
+        _add_checksums(folder, checksums)
+        (folder / release.CHECKSUMS).write_bytes(checksum_lines(checksums))
+        flush_to_disk(folder / release.CHECKSUMS)
+    return verification
+
+
+def _add_checksums(folder: Path, checksums: dict[str, str]) -> None:
+    for name in set(files_under(folder)) - set(checksums):
+        flush_to_disk(folder / name)
+        checksums[name] = sha256_of(folder / name)
+
+
+def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, manifest: Json) -> None:
+    data, heldouts = build.tokenized, build.continuation.heldouts
+    common = (folder, build.ledger)
+    screen_files = [name for screen in manifest["screens"] for name in screen["files"]]
+    (folder / "provenance").mkdir(exist_ok=True)
+    tasks: list[Task] = [
+        (write_documents, *common, heldouts),
+        (shutil.copyfile, heldouts, folder / release.HELDOUTS) if heldouts else (write_heldouts, *common),
+        (write_removed, *common, build.marker.screen, screen_files),
+        (write_families, *common, heldouts),
+    ]
+    for output, described in zip(outputs, manifest["outputs"], strict=True):
+        if "order" in described:
+            packed = output.settings.pack and packed_entry(build.context, output.order, output.settings.pack)
+            tasks.append((write_order, folder, described, output.order, packed))
+    build.context.run("Writing provenance", call, tasks)
+    (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
+    if tokenizer := data.tokenizer:
+        Vocabulary.read(tokenizer.path).write(folder / "tokenizer")
+        if tokenizer.has("uid"):
+            write_table(
+                folder, release.TOKENIZER_SAMPLE, [{name: tokenizer.load(name) for name in TOKENIZER_SAMPLE.names}]
+            )
+    if trash := build.rules.trash_tokenizer:
+        Vocabulary.read(trash.path).write(folder / release.TRASH_TOKENIZER)

@@ -1,0 +1,110 @@
+"""A release's manifest, with how it differs from the release that it continues."""
+
+from collections import Counter
+
+from corpus_assets import __version__
+from corpus_assets.cleaning.reasons import Reason
+from corpus_assets.dedup.substring import bytes_cut
+from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.continuity import Continuation, edit_refused
+from corpus_assets.pipeline.release.binaries import PlannedOutput
+from corpus_assets.pipeline.release.warnings import warnings_of
+from corpus_assets.provenance.outputs import describe_output
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import Json
+from corpus_assets.runtime.fingerprint import fingerprint
+
+
+def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Json, counts: Json) -> Json:
+    data, corpus, checksums = build.tokenized, build.corpus, build.checksums
+    edits: Counter[str] = Counter()
+    for block in corpus.blocks:
+        edits.update(block.text.info.get("edits", {}))
+    inputs = [
+        {"source": corpus.source_names[rows.code], "file": file.name, "key": file.lasting_name, "size": file.size}
+        | {"checksum": checksums.known(file), "revision": file.revision, "records": rows.count}
+        | ({"index_checksum": checksums.known(file.index)} if file.index else {})
+        for rows in corpus.files
+        for file in [rows.file]
+    ]
+    screens = [
+        summary | {"files": [file.name for file in files], "checksums": list(map(checksums.known, files))}
+        for summary, (_, files) in zip(
+            build.marker.screen.info["screens"] if build.marker.screen else [], build.inputs.screens, strict=True
+        )
+    ]
+    kept_frozen = data.fates.mapped("reason")[: corpus.frozen] == Reason.KEPT
+    settings = build.recipe.settings()
+    manifest = {"format_version": release.FORMAT_VERSION, "built_with": f"corpus-assets {__version__}"} | identity
+    manifest |= {
+        "name": build.recipe.name,
+        "recipe_hash": fingerprint(settings),
+        "settings": settings,
+        "ingredients": build.inputs.ingredients,
+        "frozen_settings": build.continuation.settings,
+        "counts": counts,
+        "warnings": build.source_warnings + warnings_of(build, counts),
+        "edits": dict(sorted(edits.items())),
+        "substring_bytes_cut": bytes_cut(data.texts),
+        "max_documents": {source.name: source.max_documents for source in build.recipe.sources if source.max_documents},
+        "carried": int((kept_frozen & (data.fates.load("record") < 0)).sum()),
+        "tokenizer": data.tokenizer and data.tokenizer.info,
+        "all_encoded_here": not any(block.pretokenized for block in corpus.blocks),
+        "largest_id": data.largest_id,
+        "framing": data.framing.describe(),
+        "screens": screens,
+        "outputs": [describe_output(one.settings, one.dtype, one.parts, one.order) for one in outputs],
+        "inputs": inputs,
+    }
+    continuation = build.continuation
+    return manifest | {
+        "changes": _changes_since(continuation, manifest),
+        "frozen_files": _frozen_files(continuation, manifest),
+    }
+
+
+def _changes_since(continuation: Continuation, manifest: Json) -> Json | None:
+    if not continuation.previous:
+        return None
+    old = continuation.previous.manifest
+    before, now = ({(one["source"], one["key"]): one for one in own["inputs"]} for own in (old, manifest))
+    return {
+        "files_added": [now[key]["file"] for key in now if key not in before],
+        "files_changed": [
+            now[key]["file"] for key in now if key in before and now[key]["checksum"] != before[key]["checksum"]
+        ],
+        "files_removed": [before[key]["file"] for key in before if key not in now],
+        "settings": [
+            key
+            for key in old["settings"] | manifest["settings"]
+            if old["settings"].get(key) != manifest["settings"].get(key)
+        ],
+        "previous_train_tokens": old["counts"]["splits"]["train"]["tokens"],
+        "same_tokenizer": (old["tokenizer"] or {}).get("sha256") == (manifest["tokenizer"] or {}).get("sha256"),
+        "same_heldouts": bool(continuation.heldouts),
+    }
+
+
+def _frozen_files(continuation: Continuation, manifest: Json) -> dict[str, str]:
+    """The previous checksums of the heldout token files of every output that is set up as before."""
+    previous = continuation.previous
+    if not previous or not continuation.heldouts:
+        return {}
+
+    def setup(settings: Json) -> list[Json]:
+        return [
+            {key: value for key, value in output.items() if key not in ("shards", "gzip")}
+            for output in settings["outputs"]
+        ]
+
+    before = list(zip(setup(previous.manifest["settings"]), previous.manifest["outputs"], strict=True))
+    now = [(own, output["dtype"]) for own, output in zip(setup(manifest["settings"]), manifest["outputs"], strict=True)]
+    if any(own == old and dtype != output["dtype"] for own, dtype in now for old, output in before):
+        raise edit_refused("outputs (the dtype that the new ids need; naming it in the recipe accepts that)", previous)
+    # Parquet's own bytes depend on the version of its writer, and llm.c's files are named after the recipe.
+    skipped = ["parquet", *["llmc"] * (previous.manifest["name"] != manifest["name"])]
+    same = [output for own, output in before if (own, output["dtype"]) in now and output["format"] not in skipped]
+    checksums = release.read_checksums(previous.folder)
+    return {
+        part["file"]: checksums[part["file"]] for output in same for part in output["parts"] if part["split"] != "train"
+    }

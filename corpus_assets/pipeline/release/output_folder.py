@@ -1,0 +1,59 @@
+"""An output folder's releases: staging, the `latest` link, and the record of the last good build."""
+
+import os
+import shutil
+from pathlib import Path
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.pipeline.release.staged_release import Staging
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.layout import Json, Release
+from corpus_assets.runtime.files import files_under, flush_to_disk, read_sealed, stamp, unfinished_name, write_sealed
+from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
+
+
+class Shelf:
+    def __init__(self, recipe: Recipe) -> None:
+        self.releases = recipe.output_folder / "releases"
+        self.latest = recipe.output_folder / "latest"
+        # A verified release is renamed into place, so it is staged on the output's own file system.
+        self.staging_root = recipe.output_folder / ".staging" if recipe.work else recipe.work_folder / "staging"
+        self._record = recipe.work_folder / "last-build.json"
+
+    def require_movable_link(self) -> None:
+        if self.latest.exists() and not self.latest.is_symlink():
+            raise CorpusError(f"{self.latest}: it must be a link, and a copy has made it a folder; delete it")
+
+    def holds(self, release: Release) -> bool:
+        return release.folder.parent == self.releases.resolve()
+
+    def staging(self, id: str) -> Staging:
+        return Staging(self.staging_root / f"{id}.{CACHE_VERSION}")
+
+    def last_build(self) -> Json:
+        return read_sealed(self._record) or {}
+
+    def untouched(self, folder: Path) -> bool:
+        """Whether no file of this release has been written to since it was verified."""
+        return self.last_build().get("release_stamp") == _stamp_of(folder)
+
+    def shelve(self, staging: Staging, id: str) -> None:
+        self.releases.mkdir(exist_ok=True)
+        if (self.releases / id).exists():  # damaged, and now built again
+            (self.releases / id).rename(unfinished_name(staging.folder))
+        staging.release.rename(self.releases / id)
+        flush_to_disk(self.releases)
+
+    def point_to(self, id: str, record: Json) -> Path:
+        link = self.latest.with_name(".latest")
+        link.unlink(missing_ok=True)
+        link.symlink_to(Path("releases", id))
+        os.replace(link, self.latest)
+        flush_to_disk(self.latest.parent)
+        write_sealed(self._record, record | {"id": id, "release_stamp": _stamp_of(self.releases / id)})
+        shutil.rmtree(self.staging_root, ignore_errors=True)
+        return self.releases / id
+
+
+def _stamp_of(folder: Path) -> str:
+    return fingerprint(folder.name, [(name, stamp(folder / name)) for name in files_under(folder)])

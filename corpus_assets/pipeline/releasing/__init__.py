@@ -1,1 +1,0 @@
-"""From the chosen documents to a release on the shelf: token files, manifest, verification, and `latest`."""

@@ -1,0 +1,1 @@
+"""Writes the provenance tables, the counts, the card and the report."""

@@ -1,0 +1,1 @@
+"""Input formats: each turns a file into batches of records."""

@@ -1,0 +1,110 @@
+"""The schemas of a release's provenance tables, and how they are written and read."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.release import layout as release
+
+_ORIGIN = [("uid", pa.int64()), ("source", pa.int16()), ("file", pa.string()), ("row", pa.int64())]
+_PLACE = [("family", pa.int64()), ("split", pa.int8()), ("length", pa.int32()), ("truncated", pa.bool_())]
+_FATE = [("reason", pa.string()), ("kept_uid", pa.int64()), ("similarity", pa.float64())]
+_DIGEST = pa.binary(16)
+
+DOCUMENTS = pa.schema(
+    [
+        *_ORIGIN,
+        *_PLACE,
+        ("group_key", pa.int64()),
+        ("bytes", pa.int32()),
+        ("digest", _DIGEST),
+        ("checksum", pa.uint32()),
+    ]
+)
+REMOVED = pa.schema([*_ORIGIN, *_FATE, ("detail", pa.string()), ("family", pa.int64()), ("group_key", pa.int64())])
+FAMILIES = pa.schema(
+    [("source", pa.int16()), ("group", pa.string()), ("family", pa.int64()), ("group_key", pa.int64())]
+)
+LINKS = pa.schema(
+    [(name, pa.int64()) for name in ("family", "uid", "other_uid", "group_key", "other_group_key")]
+    + [("kind", pa.string())]
+)
+HELDOUTS = pa.schema(
+    [("uid", pa.int64()), ("source", pa.string()), *_ORIGIN[2:], *_PLACE, ("small", pa.bool_()), *_FATE]
+    + [("group", pa.string()), ("group_key", pa.int64())]
+    + [
+        field
+        for key in ("text", "solution", "parent")
+        for field in [(f"{key}_digest", _DIGEST), (f"{key}_chars", pa.uint32())]
+    ]
+    + [("text", pa.large_string()), ("token_ids", pa.large_list(pa.uint32()))]
+)
+TOKENIZER_SAMPLE = pa.schema([("uid", pa.int64()), ("group_key", pa.int64()), ("text_key", pa.int64())])
+
+SCHEMAS = {
+    release.DOCUMENTS: DOCUMENTS,
+    release.CARRIED: DOCUMENTS,
+    release.REMOVED: REMOVED,
+    release.FAMILIES: FAMILIES,
+    release.LINKS: LINKS,
+    release.HELDOUTS: HELDOUTS,
+    release.TOKENIZER_SAMPLE: TOKENIZER_SAMPLE,
+}
+_REPETITIVE = ["source", "file", "split", "reason", "kind", "detail"]
+
+
+def write_table(
+    folder: Path, name: str, parts: Iterable[dict[str, object] | pa.Table], group_rows: int = 2**17
+) -> None:
+    """Row groups have `group_rows` rows however the parts are cut, so the bytes do not depend on batch sizes."""
+    schema = SCHEMAS[name]
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    with pq.ParquetWriter(folder / name, schema, compression="zstd", use_dictionary=_REPETITIVE) as writer:
+        held: list[pa.Table] = []
+        rows = 0
+        for part in parts:
+            held.append(part if isinstance(part, pa.Table) else pa.table(part, schema))
+            rows += len(held[-1])
+            while rows >= group_rows:
+                table = pa.concat_tables(held)
+                writer.write_table(table[:group_rows].combine_chunks())
+                held, rows = [table[group_rows:]], rows - group_rows
+        if rows:
+            writer.write_table(pa.concat_tables(held).combine_chunks())
+
+
+def read_batches(file: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    with pq.ParquetFile(file, pre_buffer=False) as table:
+        for group in range(table.num_row_groups):
+            yield table.read_row_group(group, columns, use_threads=False).combine_chunks()
+
+
+def read_column(files: list[Path], name: str) -> np.ndarray:
+    """One column without nulls, from several tables in a row. A digest comes as two uint64."""
+    field = pq.read_schema(files[0]).field(name)
+    count = sum(pq.read_metadata(file).num_rows for file in files)
+    values = np.empty((count, 2), np.uint64) if field.type == _DIGEST else np.empty(count, field.type.to_pandas_dtype())
+    filled = 0
+    for file in files:
+        for batch in read_batches(file, [name]):
+            values[filled : filled + len(batch)] = to_numpy(batch[name])
+            filled += len(batch)
+    return values
+
+
+def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+    array = column.combine_chunks()
+    if array.type == _DIGEST:
+        return np.frombuffer(array.buffers()[1], np.uint64, 2 * len(array), 16 * array.offset).reshape(-1, 2)
+    return array.to_numpy(zero_copy_only=False)
+
+
+def digest_array(digests: np.ndarray) -> pa.Array:
+    return pa.Array.from_buffers(_DIGEST, len(digests), [None, pa.py_buffer(np.ascontiguousarray(digests).ravel())])
+
+
+def kept_tables(folder: Path) -> list[Path]:
+    return [folder / release.DOCUMENTS, *[folder / release.CARRIED] * (folder / release.CARRIED).exists()]

@@ -1,0 +1,1 @@
+"""What every stage runs on: the store of cached results, fingerprints, workers, locks and progress."""

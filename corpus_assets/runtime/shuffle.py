@@ -1,0 +1,88 @@
+"""Reorders rows that do not fit in memory, with long reads and writes only.
+
+Each writer sorts a memory's worth of rows by their destination and saves them as a run. A reader then finds any range
+of destinations as one slice of each run.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
+from corpus_assets.runtime.npy import mapped
+from corpus_assets.runtime.store import Entry
+
+ROW_BYTES = 48  # what sorting needs for each row, besides its values
+
+Placed = tuple[np.ndarray, Ragged]
+
+
+def write_runs(entry: Entry, batches: Iterable[Placed], run_bytes: int) -> None:
+    """Saves `batches` of (destinations, rows)."""
+    with entry.create() as draft:
+        draft.info["runs"] = 0
+        for number, held in enumerate(_groups(batches, run_bytes)):
+            destinations = np.concatenate([places for places, _ in held]).astype(np.int64)
+            order = np.argsort(destinations)
+            ranks = np.empty_like(order)
+            ranks[order] = np.arange(len(order))
+            edges = np.cumsum([len(rows) for _, rows in held])[:-1]
+            run = _merge(list(zip(np.split(ranks, edges), (rows for _, rows in held), strict=True)), len(order))
+            held.clear()
+            for name, array in [("places", destinations[order]), ("offsets", run.offsets), ("values", run.values)]:
+                np.save(draft.path / f"{number}.{name}.npy", array)
+            draft.info["runs"] = number + 1
+
+
+def _groups(batches: Iterable[Placed], size: int) -> Iterator[list[Placed]]:
+    held: list[Placed] = []
+    total = 0
+    for places, rows in batches:
+        if len(rows):
+            held.append((places, rows))
+            total += rows.values.nbytes + ROW_BYTES * len(rows)
+        if total >= size:
+            yield held
+            held, total = [], 0
+    if held:
+        yield held
+
+
+def runs_in(entries: Iterable[Entry]) -> list[str]:
+    return [str(entry.path / str(number)) for entry in entries for number in range(entry.info["runs"])]
+
+
+def read_range(runs: Sequence[str], first: int, last: int, spill_above: int | None = None) -> Ragged:
+    """The rows with destinations from `first` up to `last`; in a temporary file if over `spill_above` bytes."""
+    slices = []
+    for run in runs:
+        places = mapped(f"{run}.places.npy")
+        low, high = np.searchsorted(places, [first, last])
+        if low < high:
+            slices.append((run, places[low:high] - first, np.array(mapped(f"{run}.offsets.npy")[low : high + 1])))
+    lengths = np.zeros(last - first, np.int64)
+    for _, places, bounds in slices:
+        lengths[places] = np.diff(bounds)
+    offsets = offsets_from(lengths)
+    dtype = mapped(f"{runs[0]}.values.npy").dtype
+    if spill_above is not None and offsets[-1] * dtype.itemsize > spill_above:
+        with TemporaryFile(dir=Path(runs[0]).parents[1]) as spill:
+            values = np.asarray(np.memmap(spill, dtype, "w+", shape=int(offsets[-1])))
+    else:
+        values = np.empty(offsets[-1], dtype)
+    for run, places, bounds in slices:
+        copy_rows(mapped(f"{run}.values.npy"), bounds[:-1], values, offsets[places], lengths[places])
+    return Ragged(values, offsets)
+
+
+def _merge(parts: list[Placed], count: int) -> Ragged:
+    lengths = np.zeros(count, np.int64)
+    for places, rows in parts:
+        lengths[places] = rows.lengths
+    offsets = offsets_from(lengths)
+    values = np.empty(offsets[-1], parts[0][1].values.dtype)
+    for places, rows in parts:
+        copy_rows(rows.values, rows.offsets[:-1], values, offsets[places], rows.lengths)
+    return Ragged(values, offsets)

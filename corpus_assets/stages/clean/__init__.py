@@ -1,1 +1,0 @@
-"""Step 2: read each piece, clean and screen its text, and compute what dedup compares."""

@@ -1,1 +1,0 @@
-"""Step 3: decide which documents are copies, or relatives of frozen heldouts."""

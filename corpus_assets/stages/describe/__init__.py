@@ -1,1 +1,0 @@
-"""Step 8: write the provenance, manifest, card and report."""

@@ -1,1 +1,0 @@
-"""Step 4: join related documents into families."""

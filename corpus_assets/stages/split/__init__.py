@@ -1,1 +1,0 @@
-"""Step 6: meet the token budget, and give whole families to the heldouts."""

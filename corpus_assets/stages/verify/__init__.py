@@ -1,1 +1,0 @@
-"""Step 9: check a release from its own bytes."""

@@ -1,1 +1,0 @@
-"""Step 7: order the documents and write the token files."""

@@ -1,1 +1,0 @@
-"""The work folder: fingerprints, atomic files, cached results, sorting out of core, and the lock."""

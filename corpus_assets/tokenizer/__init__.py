@@ -1,0 +1,1 @@
+"""Tokenizers apart from any corpus: training, loading and fast encoding."""

@@ -1,0 +1,115 @@
+"""Encodes text as `tokenizers` does, by the fastest way that gives the same ids."""
+
+import itertools
+import json
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.kernels.batches import chunk_edges
+from corpus_assets.kernels.hashes import scramble
+from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.tokenizer.words import WordEncoder, encodes_by_word
+
+_REFERENCE_BATCH = 250_000  # tokenizers needs about 100 bytes per byte of text
+_CHECKED_SHARE = 1 / 1000
+_LEAST_CHECKED_BYTES = 4000
+_PROBES = [
+    "Hello, world!  It's 1234567 o'clock.\r\n\tI'LL  go \n\n   x",
+    " leading and trailing ",
+    "Caf\u00e9 cafe\u0301 \ufb01n \uff21\u00a0b \u4e2d\u6587 \U0001f600 \u0661\u0662\u0663\u0664 ``q'' \x00\x1f\x85",
+]
+
+
+class Encoder:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._tokenizer = vocabulary.tokenizer
+        self.template_length = self._tokenizer.num_special_tokens_to_add(False)
+        self.engine, self._fast = self._fastest(vocabulary)
+        spellings = " ".join(token.content for token in self._tokenizer.get_added_tokens_decoder().values())
+        probes = Ragged.from_texts([*_PROBES, f"a {spellings[:2000]}b"])
+        if self._fast and not _same(self._fast(probes), self.reference(probes)):
+            self.engine, self._fast = "tokenizers", None
+
+    def _fastest(self, vocabulary: Vocabulary) -> tuple[str, Callable[[Ragged], Ragged] | None]:
+        definition = json.loads(vocabulary.definition)
+        if encodes_by_word(definition):
+            return "distinct words", WordEncoder(self._tokenizer, self.reference)
+        import gigatoken
+
+        # gigatoken takes a control token's spelling as text only if it has never heard of the token.
+        definition["added_tokens"] = [token for token in definition["added_tokens"] if not token["special"]]
+        try:
+            fast = gigatoken.Tokenizer.from_json(json.dumps(definition))
+        except Exception:  # its way of refusing a model or pattern that it does not know
+            return "tokenizers", None
+        import awkward as ak
+
+        def encode(texts: Ragged) -> Ragged:
+            characters = ak.contents.NumpyArray(texts.values, parameters={"__array__": "char"})
+            layout = ak.contents.ListOffsetArray(
+                ak.index.Index64(texts.offsets), characters, parameters={"__array__": "string"}
+            )
+            ids = fast.encode_batch(ak.Array(layout), parallel=False).layout
+            return Ragged(ids.content.data, ids.offsets.data)
+
+        return "gigatoken", encode
+
+    def reference(self, texts: Ragged) -> Ragged:
+        values, lengths = [np.empty(0, np.uint32)], list[int]()
+        for first, last in itertools.pairwise(chunk_edges(texts.offsets, _REFERENCE_BATCH)):
+            batch = texts.slice(first, last).strings().to_pylist()
+            ids = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(batch, add_special_tokens=False)]
+            lengths += map(len, ids)
+            values.append(np.fromiter(itertools.chain.from_iterable(ids), np.uint32))
+        return Ragged(np.concatenate(values), offsets_from(lengths))
+
+    def encode(self, texts: Ragged) -> Ragged:
+        """A sample of each batch is compared with `tokenizers`, which takes over for good if they ever differ."""
+        if self._fast is None or not len(texts.values):
+            return self.reference(texts)
+        ids = self._fast(texts)
+        allowance = max(len(texts.values) * _CHECKED_SHARE, _LEAST_CHECKED_BYTES)
+        lengths = texts.lengths
+        rows = np.flatnonzero((lengths > 0) & (lengths <= allowance))
+        rows = rows[np.argsort(scramble(rows, len(texts.values)))]
+        rows = rows[np.cumsum(lengths[rows]) <= allowance]
+        if len(rows):
+            agrees = _same(ids.take(rows), self.reference(texts.take(rows)))
+        else:  # every document is long
+            start = Ragged.from_texts([texts.values[: int(allowance)].tobytes().decode(errors="ignore")])
+            agrees = _same(self._fast(start), self.reference(start))
+        if not agrees:
+            self.engine, self._fast = "tokenizers, after the fast encoder disagreed with it", None
+            return self.reference(texts)
+        return ids
+
+
+def _same(one: Ragged, other: Ragged) -> bool:
+    return np.array_equal(one.offsets, other.offsets) and np.array_equal(one.values, other.values)
+
+
+class _Encoders(threading.local):
+    """Encoders change as they learn the corpus's words, so each of a Dask worker's threads has its own."""
+
+    def __init__(self) -> None:
+        self.by_digest: dict[str, Encoder] = {}
+
+
+_encoders = _Encoders()
+
+
+def encoder_in(folder: Path, digest: str) -> Encoder:
+    """Kept between a worker's tasks. `digest` tells tokenizers apart."""
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # each worker has one core
+    if digest not in _encoders.by_digest:
+        _encoders.by_digest = {digest: Encoder(Vocabulary.read(folder))}
+    return _encoders.by_digest[digest]
+
+
+def forget_encoders() -> None:
+    _encoders.by_digest = {}

@@ -1,0 +1,100 @@
+"""An existing tokenizer, from a path or the Hugging Face Hub."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from tokenizers import AddedToken, Tokenizer, models
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.tokenizer.vocabulary import Vocabulary
+
+_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
+_USUAL_EOS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[SEP]")
+_NEVER_CHOSEN = -1000.0
+
+
+def local_files(base: Path, name: str) -> list[Path]:
+    """The tokenizer's files, its definition first, or none if `name` is not a path."""
+    path = base / os.path.expanduser(name)
+    if not path.exists():
+        return []
+    folder, definition = (path, path / _FILES[0]) if path.is_dir() else (path.parent, path)
+    if not definition.exists():
+        raise CorpusError(f"{name}: this folder has no tokenizer.json; save the tokenizer in its fast form")
+    return [definition, *(folder / file for file in _FILES[1:] if (folder / file).exists())]
+
+
+def _hub_files(name: str, key: str) -> list[Path]:
+    if name.endswith(".json") or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(@[\w./-]+)?", name):
+        raise CorpusError(f"{key}: there is no file or folder {name}; paths start at the recipe's folder")
+    from huggingface_hub import errors, hf_hub_download, utils
+
+    utils.disable_progress_bars()
+    repository, _, revision = name.partition("@")
+    files = []
+    for file in _FILES:
+        try:
+            files.append(Path(hf_hub_download(repository, file, revision=revision or None)))
+        except Exception as error:  # the Hub's client raises its HTTP library's errors too
+            if not (files and isinstance(error, errors.EntryNotFoundError | errors.HfHubHTTPError)):
+                raise CorpusError(
+                    f"{key}: {name} is no local path, and its {file} cannot be fetched from the Hugging Face Hub "
+                    f"({type(error).__name__}); check the name, the network and HF_TOKEN"
+                ) from None
+    return files
+
+
+def load_vocabulary(base: Path, name: str, key: str) -> Vocabulary:
+    """Saved truncation, padding and dropout are dropped, since each would change a corpus silently."""
+    definition, *configs = local_files(base, name) or _hub_files(name, key)
+    try:
+        tokenizer = Tokenizer.from_str(definition.read_text("utf-8-sig"))
+        named = {role: value for file in configs for role, value in json.loads(file.read_bytes()).items()}
+    except Exception as error:  # tokenizers raises plain Exception
+        raise CorpusError(f"{key}: {name} is not a tokenizer.json that tokenizers 0.23 reads ({error})") from None
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    if isinstance(tokenizer.model, models.BPE) and tokenizer.model.dropout:
+        tokenizer.model.dropout = None
+    if isinstance(tokenizer.model, models.Unigram):
+        tokenizer = _with_control_pieces_hidden(tokenizer)
+    roles = {}
+    for role in ("eos_token", "bos_token", "unk_token", "pad_token", "cls_token", "sep_token", "mask_token"):
+        token = named.get(role)
+        token = token.get("content") if isinstance(token, dict) else token
+        if isinstance(token, str) and tokenizer.token_to_id(token) is not None:
+            roles[role] = token
+    return Vocabulary.of(tokenizer, roles)
+
+
+def _with_control_pieces_hidden(tokenizer: Tokenizer) -> Tokenizer:
+    """A Unigram model lists `</s>` among its pieces, and would pick it for that spelling in a document."""
+    data = json.loads(tokenizer.to_str())
+    model = data["model"]
+    for token in data["added_tokens"]:
+        if token["special"] and token["id"] < len(model["vocab"]) and token["id"] != model["unk_id"]:
+            model["vocab"][token["id"]][1] = _NEVER_CHOSEN
+    return Tokenizer.from_str(json.dumps(data))
+
+
+def with_framing_tokens(vocabulary: Vocabulary, eos: str | None, bos: str | None) -> Vocabulary:
+    """Settles which token ends a document, and makes it and any start token control tokens."""
+    tokenizer = vocabulary.tokenizer
+    special = [token.content for token in tokenizer.get_added_tokens_decoder().values() if token.special]
+    usual = [token for token in _USUAL_EOS if token in special]
+    eos = eos or vocabulary.roles.get("eos_token") or (usual[0] if len(usual) == 1 else None)
+    listed = f"its special tokens are {', '.join(special[:20]) or 'none'}"
+    if eos is None:
+        raise CorpusError(f"tokenizer.eos: the tokenizer does not say which token ends a document; {listed}; name one")
+    roles = dict(vocabulary.roles)
+    for key, token in [("eos", eos), ("bos", bos)]:
+        if token is not None:
+            if tokenizer.token_to_id(token) is None:
+                raise CorpusError(f"tokenizer.{key}: {token!r} is not in the vocabulary; {listed}")
+            if token not in special:
+                tokenizer = Tokenizer.from_str(tokenizer.to_str())
+                tokenizer.add_special_tokens([AddedToken(token, normalized=False, special=True)])
+            roles[f"{key}_token"] = token
+    return Vocabulary.of(tokenizer, dict(sorted(roles.items())))

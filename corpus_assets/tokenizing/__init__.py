@@ -1,1 +1,0 @@
-"""Tokenizers: training, loading and fast encoding."""

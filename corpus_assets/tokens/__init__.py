@@ -1,0 +1,1 @@
+"""Gets the recipe's tokenizer, and encodes each piece with it."""

@@ -1,0 +1,79 @@
+"""Finds a document's record in a release: by its uid, its input row, or a token's offset."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.outputs.streams import read_layout, stream_start
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import Json, Release
+
+
+class Finder:
+    def __init__(self, opened: Release) -> None:
+        self.release, self.folder = opened, opened.folder
+
+    def rows(self, table: str, condition: pl.Expr, most: int | None = None) -> list[Json]:
+        """The filter runs inside the scan, which reads its columns alone, a row group at a time."""
+        if not (self.folder / table).exists():
+            return []
+        matching = pl.scan_parquet(self.folder / table, glob=False).filter(condition)
+        return (matching.head(most) if most else matching).collect(engine="streaming").to_dicts()
+
+    def _records(self, condition: pl.Expr, most: int | None = 1) -> Iterator[Json]:
+        for table in (release.DOCUMENTS, release.REMOVED, release.CARRIED):
+            yield from (row | {"table": table} for row in self.rows(table, condition, most))
+
+    def find(self, uid: int) -> Json | None:
+        return next(self._records(pl.col("uid") == uid), None) if 0 <= uid < 2**63 else None
+
+    def by_uid(self, uid: int) -> Json:
+        if not (record := self.find(uid)):
+            raise CorpusError(f"no document of this release has the uid {uid}; give a uid, FILE:ROW or --token")
+        return record
+
+    def by_row(self, file: str, row: int) -> list[Json]:
+        """The file may be given by the end of its name, or by a longer path, where that is unambiguous."""
+        names = {one["file"] for one in self.release.manifest["inputs"]} | set(self._carried_files())
+        found = (
+            [file] if file in names else [n for n in sorted(names) if n.endswith(f"/{file}") or file.endswith(f"/{n}")]
+        )
+        if len(found) != 1:
+            shown = ", ".join((found or sorted(names))[:5])
+            raise CorpusError(
+                f"{file}: {'several inputs match' if found else 'no input matches'} it; use a name such as {shown}"
+            )
+        records = list(self._records((pl.col("file") == found[0]) & (pl.col("row") == min(row, 2**62)), None))
+        if not records:
+            count = sum(one["records"] for one in self.release.manifest["inputs"] if one["file"] == found[0])
+            raise CorpusError(f"{found[0]}: it has {count:,} records, numbered from 0, so there is no row {row}")
+        return records
+
+    def _carried_files(self) -> list[str]:
+        if not (carried := self.folder / release.CARRIED).exists():
+            return []
+        return pl.read_parquet(carried, columns=["file"], glob=False)["file"].unique().to_list()
+
+    def by_token(self, prefix: str, offset: int) -> tuple[Json, int]:
+        """The document at a token offset in a file, and the offset's place in it."""
+        path = Path(prefix).resolve()
+        stem = str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else prefix).partition(".")[0]
+        parts = [(output, part) for output in self.release.manifest["outputs"] for part in output["parts"]]
+        found = [pair for pair in parts if pair[1]["file"].partition(".")[0] == stem]
+        found = found or [pair for pair in parts if pair[1]["file"].partition(".")[0].endswith(f"/{stem}")]
+        if len(found) != 1:
+            raise CorpusError(f"--token: {prefix} is not one token file here; use a name such as {parts[0][1]['file']}")
+        output, part = found[0]
+        if offset >= part["tokens"]:
+            raise CorpusError(
+                f"--token: {part['file']} has {part['tokens']:,} tokens, numbered from 0, so none is at {offset:,}"
+            )
+        layout, position = read_layout(self.folder, output, part), max(stream_start(output, part) + offset, 0)
+        if layout.rows is not None:
+            row, column = divmod(position, output["pack"]["length"])
+            position = int(layout.rows[row]) * output["pack"]["length"] + column
+        document = int(np.searchsorted(layout.offsets, position, "right")) - 1
+        return self.by_uid(int(layout.uids[document])), position - int(layout.offsets[document])

@@ -1,0 +1,145 @@
+"""`corpus explain`: one document's story, from a release's files alone."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from corpus_assets.outputs.streams import Layout, read_layout, read_range, stream_start
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import Json, parts_in
+from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.tools.document_lookup import Finder
+
+Line = tuple[str, str]
+_SHOWN_TOKENS = 400
+_LONGEST_CHAIN = 20
+
+
+class Explainer:
+    def __init__(self, finder: Finder, whole_text: bool) -> None:
+        self._finder, self.release, self.folder = finder, finder.release, finder.folder
+        self._limit = 2**31 if whole_text else _SHOWN_TOKENS
+        has_tokenizer = self.release.manifest["tokenizer"]
+        self._tokenizer = Vocabulary.read(self.folder / "tokenizer").tokenizer if has_tokenizer else None
+
+    def story(self, record: Json, around: int | None = None) -> Iterator[Line]:
+        yield "uid", str(record["uid"])
+        yield "origin", self._origin(record)
+        yield "fate", _fate(record)
+        shown = record
+        while shown.get("kept_uid") is not None:
+            label = "heldout" if shown["reason"] == "heldout_relative" else "twin"
+            similarity = "" if shown["similarity"] is None else f", similarity {shown['similarity']:.3f}"
+            if not (twin := self._finder.find(shown["kept_uid"])):
+                yield label, f"{shown['kept_uid']}, which is no longer among the inputs{similarity}"
+                break
+            shown = twin
+            fate = (
+                f"itself removed as {twin['reason']}"
+                if "reason" in twin
+                else f"kept in {release.SPLITS[twin['split']]}"
+            )
+            yield label, f"{twin['uid']} ({self._origin(twin)}){similarity}, {fate}"
+        if record["family"] is not None:
+            yield "family", str(record["family"])
+            yield from self._chain(record)
+        if shown["table"] == release.REMOVED:
+            yield "text", "not in the release; see the input"
+        else:
+            yield from self._place_and_text(shown, around, "" if shown is record else "twin's ")
+
+    def _origin(self, record: Json) -> str:
+        return f"{record['file']}:{record['row']}, source {self.release.source_names[record['source']]}"
+
+    def _chain(self, record: Json) -> Iterator[Line]:
+        """The path from the document's group to that of the family's first document."""
+        family = pl.col("family") == record["family"]
+        links = self._finder.rows(release.LINKS, family)
+        first = self._finder.find(record["family"]) if links else None
+        neighbours: dict[int, list[tuple[int, Json]]] = {}
+        for link in links:
+            ends = link["group_key"] or link["uid"], link["other_group_key"] or link["other_uid"]
+            neighbours.setdefault(ends[0], []).append((ends[1], link))
+            neighbours.setdefault(ends[1], []).append((ends[0], link))
+        node = record["group_key"] or record["uid"]
+        goal = (first["group_key"] or first["uid"]) if first else node
+        towards: dict[int, tuple[int, Json] | None] = {goal: None}
+        waiting = deque([goal])
+        while waiting:
+            for other, link in neighbours.get(current := waiting.popleft(), []):
+                if other not in towards:
+                    towards[other] = current, link
+                    waiting.append(other)
+        path = []
+        while step := towards.get(node):
+            path.append(step)
+            node = step[0]
+        path = path or neighbours.get(node, [])[:5]  # the family starts here, so show what hangs on it
+        keys = [record["group_key"], *(other for other, _ in path[:_LONGEST_CHAIN])]
+        names = {
+            row["group_key"]: row["group"]
+            for row in self._finder.rows(release.FAMILIES, pl.col("group_key").is_in(keys))
+        }
+        yield "group", names.get(record["group_key"], "none: the document is its own")
+        for other, link in path[:_LONGEST_CHAIN]:
+            target = f"group {names[other]}" if other in names else f"document {other}"
+            yield "link", f"to {target}: {link['kind']}, between {link['uid']} and {link['other_uid']}"
+        if len(path) > _LONGEST_CHAIN:
+            yield "link", f"and {len(path) - _LONGEST_CHAIN:,} more"
+
+    def _place_and_text(self, record: Json, around: int | None, whose: str) -> Iterator[Line]:
+        output = min(self.release.manifest["outputs"], key=lambda output: "pack" in output)
+        parts = parts_in(output, release.SPLITS[record["split"]])
+        for stream in [[part] for part in parts] if output["format"] == "megatron" else [parts] * bool(parts):
+            if output["format"] == "megatron" and not _holds(self.folder, stream[0], record["uid"]):
+                continue
+            layout = read_layout(self.folder, output, stream[0])
+            start = int(layout.offsets[np.argmax(layout.uids == record["uid"])])
+            low = max((around or 0) - self._limit // 2, 0)
+            high = min(low + self._limit, record["length"])
+            pieces = list(_stretches(output, layout, start + low, start + high))
+            ids = [
+                id for at, count in pieces for id in read_range(self.folder, output, stream, at, at + count).tolist()
+            ]
+            for at, _ in list(_stretches(output, layout, start, start + 1))[:1]:
+                part = [part for part in stream if stream_start(output, part) <= at][-1]
+                yield f"{whose}place", f"{part['file']}, from token {at - stream_start(output, part):,}"
+            if around is not None:
+                yield "offset", f"token {around:,} of the document, marked >>> below"
+            cut = len(ids) if around is None else around - low
+            text = self._decode(ids[:cut]) + (">>>" + self._decode(ids[cut:]) if around is not None else "")
+            yield f"{whose}text", "... " * (low > 0) + text + " ... (--full shows all)" * (high < record["length"])
+            return
+
+    def _decode(self, ids: list[int]) -> str:
+        return self._tokenizer.decode(ids, skip_special_tokens=False) if self._tokenizer else " ".join(map(str, ids))
+
+
+def _fate(record: Json) -> str:
+    if record["table"] == release.REMOVED:
+        return f"removed as {record['reason']}" + (f": {record['detail']}" if record["detail"] else "")
+    notes = [f"kept in {release.SPLITS[record['split']]}", f"{record['length']:,} tokens"]
+    if record["truncated"]:
+        notes.append("cut short by the budget")
+    if record["table"] == release.CARRIED:
+        notes.append("carried from an earlier release, since its record changed or vanished")
+    return ", ".join(notes)
+
+
+def _holds(folder: Path, part: Json, uid: int) -> bool:
+    return bool((np.load((folder / part["file"]).with_suffix(".ids.npy"), mmap_mode="r") == uid).any())
+
+
+def _stretches(output: Json, layout: Layout, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """Where a range of the stream was written, as (position, count). Packed rows are scattered, and some are cut."""
+    if layout.rows is None:
+        yield start, stop - start
+        return
+    length = output["pack"]["length"]
+    places = np.flatnonzero((layout.rows >= start // length) & (layout.rows <= (stop - 1) // length))
+    for place in sorted(places.tolist(), key=layout.rows.__getitem__):
+        first = int(layout.rows[place]) * length
+        yield place * length + max(start - first, 0), min(stop, first + length) - max(start, first)

@@ -1,0 +1,55 @@
+"""`corpus gc`: what nothing needs any more."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.pipeline.release.output_folder import Shelf
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.runtime.files import UNFINISHED, size_under, unfinished_name
+from corpus_assets.runtime.lock import locked
+
+
+def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], None]) -> tuple[int, int]:
+    """Returns how many work entries went, and the bytes freed in all. Releases go only after they are announced."""
+
+    def refuse(folder: Path) -> None:
+        raise CorpusError(f"{folder}: a build is running there; run gc once it has ended")
+
+    if not recipe.output_folder.exists():
+        return 0, 0
+    with locked([recipe.output_folder, recipe.work_folder], refuse):
+        shelf = Shelf(recipe)
+        work, releases = _unneeded_work(recipe, shelf), _old_releases(recipe, shelf, keep) if keep else []
+        announce(releases)
+        freed = sum(map(size_under, work + releases))
+        for path in work + releases:
+            # Renamed first, so that an interruption leaves no half of a release under its own name.
+            doomed = path.rename(unfinished_name(path))
+            shutil.rmtree(doomed) if doomed.is_dir() else doomed.unlink()
+    return len(work), freed
+
+
+def _unneeded_work(recipe: Recipe, shelf: Shelf) -> list[Path]:
+    """The last release's entries stay, and so does what a later, unfinished build has made."""
+    last, cache = shelf.last_build(), recipe.cache_folder
+    needed = set(last.get("entries", []))
+    unneeded = [
+        entry
+        for entry in cache.glob("*/*")
+        if entry.name.startswith(UNFINISHED)
+        or entry.parent.name == "scratch"
+        or (entry.relative_to(cache).as_posix() not in needed and entry.stat().st_mtime_ns <= last.get("built_ns", 0))
+    ]
+    abandoned = sorted(shelf.staging_root.glob("*"), key=lambda folder: folder.stat().st_mtime_ns)[:-1]
+    return unneeded + abandoned + list(shelf.releases.glob(f"{UNFINISHED}*"))
+
+
+def _old_releases(recipe: Recipe, shelf: Shelf, keep: int) -> list[Path]:
+    """All but the newest `keep`. Never `latest`, nor one that the recipe extends or reads."""
+    named = [recipe.resolve(path) for path in [recipe.extends, *(source.release for source in recipe.sources)] if path]
+    latest = shelf.latest.resolve()
+    releases = [sums.parent for sums in shelf.releases.glob("[0-9]*/SHA256SUMS")]
+    releases.sort(key=lambda folder: (folder.resolve() == latest, (folder / "SHA256SUMS").stat().st_mtime_ns))
+    return [folder for folder in releases[:-keep] if folder.resolve() not in [path.resolve() for path in named]]

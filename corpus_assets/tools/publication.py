@@ -1,0 +1,60 @@
+"""`corpus publish`: copies a release so that SHA256SUMS is there only once everything that it lists is."""
+
+import re
+from functools import partial
+
+from corpus_assets.errors import CorpusError, VerificationError
+from corpus_assets.ingest.remote import retrying
+from corpus_assets.release.layout import CHECKSUMS, Release, parse_checksums, read_checksums
+from corpus_assets.runtime.files import sha256_of
+from corpus_assets.runtime.progress import Observer
+from corpus_assets.tools.destinations import destination_for
+
+
+def publish(release: Release, url: str, replace: bool, public: bool, observer: Observer) -> tuple[int, int]:
+    """Returns how many files were sent, and how many were there already."""
+    folder, checksums = release.folder, read_checksums(release.folder)
+    for number, (name, checksum) in enumerate(checksums.items(), 1):
+        if (
+            ".." in name.split("/")
+            or name.startswith("/")
+            or not (folder / name).is_file()
+            or sha256_of(folder / name) != checksum
+        ):
+            raise VerificationError(f"{folder / name}: it does not match SHA256SUMS, so nothing was sent; restore it")
+        observer.progress("Checking the release", number, len(checksums))
+    checksums[CHECKSUMS] = sha256_of(folder / CHECKSUMS)
+
+    secrets = {secret: secret for secret in re.findall(r"://[^/:]*:([^/]*)@", url)}
+    shown = re.sub(r"(?<=://)[^/]*@|\?.*", "", url)
+    attempt = partial(retrying, shown, secrets)
+    target = attempt(lambda: destination_for(url, public))
+    sizes = attempt(target.sizes)
+    listed = parse_checksums(attempt(lambda: target.read(CHECKSUMS))) if CHECKSUMS in sizes else {}
+
+    def is_there(name: str) -> bool:
+        if sizes.get(name) != (folder / name).stat().st_size:
+            return False
+        return listed.get(name) == checksums[name] or attempt(
+            lambda: target.holds(name, folder / name, checksums[name])
+        )
+
+    due = [name for name in checksums if not is_there(name)]
+    # A file that is cut short was being sent when an earlier attempt stopped.
+    foreign = [name for name in due if name in sizes and (listed or sizes[name] >= (folder / name).stat().st_size)]
+    another = any(checksums.get(name) != checksum for name, checksum in listed.items()) or (foreign and not listed)
+    if another and not replace:
+        raise CorpusError(
+            f"{shown}: it holds another release or another {(foreign or due)[0]}; choose a new place, or pass --replace"
+        )
+    if due:
+        stale = [name for name in listed if name in sizes and name not in checksums]
+        attempt(lambda: target.delete([CHECKSUMS] * (CHECKSUMS in sizes) + stale))
+        files = [name for name in due if name != CHECKSUMS]
+        batches = [files[at : at + target.batch] for at in range(0, len(files), target.batch)] + [[CHECKSUMS]]
+        for number, batch in enumerate(batches):
+            observer.progress("Sending", number, len(batches))
+            attempt(partial(target.put, {name: folder / name for name in batch}))
+        observer.progress("Sending", len(batches), len(batches))
+    sent = len({*due, CHECKSUMS}) if due else 0
+    return sent, len(checksums) - sent

@@ -1,0 +1,58 @@
+"""Runs the training loader on the release, as up to eight ranks would."""
+
+import itertools
+import json
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.loader import TokenLoader
+from corpus_assets.release.layout import Json, own_manifest, parts_in
+from corpus_assets.verify.checks import Findings
+
+_CONTEXTS = (4096, 8192)
+_MOST_RANKS = 8
+_STEPS = 12
+
+
+def check_loader(folder: Path, manifest: Json) -> Findings:
+    findings = Findings()
+    for output in manifest["outputs"]:
+        if output["format"] == "megatron":
+            file, train = own_manifest(output), parts_in(output, "train")
+            with findings.reading("loader", file):
+                for context in _CONTEXTS:
+                    _check_context(findings, folder, file, train, context)
+    return findings
+
+
+def _check_context(findings: Findings, folder: Path, file: str, train: list[Json], context: int) -> None:
+    def fits(ranks: int) -> bool:
+        shares = (sum(part["tokens"] for part in train[rank::ranks]) for rank in range(ranks))
+        return len(train) % ranks == 0 and min(shares) > context
+
+    ranks = next(filter(fits, range(_MOST_RANKS, 0, -1)), 0)
+    if not ranks:
+        findings.notes.append(("loader", f"not run at context {context}: train is shorter than one sample"))
+        return
+
+    def loader(rank: int) -> TokenLoader:
+        return TokenLoader(folder / file, context, rank=rank, world_size=ranks, epochs=None)
+
+    loaders = [loader(rank) for rank in range(ranks)]
+    owned = sorted(shard.name for one in loaders for shard in one.shards)
+    findings.expect(
+        owned == sorted(Path(part["file"]).name for part in train), "loader", file, "ranks share or miss a shard"
+    )
+    samples = loaders[0].samples_per_epoch
+    findings.expect(all(one.samples_per_epoch == samples for one in loaders), "loader", file, "sample counts differ")
+    for rank, unbroken in enumerate(loaders):
+        unbroken.position = max(samples - _STEPS - rank, 0)  # so that the run crosses into the next epoch
+        list(itertools.islice(unbroken, _STEPS // 2))
+        resumed = loader(rank)
+        resumed.load_state_dict(json.loads(json.dumps(unbroken.state_dict())))
+        expected, actual = (np.stack(list(itertools.islice(one, 2 * _STEPS))) for one in (unbroken, resumed))
+        same = np.array_equal(expected, actual) and actual.shape[1] == context + 1
+        findings.expect(same, "loader", file, f"rank {rank} does not resume exactly")
+    short = "" if ranks == _MOST_RANKS else f" (the shards do not allow {_MOST_RANKS})"
+    findings.notes.append(("loader", f"context {context}: {ranks} ranks{short}, {samples:,} samples each per epoch"))

@@ -1,0 +1,149 @@
+"""The promises that the provenance tables and the tokenizer's files can show by themselves."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from corpus_assets.kernels.keys import first_equal, positions_in
+from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import DOCUMENTS, MANIFEST, REMOVED, SPLITS, Json
+from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, read_column, to_numpy
+from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.verify.checks import Findings
+
+
+def check_tables(folder: Path, manifest: Json) -> Findings:
+    findings = Findings()
+    for name, schema in SCHEMAS.items():
+        if (folder / name).exists() or name in (DOCUMENTS, REMOVED, release.FAMILIES):
+            with findings.reading("structure", name):
+                findings.expect(
+                    pq.read_schema(folder / name).equals(schema), "structure", name, "its columns are wrong"
+                )
+    for check, file, run in [
+        ("accounting", DOCUMENTS, _check_records),
+        ("accounting", DOCUMENTS, _check_counts),
+        ("duplicates", REMOVED, _check_duplicates),
+        ("families", DOCUMENTS, _check_families),
+        ("tokenizer", release.TOKENIZER, _check_tokenizer),
+    ]:
+        with findings.reading(check, file):
+            run(findings, folder, manifest)
+    return findings
+
+
+def _all_distinct(keys: np.ndarray) -> bool:
+    return bool((first_equal(keys) == np.arange(len(keys), dtype=np.int32)).all())
+
+
+def _check_records(findings: Findings, folder: Path, manifest: Json) -> None:
+    inputs = manifest["inputs"]
+    codes = {source["name"]: source["code"] for source in manifest["counts"]["sources"]}
+    numbers = {(codes[one["source"]], one["file"]): number for number, one in enumerate(inputs)}
+    starts = offsets_from([one["records"] for one in inputs])
+    seen = np.zeros(starts[-1], bool)
+    listed = 0
+    for name in (DOCUMENTS, REMOVED):
+        for batch in read_batches(folder / name, ["source", "file", "row"]):
+            files = batch["file"].combine_chunks().dictionary_encode()
+            pairs, inverse = np.unique(
+                files.indices.to_numpy().astype(np.int64) << 16 | to_numpy(batch["source"]), return_inverse=True
+            )
+            names = files.dictionary.to_pylist()
+            file = np.array([numbers.get((pair & 0xFFFF, names[pair >> 16]), -1) for pair in pairs.tolist()])[inverse]
+            rows = to_numpy(batch["row"])
+            known = (file >= 0) & (rows >= 0) & (starts[file] + rows < starts[file + 1])
+            findings.expect(known.all(), "accounting", name, "it lists a record that no input has")
+            seen[(starts[file] + rows)[known]] = True
+            listed += len(batch)
+    wrong = (
+        f"{(~seen).sum():,} input records are in neither it nor {REMOVED}, and {listed - seen.sum():,} are listed twice"
+    )
+    findings.expect(seen.all() and listed == len(seen), "accounting", DOCUMENTS, wrong)
+    uids = read_column([*kept_tables(folder), folder / REMOVED], "uid")
+    findings.expect(_all_distinct(uids), "accounting", DOCUMENTS, "a uid is used twice")
+
+
+def _check_counts(findings: Findings, folder: Path, manifest: Json) -> None:
+    counts = manifest["counts"]
+    names = [source["name"] for source in counts["sources"]]
+    found: Counter[tuple[str, ...]] = Counter()
+    for file in kept_tables(folder):
+        for batch in read_batches(file, ["split", "source", "length"]):
+            sums = batch.group_by(["split", "source"], use_threads=False).aggregate(
+                [("length", "sum"), ("length", "count")]
+            )
+            for row in sums.to_pylist():
+                found[SPLITS[row["split"]], names[row["source"]], "tokens"] += row["length_sum"]
+                found[SPLITS[row["split"]], names[row["source"]], "documents"] += row["length_count"]
+    tokens = sum(count for key, count in found.items() if key[2] == "tokens")
+    for batch in read_batches(folder / REMOVED, ["reason"]):
+        found.update({(row["values"],): row["counts"] for row in pc.value_counts(batch["reason"]).to_pylist()})
+    stated = {(reason,): count for reason, count in counts["removed"].items()} | {
+        (split, source, unit): own[unit]
+        for split in SPLITS
+        for source, own in counts["splits"].get(split, {"sources": {}})["sources"].items()
+        for unit in ("documents", "tokens")
+    }
+    right = found == stated and tokens == counts["tokens"]
+    findings.expect(right, "accounting", MANIFEST, "its counts are not those of the provenance")
+    if budget := manifest["settings"].get("budget"):
+        findings.expect(
+            tokens == budget["tokens"], "budget", DOCUMENTS, f"it has {tokens:,} tokens, not {budget['tokens']:,}"
+        )
+
+
+def _check_duplicates(findings: Findings, folder: Path, manifest: Json) -> None:
+    dedup = manifest["settings"].get("dedup", {})
+    if dedup.get("exact"):
+        distinct = _all_distinct(read_column(kept_tables(folder), "digest"))
+        findings.expect(distinct, "duplicates", DOCUMENTS, "two kept documents have the same text")
+    if "near" in dedup:
+        twins, survivors = [np.empty(0, np.int64)], [read_column(kept_tables(folder), "uid")]
+        for batch in read_batches(folder / REMOVED, ["uid", "reason", "kept_uid", "similarity"]):
+            near = batch.filter(pc.equal(batch["reason"], "near_duplicate"))
+            similar = (to_numpy(near["similarity"]) >= dedup["near"].get("threshold", 0.8)).all()
+            findings.expect(similar, "duplicates", REMOVED, "a near duplicate is below the threshold")
+            twins.append(np.unique(to_numpy(near["kept_uid"].fill_null(-1))))
+            later = pc.is_in(
+                batch["reason"], pa.array(["over_budget", "substring_duplicate", "control_token", "empty"])
+            )
+            survivors.append(to_numpy(batch["uid"].filter(later)))
+        wanted = np.unique(np.concatenate(twins))
+        found = sum(int((positions_in(wanted, uids) >= 0).sum()) for uids in survivors)
+        findings.expect(found >= len(wanted), "duplicates", REMOVED, "a near duplicate's twin did not survive dedup")
+
+
+def _check_families(findings: Findings, folder: Path, manifest: Json) -> None:
+    files = kept_tables(folder)
+    split = read_column(files, "split")
+    held_out = split != release.TRAIN
+    for column, noun in [("family", "family"), ("group_key", "group")]:
+        keys = read_column(files, column)
+        wanted = held_out & (keys != 0)
+        first = positions_in(keys[wanted], keys)
+        crossing = np.flatnonzero(first >= 0)
+        crossing = crossing[split[crossing] != split[wanted][first[crossing]]]
+        findings.expect(
+            not len(crossing), "families", DOCUMENTS, f"{noun} {keys[crossing[:1]].sum()} lies in two splits"
+        )
+
+
+def _check_tokenizer(findings: Findings, folder: Path, manifest: Json) -> None:
+    if not (stated := manifest["tokenizer"]):
+        return
+    found = Vocabulary.read(folder / "tokenizer").describe()
+    same = all(stated[key] == value for key, value in found.items())
+    findings.expect(same, "tokenizer", release.TOKENIZER, "it is not the tokenizer that the manifest describes")
+    if stated.get("sample"):
+        files = kept_tables(folder)
+        held_out = read_column(files, "split") != release.TRAIN
+        for column in ("uid", "group_key"):
+            sampled = np.setdiff1d(read_column([folder / release.TOKENIZER_SAMPLE], column), [0])
+            clear = not np.isin(read_column(files, column)[held_out], sampled).any()
+            findings.expect(clear, "tokenizer", release.TOKENIZER_SAMPLE, "the sample draws on a held-out family")

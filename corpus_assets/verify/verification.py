@@ -1,0 +1,117 @@
+"""Runs every check on a release's folder."""
+
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+from corpus_assets.errors import CorpusError, VerificationError
+from corpus_assets.kernels.batches import batched_by_weight
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import Json
+from corpus_assets.runtime.files import files_under, sha256_of
+from corpus_assets.runtime.runner import Runner, Task, call
+from corpus_assets.verify.checks import CHECKS, Findings
+from corpus_assets.verify.contents import check_contents
+from corpus_assets.verify.loader import check_loader
+from corpus_assets.verify.own_manifests import check_own_manifests
+from corpus_assets.verify.tables import check_tables
+from corpus_assets.verify.token_files import check_gzip, check_part
+
+_HASHED_BYTES_PER_TASK = 32_000_000
+_FAILURES_SHOWN = 10
+
+
+def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None) -> Json:
+    """What `verification.json` holds. A staged release has no SHA256SUMS yet, so its `checksums` are given."""
+    findings = Findings()
+    if checksums is None:
+        checksums = {}
+        with findings.reading("checksums", release.CHECKSUMS):
+            checksums = release.read_checksums(folder)
+            findings.expect(checksums, "checksums", release.CHECKSUMS, "it is empty")
+    # Tools that copy a release leave hidden files of their own, such as .gitattributes.
+    present = [name for name in files_under(folder) if name != release.CHECKSUMS and "/." not in f"/{name}"]
+    for name in sorted(set(present) ^ set(checksums)) if checksums else []:
+        findings.expect(
+            False, "checksums", name, "it is missing" if name in checksums else "SHA256SUMS does not list it"
+        )
+    listed = [name for name in present if name in checksums]
+    batches = batched_by_weight([(folder / name).stat().st_size for name in listed], _HASHED_BYTES_PER_TASK)
+    tasks: list[Task] = [(_check_sums, folder, {name: checksums[name] for name in listed[batch]}) for batch in batches]
+
+    parts: list[Json] = []
+    with findings.reading("structure", release.MANIFEST):
+        manifest = release.read_manifest(folder / release.MANIFEST)
+        tasks = _content_tasks(folder, manifest, checksums) + tasks
+        parts = [part for output in manifest["outputs"] for part in output["parts"]]
+        for name, checksum in manifest["frozen_files"].items():
+            findings.expect(
+                checksums.get(name) == checksum, "continuity", name, "it differs from the previous release's"
+            )
+    for result in runner.run("Verifying", call, tasks):
+        findings.add(result)
+    balances: Counter[str] = Counter()
+    for name, amount in findings.balances:
+        balances[name] += amount
+    for name, balance in balances.items():
+        findings.expect(
+            balance % 2**32 == 0, "token_content", name, "its ids are not those that the provenance records"
+        )
+    return _report(findings, parts)
+
+
+def _content_tasks(folder: Path, manifest: Json, checksums: dict[str, str]) -> list[Task]:
+    for output in manifest["outputs"]:
+        for name in [output["path"], output.get("order", ""), *(part["file"] for part in output["parts"])]:
+            if name.startswith("/") or ".." in PurePosixPath(name).parts:
+                raise CorpusError(f"the path {name} leads out of the release")
+    barred = manifest["tokenizer"]["control_ids"] if manifest["all_encoded_here"] else []
+    rules = manifest["framing"] | {"largest_id": manifest["largest_id"], "control_ids": barred}
+    zipped = [part["file"] for output in manifest["outputs"] if output.get("gzip") for part in output["parts"]]
+    tasks: list[Task] = [(check_gzip, folder, file, checksums.get(file)) for file in zipped]
+    tasks += [(check_contents, folder, manifest), (check_tables, folder, manifest)]
+    for output in manifest["outputs"]:
+        brief = {key: value for key, value in output.items() if key != "parts"}
+        tasks += [(check_part, folder, rules, brief, part) for part in output["parts"]]
+    return [*tasks, (check_own_manifests, folder, manifest, checksums), (check_loader, folder, manifest)]
+
+
+def _check_sums(folder: Path, checksums: dict[str, str]) -> Findings:
+    findings = Findings()
+    for name, checksum in checksums.items():
+        with findings.reading("checksums", name):
+            findings.expect(
+                sha256_of(folder / name) == checksum, "checksums", name, "its SHA-256 is not the listed one"
+            )
+    return findings
+
+
+def _report(findings: Findings, parts: list[Json]) -> Json:
+    checks = {}
+    for name, promise in CHECKS.items():
+        failures = [{"file": file, "problem": problem} for check, file, problem in findings.failures if check == name]
+        notes = [note for check, note in findings.notes if check == name]
+        covered = name in findings.covered
+        checks[name] = {
+            "promise": promise,
+            "passed": not failures,
+            "covered": covered,
+            "failures": failures,
+            "notes": notes,
+        }
+    failed = {file.partition(".")[0] for _, file, _ in findings.failures}
+    shards = [
+        {"file": part["file"], "tokens": part["tokens"], "passed": part["file"].partition(".")[0] not in failed}
+        for part in parts
+    ]
+    return {"passed": not findings.failures, "checks": checks, "shards": shards}
+
+
+def require_passed(verification: Json, folder: Path | str, remedy: str) -> None:
+    lines = [
+        f"  {failure['file']}: {failure['problem']} [{name}: {check['promise']}]"
+        for name, check in verification["checks"].items()
+        for failure in check["failures"]
+    ]
+    if lines:
+        more = [f"  and {len(lines) - _FAILURES_SHOWN} more"] * (len(lines) > _FAILURES_SHOWN)
+        raise VerificationError("\n".join([f"{folder} failed verification; {remedy}", *lines[:_FAILURES_SHOWN], *more]))
