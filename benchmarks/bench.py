@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks import made_text, real_text
 from benchmarks.measure import Usage, build, stage_seconds
-from corpus_assets.release.layout import Release
+from corpus_assets.release.layout import ReleaseFolder
 
 REPEATS = 3
 
@@ -41,12 +41,12 @@ class Bench:
             path.with_suffix(".ready").touch()
         return path
 
-    def run(self, label: str, recipe: dict[str, Any], keep: bool = False) -> tuple[Usage, Release]:
+    def run(self, label: str, recipe: dict[str, Any], keep: bool = False) -> tuple[Usage, ReleaseFolder]:
         usage, release = build(self.folder / "ours", recipe, keep)
         print(f"{label:28}{usage}\n{'':28}{stage_seconds(self.folder / 'ours')}", flush=True)
         return usage, release
 
-    def on_files(self, label: str, files: Path) -> tuple[Usage, Release]:
+    def on_files(self, label: str, files: Path) -> tuple[Usage, ReleaseFolder]:
         recipe = real_text.recipe_for(self.corpus, self.tokenizer, self.screen)
         small_heldouts = {"validation": 200_000, "test": 50_000}
         return self.run(label, recipe | {"sources": [{"name": "text", "files": f"{files}/*"}], "split": small_heldouts})

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from benchmarks.real_text import files_of
-from corpus_assets.release.layout import DOCUMENTS, REMOVED, Release
+from corpus_assets.release.layout import DOCUMENTS, REMOVED, ReleaseFolder
 
 _TOKEN = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|\S")
 _THRESHOLD = 0.8
@@ -50,7 +50,7 @@ def quality(pairs: list[tuple[str, str]], removed: set[str]) -> str:
     return f"{precision}, recall {found / len(pairs):.2%} of {len(pairs):,} pairs"
 
 
-def spot_check(files: Path, release: Release, size: int = 600) -> str:
+def spot_check(files: Path, release: ReleaseFolder, size: int = 600) -> str:
     """For crowds too large to compare in full: a sample of the removals, and all pairs in a sample of the survivors."""
     texts = pq.read_table(files)["text"]
     kept, removed = (pq.read_table(release.folder / name) for name in (DOCUMENTS, REMOVED))

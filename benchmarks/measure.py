@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 import yaml
 
-from corpus_assets.release.layout import Release
+from corpus_assets.release.layout import ReleaseFolder
 from corpus_assets.runtime.files import read_sealed
 
 
@@ -72,7 +72,7 @@ def _full_sizes(processes: list[psutil.Process]) -> dict[int, Any]:
     return sizes
 
 
-def build(folder: Path, recipe: dict[str, Any], keep: bool = False) -> tuple[Usage, Release]:
+def build(folder: Path, recipe: dict[str, Any], keep: bool = False) -> tuple[Usage, ReleaseFolder]:
     """`corpus build` as a user runs it, with an empty work folder unless `keep`."""
     folder.mkdir(parents=True, exist_ok=True)
     if not keep:
@@ -80,7 +80,7 @@ def build(folder: Path, recipe: dict[str, Any], keep: bool = False) -> tuple[Usa
     (folder / "recipe.yaml").write_text(yaml.safe_dump({"name": "bench", "output": "out", "seed": 1} | recipe))
     command = [sys.executable, "-m", "corpus_assets", "build", folder / "recipe.yaml"]
     usage = measure(command, folder, {"DAGSTER_HOME": str(folder.parent / "dagster")})
-    return usage, Release.open(folder / "out/latest")
+    return usage, ReleaseFolder.open(folder / "out/latest")
 
 
 def stage_seconds(folder: Path) -> str:

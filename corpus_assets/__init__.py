@@ -1,3 +1,8 @@
-"""Raw text to a verified pretraining corpus. The public modules are `loader` and `definitions`."""
+"""Raw text to a verified pretraining corpus. The other public modules are `loader`, `steps` and `definitions`."""
 
+from corpus_assets.api import build, corpus_definitions
+from corpus_assets.errors import CorpusError
+from corpus_assets.release.reader import Release, open_release
+
+__all__ = ["CorpusError", "Release", "build", "corpus_definitions", "open_release"]
 __version__ = "0.1.0"

@@ -1,4 +1,4 @@
-"""What every stage is given: the recipe, the cache, the workers, and somewhere to report progress."""
+"""What every stage is given: the recipe, the store, the workers, and somewhere to report progress."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,15 +6,15 @@ from typing import Self
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.runner import Runner
-from corpus_assets.runtime.store import Cache
+from corpus_assets.runtime.store import Store
 from corpus_assets.runtime.workers import Workers
 
 
 @dataclass(frozen=True)
 class Context(Runner):
     recipe: Recipe
-    cache: Cache
+    store: Store
 
     @classmethod
     def of(cls, recipe: Recipe, workers: Workers, observer: Observer) -> Self:
-        return cls(workers, observer, recipe, Cache(recipe.cache_folder))
+        return cls(workers, observer, recipe, Store(recipe.cache_folder))

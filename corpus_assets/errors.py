@@ -12,6 +12,10 @@ class CorpusError(Exception):
     """A mistake in a recipe or a damaged input. The message names the file or key, the cause and the remedy."""
 
 
+class TransientError(CorpusError):
+    """A failure of the network or of a server, which a later attempt may not meet."""
+
+
 class VerificationError(CorpusError):
     """A release breaks one of its promises."""
 

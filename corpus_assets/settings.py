@@ -1,14 +1,50 @@
-"""Value types that the recipe's sections share."""
+"""The base of every settings model, and the value types that they share."""
 
+import difflib
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
 
 class Section(BaseModel):
+    """A frozen mapping from a recipe. An unknown key is an error that names the nearest known one."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict | cls):
+            raise ValueError(f"this must be a mapping with keys from {', '.join(cls.model_fields)}")
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise mistake_at(str(key), f"unknown key; {suggestion(str(key), cls.model_fields, 'keys here')}")
+        return given
+
+
+def mistake_at(key: str, message: str) -> ValidationError:
+    """An error for a validator to raise about one key below it."""
+    kind = PydanticCustomError("mistake", "{message}", {"message": message})
+    return ValidationError.from_exception_data("recipe", [{"type": kind, "loc": (key,), "input": None}])
+
+
+def suggestion(given: str, known: Iterable[str], noun: str) -> str:
+    """The known name that `given` is a slip for, or else all of them."""
+    close = difflib.get_close_matches(given.lower(), names := list(known), 1)
+    return f"did you mean {close[0]}?" if close else f"the {noun} are {', '.join(names) or 'none'}"
 
 
 def _whole_number(value: Any) -> int:

@@ -54,7 +54,7 @@ def work(number, _):
 
 for _ in range(5):
     try:
-        with open_workers(workers=2) as workers:
+        with open_workers(workers=2, fork=True) as workers:
             Runner(workers, Observer()).run("Working", work, [(number, bytes(given)) for number in range(40)])
     except ZeroDivisionError:
         print("failed")
@@ -106,22 +106,14 @@ def stalling(project):
     return expected, lambda: int(wait_for(lambda: mark.exists() and mark.read_text()))
 
 
-@pytest.mark.parametrize(
-    ("victim", "message"),
-    [
-        (lambda worker: worker, "a worker died while cleaning"),
-        (psutil.Process.parent, "the build's coordinating process died"),
-    ],
-    ids=["worker", "coordinator"],
-)
-def test_a_dead_process_is_a_message_and_finished_pieces_are_kept(project, stalling, victim, message):
+def test_a_dead_worker_is_a_message_and_finished_pieces_are_kept(project, stalling):
     expected, stalled_process = stalling
     with running(
         [*BUILD[:-1], 1], cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True
     ) as build:
         worker = psutil.Process(stalled_process())
-        victim(worker).kill()
-        assert f"Error: {message}" in build.communicate(timeout=120)[1] and build.returncode == 2
+        worker.kill()
+        assert "Error: a worker died while cleaning" in build.communicate(timeout=120)[1] and build.returncode == 2
         wait_for(lambda: not alive(worker), 10)
     built = project.build()
     assert built.sums == expected and built.processed("cleaned_text") == 1

@@ -7,8 +7,8 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from corpus_assets.defs.graph import all_partitions
 from corpus_assets.defs.jobs import definitions_for
+from corpus_assets.defs.tags import all_partitions
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.processes import alive, free_port, running, wait_for
 from corpus_assets_tests.support.project import CORPUS

@@ -1,5 +1,6 @@
 import os
-import threading
+import subprocess
+from contextlib import ExitStack
 
 import pytest
 
@@ -9,8 +10,8 @@ from corpus_assets.ingest import pieces
 from corpus_assets.runtime.lock import locked
 from corpus_assets.tools.garbage import collect
 from corpus_assets_tests.support.corpora import related_sources
-from corpus_assets_tests.support.processes import wait_for
-from corpus_assets_tests.support.project import TINY, Messages
+from corpus_assets_tests.support.processes import running
+from corpus_assets_tests.support.project import CORPUS, TINY
 from corpus_assets_tests.support.text import documents
 
 
@@ -119,6 +120,12 @@ def test_global_steps_name_the_partitions_that_they_lack(project):
         ("document_tokens", "family_splits"),
         ("token_binaries", "verification_report"),
     ]:
+        if asset == "document_tokens":
+            with pytest.raises(CorpusError, match="test/dedup_clusters is missing or stale; materialize it"):
+                project.run([asset])
+            project.run(["dedup_clusters", "source_families", "tokenizer"])
+        if asset == "token_binaries":
+            project.run(["family_splits"])
         project.run([asset], {0})
         with pytest.raises(CorpusError, match=f"test/{asset} is missing or stale in partitions 001;"):
             project.run([following])
@@ -131,24 +138,22 @@ def test_tokens_of_another_tokenizer_are_stale(project):
         project.write(f"a/{number}.jsonl", documents(20, number))
     project.build(partitions=2)
     project.configure(tokenizer={"train": "bpe", "vocab_size": 300})
-    project.run(["tokenizer", "document_tokens"], {0})
+    project.run(["source_families", "tokenizer", "document_tokens"], {0})
     with pytest.raises(CorpusError, match="document_tokens is missing or stale in partitions 001"):
         project.run(["token_binaries"])
 
 
 def test_a_second_build_waits_and_gc_refuses(project):
     project.write("a/a.jsonl", documents(5))
-    recipe, messages = project.configure(), Messages()
-    second = threading.Thread(target=project.run, kwargs={"observer": messages})
-    with locked([recipe.output_folder], print):
-        second.start()
-        assert (
-            wait_for(lambda: messages.heard)[0].startswith("Waiting")
-            and not (project.folder / "out/work/cache").exists()
-        )
-        with pytest.raises(CorpusError, match="a build is running"):
-            collect(recipe, None, print)
-    second.join()
+    recipe, command = project.configure(), [*CORPUS, "build", "recipe.yaml"]
+    with ExitStack() as first:
+        first.enter_context(locked([recipe.output_folder], print))
+        with running(command, cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True) as second:
+            assert second.stderr.readline().startswith("Waiting") and not (project.folder / "out/work/cache").exists()
+            with pytest.raises(CorpusError, match="a build is running"):
+                collect(recipe, None, print)
+            first.close()
+            assert second.wait(120) == 0
     assert len(project.latest().kept) == 5
 
 

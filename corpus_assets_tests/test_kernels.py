@@ -13,8 +13,8 @@ from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.lexer import as_sets, lex, shingle, squeeze
 from corpus_assets.kernels.minhash import permutations, sign
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.runtime.shuffle import read_range, runs_in, write_runs
-from corpus_assets.runtime.store import Cache
+from corpus_assets.runtime.shuffle import Runs, read_range, runs_in, write_runs
+from corpus_assets.runtime.store import Store
 from corpus_assets_tests.support.text import awkward, documents, jaccard, lexical_tokens, shingles
 
 
@@ -114,7 +114,7 @@ def test_rows_come_back_from_disk_by_destination(tmp_path, spill_above):
     rng = random.Random(0)
     rows = [[rng.randrange(99) for _ in range(rng.randint(0, 9))] for _ in range(200)]
     places = np.array(rng.sample(range(200), 200))
-    entry = Cache(tmp_path).scratch("runs")
+    entry = Store(tmp_path).entry(Runs, "runs")
     write_runs(entry, ((places[at : at + 7], ragged(rows[at : at + 7])) for at in range(0, 200, 7)), 1000)
     assert len(runs_in([entry])) > 5
     assert read_range(runs_in([entry]), 30, 170, spill_above).lists().to_pylist() == [

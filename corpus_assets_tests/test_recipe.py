@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from corpus_assets.defs.jobs import graph_of
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.graph import steps_of
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 
@@ -90,4 +90,4 @@ def test_shipped_recipes_load_and_their_settings_are_recipes_too(file):
 def test_a_skipped_step_has_no_asset(tmp_path):
     merge = load(tmp_path, "name: x\nsources: [{name: a, files: a, token_ids: ids}]\noutputs: [{format: parquet}]")
     names = ["raw_sources", "cleaned_text", "document_tokens", "token_binaries", "verification_report"]
-    assert [step.name for step in steps_of(merge)] == names
+    assert [step.name for step in graph_of(merge)] == names

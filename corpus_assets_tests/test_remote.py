@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import CorpusError, VerificationError
-from corpus_assets.release.layout import Release
+from corpus_assets.release.layout import ReleaseFolder
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.tools.publication import publish
 from corpus_assets_tests.support.hub import Hub
@@ -91,15 +91,15 @@ def test_an_interrupted_upload_resumes_and_the_copy_verifies(project, s3, every_
 
 def test_another_release_is_replaced_only_on_request(project, release_copy):
     project.write("a/a.jsonl", documents(5))
-    target, other = project.folder / "published", Release.open(project.build().folder)
-    publish(Release.open(release_copy), str(target), False, False, Observer())
+    target, other = project.folder / "published", ReleaseFolder.open(project.build().folder)
+    publish(ReleaseFolder.open(release_copy), str(target), False, False, Observer())
     with pytest.raises(CorpusError, match="--replace"):
         publish(other, str(target), False, False, Observer())
     publish(other, str(target), True, False, Observer())
     project.command("verify", target)
     (release_copy / "README.md").write_text("edited")
     with pytest.raises(VerificationError, match="README.md"):
-        publish(Release.open(release_copy), str(project.folder / "second"), False, False, Observer())
+        publish(ReleaseFolder.open(release_copy), str(project.folder / "second"), False, False, Observer())
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.sections import TokenizerSettings
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.pretrained import load_vocabulary
+from corpus_assets.tokenizer.settings import TokenizerSettings
 from corpus_assets.tokenizer.trainer import train_vocabulary
 from corpus_assets_tests.support.text import awkward, documents
 

@@ -11,12 +11,12 @@ import pyarrow.parquet as pq
 from benchmarks import dedup_quality, real_text
 from benchmarks.bench import REPEATS, Bench
 from benchmarks.measure import build, environment_with, measure
-from corpus_assets.release.layout import REMOVED, Release, read_checksums
+from corpus_assets.release.layout import REMOVED, ReleaseFolder, read_checksums
 
 _DATATROVE = ["datatrove==0.10.1", "xxhash<4", "tokenizers<1", "pyarrow", "regex", "orjson", "nltk"]
 
 
-def ours(bench: Bench) -> tuple[float, Release]:
+def ours(bench: Bench) -> tuple[float, ReleaseFolder]:
     size, recipe = real_text.text_bytes(bench.corpus), real_text.recipe_for(bench.corpus, bench.tokenizer, bench.screen)
     runs = [bench.run("corpus build", recipe) for _ in range(REPEATS)]
     wall, cpu = (statistics.median(getattr(usage, name) for usage, _ in runs) for name in ("wall", "cpu"))

@@ -10,8 +10,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from benchmarks import real_text
 from benchmarks.bench import Bench
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.sections import Normalizer, TokenizerSettings
 from corpus_assets.tokenizer.encoder import Encoder
+from corpus_assets.tokenizer.settings import Normalizer, TokenizerSettings
 from corpus_assets.tokenizer.trainer import train_vocabulary
 
 

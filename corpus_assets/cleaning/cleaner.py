@@ -1,90 +1,98 @@
-"""Reads and cleans one piece. The entry holds a row for every record, with no text for those that are dropped."""
+"""Reads one piece, takes it through its steps, and stores the text with the keys that later stages compare."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from corpus_assets.cleaning.groups import Label, group_keys, group_name_writer
+from corpus_assets.cleaning.cleaned_text import COLUMNS, DETAILS, GROUP_NAMES, CleanedInfo, CleanedText
+from corpus_assets.cleaning.groups import Label, group_keys
 from corpus_assets.cleaning.reasons import Reason
-from corpus_assets.cleaning.rules import Rules, drop
+from corpus_assets.cleaning.steps import Batch, Step, open_steps
 from corpus_assets.ingest.documents import Documents, Tally, group_field, read_documents
 from corpus_assets.ingest.file_access import reading
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.kernels.hashes import digests
 from corpus_assets.kernels.lexer import squeeze
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.operators.protocol import ROW
 from corpus_assets.recipe.sources import Source
-from corpus_assets.runtime.store import Draft, Entry
+from corpus_assets.runtime.store import Draft
 
 _CHARS_PER_TOKEN = 4  # lets families.link_min_chars apply to token rows
-_MAX_DISTINCT_PROBLEMS = 1000
 
 
 @dataclass(frozen=True)
 class TokenLimits:
     """What rows of token ids must fit."""
 
-    largest_id: int
-    eos: int | None  # taken off the end of a row that has it, since framing puts it back
+    largest_id: int = 2**32 - 1
+    eos: int | None = None  # taken off the end of a row that has it, since framing puts it back
 
 
-def clean_piece(entry: Entry, piece: Piece, rules: Rules, limits: TokenLimits, batch_bytes: int) -> None:
-    reading(piece.spans[0].file, piece.source, lambda: _clean_piece(entry, piece, rules, limits, batch_bytes))
+def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits: TokenLimits, batch_bytes: int) -> None:
+    """Writes `entry`, and the result of each step that has none yet."""
+
+    def clean() -> None:
+        tally, edits = Tally(), Counter[str]()
+        count = size = 0
+        with entry.create() as draft, open_steps(steps) as run_steps:
+            for documents in read_documents(piece, limits.largest_id, batch_bytes, tally):
+                edits += _store_documents(draft, documents, count, piece.source, run_steps, limits.eos)
+                _store_labels(draft, documents, piece.source)
+                count, size = count + len(documents.payload), size + documents.payload.values.nbytes
+            draft.info = CleanedInfo(
+                count=count,
+                bytes=size,
+                records=tally.records,
+                edits=edits,
+                found=sorted(tally.found),
+                available=list(tally.available),
+            )
+
+    reading(piece.spans[0].file, piece.source, clean)
 
 
-def _clean_piece(entry: Entry, piece: Piece, rules: Rules, limits: TokenLimits, batch_bytes: int) -> None:
-    tally = Tally()
-    edits: Counter[str] = Counter()
-    messages: dict[str, int] = {}
-    count = size = 0
-    with entry.create() as draft, group_name_writer(draft) as group_names:
-        for documents in read_documents(piece, limits.largest_id, batch_bytes, tally):
-            payload, columns = _clean_documents(documents, piece.source, rules, limits, edits)
-            draft.append_rows(payload)
-            draft.append(**columns)
-            labels = {field: Label.of(values) for field, values in documents.labels.items()}
-            for kind, field in [("solution", piece.source.solution), ("parent", piece.source.derived_from)]:
-                if field:
-                    draft.append(**{f"{kind}_digest": labels[field].digests, f"{kind}_chars": labels[field].characters})
-            if (field := group_field(piece.source)) is not None:
-                keys, names = group_keys(labels[field], piece.source)
-                draft.append(group=keys)
-                group_names.write_table(names)
-            _note_problems(draft, documents.problems, count, messages)
-            count += len(payload)
-            size += documents.payload.values.nbytes
-        draft.info.update(
-            count=count,
-            bytes=size,
-            records=tally.records,
-            edits={name: changed for name, changed in edits.items() if changed},
-            problems=list(messages),
-            found=sorted(tally.found),
-            available=list(tally.available),
-        )
-
-
-def _clean_documents(
-    documents: Documents, source: Source, rules: Rules, limits: TokenLimits, edits: Counter[str]
-) -> tuple[Ragged, dict[str, np.ndarray]]:
-    payload = documents.payload
-    reasons = np.zeros(len(payload), np.uint8)
-    reasons[list(documents.problems)] = Reason.UNREADABLE
-    payload = payload.emptied(reasons != Reason.KEPT)
-    content = digests(payload)[:, 0]
-    edits["unpaired_surrogates"] += documents.repaired
+def _store_documents(
+    draft: Draft, documents: Documents, first: int, source: Source, run_steps: Callable[[Batch], None], eos: int | None
+) -> Counter[str]:
+    """Stores the documents' text, reasons and columns. Gives how many of them each step edited."""
+    count, unreadable = len(documents.payload), list(documents.problems)
+    batch = Batch(first, pa.nulls(count), documents.columns, np.zeros(count, np.uint8), np.full(count, None, object))
+    batch.reasons[unreadable], batch.details[unreadable] = Reason.UNREADABLE, list(documents.problems.values())
+    batch.edits["unpaired_surrogates"] = documents.repaired
+    payload = documents.payload.emptied(batch.reasons != Reason.KEPT)
+    draft.append(content=digests(payload)[:, 0])
     if source.pretokenized:
-        payload = normalized = _without_final(payload, limits.eos)
+        payload = normalized = _without_final(payload, eos)
         characters = (payload.lengths * _CHARS_PER_TOKEN).astype(np.uint32)
-        drop(reasons, characters == 0, Reason.EMPTY)
     else:
-        payload = rules.edit(payload, reasons, edits)
+        batch.texts = payload.strings()
+        run_steps(batch)
+        payload = Ragged.from_strings(batch.texts)
         normalized, characters = squeeze(payload)
-        drop(reasons, characters == 0, Reason.EMPTY)
-        rules.filter(payload, reasons)
-    columns = {"reason": reasons, "content": content, "text_digest": digests(normalized), "text_chars": characters}
-    return payload.emptied(reasons != Reason.KEPT), columns
+    blank = (characters == 0) & (batch.reasons != Reason.UNREADABLE)
+    batch.reasons[blank], batch.details[blank] = Reason.EMPTY, None
+    draft.append_rows(payload.emptied(batch.reasons != Reason.KEPT))
+    draft.append(reason=batch.reasons, text_digest=digests(normalized), text_chars=characters)
+    if len(detailed := np.flatnonzero(batch.details)):
+        draft.append_table(DETAILS, pa.table({ROW: first + detailed, "detail": batch.details[detailed]}))
+    if batch.columns:
+        draft.append_table(COLUMNS, pa.table({ROW: batch.rows} | batch.columns))
+    return batch.edits
+
+
+def _store_labels(draft: Draft, documents: Documents, source: Source) -> None:
+    labels = {field: Label.of(values) for field, values in documents.labels.items()}
+    for kind, field in [("solution", source.solution), ("parent", source.derived_from)]:
+        if field:
+            draft.append(**{f"{kind}_digest": labels[field].digests, f"{kind}_chars": labels[field].characters})
+    if (field := group_field(source)) is not None:
+        keys, names = group_keys(labels[field], source)
+        draft.append(group=keys)
+        draft.append_table(GROUP_NAMES, names)
 
 
 def _without_final(rows: Ragged, eos: int | None) -> Ragged:
@@ -92,12 +100,3 @@ def _without_final(rows: Ragged, eos: int | None) -> Ragged:
         return rows
     ends_with_it = (rows.lengths > 0) & (rows.values[rows.offsets[1:] - 1] == eos)
     return Ragged.from_ranges(rows.values, rows.offsets[:-1], rows.lengths - ends_with_it)
-
-
-def _note_problems(draft: Draft, problems: dict[int, str], first_row: int, messages: dict[str, int]) -> None:
-    rows = sorted(problems)
-    numbers = []
-    for row in rows:
-        known = problems[row] in messages or len(messages) < _MAX_DISTINCT_PROBLEMS
-        numbers.append(messages.setdefault(problems[row] if known else "it cannot be read", len(messages)))
-    draft.append(problem_row=np.array(rows, np.int64) + first_row, problem=np.array(numbers, np.int32))

@@ -11,15 +11,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
+from corpus_assets.cleaning.cleaned_text import CleanedText
+from corpus_assets.cleaning.frozen_heldouts import FrozenText
+from corpus_assets.cleaning.reasons import CODES, Reason
+from corpus_assets.cleaning.signatures import Signatures
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.readers.files import InputFile
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.runtime.store import Entry
 
 MAX_DOCUMENTS = 2**31 - 1
-KEY_KINDS = ("text", "solution", "parent")  # a text entry may have a <kind>_digest and a <kind>_chars column for each
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,33 @@ class Block:
 
     piece: Piece | None
     pretokenized: bool
-    text: Entry
-    marks: Entry
-
-    def ready(self) -> bool:
-        return self.text.ready() and self.marks.ready()
+    text: CleanedText
+    signatures: Signatures
+    step_reasons: tuple[int, ...] = ()  # the code, in this recipe, of each of the piece's steps
 
     @property
     def count(self) -> int:
-        return int(self.text.info["count"])
+        return self.text.info.count
+
+    @property
+    def frozen(self) -> FrozenText:
+        assert isinstance(self.text, FrozenText)
+        return self.text
+
+    def ready(self) -> bool:
+        return self.text.ready() and self.signatures.ready()
+
+    def identity(self) -> list[object]:
+        return [self.text.key, self.signatures.key, self.step_reasons]
+
+    def reasons(self) -> np.ndarray:
+        """Each document's reason after cleaning and screening."""
+        codes = np.arange(CODES, dtype=np.uint8)
+        codes[Reason.STEP : Reason.STEP + len(self.step_reasons)] = self.step_reasons
+        reasons = codes[self.text.reason] if self.count else codes[:0]
+        if self.signatures.info.screened:
+            reasons[self.signatures.matched_row] = Reason.CONTAMINATED
+        return reasons
 
 
 @dataclass
@@ -64,7 +84,7 @@ class Corpus:
         first = self.frozen
         for block in self.all_blocks:
             if piece := block.piece:
-                for span, count in zip(piece.spans, block.text.info["records"], strict=True):
+                for span, count in zip(piece.spans, block.text.info.records, strict=True):
                     if not files or files[-1].file != span.file or files[-1].code != piece.code:
                         files.append(FileRows(piece.code, span.file, first, 0))
                     files[-1].count += count
@@ -74,7 +94,7 @@ class Corpus:
     @cached_property
     def key(self) -> str:
         names = [(rows.code, rows.file.lasting_name) for rows in self.files]
-        return fingerprint([block.marks.key for block in self.all_blocks], names, self.source_names)
+        return fingerprint([block.identity() for block in self.all_blocks], names, self.source_names)
 
     def blocks_of(self, source: int) -> list[Block]:
         return [block for block in self.blocks if block.piece and block.piece.code == source]
@@ -89,22 +109,16 @@ class Corpus:
             values[rows] = load(block)
         return values
 
-    def column(self, name: str, dtype: DTypeLike) -> np.ndarray:
-        """A column of the text or marks entries; 0 where a block has none."""
+    def groups(self) -> np.ndarray:
+        return self.gather(lambda block: block.text.group, np.int64)
 
-        def load(block: Block) -> np.ndarray | int:
-            entry = block.marks if block.marks.has(name) else block.text
-            return entry.load(name) if entry.has(name) else 0
-
-        return self.gather(load, dtype)
-
-    def frozen_column(self, name: str, dtype: DTypeLike) -> np.ndarray:
-        parts = [block.text.load(name) for block in self.blocks if block.piece is None]
+    def frozen_column(self, load: Callable[[FrozenText], np.ndarray], dtype: DTypeLike) -> np.ndarray:
+        parts = [load(block.frozen) for block in self.blocks if block.piece is None]
         return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
 
     def sources(self) -> np.ndarray:
         def load(block: Block) -> np.ndarray | int:
-            return block.piece.code if block.piece else block.text.load("source")
+            return block.piece.code if block.piece else block.frozen.source
 
         return self.gather(load, np.int16)
 

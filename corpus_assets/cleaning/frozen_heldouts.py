@@ -6,22 +6,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.cleaning.corpus import KEY_KINDS
-from corpus_assets.cleaning.groups import group_name_writer
-from corpus_assets.cleaning.reasons import Reason
+from corpus_assets.cleaning.cleaned_text import GROUP_NAMES, KEY_KINDS, CleanedInfo, CleanedText
+from corpus_assets.cleaning.reasons import Reason, reason_names
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.release.tables import read_batches, to_numpy
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.store import Column
 
 _COPIED = ["uid", "family", "split", "length", "small", "similarity", "kept_uid"]
 _COPIED += [f"{kind}_{part}" for kind in KEY_KINDS for part in ("digest", "chars")]
 
 
-def load_frozen(entry: Entry, heldouts: Path, pretokenized: bool, source_names: list[str]) -> None:
+class FrozenText(CleanedText):
+    """The members of the heldouts' families, each with what it had in the previous release."""
+
+    uid, family, split, length, small = Column(), Column(), Column(), Column(), Column()
+    source = Column()  # its code in this build
+    former_reason, kept_uid, similarity = Column(), Column(), Column()
+    stored_row = Column()  # in the previous release's table
+
+
+def load_frozen(entry: FrozenText, heldouts: Path, pretokenized: bool, source_names: list[str]) -> None:
     """Takes the rows of one kind, text or tokens. Removed members of the heldouts' families come with keys only."""
-    reasons = pa.array([reason.name.lower() for reason in Reason])
+    reasons = pa.array(reason_names())
     count = seen = 0
-    with entry.create() as draft, group_name_writer(draft) as group_names:
+    with entry.create() as draft:
         for batch in read_batches(heldouts):
             wanted = to_numpy(pc.is_valid(batch["token_ids"])) == pretokenized
             table = batch.filter(wanted)
@@ -36,11 +44,11 @@ def load_frozen(entry: Entry, heldouts: Path, pretokenized: bool, source_names: 
                     former_reason=former,
                     stored_row=seen + np.flatnonzero(wanted),
                 )
-                group_names.write_table(
-                    pa.table({"key": table["group_key"], "name": table["group"].cast(pa.large_string())})
+                draft.append_table(
+                    GROUP_NAMES, pa.table({"key": table["group_key"], "name": table["group"].cast(pa.large_string())})
                 )
             count, seen = count + len(table), seen + len(batch)
-        draft.info["count"] = count
+        draft.info = CleanedInfo(count=count)
 
 
 def _payload(table: pa.Table, pretokenized: bool) -> Ragged:

@@ -11,12 +11,9 @@ from corpus_assets.kernels.lexer import squeeze
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.sources import Source
 from corpus_assets.runtime.fingerprint import stable_number
-from corpus_assets.runtime.store import Draft, Entry
 
 _URL = r"^(?P<scheme>(?:[a-z][a-z0-9+.-]*:)?//)?(?:[^/?#@]*@)?(?:www\.)?(?P<host>\[[^\]/]*\]|[^/?#:\s]*)"
 _NAME_CHARS = 300
-_NAMES_FILE = "groups.arrow"
-_NAMES = pa.schema([("key", pa.int64()), ("name", pa.large_string())])
 
 
 class Label(NamedTuple):
@@ -54,14 +51,3 @@ def group_keys(label: Label, source: Source) -> tuple[np.ndarray, pa.Table]:
     else:
         shown = names.take(first)
     return keys, pa.table({"key": keys[first], "name": pc.utf8_slice_codeunits(shown.strings(), 0, _NAME_CHARS)})
-
-
-def group_name_writer(draft: Draft) -> pa.ipc.RecordBatchFileWriter:
-    """Takes tables of keys and names."""
-    return pa.ipc.new_file(str(draft.path / _NAMES_FILE), _NAMES)
-
-
-def group_names(text: Entry, keys: np.ndarray) -> pa.Array:
-    with pa.OSFile(str(text.path / _NAMES_FILE)) as file:
-        known = pa.ipc.open_file(file).read_all()
-    return known["name"].take(pc.index_in(keys, known["key"].combine_chunks())).combine_chunks().cast(pa.string())

@@ -1,36 +1,47 @@
-"""Why a document is not in the release, as the codes that stages pass on."""
+"""Why a document is not in the release, as the codes that stages pass on. They rise in the order of the stages."""
 
 from enum import IntEnum
 
 import numpy as np
 
+from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.model import Recipe
+
+CODES = 256
 
 
 class Reason(IntEnum):
     KEPT = 0
     UNREADABLE = 1
     EMPTY = 2
-    TOO_SHORT = 3
-    TOO_LONG = 4
-    KEYBOARD_MASH = 5
-    TRASH = 6
-    CONTAMINATED = 7
-    HELDOUT_RELATIVE = 8
-    EXACT_DUPLICATE = 9
-    NEAR_DUPLICATE = 10
-    SUBSTRING_DUPLICATE = 11
-    CONTROL_TOKEN = 12
-    OVER_BUDGET = 13
+    STEP = 3  # and up: the reasons of the recipe's steps
+    CONTAMINATED = 245
+    HELDOUT_RELATIVE = 247
+    EXACT_DUPLICATE = 248
+    NEAR_DUPLICATE = 249
+    SUBSTRING_DUPLICATE = 250
+    CONTROL_TOKEN = 251
+    OVER_BUDGET = 252
     # These two are never listed as removals.
-    STILL_HELD_OUT = 14  # an input record that a frozen heldout stands for
-    FORMER_MEMBER = 15  # the keys of a document that was removed from a frozen heldout's family
-    CUSTOM = 16  # plus the step's position in clean.custom
+    STILL_HELD_OUT = 254  # an input record that a frozen heldout stands for
+    FORMER_MEMBER = 255  # the keys of a document that was removed from a frozen heldout's family
 
 
-def reason_names(recipe: Recipe) -> list[str]:
-    return [reason.name.lower() for reason in Reason][:-1] + [step.label for step in recipe.clean.custom]
+_MAX_STEP_REASONS = 235
+
+
+def reason_names(recipe: Recipe | None = None) -> list[str]:
+    """The name of each code. Those of the steps need the recipe."""
+    names = [""] * CODES
+    for reason in Reason:
+        names[reason] = reason.name.lower()
+    sources = recipe.sources if recipe else ()
+    steps = list(dict.fromkeys(step.reason for source in sources if recipe for step in recipe.steps_for(source)))
+    if len(steps) > _MAX_STEP_REASONS:
+        raise CorpusError(f"steps: there are {len(steps)} different ones, and the limit is {_MAX_STEP_REASONS}")
+    names[Reason.STEP : Reason.STEP + len(steps)] = steps
+    return names
 
 
 def is_removal(reasons: np.ndarray) -> np.ndarray:
-    return (reasons != Reason.KEPT) & (reasons != Reason.STILL_HELD_OUT) & (reasons != Reason.FORMER_MEMBER)
+    return (reasons != Reason.KEPT) & (reasons < Reason.STILL_HELD_OUT)

@@ -1,4 +1,4 @@
-"""What must hold for a source as a whole once all of its pieces are cleaned."""
+"""Stops the build if a source has too many unreadable records, or lacks a field that the recipe names."""
 
 import numpy as np
 
@@ -10,19 +10,20 @@ from corpus_assets.readers.fields import missing_field
 
 
 def unreadable_in(block: Block) -> int:
-    return int(sum(block.marks.info["reasons"][Reason.UNREADABLE : Reason.UNREADABLE + 1]))
+    return int((block.text.reason == Reason.UNREADABLE).sum())
 
 
 def first_problem(block: Block) -> str:
     """Where the block's first unreadable record is within its span, and why."""
     assert block.piece
-    row = int(block.text.load("problem_row")[0])
-    ends = np.cumsum(block.text.info["records"])
+    row = int((block.text.reason == Reason.UNREADABLE).argmax())
+    problem = block.text.details(np.array([row]))[0]
+    ends = np.cumsum(block.text.info.records)
     number = int(np.searchsorted(ends, row, "right"))
     span = block.piece.spans[number]
     row -= int(ends[number - 1]) if number else 0
     place = f"row {row}" + (f" after byte {span.start:,}" if span.start else "")
-    return f"{span.file.name}, {place}: {block.text.info['problems'][block.text.load('problem')[0]]}"
+    return f"{span.file.name}, {place}: {problem}"
 
 
 def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
@@ -42,11 +43,11 @@ def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
                 "Repair the input, or raise max_unreadable"
             )
         warnings.append(f"{summary}, and are listed in provenance/removed.parquet. The first is {example}")
-    found = {field for block in blocks for field in block.text.info["found"]}
+    found = {field for block in blocks for field in block.text.info.found}
     if missing := [field for field in settings.fields if field not in found]:
-        raise missing_field(f"source {settings.name}", missing[0], blocks[0].text.info["available"])
+        raise missing_field(f"source {settings.name}", missing[0], blocks[0].text.info.available)
     for field in settings.fields[1:]:
-        lacking = [block.piece.spans[0] for block in blocks if block.piece and field not in block.text.info["found"]]
+        lacking = [block.piece.spans[0] for block in blocks if block.piece and field not in block.text.info.found]
         files = sorted({span.file.name for span in lacking if span.whole})
         warnings += [f"source {settings.name}: no record of {name} has the field {field!r}" for name in files[:3]]
     return warnings

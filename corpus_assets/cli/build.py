@@ -1,31 +1,40 @@
-"""`corpus build`, as the user sees it."""
+"""`corpus build`."""
 
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from corpus_assets.cli.terminal import ProgressBars, print_table
-from corpus_assets.pipeline.graph import steps_of
-from corpus_assets.pipeline.run import Request, Run
-from corpus_assets.recipe.model import Recipe
-from corpus_assets.release.layout import Release
-from corpus_assets.runtime.processes import QUICK_START
+from corpus_assets.cli import options
+
+if TYPE_CHECKING:
+    from corpus_assets.recipe.model import Recipe
 
 
-def build_release(recipe: Recipe, workers: int | None, cluster: str | None, fresh: bool) -> None:
-    steps, keys = [step.name for step in steps_of(recipe)], set(range(recipe.partitions))
-    bars = ProgressBars()
-    # The coordinator is forked first, so that it loads its libraries while this process loads Dagster.
-    with Run(Request(recipe, steps, keys, fresh, workers, cluster), bars, QUICK_START) as run, bars:
-        from corpus_assets.defs.launch import execute_job
+@click.command()
+@click.argument("recipe", type=options.PATH)
+@options.workers
+@click.option("--cluster", metavar="ADDRESS", help="Send the work to this Dask scheduler.")
+@options.fresh
+def build(recipe: Path, workers: int | None, cluster: str | None, fresh: bool) -> None:
+    """Build and verify a release. Its path is the last line printed."""
+    from corpus_assets.recipe.file import load_recipe
 
-        execute_job(run)
-    assert run.released
-    _print_counts(Release.open(run.released).manifest["counts"])
-    click.echo(run.released)
+    build_and_print(load_recipe(recipe), workers, cluster, fresh)
+
+
+def build_and_print(recipe: "Recipe", workers: int | None, cluster: str | None = None, fresh: bool = False) -> None:
+    from corpus_assets.defs.launch import CommandBuilds, execute_job
+    from corpus_assets.defs.resources import Executor
+
+    release = execute_job(recipe, Executor(workers=workers, cluster=cluster), CommandBuilds(fresh=fresh))
+    _print_counts(release.manifest["counts"])
+    click.echo(release.path)
 
 
 def _print_counts(counts: dict[str, Any]) -> None:
+    from corpus_assets.runtime.terminal import print_table
+
     sources = counts["sources"]
     rows = [["Documents in", *(source["records"] for source in sources), counts["records"]]]
     for reason, total in counts["removed"].items():

@@ -1,22 +1,33 @@
-"""`corpus plan`, as the user sees it."""
+"""`corpus plan`."""
+
+from pathlib import Path
 
 import click
 
-from corpus_assets.cli.terminal import ProgressBars, print_table
-from corpus_assets.context import Context
-from corpus_assets.errors import worded_system_errors
-from corpus_assets.pipeline.graph import key_ranges
-from corpus_assets.recipe.model import Recipe
+from corpus_assets.cli import options
 from corpus_assets.runtime.terminal_text import byte_size, printable
-from corpus_assets.runtime.workers import open_workers
-from corpus_assets.tools.plan import FilePlan, make_plan
 
 _FILES_SHOWN = 100
 
 
-def show_plan(recipe: Recipe, workers: int | None, fresh: bool, every_file: bool) -> None:
+@click.command()
+@click.argument("file", metavar="RECIPE", type=options.PATH)
+@options.workers
+@options.fresh
+@click.option("--all-files", is_flag=True, help="List every file, not just the first 100.")
+def plan(file: Path, workers: int | None, fresh: bool, all_files: bool) -> None:
+    """Check a recipe against its inputs, and estimate its cost."""
+    from corpus_assets.context import Context
+    from corpus_assets.errors import worded_system_errors
+    from corpus_assets.pipeline.partitions import key_ranges
+    from corpus_assets.recipe.file import load_recipe
+    from corpus_assets.runtime.terminal import ProgressBars, print_table
+    from corpus_assets.runtime.workers import open_workers
+    from corpus_assets.tools.plan import make_plan
+
+    recipe = load_recipe(file)
     with (
-        open_workers(recipe.memory, workers) as pool,
+        open_workers(recipe.memory, workers, fork=True) as pool,
         ProgressBars() as bars,
         worded_system_errors(recipe.output_folder),
     ):
@@ -27,10 +38,19 @@ def show_plan(recipe: Recipe, workers: int | None, fresh: bool, every_file: bool
         plan = make_plan(Context.of(recipe, pool, bars), fresh)
         for warning in plan.sample.warnings:
             bars.warn(warning)
-    shown = plan.files if every_file else plan.files[:_FILES_SHOWN]
+    shown = plan.files if all_files else plan.files[:_FILES_SHOWN]
     print_table(
         ["File", "Source", "Size", "Partitions", "Cached"],
-        [[file.name, file.source, byte_size(file.size), key_ranges(file.partitions), _cached(file)] for file in shown],
+        [
+            [
+                file.name,
+                file.source,
+                byte_size(file.size),
+                key_ranges(file.partitions),
+                _cached(file.cached, file.pieces),
+            ]
+            for file in shown
+        ],
     )
     if len(shown) < len(plan.files):
         click.echo(f"and {len(plan.files) - len(shown):,} more files; --all-files lists them")
@@ -59,7 +79,7 @@ def show_plan(recipe: Recipe, workers: int | None, fresh: bool, every_file: bool
     )
 
 
-def _cached(file: FilePlan) -> str:
-    if file.cached == file.pieces:
+def _cached(cached: int, pieces: int) -> str:
+    if cached == pieces:
         return "yes"
-    return f"{file.cached} of {file.pieces} pieces" if file.cached else "no"
+    return f"{cached} of {pieces} pieces" if cached else "no"

@@ -1,22 +1,28 @@
-"""`corpus verify`, as the user sees it."""
+"""`corpus verify`."""
 
 from pathlib import Path
 
 import click
 
-from corpus_assets.cli.terminal import ProgressBars, print_table
+from corpus_assets.cli import options
 from corpus_assets.errors import CorpusError
-from corpus_assets.release.layout import CHECKSUMS, MANIFEST, release_folder
-from corpus_assets.runtime.runner import Runner
-from corpus_assets.runtime.workers import open_workers
-from corpus_assets.verify.verification import require_passed, verify
 
 
-def verify_release(folder: Path, workers: int | None) -> None:
-    folder = release_folder(folder)
+@click.command()
+@click.argument("release", type=options.PATH)
+@options.workers
+def verify(release: Path, workers: int | None) -> None:
+    """Check a release from its own files. Exits with 1 if it breaks a promise."""
+    from corpus_assets.release.layout import CHECKSUMS, MANIFEST, release_folder
+    from corpus_assets.runtime.runner import Runner
+    from corpus_assets.runtime.terminal import ProgressBars, print_table
+    from corpus_assets.runtime.workers import open_workers
+    from corpus_assets.verify.verification import require_passed, verify
+
+    folder = release_folder(release)
     if not any((folder / name).exists() for name in (MANIFEST, CHECKSUMS)):
         raise CorpusError(f"{folder}: this is not a release; give its folder, such as <output>/latest")
-    with open_workers(workers=workers) as pool, ProgressBars() as bars:
+    with open_workers(workers=workers, fork=True) as pool, ProgressBars() as bars:
         result = verify(Runner(pool, bars), folder)
     rows = [
         [name, "FAILED" if not check["passed"] else "passed" if check["covered"] else "n/a", check["promise"]]

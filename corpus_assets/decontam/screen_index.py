@@ -15,7 +15,8 @@ from corpus_assets.readers.fields import as_label, missing_field
 from corpus_assets.readers.files import InputFile, Records, Span
 from corpus_assets.readers.registry import read_records
 from corpus_assets.recipe.sources import SCREEN_NEEDS_TEXT, Screen
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
 
 GRAM_TOKENS = 8
 # A field is also looked for alone, unless it is so short that honest text may repeat it: `return x + y`.
@@ -25,7 +26,26 @@ _BATCH_BYTES = 4_000_000
 ScreenFiles = list[tuple[Screen, list[InputFile]]]
 
 
-def build_index(entry: Entry, screens: ScreenFiles) -> None:
+class ScreenCount(Info):
+    items: int
+    usable: int
+
+
+class ScreensInfo(Info):
+    screens: list[ScreenCount]
+
+
+class ScreenIndex(Entry[ScreensInfo]):
+    """The arrays of a `GramIndex`."""
+
+    kind = "screens"
+    origin = Column()  # per passage: the number of its file among all screens', and its row there
+
+    def grams(self) -> GramIndex:
+        return GramIndex(*map(self.mapped, GramIndex._fields))
+
+
+def build_index(entry: ScreenIndex, screens: ScreenFiles) -> None:
     sets: list[Ragged] = []
     origins, thresholds, summary = [], [], []
     file_number = 0
@@ -42,17 +62,13 @@ def build_index(entry: Entry, screens: ScreenFiles) -> None:
                 f"screen[{number}]: none of the {items:,} items in {screen.files[0]} has {GRAM_TOKENS} or more words "
                 f"and marks in {', '.join(screen.fields)}, so nothing would be screened; correct files or fields"
             )
-        summary.append({"items": items, "usable": usable})
+        summary.append(ScreenCount(items=items, usable=usable))
     origin = np.concatenate(origins)
     passages = Ragged.joined(sets)
     index = index_grams(passages, origin[:, 0] << 40 | origin[:, 1], np.concatenate(thresholds))
     with entry.create() as draft:
         draft.append(**index._asdict(), origin=origin)
-        draft.info["screens"] = summary
-
-
-def load_index(entry: Entry) -> GramIndex:
-    return GramIndex(*map(entry.mapped, GramIndex._fields))
+        draft.info = ScreensInfo(screens=summary)
 
 
 def _read_items(file: InputFile, screen: Screen) -> tuple[list[Ragged], np.ndarray, int]:

@@ -1,33 +1,48 @@
 """The global dedup step: uids, relatives of frozen heldouts, exact copies, then near copies."""
 
+from typing import Self
+
 import numpy as np
 
-from corpus_assets.cleaning.corpus import Corpus
-from corpus_assets.cleaning.reasons import Reason, reason_names
+from corpus_assets.cleaning.corpus import Block, Corpus
+from corpus_assets.cleaning.reasons import CODES, Reason, reason_names
 from corpus_assets.context import Context
 from corpus_assets.dedup.exact import exact_copies, exact_links, shared_keys
 from corpus_assets.dedup.near import ABSENT, find_near
 from corpus_assets.dedup.relatives import Twins, recognize_members, remove_relatives
 from corpus_assets.dedup.uids import assign_uids
 from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.keys import sum_by
 from corpus_assets.kernels.similarity import FIXED, FREE, LINK_ONLY
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
 
 LINK_KINDS = ("same text", "same solution", "derived from", "near duplicate")
 _NEAR_LINK = 3
 
 
-def decide_fates(context: Context, corpus: Corpus) -> Entry:
-    """Columns per document: uid, reason, and linked (whether it takes part in families).
+class DuplicatesInfo(Info):
+    reasons: list[int]  # the number of documents with each code
 
-    Per removed duplicate or relative, in order: copy, twin, similarity. Per tie between documents: link, link_kind.
-    Per frozen row: record.
-    """
+
+class Duplicates(Entry[DuplicatesInfo]):
+    kind = "duplicates"
+    uid, reason = Column(), Column()  # per document
+    linked = Column()  # per document: whether it takes part in families
+    removed, twin, similarity = Column(), Column(), Column()  # per removed duplicate or relative, in order
+    link, link_kind = Column(), Column()  # per tie between two documents
+    record = Column()  # per frozen row: the input document that it stands for, or -1
+
+    @classmethod
+    def of(cls, context: Context, corpus: Corpus) -> Self:
+        recipe = context.recipe
+        return context.store.entry(cls, corpus.key, recipe.dedup.exact, recipe.dedup.near, recipe.families)
+
+
+def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus) -> None:
+    """Writes `entry`: each document's uid, and which documents go as relatives of heldouts or as copies."""
     recipe = context.recipe
-    entry = context.cache.entry("fates", corpus.key, recipe.dedup.exact, recipe.dedup.near, recipe.families)
-    if entry.ready():
-        return entry
-    reasons = corpus.column("reason", np.uint8)
+    reasons = corpus.gather(Block.reasons, np.uint8)
     if not (reasons == Reason.KEPT).any():
         raise CorpusError(nothing_left(context, reasons))
     with entry.create() as draft:
@@ -39,7 +54,7 @@ def decide_fates(context: Context, corpus: Corpus) -> Entry:
         del uids
         removed = [restored or Twins(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))]
         keys = shared_keys(corpus, recipe.families.link_min_chars)
-        long = corpus.column("text_chars", np.uint32) >= recipe.families.link_min_chars
+        long = corpus.gather(lambda block: block.text.text_chars, np.uint32) >= recipe.families.link_min_chars
         if corpus.frozen:
             removed.append(remove_relatives(context, corpus, keys, long, record_of, reasons))
 
@@ -66,11 +81,10 @@ def decide_fates(context: Context, corpus: Corpus) -> Entry:
         copies, twins, similarity = map(np.concatenate, zip(*removed, strict=True))
         order = np.argsort(copies)
         draft.append(
-            copy=copies[order].astype(np.int32), twin=twins[order].astype(np.int32), similarity=similarity[order]
+            removed=copies[order].astype(np.int32), twin=twins[order].astype(np.int32), similarity=similarity[order]
         )
         draft.append(reason=reasons, linked=linked, record=record_of)
-        draft.info["reasons"] = [int((reasons == reason).sum()) for reason in Reason]
-    return entry
+        draft.info = DuplicatesInfo(reasons=sum_by(reasons, None, CODES).tolist())
 
 
 def nothing_left(context: Context, reasons: np.ndarray) -> str:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.cleaning.corpus import KEY_KINDS, Corpus
+from corpus_assets.cleaning.cleaned_text import KEY_KINDS
+from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.kernels.greedy import first_holders
 from corpus_assets.kernels.keys import first_equal
 
@@ -33,7 +34,7 @@ def shared_keys(corpus: Corpus, link_min_chars: int) -> SharedKeys:
     edges = np.cumsum([0] + [block.count for _, block, _ in columns])
     digests = np.empty((edges[-1], 2), np.uint64)
     for (kind, block, _), first in zip(columns, edges, strict=False):
-        digests[first : first + block.count] = block.text.load(f"{KEY_KINDS[kind]}_digest")
+        digests[first : first + block.count] = block.text.mapped(f"{KEY_KINDS[kind]}_digest")
     key = first_equal(digests)
     del digests
     repeated = np.zeros(len(key), bool)
@@ -42,7 +43,7 @@ def shared_keys(corpus: Corpus, link_min_chars: int) -> SharedKeys:
     parts = []
     for (kind, block, start), first in zip(columns, edges, strict=False):
         own = key[first : first + block.count]
-        characters = block.text.load(f"{KEY_KINDS[kind]}_chars")
+        characters = block.text.mapped(f"{KEY_KINDS[kind]}_chars")
         rows = np.flatnonzero(repeated[own] & (characters > 0))
         documents, kinds = (rows + start).astype(np.int32), np.full(len(rows), kind, np.uint8)
         parts.append((documents, numbers[own[rows]], kinds, characters[rows] >= link_min_chars))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corpus_assets.cleaning.corpus import Corpus
+from corpus_assets.cleaning.signatures import Signatures
 from corpus_assets.context import Context
 from corpus_assets.kernels.batches import batched_by_weight, chunks
 from corpus_assets.kernels.components import Components
@@ -14,13 +15,18 @@ from corpus_assets.kernels.minhash import candidate_pairs, least_agreement, shar
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.kernels.similarity import FIXED, PROBE, Matches, join_similar
 from corpus_assets.recipe.sections import Near
-from corpus_assets.runtime.shuffle import Placed, read_range, runs_in, write_runs
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.shuffle import Placed, Runs, read_range, runs_in, write_runs
+from corpus_assets.runtime.store import Column, Entry
 
 ABSENT = 255  # the role of a document that takes no part
 # Fixed, not taken from the memory setting: which clusters are joined together can decide between equal twins.
 _JOIN_SHINGLES = 1_000_000
 _BAND_BYTES_PER_DOCUMENT = 12
+
+
+class _Roles(Entry[Info]):
+    roles = Column()
 
 
 class NearResult(NamedTuple):
@@ -32,7 +38,7 @@ class NearResult(NamedTuple):
 
 def find_near(context: Context, corpus: Corpus, near: Near, roles: np.ndarray, linkable: np.ndarray) -> NearResult:
     """`roles` are those of `kernels.similarity`. Fixed documents come first, and then the others in corpus order."""
-    sizes = corpus.column("shingles", np.uint32)
+    sizes = corpus.gather(lambda block: block.signatures.shingles if block.signatures.info.signed else 0, np.uint32)
     roles[sizes == 0] = ABSENT
     cluster = _clusters(context, corpus, near, roles)
     members = np.flatnonzero(cluster >= 0).astype(np.int32)
@@ -51,17 +57,17 @@ def find_near(context: Context, corpus: Corpus, near: Near, roles: np.ndarray, l
     for (first, last), matches in zip(bounds, context.run("Verifying candidates", _join, tasks), strict=True):
         own, found = ordered[first:last], matches.twin >= 0
         parts.append(NearResult(own[found], own[matches.twin[found]], matches.similarity[found], own[matches.links]))
-    context.cache.clear_scratch()
+    context.store.clear_scratch()
     return NearResult(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _clusters(context: Context, corpus: Corpus, near: Near, roles: np.ndarray) -> np.ndarray:
     """For each document, the first of its cluster of candidates, or -1."""
-    context.cache.clear_scratch()
-    shared = context.cache.scratch("roles")
+    context.store.clear_scratch()
+    shared = context.store.entry(_Roles, "roles")
     with shared.create() as draft:
         draft.append(roles=roles)
-    blocks = [(block.marks, rows) for block, rows in corpus.ranges() if block.marks.has("sketch")]
+    blocks = [(block.signatures, rows) for block, rows in corpus.ranges() if block.signatures.info.signed]
     parts = corpus.count * _BAND_BYTES_PER_DOCUMENT // context.sizes.run_bytes + 1
     probing = bool((roles == PROBE).any())
     tasks = [
@@ -83,13 +89,13 @@ def _clusters(context: Context, corpus: Corpus, near: Near, roles: np.ndarray) -
 
 
 def _band_pairs(
-    blocks: list[tuple[Entry, slice]], shared: Entry, near: Near, band: int, part: int, parts: int, probing: bool
+    blocks: list[tuple[Signatures, slice]], shared: _Roles, near: Near, band: int, part: int, parts: int, probing: bool
 ) -> np.ndarray:
     """Candidate pairs from one band, or from the share of its keys that fits in memory."""
-    roles = shared.mapped("roles")
+    roles = shared.roles
     keys, documents = [], []
-    for marks, rows in blocks:
-        own = marks.load(f"band{band}")
+    for signatures, rows in blocks:
+        own = signatures.band(band)
         wanted = np.flatnonzero((roles[rows] != ABSENT) & (own.astype(np.uint16) % parts == part))
         keys.append(own[wanted])
         documents.append((wanted + rows.start).astype(np.int32))
@@ -101,10 +107,10 @@ def _band_pairs(
     order = np.argsort(buckets.values)
     members = buckets.values[order]
     sketch = np.empty((len(members), near.hashes), np.uint8)
-    for marks, rows in blocks:
+    for signatures, rows in blocks:
         low, high = np.searchsorted(members, np.array([rows.start, rows.stop], np.int32))
         if low < high:
-            sketch[order[low:high]] = marks.mapped("sketch")[members[low:high] - rows.start]
+            sketch[order[low:high]] = signatures.sketch[members[low:high] - rows.start]
     return candidate_pairs(buckets, sketch, least_agreement(near.hashes, near.threshold))
 
 
@@ -118,14 +124,12 @@ def _write_sets(
     tasks = []
     for number, batch in enumerate(batched_by_weight(weights, target)):
         own = [(corpus.blocks[block].text, rows, places[place]) for block, rows, place in shares[batch]]
-        tasks.append((context.cache.scratch("sets", number), own, near.shingle, context.sizes.run_bytes))
+        tasks.append((context.store.entry(Runs, "sets", number), own, near.shingle, context.sizes.run_bytes))
     context.run("Shingling candidates", _shingle_candidates, tasks)
     return runs_in(task[0] for task in tasks)
 
 
-def _shingle_candidates(
-    entry: Entry, shares: list[tuple[Entry, np.ndarray, np.ndarray]], width: int, size: int
-) -> None:
+def _shingle_candidates(entry: Runs, shares: list[tuple[Entry, np.ndarray, np.ndarray]], width: int, size: int) -> None:
     def batches() -> Iterator[Placed]:
         for text, rows, places in shares:
             text.read_ahead(rows)

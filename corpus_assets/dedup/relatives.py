@@ -33,16 +33,16 @@ def recognize_members(corpus: Corpus, uids: np.ndarray, reasons: np.ndarray) -> 
     record_of = np.full(frozen, -1, np.int64)
     record_of[rows] = records
 
-    former = corpus.frozen_column("former_reason", np.uint8)[rows]
+    former = corpus.frozen_column(lambda frozen: frozen.former_reason, np.uint8)[rows]
     reasons[records] = np.where(former == Reason.KEPT, Reason.STILL_HELD_OUT, former)
     duplicates = np.isin(former, [Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE])
     copies, rows = records[duplicates], rows[duplicates]
-    twins = positions_in(uids, corpus.frozen_column("kept_uid", np.int64)[rows])
+    twins = positions_in(uids, corpus.frozen_column(lambda frozen: frozen.kept_uid, np.int64)[rows])
     # A twin from outside the family, or one that has left the inputs, may no longer survive.
     holds = (twins >= 0) & (twins < frozen)
     holds[holds] = (reasons[twins[holds]] == Reason.KEPT) | (record_of[twins[holds]] >= 0)
     reasons[copies[~holds]] = Reason.HELDOUT_RELATIVE
-    similarity = corpus.frozen_column("similarity", np.float64)[rows]
+    similarity = corpus.frozen_column(lambda frozen: frozen.similarity, np.float64)[rows]
     return record_of, Twins(copies[holds], twins[holds], similarity[holds])
 
 
@@ -56,7 +56,7 @@ def remove_relatives(
     relative_of = np.full(corpus.count, -1, np.int32)
     similarity = np.full(corpus.count, np.nan, np.float32)
 
-    groups = corpus.column("group", np.int64)
+    groups = corpus.groups()
     grouped = members[groups[members] != 0]
     found = positions_in(groups[grouped], groups)
     relative_of[found >= 0] = grouped[found[found >= 0]]

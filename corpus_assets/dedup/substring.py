@@ -9,37 +9,67 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corpus_assets.cleaning.cleaned_text import CleanedText
 from corpus_assets.cleaning.corpus import Block, Corpus
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
+from corpus_assets.dedup.duplicates import Duplicates
 from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.lexer import squeeze
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.kernels.windows import bucketed_windows, cut_windows
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
 
 SCRATCH_BYTES_PER_BYTE = 16
 
 
-def cut_repeats(context: Context, corpus: Corpus, fates: Entry) -> list[Entry]:
-    """For each block, the entry that holds its final text."""
+class CutInfo(Info):
+    bytes_cut: int
+
+
+class CutText(Entry[CutInfo]):
+    """A block's texts without the substrings that occur earlier."""
+
+    kind = "cut"
+    emptied = Column()  # per document: whether it survived dedup, and nothing is left of it
+
+
+class _Windows(Entry[Info]):
+    windows, edges = Column(), Column()
+
+
+class _Repeats(Entry[Info]):
+    positions = Column()
+
+
+FinalText = CleanedText | CutText
+
+
+def final_texts(context: Context, corpus: Corpus, duplicates: Duplicates) -> list[FinalText]:
+    """For each block, the entry that holds its text once `cut_repeats` has run."""
     settings = context.recipe.dedup.substring
-    if settings is None:
-        return [block.text for block in corpus.blocks]
-    width, sizes = settings.min_bytes, context.sizes
-    finals = [
-        context.cache.entry("cut", fates.key, width, number) if _is_cut(block) else block.text
+    return [
+        context.store.entry(CutText, duplicates.key, settings, number) if settings and _is_cut(block) else block.text
         for number, block in enumerate(corpus.blocks)
     ]
-    if all(entry.ready() for entry in finals):
-        return finals
+
+
+def cut_repeats(context: Context, corpus: Corpus, duplicates: Duplicates) -> None:
+    """Writes those of the `final_texts` that are missing."""
+    settings, finals = context.recipe.dedup.substring, final_texts(context, corpus, duplicates)
+    if settings is None or all(entry.ready() for entry in finals):
+        return
+    width, sizes = settings.min_bytes, context.sizes
     texts = [(number, block, rows) for number, (block, rows) in enumerate(corpus.ranges()) if not block.pretokenized]
-    bases = offsets_from([len(block.text.mapped("values")) for _, block, _ in texts]).tolist()
+    bases = offsets_from([len(block.text.values) for _, block, _ in texts]).tolist()
     buckets = bases[-1] * SCRATCH_BYTES_PER_BYTE // sizes.run_bytes + 1
-    jobs = [_Job(block.text, fates, rows, base, width) for (_, block, rows), base in zip(texts, bases, strict=False)]
-    context.cache.clear_scratch()
-    windows = [context.cache.scratch("windows", number) for number in range(len(jobs))]
-    repeats = [context.cache.scratch("repeats", bucket) for bucket in range(buckets)]
+    jobs = [
+        _Job(block.text, duplicates, rows, base, width) for (_, block, rows), base in zip(texts, bases, strict=False)
+    ]
+    context.store.clear_scratch()
+    windows = [context.store.entry(_Windows, "windows", number) for number in range(len(jobs))]
+    repeats = [context.store.entry(_Repeats, "repeats", bucket) for bucket in range(buckets)]
     context.run(
         "Hashing substrings",
         _hash_windows,
@@ -50,12 +80,11 @@ def cut_repeats(context: Context, corpus: Corpus, fates: Entry) -> list[Entry]:
     )
     tasks = [(finals[number], job, repeats, sizes.batch_bytes) for (number, _, _), job in zip(texts, jobs, strict=True)]
     context.run("Cutting repeats", _cut, [task for task in tasks if not task[0].ready()])
-    context.cache.clear_scratch()
-    return finals
+    context.store.clear_scratch()
 
 
-def bytes_cut(texts: list[Entry]) -> int:
-    return sum(text.info.get("bytes_cut", 0) for text in texts)
+def bytes_cut(texts: list[FinalText]) -> int:
+    return sum(text.info.bytes_cut for text in texts if isinstance(text, CutText))
 
 
 def _is_cut(block: Block) -> bool:
@@ -64,40 +93,40 @@ def _is_cut(block: Block) -> bool:
 
 @dataclass(frozen=True)
 class _Job:
-    text: Entry
-    fates: Entry
+    text: CleanedText
+    duplicates: Duplicates
     rows: slice
     base: int  # the position of the block's first byte among all text
     width: int
 
     def surviving(self) -> np.ndarray:
-        return self.fates.mapped("reason")[self.rows] == Reason.KEPT
+        return self.duplicates.reason[self.rows] == Reason.KEPT
 
 
 def _stretches(job: _Job, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The byte ranges of the survivors whose windows start in each stretch of `size` bytes."""
-    offsets, surviving = job.text.load("offsets"), job.surviving()
+    offsets, surviving = job.text.offsets, job.surviving()
     starts, ends = offsets[:-1][surviving], offsets[1:][surviving]
     for low in range(0, max(int(offsets[-1]), 1), size):
         rows = slice(np.searchsorted(ends, low, "right"), np.searchsorted(starts, low + size))
         yield np.maximum(starts[rows], low), np.minimum(ends[rows], low + size + job.width - 1)
 
 
-def _hash_windows(entry: Entry, job: _Job, buckets: int, size: int) -> None:
+def _hash_windows(entry: _Windows, job: _Job, buckets: int, size: int) -> None:
     written = 0
     with entry.create() as draft:
         for starts, ends in _stretches(job, size):
-            windows, edges = bucketed_windows(job.text.mapped("values"), starts, ends, job.width, buckets)
+            windows, edges = bucketed_windows(job.text.values, starts, ends, job.width, buckets)
             windows[:, 1] += np.uint64(job.base)
             draft.append(windows=windows, edges=edges[None, :] + written)
             written += len(windows)
 
 
-def _find_repeats(entry: Entry, hashed: list[Entry], bucket: int, width: int) -> None:
+def _find_repeats(entry: _Repeats, hashed: list[_Windows], bucket: int, width: int) -> None:
     parts = []
     for block in hashed:
-        windows = block.mapped("windows")
-        parts.append(np.concatenate([windows[a:b] for a, b in block.mapped("edges")[:, bucket : bucket + 2]]))
+        windows = block.windows
+        parts.append(np.concatenate([windows[a:b] for a, b in block.edges[:, bucket : bucket + 2]]))
     windows = np.concatenate(parts)
     del parts
     positions = windows[:, 1].view(np.int64)
@@ -107,18 +136,18 @@ def _find_repeats(entry: Entry, hashed: list[Entry], bucket: int, width: int) ->
         draft.append(positions=positions[repeated])
 
 
-def _cut(entry: Entry, job: _Job, repeats: list[Entry], batch_bytes: int) -> None:
+def _cut(entry: CutText, job: _Job, repeats: list[_Repeats], batch_bytes: int) -> None:
     surviving, start = job.surviving(), job.base
     removed = 0
     with entry.create() as draft:
         for first, texts in job.text.batches(batch_bytes):
             marked = np.zeros(len(texts.values), bool)
             for bucket in repeats:
-                positions = bucket.mapped("positions")
+                positions = bucket.positions
                 marked[positions[slice(*np.searchsorted(positions, [start, start + len(marked)]))] - start] = True
             start += len(marked)
             cut = cut_windows(texts, marked, job.width)
             removed += len(texts.values) - len(cut.values)
             draft.append_rows(cut)
             draft.append(emptied=surviving[first : first + len(cut)] & (squeeze(cut)[1] == 0))
-        draft.info["bytes_cut"] = removed
+        draft.info = CutInfo(bytes_cut=removed)

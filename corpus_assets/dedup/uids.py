@@ -18,9 +18,9 @@ def assign_uids(corpus: Corpus) -> np.ndarray:
     for block, rows in corpus.ranges():
         if block.piece:
             files, numbers = corpus.locate(np.arange(rows.start, rows.stop))
-            uids[rows] = scramble(scramble(numbers, seeds[files]), block.text.load("content")) >> np.uint64(1)
+            uids[rows] = scramble(scramble(numbers, seeds[files]), block.text.content) >> np.uint64(1)
         else:
-            uids[rows] = block.text.load("uid")
+            uids[rows] = block.frozen.uid
     make_unique(uids[corpus.frozen :])
     return uids
 

@@ -8,22 +8,26 @@ from pathlib import Path
 import dagster as dg
 import psutil
 
+from corpus_assets.defs import tags
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.lock import locked
 
-LOCATION = "corpus"  # as in workspace.yaml
-PROCESS_TAG = "corpus/process"
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 # Capturing would pass a command's progress through a file, `tail` and a watcher that prints a traceback on Ctrl-C.
+# The module is named as Dagster's manual names it for dagster.yaml.
 _UNCAPTURED = {
-    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+    "compute_logs": {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 }
 
 
-def open_instance() -> dg.DagsterInstance:
+def dagster_home() -> Path:
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-    home = Path(os.environ.get("DAGSTER_HOME") or data / "corpus-assets/dagster").expanduser().absolute()
-    os.environ["DAGSTER_HOME"] = str(home)
+    return Path(os.environ.get("DAGSTER_HOME") or data / "corpus-assets/dagster").expanduser().absolute()
+
+
+def open_instance() -> dg.DagsterInstance:
+    """The instance in `dagster_home`, which is created if it is new."""
+    home = dagster_home()
     try:
         # Two processes that create the databases at once break them.
         with locked([home], lambda _: None):
@@ -66,12 +70,12 @@ def process_tag(pid: int | None = None) -> str:
 def close_orphans(instance: dg.DagsterInstance) -> None:
     """Dagster's own monitoring does not see runs that it did not launch."""
     for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
-        tag = run.tags.get(PROCESS_TAG, "")
+        tag = run.tags.get(tags.PROCESS, "")
         if tag.startswith(f"{socket.gethostname()}/"):
             try:
                 alive = process_tag(int(tag.split("/")[1])) == tag
             except psutil.NoSuchProcess:
                 alive = False
             if not alive:
-                instance.add_run_tags(run.run_id, {"dagster/max_retries": "0"})
+                instance.add_run_tags(run.run_id, {tags.MAX_RETRIES: "0"})
                 instance.report_run_failed(run, "Its process has died. The next build resumes its work.")

@@ -7,29 +7,60 @@ from pathlib import Path
 
 import dagster as dg
 
-from corpus_assets.defs.graph import Prepare, recipe_assets
-from corpus_assets.defs.resources import builds, executor
+from corpus_assets.defs.asset import Asset
+from corpus_assets.defs.assets.cleaned_text import cleaned_text
+from corpus_assets.defs.assets.dedup_clusters import dedup_clusters
+from corpus_assets.defs.assets.document_tokens import document_tokens
+from corpus_assets.defs.assets.family_splits import family_splits
+from corpus_assets.defs.assets.raw_sources import raw_sources
+from corpus_assets.defs.assets.source_families import source_families
+from corpus_assets.defs.assets.token_binaries import token_binaries
+from corpus_assets.defs.assets.tokenizer import tokenizer
+from corpus_assets.defs.assets.verification_report import verification_report
+from corpus_assets.defs.resources import RESOURCES
 from corpus_assets.defs.schedules import refresh_schedule
+from corpus_assets.defs.sources import SourceObserver, observer_key, source_sensor, source_specs
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 
+_GRAPH = [
+    raw_sources,
+    cleaned_text,
+    dedup_clusters,
+    source_families,
+    tokenizer,
+    document_tokens,
+    family_splits,
+    token_binaries,
+    verification_report,
+]
 
-def recipe_definitions(recipe: Recipe, prepare: Prepare | None = None) -> dg.Definitions:
+
+def graph_of(recipe: Recipe) -> list[Asset]:
+    """The assets of the steps that the recipe has, each after those that it reads."""
+    return [asset for asset in _GRAPH if asset.used(recipe)]
+
+
+def recipe_definitions(recipe: Recipe, observer: type[SourceObserver] = SourceObserver) -> dg.Definitions:
+    """One recipe's assets, job, sensor and schedule, with their resources. It sets no executor for other jobs."""
+    graph = graph_of(recipe)
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):  # each backfill policy warns
-        sources, assets = recipe_assets(recipe, prepare)
+        assets = [asset.definition(recipe, graph) for asset in graph]
     description = "Builds and verifies a release. Choose all partitions; finished work is skipped."
-    job = dg.define_asset_job(
-        f"{recipe.name}_build", assets, description=description, executor_def=dg.in_process_executor
+    job = dg.define_asset_job(f"{recipe.name}_build", assets, description=description)
+    return dg.Definitions(
+        assets=[*source_specs(recipe), *assets],
+        jobs=[job],
+        schedules=[refresh_schedule(recipe, job)] if recipe.refresh else [],
+        sensors=[source_sensor(recipe)],
+        resources=RESOURCES | {observer_key(recipe): observer(recipe=str(recipe.file))},
     )
-    schedules = [refresh_schedule(recipe, job)] if recipe.refresh else []
-    return dg.Definitions(assets=[*sources, *assets], jobs=[job], schedules=schedules)
 
 
-def merged(parts: Iterable[dg.Definitions]) -> dg.Definitions:
-    # Steps share one run's lock and workers. The lineage page uses an implicit job, so its executor is set here.
-    shared = dg.Definitions(resources={"executor": executor, "builds": builds}, executor=dg.in_process_executor)
-    return dg.Definitions.merge(*parts, shared)
+def code_location(parts: Iterable[dg.Definitions]) -> dg.Definitions:
+    """The lineage page and Dagster's CLI use an implicit job, whose executor is the location's."""
+    return dg.Definitions.merge(*parts, dg.Definitions(executor=dg.in_process_executor))
 
 
 def definitions_for(files: Iterable[Path]) -> dg.Definitions:
@@ -44,7 +75,7 @@ def definitions_for(files: Iterable[Path]) -> dg.Definitions:
             parts.append(recipe_definitions(recipe))
         except CorpusError as error:
             parts.append(_broken(f"{re.sub(r'[^A-Za-z0-9_]', '_', file.stem)}_{number}", str(error)))
-    return merged(parts)
+    return code_location(parts)
 
 
 def _broken(name: str, message: str) -> dg.Definitions:

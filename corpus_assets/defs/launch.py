@@ -1,32 +1,58 @@
-"""Runs a recipe's job in this process, as `corpus build` does."""
+"""Runs a recipe's job in this process, as `corpus build` and `corpus_assets.build` do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import ClassVar, Self
 
 import dagster as dg
+from pydantic import PrivateAttr
 
-from corpus_assets.defs.event_log import lasting_connections
-from corpus_assets.defs.graph import all_partitions
-from corpus_assets.defs.instance import LOCATION, PROCESS_TAG, open_instance, process_tag
-from corpus_assets.defs.jobs import merged, recipe_definitions
-from corpus_assets.pipeline.run import Run
+from corpus_assets.defs import tags
+from corpus_assets.defs.instance import open_instance, process_tag
+from corpus_assets.defs.jobs import code_location, recipe_definitions
+from corpus_assets.defs.resources import Builds, Executor
+from corpus_assets.errors import CorpusError
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.reader import Release
+from corpus_assets.runtime.progress import Observer
+from corpus_assets.runtime.terminal import ProgressBars
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def execute_job(run: Run) -> None:
-    """Raises what the failing step raised."""
-    recipe = run.recipe
-    job = merged([recipe_definitions(recipe)]).resolve_job_def(f"{recipe.name}_build")
-    tags = {
-        PROCESS_TAG: process_tag(),
-        "dagster/max_retries": "0",
-        ".dagster/repository": f"__repository__@{LOCATION}",  # puts the run on the job's own Runs tab
-    }
-    with open_instance() as instance, lasting_connections(instance):
-        result = job.execute_in_process(
-            run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-            instance=instance,
-            tags=all_partitions(recipe) | tags,
-            resources={"builds": dg.ResourceDefinition.hardcoded_resource(lambda *_: run)},
-            raise_on_error=False,
-        )
-    if not result.success:
-        errors = [str(event.step_failure_data.error) for event in result.get_step_failure_events()]
-        interrupted = not errors or "InterruptedError" in errors[0]
-        raise KeyboardInterrupt if interrupted else run.error or RuntimeError(errors[0])
+class ShownBuilds(Builds):
+    """Also shows the progress on stderr."""
+
+    _bars: ProgressBars = PrivateAttr()
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        with ProgressBars() as self._bars, super().yield_for_execution(context):
+            yield self
+
+    def terminal(self) -> Observer:
+        return self._bars
+
+
+class CommandBuilds(ShownBuilds):
+    """For a process that the command has to itself."""
+
+    may_fork: ClassVar[bool] = True
+
+
+def execute_job(recipe: Recipe, executor: Executor, builds: Builds) -> Release:
+    """Materializes every partition of every asset in one run. Raises what the failing asset raised."""
+    job = code_location([recipe_definitions(recipe)]).resolve_job_def(f"{recipe.name}_build")
+    run_tags = tags.all_partitions(recipe) | tags.ON_JOB_PAGE | {tags.PROCESS: process_tag(), tags.MAX_RETRIES: "0"}
+    try:
+        with open_instance() as instance:
+            resources = {"executor": executor, "builds": builds}
+            result = job.execute_in_process(_QUIET, instance, tags=run_tags, resources=resources)
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None
+    except (dg.Failure, dg.DagsterError) as failure:
+        cause: BaseException | None = failure
+        while cause and not isinstance(cause, CorpusError):
+            cause = cause.__cause__
+        raise (cause or failure) from None
+    return result.asset_value([recipe.name, "verification_report"])

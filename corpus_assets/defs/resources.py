@@ -1,66 +1,82 @@
-"""The two resources: where work runs, and the builds that one Dagster run has open."""
+"""The resources: where work runs, the lock and workers that a run holds, and how a release reaches a user's asset."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, ClassVar, Self
 
 import dagster as dg
+from pydantic import Field, PrivateAttr
 
-from corpus_assets.defs.instance import PROCESS_TAG, close_orphans, process_tag
-from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.graph import steps_of
-from corpus_assets.pipeline.run import Request, Run
+from corpus_assets.defs import tags
+from corpus_assets.defs.instance import close_orphans, process_tag
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.reader import Release, open_release
+from corpus_assets.runtime.lock import locked
 from corpus_assets.runtime.progress import Observer
+from corpus_assets.runtime.workers import Workers, open_workers
 
-RunOpener = Callable[[Recipe, dg.AssetExecutionContext], Run]
-
-
-@dg.resource(
-    description="Where the parallel work of each step runs.",
-    config_schema={
-        "workers": dg.Field(dg.Noneable(int), None, description="Local processes; by default one per core."),
-        "cluster": dg.Field(
-            dg.Noneable(str), None, description="A Dask scheduler's address, in place of local processes."
-        ),
-    },
-)
-def executor(context: dg.InitResourceContext) -> dict[str, Any]:
-    return dict(context.resource_config)
+RELEASE_IO = "corpus_release"
+OUTPUT_FOLDER = "output folder"  # in the metadata of the asset whose value is the release
 
 
-@dg.resource(
-    description="Holds each recipe's lock and workers for the length of a run.",
-    config_schema={
-        "fresh": dg.Field(bool, False, description="Start over instead of continuing from the last release.")
-    },
-    required_resource_keys={"executor"},
-)
-def builds(init: dg.InitResourceContext) -> Iterator[RunOpener]:
-    runs: dict[str, Run] = {}
-    with ExitStack() as stack:
+class Executor(dg.ConfigurableResource):
+    """Where the parallel work of each asset runs."""
 
-        def open_run(recipe: Recipe, context: dg.AssetExecutionContext) -> Run:
-            if recipe.name not in runs:
-                close_orphans(context.instance)
-                context.instance.add_run_tags(context.run.run_id, {PROCESS_TAG: process_tag()})
-                selected = context.run.step_keys_to_execute or context.job_def.graph.node_names()
-                steps = [step for step in steps_of(recipe) if f"{recipe.name}__{step.name}" in selected]
-                keys = _partitions(recipe, context) if any(step.partitioned for step in steps) else set()
-                names = [step.name for step in steps]
-                request = Request(recipe, names, keys, **init.resource_config, **init.resources.executor)
-                runs[recipe.name] = stack.enter_context(Run(request, Observer()))
-            return runs[recipe.name]
-
-        yield open_run
+    workers: int | None = Field(default=None, description="Local processes; by default one per core.")
+    cluster: str | None = Field(default=None, description="A Dask scheduler's address, in place of local processes.")
 
 
-def _partitions(recipe: Recipe, context: dg.AssetExecutionContext) -> set[int]:
-    if context.has_partition_key:
-        return {int(context.partition_key)}
-    if not context.has_partition_key_range:
-        raise CorpusError(
-            f"this run has no partitions; choose some, such as the range 000...{recipe.partition_keys[-1]}"
-        )
-    span = context.partition_key_range
-    return set(range(int(span.start), int(span.end) + 1))
+class Builds(dg.ConfigurableResource):
+    """Holds each recipe's lock and workers for as long as a process runs its assets."""
+
+    fresh: bool = Field(default=False, description="Start over instead of continuing from the last release.")
+    may_fork: ClassVar[bool] = False
+    _held: ExitStack = PrivateAttr()
+    _workers: dict[str, Workers] = PrivateAttr()
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        self._workers = {}
+        with ExitStack() as self._held:
+            if (instance := context.instance) and (run := context.run):
+                close_orphans(instance)
+                if not run.tags.get(tags.PROCESS):  # taken off again, since a run may outlive this process
+                    instance.add_run_tags(run.run_id, {tags.PROCESS: process_tag()})
+                    self._held.callback(instance.add_run_tags, run.run_id, {tags.PROCESS: ""})
+            yield self
+
+    def terminal(self) -> Observer:
+        """Who hears of the progress, besides the run's log."""
+        return Observer()
+
+    def workers_for(self, recipe: Recipe, executor: Executor, observer: Observer) -> Workers:
+        """On the first call, waits for any other build of this output and takes its lock."""
+        if recipe.name not in self._workers:
+            # Workers start before the lock is taken, or they would inherit it, and end before it is given up.
+            lock = self._held.enter_context(ExitStack())
+            workers = self._held.enter_context(
+                open_workers(recipe.memory, executor.workers, executor.cluster, self.may_fork)
+            )
+            lock.enter_context(
+                locked(
+                    [recipe.output_folder, recipe.work_folder],
+                    lambda folder: observer.inform(f"Waiting for the other build that holds {folder}"),
+                )
+            )
+            self._workers[recipe.name] = workers
+        return self._workers[recipe.name]
+
+
+class ReleaseIO(dg.ConfigurableIOManager):
+    """Gives an asset that takes `verification_report` as its input the release that `latest` points to."""
+
+    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
+        """The release is on disk already."""
+
+    def load_input(self, context: dg.InputContext) -> Release:
+        assert context.upstream_output
+        return open_release(context.upstream_output.definition_metadata[OUTPUT_FOLDER])
+
+
+# One object for each key, since Dagster merges definitions that share a key only if they share its resource.
+RESOURCES = {"executor": Executor(), "builds": Builds(), RELEASE_IO: ReleaseIO()}

@@ -4,8 +4,11 @@ from typing import Any
 
 import dagster as dg
 
-from corpus_assets.defs.graph import all_partitions
+from corpus_assets.defs.instance import close_orphans
+from corpus_assets.defs.tags import all_partitions
 from corpus_assets.errors import CorpusError
+from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 
@@ -14,17 +17,13 @@ _ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED
 
 def refresh_schedule(recipe: Recipe, job: Any) -> dg.ScheduleDefinition:
     def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        from corpus_assets.defs.instance import close_orphans
-        from corpus_assets.pipeline.inputs import Inputs
-        from corpus_assets.pipeline.release.output_folder import Shelf
-
         close_orphans(context.instance)
         if context.instance.get_runs(dg.RunsFilter(job_name=job.name, statuses=_ACTIVE), limit=1):
             return dg.SkipReason("A build of this recipe is still running")
         now = load_recipe(recipe.file)  # the run will read it anew too
-        shelf = Shelf(now)
-        last = shelf.last_build()
-        if last.get("inputs_stamp") == Inputs(now).stamp() and (shelf.releases / last["id"]).exists():
+        output_folder = OutputFolder(now)
+        last = output_folder.last_build()
+        if last.get("inputs_stamp") == Inputs(now).stamp() and (output_folder.releases / last["id"]).exists():
             return dg.SkipReason(f"No input or setting has changed since release {last['id']}")
         return dg.RunRequest(tags=all_partitions(now))
 

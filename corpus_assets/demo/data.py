@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from corpus_assets.demo.local_text import code_files, descriptions, documented_functions
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.sections import TokenizerSettings
 from corpus_assets.runtime.files import unfinished_name
+from corpus_assets.tokenizer.settings import TokenizerSettings
 
 _FILES_PER_SOURCE = 4
 

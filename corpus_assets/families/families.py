@@ -1,26 +1,42 @@
 """Families: the connected components of groups and of the ties that dedup found, removed copies included."""
 
+from typing import Self
+
 import numpy as np
 
 from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.context import Context
+from corpus_assets.dedup.duplicates import Duplicates
 from corpus_assets.kernels.components import Components
 from corpus_assets.kernels.keys import first_equal
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
 
 NO_FAMILY = -1
 
 
-def join_families(context: Context, corpus: Corpus, fates: Entry) -> Entry:
-    """Columns per document: family (the uid of its first document), root (that document), and opens_group.
+class FamiliesInfo(Info):
+    families: int
+    groups: int
+    links: int
+    largest_family_documents: int
 
-    Per tie that joined two families: link, link_kind.
-    """
-    entry = context.cache.entry("families", fates.key)
-    if entry.ready():
-        return entry
-    linked, records = fates.load("linked"), fates.load("record")
-    groups = corpus.column("group", np.int64)
+
+class Families(Entry[FamiliesInfo]):
+    kind = "families"
+    family, root = Column(), Column()  # per document: the uid of its family's first document, and that document
+    opens_group = Column()  # per document: whether it is the first of a named group
+    link, link_kind = Column(), Column()  # per tie that joined two families
+
+    @classmethod
+    def of(cls, context: Context, duplicates: Duplicates) -> Self:
+        return context.store.entry(cls, duplicates.key)
+
+
+def join_families(entry: Families, corpus: Corpus, duplicates: Duplicates) -> None:
+    """Writes `entry`, from the documents' groups and the ties that dedup found."""
+    linked, records = duplicates.linked, duplicates.record
+    groups = corpus.groups()
     listed = linked.copy()
     listed[: corpus.frozen] = True
     grouped = np.flatnonzero(listed & (groups != 0)).astype(np.int32)
@@ -32,21 +48,20 @@ def join_families(context: Context, corpus: Corpus, fates: Entry) -> Entry:
     components = Components(corpus.count)
     components.join(np.stack([first, grouped], axis=1))
     del first, grouped
-    links = fates.load("link")
+    links = duplicates.link
     joined = components.join(links)
     root = components.roots()
-    family = fates.mapped("uid")[root]
+    family = duplicates.uid[root]
     family[~linked] = NO_FAMILY
-    family[: corpus.frozen] = corpus.frozen_column("family", np.int64)
+    family[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.family, np.int64)
     family[records[records >= 0]] = family[: corpus.frozen][records >= 0]
     sizes = np.bincount(root[linked])
     with entry.create() as draft:
         draft.append(family=family, root=root, opens_group=opens_group)
-        draft.append(link=links[joined], link_kind=fates.load("link_kind")[joined])
-        draft.info.update(
+        draft.append(link=links[joined], link_kind=duplicates.link_kind[joined])
+        draft.info = FamiliesInfo(
             families=int(np.count_nonzero(sizes)) + len(np.unique(family[: corpus.frozen])),
             groups=int(opens_group.sum()),
             links=int(joined.sum()),
             largest_family_documents=int(sizes.max(initial=0)),
         )
-    return entry

@@ -10,7 +10,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.file_access import reading, require_unchanged
 from corpus_assets.kernels.batches import batched_by_weight
 from corpus_assets.readers.files import InputFile, open_raw
-from corpus_assets.recipe.sources import Files
+from corpus_assets.readers.settings import Files
 from corpus_assets.runtime.files import read_sealed, write_sealed
 
 _TASK_BYTES = 32_000_000

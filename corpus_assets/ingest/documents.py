@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.ingest.columns import as_column, concatenated
 from corpus_assets.ingest.file_access import require_unchanged
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.operators.protocol import RESERVED_COLUMNS, ROW
 from corpus_assets.readers.fields import as_ids, as_label, as_text, render_chat
 from corpus_assets.readers.files import Records, Span
 from corpus_assets.readers.registry import read_records
@@ -23,6 +25,7 @@ _RECORD_COST = 64
 class Documents:
     payload: Ragged  # UTF-8 bytes, or token ids
     labels: dict[str, Ragged]  # by field
+    columns: dict[str, pa.Array]  # the fields that the source keeps
     problems: dict[int, str]
     repaired: int
 
@@ -77,7 +80,7 @@ def _records(span: Span, source: Source, batch_bytes: int, tally: Tally) -> Iter
 
 def _documents(records: Records, source: Source, largest_id: int) -> Documents:
     def column(name: str) -> Any:
-        return records.columns[name] if name in records.columns else pa.nulls(records.count, pa.large_string())
+        return records.columns[name] if name in records.columns else [None] * records.count
 
     problems = records.problems
     repaired: set[int] = set()
@@ -91,7 +94,9 @@ def _documents(records: Records, source: Source, largest_id: int) -> Documents:
         problems.update(dict.fromkeys(oversized.tolist(), too_large(source.max_record_bytes)))
     names = dict.fromkeys([source.solution, source.derived_from, group_field(source)])
     labels = {name: as_label(column(name), name, problems) for name in names if name is not None}
-    return Documents(payload, labels, problems, len(repaired))
+    kept = records.columns if source.keep == "all" else source.kept_fields
+    columns = {name: as_column(column(name)) for name in kept if name not in ("", source.payload, *RESERVED_COLUMNS)}
+    return Documents(payload, labels, columns, problems, len(repaired))
 
 
 def group_field(source: Source) -> str | None:
@@ -111,6 +116,14 @@ def _joined(held: list[Documents]) -> Documents:
     return Documents(
         Ragged.joined([part.payload for part in parts]),
         {name: Ragged.joined([part.labels[name] for part in parts]) for name in parts[0].labels},
+        _joined_columns(parts),
         {start + row: text for start, part in zip(starts, parts, strict=False) for row, text in part.problems.items()},
         sum(part.repaired for part in parts),
     )
+
+
+def _joined_columns(parts: list[Documents]) -> dict[str, pa.Array]:
+    if not any(part.columns for part in parts):
+        return {}
+    joined = concatenated([pa.table({ROW: pa.nulls(len(part.payload))} | part.columns) for part in parts])
+    return {name: joined[name].combine_chunks() for name in joined.column_names if name != ROW}

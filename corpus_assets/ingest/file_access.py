@@ -6,7 +6,7 @@ from typing import TypeVar
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.remote import remote_stamp, retrying
 from corpus_assets.readers.files import InputFile
-from corpus_assets.recipe.sources import Files
+from corpus_assets.readers.settings import Files
 from corpus_assets.runtime.files import stamp
 
 Result = TypeVar("Result")

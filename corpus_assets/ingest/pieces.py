@@ -11,6 +11,7 @@ from corpus_assets.ingest.source_files import ListedSource
 from corpus_assets.readers.files import Span
 from corpus_assets.readers.registry import divisible, read_records
 from corpus_assets.recipe.sources import Source
+from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Entry
 
 PIECE_BYTES = 16_000_000
@@ -58,6 +59,14 @@ def pieces_of(source: ListedSource, spans: list[Span]) -> Iterator[Piece]:
             bundle = []
 
 
+class CountInfo(Info):
+    records: int
+
+
+class RecordCount(Entry[CountInfo]):
+    kind = "counts"
+
+
 def within_limit(context: Context, source: ListedSource, spans: list[Span]) -> list[Span]:
     """The spans that hold the first `max_documents` records. Later files are never opened."""
     settings = source.settings
@@ -68,18 +77,21 @@ def within_limit(context: Context, source: ListedSource, spans: list[Span]) -> l
     while left and len(kept) < len(spans):
         wave = spans[len(kept) : len(kept) + max(context.workers.count, min(len(kept), 64))]
         entries = [
-            context.cache.entry("counts", span.file.location, span.file.stamp, span.start, settings) for span in wave
+            context.store.entry(
+                RecordCount, span.file.location, span.file.stamp, span.start, settings.reading(), settings.max_documents
+            )
+            for span in wave
         ]
         tasks = [(entry, span, settings, context.sizes.batch_bytes) for entry, span in zip(entries, wave, strict=True)]
         context.run(f"Counting {settings.name}", _count, [task for task in tasks if not task[0].ready()])
         for entry, span in zip(entries, wave, strict=True):
             if left:
-                kept.append(span._replace(limit=left) if entry.info["records"] >= left else span)
-                left -= min(entry.info["records"], left)
+                kept.append(span._replace(limit=left) if entry.info.records >= left else span)
+                left -= min(entry.info.records, left)
     return kept
 
 
-def _count(entry: Entry, span: Span, settings: Source, batch_bytes: int) -> None:
+def _count(entry: RecordCount, span: Span, settings: Source, batch_bytes: int) -> None:
     def count() -> int:
         total = 0
         for records in read_records(span, settings, [settings.payload], batch_bytes):
@@ -89,4 +101,4 @@ def _count(entry: Entry, span: Span, settings: Source, batch_bytes: int) -> None
         return total
 
     with entry.create() as draft:
-        draft.info["records"] = reading(span.file, settings, count)
+        draft.info = CountInfo(records=reading(span.file, settings, count))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from corpus_assets.errors import DISK_FULL, CorpusError
+from corpus_assets.errors import DISK_FULL, CorpusError, TransientError
 from corpus_assets.readers.files import Match
 from corpus_assets.readers.registry import ReadFailure
 
@@ -32,7 +32,8 @@ def retrying(where: str, options: dict[str, Any], action: Callable[[], Result]) 
             if attempt == ATTEMPTS or isinstance(error, FileNotFoundError | PermissionError):
                 cause = f"{where}: {type(error).__name__}: {error}; check the address, the network and the credentials"
                 message = f"{error if isinstance(error, ReadFailure) else cause} (tried {attempt} times)"
-                raise CorpusError(_without_secrets(message, options)) from None
+                lasting = isinstance(error, FileNotFoundError | PermissionError)
+                raise (CorpusError if lasting else TransientError)(_without_secrets(message, options)) from None
         time.sleep(FIRST_PAUSE * 2 ** (attempt - 1))
     raise AssertionError("unreachable")
 

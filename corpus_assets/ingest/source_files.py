@@ -11,9 +11,10 @@ from corpus_assets.ingest.local import list_local
 from corpus_assets.ingest.remote import list_remote
 from corpus_assets.readers.files import InputFile, Match
 from corpus_assets.readers.registry import format_of
+from corpus_assets.readers.settings import Files
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.recipe.sources import Files, Source
-from corpus_assets.release.layout import MANIFEST, Release, parts_in
+from corpus_assets.recipe.sources import Source
+from corpus_assets.release.layout import MANIFEST, ReleaseFolder, parts_in
 
 Settings = TypeVar("Settings", bound=Files)
 _NOTE = re.compile(
@@ -140,7 +141,7 @@ def _paired(files: list[InputFile], settings: Files, base: Path) -> list[InputFi
 
 def _release_files(recipe: Recipe, source: Source) -> tuple[Source, list[InputFile]]:
     """The train split alone, so that the release's heldouts stay usable."""
-    release = Release.open(recipe.resolve(str(source.release)))
+    release = ReleaseFolder.open(recipe.resolve(str(source.release)))
     output = release.output("megatron", "parquet", "flat", "nanotron")
     format = "flat" if output["format"] == "nanotron" else output["format"]
     given = str(source.release)

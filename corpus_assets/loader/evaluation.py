@@ -11,7 +11,7 @@ import numpy as np
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.megatron import map_tokens
-from corpus_assets.release.layout import Release, parts_in
+from corpus_assets.release.layout import ReleaseFolder, parts_in
 
 Folder = str | os.PathLike[str]
 
@@ -43,9 +43,9 @@ class Score:
         return self.nll / math.log(2) / self.bytes if self.bytes else math.nan
 
 
-def _open(folder: Folder, split: str) -> tuple[Release, dict[str, Any]]:
+def _open(folder: Folder, split: str) -> tuple[ReleaseFolder, dict[str, Any]]:
     try:
-        release = Release.open(os.fspath(folder))
+        release = ReleaseFolder.open(os.fspath(folder))
         output = release.output("megatron")
     except CorpusError as error:
         raise ValueError(str(error)) from None

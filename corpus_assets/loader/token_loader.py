@@ -12,7 +12,7 @@ import numpy as np
 from corpus_assets.errors import CorpusError
 from corpus_assets.loader.permutation import permuted
 from corpus_assets.outputs.megatron import map_tokens
-from corpus_assets.release.layout import Release, own_manifest, read_manifest
+from corpus_assets.release.layout import ReleaseFolder, own_manifest, read_manifest
 
 _ORDER_BLOCK = 4096
 
@@ -121,7 +121,7 @@ class TokenLoader:
 def _open_manifest(path: Path) -> tuple[Path, dict[str, Any]]:
     try:
         if path.is_dir():
-            release = Release.open(path)
+            release = ReleaseFolder.open(path)
             path = release.folder / own_manifest(release.output("megatron"))
         # Only the folder is resolved: in the Hub's cache, each file is a link to a blob elsewhere.
         file = path.parent.resolve() / path.name

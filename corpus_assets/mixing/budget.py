@@ -35,7 +35,7 @@ def apply_budget(
     strata = _strata(corpus, len(names))
     supply = [sum(int(lengths[rows].sum(dtype=np.int64)) for rows in own) for own in strata]
     frozen = np.zeros(len(corpus.source_names), np.int64)
-    np.add.at(frozen, corpus.frozen_column("source", np.int16), lengths[: corpus.frozen])
+    np.add.at(frozen, corpus.frozen_column(lambda frozen: frozen.source, np.int16), lengths[: corpus.frozen])
     if budget.shares:
         retired = int(frozen[len(names) :].sum())
         targets = apportion(budget.tokens - retired, [budget.shares[name] for name in names])

@@ -10,11 +10,22 @@ from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import positions_in, sum_by
 from corpus_assets.mixing.budget import apportion
 from corpus_assets.recipe.sections import Split
-from corpus_assets.release.layout import SMALL, SPLITS, TEST, VALIDATION, Json
+from corpus_assets.release.layout import SMALL, SPLITS, TEST, VALIDATION
 from corpus_assets.runtime.fingerprint import stable_number
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.info import Info
+from corpus_assets.tokens.vocabularies import StoredTokenizer
 
 TOLERANCE = 0.03
+
+
+class Quota(Info):
+    """The tokens that one split wanted of one source, and those that it got."""
+
+    split: str
+    source: str
+    quota: int
+    tokens: int
+    shortfall: str | None = None  # the cause, if the quota is missed
 
 
 class Kept(NamedTuple):
@@ -26,22 +37,24 @@ class Kept(NamedTuple):
     roots: np.ndarray
 
 
-def seen_by_tokenizer(corpus: Corpus, uids: np.ndarray, roots: np.ndarray, tokenizer: Entry | None) -> np.ndarray:
+def seen_by_tokenizer(
+    corpus: Corpus, uids: np.ndarray, roots: np.ndarray, tokenizer: StoredTokenizer | None
+) -> np.ndarray:
     """Marks the roots of the families that the tokenizer's sample drew on, even if their files have since moved."""
     barred = np.zeros(corpus.count, bool)
-    if tokenizer and tokenizer.has("uid"):
-        text_keys = corpus.gather(lambda block: block.text.mapped("text_digest")[:, 0], np.uint64)
-        barred[roots[positions_in(tokenizer.load("text_key"), text_keys) >= 0]] = True
+    if tokenizer and tokenizer.info.sample:
+        text_keys = corpus.gather(lambda block: block.text.text_digest[:, 0], np.uint64)
+        barred[roots[positions_in(tokenizer.text_key, text_keys) >= 0]] = True
         del text_keys
-        barred[roots[positions_in(tokenizer.load("uid"), uids) >= 0]] = True
-        groups = np.setdiff1d(tokenizer.load("group_key"), [0])
-        barred[roots[positions_in(groups, corpus.column("group", np.int64)) >= 0]] = True
+        barred[roots[positions_in(tokenizer.uid, uids) >= 0]] = True
+        groups = np.setdiff1d(tokenizer.group_key, [0])
+        barred[roots[positions_in(groups, corpus.groups()) >= 0]] = True
     return barred
 
 
 def choose_heldouts(
     settings: Split, seed: int, kept: Kept, barred: np.ndarray, names: list[str], split: np.ndarray
-) -> tuple[np.ndarray, list[Json]]:
+) -> tuple[np.ndarray, list[Quota]]:
     """Moves families in `split`. Returns the documents of validation-small, and each quota with its result."""
     supply = sum_by(kept.sources, kept.lengths, len(names))
     documents = np.flatnonzero((kept.lengths > 0) & ~barred[kept.roots]).astype(np.int32)
@@ -84,10 +97,15 @@ def choose_heldouts(
     return small, plan + _results(SMALL, names, quotas, filled, ["no further validation document fits"] * len(names))
 
 
-def _results(split: str, names: list[str], quotas: np.ndarray, filled: np.ndarray, causes: list[str]) -> list[Json]:
+def _results(split: str, names: list[str], quotas: np.ndarray, filled: np.ndarray, causes: list[str]) -> list[Quota]:
     return [
-        {"split": split, "source": name, "quota": quota, "tokens": tokens}
-        | ({"shortfall": cause} if tokens < quota * (1 - TOLERANCE) else {})
+        Quota(
+            split=split,
+            source=name,
+            quota=quota,
+            tokens=tokens,
+            shortfall=cause if tokens < quota * (1 - TOLERANCE) else None,
+        )
         for name, quota, tokens, cause in zip(names, quotas.tolist(), filled.tolist(), causes, strict=True)
         if quota
     ]

@@ -1,37 +1,51 @@
 """The global split step: which documents the release holds, how long they are, and in which split."""
 
+from typing import Self
+
 import numpy as np
 
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
 from corpus_assets.dedup.duplicates import nothing_left
+from corpus_assets.dedup.substring import CutText
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import token_sums
 from corpus_assets.mixing.budget import apply_budget
-from corpus_assets.mixing.heldouts import Kept, choose_heldouts, seen_by_tokenizer
+from corpus_assets.mixing.heldouts import Kept, Quota, choose_heldouts, seen_by_tokenizer
 from corpus_assets.release.layout import TRAIN
-from corpus_assets.runtime.store import Entry
-from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 NO_SPLIT = -1
 
 
-def select(context: Context, data: Tokenized, heldouts_frozen: bool) -> Entry:
-    """Columns per document: reason, split, length. `small` lists the documents of validation-small.
+class SelectionInfo(Info):
+    quotas: list[Quota]
 
-    Per truncated document, in order: truncated, and the truncated_checksum and truncated_bytes of what is left.
-    """
+
+class Selection(Entry[SelectionInfo]):
+    kind = "splits"
+    reason, split, length = Column(), Column(), Column()  # per document
+    small = Column()  # the documents of validation-small
+    # Per document that the budget cut short, in order: its number, and the checksum and size of what is left.
+    truncated, truncated_checksum, truncated_bytes = Column(), Column(), Column()
+
+    @classmethod
+    def of(cls, context: Context, data: Tokenized, heldouts_frozen: bool) -> Self:
+        recipe = context.recipe
+        settings = [recipe.budget, recipe.split, recipe.seed, heldouts_frozen, data.framing.describe()]
+        barring = data.tokenizer and data.tokenizer.info.sample
+        return context.store.entry(cls, data.families.key, [tokens.key for tokens in data.tokens], barring, settings)
+
+
+def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen: bool) -> None:
+    """Writes `entry`: applies the budget, and chooses the heldouts unless they are frozen."""
     recipe, corpus = context.recipe, data.corpus
-    settings = [recipe.budget, recipe.split, recipe.seed, heldouts_frozen, data.framing.describe()]
-    barring = data.tokenizer and data.tokenizer.info.get("sample")
-    entry = context.cache.entry("splits", data.families.key, [tokens.key for tokens in data.tokens], barring, settings)
-    if entry.ready():
-        return entry
-    uids = data.fates.mapped("uid")
+    uids = data.duplicates.uid
     reasons, full = _after_tokenizing(data)
     lengths = full.copy()
-    lengths[: corpus.frozen] = corpus.frozen_column("length", np.int32)
+    lengths[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.length, np.int32)
     if recipe.budget:
         apply_budget(recipe, corpus, uids, reasons, lengths, len(data.framing))
     kept = reasons == Reason.KEPT
@@ -40,10 +54,10 @@ def select(context: Context, data: Tokenized, heldouts_frozen: bool) -> Entry:
     del full
 
     split = np.where(kept, np.int8(TRAIN), np.int8(NO_SPLIT))
-    split[: corpus.frozen] = corpus.frozen_column("split", np.int8)
-    small, plan = np.flatnonzero(corpus.frozen_column("small", bool)), None
+    split[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.split, np.int8)
+    small, plan = np.flatnonzero(corpus.frozen_column(lambda frozen: frozen.small, bool)), list[Quota]()
     if recipe.split and not heldouts_frozen:
-        columns = Kept(uids, corpus.sources(), lengths, data.families.load("root"))
+        columns = Kept(uids, corpus.sources(), lengths, data.families.root)
         if (asked := recipe.split.validation + recipe.split.test) >= (total := int(lengths.sum(dtype=np.int64))):
             raise CorpusError(
                 f"split: validation and test ask for {asked:,} tokens, and the corpus has {total:,}; lower them"
@@ -55,20 +69,18 @@ def select(context: Context, data: Tokenized, heldouts_frozen: bool) -> Entry:
     with entry.create() as draft:
         draft.append(reason=reasons, split=split, length=lengths, small=small, truncated=truncated)
         draft.append(**_what_is_left(data, truncated, lengths[truncated] - len(data.framing)))
-        draft.info["plan"] = plan
-    return entry
+        draft.info = SelectionInfo(quotas=plan)
 
 
 def _after_tokenizing(data: Tokenized) -> tuple[np.ndarray, np.ndarray]:
-    reasons = data.fates.load("reason")
+    reasons = data.duplicates.reason.copy()
     lengths = np.empty(data.corpus.count, np.int32)
     for (block, rows), text, tokens in zip(data.corpus.ranges(), data.texts, data.tokens, strict=True):
         lengths[rows] = tokens.lengths() + len(data.framing)
         late = np.where(lengths[rows] == 0, np.uint8(Reason.EMPTY), np.uint8(Reason.KEPT))
-        if tokens.has("control_row"):
-            late[tokens.load("control_row")] = Reason.CONTROL_TOKEN
-        if text.has("emptied"):
-            late[text.load("emptied")] = Reason.SUBSTRING_DUPLICATE
+        late[tokens.control_row] = Reason.CONTROL_TOKEN
+        if isinstance(text, CutText):
+            late[text.emptied] = Reason.SUBSTRING_DUPLICATE
         if block.piece:
             reasons[rows] = np.where(reasons[rows] == Reason.KEPT, late, reasons[rows])
     return reasons, lengths
@@ -76,7 +88,7 @@ def _after_tokenizing(data: Tokenized) -> tuple[np.ndarray, np.ndarray]:
 
 def _what_is_left(data: Tokenized, truncated: np.ndarray, bodies: np.ndarray) -> dict[str, np.ndarray]:
     checksums, sizes = np.zeros(len(truncated), np.uint32), np.zeros(len(truncated), np.int32)
-    decoder = Vocabulary.read(data.tokenizer.path).tokenizer if data.tokenizer and len(truncated) else None
+    decoder = data.tokenizer.vocabulary().tokenizer if data.tokenizer and len(truncated) else None
     for number, rows, place in data.corpus.by_block(truncated):
         left = data.tokens[number].take(rows, bodies[place])
         checksums[place] = token_sums(left)

@@ -1,19 +1,15 @@
-"""A user's own filters and mappers, named in the recipe by import path."""
+"""Imports a user's module from beside the recipe, and notices when its code changes."""
 
 import ast
 import importlib
 import sys
 import threading
-from collections.abc import Callable
 from functools import lru_cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from corpus_assets.errors import CorpusError
-from corpus_assets.recipe.sections import Custom
 from corpus_assets.runtime.files import sha256_of
 from corpus_assets.runtime.fingerprint import fingerprint
 
@@ -57,17 +53,16 @@ def _own_modules(module: str, base: Path) -> dict[str, Path]:
     return found
 
 
-def code_digest(step: Custom, base: Path) -> str:
-    """Changes when the step's code does."""
-    name = step.target[0]
+def code_digest(name: str, base: Path, key: str) -> str:
+    """Changes when the module `name`, or one of the user's that it imports, does. `key` is named in errors."""
     if not (modules := _own_modules(name, base)):
-        _import(name, base, "")  # an editable install has a finder of its own
+        _import(name, base, "", key)  # an editable install has a finder of its own
         modules = {name: Path(sys.modules[name].__file__ or "")}
     return fingerprint({module: sha256_of(file) for module, file in modules.items()})
 
 
 @lru_cache(maxsize=128)
-def _import(module: str, base: Path, digest: str) -> Any:
+def _import(module: str, base: Path, digest: str, key: str) -> Any:
     """A worker may outlive an edit, so the module is imported anew for each `digest`."""
     for name in _own_modules(module, base):
         sys.modules.pop(name, None)
@@ -78,31 +73,17 @@ def _import(module: str, base: Path, digest: str) -> Any:
         return importlib.import_module(module)
     except (Exception, SystemExit) as error:
         raise CorpusError(
-            f"clean.custom: cannot import {module} ({type(error).__name__}: {error}); "
-            "put it beside the recipe or install it"
+            f"{key}: cannot import {module} ({type(error).__name__}: {error}); put it beside the recipe or install it"
         ) from None
     finally:
         sys.dont_write_bytecode = wrote
         sys.path.remove(str(base))
 
 
-def run_custom(step: Custom, base: Path, digest: str, texts: pa.Array) -> pa.Array:
-    """A filter's booleans, or a mapper's texts. A null drops the document."""
-    module, name = step.target
+def imported(module: str, name: str, base: Path, digest: str, key: str) -> Any:
+    """The function or class `name`, from the module as it was when it had this `code_digest`."""
     with _IMPORTING:
-        function: Callable[..., Any] | None = getattr(_import(module, base, digest), name, None)
-    if function is None:
-        raise CorpusError(f"clean.custom: {module} has no function {name}; correct the name")
-    kind, blank = (pa.bool_(), False) if step.filter else (pa.large_string(), "")
-    try:
-        result = function(texts, **step.options)
-        result = result.combine_chunks() if isinstance(result, pa.ChunkedArray) else pa.array(result)
-    except (Exception, SystemExit) as error:
-        raise CorpusError(f"clean.custom: {module}:{name} failed with {type(error).__name__}: {error}") from None
-    fitting = [pa.bool_()] if step.filter else [pa.string(), pa.large_string(), pa.string_view()]
-    if len(result) != len(texts) or result.type not in [*fitting, pa.null()]:
-        raise CorpusError(
-            f"clean.custom: {module}:{name} gave {len(result)} values of type {result.type} for {len(texts)} texts; "
-            f"it must give one {'boolean' if step.filter else 'string'} for each"
-        )
-    return result.cast(kind).fill_null(blank)
+        found = getattr(_import(module, base, digest, key), name, None)
+    if found is None:
+        raise CorpusError(f"{key}: {module} has no function {name}; correct the name")
+    return found

@@ -1,7 +1,6 @@
 """Which release a build continues from, and what it must keep of it."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +8,9 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json, Release
-from corpus_assets.runtime.files import sha256_of
+from corpus_assets.release.layout import Json, ReleaseFolder
+from corpus_assets.runtime.files import remembered_sha256
+from corpus_assets.runtime.progress import Observer
 
 _INHERITED = (
     release.MANIFEST,
@@ -28,7 +28,7 @@ _FRESH = "build with --fresh to start over, with new heldouts that earlier model
 @dataclass(frozen=True)
 class Continuation:
     settings: Json  # those that the next build must honour
-    previous: Release | None = None
+    previous: ReleaseFolder | None = None
     same_tokenizer: bool = False
     same_split: bool = False  # no document is newly held out
 
@@ -46,37 +46,46 @@ class Continuation:
         return f"Continuing from {self.previous.folder}" + (f", with the same {' and '.join(kept)}" if kept else "")
 
 
-def latest_release(recipe: Recipe) -> Release | None:
+def latest_release(recipe: Recipe) -> ReleaseFolder | None:
     """A copy can lose the link, and starting over then would leak, so the newest release stands in."""
     link = recipe.output_folder / "latest"
     if not os.path.lexists(link):
         finished = recipe.output_folder.glob(f"releases/[0-9]*/{release.CHECKSUMS}")
         newest = max(finished, key=lambda file: (file.parent.name[:4], file.stat().st_mtime_ns), default=None)
-        return Release.open(newest.parent) if newest else None
+        return ReleaseFolder.open(newest.parent) if newest else None
     try:
-        return Release.open(link)
+        return ReleaseFolder.open(link)
     except CorpusError as error:
         raise CorpusError(f"{link} is not a whole release ({error}); restore it, or {_FRESH}") from None
 
 
-def extended_release(recipe: Recipe) -> Release | None:
+def extended_release(recipe: Recipe) -> ReleaseFolder | None:
     try:
-        return Release.open(recipe.resolve(recipe.extends)) if recipe.extends else None
+        return ReleaseFolder.open(recipe.resolve(recipe.extends)) if recipe.extends else None
     except CorpusError as error:
         raise CorpusError(f"extends: {error}") from None
 
 
-def previous_release(recipe: Recipe, warn: Callable[[str], None]) -> Release | None:
+def previous_release(recipe: Recipe) -> ReleaseFolder | None:
     """`latest`, unless `extends` names a release that it was not built under."""
     latest, extended = latest_release(recipe), extended_release(recipe)
-    if latest and extended:
-        if extended.id in [*latest.manifest["lineage"], latest.id, latest.manifest["extends"]]:
-            return latest
-        warn(f"extends names release {extended.id}, so the heldouts of this output's release {latest.id} are given up")
+    if latest and extended and extended.id in [*latest.manifest["lineage"], latest.id, latest.manifest["extends"]]:
+        return latest
     return extended or latest
 
 
-def continue_from(previous: Release | None, inputs: Inputs) -> Continuation:
+def announce(continuation: Continuation, recipe: Recipe, observer: Observer) -> None:
+    """Says what the build continues from, and warns if `extends` sets this output's own heldouts aside."""
+    previous = continuation.previous
+    if previous and recipe.extends and (latest := latest_release(recipe)) and latest.id != previous.id:
+        observer.warn(
+            f"extends names release {previous.id}, so the heldouts of this output's release {latest.id} are given up"
+        )
+    observer.inform(continuation.summary())
+
+
+def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuation:
+    """Raises if the recipe was edited in a way that the heldouts of `previous` cannot honour."""
     now = _frozen_settings(inputs.recipe.settings(), inputs.ingredients)
     if previous is None:
         return Continuation(now)
@@ -91,7 +100,7 @@ def continue_from(previous: Release | None, inputs: Inputs) -> Continuation:
     return Continuation(now, previous, same_tokenizer) if edited else continuation
 
 
-def edit_refused(key: str, previous: Release) -> CorpusError:
+def edit_refused(key: str, previous: ReleaseFolder) -> CorpusError:
     return CorpusError(
         f"{key}: it has changed since release {previous.id}, whose frozen heldouts cannot honour that; "
         f"undo the edit, or {_FRESH}"
@@ -102,9 +111,11 @@ def _frozen_settings(settings: Json, ingredients: Json) -> Json:
     """What decides the heldouts' tokens and kin. A local tokenizer counts by its content, not by its path."""
     clean = settings.get("clean", {})
     trash = clean["trash"] | {"tokenizer": ingredients["trash"]} if "trash" in clean else None
+    own_steps = {source["name"]: source["steps"] for source in settings["sources"] if "steps" in source}
+    steps = {"steps": [settings.get("steps"), own_steps, ingredients["steps"]]} if "steps" in ingredients else {}
     frozen = {
         "tokenizer": settings.get("tokenizer", {}) | {"load": ingredients["tokenizer"]},
-        "clean": clean | {"trash": trash, "code": ingredients["custom"]},
+        "clean": clean | {"trash": trash, "code": ingredients["custom"]} | steps,
         **{key: settings.get(key) or None for key in ("seed", "dedup", "families", "split")},
     }
     for source in settings["sources"]:
@@ -112,11 +123,11 @@ def _frozen_settings(settings: Json, ingredients: Json) -> Json:
     return frozen
 
 
-def _require_intact(previous: Release) -> None:
+def _require_intact(previous: ReleaseFolder) -> None:
     name = release.CHECKSUMS
     try:
         for name, checksum in release.read_checksums(previous.folder).items():
-            if name.startswith(_INHERITED) and sha256_of(previous.folder / name) != checksum:
+            if name.startswith(_INHERITED) and remembered_sha256(previous.folder / name) != checksum:
                 raise OSError
     except OSError:
         raise CorpusError(

@@ -1,15 +1,14 @@
-"""Everything outside the recipe that a build depends on, as found at its start."""
+"""Everything outside the recipe that a build depends on, as it is now."""
 
 from functools import cached_property
 from typing import Any
 
 from corpus_assets.decontam.screen_index import ScreenFiles
 from corpus_assets.ingest.source_files import ListedSource, list_files, list_sources
-from corpus_assets.operators.user_code import code_digest
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import FORMAT_VERSION, Json
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.tokens.vocabularies import tokenizer_identity
+from corpus_assets.tokenizer.pretrained import tokenizer_identity
 
 
 class Inputs:
@@ -27,24 +26,34 @@ class Inputs:
     def screens(self) -> ScreenFiles:
         return [list_files(self.base, screen, f"screen[{number}]") for number, screen in enumerate(self.recipe.screen)]
 
+    def list_sources(self) -> None:
+        """Looks at the files again."""
+        self.sources = list_sources(self.recipe)
+
+    def list_screens(self) -> None:
+        self.screens = Inputs(self.recipe).screens
+
     @cached_property
     def ingredients(self) -> Json:
-        """What the recipe names besides data: tokenizers and code."""
-        tokenizer, trash = self.recipe.tokenizer, self.recipe.clean.trash
-        return {
+        """What the recipe names besides data: tokenizers, code and models."""
+        recipe, tokenizer, trash = self.recipe, self.recipe.tokenizer, self.recipe.clean.trash
+        steps = [*recipe.steps, *(step for source in recipe.sources for step in source.steps)]
+        return ({"steps": [step.located_in(self.base).ingredients() for step in steps]} if steps else {}) | {
             "tokenizer": tokenizer_identity(self.base, tokenizer.load) if tokenizer and tokenizer.load else None,
             "trash": trash
             and ("self" if trash.tokenizer == "self" else tokenizer_identity(self.base, trash.tokenizer)),
-            "custom": [code_digest(step, self.base) for step in self.recipe.clean.custom],
-            "source_tokenizers": [
-                tokenizer_identity(self.base, source.settings.tokenizer)
-                for source in self.sources
-                if source.settings.tokenizer
-            ],
+            "custom": [step.located_in(self.base).ingredients() for step in self.recipe.clean.custom],
         }
 
+    @cached_property
+    def source_tokenizers(self) -> Json:
+        """The further ingredients that only a listing shows, since a source that is a release brings its own."""
+        named = [source.settings.tokenizer for source in self.sources]
+        return {"source_tokenizers": [tokenizer_identity(self.base, name) for name in named if name]}
+
     def identity(self, files: Any) -> str:
-        return fingerprint(FORMAT_VERSION, self.recipe.settings(), self.ingredients, files)
+        """A fingerprint of the recipe, its ingredients and `files`."""
+        return fingerprint(FORMAT_VERSION, self.recipe.settings(), self.ingredients | self.source_tokenizers, files)
 
     def stamp(self) -> str:
         """Changes if any file is touched, even if its content stays the same."""

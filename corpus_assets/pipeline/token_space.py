@@ -1,56 +1,77 @@
 """What is settled about token ids before any work: the tokenizer if it is known, the framing, and the dtypes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from corpus_assets.cleaning.cleaner import TokenLimits
 from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
+from corpus_assets.ingest.pieces import Piece
+from corpus_assets.operators.filters.trash import OWN_TOKENIZER
 from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.runtime.store import Entry
+from corpus_assets.release.layout import TRASH_TOKENIZER
 from corpus_assets.tokenizer.trainer import trained_framing
 from corpus_assets.tokenizer.vocabulary import Framing
-from corpus_assets.tokens.vocabularies import inherited, loaded
+from corpus_assets.tokens.vocabularies import StoredTokenizer, inherited, loaded, trained_for_trash
 
 
 @dataclass(frozen=True)
 class TokenSpace:
-    tokenizer: Entry | None  # None if it is yet to be trained, or if no source names one
+    tokenizer: StoredTokenizer | None  # None if it is yet to be trained, or if no source names one
     framing: Framing
     limits: TokenLimits
 
 
-def settle_token_space(context: Context, inputs: Inputs, continuation: Continuation) -> TokenSpace:
-    recipe, previous = inputs.recipe, continuation.previous
-    settings = recipe.tokenizer
-    tokenizer = None
+def given_tokenizer(context: Context, continuation: Continuation) -> StoredTokenizer | None:
+    """The recipe's tokenizer if it needs no training: the previous release's, or the one that it loads."""
+    settings, previous = context.recipe.tokenizer, continuation.previous
     if previous and continuation.same_tokenizer:
-        tokenizer = inherited(context.cache, previous.folder / "tokenizer", previous)
-    elif settings and settings.load:
-        tokenizer = loaded(context, settings.load, "tokenizer.load", settings)
+        return inherited(context.store, previous.folder / "tokenizer", previous)
+    return loaded(context, settings.load, "tokenizer.load", settings) if settings and settings.load else None
+
+
+def trash_tokenizer(
+    context: Context, continuation: Continuation, space: Callable[[], TokenSpace], pieces: list[Piece]
+) -> StoredTokenizer | None:
+    """The tokenizer that `clean.trash` counts with, if the recipe has that filter."""
+    trash, previous = context.recipe.clean.trash, continuation.previous
+    if not trash:
+        return None
+    if previous and continuation.same_tokenizer:
+        return inherited(context.store, previous.folder / TRASH_TOKENIZER)
+    if trash.tokenizer != OWN_TOKENIZER:
+        return loaded(context, trash.tokenizer, "clean.trash.tokenizer")
+    return space().tokenizer or trained_for_trash(context, pieces)
+
+
+def settle_token_space(context: Context, inputs: Inputs, continuation: Continuation) -> TokenSpace:
+    """Raises if the tokenizers, end tokens and dtypes of the sources, the outputs and the heldouts do not agree."""
+    recipe, previous = inputs.recipe, continuation.previous
+    settings, tokenizer = recipe.tokenizer, given_tokenizer(context, continuation)
     tokenizer = _common_tokenizer(context, inputs, tokenizer)
     framing = _framing(inputs, tokenizer)
     if previous and continuation.heldouts:
         old, new = previous.manifest["tokenizer"], tokenizer and tokenizer.info
-        if old and new and old["vocabulary"] != new["vocabulary"]:
+        if old and new and old["vocabulary"] != new.vocabulary:
             raise edit_refused("the sources' tokenizer", previous)
         if previous.manifest["framing"] != framing.describe():
             raise edit_refused("outputs or eos_id (the token that ends documents)", previous)
-    largest = tokenizer.info["largest_id"] if tokenizer else settings.vocab_size - 1 if settings else None
+    largest = tokenizer.info.largest_id if tokenizer else settings.vocab_size - 1 if settings else None
     _require_fitting_dtypes(recipe, max([largest or 0, *framing.after]))
     limit = min(output.largest_id for output in recipe.outputs) if largest is None else largest
     return TokenSpace(tokenizer, framing, TokenLimits(limit, framing.eos))
 
 
-def _common_tokenizer(context: Context, inputs: Inputs, own: Entry | None) -> Entry | None:
+def _common_tokenizer(context: Context, inputs: Inputs, own: StoredTokenizer | None) -> StoredTokenizer | None:
     known = [("the recipe", own)] if own else []
     for source in inputs.sources:
         if name := source.settings.tokenizer:
             owner = f"source {source.settings.name}"
             known.append((owner, loaded(context, name, f"tokenizer of {owner}")))
     for owner, entry in known[1:]:
-        if entry.info["vocabulary"] != known[0][1].info["vocabulary"]:
+        if entry.info.vocabulary != known[0][1].info.vocabulary:
             raise CorpusError(
                 f"sources: {known[0][0]} and {owner} have different tokenizers, so their ids cannot be mixed; "
                 "build both from text with one tokenizer"
@@ -58,11 +79,11 @@ def _common_tokenizer(context: Context, inputs: Inputs, own: Entry | None) -> En
     return known[0][1] if known else None
 
 
-def _framing(inputs: Inputs, tokenizer: Entry | None) -> Framing:
+def _framing(inputs: Inputs, tokenizer: StoredTokenizer | None) -> Framing:
     recipe = inputs.recipe
     if recipe.tokenizer and recipe.tokenizer.train:
         return trained_framing(recipe.tokenizer)
-    roles = tokenizer.info["roles"] if tokenizer else {}
+    roles = tokenizer.info.roles if tokenizer else {}
     sources = [source.settings for source in inputs.sources if source.settings.pretokenized]
     if len(sources) == len(inputs.sources) and not any(output.needs_eos for output in recipe.outputs):
         return Framing()
@@ -72,18 +93,18 @@ def _framing(inputs: Inputs, tokenizer: Entry | None) -> Framing:
         )
     ends = {f"source {source.name}": source.eos_id for source in sources if source.eos_id is not None}
     if "eos_token" in roles and (recipe.tokenizer or not ends):
-        ends["the tokenizer"] = roles["eos_token"]["id"]
+        ends["the tokenizer"] = roles["eos_token"].id
     if not ends:
         raise CorpusError(f"eos_id: an output needs the id that ends documents; give it in source {sources[0].name}")
     if len(set(ends.values())) > 1:
         listed = ", ".join(f"{id} in {owner}" for owner, id in ends.items())
         raise CorpusError(f"eos_id: it is {listed}, so the tokenizers differ; make them agree")
     eos = next(iter(ends.values()))
-    if tokenizer and eos > tokenizer.info["largest_id"]:
+    if tokenizer and eos > tokenizer.info.largest_id:
         raise CorpusError(
-            f"eos_id: {eos} lies outside the tokenizer's {tokenizer.info['vocab_size']:,} entries; correct it"
+            f"eos_id: {eos} lies outside the tokenizer's {tokenizer.info.vocab_size:,} entries; correct it"
         )
-    return Framing((roles["bos_token"]["id"],) if recipe.tokenizer and recipe.tokenizer.bos else (), (eos,))
+    return Framing((roles["bos_token"].id,) if recipe.tokenizer and recipe.tokenizer.bos else (), (eos,))
 
 
 def _require_fitting_dtypes(recipe: Recipe, largest: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.kernels.keys import look_up
-from corpus_assets.runtime.store import Entry
+from corpus_assets.mixing.selection import Selection
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 STRETCH = 1 << 17
@@ -15,10 +15,10 @@ STRETCH = 1 << 17
 Columns = dict[str, Any]
 
 
-class Ledger:
+class DocumentFacts:
     """Reads the facts of chosen documents from the stages' entries, a stretch of a block at a time."""
 
-    def __init__(self, data: Tokenized, selection: Entry, reason_names: list[str]) -> None:
+    def __init__(self, data: Tokenized, selection: Selection, reason_names: list[str]) -> None:
         self.data, self.corpus, self.selection = data, data.corpus, selection
         self.reason_names = reason_names
         self._file_names = pa.array([rows.file.name for rows in self.corpus.files], pa.string())
@@ -30,16 +30,15 @@ class Ledger:
                 for start in range(rows.start, rows.stop, STRETCH):
                     yield number, slice(start, min(start + STRETCH, rows.stop))
 
-    def local(self, number: int, documents: np.ndarray, name: str, blank: np.ndarray) -> np.ndarray:
-        """A column of the block's text entry, or `blank` in each row if it has none."""
-        text = self.corpus.blocks[number].text
-        if text.has(name):
-            return text.mapped(name)[documents - self.corpus.offsets[number]]
-        return np.zeros((len(documents), *blank.shape), blank.dtype)
+    def rows(self, number: int, documents: np.ndarray) -> np.ndarray:
+        """The documents' rows in block `number`."""
+        return documents - self.corpus.offsets[number]
 
     def sources(self, number: int, documents: np.ndarray) -> np.ndarray:
-        piece = self.corpus.blocks[number].piece
-        return self.local(number, documents, "source", np.zeros((), np.int16)) + (piece.code if piece else 0)
+        block = self.corpus.blocks[number]
+        if block.piece:
+            return np.full(len(documents), block.piece.code, np.int16)
+        return block.frozen.source[self.rows(number, documents)]
 
     def origin(self, documents: np.ndarray) -> Columns:
         files, rows = self.corpus.locate(documents)
@@ -47,32 +46,32 @@ class Ledger:
 
     def identity(self, number: int, documents: np.ndarray) -> Columns:
         return {
-            "uid": self.data.fates.mapped("uid")[documents],
-            "family": self.data.families.mapped("family")[documents],
-            "group_key": self.local(number, documents, "group", np.zeros((), np.int64)),
+            "uid": self.data.duplicates.uid[documents],
+            "family": self.data.families.family[documents],
+            "group_key": self.corpus.blocks[number].text.group[self.rows(number, documents)],
         }
 
-    def facts(self, number: int, documents: np.ndarray) -> Columns:
+    def kept(self, number: int, documents: np.ndarray) -> Columns:
         rows = documents - self.corpus.offsets[number]
         sizes = self.data.texts[number].lengths(rows).astype(np.int32) * (not self.corpus.blocks[number].pretokenized)
-        checksums = self.data.tokens[number].mapped("checksum")[rows]
-        truncated, places = look_up(self.selection.mapped("truncated"), documents)
-        sizes[truncated] = self.selection.mapped("truncated_bytes")[places]
-        checksums[truncated] = self.selection.mapped("truncated_checksum")[places]
+        checksums = self.data.tokens[number].checksum[rows]
+        truncated, places = look_up(self.selection.truncated, documents)
+        sizes[truncated] = self.selection.truncated_bytes[places]
+        checksums[truncated] = self.selection.truncated_checksum[places]
         return self.identity(number, documents) | {
-            "split": self.selection.mapped("split")[documents],
-            "length": self.selection.mapped("length")[documents],
+            "split": self.selection.split[documents],
+            "length": self.selection.length[documents],
             "truncated": truncated,
             "bytes": sizes,
-            "digest": self.corpus.blocks[number].text.mapped("text_digest")[rows],
+            "digest": self.corpus.blocks[number].text.text_digest[rows],
             "checksum": checksums,
         }
 
-    def fate(self, documents: np.ndarray) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    def removal(self, documents: np.ndarray) -> tuple[pa.Array, np.ndarray, np.ndarray]:
         """Each document's reason, its twin's uid (or -1), and their similarity (or NaN)."""
-        fates = self.data.fates
-        has_twin, places = look_up(fates.mapped("copy"), documents)
+        duplicates = self.data.duplicates
+        has_twin, places = look_up(duplicates.removed, documents)
         twins, similarity = np.full(len(documents), -1, np.int64), np.full(len(documents), np.nan)
-        twins[has_twin] = fates.mapped("uid")[fates.mapped("twin")[places]]
-        similarity[has_twin] = fates.mapped("similarity")[places]
-        return pa.array(self.reason_names).take(self.selection.mapped("reason")[documents]), twins, similarity
+        twins[has_twin] = duplicates.uid[duplicates.twin[places]]
+        similarity[has_twin] = duplicates.similarity[places]
+        return pa.array(self.reason_names).take(self.selection.reason[documents]), twins, similarity

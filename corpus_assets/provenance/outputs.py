@@ -4,23 +4,23 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.recipe.outputs import Output
+from corpus_assets.outputs.settings import Output
 from corpus_assets.release.layout import FORMAT_VERSION, Json, json_bytes, own_manifest, parts_in
-from corpus_assets.runtime.store import Entry
-from corpus_assets.shards.packed_rows import row_counts
+from corpus_assets.shards.order import Order
+from corpus_assets.shards.packed_rows import RowOrder, row_counts
 from corpus_assets.shards.parts import Part
 
 
-def describe_output(output: Output, dtype: str, parts: list[Part], order: Entry) -> Json:
+def describe_output(output: Output, dtype: str, parts: list[Part], order: Order) -> Json:
     described: Json = {"format": output.format, "path": output.folder, "dtype": dtype}
     if output.format != "megatron":
         described["order"] = f"provenance/order/{output.folder}"
     if output.pack:
         splits = {
-            group["split"]: {
+            group.split: {
                 "rows": kept,
                 "rows_cut": rows - kept,
-                "remainder_tokens": group["stop"] - group["start"] - rows * output.pack.length,
+                "remainder_tokens": group.stop - group.start - rows * output.pack.length,
             }
             for group, rows, kept in row_counts(order, output.pack)
         }
@@ -32,17 +32,17 @@ def describe_output(output: Output, dtype: str, parts: list[Part], order: Entry)
     return described | {"parts": [part.describe() for part in parts]}
 
 
-def write_order(folder: Path, described: Json, order: Entry, packed: Entry | None) -> None:
+def write_order(folder: Path, described: Json, order: Order, packed: RowOrder | None) -> None:
     """Per split, the documents' uids and token offsets in stream order; for packed rows, their place in the stream."""
     target = folder / described["order"]
     target.mkdir(parents=True, exist_ok=True)
-    for split in dict.fromkeys(group["split"] for group in order.info["groups"]):
-        groups = [group for group in order.info["groups"] if group["split"] == split]
-        first, last = groups[0]["first"], groups[-1]["last"]
-        np.save(target / f"{split}.ids.npy", order.mapped("uid")[first:last])
-        np.save(target / f"{split}.offsets.npy", order.mapped("offsets")[first : last + 1] - groups[0]["start"])
+    for split in dict.fromkeys(group.split for group in order.info.groups):
+        groups = [group for group in order.info.groups if group.split == split]
+        first, last = groups[0].first, groups[-1].last
+        np.save(target / f"{split}.ids.npy", order.uid[first:last])
+        np.save(target / f"{split}.offsets.npy", order.offsets[first : last + 1] - groups[0].start)
         if packed:
-            rows = packed.mapped("row") if split == "train" else np.arange(described["pack"]["splits"][split]["rows"])
+            rows = packed.row if split == "train" else np.arange(described["pack"]["splits"][split]["rows"])
             np.save(target / f"{split}.rows.npy", rows)
 
 

@@ -2,38 +2,37 @@
 
 import numpy as np
 
-from corpus_assets.cleaning.groups import group_names
 from corpus_assets.cleaning.reasons import Reason, is_removal
 from corpus_assets.dedup.duplicates import LINK_KINDS
 from corpus_assets.kernels.keys import look_up, sum_by
-from corpus_assets.provenance.document_facts import Ledger
+from corpus_assets.mixing.selection import Selection
+from corpus_assets.provenance.document_facts import DocumentFacts
 from corpus_assets.release.layout import SMALL, SPLITS, Json
-from corpus_assets.runtime.store import Entry
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 _LARGEST_FAMILIES = 10
 _SIMILARITY_BINS = 50
 
 
-def count_documents(ledger: Ledger) -> Json:
-    data, corpus, selection, reason_names = ledger.data, ledger.corpus, ledger.selection, ledger.reason_names
+def count_documents(facts: DocumentFacts) -> Json:
+    data, corpus, selection, reason_names = facts.data, facts.corpus, facts.selection, facts.reason_names
     names = corpus.source_names
     totals = np.zeros((3, len(SPLITS) + 1, len(names)), np.int64)  # documents, tokens and bytes
     removed = np.zeros((len(names), len(reason_names)), np.int64)
     by_length = np.zeros((len(names), 32), np.int64)
-    for number, rows in [*ledger.stretches(frozen=True), *ledger.stretches()]:
-        piece, reasons = corpus.blocks[number].piece, selection.mapped("reason")[rows]
+    for number, rows in [*facts.stretches(frozen=True), *facts.stretches()]:
+        piece, reasons = corpus.blocks[number].piece, selection.reason[rows]
         if piece:
             removed[piece.code] += np.bincount(reasons[is_removal(reasons)], minlength=len(reason_names))
         documents = rows.start + np.flatnonzero(reasons == Reason.KEPT)
-        facts = ledger.facts(number, documents)
-        sources = ledger.sources(number, documents)
-        small = look_up(selection.mapped("small"), documents)[0]
-        for total, values in zip(totals, [np.ones(len(documents)), facts["length"], facts["bytes"]], strict=True):
+        known = facts.kept(number, documents)
+        sources = facts.sources(number, documents)
+        small = look_up(selection.small, documents)[0]
+        for total, values in zip(totals, [np.ones(len(documents)), known["length"], known["bytes"]], strict=True):
             values = values.astype(np.int64)
-            np.add.at(total.reshape(-1), facts["split"].astype(np.int64) * len(names) + sources, values)
+            np.add.at(total.reshape(-1), known["split"].astype(np.int64) * len(names) + sources, values)
             np.add.at(total[-1], sources[small], values[small])
-        np.add.at(by_length.reshape(-1), sources.astype(np.int64) * 32 + np.frexp(facts["length"])[1] - 1, 1)
+        np.add.at(by_length.reshape(-1), sources.astype(np.int64) * 32 + np.frexp(known["length"])[1] - 1, 1)
 
     def counts(values: np.ndarray) -> dict[str, int]:
         return dict(zip(["documents", "tokens", "bytes"], values.tolist(), strict=True))
@@ -59,29 +58,31 @@ def count_documents(ledger: Ledger) -> Json:
         | {"documents_by_log2_length": np.trim_zeros(by_length[code], "b").tolist()}
         for code, name in enumerate(names)
     ]
-    copies = data.fates.load("copy")
-    near = data.fates.load("similarity")[data.fates.mapped("reason")[copies] == Reason.NEAR_DUPLICATE]
+    copies = data.duplicates.removed
+    near = data.duplicates.similarity[data.duplicates.reason[copies] == Reason.NEAR_DUPLICATE]
     bins = np.minimum((near * _SIMILARITY_BINS + 1e-9).astype(np.int64), _SIMILARITY_BINS - 1)
     return {
         "records": int(records.sum()),
         "removed": by_reason(removed.sum(axis=0)),
         **counts(totals[:, :-1].sum(axis=(1, 2))),
-        "truncated": len(selection.mapped("truncated")),
+        "truncated": len(selection.truncated),
         "splits": splits,
         "sources": sources_counts,
         "near_duplicates_by_similarity": np.bincount(bins, minlength=_SIMILARITY_BINS).tolist(),
-        "families": data.families.info["families"],
+        "families": data.families.info.families,
         "largest_families": _largest_families(data, selection),
     }
 
 
-def _largest_families(data: Tokenized, selection: Entry) -> list[Json]:
+def _largest_families(data: Tokenized, selection: Selection) -> list[Json]:
     corpus = data.corpus
-    roots, lengths = data.families.load("root"), selection.load("length")
-    _, first, inverse = np.unique(corpus.frozen_column("family", np.int64), return_index=True, return_inverse=True)
+    roots, lengths = data.families.root.copy(), selection.length
+    _, first, inverse = np.unique(
+        corpus.frozen_column(lambda frozen: frozen.family, np.int64), return_index=True, return_inverse=True
+    )
     roots[: corpus.frozen] = first[inverse]
     tokens = sum_by(roots, lengths, len(roots))
-    link_roots, link_kinds = roots[data.families.load("link")[:, 0]], data.families.load("link_kind")
+    link_roots, link_kinds = roots[data.families.link[:, 0]], data.families.link_kind
     largest = []
     for _ in range(_LARGEST_FAMILIES):
         root = int(tokens.argmax())
@@ -89,19 +90,17 @@ def _largest_families(data: Tokenized, selection: Entry) -> list[Json]:
             break
         members = np.flatnonzero(roots == root)
         kept = members[lengths[members] > 0]
-        openers = members[data.families.mapped("opens_group")[members]]
+        openers = members[data.families.opens_group[members]]
         shown = [
             name
             for number, rows, _ in corpus.by_block(openers[:5])
-            for name in group_names(
-                corpus.blocks[number].text, corpus.blocks[number].text.mapped("group")[rows]
-            ).to_pylist()
+            for name in corpus.blocks[number].text.group_names(corpus.blocks[number].text.group[rows]).to_pylist()
         ]
         kinds = np.bincount(link_kinds[link_roots == root], minlength=len(LINK_KINDS))
         largest.append(
             {
-                "family": int(data.families.mapped("family")[root]),
-                "split": SPLITS[selection.mapped("split")[kept[0]]],
+                "family": int(data.families.family[root]),
+                "split": SPLITS[selection.split[kept[0]]],
                 "tokens": int(tokens[root]),
                 "documents": len(kept),
                 "groups": len(openers),

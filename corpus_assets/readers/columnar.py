@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpus_assets.readers.files import Records, Span, open_raw
-from corpus_assets.recipe.sources import Files
+from corpus_assets.readers.settings import Files
 
 # Dictionary pages hide how large rows are once decoded, so a batch is limited in rows as well.
 _MAX_BATCH_ROWS = 8192

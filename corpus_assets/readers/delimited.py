@@ -10,7 +10,7 @@ from corpus_assets.kernels.boundaries import QUOTED, csv_cuts
 from corpus_assets.readers.fields import NOT_UTF8
 from corpus_assets.readers.files import Records, Span, UnreadableFile, open_text
 from corpus_assets.readers.separators import split_records, without_blanks
-from corpus_assets.recipe.sources import Files
+from corpus_assets.readers.settings import Files
 
 _DELIMITERS = ",;\t|"
 _MAX_HEADER_BYTES = 1 << 20

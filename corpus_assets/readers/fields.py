@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.recipe.sources import Chat
+from corpus_assets.readers.settings import Chat
 
 NOT_UTF8 = "it has bytes that are not valid in the source's encoding; if the file is not UTF-8, set encoding"
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 
-from corpus_assets.recipe.sources import Files
+from corpus_assets.readers.settings import Files
 
 COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -70,6 +70,10 @@ class Span(NamedTuple):
     start: int = 0
     stop: int | None = None
     limit: int | None = None
+
+    def identity(self) -> list[object]:
+        """What decides its records besides the file's content and the source's settings, for fingerprints."""
+        return [self.file.format, self.file.compression, self.file.folder, *self[1:]]
 
     @property
     def whole(self) -> bool:

@@ -10,7 +10,7 @@ from corpus_assets.kernels.boundaries import json_array_cuts, json_depths
 from corpus_assets.readers.fields import NOT_UTF8, missing_field
 from corpus_assets.readers.files import Records, Span, UnreadableFile, open_text
 from corpus_assets.readers.separators import LINE, RawRecords, Read, open_span, split_records, without_blanks
-from corpus_assets.recipe.sources import Files
+from corpus_assets.readers.settings import Files
 
 MAX_NESTING = 200
 _DECODER = json.JSONDecoder(strict=False)

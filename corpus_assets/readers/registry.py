@@ -15,9 +15,9 @@ from corpus_assets.readers.delimited import read_delimited
 from corpus_assets.readers.fields import missing_field
 from corpus_assets.readers.files import COMPRESSIONS, InputFile, Records, Span, UnreadableFile
 from corpus_assets.readers.json_records import read_json
+from corpus_assets.readers.settings import Files
 from corpus_assets.readers.text import read_text
 from corpus_assets.readers.token_files import read_flat, read_megatron
-from corpus_assets.recipe.sources import Files
 
 _SUFFIXES = {
     "parquet": (".parquet", ".pq"),

@@ -10,7 +10,7 @@ import numpy as np
 from corpus_assets.kernels.boundaries import solid_rows
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.readers.files import Span, open_raw, open_text
-from corpus_assets.recipe.sources import Files
+from corpus_assets.readers.settings import Files
 
 _SEARCH_BYTES = 1 << 16
 

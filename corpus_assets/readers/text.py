@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.readers.files import Records, Span, UnreadableFile, open_text
 from corpus_assets.readers.separators import LINE, Separator, open_span, split_records, too_large, without_blanks
-from corpus_assets.recipe.sources import Files
+from corpus_assets.readers.settings import Files
 
 _BLANK_LINE = Separator(rb"\n[ \t\r]{0,256}\n", 258)
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -11,12 +11,11 @@ from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.outputs.megatron import parse_index
 from corpus_assets.readers.files import Records, Span, UnreadableFile, open_raw
 from corpus_assets.readers.separators import open_span, split_records, too_large
-from corpus_assets.recipe.sources import Source
 
 _SEARCH_BYTES = 1 << 20
 
 
-def read_megatron(span: Span, settings: Source, fields: list[str], batch_bytes: int) -> Iterator[Records]:
+def read_megatron(span: Span, settings: Any, fields: list[str], batch_bytes: int) -> Iterator[Records]:
     if span.file.index is None:
         raise UnreadableFile("its .idx file is missing; put it beside the .bin")
     with open_raw(span.file.index, settings) as stream:
@@ -41,7 +40,7 @@ def read_megatron(span: Span, settings: Source, fields: list[str], batch_bytes: 
             yield Records(len(rows), {fields[0]: rows.lists()}, fields[:1])
 
 
-def read_flat(span: Span, settings: Source, fields: list[str], batch_bytes: int) -> Iterator[Records]:
+def read_flat(span: Span, settings: Any, fields: list[str], batch_bytes: int) -> Iterator[Records]:
     dtype = np.dtype(settings.dtype)
     width = dtype.itemsize
     if span.file.size % width:

@@ -1,14 +1,11 @@
 """Reads a recipe file, and words its mistakes."""
 
-import difflib
 import re
-import typing
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.model import Recipe
@@ -53,7 +50,9 @@ def load_recipe(file: Path) -> Recipe:
     try:
         recipe = Recipe.model_validate(_parse(raw))
     except ValidationError as error:
-        raise CorpusError(f"{file}: " + "; ".join(_word(dict(item)) for item in error.errors()[:5])) from None
+        # A list whose entries all have mistakes is also reported as too short.
+        items = [item for item in error.errors() if item["type"] != "too_short" or not item["input"]]
+        raise CorpusError(f"{file}: " + "; ".join(_word(dict(item)) for item in items[:5])) from None
     except (ValueError, yaml.YAMLError) as error:
         raise CorpusError(f"{file}: {_word_syntax(error)}") from None
     recipe._file = file.absolute()
@@ -99,29 +98,8 @@ def _word_syntax(error: Exception) -> str:
 def _word(item: dict[str, Any]) -> str:
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in item["loc"]).lstrip(".")
     message = item["msg"].removeprefix("Value error, ")
-    if item["type"] == "extra_forbidden":
-        known = _keys_at(item["loc"][:-1])
-        close = difflib.get_close_matches(str(item["loc"][-1]).lower(), known, 1)
-        message = "unknown key; " + (f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}")
-    elif item["type"] == "missing":
+    if item["type"] == "missing":
         message = "this key is required"
     elif item["type"] == "tuple_type":
         message = "this must be a list; start each entry with '- '"
-    elif item["type"] == "model_type":
-        message = f"this must be a mapping with keys from {', '.join(_keys_at(item['loc']))}"
     return f"{place}: {message}" if place else message
-
-
-def _keys_at(place: tuple[str | int, ...]) -> list[str]:
-    model: type[BaseModel] = Recipe
-    for part in place:
-        if isinstance(part, str):
-            model = next(_models_in(model.model_fields[part].annotation))
-    return list(model.model_fields)
-
-
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in typing.get_args(annotation):
-        yield from _models_in(argument)

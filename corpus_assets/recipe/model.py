@@ -6,10 +6,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import ByteSize, Field, PrivateAttr, model_validator
 
-from corpus_assets.recipe.outputs import Output
-from corpus_assets.recipe.sections import Budget, Clean, Dedup, Families, Split, TokenizerSettings
+from corpus_assets.operators.protocol import Operator
+from corpus_assets.operators.registry import Steps
+from corpus_assets.outputs.settings import Output
+from corpus_assets.recipe.clean import Clean
+from corpus_assets.recipe.sections import Budget, Dedup, Families, Split
 from corpus_assets.recipe.sources import Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
+from corpus_assets.tokenizer.settings import TokenizerSettings
 
 RecipeName = Annotated[
     str, named(r"[A-Za-z][A-Za-z0-9_]{0,63}", "it names Dagster assets, so use up to 64 ASCII letters, digits and _")
@@ -33,6 +37,7 @@ class Recipe(Section):
     memory: Annotated[ByteSize, Field(ge=10**9)] | None = None
     sources: Annotated[tuple[Source, ...], Field(min_length=1, max_length=1000)]
     screen: tuple[Screen, ...] = ()
+    steps: Steps = ()
     clean: Clean = Field(default_factory=Clean)
     dedup: Dedup = Field(default_factory=Dedup)
     families: Families = Field(default_factory=Families)
@@ -75,6 +80,15 @@ class Recipe(Section):
     def trains_tokenizer(self) -> bool:
         return bool(self.tokenizer and self.tokenizer.train)
 
+    @property
+    def has_remote_files(self) -> bool:
+        return any("://" in pattern for files in (*self.sources, *self.screen) for pattern in files.files)
+
+    def steps_for(self, source: Source) -> list[Operator]:
+        """The source's own steps, then the recipe's, then those of `clean`. Token sources have none."""
+        steps = [] if source.pretokenized else [*source.steps, *self.steps, *self.clean.steps()]
+        return [step.located_in(self.file.parent) for step in steps]
+
     def settings(self) -> dict[str, Any]:
         """Everything that shapes the release, as plain data. It is itself a valid recipe."""
         return self.model_dump(mode="json", exclude=_OPERATIONAL, exclude_defaults=True)
@@ -101,6 +115,7 @@ class Recipe(Section):
         if self.trains_tokenizer and len(texts) < len(self.sources):
             raise ValueError("tokenizer.train: a new tokenizer cannot match sources that are already tokens; use load")
         needing_text = {
+            "steps": self.steps,
             "clean": self.clean != Clean(),
             "screen": self.screen,
             "dedup.near": self.dedup.near,

@@ -1,59 +1,12 @@
-"""The sections that decide what happens to documents: clean, dedup, families, tokenizer, budget and split."""
+"""The sections that decide which documents stay, and where: dedup, families, budget and split."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from corpus_assets.settings import Count, Fraction, Location, Section, Switch, Text, Texts, Whole, named
+from corpus_assets.settings import Count, Fraction, Section, Switch, Texts, Whole
 
-ImportPath = Annotated[str, named(r"[A-Za-z_][\w.]*[:.][A-Za-z_]\w*", "write it as module:function")]
 MAX_MISSED_PAIRS = 0.0009  # of the 0.1% that is promised, the rest is left to the signature prefilter
-
-
-class Trash(Section):
-    cutoff: Annotated[float, Field(gt=0)] = 0.25
-    tokenizer: Location = "self"
-
-
-class Custom(Section):
-    filter: ImportPath | None = None
-    map: ImportPath | None = None
-    options: dict[str, Any] = {}
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if bool(self.filter) == bool(self.map):
-            raise ValueError("give either filter or map")
-        return self
-
-    @property
-    def target(self) -> tuple[str, str]:
-        """The module and the function."""
-        module, _, function = (self.filter or self.map or "").replace(":", ".").rpartition(".")
-        return module, function
-
-    @property
-    def label(self) -> str:
-        return f"custom_{self.target[1]}"
-
-
-class Clean(Section):
-    repair: bool = False
-    normalize: Literal["NFC", "NFKC", "NFD", "NFKD"] | None = None
-    line_ends: bool = False
-    control_chars: bool = False
-    remove_whitespace: bool = False
-    min_chars: Count | None = None
-    max_chars: Count | None = None
-    keyboard_mash: bool = False
-    trash: Annotated[Trash | None, Switch] = None
-    custom: Annotated[tuple[Custom, ...], Field(max_length=100)] = ()
-
-    @model_validator(mode="after")
-    def _lengths(self) -> Self:
-        if self.min_chars and self.max_chars and self.min_chars > self.max_chars:
-            raise ValueError(f"min_chars ({self.min_chars}) is above max_chars ({self.max_chars})")
-        return self
 
 
 class Near(Section):
@@ -98,43 +51,6 @@ class Dedup(Section):
 
 class Families(Section):
     link_min_chars: Whole = 200
-
-
-class Normalizer(Section):
-    force_lowercase: bool = False
-    strip_accents: bool = False
-    force_english_keyboard: bool = False
-    whitespace_escape: bool = False
-
-
-class TokenizerSettings(Section):
-    train: Literal["bpe", "wordpiece"] | None = None
-    vocab_size: Annotated[Count, Field(le=2_000_000)] = 32768
-    reserved: Count = 1
-    normalizer: Normalizer | None = None
-    sample_bytes: Count = 200_000_000
-    family_share: Annotated[Fraction, Field(gt=0)] = 0.5
-    cls: bool = False
-    sep: bool = True
-    load: Location | None = None
-    eos: Text | None = None
-    bos: Text | None = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if bool(self.train) == bool(self.load):
-            raise ValueError("give either train (bpe or wordpiece) or load (a path or a Hugging Face model id)")
-        training = {"train", "vocab_size", "normalizer", "sample_bytes", "family_share"}
-        allowed = {"bpe": training | {"reserved"}, "wordpiece": training | {"cls", "sep"}, None: {"load", "eos", "bos"}}
-        if stray := sorted(set(self.model_dump(exclude_defaults=True)) - allowed[self.train]):
-            kind = f"train: {self.train}" if self.train else "load"
-            raise ValueError(f"{stray[0]} does not apply with {kind}; remove it")
-        if self.train == "bpe" and self.vocab_size < 256 + self.reserved:
-            raise ValueError(
-                f"vocab_size ({self.vocab_size}) must hold 256 bytes and {self.reserved} reserved ids; "
-                f"raise it to {256 + self.reserved} or more"
-            )
-        return self
 
 
 class Budget(Section):

@@ -1,10 +1,12 @@
 """The `sources` and `screen` sections: where records come from and how to read them."""
 
-import codecs
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from corpus_assets.operators.protocol import RESERVED_COLUMNS
+from corpus_assets.operators.registry import Steps
+from corpus_assets.readers.settings import Chat, Files
 from corpus_assets.settings import (
     Count,
     Fraction,
@@ -19,10 +21,18 @@ from corpus_assets.settings import (
 )
 
 SCREEN_NEEDS_TEXT = "a screen needs text, not token ids; a release has its heldouts' in provenance/heldouts.parquet"
-InputFormat = Literal["parquet", "json", "csv", "tsv", "arrow", "text", "megatron", "flat"]
 SourceName = Annotated[
     str, named(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "it names files, so use up to 64 ASCII letters, digits, _ and -")
 ]
+
+
+# These pick a source's files, or act on its documents once they are read.
+_NOT_READING = {"files", "release", "terms", "max_documents", "max_unreadable", "tokenizer", "steps"}
+AssetName = Annotated[str, named(r"[A-Za-z0-9_-]+", "an asset key has letters, digits, _ and -")]
+
+
+def _key_parts(key: Any) -> Any:
+    return key.split("/") if isinstance(key, str) else key
 
 
 class Group(Section):
@@ -44,48 +54,6 @@ class Group(Section):
         return self.host or self.field or self.digest
 
 
-class Chat(Section):
-    template: Text = "{role}: {content}"
-    join: str = "\n"
-    role: Text = "role"
-    content: Text = "content"
-
-    @field_validator("template")
-    @classmethod
-    def _shows_content(cls, template: str) -> str:
-        if "{content}" not in template:
-            raise ValueError("the template must contain {content}")
-        return template
-
-
-class Files(Section):
-    """A set of files and how to parse them."""
-
-    files: Locations = ()
-    format: InputFormat | None = None
-    separator: Text | None = None
-    encoding: Text = "utf-8"
-    delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern=r"^[\x01-\x7f]$")] | None = None
-    quoted: bool | None = None
-    # The cap keeps a document under 2^29 tokens, past which Megatron's 32-bit byte offsets overflow.
-    max_record_bytes: Annotated[Count, Field(le=500_000_000)] = 128_000_000
-    storage_options: dict[str, Any] = Field(default={}, exclude=True, repr=False)
-
-    @field_validator("format", mode="before")
-    @classmethod
-    def _format_alias(cls, name: Any) -> Any:
-        return "json" if name in ("jsonl", "ndjson") else name
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            "a".encode(name)
-        except LookupError:
-            raise ValueError(f"{name!r} is not an encoding; common ones are utf-8, utf-16 and cp1252") from None
-        return codecs.lookup(name).name.removesuffix("-sig")
-
-
 class Source(Files):
     name: SourceName
     release: Text | None = None
@@ -101,6 +69,12 @@ class Source(Files):
     max_documents: Count | None = None
     max_unreadable: Fraction = 0.01
     terms: str | None = None
+    keep: Literal["all"] | Texts | None = None
+    steps: Steps = ()
+    # The key of the user's own asset that writes the files. It says when to build, so it stays out of the release.
+    asset: Annotated[tuple[AssetName, ...], BeforeValidator(_key_parts), Field(min_length=1)] | None = Field(
+        default=None, exclude=True
+    )
 
     @property
     def pretokenized(self) -> bool:
@@ -115,7 +89,16 @@ class Source(Files):
     def fields(self) -> list[str]:
         """Every field that is read, the payload first."""
         mapped = [self.payload, self.solution, self.derived_from, self.group and self.group.column]
-        return list(dict.fromkeys(name for name in mapped if name))
+        return list(dict.fromkeys(name for name in [*mapped, *self.kept_fields] if name))
+
+    @property
+    def kept_fields(self) -> tuple[str, ...]:
+        """Those that `keep` names. Under `keep: all` they are whatever a file has."""
+        return self.keep if isinstance(self.keep, tuple) else ()
+
+    def reading(self) -> dict[str, Any]:
+        """The settings that decide what a file's records are read as, for fingerprints."""
+        return self.model_dump(mode="json", exclude=_NOT_READING)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -123,7 +106,9 @@ class Source(Files):
             raise ValueError("give either files (a glob or a list of them) or release (a release's folder)")
         if self.format == "flat" and (self.dtype is None or self.eos_id is None):
             raise ValueError("a flat file does not describe itself: give dtype and eos_id")
-        text_keys, token_keys = ("text", "chat", "separator"), ("eos_id", "dtype", "tokenizer")
+        if taken := [name for name in self.kept_fields if name in RESERVED_COLUMNS or name == self.payload]:
+            raise ValueError(f"keep: every document has {taken[0]!r} already, so it cannot be a column; remove it")
+        text_keys, token_keys = ("text", "chat", "separator", "steps"), ("eos_id", "dtype", "tokenizer")
         for key in text_keys if self.pretokenized else token_keys:
             if getattr(self, key) != type(self).model_fields[key].default:
                 kind = "text" if self.pretokenized else "token"

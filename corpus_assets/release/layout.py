@@ -23,6 +23,7 @@ TOKENIZER = "tokenizer/tokenizer.json"
 DOCUMENTS = "provenance/document-splits.parquet"
 REMOVED = "provenance/removed.parquet"
 CARRIED = "provenance/carried.parquet"
+COLUMNS = "provenance/columns.parquet"
 FAMILIES = "provenance/source-families.parquet"
 LINKS = "provenance/family-links.parquet"
 HELDOUTS = "provenance/heldouts.parquet"
@@ -33,12 +34,12 @@ OWN_MANIFESTS = {"megatron": "train/manifest.json", "flat": "metadata.json"}  # 
 
 
 @dataclass(frozen=True)
-class Release:
+class ReleaseFolder:
     folder: Path
     manifest: dict[str, Any]
 
     @classmethod
-    def open(cls, folder: Path | str) -> "Release":
+    def open(cls, folder: Path | str) -> "ReleaseFolder":
         """`folder` is resolved once, so a reader stays on its release when `latest` moves."""
         path = release_folder(folder)
         return cls(path, read_manifest(path / MANIFEST))

@@ -57,10 +57,14 @@ _REPETITIVE = ["source", "file", "split", "reason", "kind", "detail"]
 
 
 def write_table(
-    folder: Path, name: str, parts: Iterable[dict[str, object] | pa.Table], group_rows: int = 2**17
+    folder: Path,
+    name: str,
+    parts: Iterable[dict[str, object] | pa.Table],
+    group_rows: int = 2**17,
+    schema: pa.Schema | None = None,
 ) -> None:
     """Row groups have `group_rows` rows however the parts are cut, so the bytes do not depend on batch sizes."""
-    schema = SCHEMAS[name]
+    schema = schema or SCHEMAS[name]
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     with pq.ParquetWriter(folder / name, schema, compression="zstd", use_dictionary=_REPETITIVE) as writer:
         held: list[pa.Table] = []

@@ -6,6 +6,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,16 @@ def stamp(path: Path | str) -> str | None:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def remembered_sha256(path: Path) -> str:
+    """The same, but read only once by a process for as long as the file is untouched."""
+    return _sha256_at(path, stamp(path))
+
+
+@lru_cache(maxsize=1024)
+def _sha256_at(path: Path, stamp: str | None) -> str:
+    return sha256_of(path)
 
 
 def flush_to_disk(path: Path) -> None:

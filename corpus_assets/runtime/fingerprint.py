@@ -4,8 +4,8 @@ import hashlib
 import json
 from typing import Any
 
-# Raise this when a change alters what any stage writes to the work folder.
-CACHE_VERSION = 2
+# Raise this when a change alters the store's own files. A stage's result has a version of its own, on its entry.
+CACHE_VERSION = 3
 
 
 def _plain(value: Any) -> Any:

@@ -8,19 +8,22 @@ import sys
 import threading
 import time
 
-QUICK_START = "fork" if sys.platform == "linux" else "spawn"
+# Workers are processes, so the libraries in them need no threads of their own.
+WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 _PR_SET_PDEATHSIG = 1
 
 
 def prepare_for_imports() -> None:
-    # Workers are processes, so numerical libraries need no threads of their own.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    """For a process that is the product's own: a command, or a worker."""
+    os.environ.update(WORKER_ENVIRONMENT)
     # Loading Dagster and Numba makes a million lasting objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
 
 
-def follow_parent(parent: int) -> None:
+def start_worker(parent: int) -> None:
     """Leaves Ctrl-C to the parent, and ends this process if the parent dies."""
+    prepare_for_imports()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a forked worker has Dagster's handler
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":
         # Unlike a watching thread, this works while a step holds the interpreter, and leaves forking safe.

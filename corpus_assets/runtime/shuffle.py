@@ -11,6 +11,7 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
+from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.npy import mapped
 from corpus_assets.runtime.store import Entry
 
@@ -19,10 +20,18 @@ ROW_BYTES = 48  # what sorting needs for each row, besides its values
 Placed = tuple[np.ndarray, Ragged]
 
 
-def write_runs(entry: Entry, batches: Iterable[Placed], run_bytes: int) -> None:
+class RunsInfo(Info):
+    runs: int
+
+
+class Runs(Entry[RunsInfo]):
+    """Sorted runs, each three arrays that are named after its number."""
+
+
+def write_runs(entry: Runs, batches: Iterable[Placed], run_bytes: int) -> None:
     """Saves `batches` of (destinations, rows)."""
     with entry.create() as draft:
-        draft.info["runs"] = 0
+        draft.info = RunsInfo(runs=0)
         for number, held in enumerate(_groups(batches, run_bytes)):
             destinations = np.concatenate([places for places, _ in held]).astype(np.int64)
             order = np.argsort(destinations)
@@ -33,7 +42,7 @@ def write_runs(entry: Entry, batches: Iterable[Placed], run_bytes: int) -> None:
             held.clear()
             for name, array in [("places", destinations[order]), ("offsets", run.offsets), ("values", run.values)]:
                 np.save(draft.path / f"{number}.{name}.npy", array)
-            draft.info["runs"] = number + 1
+            draft.info = RunsInfo(runs=number + 1)
 
 
 def _groups(batches: Iterable[Placed], size: int) -> Iterator[list[Placed]]:
@@ -50,8 +59,8 @@ def _groups(batches: Iterable[Placed], size: int) -> Iterator[list[Placed]]:
         yield held
 
 
-def runs_in(entries: Iterable[Entry]) -> list[str]:
-    return [str(entry.path / str(number)) for entry in entries for number in range(entry.info["runs"])]
+def runs_in(entries: Iterable[Runs]) -> list[str]:
+    return [str(entry.path / str(number)) for entry in entries for number in range(entry.info.runs)]
 
 
 def read_range(runs: Sequence[str], first: int, last: int, spill_above: int | None = None) -> Ragged:

@@ -5,11 +5,14 @@ import itertools
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import numpy as np
+import pyarrow as pa
 import xxhash
+from pydantic import BaseModel
 
 from corpus_assets.kernels.batches import chunk_edges
 from corpus_assets.kernels.ragged import Ragged
@@ -28,14 +31,37 @@ def _content_hash(path: Path) -> str:
         return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
-class Draft:
-    """An entry that is being written."""
+Facts = TypeVar("Facts", bound=BaseModel)
+Kind = TypeVar("Kind", bound="Entry[Any]")
+
+
+class Column:
+    """Declares an array of an entry. Reading the attribute maps it from disk, read-only.
+
+    One with a `blank` may be left unwritten, and then has that value in each of the entry's rows.
+    """
+
+    def __init__(self, blank: np.ndarray | None = None) -> None:
+        self._blank = blank
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, entry: "Entry[Any]", owner: type) -> np.ndarray:
+        if self._blank is None or entry.has(self._name):
+            return entry.mapped(self._name)
+        return np.broadcast_to(self._blank, (len(entry.offsets) - 1, *self._blank.shape))
+
+
+class Draft(Generic[Facts]):
+    """An entry that is being written. Set `info` before the end, if its kind has any."""
 
     def __init__(self, path: Path, closing: ExitStack) -> None:
         self.path = path
-        self.info: dict[str, Any] = {}
+        self.info: Facts | None = None
         self._closing = closing
         self._writers: dict[str, ArrayWriter] = {}
+        self._table_files: dict[str, pa.NativeFile] = {}
 
     def append(self, **columns: np.ndarray) -> None:
         for name, rows in columns.items():
@@ -50,16 +76,33 @@ class Draft:
         self.append(offsets=rows.offsets[1:] + before.rows if before else rows.offsets)
         self.append(values=rows.values)
 
+    def append_table(self, name: str, table: pa.Table) -> None:
+        """Adds to a run of compressed Arrow tables, whose schemas may differ."""
+        if name not in self._table_files:
+            self._table_files[name] = self._closing.enter_context(pa.OSFile(f"{self.path}/{name}.arrows", "wb"))
+        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        with pa.ipc.new_stream(self._table_files[name], table.schema, options=options) as stream:
+            stream.write_table(table)
 
-class Entry:
-    """A folder of arrays and a small record, named by the fingerprint of what made it."""
+
+class Entry(Generic[Facts]):
+    """A folder of arrays and a small record, named by the fingerprint of what made it.
+
+    A subclass is one kind of result. It names its folder, and declares its `Column`s and the model of its `info`.
+    """
+
+    kind: ClassVar[str] = _SCRATCH
+    version: ClassVar[int] = 1  # raise it when a change alters what the stage writes
+    # Of the variable-length rows, in a kind that has them.
+    values = Column()
+    offsets = Column()
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._record: dict[str, Any] | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return Entry, (self.path,)
+        return type(self), (self.path,)
 
     @property
     def key(self) -> str:
@@ -82,26 +125,33 @@ class Entry:
             raise OSError(f"{self.path} was removed or damaged during the build")
         return self._record
 
-    @property
-    def info(self) -> dict[str, Any]:
-        return self._checked_record()["info"]
+    @cached_property
+    def info(self) -> Facts:
+        return self._model().model_validate(self._checked_record()["info"])
+
+    @classmethod
+    def _model(cls) -> type[Facts]:
+        """The model that the subclass, or its parent, gave as `Entry[Model]`."""
+        return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
 
     @property
     def rows_fingerprint(self) -> str:
         """Identifies the variable-length rows by their content, whatever settings led to them."""
         files = self._checked_record()["files"]
-        return fingerprint(files["values.npy"][1], files["offsets.npy"][1])
+        return fingerprint([files[name][1] for name in ("values.npy", "offsets.npy") if name in files])
 
     @contextmanager
-    def create(self) -> Iterator[Draft]:
+    def create(self) -> Iterator[Draft[Facts]]:
         folder = unfinished_name(self.path)
         folder.mkdir(parents=True)
         try:
             with ExitStack() as closing:
-                draft = Draft(folder, closing)
+                draft = Draft[Facts](folder, closing)
                 yield draft
             files = {file.name: [stamp(file), _content_hash(file)] for file in folder.iterdir()}
-            write_sealed(folder / _RECORD, {"info": draft.info, "files": files})
+            write_sealed(
+                folder / _RECORD, {"info": draft.info.model_dump(mode="json") if draft.info else {}, "files": files}
+            )
             if self.path.parent.name != _SCRATCH and "values.npy" in files:
                 start_writing(folder / "values.npy")
             self._take(folder)
@@ -120,28 +170,32 @@ class Entry:
     def has(self, name: str) -> bool:
         return f"{name}.npy" in self._checked_record()["files"]
 
-    def load(self, name: str) -> np.ndarray:
-        return self.mapped(name).copy()
+    def tables(self, name: str) -> Iterator[pa.Table]:
+        """What `append_table` wrote under `name`, if anything."""
+        if f"{name}.arrows" in self._checked_record()["files"]:
+            with pa.OSFile(f"{self.path}/{name}.arrows") as file:
+                while file.tell() < file.size():
+                    yield pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
     def mapped(self, name: str) -> np.ndarray:
         return mapped(f"{self.path}/{name}.npy")
 
     def lengths(self, rows: np.ndarray | None = None) -> np.ndarray:
-        offsets = self.mapped("offsets")
+        offsets = self.offsets
         return np.diff(offsets) if rows is None else offsets[rows + 1] - offsets[rows]
 
     def take(self, rows: np.ndarray, most: int | np.ndarray = 2**62) -> Ragged:
         """Chosen rows, or the first `most` values of each."""
-        starts, lengths = self.mapped("offsets")[rows], np.minimum(self.lengths(rows), most)
-        return Ragged.from_ranges(self.mapped("values"), starts, lengths)
+        starts, lengths = self.offsets[rows], np.minimum(self.lengths(rows), most)
+        return Ragged.from_ranges(self.values, starts, lengths)
 
     def read_ahead(self, rows: np.ndarray) -> None:
         """Call this before taking scattered rows in several batches."""
-        offsets = self.mapped("offsets")
+        offsets = self.offsets
         self._read_ahead(offsets[rows], offsets[rows + 1])
 
     def _read_ahead(self, starts: np.ndarray, ends: np.ndarray) -> None:
-        width = self.mapped("values").itemsize
+        width = self.values.itemsize
         read_ahead(self.path / "values.npy", starts * width, ends * width + HEADER_BYTES)
 
     def batches(self, size: int) -> Iterator[tuple[int, Ragged]]:
@@ -149,27 +203,27 @@ class Entry:
 
         Each batch has a map of its own, so that the pages of those before it leave this process's memory.
         """
-        offsets = self.mapped("offsets")
+        offsets = self.offsets
         asked = 0
         for first, last in itertools.pairwise(chunk_edges(offsets, size)):
             if asked < min(offsets[last] + _AHEAD // 2, offsets[-1]):
                 start, asked = asked, min(offsets[last] + _AHEAD, offsets[-1])
                 self._read_ahead(np.array([start]), np.array([asked]))
-            yield first, Ragged(self.mapped("values"), offsets).slice(first, last)
+            yield first, Ragged(self.values, offsets).slice(first, last)
 
 
-class Cache:
+class Store:
+    """The entries in a work folder. `used` has those that this process asked for."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.used: dict[Path, Entry] = {}
+        self.used: dict[Path, Any] = {}
 
-    def entry(self, kind: str, *parts: Any) -> Entry:
-        path = self.folder / kind / fingerprint(CACHE_VERSION, *parts)
-        return self.used.setdefault(path, Entry(path))
-
-    def scratch(self, *parts: Any) -> Entry:
-        """An entry that only one step needs."""
-        return Entry(self.folder / _SCRATCH / fingerprint(CACHE_VERSION, *parts))
+    def entry(self, kind: type[Kind], *parts: Any) -> Kind:
+        """The entry that is, or will be, made from `parts`."""
+        path = self.folder / kind.kind / fingerprint(CACHE_VERSION, kind.version, *parts)
+        return kind(path) if kind.kind == _SCRATCH else self.used.setdefault(path, kind(path))
 
     def clear_scratch(self) -> None:
+        """Deletes the entries of the kinds that name no folder, which only one step needs."""
         shutil.rmtree(self.folder / _SCRATCH, ignore_errors=True)

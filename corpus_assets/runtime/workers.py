@@ -3,18 +3,21 @@
 import gc
 import multiprocessing
 import os
+import sys
+import threading
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
+import loky
 import numpy as np
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.keys import first_equal
 from corpus_assets.runtime.memory import Sizes, plan_workers
-from corpus_assets.runtime.processes import QUICK_START, follow_parent
+from corpus_assets.runtime.processes import WORKER_ENVIRONMENT, start_worker
 
 _CLUSTER_PATIENCE = 120
 
@@ -27,21 +30,27 @@ class Workers:
 
 
 @contextmanager
-def _local_workers(memory: int | None, wanted: int | None) -> Iterator[Workers]:
-    """Where workers are forked, they inherit the loaded libraries. That is safe only before any thread starts."""
+def _local_workers(memory: int | None, wanted: int | None, fork: bool) -> Iterator[Workers]:
+    """loky's pool can end busy workers, and starts them without running the user's main script again."""
     count, sizes = plan_workers(memory, wanted)
-    first_equal(np.zeros(1, np.uint64))  # the first kernel loads the rest of Numba
-    pa.array([""])  # and the first conversion the rest of pyarrow
-    gc.freeze()
-    with ProcessPoolExecutor(count, multiprocessing.get_context(QUICK_START), follow_parent, (os.getpid(),)) as pool:
-        pool.submit(int)
-        try:
-            yield Workers(pool, count, sizes)
-        finally:
-            for process in list((pool._processes or {}).values()):
-                process.kill()
-            # A worker may have been killed halfway through a result, and the pool would wait for the rest for ever.
-            pool._result_queue._writer.close()  # type: ignore[attr-defined]
+    fork = fork and sys.platform == "linux" and threading.active_count() == 1
+    if fork:
+        first_equal(np.zeros(1, np.uint64))  # the first kernel loads the rest of Numba
+        pa.array([""])  # and the first conversion the rest of pyarrow
+        gc.freeze()
+    pool = loky.ProcessPoolExecutor(
+        count,
+        context=multiprocessing.get_context("fork") if fork else None,
+        initializer=start_worker,
+        initargs=(os.getpid(),),
+        env=None if fork else WORKER_ENVIRONMENT,
+    )
+    try:
+        if fork:
+            pool.submit(int)  # now, while this process has no other thread and holds no lock
+        yield Workers(pool, count, sizes)
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 @contextmanager
@@ -65,9 +74,13 @@ def _cluster_workers(memory: int | None, address: str) -> Iterator[Workers]:
 
 
 def open_workers(
-    memory: int | None = None, workers: int | None = None, cluster: str | None = None
+    memory: int | None = None, workers: int | None = None, cluster: str | None = None, fork: bool = False
 ) -> AbstractContextManager[Workers]:
+    """Local processes, or the workers of the Dask scheduler at `cluster`.
+
+    Forked workers share the loaded libraries, which saves each a second and 100 MB. Allow that only in a process that
+    has run no other code, since a library's own threads, such as those of polars, do not survive it.
+    """
     if workers is not None and workers < 1:
         raise CorpusError(f"workers: {workers} is too few; give 1 or more")
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    return _cluster_workers(memory, cluster) if cluster else _local_workers(memory, workers)
+    return _cluster_workers(memory, cluster) if cluster else _local_workers(memory, workers, fork)

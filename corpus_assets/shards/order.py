@@ -6,23 +6,46 @@ from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.greedy import deal_to_lightest
 from corpus_assets.kernels.hashes import scramble
-from corpus_assets.recipe.outputs import Output
+from corpus_assets.mixing.selection import Selection
+from corpus_assets.outputs.settings import Output
 from corpus_assets.release.layout import SMALL, SPLITS, TRAIN
 from corpus_assets.runtime.fingerprint import stable_number
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 
-def order_documents(context: Context, data: Tokenized, selection: Entry, output: Output) -> Entry:
-    """Columns per position: uid and offsets. Per document: position (or -1); small_position goes with `small`.
+class Group(Info):
+    """A train shard or a heldout set: a range of the documents in order, and of their tokens."""
 
-    `info["groups"]` cuts the positions into train shards and heldout sets.
-    """
+    split: str
+    source: str | None = None
+    first: int
+    last: int
+    start: int
+    stop: int
+
+
+class OrderInfo(Info):
+    groups: list[Group]
+
+
+class Order(Entry[OrderInfo]):
+    """`offsets` has the documents' token offsets, by position."""
+
+    kind = "orders"
+    uid = Column()  # per position
+    position = Column()  # per document, or -1
+    small_position = Column()  # per document of validation-small, its second position, or -1
+
+
+def order_documents(context: Context, data: Tokenized, selection: Selection, output: Output) -> Order:
+    """The order of the kept documents in this output, which is worked out unless it is stored."""
     by_source = output.format == "megatron"
-    entry = context.cache.entry("orders", selection.key, output.shards, output.shuffled, by_source)
+    entry = context.store.entry(Order, selection.key, output.shards, output.shuffled, by_source)
     if entry.ready():
         return entry
-    uids, lengths, split = data.fates.mapped("uid"), selection.load("length"), selection.load("split")
+    uids, lengths, split = data.duplicates.uid, selection.length, selection.split
     sources, names = data.corpus.sources(), data.corpus.source_names
     seed = stable_number(context.recipe.seed, "order")
 
@@ -37,7 +60,7 @@ def order_documents(context: Context, data: Tokenized, selection: Entry, output:
     train = shuffled(train) if output.shuffled else train
     groups = [({"split": "train"}, shard) for shard in _balanced(train, sources, lengths, output.shards)]
     del train
-    small = selection.load("small")
+    small = selection.small
     heldouts = [(name, np.flatnonzero(split == code)) for code, name in enumerate(SPLITS) if code != TRAIN]
     # Heldouts are ordered by uid alone, so that nothing in a later build can move them.
     for name, documents in [*heldouts, *[(SMALL, small)] * by_source]:
@@ -53,7 +76,7 @@ def order_documents(context: Context, data: Tokenized, selection: Entry, output:
     first = tokens = 0
     with entry.create() as draft:
         draft.append(offsets=np.zeros(1, np.int64))
-        draft.info["groups"] = []
+        draft.info = OrderInfo(groups=[])
         for group, documents in groups:
             places = np.arange(first, first + len(documents), dtype=np.int32)
             if group["split"] == SMALL:
@@ -63,7 +86,7 @@ def order_documents(context: Context, data: Tokenized, selection: Entry, output:
             ends = np.cumsum(lengths[documents], dtype=np.int64) + tokens
             draft.append(uid=uids[documents], offsets=ends)
             extent = {"first": first, "last": first + len(documents), "start": tokens, "stop": int(ends[-1])}
-            draft.info["groups"].append(group | extent)
+            draft.info.groups.append(Group.model_validate(group | extent))
             first, tokens = extent["last"], extent["stop"]
         draft.append(position=position, small_position=small_position)
     return entry

@@ -9,42 +9,48 @@ from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.outputs import Pack
-from corpus_assets.release.layout import Json
+from corpus_assets.outputs.settings import Pack
 from corpus_assets.runtime.fingerprint import stable_number
-from corpus_assets.runtime.shuffle import Placed, runs_in, write_runs
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.shuffle import Placed, Runs, runs_in, write_runs
+from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.shards.order import Group, Order
 from corpus_assets.shards.row_scores import Scorer, scorer_for
 from corpus_assets.shards.stream import Stream
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 
-def row_counts(order: Entry, pack: Pack) -> list[tuple[Json, int, int]]:
+def row_counts(order: Order, pack: Pack) -> list[tuple[Group, int, int]]:
     """For each split: its group, its whole rows, and those that `max_rows` leaves."""
     counts = []
-    for group in order.info["groups"]:
-        rows = (group["stop"] - group["start"]) // pack.length
-        if group["split"] == "train" and not rows:
-            raise CorpusError(
-                f"outputs: pack.length is {pack.length:,}, but train has {group['stop']:,} tokens; lower it"
-            )
-        counts.append((group, rows, min(rows, pack.max_rows or rows) if group["split"] == "train" else rows))
+    for group in order.info.groups:
+        rows = (group.stop - group.start) // pack.length
+        if group.split == "train" and not rows:
+            raise CorpusError(f"outputs: pack.length is {pack.length:,}, but train has {group.stop:,} tokens; lower it")
+        counts.append((group, rows, min(rows, pack.max_rows or rows) if group.split == "train" else rows))
     return counts
 
 
-def packed_entry(context: Context, order: Entry, pack: Pack) -> Entry:
-    """Per train row as written: row, its number in the stream. Heldouts are packed, but not sorted or cut."""
-    return context.cache.entry("orders", order.key, pack)
+class RowOrder(Entry[Info]):
+    """The order of packed rows. Heldouts are packed, but not sorted or cut."""
+
+    kind = "orders"
+    row = Column()  # per train row as written: its number in the stream
+    position = Column()  # per row of the stream: where it is written, or -1
 
 
-def sort_rows(context: Context, data: Tokenized, stream: Stream, pack: Pack) -> Stream:
+def packed_entry(context: Context, order: Order, pack: Pack) -> RowOrder:
+    return context.store.entry(RowOrder, order.key, pack)
+
+
+def sort_rows(context: Context, data: Tokenized, order: Order, stream: Stream, pack: Pack) -> Stream:
     """A stream whose documents are the rows of all splits."""
-    entry = packed_entry(context, stream.order, pack)
-    counts = row_counts(stream.order, pack)
+    entry = packed_entry(context, order, pack)
+    counts = row_counts(order, pack)
     step = max(min(stream.read_tokens // pack.length, counts[0][1] // (2 * context.workers.count)), 1)
     ranges = [
         [
-            (stream, group["start"] + first * pack.length, min(step, rows - first), pack.length)
+            (stream, group.start + first * pack.length, min(step, rows - first), pack.length)
             for first in range(0, rows, step)
         ]
         for group, rows, _ in counts
@@ -59,7 +65,7 @@ def sort_rows(context: Context, data: Tokenized, stream: Stream, pack: Pack) -> 
             draft.append(position=np.arange(len(chosen), written))
     tasks, first = [], 0
     for own in (one for split in ranges for one in split):
-        tasks.append((context.cache.scratch(entry.key, first, own[2]), entry, first, *own))
+        tasks.append((context.store.entry(Runs, entry.key, first, own[2]), entry, first, *own))
         first += own[2]
     context.run("Sorting rows", _sort, [task for task in tasks if not task[0].ready()])
     return Stream(entry, runs_in(task[0] for task in tasks), stream.read_tokens)
@@ -94,11 +100,11 @@ def _score(scorer: Scorer, *place: Any) -> np.ndarray:
     return np.concatenate([scorer.score(rows) for rows in _rows(*place)])
 
 
-def _sort(entry: Entry, packed: Entry, first: int, stream: Stream, start: int, count: int, length: int) -> None:
+def _sort(entry: Runs, packed: RowOrder, first: int, stream: Stream, start: int, count: int, length: int) -> None:
     def batches() -> Iterator[Placed]:
         at = first
         for rows in _rows(stream, start, count, length):
-            places = packed.mapped("position")[at : at + len(rows)]
+            places = packed.position[at : at + len(rows)]
             at += len(rows)
             kept = rows[places >= 0]
             yield places[places >= 0], Ragged(kept.ravel(), np.arange(len(kept) + 1) * length)

@@ -8,9 +8,9 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.recipe.outputs import Ordering
-from corpus_assets.runtime.store import Entry
+from corpus_assets.outputs.settings import Ordering
 from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.tokens.vocabularies import StoredTokenizer
 
 _FIXED_POINT = 2**32  # whole numbers add up the same in any order, so equal rows tie exactly
 
@@ -22,7 +22,7 @@ class Scorer:
     weights: np.ndarray | None = None
     counted_id: int | None = None  # short for a weight of -1 on this id alone
     first_weights: np.ndarray | None = None  # those of a token that opens its row, where they differ
-    decoder: Entry | None = None  # for rows with a token whose weight, marked -1, depends on its neighbours
+    decoder: StoredTokenizer | None = None  # for rows with a token whose weight, marked -1, depends on its neighbours
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         if self.weights is None:
@@ -42,13 +42,15 @@ def _tokenizer_in(folder: Path) -> Tokenizer:
     return Vocabulary.read(folder).tokenizer
 
 
-def _tokenizer(entry: Entry | None, order: str = "") -> Tokenizer:
+def _tokenizer(entry: StoredTokenizer | None, order: str = "") -> Tokenizer:
     if entry is None:
         raise CorpusError(f"outputs: pack.order {order} needs the sources' tokenizer; add tokenizer: {{load: ...}}")
     return _tokenizer_in(entry.path)
 
 
-def scorer_for(order: Ordering, tokenizer: Entry | None, separator: int | None, counts: np.ndarray | None) -> Scorer:
+def scorer_for(
+    order: Ordering, tokenizer: StoredTokenizer | None, separator: int | None, counts: np.ndarray | None
+) -> Scorer:
     """`counts` holds how often each id occurs in the packed rows, for the unigram orders."""
     if counts is not None:
         logs = np.log2((counts + 1) / (counts.sum() + len(counts)))
@@ -62,7 +64,7 @@ def scorer_for(order: Ordering, tokenizer: Entry | None, separator: int | None, 
     return Scorer(counted_id=counted)
 
 
-def _decoded_lengths(tokenizer: Tokenizer, entry: Entry | None) -> Scorer:
+def _decoded_lengths(tokenizer: Tokenizer, entry: StoredTokenizer | None) -> Scorer:
     ids = range(max(tokenizer.get_vocab().values()) + 1)
     alone = tokenizer.decode_batch([[id] for id in ids], skip_special_tokens=False)
     lead = next(id for id in ids if alone[id].isascii() and alone[id].isalpha())

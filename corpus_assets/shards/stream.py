@@ -9,8 +9,10 @@ import numpy as np
 from corpus_assets.context import Context
 from corpus_assets.kernels.batches import batched_by_weight, chunk_edges
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
-from corpus_assets.runtime.shuffle import ROW_BYTES, Placed, read_range, runs_in, write_runs
+from corpus_assets.mixing.selection import Selection
+from corpus_assets.runtime.shuffle import ROW_BYTES, Placed, Runs, read_range, runs_in, write_runs
 from corpus_assets.runtime.store import Entry
+from corpus_assets.shards.order import Order
 from corpus_assets.tokenizer.encoder import forget_encoders
 from corpus_assets.tokenizer.vocabulary import Framing, token_dtype
 from corpus_assets.tokens.tokenized_corpus import Tokenized
@@ -20,12 +22,12 @@ CHUNK_TOKENS = 2_000_000  # fixed, since a chunk becomes a Parquet row group
 
 @dataclass(frozen=True)
 class Stream:
-    order: Entry
+    order: Entry  # an Order, or a RowOrder
     runs: list[str]
     read_tokens: int
 
     def documents(self, first: int, last: int) -> Iterator[Ragged]:
-        offsets = self.order.mapped("offsets")[first : last + 1]
+        offsets = self.order.offsets[first : last + 1]
         edges = np.array(chunk_edges(offsets, CHUNK_TOKENS))
         for batch in batched_by_weight(np.diff(offsets[edges]), self.read_tokens):
             own = edges[batch.start : batch.stop + 1]
@@ -33,7 +35,7 @@ class Stream:
             yield from (rows.slice(low, high) for low, high in itertools.pairwise(own - own[0]))
 
     def tokens(self, start: int, stop: int) -> Iterator[np.ndarray]:
-        offsets = self.order.mapped("offsets")
+        offsets = self.order.offsets
         first, last = int(np.searchsorted(offsets, start, "right")) - 1, int(np.searchsorted(offsets, stop))
         at = int(offsets[first])
         for rows in self.documents(first, last):
@@ -41,15 +43,15 @@ class Stream:
             at += len(rows.values)
 
 
-def sort_documents(context: Context, data: Tokenized, selection: Entry, order: Entry) -> Stream:
+def sort_documents(context: Context, data: Tokenized, selection: Selection, order: Order) -> Stream:
     """Reads each block once, in order, and leaves runs that are sorted by position."""
     dtype = token_dtype(data.largest_id)
     blocks = [(tokens, rows) for tokens, (_, rows) in zip(data.tokens, data.corpus.ranges(), strict=True)]
-    weights = [tokens.info["tokens"] * dtype.itemsize + ROW_BYTES * (rows.stop - rows.start) for tokens, rows in blocks]
+    weights = [tokens.info.tokens * dtype.itemsize + ROW_BYTES * (rows.stop - rows.start) for tokens, rows in blocks]
     sizes = context.sizes
     tasks = []
     for batch in batched_by_weight(weights, min(sum(weights) / (2 * context.workers.count), sizes.run_bytes * 0.9)):
-        entry = context.cache.scratch(order.key, batch.start, batch.stop)
+        entry = context.store.entry(Runs, order.key, batch.start, batch.stop)
         own = blocks[batch]
         tasks.append((entry, own, selection, order, data.framing, dtype, sizes.batch_bytes, sizes.run_bytes))
     context.run("Sorting documents", _sort, [task for task in tasks if not task[0].ready()])
@@ -57,29 +59,29 @@ def sort_documents(context: Context, data: Tokenized, selection: Entry, order: E
 
 
 def _sort(
-    entry: Entry,
+    entry: Runs,
     blocks: list[tuple[Entry, slice]],
-    selection: Entry,
-    order: Entry,
+    selection: Selection,
+    order: Order,
     framing: Framing,
     dtype: np.dtype,
     batch_bytes: int,
     run_bytes: int,
 ) -> None:
     forget_encoders()  # tokenizing is over, and encoders hold hundreds of MB
-    small, small_position = selection.load("small"), order.load("small_position")
+    small, small_position = selection.small, order.small_position
 
     def batches() -> Iterator[Placed]:
         for tokens, own in blocks:
             for first, bodies in tokens.batches(batch_bytes):
                 start = own.start + first
-                position = order.mapped("position")[start : start + len(bodies)]
+                position = order.position[start : start + len(bodies)]
                 rows = np.flatnonzero(position >= 0)
                 again = slice(*np.searchsorted(small, [start, start + len(bodies)]))
                 listed = small_position[again] >= 0
                 places = np.concatenate([position[rows], small_position[again][listed]])
                 rows = np.concatenate([rows, small[again][listed] - start])
-                yield places, _framed(bodies, rows, selection.mapped("length")[start + rows], framing, dtype)
+                yield places, _framed(bodies, rows, selection.length[start + rows], framing, dtype)
 
     write_runs(entry, batches(), run_bytes)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from corpus_assets.outputs import gzip_members, llmc, megatron, nanotron, parquet
-from corpus_assets.recipe.outputs import Output
+from corpus_assets.outputs.settings import Output
 from corpus_assets.runtime.files import replacing, sha256_of
 from corpus_assets.runtime.page_cache import start_writing
 from corpus_assets.shards.parts import Part
@@ -52,7 +52,7 @@ class Writer:
         yield from self._tokens(part.start - (part.offset > 0), part.stop - 1)
 
     def _sidecars(self, part: Part, file: Path) -> dict[Path, Iterable[bytes]]:
-        offsets = self.stream.order.mapped("offsets")[part.first : part.last + 1]
+        offsets = self.stream.order.offsets[part.first : part.last + 1]
         if self.output.format == "megatron":
             return {file.with_suffix(".idx"): [megatron.index_bytes(np.diff(offsets), np.dtype(self.dtype))]}
         if self.output.format == "nanotron":

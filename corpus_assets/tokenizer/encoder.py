@@ -5,7 +5,6 @@ import json
 import os
 import threading
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
@@ -103,12 +102,12 @@ class _Encoders(threading.local):
 _encoders = _Encoders()
 
 
-def encoder_in(folder: Path, digest: str) -> Encoder:
-    """Kept between a worker's tasks. `digest` tells tokenizers apart."""
+def encoder_for(key: str, load: Callable[[], Vocabulary]) -> Encoder:
+    """The encoder of the tokenizer that `load` gives, kept between a worker's tasks. `key` tells tokenizers apart."""
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # each worker has one core
-    if digest not in _encoders.by_digest:
-        _encoders.by_digest = {digest: Encoder(Vocabulary.read(folder))}
-    return _encoders.by_digest[digest]
+    if key not in _encoders.by_digest:
+        _encoders.by_digest = {key: Encoder(load())}
+    return _encoders.by_digest[key]
 
 
 def forget_encoders() -> None:

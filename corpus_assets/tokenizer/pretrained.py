@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tokenizers import AddedToken, Tokenizer, models
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, TransientError
+from corpus_assets.runtime.files import remembered_sha256
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
 _FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
@@ -26,6 +27,11 @@ def local_files(base: Path, name: str) -> list[Path]:
     return [definition, *(folder / file for file in _FILES[1:] if (folder / file).exists())]
 
 
+def tokenizer_identity(base: Path, name: str) -> str | list[str]:
+    """A local tokenizer is known by its content, and one on the Hub by its name."""
+    return [remembered_sha256(file) for file in local_files(base, name)] or name
+
+
 def _hub_files(name: str, key: str) -> list[Path]:
     if name.endswith(".json") or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(@[\w./-]+)?", name):
         raise CorpusError(f"{key}: there is no file or folder {name}; paths start at the recipe's folder")
@@ -39,7 +45,8 @@ def _hub_files(name: str, key: str) -> list[Path]:
             files.append(Path(hf_hub_download(repository, file, revision=revision or None)))
         except Exception as error:  # the Hub's client raises its HTTP library's errors too
             if not (files and isinstance(error, errors.EntryNotFoundError | errors.HfHubHTTPError)):
-                raise CorpusError(
+                status = getattr(getattr(error, "response", None), "status_code", None)
+                raise (CorpusError if status in (401, 403, 404) else TransientError)(
                     f"{key}: {name} is no local path, and its {file} cannot be fetched from the Hugging Face Hub "
                     f"({type(error).__name__}); check the name, the network and HF_TOKEN"
                 ) from None

@@ -6,7 +6,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.sections import Normalizer, TokenizerSettings
+from corpus_assets.tokenizer.settings import Normalizer, TokenizerSettings
 from corpus_assets.tokenizer.vocabulary import Framing, Vocabulary
 from corpus_assets.tokenizer.words import split_words
 

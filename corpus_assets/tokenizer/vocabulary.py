@@ -5,13 +5,13 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from corpus_assets.release.layout import json_bytes
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.runtime.info import Info
 
 
 def token_dtype(largest_id: int) -> np.dtype:
@@ -33,6 +33,29 @@ class Framing:
 
     def describe(self) -> dict[str, list[int]]:
         return {"before": list(self.before), "after": list(self.after)}
+
+
+class Role(Info):
+    token: str
+    id: int
+
+
+class SampleSize(Info):
+    documents: int
+    bytes: int
+
+
+class TokenizerInfo(Info):
+    """What the store and the manifest say of a tokenizer."""
+
+    sha256: str
+    vocabulary: str  # a fingerprint of the entries alone
+    model: str
+    vocab_size: int
+    largest_id: int
+    control_ids: list[int]
+    roles: dict[str, Role]
+    sample: SampleSize | None = None  # what it was trained on, if it was trained here
 
 
 @dataclass(frozen=True)
@@ -70,18 +93,17 @@ class Vocabulary:
         tokenizer.encode_special_tokens = True
         return tokenizer
 
-    def describe(self) -> dict[str, Any]:
-        """What the manifest says of the tokenizer."""
+    def describe(self) -> TokenizerInfo:
         entries = self.tokenizer.get_vocab()
         model = json.loads(self.definition)["model"]
         unknown = model.get("unk_id", entries.get(model.get("unk_token")))
         special = [id for id, token in self.tokenizer.get_added_tokens_decoder().items() if token.special]
-        return {
-            "sha256": hashlib.sha256(self.definition.encode()).hexdigest(),
-            "vocabulary": fingerprint(entries),
-            "model": model["type"],
-            "vocab_size": len(entries),
-            "largest_id": max(entries.values()),
-            "control_ids": sorted(id for id in special if id != unknown),
-            "roles": {role: {"token": token, "id": entries[token]} for role, token in self.roles.items()},
-        }
+        return TokenizerInfo(
+            sha256=hashlib.sha256(self.definition.encode()).hexdigest(),
+            vocabulary=fingerprint(entries),
+            model=model["type"],
+            vocab_size=len(entries),
+            largest_id=max(entries.values()),
+            control_ids=sorted(id for id in special if id != unknown),
+            roles={role: Role(token=token, id=entries[token]) for role, token in self.roles.items()},
+        )

@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 
 from corpus_assets.cleaning.corpus import Corpus
-from corpus_assets.runtime.store import Entry
+from corpus_assets.dedup.duplicates import Duplicates
+from corpus_assets.dedup.substring import FinalText
+from corpus_assets.families.families import Families
 from corpus_assets.tokenizer.vocabulary import Framing
+from corpus_assets.tokens.token_ids import TokenIds
+from corpus_assets.tokens.vocabularies import StoredTokenizer
 
 
 @dataclass(frozen=True)
@@ -12,10 +16,10 @@ class Tokenized:
     """A corpus with everything that the steps before the split have found."""
 
     corpus: Corpus
-    fates: Entry
-    families: Entry
-    texts: list[Entry]  # per block, after any cuts
-    tokens: list[Entry]  # per block
-    tokenizer: Entry | None
+    duplicates: Duplicates
+    families: Families
+    texts: list[FinalText]  # per block, after any cuts
+    tokens: list[TokenIds]  # per block
+    tokenizer: StoredTokenizer | None
     framing: Framing
     largest_id: int

@@ -9,11 +9,11 @@ import polars as pl
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.streams import read_layout, stream_start
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json, Release
+from corpus_assets.release.layout import Json, ReleaseFolder
 
 
 class Finder:
-    def __init__(self, opened: Release) -> None:
+    def __init__(self, opened: ReleaseFolder) -> None:
         self.release, self.folder = opened, opened.folder
 
     def rows(self, table: str, condition: pl.Expr, most: int | None = None) -> list[Json]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.release.output_folder import Shelf
+from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.files import UNFINISHED, size_under, unfinished_name
 from corpus_assets.runtime.lock import locked
@@ -20,8 +20,11 @@ def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], N
     if not recipe.output_folder.exists():
         return 0, 0
     with locked([recipe.output_folder, recipe.work_folder], refuse):
-        shelf = Shelf(recipe)
-        work, releases = _unneeded_work(recipe, shelf), _old_releases(recipe, shelf, keep) if keep else []
+        output_folder = OutputFolder(recipe)
+        work, releases = (
+            _unneeded_work(recipe, output_folder),
+            _old_releases(recipe, output_folder, keep) if keep else [],
+        )
         announce(releases)
         freed = sum(map(size_under, work + releases))
         for path in work + releases:
@@ -31,9 +34,9 @@ def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], N
     return len(work), freed
 
 
-def _unneeded_work(recipe: Recipe, shelf: Shelf) -> list[Path]:
+def _unneeded_work(recipe: Recipe, output_folder: OutputFolder) -> list[Path]:
     """The last release's entries stay, and so does what a later, unfinished build has made."""
-    last, cache = shelf.last_build(), recipe.cache_folder
+    last, cache = output_folder.last_build(), recipe.cache_folder
     needed = set(last.get("entries", []))
     unneeded = [
         entry
@@ -42,14 +45,14 @@ def _unneeded_work(recipe: Recipe, shelf: Shelf) -> list[Path]:
         or entry.parent.name == "scratch"
         or (entry.relative_to(cache).as_posix() not in needed and entry.stat().st_mtime_ns <= last.get("built_ns", 0))
     ]
-    abandoned = sorted(shelf.staging_root.glob("*"), key=lambda folder: folder.stat().st_mtime_ns)[:-1]
-    return unneeded + abandoned + list(shelf.releases.glob(f"{UNFINISHED}*"))
+    abandoned = sorted(output_folder.staging_root.glob("*"), key=lambda folder: folder.stat().st_mtime_ns)[:-1]
+    return unneeded + abandoned + list(output_folder.releases.glob(f"{UNFINISHED}*"))
 
 
-def _old_releases(recipe: Recipe, shelf: Shelf, keep: int) -> list[Path]:
+def _old_releases(recipe: Recipe, output_folder: OutputFolder, keep: int) -> list[Path]:
     """All but the newest `keep`. Never `latest`, nor one that the recipe extends or reads."""
     named = [recipe.resolve(path) for path in [recipe.extends, *(source.release for source in recipe.sources)] if path]
-    latest = shelf.latest.resolve()
-    releases = [sums.parent for sums in shelf.releases.glob("[0-9]*/SHA256SUMS")]
+    latest = output_folder.latest.resolve()
+    releases = [sums.parent for sums in output_folder.releases.glob("[0-9]*/SHA256SUMS")]
     releases.sort(key=lambda folder: (folder.resolve() == latest, (folder / "SHA256SUMS").stat().st_mtime_ns))
     return [folder for folder in releases[:-keep] if folder.resolve() not in [path.resolve() for path in named]]

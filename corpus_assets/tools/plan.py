@@ -6,6 +6,7 @@ from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.pieces import pieces_of, spans_of
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.preflight.checks import check_disk, check_inputs
 from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import Sample, take_sample
@@ -33,21 +34,21 @@ class Plan:
 
 
 def make_plan(context: Context, fresh: bool) -> Plan:
-    build = Build(context, fresh)
+    build = Build(context, Inputs(context.recipe), fresh)
     # Finding where max_documents ends would mean reading that many records, so the estimate scales instead.
-    build.pieces = [piece for source in build.inputs.sources for piece in pieces_of(source, spans_of(source))]
-    check_inputs(build, build.pieces)
+    build.raw.pieces = [piece for source in build.inputs.sources for piece in pieces_of(source, spans_of(source))]
+    check_inputs(build, build.raw.pieces)
     sample = take_sample(build, thorough=True)
     costs = costs_of(build, sample)
     _check_requests(build.recipe, sample, costs)
     check_disk(build, costs)
     files: dict[tuple[str, str], FilePlan] = {}
-    for piece in build.pieces:
-        cached = build.is_cleaned(piece)
+    for piece in build.raw.pieces:
+        cached = build.cleaner.is_cleaned(piece)
         for span in piece.spans:
             key = (piece.source.name, span.file.name)
             own = files.setdefault(key, FilePlan(*key, span.file.size, set()))
-            own.partitions.add(build.partition(piece))
+            own.partitions.add(build.raw.partition(piece))
             own.pieces, own.cached = own.pieces + 1, own.cached + cached
     return Plan(build.continuation.summary(), list(files.values()), sample, costs)
 

@@ -5,13 +5,13 @@ from functools import partial
 
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.ingest.remote import retrying
-from corpus_assets.release.layout import CHECKSUMS, Release, parse_checksums, read_checksums
+from corpus_assets.release.layout import CHECKSUMS, ReleaseFolder, parse_checksums, read_checksums
 from corpus_assets.runtime.files import sha256_of
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.tools.destinations import destination_for
 
 
-def publish(release: Release, url: str, replace: bool, public: bool, observer: Observer) -> tuple[int, int]:
+def publish(release: ReleaseFolder, url: str, replace: bool, public: bool, observer: Observer) -> tuple[int, int]:
     """Returns how many files were sent, and how many were there already."""
     folder, checksums = release.folder, read_checksums(release.folder)
     for number, (name, checksum) in enumerate(checksums.items(), 1):

@@ -17,7 +17,7 @@ from corpus_assets.ingest.probe import leading_sample
 from corpus_assets.ingest.source_files import list_sources
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.recipe.sections import TokenizerSettings
+from corpus_assets.tokenizer.settings import TokenizerSettings
 from corpus_assets.tokenizer.trainer import train_up_to
 from corpus_assets.tools.source_draft import survey
 

@@ -12,7 +12,8 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.source_files import MixedFolder, list_files
 from corpus_assets.readers.files import InputFile, Span, open_text
 from corpus_assets.readers.registry import naming_failures, read_records
-from corpus_assets.recipe.sources import Files, Source
+from corpus_assets.readers.settings import Files
+from corpus_assets.recipe.sources import Source
 
 _SAMPLE_BYTES = 1_000_000
 _MANY_FILES = 8

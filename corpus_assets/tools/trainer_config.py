@@ -8,16 +8,16 @@ from typing import Any
 import yaml
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.release.layout import SMALL, Release, parts_in
+from corpus_assets.release.layout import SMALL, ReleaseFolder, parts_in
 
 _NEMO_TARGET = "nemo_automodel.components.datasets.llm.megatron_dataset.MegatronPretrainingConfig"
 
 
-def default_cache(release: Release) -> Path:
+def default_cache(release: ReleaseFolder) -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "corpus-assets/indexes" / release.id
 
 
-def blends(release: Release, length: int, weighted: bool, small: bool) -> tuple[dict[str, list[str]], list[str]]:
+def blends(release: ReleaseFolder, length: int, weighted: bool, small: bool) -> tuple[dict[str, list[str]], list[str]]:
     """Each split's prefixes; and those left out, since one that cannot fill a sample breaks both trainers."""
     paths: dict[str, list[str]] = {}
     output = release.output("megatron")
@@ -31,7 +31,7 @@ def blends(release: Release, length: int, weighted: bool, small: bool) -> tuple[
     return paths, [part["file"] for part in output["parts"] if part["tokens"] <= length]
 
 
-def megatron_arguments(release: Release, paths: dict[str, list[str]], length: int, cache: Path) -> str:
+def megatron_arguments(release: ReleaseFolder, paths: dict[str, list[str]], length: int, cache: Path) -> str:
     flags = {"train": "--train-data-path", "validation": "--valid-data-path", "test": "--test-data-path"}
     lines = [[flags[name], *prefixes] for name, prefixes in paths.items()]
     lines += [["--data-cache-path", str(cache)], ["--seq-length", str(length)]]
@@ -44,7 +44,7 @@ def megatron_arguments(release: Release, paths: dict[str, list[str]], length: in
     return "\n".join(map(shlex.join, lines))
 
 
-def nemo_settings(release: Release, paths: dict[str, list[str]], length: int, cache: Path) -> str:
+def nemo_settings(release: ReleaseFolder, paths: dict[str, list[str]], length: int, cache: Path) -> str:
     def dataset(split: str) -> dict[str, Any]:
         described = {"_target_": _NEMO_TARGET, "paths": {split: paths[split]}, "splits_to_build": split}
         return described | {"seq_length": length, "index_mapping_dir": str(cache)}

@@ -137,7 +137,7 @@ def _check_families(findings: Findings, folder: Path, manifest: Json) -> None:
 def _check_tokenizer(findings: Findings, folder: Path, manifest: Json) -> None:
     if not (stated := manifest["tokenizer"]):
         return
-    found = Vocabulary.read(folder / "tokenizer").describe()
+    found = Vocabulary.read(folder / "tokenizer").describe().model_dump(exclude_none=True)
     same = all(stated[key] == value for key, value in found.items())
     findings.expect(same, "tokenizer", release.TOKENIZER, "it is not the tokenizer that the manifest describes")
     if stated.get("sample"):

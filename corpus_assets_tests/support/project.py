@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
-from corpus_assets.pipeline.graph import steps_of
-from corpus_assets.pipeline.steps import open_steps
+from corpus_assets.context import Context
+from corpus_assets.defs.jobs import graph_of
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.runtime.memory import Sizes
 from corpus_assets.runtime.progress import Observer
@@ -67,16 +67,16 @@ class Project:
         return self
 
     def run(self, steps=None, keys=None, fresh=False, sizes=ORDINARY, observer=None):
+        """Calls the assets' functions in order. A Dagster run would add seconds to each of a thousand builds."""
         recipe, observer = load_recipe(self.file), observer or Messages()
-        names = steps or [step.name for step in steps_of(recipe)]
+        graph, workers, reports = graph_of(recipe), thread_workers(sizes), {}
         keys = set(range(recipe.partitions)) if keys is None else keys
-        with open_steps(recipe, thread_workers(sizes), observer, fresh) as opened:
-            reports = {name: opened.run(name, keys) for name in names}
-            return (
-                Built(opened.candidate.release(), reports, observer.heard)
-                if "verification_report" in names
-                else reports
-            )
+        for asset in graph:
+            if steps is None or asset.name in steps:
+                report = reports[asset.name] = asset.run(Context.of(recipe, workers, observer), graph, keys, fresh)
+                if report.error:
+                    raise report.error
+        return Built(report.release, reports, observer.heard) if report.release else reports
 
     def build(self, fresh=False, sizes=ORDINARY, **settings):
         self.configure(**settings)

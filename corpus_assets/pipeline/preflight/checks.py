@@ -1,7 +1,6 @@
 """Finds the mistakes that would otherwise stop a build halfway."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
@@ -20,21 +19,19 @@ _AMPLE_ROOM = 200
 _ESTIMATE_ERROR = 1.15
 
 
-def check_before_building(build: Build, pieces: list[Piece]) -> None:
-    with ThreadPoolExecutor(1) as aside:  # each of the two waits on a worker
-        marker = aside.submit(getattr, build, "marker")
-        _ = build.space, marker.result()
-    due = [piece for piece in pieces if not build.is_cleaned(piece)]
+def check_before_cleaning(build: Build, pieces: list[Piece]) -> None:
+    """Opens files of the `pieces` that are yet to be cleaned, and makes sure of the room on disk."""
+    due = [piece for piece in pieces if not build.cleaner.is_cleaned(piece)]
     if sum(piece.size for piece in due) < _QUICK_BYTES:
         due = list({piece.code: piece for piece in reversed(due)}.values())
     check_inputs(build, due)
-    if min(map(_free, _folders(build))) < _AMPLE_ROOM * sum(piece.size for piece in build.pieces):
+    if min(map(_free, _folders(build))) < _AMPLE_ROOM * sum(piece.size for piece in build.raw.pieces):
         check_disk(build, costs_of(build, take_sample(build, thorough=False)))
 
 
 def check_inputs(build: Build, pieces: list[Piece]) -> None:
     """Loads the tokenizers and screens, and opens files of every source."""
-    _ = build.space, build.marker
+    _ = build.space, build.cleaner.signer
     starts = [piece for piece in pieces if piece.spans[0].start == 0]
     firsts = {piece.code: piece for piece in reversed(starts)}
     chosen = list(dict.fromkeys([*firsts.values(), *starts[:: len(starts) // _MOST_PROBES + 1]]))

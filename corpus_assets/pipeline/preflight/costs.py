@@ -43,7 +43,7 @@ def costs_of(build: Build, sample: Sample) -> Costs:
 
     per_record = _CACHED_PER_RECORD + _SIGNED_PER_RECORD * bool(recipe.dedup.near)
     work = size * (1 + substring) + sample.total("encoded_tokens") * width + records * per_record
-    cleaned = sum(piece.size for piece in build.pieces if build.is_cleaned(piece))
+    cleaned = sum(piece.size for piece in build.raw.pieces if build.cleaner.is_cleaned(piece))
 
     per_token, sorted_copies = 0.0, 0
     for output in recipe.outputs:
@@ -54,7 +54,7 @@ def costs_of(build: Build, sample: Sample) -> Costs:
     return Costs(
         tokens=tokens,
         work_bytes=work,
-        cached_bytes=work * cleaned // max(sum(piece.size for piece in build.pieces), 1),
+        cached_bytes=work * cleaned // max(sum(piece.size for piece in build.raw.pieces), 1),
         scratch_bytes=max(tokens * width * sorted_copies, size * SCRATCH_BYTES_PER_BYTE * substring),
         release_bytes=round(tokens * per_token + sample.total("documents") * _RELEASED_PER_DOCUMENT),
         memory_bytes=memory_for(workers.count, workers.sizes) + records * _MEMORY_PER_RECORD,

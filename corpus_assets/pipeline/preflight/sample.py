@@ -1,27 +1,29 @@
 """Estimates each source's documents and tokens by running the real steps on a sample of its pieces."""
 
 import tempfile
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from corpus_assets.cleaning.corpus import Block, Corpus
 from corpus_assets.cleaning.reasons import Reason
-from corpus_assets.cleaning.signatures import Marker
 from corpus_assets.cleaning.source_checks import check_source, first_problem, unreadable_in
-from corpus_assets.dedup.duplicates import decide_fates
+from corpus_assets.context import Context
+from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.ingest.probe import SAMPLE_BYTES, leading_sample
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.token_space import TokenSpace
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import stable_number
-from corpus_assets.runtime.store import Cache, Entry
+from corpus_assets.runtime.store import Store
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.trainer import train_up_to
 from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.tokens.vocabularies import StoredTokenizer
 
 _USUAL_TOKENS_PER_BYTE = 0.25
 _EXCERPT_BYTES = 16_000
@@ -54,19 +56,17 @@ def take_sample(build: Build, thorough: bool) -> Sample:
     """Unless `thorough`, one piece per source is read, and no screen, dedup or tokenizer is tried."""
     result = Sample([SourceEstimate(source.name) for source in build.recipe.sources])
     with tempfile.TemporaryDirectory() as folder:
-        trial = Build(replace(build.context, cache=Cache(Path(folder))))
-        trial.space, trial.rules, trial.marker = build.space, build.rules, build.marker if thorough else Marker()
+        trial = build.cleaner.trial(Store(Path(folder)), signed=thorough)
         blocks: list[Block] = []
         for code, own in enumerate(result.sources):
-            pieces, own.sampled_share = _choose([piece for piece in build.pieces if piece.code == code], thorough)
-            for piece in pieces:
-                blocks.append(trial.block(piece, piece.source.pretokenized, trial.cache.entry("text", len(blocks))))
+            pieces, own.sampled_share = _choose([piece for piece in build.raw.pieces if piece.code == code], thorough)
+            blocks += map(trial.block_of, pieces)
         trial.clean(blocks)
         corpus = Corpus(blocks, [source.name for source in build.recipe.sources])
         if thorough:
             result.warnings += _sample_warnings(build, corpus, result)
         if corpus.count:
-            _count(trial, corpus, result, thorough)
+            _count(trial.context, build.space, corpus, result, thorough)
     return result
 
 
@@ -97,35 +97,36 @@ def _sample_warnings(build: Build, corpus: Corpus, result: Sample) -> list[str]:
                 f"source {own.name}: {unreadable / count:.2%} of a sample is unreadable, such as "
                 f"{first_problem(damaged[0])}"
             )
-        found = {name for block in blocks for name in block.text.info["found"]}
+        found = {name for block in blocks for name in block.text.info.found}
         warnings += [
             f"source {own.name}: no sampled record has {name!r}" for name in source.settings.fields if name not in found
         ]
     return warnings
 
 
-def _count(trial: Build, corpus: Corpus, result: Sample, thorough: bool) -> None:
-    sources, cleaned = corpus.sources(), corpus.column("reason", np.uint8) == Reason.KEPT
+def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Sample, thorough: bool) -> None:
+    sources, cleaned = corpus.sources(), corpus.gather(Block.reasons, np.uint8) == Reason.KEPT
     sizes = corpus.gather(lambda block: block.text.lengths(), np.int64)
     shares = np.array([own.sampled_share for own in result.sources])
     removed = np.zeros(corpus.count)
     rates = [_USUAL_TOKENS_PER_BYTE] * len(shares)
     if thorough:
-        removed = _duplicates_stood_for(corpus, decide_fates(trial.context, corpus), shares[sources])
+        find_duplicates(duplicates := Duplicates.of(context, corpus), context, corpus)
+        removed = _duplicates_stood_for(corpus, duplicates, shares[sources])
         if texts := [block for block in corpus.blocks if not block.pretokenized]:
-            tasks = [(trial.recipe, trial.space.tokenizer, texts)]
-            rates, result.engine, filled = trial.context.run("Trying the tokenizer", _tokens_per_byte, tasks)[0]
-            if (settings := trial.recipe.tokenizer) and settings.train and filled < settings.vocab_size:
+            tasks = [(context.recipe, space.tokenizer, texts)]
+            rates, result.engine, filled = context.run("Trying the tokenizer", _tokens_per_byte, tasks)[0]
+            if (settings := context.recipe.tokenizer) and settings.train and filled < settings.vocab_size:
                 result.warnings.append(
                     f"tokenizer.vocab_size: a sample fills only {filled:,} of {settings.vocab_size:,} entries"
                 )
-    for code, (source, own) in enumerate(zip(trial.recipe.sources, result.sources, strict=True)):
+    for code, (source, own) in enumerate(zip(context.recipe.sources, result.sources, strict=True)):
         rows = sources == code
         scale = 1 / own.sampled_share
         if source.max_documents and rows.any():
             scale = min(scale, source.max_documents / rows.sum())
         rate, width = (1, 4) if source.pretokenized else (rates[code], 1)
-        tokens = (sizes[rows] * rate + len(trial.space.framing)) * cleaned[rows]
+        tokens = (sizes[rows] * rate + len(space.framing)) * cleaned[rows]
         own.records, own.cleaned_bytes = rows.sum() * scale, sizes[rows].sum() * scale * width
         own.encoded_tokens = tokens.sum() * scale
         most = 1 if own.sampled_share >= 1 else _MOST_DUPLICATES
@@ -133,9 +134,9 @@ def _count(trial: Build, corpus: Corpus, result: Sample, thorough: bool) -> None
         own.tokens = own.encoded_tokens - min((tokens * removed[rows]).sum() * scale, most * own.encoded_tokens)
 
 
-def _duplicates_stood_for(corpus: Corpus, fates: Entry, shares: np.ndarray) -> np.ndarray:
+def _duplicates_stood_for(corpus: Corpus, duplicates: Duplicates, shares: np.ndarray) -> np.ndarray:
     """A lone pair in two pieces is seen only if both are drawn, so it stands for more than its own piece's share."""
-    copies, twins = fates.load("copy"), fates.load("twin")
+    copies, twins = duplicates.removed, duplicates.twin
     apart = np.searchsorted(corpus.offsets, copies, "right") != np.searchsorted(corpus.offsets, twins, "right")
     lone = np.bincount(twins, minlength=corpus.count)[twins] == 1
     weights = np.zeros(corpus.count)
@@ -145,14 +146,16 @@ def _duplicates_stood_for(corpus: Corpus, fates: Entry, shares: np.ndarray) -> n
 
 def _excerpts(block: Block, size: int, seed: int) -> Ragged:
     """Stretches of the block's text at even steps, so that each document counts by its length."""
-    values = block.text.mapped("values")
+    values = block.text.values
     count = max(min(size, len(values)) // _EXCERPT_BYTES, 1)
     starts = np.arange(count) * len(values) // count
     starts += int(scramble(np.array([seed]), 1)[0] % max(len(values) // len(starts) - _EXCERPT_BYTES, 1))
     return Ragged.from_texts([values[at : at + _EXCERPT_BYTES].tobytes().decode(errors="ignore") for at in starts])
 
 
-def _tokens_per_byte(recipe: Recipe, known: Entry | None, blocks: list[Block]) -> tuple[list[float], str, int]:
+def _tokens_per_byte(
+    recipe: Recipe, known: StoredTokenizer | None, blocks: list[Block]
+) -> tuple[list[float], str, int]:
     """Per source; and the encoder's engine, and the size of the vocabulary."""
     assert recipe.tokenizer
     if known:

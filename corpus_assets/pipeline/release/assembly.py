@@ -3,12 +3,16 @@
 import shutil
 from pathlib import Path
 
+from corpus_assets.cleaning.reasons import reason_names
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.release.binaries import PlannedOutput
 from corpus_assets.pipeline.release.manifest import manifest_of
-from corpus_assets.pipeline.release.staged_release import Staging
+from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.pipeline.release.warnings import split_plan
 from corpus_assets.provenance.card import recipe_text, render_card
+from corpus_assets.provenance.column_table import write_columns
+from corpus_assets.provenance.document_facts import DocumentFacts
 from corpus_assets.provenance.document_tables import write_documents, write_removed
 from corpus_assets.provenance.examples import example_pairs
 from corpus_assets.provenance.family_tables import write_families, write_heldouts
@@ -20,17 +24,20 @@ from corpus_assets.release.tables import TOKENIZER_SAMPLE, write_table
 from corpus_assets.runtime.files import files_under, flush_to_disk, sha256_of
 from corpus_assets.runtime.runner import Task, call
 from corpus_assets.shards.packed_rows import packed_entry
-from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.verify.verification import verify
 
 
-def assemble(build: Build, outputs: list[PlannedOutput], staging: Staging, identity: Json, counts: Json) -> Json:
+def facts_of(build: Build) -> DocumentFacts:
+    return DocumentFacts(build.tokenized, build.selection, reason_names(build.recipe))
+
+
+def assemble(build: Build, outputs: list[PlannedOutput], staging: StagedRelease, identity: Json, counts: Json) -> Json:
     """Returns the verification's results. Only a release that passes gets its SHA256SUMS."""
     folder, checksums = staging.release, dict[str, str]()
     written = [
         (j % build.recipe.partitions, staging.checksums(part)) for one in outputs for j, part in enumerate(one.parts)
     ]
-    build.require("token_binaries", (key for key, own in written if not own))
+    require_partitions(build.recipe, "token_binaries", (key for key, own in written if not own))
     for _, own in written:
         checksums |= own or {}
     for leftover in set(files_under(folder)) - set(checksums):
@@ -47,7 +54,7 @@ def assemble(build: Build, outputs: list[PlannedOutput], staging: Staging, ident
 
     verification = verify(build.context, folder, checksums)
     if verification["passed"]:
-        pairs = example_pairs(build.corpus, build.fates) if build.recipe.report.removed_text else []
+        pairs = example_pairs(build.cleaner.corpus, build.duplicates) if build.recipe.report.removed_text else []
         (folder / release.VERIFICATION).write_bytes(json_bytes(verification))
         (folder / release.REPORT).write_bytes(render_report(manifest, verification, pairs).encode())
         _add_checksums(folder, checksums)
@@ -64,14 +71,15 @@ def _add_checksums(folder: Path, checksums: dict[str, str]) -> None:
 
 def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, manifest: Json) -> None:
     data, heldouts = build.tokenized, build.continuation.heldouts
-    common = (folder, build.ledger)
+    common = (folder, facts_of(build))
     screen_files = [name for screen in manifest["screens"] for name in screen["files"]]
     (folder / "provenance").mkdir(exist_ok=True)
     tasks: list[Task] = [
         (write_documents, *common, heldouts),
         (shutil.copyfile, heldouts, folder / release.HELDOUTS) if heldouts else (write_heldouts, *common),
-        (write_removed, *common, build.marker.screen, screen_files),
+        (write_removed, *common, build.cleaner.signer.screen, screen_files),
         (write_families, *common, heldouts),
+        (write_columns, *common),
     ]
     for output, described in zip(outputs, manifest["outputs"], strict=True):
         if "order" in described:
@@ -80,10 +88,10 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     build.context.run("Writing provenance", call, tasks)
     (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
     if tokenizer := data.tokenizer:
-        Vocabulary.read(tokenizer.path).write(folder / "tokenizer")
-        if tokenizer.has("uid"):
+        tokenizer.vocabulary().write(folder / "tokenizer")
+        if tokenizer.info.sample:
             write_table(
-                folder, release.TOKENIZER_SAMPLE, [{name: tokenizer.load(name) for name in TOKENIZER_SAMPLE.names}]
+                folder, release.TOKENIZER_SAMPLE, [{name: tokenizer.mapped(name) for name in TOKENIZER_SAMPLE.names}]
             )
-    if trash := build.rules.trash_tokenizer:
-        Vocabulary.read(trash.path).write(folder / release.TRASH_TOKENIZER)
+    if trash := build.cleaner.trash_tokenizer:
+        trash.vocabulary().write(folder / release.TRASH_TOKENIZER)

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
+from corpus_assets.outputs.settings import Output
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.release.staged_release import Staging
-from corpus_assets.recipe.outputs import Output
-from corpus_assets.runtime.store import Entry
-from corpus_assets.shards.order import order_documents
+from corpus_assets.pipeline.release.staged_release import StagedRelease
+from corpus_assets.shards.order import Order, order_documents
 from corpus_assets.shards.packed_rows import sort_rows
 from corpus_assets.shards.parts import Part, plan_parts
 from corpus_assets.shards.stream import sort_documents
@@ -17,7 +16,7 @@ from corpus_assets.shards.writer import Writer
 class PlannedOutput:
     settings: Output
     dtype: str
-    order: Entry
+    order: Order
     parts: list[Part]  # part j belongs to partition j mod `partitions`
 
 
@@ -30,7 +29,7 @@ def plan_outputs(build: Build) -> list[PlannedOutput]:
     return planned
 
 
-def write_parts(build: Build, outputs: list[PlannedOutput], staging: Staging, keys: set[int]) -> None:
+def write_parts(build: Build, outputs: list[PlannedOutput], staging: StagedRelease, keys: set[int]) -> None:
     context, data, recipe = build.context, build.tokenized, build.recipe
     for output in outputs:
         due = [
@@ -39,7 +38,7 @@ def write_parts(build: Build, outputs: list[PlannedOutput], staging: Staging, ke
         if due:
             stream = sort_documents(context, data, build.selection, output.order)
             if pack := output.settings.pack:
-                stream = sort_rows(context, data, stream, pack)
+                stream = sort_rows(context, data, output.order, stream, pack)
             hub_name = build.inputs.ingredients["tokenizer"]
             name = output.settings.tokenizer_name or (hub_name if isinstance(hub_name, str) else "tokenizer")
             writer = Writer(
@@ -49,4 +48,4 @@ def write_parts(build: Build, outputs: list[PlannedOutput], staging: Staging, ke
             for number, checksums in context.as_done(label, writer.write, [(part,) for part in due]):
                 staging.record(due[number], checksums)
     if all(staging.checksums(part) for output in outputs for part in output.parts):
-        context.cache.clear_scratch()
+        context.store.clear_scratch()

@@ -1,4 +1,4 @@
-"""The release that a build leads to: its identity, whether it exists already, and its way onto the shelf."""
+"""The release that a build leads to: its identity, whether it exists already, and its way to `latest`."""
 
 import json
 import shutil
@@ -7,10 +7,9 @@ from pathlib import Path
 
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.continuity import extended_release
-from corpus_assets.pipeline.release.assembly import assemble
+from corpus_assets.pipeline.release.assembly import assemble, facts_of
 from corpus_assets.pipeline.release.binaries import PlannedOutput, plan_outputs, write_parts
-from corpus_assets.pipeline.release.output_folder import Shelf
-from corpus_assets.pipeline.release.warnings import warnings_of
+from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.provenance.statistics import count_documents
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
@@ -20,20 +19,19 @@ from corpus_assets.verify.verification import require_passed, verify
 
 class Candidate:
     def __init__(self, build: Build) -> None:
-        self.build, self.shelf = build, Shelf(build.recipe)
+        self.build, self.output = build, OutputFolder(build.recipe)
         self._verification: Json | None = None
 
     @cached_property
     def identity(self) -> Json:
         """The id follows from what the release is built of, so that a repeated build gives the same one."""
-        build, previous = self.build, self.build.previous
-        files = dict.fromkeys((piece.code, span.file) for piece in build.pieces for span in piece.spans)
-        content = [(code, file.name, build.checksums.of_content(file)) for code, file in files]
-        screens = [(file.name, build.checksums.known(file)) for _, files in build.inputs.screens for file in files]
+        build, previous = self.build, self.build.continuation.previous
+        content = build.raw.contents
+        screens = [(file.name, build.raw.checksums.known(file)) for _, files in build.inputs.screens for file in files]
         extended = extended_release(build.recipe)
         extends = extended and extended.id
         key = build.inputs.identity([content, screens, extends])
-        if previous and previous.manifest["build_key"] == key and self.shelf.holds(previous):
+        if previous and previous.manifest["build_key"] == key and self.output.holds(previous):
             return {name: previous.manifest[name] for name in ("id", "build_key", "lineage", "extends")}
         lineage = [*previous.manifest["lineage"], previous.id] if previous else []
         id = f"{len(lineage) + 1:04d}-{fingerprint(key, lineage)[:12]}"
@@ -43,60 +41,63 @@ class Candidate:
     def id(self) -> str:
         return str(self.identity["id"])
 
+    def is_identified(self) -> bool:
+        """Whether the content of every input is known, which `identity` needs."""
+        raw, screens = self.build.raw, self.build.inputs.screens
+        return all(own for _, _, own in raw.contents) and all(
+            raw.checksums.known(file) for _, own in screens for file in own
+        )
+
     def exists(self) -> bool:
-        """Whether it is on the shelf already. Under --fresh a damaged one does not count."""
-        return self.build.checksummed() and self._shelved
+        """Whether the output folder has it already. Under --fresh a damaged one does not count."""
+        return self.is_identified() and self._released
 
     @cached_property
-    def _shelved(self) -> bool:
-        folder = self.shelf.releases / self.id
+    def _released(self) -> bool:
+        folder = self.output.releases / self.id
         if not folder.exists():
             return False
-        if self.shelf.untouched(folder):
+        if self.output.untouched(folder):
             checked = json.loads((folder / release.VERIFICATION).read_bytes())
         else:
             checked = verify(self.build.context, folder)
         if self.build.fresh and not checked["passed"]:
             return False
         self._verification = checked
-        self.build.context.observer.inform(f"Nothing has changed since release {self.id}")
         return True
 
     @cached_property
     def counts(self) -> Json:
-        counts = count_documents(self.build.ledger)
-        for warning in warnings_of(self.build, counts):
-            self.build.context.observer.warn(warning)
-        return counts
+        return count_documents(facts_of(self.build))
 
     @cached_property
     def outputs(self) -> list[PlannedOutput]:
         return plan_outputs(self.build)
 
     def write(self, keys: set[int]) -> None:
-        write_parts(self.build, self.outputs, self.shelf.staging(self.id), keys)
+        write_parts(self.build, self.outputs, self.output.staging(self.id), keys)
 
     def verified(self) -> Json:
         """Completes the release, unless it exists, and gives the results of its checks."""
         if not self.exists():
             outputs, counts = self.outputs, self.counts
-            self._verification = assemble(self.build, outputs, self.shelf.staging(self.id), self.identity, counts)
+            self._verification = assemble(self.build, outputs, self.output.staging(self.id), self.identity, counts)
         assert self._verification
         return self._verification
 
     def release(self) -> Path:
         """Moves `latest` to it, if it passed verification."""
         assert self._verification
-        folder, cache = self.shelf.releases / self.id, self.build.cache
-        record = self.shelf.last_build() | {"inputs_stamp": self.build.inputs.stamp()}
+        folder, cache = self.output.releases / self.id, self.build.context.store
+        record = self.output.last_build() | {"inputs_stamp": self.build.inputs.stamp()}
         if self.exists():
             require_passed(self._verification, folder, "restore it, or build with --fresh")
         else:
-            staging = self.shelf.staging(self.id)
+            staging = self.output.staging(self.id)
             if not self._verification["passed"]:
                 shutil.rmtree(staging.folder)
             require_passed(self._verification, "The new release", "it was discarded, and latest is as it was")
-            self.shelf.shelve(staging, self.id)
+            self.output.accept(staging, self.id)
             record["built_ns"] = (folder / release.CHECKSUMS).stat().st_mtime_ns
             record["entries"] = [path.relative_to(cache.folder).as_posix() for path in cache.used]
-        return self.shelf.point_to(self.id, record)
+        return self.output.point_to(self.id, record)

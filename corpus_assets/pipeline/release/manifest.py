@@ -16,10 +16,10 @@ from corpus_assets.runtime.fingerprint import fingerprint
 
 
 def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Json, counts: Json) -> Json:
-    data, corpus, checksums = build.tokenized, build.corpus, build.checksums
+    data, corpus, checksums = build.tokenized, build.cleaner.corpus, build.raw.checksums
     edits: Counter[str] = Counter()
     for block in corpus.blocks:
-        edits.update(block.text.info.get("edits", {}))
+        edits.update(block.text.info.edits)
     inputs = [
         {"source": corpus.source_names[rows.code], "file": file.name, "key": file.lasting_name, "size": file.size}
         | {"checksum": checksums.known(file), "revision": file.revision, "records": rows.count}
@@ -28,27 +28,29 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Json, coun
         for file in [rows.file]
     ]
     screens = [
-        summary | {"files": [file.name for file in files], "checksums": list(map(checksums.known, files))}
+        summary.model_dump() | {"files": [file.name for file in files], "checksums": list(map(checksums.known, files))}
         for summary, (_, files) in zip(
-            build.marker.screen.info["screens"] if build.marker.screen else [], build.inputs.screens, strict=True
+            build.cleaner.signer.screen.info.screens if build.cleaner.signer.screen else [],
+            build.inputs.screens,
+            strict=True,
         )
     ]
-    kept_frozen = data.fates.mapped("reason")[: corpus.frozen] == Reason.KEPT
+    kept_frozen = data.duplicates.reason[: corpus.frozen] == Reason.KEPT
     settings = build.recipe.settings()
     manifest = {"format_version": release.FORMAT_VERSION, "built_with": f"corpus-assets {__version__}"} | identity
     manifest |= {
         "name": build.recipe.name,
         "recipe_hash": fingerprint(settings),
         "settings": settings,
-        "ingredients": build.inputs.ingredients,
+        "ingredients": build.inputs.ingredients | build.inputs.source_tokenizers,
         "frozen_settings": build.continuation.settings,
         "counts": counts,
-        "warnings": build.source_warnings + warnings_of(build, counts),
+        "warnings": build.cleaner.warnings + warnings_of(build, counts),
         "edits": dict(sorted(edits.items())),
         "substring_bytes_cut": bytes_cut(data.texts),
         "max_documents": {source.name: source.max_documents for source in build.recipe.sources if source.max_documents},
-        "carried": int((kept_frozen & (data.fates.load("record") < 0)).sum()),
-        "tokenizer": data.tokenizer and data.tokenizer.info,
+        "carried": int((kept_frozen & (data.duplicates.record < 0)).sum()),
+        "tokenizer": data.tokenizer and data.tokenizer.info.model_dump(exclude_none=True),
         "all_encoded_here": not any(block.pretokenized for block in corpus.blocks),
         "largest_id": data.largest_id,
         "framing": data.framing.describe(),

@@ -5,14 +5,14 @@ import shutil
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.release.staged_release import Staging
+from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.release.layout import Json, Release
+from corpus_assets.release.layout import Json, ReleaseFolder
 from corpus_assets.runtime.files import files_under, flush_to_disk, read_sealed, stamp, unfinished_name, write_sealed
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 
 
-class Shelf:
+class OutputFolder:
     def __init__(self, recipe: Recipe) -> None:
         self.releases = recipe.output_folder / "releases"
         self.latest = recipe.output_folder / "latest"
@@ -24,11 +24,11 @@ class Shelf:
         if self.latest.exists() and not self.latest.is_symlink():
             raise CorpusError(f"{self.latest}: it must be a link, and a copy has made it a folder; delete it")
 
-    def holds(self, release: Release) -> bool:
+    def holds(self, release: ReleaseFolder) -> bool:
         return release.folder.parent == self.releases.resolve()
 
-    def staging(self, id: str) -> Staging:
-        return Staging(self.staging_root / f"{id}.{CACHE_VERSION}")
+    def staging(self, id: str) -> StagedRelease:
+        return StagedRelease(self.staging_root / f"{id}.{CACHE_VERSION}")
 
     def last_build(self) -> Json:
         return read_sealed(self._record) or {}
@@ -37,7 +37,7 @@ class Shelf:
         """Whether no file of this release has been written to since it was verified."""
         return self.last_build().get("release_stamp") == _stamp_of(folder)
 
-    def shelve(self, staging: Staging, id: str) -> None:
+    def accept(self, staging: StagedRelease, id: str) -> None:
         self.releases.mkdir(exist_ok=True)
         if (self.releases / id).exists():  # damaged, and now built again
             (self.releases / id).rename(unfinished_name(staging.folder))

@@ -9,7 +9,7 @@ from corpus_assets.shards.parts import Part
 
 
 @dataclass(frozen=True)
-class Staging:
+class StagedRelease:
     """A release that is not yet verified. A receipt per part makes writing resumable."""
 
     folder: Path
@@ -22,7 +22,7 @@ class Staging:
         return self.folder / "receipts" / fingerprint(part.file)
 
     def record(self, part: Part, checksums: dict[str, str]) -> None:
-        """Waits for the disk, which is why a worker leaves this to the coordinator."""
+        """Waits for the disk, which is why a worker leaves this to the asset's process."""
         for name in checksums:
             flush_to_disk(self.release / name)
         write_sealed(self._receipt(part), {name: [stamp(self.release / name), own] for name, own in checksums.items()})

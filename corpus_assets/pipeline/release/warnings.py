@@ -12,7 +12,8 @@ def split_plan(build: Build) -> Json:
     previous, split = build.continuation.previous, build.recipe.split
     if previous and build.continuation.same_split:
         return dict(json.loads((previous.folder / release.SPLIT_PLAN).read_bytes()))
-    return {"seed": split and build.recipe.split_seed, "quotas": build.selection.info["plan"] or []}
+    quotas = [quota.model_dump(exclude_none=True) for quota in build.selection.info.quotas]
+    return {"seed": split and build.recipe.split_seed, "quotas": quotas}
 
 
 def warnings_of(build: Build, counts: Json) -> list[str]:
@@ -28,10 +29,16 @@ def warnings_of(build: Build, counts: Json) -> list[str]:
         for row in split_plan(build)["quotas"]
         if "shortfall" in row
     ]
-    if build.previous and not build.continuation.same_split and len(counts["splits"]) > 1:
+    if build.continuation.previous and not build.continuation.same_split and len(counts["splits"]) > 1:
         found.append("the corpus was re-split, so models trained on earlier releases may have seen the new heldouts")
-    if build.previous and not build.recipe.split and len(build.previous.manifest["counts"]["splits"]) > 1:
-        found.append(f"the recipe has no split, so the heldouts of release {build.previous.id} are now in train")
+    if (
+        build.continuation.previous
+        and not build.recipe.split
+        and len(build.continuation.previous.manifest["counts"]["splits"]) > 1
+    ):
+        found.append(
+            f"the recipe has no split, so the heldouts of release {build.continuation.previous.id} are now in train"
+        )
     recipe = build.recipe
     tokens = [source.name for source in recipe.sources if source.pretokenized]
     if 0 < len(tokens) < len(recipe.sources) and (recipe.screen or recipe.dedup.exact or recipe.dedup.near):

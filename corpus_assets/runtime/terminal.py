@@ -36,7 +36,6 @@ class ProgressBars(Observer):
         self._printed = 0.0
 
     def __enter__(self) -> Self:
-        self._bars.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,6 +43,7 @@ class ProgressBars(Observer):
             self._bars.stop()
 
     def progress(self, label: str, done: int, total: int) -> None:
+        self._bars.start()  # not before: it starts a thread, and workers are forked first
         if label not in self._tasks:
             self._tasks[label] = self._bars.add_task(label, total=total)
         self._bars.update(self._tasks[label], completed=done, total=total)

@@ -1,0 +1,31 @@
+"""The public functions that need Dagster. They import it when they are called."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from corpus_assets.release.reader import Release
+
+if TYPE_CHECKING:
+    import dagster as dg
+
+
+def build(
+    recipe: str | os.PathLike[str], *, workers: int | None = None, cluster: str | None = None, fresh: bool = False
+) -> Release:
+    """Does what `corpus build` does, and gives the verified release. A user's mistake raises `CorpusError`."""
+    from corpus_assets.defs.launch import ShownBuilds, execute_job
+    from corpus_assets.defs.resources import Executor
+    from corpus_assets.recipe.file import load_recipe
+
+    return execute_job(
+        load_recipe(Path(recipe).expanduser()), Executor(workers=workers, cluster=cluster), ShownBuilds(fresh=fresh)
+    )
+
+
+def corpus_definitions(recipe: str | os.PathLike[str]) -> "dg.Definitions":
+    """The recipe's assets, job, sensor, schedule and resources, for `dagster.Definitions.merge`. Reads no input."""
+    from corpus_assets.defs.jobs import recipe_definitions
+    from corpus_assets.recipe.file import load_recipe
+
+    return recipe_definitions(load_recipe(Path(recipe).expanduser()))

@@ -1,0 +1,59 @@
+"""What the store holds of a cleaned piece: a row for every record, with no text for those that a step removed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.operators.protocol import ROW
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
+
+KEY_KINDS = ("text", "solution", "parent")  # each has a <kind>_digest and a <kind>_chars column
+# Its tables. Details (ROW, detail) and columns (ROW and the documents' columns) are in the order of rows.
+DETAILS, COLUMNS, GROUP_NAMES = "details", "columns", "groups"
+_NO_DIGEST, _NO_CHARS = np.zeros(2, np.uint64), np.zeros((), np.uint32)
+
+
+class CleanedInfo(Info):
+    count: int
+    bytes: int = 0  # as read
+    records: list[int] = []  # per span
+    edits: dict[str, int] = {}  # by step, the documents that it changed
+    found: list[str] = []  # the wanted fields that some record has
+    available: list[str] = []  # the fields that the records have, for messages
+
+
+class CleanedText(Entry[CleanedInfo]):
+    """The rows are UTF-8 bytes, or token ids."""
+
+    kind = "text"
+    reason = Column()  # a step's is Reason.STEP plus its position among the piece's steps
+    content = Column()  # a hash of the record as read, for its uid
+    group = Column(np.zeros((), np.int64))
+    # Digests and lengths are taken with whitespace collapsed.
+    text_digest, text_chars = Column(), Column()
+    solution_digest, solution_chars = Column(_NO_DIGEST), Column(_NO_CHARS)
+    parent_digest, parent_chars = Column(_NO_DIGEST), Column(_NO_CHARS)
+
+    def rows_of(self, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
+        """What the table `name` has for the sorted `rows`, in parts."""
+        for table in self.tables(name) if len(rows) else ():
+            if table[ROW][0].as_py() > rows[-1]:
+                return
+            if table[ROW][-1].as_py() >= rows[0]:
+                yield table.filter(pc.is_in(table[ROW], pa.array(rows, pa.int64())))
+
+    def details(self, rows: np.ndarray) -> np.ndarray:
+        """For the sorted `rows`: why each is unreadable, or the rule that it broke, or None."""
+        details = np.full(len(rows), None, object)
+        for table in self.rows_of(DETAILS, rows):
+            details[np.searchsorted(rows, table[ROW])] = table["detail"].to_numpy()
+        return details
+
+    def group_names(self, keys: np.ndarray) -> pa.Array:
+        if not (tables := list(self.tables(GROUP_NAMES))):
+            return pa.nulls(len(keys), pa.string())
+        known = pa.concat_tables(tables).combine_chunks()
+        return known["name"].take(pc.index_in(keys, known["key"].combine_chunks())).combine_chunks().cast(pa.string())

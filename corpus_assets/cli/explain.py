@@ -1,0 +1,35 @@
+"""`corpus explain`."""
+
+import itertools
+import re
+from pathlib import Path
+
+import click
+
+from corpus_assets.cli import options
+from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.terminal_text import printable
+
+
+@click.command()
+@click.argument("release", type=options.PATH)
+@click.argument("document", metavar="[UID | FILE:ROW]", required=False)
+@click.option("--token", metavar="PREFIX:OFFSET", help="The document at this token of a token file.")
+@click.option("--full", is_flag=True, help="Show the whole text.")
+def explain(release: Path, document: str | None, token: str | None, full: bool) -> None:
+    """Tell one document's story: origin, fate, twin, family, place and text."""
+    from corpus_assets.release.layout import ReleaseFolder
+    from corpus_assets.tools.document_lookup import Finder
+    from corpus_assets.tools.explanation import Explainer
+
+    name, colon, number = (token or document or "").rpartition(":")
+    if bool(document) == bool(token) or not re.fullmatch(r"\d[\d,_]{0,30}", number) or (token and not colon):
+        raise CorpusError("give one of UID, FILE:ROW and --token PREFIX:OFFSET, with a whole number")
+    finder, value = Finder(ReleaseFolder.open(release)), int(re.sub(r"\D", "", number))
+    explainer = Explainer(finder, full)
+    if token:
+        stories = [explainer.story(*finder.by_token(name, value))]
+    else:
+        stories = list(map(explainer.story, finder.by_row(name, value) if colon else [finder.by_uid(value)]))
+    for label, text in itertools.chain(*stories):
+        click.echo(f"{label + ':':14}" + printable(text).replace("\n", "\n" + " " * 14))

@@ -1,0 +1,23 @@
+"""`corpus publish`."""
+
+from pathlib import Path
+
+import click
+
+from corpus_assets.cli import options
+
+
+@click.command()
+@click.argument("release", type=options.PATH)
+@click.argument("url")
+@click.option("--replace", is_flag=True, help="Take the place of another release that is there.")
+@click.option("--public", is_flag=True, help="Make a new Hub repository public; by default it is private.")
+def publish(release: Path, url: str, replace: bool, public: bool) -> None:
+    """Copy a release to hf://datasets/OWNER/NAME, s3:// or any fsspec URL. Run it again to resume."""
+    from corpus_assets.release.layout import ReleaseFolder
+    from corpus_assets.runtime.terminal import ProgressBars
+    from corpus_assets.tools import publication as publishing
+
+    with ProgressBars() as bars:
+        sent, skipped = publishing.publish(ReleaseFolder.open(release), url, replace, public, bars)
+    click.echo(f"Published: {sent:,} files sent, {skipped:,} already there")

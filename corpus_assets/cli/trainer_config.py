@@ -1,0 +1,38 @@
+"""`corpus trainer-config`."""
+
+from pathlib import Path
+
+import click
+
+from corpus_assets.cli import options
+from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.terminal_text import printable
+
+
+@click.command("trainer-config")
+@click.argument("release", type=options.PATH)
+@click.option("--trainer", type=click.Choice(["megatron", "nemo"]), help="Print for this one alone.")
+@click.option("--seq-length", type=click.IntRange(min=1), default=2048, show_default=True)
+@click.option("--cache", type=options.PATH, help="For the trainer's sample indexes; by default under ~/.cache.")
+@click.option("--weighted", is_flag=True, help="Weight the train shards, which training for over one epoch needs.")
+@click.option("--small", is_flag=True, help="Validate on validation-small.")
+def trainer_config(
+    release: Path, trainer: str | None, seq_length: int, cache: Path | None, weighted: bool, small: bool
+) -> None:
+    """Print the data settings for Megatron-LM and NeMo AutoModel."""
+    from corpus_assets.release.layout import ReleaseFolder
+    from corpus_assets.tools import trainer_config as config
+
+    opened = ReleaseFolder.open(release)
+    cache = (cache or config.default_cache(opened)).resolve()
+    if cache.is_relative_to(opened.folder):
+        raise CorpusError(f"--cache: {cache} lies inside the release, which must not change; choose another folder")
+    paths, too_short = config.blends(opened, seq_length, weighted, small)
+    for file in too_short:
+        click.echo(f"Warning: {printable(file)} is shorter than one sample, and is left out", err=True)
+    for name, title, settings in [
+        ("megatron", "Megatron-LM", config.megatron_arguments),
+        ("nemo", "NeMo AutoModel", config.nemo_settings),
+    ]:
+        if trainer in (None, name):
+            click.echo(printable(f"# {title}\n" * (trainer is None) + settings(opened, paths, seq_length, cache)))

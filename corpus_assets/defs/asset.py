@@ -1,0 +1,142 @@
+"""Turns a function of a build into a Dagster asset for any recipe."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import dagster as dg
+
+from corpus_assets import __version__
+from corpus_assets.context import Context
+from corpus_assets.defs.report import Report, Values, as_metadata
+from corpus_assets.defs.resources import OUTPUT_FOLDER, RELEASE_IO, Builds
+from corpus_assets.defs.run_log import RunLog
+from corpus_assets.defs.sources import observer_key, source_assets
+from corpus_assets.errors import CorpusError, TransientError, worded_system_errors
+from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.stored_inputs import StoredInputs
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.reader import Release, open_release
+from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
+
+NETWORK_RETRIES, RETRY_SECONDS = 2, 10
+
+Work = Callable[[Build, set[int]], Report]
+
+
+@dataclass(frozen=True)
+class Asset:
+    """One asset of the graph. Each field but `work` that is a function gives its value for a recipe."""
+
+    work: Work  # takes the partitions that were asked for; its name and docstring are the asset's
+    reads: Callable[[Recipe], Sequence["Asset | dg.AssetKey"]]
+    settings: Callable[[Recipe], Any]  # with the product's version, its code version
+    partitioned: bool = False
+    used: Callable[[Recipe], object] = lambda _: True
+    checks: Mapping[str, str] = field(default_factory=dict)  # each one's promise, by name
+    recheck: Work | None = None  # runs the checks alone; by default `work` does, with no partitions
+    metadata: Values = field(default_factory=dict)
+    gives_release: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.work.__name__
+
+    def key(self, recipe: Recipe) -> dg.AssetKey:
+        return dg.AssetKey([recipe.name, self.name])
+
+    def deps(self, recipe: Recipe) -> list[dg.AssetKey]:
+        """An asset that the recipe skips is replaced by those that it would read."""
+        keys: list[dg.AssetKey] = []
+        for read in self.reads(recipe):
+            keys += (
+                [read]
+                if isinstance(read, dg.AssetKey)
+                else [read.key(recipe)]
+                if read.used(recipe)
+                else read.deps(recipe)
+            )
+        return list(dict.fromkeys(keys))
+
+    def run(self, context: Context, graph: Sequence["Asset"], keys: set[int], fresh: bool) -> Report:
+        """Does this asset's work, and none that belongs to another one of `graph`."""
+        others = frozenset(asset.name for asset in graph if asset is not self)
+        return self.work(Build(context, StoredInputs(context.recipe), fresh, others), keys)
+
+    def definition(self, recipe: Recipe, graph: Sequence["Asset"]) -> dg.AssetsDefinition:
+        key, deps = self.key(recipe), self.deps(recipe)
+        observed = {source.key for source in source_assets(recipe)}.intersection(deps)
+
+        output = dg.AssetOut(
+            key=key,
+            description=self.work.__doc__,
+            group_name=recipe.name,
+            code_version=f"{__version__}+{fingerprint(CACHE_VERSION, self.settings(recipe))[:8]}",
+            metadata={**self.metadata, **({OUTPUT_FOLDER: str(recipe.output_folder)} if self.gives_release else {})},
+            io_manager_key=RELEASE_IO if self.gives_release else None,
+            dagster_type=Release if self.gives_release else dg.Nothing,
+            is_required=not self.checks,
+        )
+
+        @dg.multi_asset(
+            name=key.to_python_identifier(),
+            outs={"result": output},
+            deps=deps,
+            partitions_def=dg.StaticPartitionsDefinition(recipe.partition_keys) if self.partitioned else None,
+            backfill_policy=dg.BackfillPolicy.single_run(),
+            required_resource_keys={"builds", "executor", *[observer_key(recipe)] * bool(observed)},
+            check_specs=[
+                dg.AssetCheckSpec(name, asset=key, description=text, blocking=True)
+                for name, text in self.checks.items()
+            ],
+            can_subset=bool(self.checks),  # which lets a check that does not apply give no result
+        )
+        def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
+            try:
+                yield from self._events(context, recipe, graph)
+            except CorpusError as error:
+                # A RetryPolicy would also retry a step that the user has interrupted or terminated.
+                if isinstance(error, TransientError) and context.retry_number < NETWORK_RETRIES:
+                    raise dg.RetryRequested(NETWORK_RETRIES, RETRY_SECONDS * 2**context.retry_number) from error
+                raise dg.Failure(str(error), allow_retries=False) from error
+
+        return materialize
+
+    def _events(self, context: dg.AssetExecutionContext, recipe: Recipe, graph: Sequence["Asset"]) -> Iterator[Any]:
+        builds: Builds = context.resources.builds
+        log, selected = RunLog(context.log, builds.terminal()), bool(context.selected_asset_keys)
+        keys = _partitions(recipe, context) if self.partitioned and selected else set()
+        asset = self if selected else replace(self, work=self.recheck or self.work)
+        with worded_system_errors(recipe.output_folder):
+            workers = builds.workers_for(recipe, context.resources.executor, log)
+            started = time.monotonic()
+            report = asset.run(Context.of(recipe, workers, log), graph, keys, builds.fresh)
+        for name, check in report.checks.items():
+            if dg.AssetCheckKey(self.key(recipe), name) in context.selected_asset_check_keys:
+                yield dg.AssetCheckResult(check_name=name, passed=check.passed, metadata=as_metadata(check.values))
+        # A failed check alone would not stop a backfill, so this raises before anything is materialized.
+        if report.error:
+            raise report.error
+        if not selected:
+            return
+        for number, values in report.by_partition.items():
+            context.add_asset_metadata(as_metadata(values), partition_key=recipe.partition_keys[number])
+        metadata = as_metadata({**report.values, "seconds": round(time.monotonic() - started, 2)})
+        value: dict[str, Any] = {"value": open_release(report.release)} if report.release else {}
+        yield dg.MaterializeResult(
+            asset_key=self.key(recipe), metadata=metadata, data_version=dg.DataVersion(report.version), **value
+        )
+
+
+def corpus_asset(**options: Any) -> Callable[[Work], Asset]:
+    """A decorator that takes the fields of `Asset`."""
+    return lambda work: Asset(work, **options)
+
+
+def _partitions(recipe: Recipe, context: dg.AssetExecutionContext) -> set[int]:
+    if not (context.has_partition_key or context.has_partition_key_range):
+        raise CorpusError(
+            f"this run has no partitions; choose some, such as the range 000...{recipe.partition_keys[-1]}"
+        )
+    return set(map(int, context.partition_keys))

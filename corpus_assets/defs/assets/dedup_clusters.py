@@ -1,0 +1,35 @@
+"""The asset `dedup_clusters`."""
+
+from typing import Any
+
+from corpus_assets.cleaning.reasons import Reason
+from corpus_assets.dedup.substring import bytes_cut
+from corpus_assets.defs.asset import corpus_asset
+from corpus_assets.defs.assets.cleaned_text import cleaned_text
+from corpus_assets.defs.report import Report, column_schema
+from corpus_assets.defs.unchanged import unless_released
+from corpus_assets.pipeline.build import Build
+from corpus_assets.provenance.examples import example_pairs
+from corpus_assets.recipe.sections import Dedup
+from corpus_assets.release import tables
+from corpus_assets.runtime.fingerprint import fingerprint
+
+_SHOWN = (Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE, Reason.HELDOUT_RELATIVE)
+
+
+@corpus_asset(
+    reads=lambda _: [cleaned_text],
+    settings=lambda recipe: [recipe.dedup, recipe.families],
+    used=lambda recipe: recipe.dedup != Dedup(),
+    metadata=column_schema(tables.REMOVED),
+)
+@unless_released
+def dedup_clusters(build: Build, keys: set[int]) -> Report:
+    """Finds the documents that are copies of others, each with the twin that survives it."""
+    duplicates, texts = build.duplicates, build.texts
+    values: dict[str, Any] = {"documents kept": duplicates.info.reasons[Reason.KEPT]}
+    values |= {reason.name.lower(): duplicates.info.reasons[reason] for reason in _SHOWN}
+    if build.recipe.dedup.substring:
+        values["substring bytes cut"] = bytes_cut(texts)
+    values["example pairs"] = example_pairs(build.cleaner.corpus, duplicates)
+    return Report(fingerprint(duplicates.key, build.recipe.dedup.substring), values)

@@ -1,0 +1,58 @@
+"""The asset `verification_report`."""
+
+import dagster as dg
+
+from corpus_assets.defs.asset import corpus_asset
+from corpus_assets.defs.assets.token_binaries import token_binaries
+from corpus_assets.defs.assets.tokenizer import tokenizer
+from corpus_assets.defs.report import Check, Report
+from corpus_assets.errors import VerificationError
+from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.release.candidate import Candidate
+from corpus_assets.release.layout import REPORT, Json, ReleaseFolder
+from corpus_assets.verify.checks import CHECKS
+from corpus_assets.verify.verification import verify
+
+
+def _checks(verification: Json) -> dict[str, Check]:
+    """Those that apply to this release."""
+    return {
+        name: Check(check["passed"], {"failures": check["failures"][:100], "notes": "; ".join(check["notes"]) or []})
+        for name, check in verification["checks"].items()
+        if check["covered"]
+    }
+
+
+def _verify_latest(build: Build, keys: set[int]) -> Report:
+    latest = ReleaseFolder.open(build.recipe.output_folder / "latest")
+    return Report(latest.id, checks=_checks(verify(build.context, latest.folder)))
+
+
+@corpus_asset(
+    reads=lambda _: [token_binaries, tokenizer],
+    settings=lambda recipe: recipe.settings(),
+    checks=CHECKS,
+    recheck=_verify_latest,
+    gives_release=True,
+)
+def verification_report(build: Build, keys: set[int]) -> Report:
+    """Completes the release and checks it from its written bytes. `latest` moves only if it passes."""
+    candidate, observer = Candidate(build), build.context.observer
+    if candidate.exists():
+        observer.inform(f"Nothing has changed since release {candidate.id}")
+    verification = candidate.verified()
+    checks = _checks(verification)
+    try:
+        folder = candidate.release()
+    except VerificationError as error:
+        return Report(candidate.id, checks=checks, error=error)
+    manifest = ReleaseFolder.open(folder).manifest
+    for warning in manifest["warnings"]:
+        observer.warn(warning)
+    values = {name: manifest["counts"][name] for name in ("records", "documents", "tokens")} | {
+        "warnings": [{"warning": warning} for warning in manifest["warnings"]],
+        "release": dg.MetadataValue.path(folder),
+        "report": dg.MetadataValue.url((folder / REPORT).as_uri()),
+        "shards": verification["shards"][:2000],
+    }
+    return Report(candidate.id, values, checks=checks, release=folder)

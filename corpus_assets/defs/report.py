@@ -1,0 +1,56 @@
+"""What an asset reports, and that as Dagster metadata. Users' text goes into plain values and table cells only."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import pyarrow as pa
+
+from corpus_assets.errors import CorpusError
+
+PROCESSED = "pieces processed"
+_FILES_SHOWN = 20  # per partition; Dagster takes long to record a table
+
+Values = Mapping[str, Any]  # numbers, strings, paths, and lists of rows
+
+
+@dataclass(frozen=True)
+class Check:
+    passed: bool
+    values: Values = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Report:
+    version: str  # a fingerprint of the whole result, whichever partitions were asked for
+    values: Values = field(default_factory=dict)
+    by_partition: Mapping[int, Values] = field(default_factory=dict)
+    checks: Mapping[str, Check] = field(default_factory=dict)  # those that ran
+    error: CorpusError | None = None  # raised once the checks are recorded
+    release: Path | None = None
+
+
+def counters(keys: set[int], *always: str) -> dict[int, Counter[str]]:
+    """For each partition, counts in which the names `always` occur even at 0."""
+    return {key: Counter(dict.fromkeys(always, 0)) for key in keys}
+
+
+def file_list(rows: list[dict[str, Any]], unit: str) -> Values:
+    return {"files": len(rows), unit: sum(row[unit] for row in rows), "file list": rows[:_FILES_SHOWN]}
+
+
+def column_schema(schema: pa.Schema) -> Values:
+    """The metadata that makes the UI show the columns of the provenance table that an asset's result becomes."""
+    return {"dagster/column_schema": dg.TableSchema([dg.TableColumn(field.name, str(field.type)) for field in schema])}
+
+
+def as_metadata(values: Values) -> dict[str, Any]:
+    return {name: _table(value) if isinstance(value, list) else value for name, value in values.items() if value != []}
+
+
+def _table(rows: list[dict[str, Any]]) -> dg.MetadataValue:
+    schema = dg.TableSchema([dg.TableColumn(name) for name in rows[0]])
+    return dg.MetadataValue.table([dg.TableRecord({name: row.get(name) for name in rows[0]}) for row in rows], schema)

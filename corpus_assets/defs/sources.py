@@ -1,0 +1,130 @@
+"""The source assets: input files, screens and given tokenizers. Observing them lets the UI mark what is stale."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dagster as dg
+
+from corpus_assets.defs import tags
+from corpus_assets.errors import CorpusError
+from corpus_assets.operators.filters.trash import OWN_TOKENIZER
+from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.readers.files import InputFile
+from corpus_assets.recipe.file import load_recipe
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.runtime.fingerprint import fingerprint
+
+_LOCAL_SECONDS, _REMOTE_SECONDS = 30, 600
+
+
+class SourceAsset(NamedTuple):
+    key: dg.AssetKey
+    description: str
+    files: str
+    state: Callable[[Inputs], Any]  # what changes when the files do
+
+
+def _stamps(files: list[InputFile]) -> list[tuple[object, ...]]:
+    return [(file.name, file.stamp, file.index and file.index.stamp) for file in files]
+
+
+def input_assets(recipe: Recipe) -> list[SourceAsset]:
+    """One for each source that no asset of the user's feeds."""
+    return [
+        SourceAsset(
+            dg.AssetKey([recipe.name, "sources", source.name]),
+            "Input files that hold " + ("token ids." if source.pretokenized else "text."),
+            source.release or ", ".join(source.files[:20]),
+            partial(lambda code, inputs: _stamps(inputs.sources[code].files), code),
+        )
+        for code, source in enumerate(recipe.sources)
+        if not source.asset
+    ]
+
+
+def screen_assets(recipe: Recipe) -> list[SourceAsset]:
+    """One for each screen, and one for a tokenizer that `clean.trash` names."""
+    screens = [
+        SourceAsset(
+            dg.AssetKey([recipe.name, "screens", f"screen_{number}"]),
+            "A benchmark or older heldouts that must not be trained on.",
+            ", ".join(screen.files[:20]),
+            partial(lambda number, inputs: _stamps(inputs.screens[number][1]), number),
+        )
+        for number, screen in enumerate(recipe.screen)
+    ]
+    if (trash := recipe.clean.trash) and trash.tokenizer != OWN_TOKENIZER:
+        key, description = (
+            dg.AssetKey([recipe.name, "trash_tokenizer_files"]),
+            "The tokenizer that the trash filter counts with.",
+        )
+        screens.append(SourceAsset(key, description, trash.tokenizer, lambda inputs: inputs.ingredients["trash"]))
+    return screens
+
+
+def tokenizer_assets(recipe: Recipe) -> list[SourceAsset]:
+    """One if the recipe loads its tokenizer."""
+    if not (recipe.tokenizer and recipe.tokenizer.load):
+        return []
+    key, description = dg.AssetKey([recipe.name, "tokenizer_files"]), "The tokenizer that the recipe loads."
+    return [SourceAsset(key, description, recipe.tokenizer.load, lambda inputs: inputs.ingredients["tokenizer"])]
+
+
+def source_assets(recipe: Recipe) -> list[SourceAsset]:
+    return [*input_assets(recipe), *screen_assets(recipe), *tokenizer_assets(recipe)]
+
+
+def source_specs(recipe: Recipe) -> list[dg.AssetSpec]:
+    return [
+        dg.AssetSpec(
+            one.key,
+            description=one.description,
+            metadata={"files": dg.MetadataValue.text(one.files)},
+            group_name=recipe.name,
+        )
+        for one in source_assets(recipe)
+    ]
+
+
+def changed_sources(file: Path, instance: dg.DagsterInstance) -> Iterator[dg.AssetObservation]:
+    """An observation of each source asset that differs from its last. This lists files, and reads no data."""
+    with suppress(CorpusError, OSError):  # the asset that reads the files says what is wrong with them
+        inputs = Inputs(load_recipe(file))
+        for source in source_assets(inputs.recipe):
+            version = fingerprint(source.state(inputs))
+            last = [record.asset_observation for record in instance.fetch_observations(source.key, 1).records]
+            if not (last and last[0] and last[0].tags.get(tags.DATA_VERSION) == version):
+                yield dg.AssetObservation(source.key, tags={tags.DATA_VERSION: version})
+
+
+class SourceObserver(dg.ConfigurableResource):
+    """Observes a recipe's source assets as a run starts: Dagster notes an asset's inputs before it calls the asset."""
+
+    recipe: str
+
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        if instance := context.instance:
+            for observation in changed_sources(Path(self.recipe), instance):
+                instance.report_runless_asset_event(observation)
+
+
+def observer_key(recipe: Recipe) -> str:
+    return f"{recipe.name}_source_observer"
+
+
+def source_sensor(recipe: Recipe) -> dg.SensorDefinition:
+    """Observes the source assets between runs. It starts no build."""
+
+    def tick(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        return dg.SensorResult(asset_events=list(changed_sources(recipe.file, context.instance)))
+
+    return dg.SensorDefinition(
+        name=f"{recipe.name}_sources",
+        description="Notices changed input files, so that the assets made from them are marked as stale.",
+        evaluation_fn=tick,
+        minimum_interval_seconds=_REMOTE_SECONDS if recipe.has_remote_files else _LOCAL_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )

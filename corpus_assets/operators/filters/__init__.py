@@ -1,0 +1,1 @@
+"""Steps that remove documents. Each module is one step, under its name in a recipe."""

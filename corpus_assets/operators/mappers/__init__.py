@@ -1,0 +1,1 @@
+"""Steps that edit text. Each module is one step, under its name in a recipe."""

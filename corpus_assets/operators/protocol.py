@@ -1,0 +1,122 @@
+"""What a step is: its settings, and a function from a batch of documents to a batch of documents.
+
+A batch has the column `text` (large_string, never null or empty) and every column that the source keeps or an earlier
+step added. Batches vary in size, so a step must treat each document alone.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import PrivateAttr
+
+from corpus_assets.settings import Section
+
+TEXT = "text"
+ROW = "_row"  # tells documents apart, so that a step may leave some out of its result
+REMOVAL = "_removal"  # where a step's result has it and it is not null, the document goes, with this as the detail
+RESERVED_COLUMNS = (TEXT, ROW, REMOVAL, "uid")
+
+Columns = Mapping[str, Any]  # by name, anything that `pyarrow.array` takes
+
+
+def with_columns(batch: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
+    """`batch` with these columns added, or put in the place of those of the same name."""
+    return pa.record_batch(dict(zip(batch.schema.names, batch.columns, strict=True)) | dict(columns))
+
+
+class Operator(Section):
+    """A step. Its fields are its settings in the recipe, and its module's name is its name there."""
+
+    version: ClassVar[int] = 1  # raise it when the same settings give another result
+    _folder: Path = PrivateAttr(default=Path())
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Gives the batch with `text` edited, columns added, or documents left out or marked in `REMOVAL`."""
+        raise NotImplementedError
+
+    def ingredients(self) -> Any:
+        """Plain data that changes when a model, list or code that the step reads does. It joins the fingerprint."""
+        return None
+
+    @property
+    def name(self) -> str:
+        """What the manifest counts its edits under."""
+        return type(self).__module__.rpartition(".")[2]
+
+    @property
+    def reason(self) -> str:
+        """What the provenance says of a document that it removes."""
+        return self.name
+
+    def resolve(self, path: str) -> Path:
+        """A path from the settings, which starts at the recipe's folder."""
+        return self._folder / os.path.expanduser(path)
+
+    def located_in(self, folder: Path) -> Self:
+        """A copy whose paths start at `folder`."""
+        located = self.model_copy()
+        located._folder = folder
+        return located
+
+
+class Mapper(Operator):
+    """A step that edits text."""
+
+    def edit(self, texts: pa.Array) -> pa.Array:
+        """Gives one text for each."""
+        raise NotImplementedError
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return with_columns(batch, {TEXT: self.edit(batch[TEXT])})
+
+
+class Annotator(Operator):
+    """A step that adds columns."""
+
+    def measure(self, batch: pa.RecordBatch) -> Columns:
+        """Gives each new column, with one value for each document."""
+        raise NotImplementedError
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return with_columns(batch, self.measure(batch))
+
+
+class Rule(NamedTuple):
+    """A document stays if this measure lies within the limits, or is null. Only None turns a limit off."""
+
+    measure: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+class Filter(Annotator):
+    """A step that removes documents by their measures. With `annotate` it adds those as columns instead."""
+
+    annotate: bool = False
+
+    def rules(self) -> list[Rule]:
+        """A document goes at the first of these that it breaks."""
+        raise NotImplementedError
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        measures = self.measure(batch)
+        return with_columns(batch, measures if self.annotate else {REMOVAL: broken_rules(measures, self.rules())})
+
+
+def broken_rules(measures: Columns, rules: list[Rule]) -> pa.Array:
+    """For each document, the first rule that it breaks, such as "words 12 < 50", or null."""
+    table = pa.record_batch(dict(measures))
+    details = pa.nulls(len(table), pa.string())
+    for rule in rules:
+        values = table[rule.measure].cast(pa.float64())
+        for limit, beyond, sign in [(rule.at_least, pc.less, "<"), (rule.at_most, pc.greater, ">")]:
+            if limit is not None:
+                broken = pc.and_(beyond(values, float(limit)).fill_null(False), details.is_null())
+                shown = pc.round(values.filter(broken), 4).cast(pa.string())
+                worded = pc.binary_join_element_wise(rule.measure, shown, f"{sign} {limit:.12g}", " ")
+                details = pc.replace_with_mask(details, broken, worded)
+    return details

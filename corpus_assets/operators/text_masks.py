@@ -1,0 +1,41 @@
+"""Finds, in bulk, the few texts of a batch that an edit could change, and edits only those."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.kernels.ragged import Ragged
+
+
+def not_ascii(texts: pa.Array) -> np.ndarray:
+    return ~pc.string_is_ascii(texts).to_numpy(zero_copy_only=False)
+
+
+def holding_bytes(texts: pa.Array, wanted: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Which texts have a byte that `wanted` marks."""
+    rows = Ragged.from_strings(texts)
+    return rows.sum_by_row(np.flatnonzero(wanted(rows.values))) > 0
+
+
+def matching(texts: pa.Array, suspects: np.ndarray, pattern: str) -> np.ndarray:
+    """Which of the `suspects` hold the regular expression."""
+    found = suspects.copy()
+    found[suspects] = pc.match_substring_regex(texts.filter(suspects), pattern).to_numpy(zero_copy_only=False)
+    return found
+
+
+def edit_each(texts: pa.Array, rows: np.ndarray, edit: Callable[[str], str]) -> pa.Array:
+    """`texts`, with a Python function applied to those that the mask `rows` marks."""
+    return _with_rows(texts, rows, pa.array(map(edit, texts.filter(rows).to_pylist()), texts.type))
+
+
+def replace_in(texts: pa.Array, suspects: np.ndarray, pattern: str, replacement: str) -> pa.Array:
+    """`texts`, with the regular expression replaced in the `suspects`."""
+    rows = matching(texts, suspects, pattern)
+    return _with_rows(texts, rows, pc.replace_substring_regex(texts.filter(rows), pattern, replacement))
+
+
+def _with_rows(texts: pa.Array, rows: np.ndarray, changed: pa.Array) -> pa.Array:
+    return pc.replace_with_mask(texts, pa.array(rows), changed) if len(changed) else texts

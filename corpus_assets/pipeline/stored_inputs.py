@@ -1,0 +1,72 @@
+"""The lists of input files that the first assets leave for the later ones, so that all of them see the same files."""
+
+from functools import cached_property
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from corpus_assets.decontam.screen_index import ScreenFiles
+from corpus_assets.ingest.source_files import ListedSource
+from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.pipeline.partitions import require_partitions
+from corpus_assets.readers.files import InputFile
+from corpus_assets.readers.settings import Files
+from corpus_assets.runtime.files import read_sealed, write_sealed
+from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
+
+Settings = TypeVar("Settings", bound=Files)
+_FILES = TypeAdapter(list[InputFile])
+# These act on a source's documents, and have no say in which files it has.
+_NOT_LISTING = {"steps", "terms", "max_unreadable"}
+
+
+class StoredInputs(Inputs):
+    """`raw_sources` lists the sources, and `cleaned_text` the screens. Every other use reads what they stored."""
+
+    def list_sources(self) -> None:
+        super().list_sources()
+        self._save("sources", self.recipe.sources, [(source.settings, source.files) for source in self.sources])
+
+    def list_screens(self) -> None:
+        super().list_screens()
+        self._save("screens", self.recipe.screen, self.screens)
+
+    @cached_property
+    def sources(self) -> list[ListedSource]:
+        listed = self._load("sources", self.recipe.sources, "raw_sources")
+        return [ListedSource(code, settings, files) for code, (settings, files) in enumerate(listed)]
+
+    @cached_property
+    def screens(self) -> ScreenFiles:
+        return self._load("screens", self.recipe.screen, "cleaned_text") if self.recipe.screen else []
+
+    def _key(self, given: tuple[Settings, ...]) -> str:
+        return fingerprint(
+            CACHE_VERSION,
+            str(self.base.resolve()),
+            [own.model_dump(mode="json", exclude=_NOT_LISTING) for own in given],
+        )
+
+    def _save(self, name: str, given: tuple[Settings, ...], listed: list[tuple[Settings, list[InputFile]]]) -> None:
+        """Of the settings, only what the files decided is stored: the rest may hold credentials."""
+        stored = [
+            [{key: value for key, value in settings if value != getattr(own, key)}, _FILES.dump_python(files)]
+            for own, (settings, files) in zip(given, listed, strict=True)
+        ]
+        write_sealed(self.recipe.work_folder / f"{name}.json", [self._key(given), stored])
+
+    def _load(self, name: str, given: tuple[Settings, ...], asset: str) -> list[tuple[Settings, list[InputFile]]]:
+        key, stored = read_sealed(self.recipe.work_folder / f"{name}.json") or (None, [])
+        if key != self._key(given):
+            require_partitions(self.recipe, asset, range(self.recipe.partitions))
+        return [
+            (
+                own.model_copy(update={key: _frozen(value) for key, value in decided.items()}),
+                _FILES.validate_python(files),
+            )
+            for own, (decided, files) in zip(given, stored, strict=True)
+        ]
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value

@@ -1,0 +1,44 @@
+"""A release as the public API gives it. Opening one needs nothing but Python; its tables need polars."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from corpus_assets.release import layout
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Release:
+    """A finished release. `path` is its own folder, never a link that may move, and `manifest` its manifest.json."""
+
+    path: Path
+    manifest: dict[str, Any] = field(repr=False)
+
+    def documents(self) -> "pl.LazyFrame":
+        """A row for each kept input record: its provenance, and its columns.
+
+        A column that has the name of one of the provenance's, such as `source`, gets the suffix `_column`.
+        """
+        kept = self._scan(layout.DOCUMENTS)
+        if not (self.path / layout.COLUMNS).exists():
+            return kept
+        return kept.join(self._scan(layout.COLUMNS), "uid", "left", suffix="_column", maintain_order="left")
+
+    def removed(self) -> "pl.LazyFrame":
+        """A row for each removed input record, with its reason."""
+        return self._scan(layout.REMOVED)
+
+    def _scan(self, name: str) -> "pl.LazyFrame":
+        import polars as pl
+
+        return pl.scan_parquet(self.path / name, glob=False, hive_partitioning=False)
+
+
+def open_release(path: str | os.PathLike[str]) -> Release:
+    """Opens a release's folder, a link to one, or an output folder's latest release. Raises `CorpusError` otherwise."""
+    opened = layout.ReleaseFolder.open(os.fspath(path))
+    return Release(opened.folder, opened.manifest)
