@@ -3,6 +3,6 @@
 from corpus_assets.api import build, corpus_definitions
 from corpus_assets.errors import CorpusError
 from corpus_assets.release.reader import Release, open_release
+from corpus_assets.version import __version__
 
-__all__ = ["CorpusError", "Release", "build", "corpus_definitions", "open_release"]
-__version__ = "0.1.0"
+__all__ = ["CorpusError", "Release", "__version__", "build", "corpus_definitions", "open_release"]

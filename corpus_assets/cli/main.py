@@ -6,7 +6,6 @@ import sys
 
 import click
 
-from corpus_assets import __version__
 from corpus_assets.cli.build import build
 from corpus_assets.cli.demo import demo
 from corpus_assets.cli.explain import explain
@@ -20,6 +19,7 @@ from corpus_assets.cli.verify import verify
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.runtime.processes import prepare_for_imports
 from corpus_assets.runtime.terminal_text import printable
+from corpus_assets.version import __version__
 
 
 @click.group(

@@ -7,7 +7,6 @@ from typing import Any
 
 import dagster as dg
 
-from corpus_assets import __version__
 from corpus_assets.context import Context
 from corpus_assets.defs.report import Report, Values, as_metadata
 from corpus_assets.defs.resources import OUTPUT_FOLDER, RELEASE_IO, Builds
@@ -19,6 +18,7 @@ from corpus_assets.pipeline.stored_inputs import StoredInputs
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.reader import Release, open_release
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
+from corpus_assets.version import __version__
 
 NETWORK_RETRIES, RETRY_SECONDS = 2, 10
 

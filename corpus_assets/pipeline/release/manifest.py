@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from corpus_assets import __version__
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.dedup.substring import bytes_cut
 from corpus_assets.pipeline.build import Build
@@ -13,6 +12,7 @@ from corpus_assets.provenance.outputs import describe_output
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.version import __version__
 
 
 def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Json, counts: Json) -> Json:
