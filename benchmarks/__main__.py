@@ -4,16 +4,18 @@ from pathlib import Path
 
 from benchmarks import real_text
 from benchmarks.bench import Bench
-from benchmarks.cases import real_corpus, scale, tokenizing
+from benchmarks.cases import baseline, real_corpus, scale, tokenizing
 
 _CASES = [real_corpus.datatrove, real_corpus.ours, real_corpus.refresh, tokenizing.tokenizers, scale.tenfold]
 _CASES += [scale.short_documents, scale.small_files, scale.crowds, scale.huge_documents, scale.text_file, scale.merge]
+_CASES += [baseline.baseline, baseline.baseline_tenfold]
 cases = {case.__name__: case for case in _CASES}
 parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")
 parser.add_argument("folder", type=Path, help="for inputs and results; the larger cases need 30 GB")
 parser.add_argument("--case", action="append", choices=cases, help="may be repeated; by default datatrove")
 parser.add_argument("--corpus", type=Path, help="Parquet files in english/, l2/ and l3/; by default they are gathered")
 parser.add_argument("--screen", type=Path, help="HumanEval.jsonl.gz; without it nothing is screened")
+parser.add_argument("--baseline", type=Path, help="another checkout, for the baseline cases")
 options = parser.parse_args()
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
@@ -24,4 +26,8 @@ if not corpus.exists():
     real_text.gather(corpus)
 for name in options.case or ["datatrove"]:
     print(f"== {name}", flush=True)
-    cases[name](Bench(folder, corpus, options.screen and options.screen.resolve()))
+    cases[name](
+        Bench(
+            folder, corpus, options.screen and options.screen.resolve(), options.baseline and options.baseline.resolve()
+        )
+    )

@@ -19,6 +19,7 @@ class Bench:
     folder: Path
     corpus: Path
     screen: Path | None
+    baseline: Path | None = None
 
     @cached_property
     def tokenizer(self) -> Path:

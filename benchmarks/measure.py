@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import dagster as dg
 import psutil
 import yaml
 
 from corpus_assets.release.layout import ReleaseFolder
-from corpus_assets.runtime.files import read_sealed
 
 
 @dataclass(frozen=True)
@@ -72,27 +72,34 @@ def _full_sizes(processes: list[psutil.Process]) -> dict[int, Any]:
     return sizes
 
 
-def build(folder: Path, recipe: dict[str, Any], keep: bool = False) -> tuple[Usage, ReleaseFolder]:
-    """`corpus build` as a user runs it, with an empty work folder unless `keep`."""
+def build(
+    folder: Path, recipe: dict[str, Any], keep: bool = False, checkout: Path | None = None
+) -> tuple[Usage, ReleaseFolder]:
+    """`corpus build` as a user runs it, with an empty work folder unless `keep`; from another `checkout` if given."""
     folder.mkdir(parents=True, exist_ok=True)
     if not keep:
         shutil.rmtree(folder / "out", ignore_errors=True)
     (folder / "recipe.yaml").write_text(yaml.safe_dump({"name": "bench", "output": "out", "seed": 1} | recipe))
-    command = [sys.executable, "-m", "corpus_assets", "build", folder / "recipe.yaml"]
-    usage = measure(command, folder, {"DAGSTER_HOME": str(folder.parent / "dagster")})
+    command = [sys.executable, "-P", "-m", "corpus_assets", "build", folder / "recipe.yaml"]
+    usage = measure(
+        command,
+        folder,
+        {"DAGSTER_HOME": str(folder.parent / "dagster")} | ({"PYTHONPATH": str(checkout)} if checkout else {}),
+    )
     return usage, ReleaseFolder.open(folder / "out/latest")
 
 
 def stage_seconds(folder: Path) -> str:
-    """The wall time of each step of the last build in `folder`."""
-    reports = sorted((folder / "out/work/reports").iterdir(), key=lambda file: file.stat().st_mtime_ns)
-    return ", ".join(f"{file.stem} {read_sealed(file)[1]['seconds']:.1f}" for file in reports)
+    """The wall time of each asset of the last build in `folder`, as the run's timeline shows it."""
+    with dg.DagsterInstance.from_config(str(folder.parent / "dagster")) as instance:
+        steps = instance.get_run_step_stats(instance.get_runs(limit=1)[0].run_id)
+    return ", ".join(f"{step.step_key.partition('__')[2]} {step.end_time - step.start_time:.1f}" for step in steps)
 
 
 def environment_with(folder: Path, *requirements: str) -> Path:
     """The Python of a virtual environment for a tool whose requirements clash with ours."""
     if not (folder / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([sys.executable, "-P", "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "-q", *requirements], check=True)
         (folder / "ready").touch()
     return folder / "bin/python"
