@@ -1,12 +1,17 @@
 import shutil
 
 import pytest
+from hypothesis import settings
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from corpus_assets.ingest import pieces
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.project import Project
 from corpus_assets_tests.support.text import documents
+
+# The same examples on every run, and no deadline: the first call of a kernel compiles it.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ from corpus_assets.demo import KINDS
 from corpus_assets_tests.support.built import Built
 from corpus_assets_tests.support.corpora import related_sources
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_worker_count_changes_no_byte(project):
     related_sources(project)

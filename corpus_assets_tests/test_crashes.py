@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 
-import dagster as dg
 import psutil
 import pytest
 
@@ -17,6 +16,7 @@ from corpus_assets_tests.support.processes import alive, free_port, listening, r
 from corpus_assets_tests.support.project import CORPUS, Project
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
 BUILD = [*CORPUS, "build", "recipe.yaml", "--workers", "2"]
 STAGES = [
     "Checksumming",
@@ -89,7 +89,7 @@ def test_a_killed_build_resumes_to_the_same_bytes(undisturbed, seed):
         subprocess.run(["sha256sum", "--quiet", "-c", "SHA256SUMS"], cwd=project.folder / "out/latest", check=True)
     project.command(*BUILD[3:])
     assert project.latest().sums == expected[refreshing]
-    with dg.DagsterInstance.from_config(project.environment["DAGSTER_HOME"]) as instance:
+    with project.instance() as instance:
         assert all(run.is_finished for run in instance.get_runs())
 
 
@@ -147,7 +147,7 @@ def test_a_build_that_cannot_show_progress_ends_and_resumes(project, redirection
     command = ["bash", "-o", "pipefail", "-c", f'"$@" {redirection}', "-", *BUILD]
     with running(command, cwd=project.folder, env=project.environment) as build:
         assert build.wait(120) != 0
-    with dg.DagsterInstance.from_config(project.environment["DAGSTER_HOME"]) as instance:
+    with project.instance() as instance:
         assert all(run.is_finished for run in instance.get_runs())
     assert project.build().sums == expected
 

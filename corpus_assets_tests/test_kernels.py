@@ -4,6 +4,8 @@ import random
 import numpy as np
 import pytest
 from datasketch import MinHash
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from corpus_assets.dedup.uids import make_unique
 from corpus_assets.kernels import similarity
@@ -15,19 +17,18 @@ from corpus_assets.kernels.minhash import permutations, sign
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.runtime.shuffle import Runs, read_range, runs_in, write_runs
 from corpus_assets.runtime.store import Store
-from corpus_assets_tests.support.text import awkward, documents, jaccard, lexical_tokens, shingles
+from corpus_assets_tests.support.text import AWKWARD, documents, jaccard, lexical_tokens, shingles
 
 
 def ragged(rows, dtype=np.uint64):
     return Ragged(np.array([value for row in rows for value in row], dtype), offsets_from(list(map(len, rows))))
 
 
-@pytest.fixture
-def texts():
-    rng = random.Random(1)
-    return [awkward(rng) for _ in range(2000)]
+TEXTS = st.lists(st.lists(st.sampled_from(AWKWARD), max_size=40).map("".join), max_size=12)
+ROWS = st.lists(st.lists(st.integers(0, 2**32 - 1), max_size=9), min_size=1, max_size=30)
 
 
+@given(TEXTS | st.lists(st.text()))
 def test_squeeze_is_pythons_split_and_join(texts):
     squeezed, characters = squeeze(Ragged.from_texts(texts))
     expected = [" ".join(text.split()) for text in texts]
@@ -35,6 +36,7 @@ def test_squeeze_is_pythons_split_and_join(texts):
     assert characters.tolist() == list(map(len, expected))
 
 
+@given(TEXTS)
 def test_each_lexical_token_has_a_hash_of_its_own(texts):
     hashes = lex(Ragged.from_texts(texts))
     pairs = {
@@ -43,12 +45,14 @@ def test_each_lexical_token_has_a_hash_of_its_own(texts):
     assert len(pairs) == len({token for token, _ in pairs}) == len({value for _, value in pairs})
 
 
-@pytest.mark.parametrize("width", [1, 2, 5])
+@given(TEXTS, st.integers(1, 5))
 def test_shingle_sets_overlap_as_the_real_ones_do(texts, width):
-    sets = as_sets(shingle(lex(Ragged.from_texts(texts[:150])), width))
-    hashed, real = [set(sets[row].tolist()) for row in range(150)], [shingles(text, width) for text in texts[:150]]
+    sets = as_sets(shingle(lex(Ragged.from_texts(texts)), width))
+    hashed, real = [set(sets[row].tolist()) for row in range(len(texts))], [shingles(text, width) for text in texts]
     assert sets.lengths.tolist() == list(map(len, real))
-    assert all(len(hashed[a] & hashed[b]) == len(real[a] & real[b]) for a, b in itertools.combinations(range(150), 2))
+    assert all(
+        len(hashed[a] & hashed[b]) == len(real[a] & real[b]) for a, b in itertools.combinations(range(len(texts)), 2)
+    )
 
 
 @pytest.mark.parametrize("spread", [2**64, 2**40, 5])
@@ -93,9 +97,19 @@ def test_the_join_equals_comparing_all_pairs(seed, threshold):
     assert actual.roots().tolist() == expected.roots().tolist()
 
 
-def test_first_equal_compares_all_128_bits():
-    keys = np.random.default_rng(0).integers(0, 12, (500, 2)).astype(np.uint64)
-    assert first_equal(keys).tolist() == [keys.tolist().index(key) for key in keys.tolist()]
+@given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from([0, 1, 2**63]))))
+def test_first_equal_compares_all_128_bits(keys):
+    assert first_equal(np.array(keys, np.uint64).reshape(-1, 2)).tolist() == list(map(keys.index, keys))
+
+
+@given(st.lists(st.tuples(st.integers(0, 19), st.integers(0, 19))))
+def test_components_are_those_of_merging_sets(pairs):
+    components, sets = Components(20), [{node} for node in range(20)]
+    components.join(np.array(pairs).reshape(-1, 2))
+    for one, other in pairs:
+        for node in (merged := sets[one] | sets[other]):
+            sets[node] = merged
+    assert components.roots().tolist() == list(map(min, sets))
 
 
 def test_colliding_uids_are_told_apart_and_the_first_stays():
@@ -109,14 +123,12 @@ def test_a_checksum_adds_up_from_parts_and_sees_order():
     assert token_sums(ragged([[1], [2, 3, 4]], np.uint32), np.array([0, 1])).sum(dtype=np.uint32) == whole != swapped
 
 
-@pytest.mark.parametrize("spill_above", [None, 0])
-def test_rows_come_back_from_disk_by_destination(tmp_path, spill_above):
-    rng = random.Random(0)
-    rows = [[rng.randrange(99) for _ in range(rng.randint(0, 9))] for _ in range(200)]
-    places = np.array(rng.sample(range(200), 200))
-    entry = Store(tmp_path).entry(Runs, "runs")
-    write_runs(entry, ((places[at : at + 7], ragged(rows[at : at + 7])) for at in range(0, 200, 7)), 1000)
-    assert len(runs_in([entry])) > 5
-    assert read_range(runs_in([entry]), 30, 170, spill_above).lists().to_pylist() == [
-        rows[n] for n in np.argsort(places)[30:170]
-    ]
+@given(rows=ROWS, random=st.randoms(), spill_above=st.sampled_from([None, 0]), run_bytes=st.integers(1, 500))
+@settings(max_examples=30)
+def test_rows_come_back_from_disk_by_destination(tmp_path_factory, rows, random, spill_above, run_bytes):
+    places = np.array(random.sample(range(len(rows)), len(rows)))
+    first, last = sorted(random.choices(range(len(rows) + 1), k=2))
+    entry = Store(tmp_path_factory.mktemp("runs")).entry(Runs, "runs")
+    write_runs(entry, ((places[at : at + 3], ragged(rows[at : at + 3])) for at in range(0, len(rows), 3)), run_bytes)
+    found = read_range(runs_in([entry]), first, last, spill_above)
+    assert found.lists().to_pylist() == [rows[number] for number in np.argsort(places)[first:last]]

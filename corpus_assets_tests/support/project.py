@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import dagster as dg
 import yaml
 
 from corpus_assets.context import Context
@@ -90,6 +91,9 @@ class Project:
         assert done.returncode == expect, done.stderr[-3000:]
         assert program != CORPUS or "Traceback" not in done.stderr, done.stderr[-3000:]
         return done
+
+    def instance(self):
+        return dg.DagsterInstance.from_config(self.environment["DAGSTER_HOME"])
 
     def latest(self):
         return Built((self.folder / self.settings["output"] / "latest").resolve())

@@ -2,7 +2,7 @@
 name: demo_cramming
 output: build/demo_cramming
 seed: 1
-partitions: 8
+partitions: 2
 sources:
   - {name: english, files: data/english/*.parquet}
   - {name: functions, files: data/functions/*.parquet, text: content, max_documents: 500}

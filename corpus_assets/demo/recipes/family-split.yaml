@@ -2,7 +2,7 @@
 name: demo
 output: build/demo
 seed: 1
-partitions: 8
+partitions: 4
 sources:
   - name: english              # descriptions of installed packages, and Python's own help topics
     files: data/english/*.parquet

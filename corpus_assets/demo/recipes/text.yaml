@@ -2,7 +2,7 @@
 name: demo_text
 output: build/demo_text
 seed: 1
-partitions: 8
+partitions: 1
 sources:
   - {name: lines, files: data/dataset.txt, separator: line}
 clean: {repair: true, normalize: NFC, control_chars: true, keyboard_mash: true, min_chars: 20}

@@ -1,0 +1,141 @@
+"""One `corpus ui` is used in a browser, as a user would. Most of the time goes to waiting for Dagster's daemon."""
+
+import json
+import re
+import signal
+import subprocess
+import urllib.request
+from urllib.parse import urljoin
+
+import dagster as dg
+import psutil
+import pytest
+
+from corpus_assets_tests.support.corpora import related_sources
+from corpus_assets_tests.support.processes import alive, free_port, running, wait_for
+from corpus_assets_tests.support.project import CORPUS
+from corpus_assets_tests.support.text import documents
+
+pytestmark = pytest.mark.slow
+STEP = """
+import os, pathlib, time
+
+def obey(batch):
+    folder = pathlib.Path(__file__).parent
+    assert not (folder / "fail").exists()
+    if (folder / "stall").exists():
+        (folder / "stalled").write_text(str(os.getpid()))
+        time.sleep(600)
+    return batch
+"""
+
+
+class WebUi:
+    def __init__(self, project, server, page, instance):
+        self.project, self.server, self.page, self.instance = project, server, page, instance
+        self.address = server.stdout.readline().strip()
+        self.seen = {run.run_id for run in instance.get_runs()}
+        page.route(lambda url: "127.0.0.1" not in url, lambda route: route.abort())
+        page.set_default_timeout(120_000)
+
+    def click(self, name, role="button"):
+        self.page.get_by_role(role, name=re.compile(name)).last.click()
+
+    def visit(self, path):
+        self.page.goto(urljoin(self.address, path))
+
+    def new_run(self):
+        (run,) = wait_for(lambda: [run for run in self.instance.get_runs() if run.run_id not in self.seen], 300, 0.5)
+        self.seen.add(run.run_id)
+        return run.run_id
+
+    def ending(self, run):
+        return wait_for(lambda: (now := self.instance.get_run_by_id(run)).is_finished and now.status.name, 300, 0.5)
+
+    def materialize_all(self):
+        self.page.goto(self.address)
+        self.click("Materialize all")
+        self.click("^All$")
+        self.click("Launch")
+        return self.new_run()
+
+    def ask(self, query):
+        body, headers = json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
+        with urllib.request.urlopen(urllib.request.Request(urljoin(self.address, "/graphql"), body, headers)) as answer:
+            return json.load(answer)["data"]
+
+    def stale(self):
+        """The assets that the UI marks as out of date, in any partition."""
+        nodes = self.ask("{assetNodes {assetKey {path} isPartitioned staleStatus staleStatusByPartition}}")[
+            "assetNodes"
+        ]
+        return {
+            node["assetKey"]["path"][-1]
+            for node in nodes
+            if "STALE" in [node["staleStatus"], *node["staleStatusByPartition"]]
+        }
+
+
+@pytest.fixture
+def ui(project, page):
+    related_sources(project)
+    project.write("mine.py", STEP)
+    project.configure(steps=["mine:obey"], partitions=3)
+    project.write("fail", "")
+    project.command("build", "recipe.yaml", expect=2)
+    command = [*CORPUS, "ui", "recipe.yaml", "--port", free_port()]
+    with (
+        running(command, cwd=project.folder, env=project.environment, stdout=subprocess.PIPE, text=True) as server,
+        project.instance() as instance,
+    ):
+        yield WebUi(project, server, page, instance)
+
+
+def test_failing_resuming_backfilling_terminating_and_refreshing(project, ui):
+    releases = project.folder / "out/releases"
+    (by_command,) = ui.seen
+    ui.visit(ui.address + "/runs")
+    ui.page.get_by_text(by_command[:8]).wait_for()
+
+    failed = ui.materialize_all()
+    assert ui.ending(failed) == "FAILURE" and not releases.exists()
+    (project.folder / "fail").unlink()
+    ui.visit(f"/runs/{failed}")
+    ui.click("Re-execute")
+    assert ui.ending(ui.new_run()) == "SUCCESS" and ui.stale() == set()
+    first = project.latest().folder
+
+    project.write("web/new.jsonl", documents(9, 70))
+    assert wait_for(ui.stale, 120, 2) == {"raw_sources"}
+    ui.visit("/assets/test/raw_sources")
+    ui.click("Materialize")
+    ui.page.get_by_role("dialog").get_by_role("textbox").first.fill("[001...002]")
+    ui.page.keyboard.press("Enter")
+    ui.click("Launch")
+    assert ui.ending(some := ui.new_run()) == "SUCCESS" and "cleaned_text" in ui.stale()
+    events = ui.instance.all_logs(some, dg.DagsterEventType.ASSET_MATERIALIZATION)
+    assert sorted(event.asset_materialization.partition for event in events) == ["001", "002"]
+
+    project.write("stall", "")
+    stalling, mark = ui.materialize_all(), project.folder / "stalled"
+    worker = psutil.Process(int(wait_for(lambda: mark.exists() and mark.read_text())))
+    of_the_run = [worker.parent(), *worker.parent().children(recursive=True)]
+    ui.visit(f"/runs/{stalling}")
+    ui.click("Terminate")
+    ui.click("Terminate 1 run|Terminate run")
+    assert ui.ending(stalling) == "CANCELED"
+    wait_for(lambda: not any(map(alive, of_the_run)), 60)
+    assert list(releases.iterdir()) == [first] == [project.latest().folder]
+
+    (project.folder / "stall").unlink()
+    project.configure(refresh="* * * * *")
+    ui.ask('mutation {reloadRepositoryLocation(repositoryLocationName: "corpus") {__typename}}')
+    assert ui.ending(ui.new_run()) == "SUCCESS" and ui.stale() == set()
+    assert project.latest().manifest["lineage"] == [first.name]
+    ui.visit("/locations/corpus/schedules/test_refresh")
+    ui.page.get_by_text("test_refresh").first.wait_for()
+
+    processes = ui.server.children(recursive=True)
+    ui.server.send_signal(signal.SIGINT)
+    assert ui.server.wait(60) == 0
+    wait_for(lambda: not any(map(alive, processes)), 10)
