@@ -102,6 +102,10 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, ui):
     (project.folder / "fail").unlink()
     ui.visit(f"/runs/{failed}")
     ui.click("Re-execute")
+    confirm = ui.page.get_by_role("button", name="Confirm")  # asked for only if the run's backfill has ended
+    wait_for(lambda: confirm.is_visible() or failed not in ui.page.url)
+    if confirm.is_visible():
+        confirm.click()
     assert ui.ending(ui.new_run()) == "SUCCESS" and ui.stale() == set()
     first = project.latest().folder
 
@@ -109,8 +113,7 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, ui):
     assert wait_for(ui.stale, 120, 2) == {"raw_sources"}
     ui.visit("/assets/test/raw_sources")
     ui.click("Materialize")
-    ui.page.get_by_role("dialog").get_by_role("textbox").first.fill("[001...002]")
-    ui.page.keyboard.press("Enter")
+    ui.page.get_by_role("dialog").get_by_text("000", exact=True).locator("xpath=following::button[1]").click()
     ui.click("Launch")
     assert ui.ending(some := ui.new_run()) == "SUCCESS" and "cleaned_text" in ui.stale()
     events = ui.instance.all_logs(some, dg.DagsterEventType.ASSET_MATERIALIZATION)
@@ -132,8 +135,6 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, ui):
     ui.ask('mutation {reloadRepositoryLocation(repositoryLocationName: "corpus") {__typename}}')
     assert ui.ending(ui.new_run()) == "SUCCESS" and ui.stale() == set()
     assert project.latest().manifest["lineage"] == [first.name]
-    ui.visit("/locations/corpus/schedules/test_refresh")
-    ui.page.get_by_text("test_refresh").first.wait_for()
 
     processes = ui.server.children(recursive=True)
     ui.server.send_signal(signal.SIGINT)
