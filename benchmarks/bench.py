@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks import made_text, real_text
 from benchmarks.measure import Usage, build, stage_seconds
-from corpus_assets.release.layout import ReleaseFolder
+from corpus_assets.release.folder import ReleaseFolder
 
 REPEATS = 3
 

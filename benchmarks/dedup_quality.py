@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from benchmarks.real_text import files_of
-from corpus_assets.release.layout import DOCUMENTS, REMOVED, ReleaseFolder
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import DOCUMENTS, REMOVED
 
 _TOKEN = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|\S")
 _THRESHOLD = 0.8
@@ -54,8 +55,8 @@ def spot_check(files: Path, release: ReleaseFolder, size: int = 600) -> str:
     """For crowds too large to compare in full: a sample of the removals, and all pairs in a sample of the survivors."""
     texts = pq.read_table(files)["text"]
     kept, removed = (pq.read_table(release.folder / name) for name in (DOCUMENTS, REMOVED))
-    starts = np.cumsum([0] + [one["records"] for one in release.manifest["inputs"]])
-    first_row = {one["file"]: int(start) for one, start in zip(release.manifest["inputs"], starts, strict=False)}
+    starts = np.cumsum([0] + [one.records for one in release.manifest.inputs])
+    first_row = {one.file: int(start) for one, start in zip(release.manifest.inputs, starts, strict=False)}
     survivors = {row["uid"]: row for row in kept.select(["uid", "file", "row"]).to_pylist()}
 
     def shingles(row: dict[str, Any]) -> set[int]:

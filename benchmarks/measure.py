@@ -15,7 +15,7 @@ import dagster as dg
 import psutil
 import yaml
 
-from corpus_assets.release.layout import ReleaseFolder
+from corpus_assets.release.folder import ReleaseFolder
 
 
 @dataclass(frozen=True)

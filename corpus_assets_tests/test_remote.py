@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import CorpusError, VerificationError
-from corpus_assets.release.layout import ReleaseFolder
+from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.tools.publication import publish
 from corpus_assets_tests.support.hub import Hub

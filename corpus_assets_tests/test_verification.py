@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from corpus_assets.errors import VerificationError
+from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.loader import TokenLoader
+from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.runner import Runner
 from corpus_assets.shards import stream
@@ -24,7 +25,7 @@ KEPT, REMOVED = "provenance/document-splits.parquet", "provenance/removed.parque
 
 
 def failures(folder):
-    checks = verify(Runner(thread_workers(), Observer()), folder)["checks"]
+    checks = verify(Runner(thread_workers(), Observer()), folder).as_json()["checks"]
     return {
         name: " ".join(one["file"] for one in check["failures"])
         for name, check in checks.items()
@@ -109,6 +110,7 @@ DAMAGE = [
         "manifest.json",
         described(lambda value: value["outputs"][0]["parts"][0].update(file="../outside.bin")),
     ),
+    ("structure", "manifest.json", described(lambda value: value["counts"].pop("sources"))),
     ("framing", f"{SHARD}.bin", token(-1, 20)),
     ("framing", "flat/val.bin", token(-1, 20)),
     ("framing", "llmc/test_val_000000.bin", token(0, 20, 1024)),
@@ -147,9 +149,20 @@ DAMAGE = [
 
 def test_an_intact_copy_passes_as_it_did_when_it_was_built(release_copy):
     (release_copy / ".gitattributes").touch()
-    result = verify(Runner(thread_workers(), Observer()), release_copy)
+    result = verify(Runner(thread_workers(), Observer()), release_copy).as_json()
     assert result["passed"] and result == json.loads((release_copy / "verification.json").read_text())
     assert result["checks"]["loader"]["notes"][1].startswith("context 8192: 8 ranks")
+
+
+def test_the_typed_manifest_holds_all_of_the_file(every_output):
+    built = every_output[0]
+    assert ReleaseFolder.open(built.folder).manifest.as_json() == built.manifest
+
+
+def test_a_damaged_manifest_is_refused_with_its_key(release_copy):
+    described(lambda value: value["outputs"][1]["parts"][0].update(tokens="many"))(release_copy / "manifest.json")
+    with pytest.raises(CorpusError, match=r"manifest.json: it is damaged \(outputs.1.parts.0.tokens: .*copy it again"):
+        ReleaseFolder.open(release_copy)
 
 
 def test_every_check_has_its_damage():

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from benchmarks import dedup_quality, real_text
 from benchmarks.bench import REPEATS, Bench
 from benchmarks.measure import build, environment_with, measure
-from corpus_assets.release.layout import REMOVED, ReleaseFolder, read_checksums
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import REMOVED, read_checksums
 
 _DATATROVE = ["datatrove==0.10.1", "xxhash<4", "tokenizers<1", "pyarrow", "regex", "orjson", "nltk"]
 

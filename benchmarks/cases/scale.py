@@ -13,9 +13,9 @@ from benchmarks.bench import REPEATS, Bench
 def tenfold(bench: Bench) -> None:
     corpus = bench.tenfold_corpus()
     usage, release = bench.run("tenfold", real_text.recipe_for(corpus, bench.tokenizer, bench.screen, 10))
-    size, counts = real_text.text_bytes(corpus), release.manifest["counts"]
+    size, counts = real_text.text_bytes(corpus), release.manifest.counts
     print(f"{size / 1e6:.0f} MB, {size / 1e6 / usage.cpu:.1f} MB per CPU second, cores {usage.busy:.0%} busy")
-    print(f"{counts['records']:,} records, {counts['tokens']:,} tokens, removed {counts['removed']}")
+    print(f"{counts.records:,} records, {counts.tokens:,} tokens, removed {counts.removed}")
 
 
 def short_documents(bench: Bench) -> None:
@@ -57,7 +57,7 @@ def crowds(bench: Bench) -> None:
             recipe = {"sources": [{"name": "text", "files": f"{files}/*"}], "dedup": {"exact": True, "near": True}}
             recipe |= {"tokenizer": {"load": str(bench.tokenizer)}, "outputs": [{"format": "megatron"}]}
             _, release = bench.run(f"{count:,} {kind}", recipe)
-            print(f"{'':28}removed {release.manifest['counts']['removed']}; {dedup_quality.spot_check(files, release)}")
+            print(f"{'':28}removed {release.manifest.counts.removed}; {dedup_quality.spot_check(files, release)}")
 
 
 def huge_documents(bench: Bench) -> None:
@@ -72,7 +72,7 @@ def huge_documents(bench: Bench) -> None:
         made_text.write_parts(path, iter([pa.array(texts), prose.texts(prose.draw(5000, 200))]))
 
     _, release = bench.on_files("50 MB, spaces, one word", bench.made("huge", make))
-    print(f"{release.manifest['counts']['bytes']:,} bytes kept, removed {release.manifest['counts']['removed']}")
+    print(f"{release.manifest.counts.bytes:,} bytes kept, removed {release.manifest.counts.removed}")
 
 
 def text_file(bench: Bench) -> None:
@@ -85,7 +85,7 @@ def text_file(bench: Bench) -> None:
         "outputs": [{"format": "flat", "dtype": "int32", "gzip": True}],
     }
     usage, release = bench.run(f"{file.stat().st_size / 1e9:.2f} GB text file", recipe)
-    print(f"{release.manifest['counts']['records']:,} lines, cores {usage.busy:.0%} busy")
+    print(f"{release.manifest.counts.records:,} lines, cores {usage.busy:.0%} busy")
 
 
 def merge(bench: Bench) -> None:
@@ -94,4 +94,4 @@ def merge(bench: Bench) -> None:
         return {"name": f"s{seed}", "files": f"{folder}/*", "token_ids": "input_ids"}
 
     recipe = {"sources": [source(1), source(2)], "outputs": [{"format": "parquet", "dtype": "uint32"}]}
-    print(f"{bench.run('merge', recipe)[1].manifest['counts']['tokens']:,} tokens")
+    print(f"{bench.run('merge', recipe)[1].manifest.counts.tokens:,} tokens")

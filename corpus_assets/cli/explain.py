@@ -18,7 +18,7 @@ from corpus_assets.runtime.terminal_text import printable
 @click.option("--full", is_flag=True, help="Show the whole text.")
 def explain(release: Path, document: str | None, token: str | None, full: bool) -> None:
     """Tell one document's story: origin, fate, twin, family, place and text."""
-    from corpus_assets.release.layout import ReleaseFolder
+    from corpus_assets.release.folder import ReleaseFolder
     from corpus_assets.tools.document_lookup import Finder
     from corpus_assets.tools.explanation import Explainer
 

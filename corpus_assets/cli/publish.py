@@ -14,7 +14,7 @@ from corpus_assets.cli import options
 @click.option("--public", is_flag=True, help="Make a new Hub repository public; by default it is private.")
 def publish(release: Path, url: str, replace: bool, public: bool) -> None:
     """Copy a release to hf://datasets/OWNER/NAME, s3:// or any fsspec URL. Run it again to resume."""
-    from corpus_assets.release.layout import ReleaseFolder
+    from corpus_assets.release.folder import ReleaseFolder
     from corpus_assets.runtime.terminal import ProgressBars
     from corpus_assets.tools import publication as publishing
 

@@ -20,7 +20,7 @@ def trainer_config(
     release: Path, trainer: str | None, seq_length: int, cache: Path | None, weighted: bool, small: bool
 ) -> None:
     """Print the data settings for Megatron-LM and NeMo AutoModel."""
-    from corpus_assets.release.layout import ReleaseFolder
+    from corpus_assets.release.folder import ReleaseFolder
     from corpus_assets.tools import trainer_config as config
 
     opened = ReleaseFolder.open(release)

@@ -25,8 +25,8 @@ def verify(release: Path, workers: int | None) -> None:
     with open_workers(workers=workers, fork=True) as pool, ProgressBars() as bars:
         result = verify(Runner(pool, bars), folder)
     rows = [
-        [name, "FAILED" if not check["passed"] else "passed" if check["covered"] else "n/a", check["promise"]]
-        for name, check in result["checks"].items()
+        [name, "FAILED" if not check.passed else "passed" if check.covered else "n/a", check.promise]
+        for name, check in result.checks.items()
     ]
     print_table(["Check", "Result", "Promise"], rows)
     require_passed(result, folder, "copy or build it again")

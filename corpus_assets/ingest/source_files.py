@@ -14,7 +14,8 @@ from corpus_assets.readers.registry import format_of
 from corpus_assets.readers.settings import Files
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
-from corpus_assets.release.layout import MANIFEST, ReleaseFolder, parts_in
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import MANIFEST
 
 Settings = TypeVar("Settings", bound=Files)
 _NOTE = re.compile(
@@ -143,13 +144,13 @@ def _release_files(recipe: Recipe, source: Source) -> tuple[Source, list[InputFi
     """The train split alone, so that the release's heldouts stay usable."""
     release = ReleaseFolder.open(recipe.resolve(str(source.release)))
     output = release.output("megatron", "parquet", "flat", "nanotron")
-    format = "flat" if output["format"] == "nanotron" else output["format"]
+    format = "flat" if output.format == "nanotron" else output.format
     given = str(source.release)
     folder = given if (recipe.resolve(given) / MANIFEST).exists() else f"{given}/latest"
-    names = [f"{folder}/{part['file']}" for part in parts_in(output, "train")]
-    update: dict[str, Any] = {"files": tuple(names), "format": format, "dtype": output["dtype"]}
-    if source.eos_id is None and not output.get("pack"):
-        update["eos_id"] = next(iter(release.manifest["framing"]["after"]), None)
-    if release.manifest["tokenizer"]:
+    names = [f"{folder}/{part.file}" for part in output.parts_in("train")]
+    update: dict[str, Any] = {"files": tuple(names), "format": format, "dtype": output.dtype}
+    if source.eos_id is None and not output.pack:
+        update["eos_id"] = release.manifest.framing.eos
+    if release.manifest.tokenizer:
         update["tokenizer"] = source.tokenizer or str(release.folder / "tokenizer")
     return list_files(recipe.file.parent, source.model_copy(update=update), f"source {source.name}")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.outputs.megatron import map_tokens
-from corpus_assets.release.layout import ReleaseFolder, parts_in
+from corpus_assets.loader.files import loaded_output, map_tokens
+from corpus_assets.release.reader import Release, open_release
 
 Folder = str | os.PathLike[str]
 
@@ -43,15 +43,15 @@ class Score:
         return self.nll / math.log(2) / self.bytes if self.bytes else math.nan
 
 
-def _open(folder: Folder, split: str) -> tuple[ReleaseFolder, dict[str, Any]]:
+def _open(folder: Folder, split: str) -> tuple[Release, dict[str, Any]]:
     try:
-        release = ReleaseFolder.open(os.fspath(folder))
-        output = release.output("megatron")
+        release = open_release(folder)
+        output = loaded_output(release)
     except CorpusError as error:
         raise ValueError(str(error)) from None
     heldouts = [name for name in release.manifest["counts"]["splits"] if name != "train"]
     if split not in heldouts:
-        raise ValueError(f"{release.folder} has no heldout {split!r}; it has {', '.join(heldouts) or 'none'}")
+        raise ValueError(f"{release.path} has no heldout {split!r}; it has {', '.join(heldouts) or 'none'}")
     return release, output
 
 
@@ -62,8 +62,9 @@ def heldout_windows(
     if not 0 <= rank < world_size or context_length < 1:
         raise ValueError(f"rank must be from 0 to {world_size - 1}, and context_length at least 1")
     opened, output = _open(release, split)
-    for part in parts_in(output, split):
-        tokens = map_tokens(opened.folder / part["file"], output["dtype"], part["tokens"])
+    parts = [part for part in output["parts"] if part["split"] == split]
+    for part in parts:
+        tokens = map_tokens(opened.path / part["file"], output["dtype"], part["tokens"])
         for start in range(rank * context_length, len(tokens), world_size * context_length):
             labels = tokens[start : start + context_length].astype(np.int64)
             # At the start this is the file's last token, which is an end token.
@@ -84,7 +85,7 @@ def evaluate(
     release: Folder, split: str, context_length: int, nll: Callable[[Window], float]
 ) -> tuple[Score, dict[str, Score]]:
     """`nll` gives the summed negative log-likelihood of a window's labels, in nats."""
-    folder = _open(release, split)[0].folder
+    folder = _open(release, split)[0].path
     sums: dict[str, float] = defaultdict(float)
     for window in heldout_windows(folder, split, context_length):
         sums[window.source] += float(nll(window))

@@ -10,9 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.loader.files import loaded_output, map_tokens
 from corpus_assets.loader.permutation import permuted
-from corpus_assets.outputs.megatron import map_tokens
-from corpus_assets.release.layout import ReleaseFolder, own_manifest, read_manifest
+from corpus_assets.release.layout import LOADER_MANIFEST, read_manifest
+from corpus_assets.release.reader import open_release
 
 _ORDER_BLOCK = 4096
 
@@ -121,8 +122,8 @@ class TokenLoader:
 def _open_manifest(path: Path) -> tuple[Path, dict[str, Any]]:
     try:
         if path.is_dir():
-            release = ReleaseFolder.open(path)
-            path = release.folder / own_manifest(release.output("megatron"))
+            release = open_release(path)
+            path = release.path / loaded_output(release)["path"] / LOADER_MANIFEST
         # Only the folder is resolved: in the Hub's cache, each file is a link to a blob elsewhere.
         file = path.parent.resolve() / path.name
         described = read_manifest(file)

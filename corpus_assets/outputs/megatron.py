@@ -1,7 +1,6 @@
 """Megatron's indexed dataset. This module needs NumPy alone, since the loader uses it."""
 
 import struct
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,11 +43,3 @@ def parse_index(data: Any) -> Index:
     if not boundaries or documents[0] != 0 or documents[-1] != count or (np.diff(documents) < 0).any():
         raise ValueError("the document boundaries do not rise from 0 to the number of sequences")
     return Index(dtype, offsets, documents)
-
-
-def map_tokens(file: Path, dtype: str, count: int) -> np.ndarray:
-    """A .bin file as a read-only array. Raises ValueError unless it holds exactly `count` tokens."""
-    expected, size = count * np.dtype(dtype).itemsize, file.stat().st_size
-    if size != expected:
-        raise ValueError(f"{file} has {size:,} bytes where {expected:,} are expected; copy it again")
-    return np.asarray(np.memmap(file, dtype, "r"))

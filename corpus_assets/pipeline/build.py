@@ -93,7 +93,7 @@ class Build:
     def tokenized(self) -> Tokenized:
         ids, framing, previous = self.tokens.complete(), self.space.framing, self.continuation.previous
         # Without a tokenizer the dtype follows the ids, and must not shrink under frozen heldouts.
-        earlier = [previous.manifest["largest_id"]] if previous and self.continuation.heldouts else []
+        earlier = [previous.manifest.largest_id] if previous and self.continuation.heldouts else []
         seen = [*earlier, *framing.after, *(tokens.info.largest_id for tokens in ids)]
         largest = self.tokenizer.info.largest_id if self.tokenizer else max(seen, default=0)
         return Tokenized(

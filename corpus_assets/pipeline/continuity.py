@@ -8,7 +8,8 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json, ReleaseFolder
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import Json
 from corpus_assets.runtime.files import remembered_sha256
 from corpus_assets.runtime.progress import Observer
 
@@ -35,7 +36,7 @@ class Continuation:
     @property
     def heldouts(self) -> Path | None:
         """The table of the heldouts that are frozen."""
-        if self.previous and self.same_split and len(self.previous.manifest["counts"]["splits"]) > 1:
+        if self.previous and self.same_split and len(self.previous.manifest.counts.splits) > 1:
             return self.previous.folder / release.HELDOUTS
         return None
 
@@ -69,7 +70,7 @@ def extended_release(recipe: Recipe) -> ReleaseFolder | None:
 def previous_release(recipe: Recipe) -> ReleaseFolder | None:
     """`latest`, unless `extends` names a release that it was not built under."""
     latest, extended = latest_release(recipe), extended_release(recipe)
-    if latest and extended and extended.id in [*latest.manifest["lineage"], latest.id, latest.manifest["extends"]]:
+    if latest and extended and extended.id in [*latest.manifest.lineage, latest.id, latest.manifest.extends]:
         return latest
     return extended or latest
 
@@ -90,7 +91,7 @@ def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuatio
     if previous is None:
         return Continuation(now)
     _require_intact(previous)
-    before = previous.manifest["frozen_settings"]
+    before = previous.manifest.frozen_settings
     edited = [key for key in now if key in before and before[key] != now[key]]
     same_tokenizer = bool(inputs.recipe.tokenizer) and not {"tokenizer", "clean", "seed"} & set(edited)
     # A source that has left keeps its settings here, in case it comes back.

@@ -53,10 +53,10 @@ def settle_token_space(context: Context, inputs: Inputs, continuation: Continuat
     tokenizer = _common_tokenizer(context, inputs, tokenizer)
     framing = _framing(inputs, tokenizer)
     if previous and continuation.heldouts:
-        old, new = previous.manifest["tokenizer"], tokenizer and tokenizer.info
-        if old and new and old["vocabulary"] != new.vocabulary:
+        old, new = previous.manifest.tokenizer, tokenizer and tokenizer.info
+        if old and new and old.vocabulary != new.vocabulary:
             raise edit_refused("the sources' tokenizer", previous)
-        if previous.manifest["framing"] != framing.describe():
+        if previous.manifest.framing != framing.describe():
             raise edit_refused("outputs or eos_id (the token that ends documents)", previous)
     largest = tokenizer.info.largest_id if tokenizer else settings.vocab_size - 1 if settings else None
     _require_fitting_dtypes(recipe, max([largest or 0, *framing.after]))

@@ -9,7 +9,11 @@ from markupsafe import Markup
 from pygal.style import Style
 
 from corpus_assets.provenance.jinja import render
-from corpus_assets.release.layout import Json, parts_in
+from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import (
+    Manifest,
+)
+from corpus_assets.release.verification import Verification
 
 _COLORS = ("#3b6ea5", "#e08a3c", "#4c9f70", "#c1485b", "#8468b3", "#8c6d5a", "#d67ab1", "#7f7f7f", "#b5b335", "#3fb2c1")
 _FONT = "system-ui, sans-serif"
@@ -49,21 +53,24 @@ def _bars(name: str, values: Mapping[str, float], **options: Any) -> Markup:
     return _plot(name, pygal.HorizontalBar, labels, {name: numbers}, **style)
 
 
-def _plots(manifest: Json) -> dict[str, Markup]:
-    counts = manifest["counts"]
-    sources = [source for source in counts["sources"] if source["documents"]]
-    left = counts["records"]
+def _plots(manifest: Manifest) -> dict[str, Markup]:
+    counts = manifest.counts
+    sources = [source for source in counts.sources if source.documents]
+    left = counts.records
     funnel = {f"read: {left:,}": left}
-    for reason, count in counts["removed"].items():
+    for reason, count in counts.removed.items():
         left -= count
         funnel[f"without {count:,} {reason}: {left:,}"] = left
-    splits = dict(reversed(counts["splits"].items()))
+    splits = dict(reversed(counts.splits.items()))
     mix = {
-        name: [100 * split["sources"].get(name, {}).get("tokens", 0) / split["tokens"] for split in splits.values()]
-        for name in (source["name"] for source in sources)
+        name: [
+            100 * split.sources[name].tokens / split.tokens if name in split.sources else 0.0
+            for split in splits.values()
+        ]
+        for name in (source.name for source in sources)
     }
-    width = max(len(source["documents_by_log2_length"]) for source in sources)
-    lengths = {source["name"]: (source["documents_by_log2_length"] + [0] * width)[:width] for source in sources}
+    width = max(len(source.documents_by_log2_length) for source in sources)
+    lengths = {source.name: (source.documents_by_log2_length + [0] * width)[:width] for source in sources}
     plots = {
         "funnel": _bars("funnel", funnel, x_title="documents"),
         "mix": _plot(
@@ -85,7 +92,7 @@ def _plots(manifest: Json) -> dict[str, Markup]:
             y_title="documents",
         ),
     }
-    bins = counts["near_duplicates_by_similarity"]
+    bins = counts.near_duplicates_by_similarity
     if any(bins):
         first = next(number for number, count in enumerate(bins) if count)
         labels = [f"{number / len(bins):.2f}" for number in range(first, len(bins))]
@@ -97,15 +104,13 @@ def _plots(manifest: Json) -> dict[str, Markup]:
             x_title="Jaccard similarity, from",
             y_title="removed documents",
         )
-    shards = [part["tokens"] for part in parts_in(manifest["outputs"][0], "train")]
+    shards = [part.tokens for part in manifest.outputs[0].parts_in("train")]
     if len(shards) > 1:
         labels = [str(number) if number % (len(shards) // 33 + 1) == 0 else "" for number in range(len(shards))]
         plots["shards"] = _plot(
             "shards", pygal.Bar, labels, {"tokens": shards}, x_title="train shard", y_title="tokens", truncate_label=-1
         )
-    if ratios := {
-        f"{s['name']}: {s['bytes'] / s['tokens']:.2f}": s["bytes"] / s["tokens"] for s in sources if s["bytes"]
-    }:
+    if ratios := {f"{s.name}: {s.bytes / s.tokens:.2f}": s.bytes / s.tokens for s in sources if s.bytes}:
         plots["bytes"] = _bars("bytes", ratios, x_title="bytes of text per token")
     return plots
 
@@ -114,7 +119,7 @@ def _short(number: int) -> str:
     return f"{number >> 20}M" if number >> 20 else f"{number >> 10}K" if number >> 10 else str(number)
 
 
-def render_report(manifest: Json, verification: Json, pairs: list[Json]) -> str:
+def render_report(manifest: Manifest, verification: Verification, pairs: list[Json]) -> str:
     def shown(value: Any) -> Any:
         return f"{value:,}" if isinstance(value, int) else "" if value is None else value
 

@@ -7,14 +7,15 @@ from corpus_assets.dedup.duplicates import LINK_KINDS
 from corpus_assets.kernels.keys import look_up, sum_by
 from corpus_assets.mixing.selection import Selection
 from corpus_assets.provenance.document_facts import DocumentFacts
-from corpus_assets.release.layout import SMALL, SPLITS, Json
+from corpus_assets.release.layout import SMALL, SPLITS
+from corpus_assets.release.manifest import Counts, Family
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 _LARGEST_FAMILIES = 10
 _SIMILARITY_BINS = 50
 
 
-def count_documents(facts: DocumentFacts) -> Json:
+def count_documents(facts: DocumentFacts) -> Counts:
     data, corpus, selection, reason_names = facts.data, facts.corpus, facts.selection, facts.reason_names
     names = corpus.source_names
     totals = np.zeros((3, len(SPLITS) + 1, len(names)), np.int64)  # documents, tokens and bytes
@@ -61,20 +62,22 @@ def count_documents(facts: DocumentFacts) -> Json:
     copies = data.duplicates.removed
     near = data.duplicates.similarity[data.duplicates.reason[copies] == Reason.NEAR_DUPLICATE]
     bins = np.minimum((near * _SIMILARITY_BINS + 1e-9).astype(np.int64), _SIMILARITY_BINS - 1)
-    return {
-        "records": int(records.sum()),
-        "removed": by_reason(removed.sum(axis=0)),
-        **counts(totals[:, :-1].sum(axis=(1, 2))),
-        "truncated": len(selection.truncated),
-        "splits": splits,
-        "sources": sources_counts,
-        "near_duplicates_by_similarity": np.bincount(bins, minlength=_SIMILARITY_BINS).tolist(),
-        "families": data.families.info.families,
-        "largest_families": _largest_families(data, selection),
-    }
+    return Counts.model_validate(
+        {
+            "records": int(records.sum()),
+            "removed": by_reason(removed.sum(axis=0)),
+            **counts(totals[:, :-1].sum(axis=(1, 2))),
+            "truncated": len(selection.truncated),
+            "splits": splits,
+            "sources": sources_counts,
+            "near_duplicates_by_similarity": np.bincount(bins, minlength=_SIMILARITY_BINS).tolist(),
+            "families": data.families.info.families,
+            "largest_families": _largest_families(data, selection),
+        }
+    )
 
 
-def _largest_families(data: Tokenized, selection: Selection) -> list[Json]:
+def _largest_families(data: Tokenized, selection: Selection) -> list[Family]:
     corpus = data.corpus
     roots, lengths = data.families.root.copy(), selection.length
     _, first, inverse = np.unique(
@@ -98,15 +101,15 @@ def _largest_families(data: Tokenized, selection: Selection) -> list[Json]:
         ]
         kinds = np.bincount(link_kinds[link_roots == root], minlength=len(LINK_KINDS))
         largest.append(
-            {
-                "family": int(data.families.family[root]),
-                "split": SPLITS[selection.split[kept[0]]],
-                "tokens": int(tokens[root]),
-                "documents": len(kept),
-                "groups": len(openers),
-                "some_groups": shown,
-                "joined_by": {kind: int(count) for kind, count in zip(LINK_KINDS, kinds, strict=True) if count},
-            }
+            Family(
+                family=int(data.families.family[root]),
+                split=SPLITS[selection.split[kept[0]]],
+                tokens=int(tokens[root]),
+                documents=len(kept),
+                groups=len(openers),
+                some_groups=shown,
+                joined_by={kind: int(count) for kind, count in zip(LINK_KINDS, kinds, strict=True) if count},
+            )
         )
         tokens[root] = 0
     return largest

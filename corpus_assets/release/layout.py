@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -30,35 +29,8 @@ HELDOUTS = "provenance/heldouts.parquet"
 TOKENIZER_SAMPLE = "provenance/tokenizer-sample.parquet"
 TRASH_TOKENIZER = "provenance/trash-tokenizer"
 SPLIT_PLAN = "provenance/split-plan.json"
-OWN_MANIFESTS = {"megatron": "train/manifest.json", "flat": "metadata.json"}  # inside an output's folder
-
-
-@dataclass(frozen=True)
-class ReleaseFolder:
-    folder: Path
-    manifest: dict[str, Any]
-
-    @classmethod
-    def open(cls, folder: Path | str) -> "ReleaseFolder":
-        """`folder` is resolved once, so a reader stays on its release when `latest` moves."""
-        path = release_folder(folder)
-        return cls(path, read_manifest(path / MANIFEST))
-
-    @property
-    def id(self) -> str:
-        return str(self.manifest["id"])
-
-    @property
-    def source_names(self) -> list[str]:
-        return [source["name"] for source in self.manifest["counts"]["sources"]]
-
-    def output(self, *formats: str) -> dict[str, Any]:
-        """The first output in one of `formats`, which are in order of preference."""
-        for format in formats:
-            for output in self.manifest["outputs"]:
-                if output["format"] == format:
-                    return dict(output)
-        raise CorpusError(f"{self.folder} has no {' or '.join(formats)} output; add one to the recipe's outputs")
+LOADER_MANIFEST = "train/manifest.json"  # inside the folder of an output that the loader reads
+OWN_MANIFESTS = {"megatron": LOADER_MANIFEST, "flat": "metadata.json"}
 
 
 def release_folder(folder: Path | str) -> Path:
@@ -67,7 +39,8 @@ def release_folder(folder: Path | str) -> Path:
     return (path / "latest" if (path / "latest").exists() and not (path / MANIFEST).exists() else path).resolve()
 
 
-def read_manifest(file: Path) -> dict[str, Any]:
+def read_manifest(file: Path) -> Json:
+    """The file as plain JSON. Raises CorpusError if it is missing, is not a manifest, or is too new."""
     try:
         manifest = json.loads(file.read_bytes())
         newer = manifest["format_version"] > FORMAT_VERSION
@@ -78,14 +51,6 @@ def read_manifest(file: Path) -> dict[str, Any]:
     if newer:
         raise CorpusError(f"{file}: format version {manifest['format_version']} needs a newer corpus-assets; upgrade")
     return dict(manifest)
-
-
-def own_manifest(output: Json) -> str:
-    return Path(output["path"], OWN_MANIFESTS[output["format"]]).as_posix()
-
-
-def parts_in(output: Json, split: str) -> list[Json]:
-    return [part for part in output["parts"] if part["split"] == split]
 
 
 def json_bytes(value: Any) -> bytes:

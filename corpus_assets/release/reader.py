@@ -40,5 +40,5 @@ class Release:
 
 def open_release(path: str | os.PathLike[str]) -> Release:
     """Opens a release's folder, a link to one, or an output folder's latest release. Raises `CorpusError` otherwise."""
-    opened = layout.ReleaseFolder.open(os.fspath(path))
-    return Release(opened.folder, opened.manifest)
+    folder = layout.release_folder(os.fspath(path))
+    return Release(folder, layout.read_manifest(folder / layout.MANIFEST))

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from corpus_assets.outputs.settings import Output, Pack
-from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import PartEntry
 from corpus_assets.shards.order import Group, Order
 from corpus_assets.shards.packed_rows import row_counts
 
@@ -24,12 +24,12 @@ class Part:
     last: int = 0
     source: str | None = None
 
-    def describe(self) -> Json:
+    def describe(self) -> PartEntry:
         """What the manifest says of the part."""
-        known = {"source": self.source, "rows": self.last - self.first}
-        return {"file": self.file, "split": self.split, "offset": self.offset, "tokens": self.stop - self.start} | {
-            key: value for key, value in known.items() if value
-        }
+        tokens, rows = self.stop - self.start, self.last - self.first
+        return PartEntry(
+            file=self.file, split=self.split, offset=self.offset, tokens=tokens, source=self.source, rows=rows
+        )
 
 
 def plan_parts(name: str, output: Output, order: Order) -> list[Part]:

@@ -10,8 +10,8 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from corpus_assets.release.layout import json_bytes
+from corpus_assets.release.manifest import FramingIds, Role, TokenizerInfo
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.runtime.info import Info
 
 
 def token_dtype(largest_id: int) -> np.dtype:
@@ -31,31 +31,8 @@ class Framing:
     def eos(self) -> int | None:
         return self.after[0] if self.after else None
 
-    def describe(self) -> dict[str, list[int]]:
-        return {"before": list(self.before), "after": list(self.after)}
-
-
-class Role(Info):
-    token: str
-    id: int
-
-
-class SampleSize(Info):
-    documents: int
-    bytes: int
-
-
-class TokenizerInfo(Info):
-    """What the store and the manifest say of a tokenizer."""
-
-    sha256: str
-    vocabulary: str  # a fingerprint of the entries alone
-    model: str
-    vocab_size: int
-    largest_id: int
-    control_ids: list[int]
-    roles: dict[str, Role]
-    sample: SampleSize | None = None  # what it was trained on, if it was trained here
+    def describe(self) -> FramingIds:
+        return FramingIds(before=list(self.before), after=list(self.after))
 
 
 @dataclass(frozen=True)

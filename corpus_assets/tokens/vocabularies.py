@@ -17,13 +17,15 @@ from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.release import layout as release
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.manifest import SampleSize
 from corpus_assets.release.tables import TOKENIZER_SAMPLE, read_column
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.store import Column, Draft, Entry, Store
 from corpus_assets.tokenizer.pretrained import load_vocabulary, tokenizer_identity, with_framing_tokens
 from corpus_assets.tokenizer.settings import TokenizerSettings
 from corpus_assets.tokenizer.trainer import train_vocabulary
-from corpus_assets.tokenizer.vocabulary import SampleSize, TokenizerInfo, Vocabulary
+from corpus_assets.tokenizer.vocabulary import TokenizerInfo, Vocabulary
 
 _MOST_BYTES_PER_DOCUMENT = 1_000_000
 _BATCH_BYTES = 2_000_000
@@ -63,13 +65,14 @@ def _load(entry: StoredTokenizer, base: Path, name: str, key: str, settings: Tok
         _save(draft, with_framing_tokens(vocabulary, settings.eos, settings.bos) if settings else vocabulary)
 
 
-def inherited(store: Store, folder: Path, previous: release.ReleaseFolder | None = None) -> StoredTokenizer:
+def inherited(store: Store, folder: Path, previous: ReleaseFolder | None = None) -> StoredTokenizer:
     """A tokenizer that an earlier release holds. With `previous`, its sample comes along."""
-    entry = store.entry(StoredTokenizer, tokenizer_identity(folder, "."), previous and previous.manifest["tokenizer"])
+    described = previous.manifest.tokenizer if previous else None
+    entry = store.entry(StoredTokenizer, tokenizer_identity(folder, "."), described)
     if not entry.ready():
         with entry.create() as draft:
-            sample = previous and previous.manifest["tokenizer"].get("sample")
-            _save(draft, Vocabulary.read(folder), SampleSize.model_validate(sample) if sample else None)
+            sample = described.sample if described else None
+            _save(draft, Vocabulary.read(folder), sample)
             if previous and sample:
                 file = previous.folder / release.TOKENIZER_SAMPLE
                 draft.append(**{name: read_column([file], name) for name in TOKENIZER_SAMPLE.names})

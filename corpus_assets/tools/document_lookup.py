@@ -9,7 +9,8 @@ import polars as pl
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.streams import read_layout, stream_start
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json, ReleaseFolder
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import Json
 
 
 class Finder:
@@ -37,7 +38,7 @@ class Finder:
 
     def by_row(self, file: str, row: int) -> list[Json]:
         """The file may be given by the end of its name, or by a longer path, where that is unambiguous."""
-        names = {one["file"] for one in self.release.manifest["inputs"]} | set(self._carried_files())
+        names = {one.file for one in self.release.manifest.inputs} | set(self._carried_files())
         found = (
             [file] if file in names else [n for n in sorted(names) if n.endswith(f"/{file}") or file.endswith(f"/{n}")]
         )
@@ -48,7 +49,7 @@ class Finder:
             )
         records = list(self._records((pl.col("file") == found[0]) & (pl.col("row") == min(row, 2**62)), None))
         if not records:
-            count = sum(one["records"] for one in self.release.manifest["inputs"] if one["file"] == found[0])
+            count = sum(one.records for one in self.release.manifest.inputs if one.file == found[0])
             raise CorpusError(f"{found[0]}: it has {count:,} records, numbered from 0, so there is no row {row}")
         return records
 
@@ -61,19 +62,19 @@ class Finder:
         """The document at a token offset in a file, and the offset's place in it."""
         path = Path(prefix).resolve()
         stem = str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else prefix).partition(".")[0]
-        parts = [(output, part) for output in self.release.manifest["outputs"] for part in output["parts"]]
-        found = [pair for pair in parts if pair[1]["file"].partition(".")[0] == stem]
-        found = found or [pair for pair in parts if pair[1]["file"].partition(".")[0].endswith(f"/{stem}")]
+        parts = [(output, part) for output in self.release.manifest.outputs for part in output.parts]
+        found = [pair for pair in parts if pair[1].file.partition(".")[0] == stem]
+        found = found or [pair for pair in parts if pair[1].file.partition(".")[0].endswith(f"/{stem}")]
         if len(found) != 1:
-            raise CorpusError(f"--token: {prefix} is not one token file here; use a name such as {parts[0][1]['file']}")
+            raise CorpusError(f"--token: {prefix} is not one token file here; use a name such as {parts[0][1].file}")
         output, part = found[0]
-        if offset >= part["tokens"]:
+        if offset >= part.tokens:
             raise CorpusError(
-                f"--token: {part['file']} has {part['tokens']:,} tokens, numbered from 0, so none is at {offset:,}"
+                f"--token: {part.file} has {part.tokens:,} tokens, numbered from 0, so none is at {offset:,}"
             )
         layout, position = read_layout(self.folder, output, part), max(stream_start(output, part) + offset, 0)
-        if layout.rows is not None:
-            row, column = divmod(position, output["pack"]["length"])
-            position = int(layout.rows[row]) * output["pack"]["length"] + column
+        if output.pack and layout.rows is not None:
+            row, column = divmod(position, output.pack.length)
+            position = int(layout.rows[row]) * output.pack.length + column
         document = int(np.searchsorted(layout.offsets, position, "right")) - 1
         return self.by_uid(int(layout.uids[document])), position - int(layout.offsets[document])

@@ -9,7 +9,11 @@ import polars as pl
 
 from corpus_assets.outputs.streams import Layout, read_layout, read_range, stream_start
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json, parts_in
+from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import (
+    OutputEntry,
+    PartEntry,
+)
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.tools.document_lookup import Finder
 
@@ -22,7 +26,7 @@ class Explainer:
     def __init__(self, finder: Finder, whole_text: bool) -> None:
         self._finder, self.release, self.folder = finder, finder.release, finder.folder
         self._limit = 2**31 if whole_text else _SHOWN_TOKENS
-        has_tokenizer = self.release.manifest["tokenizer"]
+        has_tokenizer = self.release.manifest.tokenizer
         self._tokenizer = Vocabulary.read(self.folder / "tokenizer").tokenizer if has_tokenizer else None
 
     def story(self, record: Json, around: int | None = None) -> Iterator[Line]:
@@ -91,10 +95,10 @@ class Explainer:
             yield "link", f"and {len(path) - _LONGEST_CHAIN:,} more"
 
     def _place_and_text(self, record: Json, around: int | None, whose: str) -> Iterator[Line]:
-        output = min(self.release.manifest["outputs"], key=lambda output: "pack" in output)
-        parts = parts_in(output, release.SPLITS[record["split"]])
-        for stream in [[part] for part in parts] if output["format"] == "megatron" else [parts] * bool(parts):
-            if output["format"] == "megatron" and not _holds(self.folder, stream[0], record["uid"]):
+        output = min(self.release.manifest.outputs, key=lambda output: bool(output.pack))
+        parts = output.parts_in(release.SPLITS[record["split"]])
+        for stream in [[part] for part in parts] if output.format == "megatron" else [parts] * bool(parts):
+            if output.format == "megatron" and not _holds(self.folder, stream[0], record["uid"]):
                 continue
             layout = read_layout(self.folder, output, stream[0])
             start = int(layout.offsets[np.argmax(layout.uids == record["uid"])])
@@ -106,7 +110,7 @@ class Explainer:
             ]
             for at, _ in list(_stretches(output, layout, start, start + 1))[:1]:
                 part = [part for part in stream if stream_start(output, part) <= at][-1]
-                yield f"{whose}place", f"{part['file']}, from token {at - stream_start(output, part):,}"
+                yield f"{whose}place", f"{part.file}, from token {at - stream_start(output, part):,}"
             if around is not None:
                 yield "offset", f"token {around:,} of the document, marked >>> below"
             cut = len(ids) if around is None else around - low
@@ -129,16 +133,16 @@ def _fate(record: Json) -> str:
     return ", ".join(notes)
 
 
-def _holds(folder: Path, part: Json, uid: int) -> bool:
-    return bool((np.load((folder / part["file"]).with_suffix(".ids.npy"), mmap_mode="r") == uid).any())
+def _holds(folder: Path, part: PartEntry, uid: int) -> bool:
+    return bool((np.load((folder / part.file).with_suffix(".ids.npy"), mmap_mode="r") == uid).any())
 
 
-def _stretches(output: Json, layout: Layout, start: int, stop: int) -> Iterator[tuple[int, int]]:
+def _stretches(output: OutputEntry, layout: Layout, start: int, stop: int) -> Iterator[tuple[int, int]]:
     """Where a range of the stream was written, as (position, count). Packed rows are scattered, and some are cut."""
-    if layout.rows is None:
+    if layout.rows is None or not output.pack:
         yield start, stop - start
         return
-    length = output["pack"]["length"]
+    length = output.pack.length
     places = np.flatnonzero((layout.rows >= start // length) & (layout.rows <= (stop - 1) // length))
     for place in sorted(places.tolist(), key=layout.rows.__getitem__):
         first = int(layout.rows[place]) * length

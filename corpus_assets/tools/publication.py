@@ -5,7 +5,8 @@ from functools import partial
 
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.ingest.remote import retrying
-from corpus_assets.release.layout import CHECKSUMS, ReleaseFolder, parse_checksums, read_checksums
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import CHECKSUMS, parse_checksums, read_checksums
 from corpus_assets.runtime.files import sha256_of
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.tools.destinations import destination_for

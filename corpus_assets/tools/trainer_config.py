@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.release.layout import SMALL, ReleaseFolder, parts_in
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import SMALL
 
 _NEMO_TARGET = "nemo_automodel.components.datasets.llm.megatron_dataset.MegatronPretrainingConfig"
 
@@ -22,25 +23,25 @@ def blends(release: ReleaseFolder, length: int, weighted: bool, small: bool) -> 
     paths: dict[str, list[str]] = {}
     output = release.output("megatron")
     for name, split in [("train", "train"), ("validation", SMALL if small else "validation"), ("test", "test")]:
-        own = [part for part in parts_in(output, split) if part["tokens"] > length]
+        own = [part for part in output.parts_in(split) if part.tokens > length]
         for part in own:
-            weight = [str(part["tokens"])] * (weighted and name == "train" and len(own) > 1)
-            paths.setdefault(name, []).extend([*weight, str(release.folder / part["file"]).removesuffix(".bin")])
+            weight = [str(part.tokens)] * (weighted and name == "train" and len(own) > 1)
+            paths.setdefault(name, []).extend([*weight, str(release.folder / part.file).removesuffix(".bin")])
     if "train" not in paths:
         raise CorpusError(f"--seq-length: no train shard has more than {length:,} tokens; lower it")
-    return paths, [part["file"] for part in output["parts"] if part["tokens"] <= length]
+    return paths, [part.file for part in output.parts if part.tokens <= length]
 
 
 def megatron_arguments(release: ReleaseFolder, paths: dict[str, list[str]], length: int, cache: Path) -> str:
     flags = {"train": "--train-data-path", "validation": "--valid-data-path", "test": "--test-data-path"}
     lines = [[flags[name], *prefixes] for name, prefixes in paths.items()]
     lines += [["--data-cache-path", str(cache)], ["--seq-length", str(length)]]
-    if release.manifest["tokenizer"]:
+    if release.manifest.tokenizer:
         lines.append(
             ["--tokenizer-type", "HuggingFaceTokenizer", "--tokenizer-model", str(release.folder / "tokenizer")]
         )
     else:
-        lines.append(["--tokenizer-type", "NullTokenizer", "--vocab-size", str(release.manifest["largest_id"] + 1)])
+        lines.append(["--tokenizer-type", "NullTokenizer", "--vocab-size", str(release.manifest.largest_id + 1)])
     return "\n".join(map(shlex.join, lines))
 
 
@@ -53,4 +54,4 @@ def nemo_settings(release: ReleaseFolder, paths: dict[str, list[str]], length: i
     if "validation" in paths:
         settings["validation_dataset"] = dataset("validation") | {"trainer_limit_val_batches": 1.0}
     note = f"# The tokenizer is in {release.folder / 'tokenizer'!s:.1000}".replace("\n", " ") + "\n"
-    return note * bool(release.manifest["tokenizer"]) + yaml.safe_dump(settings, sort_keys=False, width=10**6).rstrip()
+    return note * bool(release.manifest.tokenizer) + yaml.safe_dump(settings, sort_keys=False, width=10**6).rstrip()

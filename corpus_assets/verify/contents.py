@@ -6,11 +6,16 @@ import numpy as np
 
 from corpus_assets.outputs.streams import Layout, read_layout
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json, parts_in
+from corpus_assets.release.manifest import (
+    Manifest,
+    OutputEntry,
+    PartEntry,
+)
 from corpus_assets.release.tables import kept_tables, read_column
-from corpus_assets.verify.checks import Findings
+from corpus_assets.release.verification import Findings
 from corpus_assets.verify.token_files import balance_name, weighted_sum, whole_documents
 
+_ROWS = "rows_per_shard"
 _STRETCH = 1 << 20
 
 
@@ -33,39 +38,46 @@ class _Provenance:
         return rows
 
 
-def check_contents(folder: Path, manifest: Json) -> Findings:
+def check_contents(folder: Path, manifest: Manifest) -> Findings:
     findings = Findings()
     with findings.reading("uid_union", release.DOCUMENTS):
         provenance = _Provenance(folder)
-        for output in manifest["outputs"]:
+        for output in manifest.outputs:
             _check_output(findings, folder, manifest, output, provenance)
             _check_shards(findings, output, int(provenance.length.max()))
     return findings
 
 
-def _check_output(findings: Findings, folder: Path, manifest: Json, output: Json, provenance: _Provenance) -> None:
+def _check_output(
+    findings: Findings, folder: Path, manifest: Manifest, output: OutputEntry, provenance: _Provenance
+) -> None:
     seen = np.zeros(len(provenance.uids), bool)
     listed = 0
-    names = [source["name"] for source in manifest["counts"]["sources"]]
-    if output["format"] == "megatron":
-        streams = [(part["file"].removesuffix(".bin") + ".ids.npy", part, [part]) for part in output["parts"]]
+    names = [source.name for source in manifest.counts.sources]
+    if output.format == "megatron":
+        streams = [(part.file.removesuffix(".bin") + ".ids.npy", part, [part]) for part in output.parts]
     else:
-        splits = [split for split in release.SPLITS if split in manifest["counts"]["splits"]]
+        splits = [split for split in release.SPLITS if split in manifest.counts.splits]
         streams = [
-            (f"{output['order']}/{split}.ids.npy", {"split": split}, parts_in(output, split)) for split in splits
+            (
+                f"{output.order}/{split}.ids.npy",
+                PartEntry(file="", split=split, offset=0, tokens=0),
+                output.parts_in(split),
+            )
+            for split in splits
         ]
     for file, stream, parts in streams:
         with findings.reading("uid_union", file):
-            layout, small = read_layout(folder, output, stream), stream["split"] == release.SMALL
-            code = release.VALIDATION if small else release.SPLITS.index(stream["split"])
+            layout, small = read_layout(folder, output, stream), stream.split == release.SMALL
+            code = release.VALIDATION if small else release.SPLITS.index(stream.split)
             checksums = np.empty(len(layout.uids), np.uint32)
             for start in range(0, len(layout.uids), _STRETCH):
                 uids = layout.uids[start : start + _STRETCH]
                 rows = provenance.find(uids)
                 agrees = (provenance.uids[rows] == uids) & (provenance.split[rows] == code)
                 agrees &= provenance.length[rows] == np.diff(layout.offsets[start : start + _STRETCH + 1])
-                if "source" in stream:
-                    agrees &= provenance.source[rows] == names.index(stream["source"])
+                if stream.source:
+                    agrees &= provenance.source[rows] == names.index(stream.source)
                 wrong = f"uid {uids[agrees.argmin()]} is not in the provenance with this split, source and length"
                 findings.expect(agrees.all(), "uid_union", file, wrong)
                 checksums[start : start + _STRETCH] = provenance.checksum[rows]
@@ -75,28 +87,30 @@ def _check_output(findings: Findings, folder: Path, manifest: Json, output: Json
                 findings.expect(
                     len(np.unique(layout.uids)) == len(layout.uids), "uid_union", file, "a uid occurs twice"
                 )
-            _check_coverage(findings, file, output, layout, stream["split"], parts)
+            _check_coverage(findings, file, output, layout, stream.split, parts)
             _expect_content(findings, output, layout, parts, checksums)
     whole = seen.all() and listed == len(seen)
     missing = (
-        f"the {output['format']} output lacks {(~seen).sum():,} of its documents and has {listed - seen.sum():,} twice"
+        f"the {output.format} output lacks {(~seen).sum():,} of its documents and has {listed - seen.sum():,} twice"
     )
     findings.expect(whole, "uid_union", release.DOCUMENTS, missing)
 
 
-def _check_coverage(findings: Findings, file: str, output: Json, layout: Layout, split: str, parts: list[Json]) -> None:
+def _check_coverage(
+    findings: Findings, file: str, output: OutputEntry, layout: Layout, split: str, parts: list[PartEntry]
+) -> None:
     """The parts must follow each other and add up to the stream."""
     total = int(layout.offsets[-1])
-    if layout.rows is not None:
-        pack, available = output["pack"], total // output["pack"]["length"]
-        wanted = min(available, pack["max_rows"] or available) if split == "train" else available
+    if output.pack and layout.rows is not None:
+        pack, available = output.pack, total // output.pack.length
+        wanted = min(available, pack.max_rows or available) if split == "train" else available
         used = np.zeros(available, bool)
         used[layout.rows] = True
-        sound = len(layout.rows) == used.sum() == wanted == available - pack["splits"][split]["rows_cut"]
+        sound = len(layout.rows) == used.sum() == wanted == available - pack.splits[split].rows_cut
         findings.expect(sound, "uid_union", file.replace(".ids.", ".rows."), "packed rows are missing or repeated")
-        total = wanted * pack["length"]
-    ends = np.cumsum([0] + [part["tokens"] for part in parts])
-    follow = output["format"] == "megatron" or [part["offset"] for part in parts] == ends[:-1].tolist()
+        total = wanted * pack.length
+    ends = np.cumsum([0] + [part.tokens for part in parts])
+    follow = output.format == "megatron" or [part.offset for part in parts] == ends[:-1].tolist()
     findings.expect(
         follow and ends[-1] == total and layout.offsets[0] == 0,
         "uid_union",
@@ -105,26 +119,28 @@ def _check_coverage(findings: Findings, file: str, output: Json, layout: Layout,
     )
 
 
-def _expect_content(findings: Findings, output: Json, layout: Layout, parts: list[Json], checksums: np.ndarray) -> None:
+def _expect_content(
+    findings: Findings, output: OutputEntry, layout: Layout, parts: list[PartEntry], checksums: np.ndarray
+) -> None:
     named = {name: part for part in parts if (name := balance_name(output, part))}
     for name, part in named.items():
         rows = slice(whole_documents(output, layout))
-        if name == part["file"] and output["format"] != "megatron":
-            rows = slice(*np.searchsorted(layout.offsets, [part["offset"], part["offset"] + part["tokens"]]))
+        if name == part.file and output.format != "megatron":
+            rows = slice(*np.searchsorted(layout.offsets, [part.offset, part.offset + part.tokens]))
         findings.balances.append((name, -weighted_sum(checksums[rows], layout.uids[rows])))
     if parts and not named:
-        findings.notes.append(("token_content", f"not checked in {output['path']}, where max_rows cuts documents"))
+        findings.notes.append(("token_content", f"not checked in {output.path}, where max_rows cuts documents"))
 
 
-def _check_shards(findings: Findings, output: Json, longest: int) -> None:
-    for part in output["parts"]:
-        findings.expect(part["tokens"] > 0, "shards", part["file"], "it is empty")
-    if output["format"] in ("megatron", "nanotron"):
-        train = parts_in(output, "train")
-        least, most = (pick(train, key=lambda part: part["tokens"]) for pick in (min, max))
-        gap = most["tokens"] - least["tokens"]
-        findings.expect(gap <= longest, "shards", most["file"], f"it has {gap:,} tokens more than {least['file']}")
-    if output["format"] == "parquet":
-        for part, following in zip(output["parts"], output["parts"][1:], strict=False):
-            full = part["split"] != following["split"] or part["rows"] == output["rows_per_shard"]
-            findings.expect(full, "shards", part["file"], f"it does not have {output['rows_per_shard']:,} rows")
+def _check_shards(findings: Findings, output: OutputEntry, longest: int) -> None:
+    for part in output.parts:
+        findings.expect(part.tokens > 0, "shards", part.file, "it is empty")
+    if output.format in ("megatron", "nanotron"):
+        train = output.parts_in("train")
+        least, most = (pick(train, key=lambda part: part.tokens) for pick in (min, max))
+        gap = most.tokens - least.tokens
+        findings.expect(gap <= longest, "shards", most.file, f"it has {gap:,} tokens more than {least.file}")
+    if output.format == "parquet":
+        for part, following in zip(output.parts, output.parts[1:], strict=False):
+            full = part.split != following.split or part.rows == output.as_json()[_ROWS]
+            findings.expect(full, "shards", part.file, f"it does not have {output.as_json()[_ROWS]:,} rows")

@@ -7,28 +7,32 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.loader import TokenLoader
-from corpus_assets.release.layout import Json, own_manifest, parts_in
-from corpus_assets.verify.checks import Findings
+from corpus_assets.release.folder import own_manifest
+from corpus_assets.release.manifest import (
+    Manifest,
+    PartEntry,
+)
+from corpus_assets.release.verification import Findings
 
 _CONTEXTS = (4096, 8192)
 _MOST_RANKS = 8
 _STEPS = 12
 
 
-def check_loader(folder: Path, manifest: Json) -> Findings:
+def check_loader(folder: Path, manifest: Manifest) -> Findings:
     findings = Findings()
-    for output in manifest["outputs"]:
-        if output["format"] == "megatron":
-            file, train = own_manifest(output), parts_in(output, "train")
+    for output in manifest.outputs:
+        if output.format == "megatron":
+            file, train = own_manifest(output), output.parts_in("train")
             with findings.reading("loader", file):
                 for context in _CONTEXTS:
                     _check_context(findings, folder, file, train, context)
     return findings
 
 
-def _check_context(findings: Findings, folder: Path, file: str, train: list[Json], context: int) -> None:
+def _check_context(findings: Findings, folder: Path, file: str, train: list[PartEntry], context: int) -> None:
     def fits(ranks: int) -> bool:
-        shares = (sum(part["tokens"] for part in train[rank::ranks]) for rank in range(ranks))
+        shares = (sum(part.tokens for part in train[rank::ranks]) for rank in range(ranks))
         return len(train) % ranks == 0 and min(shares) > context
 
     ranks = next(filter(fits, range(_MOST_RANKS, 0, -1)), 0)
@@ -42,7 +46,7 @@ def _check_context(findings: Findings, folder: Path, file: str, train: list[Json
     loaders = [loader(rank) for rank in range(ranks)]
     owned = sorted(shard.name for one in loaders for shard in one.shards)
     findings.expect(
-        owned == sorted(Path(part["file"]).name for part in train), "loader", file, "ranks share or miss a shard"
+        owned == sorted(Path(part.file).name for part in train), "loader", file, "ranks share or miss a shard"
     )
     samples = loaders[0].samples_per_epoch
     findings.expect(all(one.samples_per_epoch == samples for one in loaders), "loader", file, "sample counts differ")

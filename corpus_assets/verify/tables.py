@@ -11,13 +11,16 @@ import pyarrow.parquet as pq
 from corpus_assets.kernels.keys import first_equal, positions_in
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import DOCUMENTS, MANIFEST, REMOVED, SPLITS, Json
+from corpus_assets.release.layout import DOCUMENTS, MANIFEST, REMOVED, SPLITS
+from corpus_assets.release.manifest import (
+    Manifest,
+)
 from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, read_column, to_numpy
+from corpus_assets.release.verification import Findings
 from corpus_assets.tokenizer.vocabulary import Vocabulary
-from corpus_assets.verify.checks import Findings
 
 
-def check_tables(folder: Path, manifest: Json) -> Findings:
+def check_tables(folder: Path, manifest: Manifest) -> Findings:
     findings = Findings()
     for name, schema in SCHEMAS.items():
         if (folder / name).exists() or name in (DOCUMENTS, REMOVED, release.FAMILIES):
@@ -41,11 +44,11 @@ def _all_distinct(keys: np.ndarray) -> bool:
     return bool((first_equal(keys) == np.arange(len(keys), dtype=np.int32)).all())
 
 
-def _check_records(findings: Findings, folder: Path, manifest: Json) -> None:
-    inputs = manifest["inputs"]
-    codes = {source["name"]: source["code"] for source in manifest["counts"]["sources"]}
-    numbers = {(codes[one["source"]], one["file"]): number for number, one in enumerate(inputs)}
-    starts = offsets_from([one["records"] for one in inputs])
+def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    inputs = manifest.inputs
+    codes = {source.name: source.code for source in manifest.counts.sources}
+    numbers = {(codes[one.source], one.file): number for number, one in enumerate(inputs)}
+    starts = offsets_from([one.records for one in inputs])
     seen = np.zeros(starts[-1], bool)
     listed = 0
     for name in (DOCUMENTS, REMOVED):
@@ -69,9 +72,9 @@ def _check_records(findings: Findings, folder: Path, manifest: Json) -> None:
     findings.expect(_all_distinct(uids), "accounting", DOCUMENTS, "a uid is used twice")
 
 
-def _check_counts(findings: Findings, folder: Path, manifest: Json) -> None:
-    counts = manifest["counts"]
-    names = [source["name"] for source in counts["sources"]]
+def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    counts = manifest.counts
+    names = [source.name for source in counts.sources]
     found: Counter[tuple[str, ...]] = Counter()
     for file in kept_tables(folder):
         for batch in read_batches(file, ["split", "source", "length"]):
@@ -84,22 +87,22 @@ def _check_counts(findings: Findings, folder: Path, manifest: Json) -> None:
     tokens = sum(count for key, count in found.items() if key[2] == "tokens")
     for batch in read_batches(folder / REMOVED, ["reason"]):
         found.update({(row["values"],): row["counts"] for row in pc.value_counts(batch["reason"]).to_pylist()})
-    stated = {(reason,): count for reason, count in counts["removed"].items()} | {
-        (split, source, unit): own[unit]
-        for split in SPLITS
-        for source, own in counts["splits"].get(split, {"sources": {}})["sources"].items()
-        for unit in ("documents", "tokens")
+    stated = {(reason,): count for reason, count in counts.removed.items()} | {
+        (split, source, unit): count
+        for split in set(SPLITS) & set(counts.splits)
+        for source, own in counts.splits[split].sources.items()
+        for unit, count in [("documents", own.documents), ("tokens", own.tokens)]
     }
-    right = found == stated and tokens == counts["tokens"]
+    right = found == stated and tokens == counts.tokens
     findings.expect(right, "accounting", MANIFEST, "its counts are not those of the provenance")
-    if budget := manifest["settings"].get("budget"):
+    if budget := manifest.settings.get("budget"):
         findings.expect(
             tokens == budget["tokens"], "budget", DOCUMENTS, f"it has {tokens:,} tokens, not {budget['tokens']:,}"
         )
 
 
-def _check_duplicates(findings: Findings, folder: Path, manifest: Json) -> None:
-    dedup = manifest["settings"].get("dedup", {})
+def _check_duplicates(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    dedup = manifest.settings.get("dedup", {})
     if dedup.get("exact"):
         distinct = _all_distinct(read_column(kept_tables(folder), "digest"))
         findings.expect(distinct, "duplicates", DOCUMENTS, "two kept documents have the same text")
@@ -119,7 +122,7 @@ def _check_duplicates(findings: Findings, folder: Path, manifest: Json) -> None:
         findings.expect(found >= len(wanted), "duplicates", REMOVED, "a near duplicate's twin did not survive dedup")
 
 
-def _check_families(findings: Findings, folder: Path, manifest: Json) -> None:
+def _check_families(findings: Findings, folder: Path, manifest: Manifest) -> None:
     files = kept_tables(folder)
     split = read_column(files, "split")
     held_out = split != release.TRAIN
@@ -134,13 +137,13 @@ def _check_families(findings: Findings, folder: Path, manifest: Json) -> None:
         )
 
 
-def _check_tokenizer(findings: Findings, folder: Path, manifest: Json) -> None:
-    if not (stated := manifest["tokenizer"]):
+def _check_tokenizer(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    if not (stated := manifest.tokenizer):
         return
-    found = Vocabulary.read(folder / "tokenizer").describe().model_dump(exclude_none=True)
-    same = all(stated[key] == value for key, value in found.items())
+    found = Vocabulary.read(folder / "tokenizer").describe()
+    same = found == stated.model_copy(update={"sample": None})
     findings.expect(same, "tokenizer", release.TOKENIZER, "it is not the tokenizer that the manifest describes")
-    if stated.get("sample"):
+    if stated.sample:
         files = kept_tables(folder)
         held_out = read_column(files, "split") != release.TRAIN
         for column in ("uid", "group_key"):

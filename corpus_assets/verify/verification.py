@@ -6,21 +6,25 @@ from pathlib import Path, PurePosixPath
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.kernels.batches import batched_by_weight
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import (
+    Manifest,
+    PartEntry,
+)
+from corpus_assets.release.verification import CheckResult, Failure, Findings, ShardResult, Verification
 from corpus_assets.runtime.files import files_under, sha256_of
 from corpus_assets.runtime.runner import Runner, Task, call
-from corpus_assets.verify.checks import CHECKS, Findings
+from corpus_assets.verify.checks import CHECKS
 from corpus_assets.verify.contents import check_contents
 from corpus_assets.verify.loader import check_loader
 from corpus_assets.verify.own_manifests import check_own_manifests
 from corpus_assets.verify.tables import check_tables
-from corpus_assets.verify.token_files import check_gzip, check_part
+from corpus_assets.verify.token_files import TokenRules, check_gzip, check_part
 
 _HASHED_BYTES_PER_TASK = 32_000_000
 _FAILURES_SHOWN = 10
 
 
-def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None) -> Json:
+def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None) -> Verification:
     """What `verification.json` holds. A staged release has no SHA256SUMS yet, so its `checksums` are given."""
     findings = Findings()
     if checksums is None:
@@ -38,12 +42,12 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
     batches = batched_by_weight([(folder / name).stat().st_size for name in listed], _HASHED_BYTES_PER_TASK)
     tasks: list[Task] = [(_check_sums, folder, {name: checksums[name] for name in listed[batch]}) for batch in batches]
 
-    parts: list[Json] = []
+    parts: list[PartEntry] = []
     with findings.reading("structure", release.MANIFEST):
-        manifest = release.read_manifest(folder / release.MANIFEST)
+        manifest = Manifest.read(folder / release.MANIFEST)
         tasks = _content_tasks(folder, manifest, checksums) + tasks
-        parts = [part for output in manifest["outputs"] for part in output["parts"]]
-        for name, checksum in manifest["frozen_files"].items():
+        parts = [part for output in manifest.outputs for part in output.parts]
+        for name, checksum in manifest.frozen_files.items():
             findings.expect(
                 checksums.get(name) == checksum, "continuity", name, "it differs from the previous release's"
             )
@@ -59,19 +63,19 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
     return _report(findings, parts)
 
 
-def _content_tasks(folder: Path, manifest: Json, checksums: dict[str, str]) -> list[Task]:
-    for output in manifest["outputs"]:
-        for name in [output["path"], output.get("order", ""), *(part["file"] for part in output["parts"])]:
+def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str]) -> list[Task]:
+    for output in manifest.outputs:
+        for name in [output.path, output.order or "", *(part.file for part in output.parts)]:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:
                 raise CorpusError(f"the path {name} leads out of the release")
-    barred = manifest["tokenizer"]["control_ids"] if manifest["all_encoded_here"] else []
-    rules = manifest["framing"] | {"largest_id": manifest["largest_id"], "control_ids": barred}
-    zipped = [part["file"] for output in manifest["outputs"] if output.get("gzip") for part in output["parts"]]
+    barred = manifest.tokenizer.control_ids if manifest.tokenizer and manifest.all_encoded_here else []
+    rules = TokenRules(manifest.framing, manifest.largest_id, barred)
+    zipped = [part.file for output in manifest.outputs if getattr(output, "gzip", False) for part in output.parts]
     tasks: list[Task] = [(check_gzip, folder, file, checksums.get(file)) for file in zipped]
     tasks += [(check_contents, folder, manifest), (check_tables, folder, manifest)]
-    for output in manifest["outputs"]:
-        brief = {key: value for key, value in output.items() if key != "parts"}
-        tasks += [(check_part, folder, rules, brief, part) for part in output["parts"]]
+    for output in manifest.outputs:
+        brief = output.model_copy(update={"parts": []})  # so that a task does not carry every other part
+        tasks += [(check_part, folder, rules, brief, part) for part in output.parts]
     return [*tasks, (check_own_manifests, folder, manifest, checksums), (check_loader, folder, manifest)]
 
 
@@ -85,32 +89,28 @@ def _check_sums(folder: Path, checksums: dict[str, str]) -> Findings:
     return findings
 
 
-def _report(findings: Findings, parts: list[Json]) -> Json:
+def _report(findings: Findings, parts: list[PartEntry]) -> Verification:
     checks = {}
     for name, promise in CHECKS.items():
-        failures = [{"file": file, "problem": problem} for check, file, problem in findings.failures if check == name]
+        failures = [Failure(file=file, problem=problem) for check, file, problem in findings.failures if check == name]
         notes = [note for check, note in findings.notes if check == name]
         covered = name in findings.covered
-        checks[name] = {
-            "promise": promise,
-            "passed": not failures,
-            "covered": covered,
-            "failures": failures,
-            "notes": notes,
-        }
+        checks[name] = CheckResult(
+            promise=promise, passed=not failures, covered=covered, failures=failures, notes=notes
+        )
     failed = {file.partition(".")[0] for _, file, _ in findings.failures}
     shards = [
-        {"file": part["file"], "tokens": part["tokens"], "passed": part["file"].partition(".")[0] not in failed}
+        ShardResult(file=part.file, tokens=part.tokens, passed=part.file.partition(".")[0] not in failed)
         for part in parts
     ]
-    return {"passed": not findings.failures, "checks": checks, "shards": shards}
+    return Verification(passed=not findings.failures, checks=checks, shards=shards)
 
 
-def require_passed(verification: Json, folder: Path | str, remedy: str) -> None:
+def require_passed(verification: Verification, folder: Path | str, remedy: str) -> None:
     lines = [
-        f"  {failure['file']}: {failure['problem']} [{name}: {check['promise']}]"
-        for name, check in verification["checks"].items()
-        for failure in check["failures"]
+        f"  {failure.file}: {failure.problem} [{name}: {check.promise}]"
+        for name, check in verification.checks.items()
+        for failure in check.failures
     ]
     if lines:
         more = [f"  and {len(lines) - _FAILURES_SHOWN} more"] * (len(lines) > _FAILURES_SHOWN)

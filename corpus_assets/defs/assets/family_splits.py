@@ -9,6 +9,7 @@ from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.pipeline.release.warnings import split_plan
 from corpus_assets.release import tables
+from corpus_assets.release.layout import Json
 
 
 @corpus_asset(
@@ -21,9 +22,9 @@ from corpus_assets.release import tables
 def family_splits(build: Build, keys: set[int]) -> Report:
     """Meets the token budget exactly, and gives whole families to train, validation and test."""
     counts = Candidate(build).counts
-    values = {
-        f"{name} {unit}": split[unit] for name, split in counts["splits"].items() for unit in ("tokens", "documents")
-    }
-    values["over budget"] = counts["removed"].get("over_budget", 0)
+    values: Json = {}
+    for name, split in counts.splits.items():
+        values |= {f"{name} tokens": split.tokens, f"{name} documents": split.documents}
+    values["over budget"] = counts.removed.get("over_budget", 0)
     values["quotas"] = [{"shortfall": ""} | row for row in split_plan(build)["quotas"]]
     return Report(build.selection.key, values)

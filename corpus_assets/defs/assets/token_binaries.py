@@ -23,6 +23,6 @@ def token_binaries(build: Build, keys: set[int]) -> Report:
     for key in keys:
         parts = [part.describe() for output in candidate.outputs for part in output.parts[key::step]]
         lists[key] = file_list(
-            [{name: part.get(name) for name in ("file", "rows", "tokens")} for part in parts], "tokens"
+            [{"file": part.file, "rows": part.rows or None, "tokens": part.tokens} for part in parts], "tokens"
         )
     return Report(candidate.id, by_partition=lists)

@@ -9,17 +9,22 @@ from corpus_assets.defs.report import Check, Report
 from corpus_assets.errors import VerificationError
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.candidate import Candidate
-from corpus_assets.release.layout import REPORT, Json, ReleaseFolder
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import REPORT
+from corpus_assets.release.verification import Verification
 from corpus_assets.verify.checks import CHECKS
 from corpus_assets.verify.verification import verify
 
 
-def _checks(verification: Json) -> dict[str, Check]:
+def _checks(verification: Verification) -> dict[str, Check]:
     """Those that apply to this release."""
     return {
-        name: Check(check["passed"], {"failures": check["failures"][:100], "notes": "; ".join(check["notes"]) or []})
-        for name, check in verification["checks"].items()
-        if check["covered"]
+        name: Check(
+            check.passed,
+            {"failures": [one.as_json() for one in check.failures[:100]], "notes": "; ".join(check.notes) or []},
+        )
+        for name, check in verification.checks.items()
+        if check.covered
     }
 
 
@@ -47,12 +52,12 @@ def verification_report(build: Build, keys: set[int]) -> Report:
     except VerificationError as error:
         return Report(candidate.id, checks=checks, error=error)
     manifest = ReleaseFolder.open(folder).manifest
-    for warning in manifest["warnings"]:
+    for warning in manifest.warnings:
         observer.warn(warning)
-    values = {name: manifest["counts"][name] for name in ("records", "documents", "tokens")} | {
-        "warnings": [{"warning": warning} for warning in manifest["warnings"]],
+    values = manifest.counts.model_dump(include={"records", "documents", "tokens"}) | {
+        "warnings": [{"warning": warning} for warning in manifest.warnings],
         "release": dg.MetadataValue.path(folder),
         "report": dg.MetadataValue.url((folder / REPORT).as_uri()),
-        "shards": verification["shards"][:2000],
+        "shards": [shard.as_json() for shard in verification.shards[:2000]],
     }
     return Report(candidate.id, values, checks=checks, release=folder)

@@ -19,8 +19,14 @@ from corpus_assets.provenance.family_tables import write_families, write_heldout
 from corpus_assets.provenance.outputs import write_order, write_own_manifest
 from corpus_assets.provenance.report import render_report
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json, checksum_lines, json_bytes
+from corpus_assets.release.layout import checksum_lines, json_bytes
+from corpus_assets.release.manifest import (
+    Counts,
+    Identity,
+    Manifest,
+)
 from corpus_assets.release.tables import TOKENIZER_SAMPLE, write_table
+from corpus_assets.release.verification import Verification
 from corpus_assets.runtime.files import files_under, flush_to_disk, sha256_of
 from corpus_assets.runtime.runner import Task, call
 from corpus_assets.shards.packed_rows import packed_entry
@@ -31,7 +37,9 @@ def facts_of(build: Build) -> DocumentFacts:
     return DocumentFacts(build.tokenized, build.selection, reason_names(build.recipe))
 
 
-def assemble(build: Build, outputs: list[PlannedOutput], staging: StagedRelease, identity: Json, counts: Json) -> Json:
+def assemble(
+    build: Build, outputs: list[PlannedOutput], staging: StagedRelease, identity: Identity, counts: Counts
+) -> Verification:
     """Returns the verification's results. Only a release that passes gets its SHA256SUMS."""
     folder, checksums = staging.release, dict[str, str]()
     written = [
@@ -45,17 +53,17 @@ def assemble(build: Build, outputs: list[PlannedOutput], staging: StagedRelease,
 
     manifest = manifest_of(build, outputs, identity, counts)
     _write_provenance(build, outputs, folder, manifest)
-    for output in manifest["outputs"]:
+    for output in manifest.outputs:
         write_own_manifest(folder, output, manifest, checksums)
-    (folder / release.MANIFEST).write_bytes(json_bytes(manifest))
-    (folder / "recipe.yaml").write_bytes(recipe_text(manifest["settings"]).encode())
+    (folder / release.MANIFEST).write_bytes(json_bytes(manifest.as_json()))
+    (folder / "recipe.yaml").write_bytes(recipe_text(manifest.settings).encode())
     (folder / "README.md").write_bytes(render_card(folder, manifest, build.recipe).encode())
     _add_checksums(folder, checksums)
 
     verification = verify(build.context, folder, checksums)
-    if verification["passed"]:
+    if verification.passed:
         pairs = example_pairs(build.cleaner.corpus, build.duplicates) if build.recipe.report.removed_text else []
-        (folder / release.VERIFICATION).write_bytes(json_bytes(verification))
+        (folder / release.VERIFICATION).write_bytes(json_bytes(verification.as_json()))
         (folder / release.REPORT).write_bytes(render_report(manifest, verification, pairs).encode())
         _add_checksums(folder, checksums)
         (folder / release.CHECKSUMS).write_bytes(checksum_lines(checksums))
@@ -69,10 +77,10 @@ def _add_checksums(folder: Path, checksums: dict[str, str]) -> None:
         checksums[name] = sha256_of(folder / name)
 
 
-def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, manifest: Json) -> None:
+def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, manifest: Manifest) -> None:
     data, heldouts = build.tokenized, build.continuation.heldouts
     common = (folder, facts_of(build))
-    screen_files = [name for screen in manifest["screens"] for name in screen["files"]]
+    screen_files = [name for screen in manifest.screens for name in screen.files]
     (folder / "provenance").mkdir(exist_ok=True)
     tasks: list[Task] = [
         (write_documents, *common, heldouts),
@@ -81,8 +89,8 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
         (write_families, *common, heldouts),
         (write_columns, *common),
     ]
-    for output, described in zip(outputs, manifest["outputs"], strict=True):
-        if "order" in described:
+    for output, described in zip(outputs, manifest.outputs, strict=True):
+        if described.order:
             packed = output.settings.pack and packed_entry(build.context, output.order, output.settings.pack)
             tasks.append((write_order, folder, described, output.order, packed))
     build.context.run("Writing provenance", call, tasks)

@@ -1,6 +1,5 @@
 """The release that a build leads to: its identity, whether it exists already, and its way to `latest`."""
 
-import json
 import shutil
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,11 @@ from corpus_assets.pipeline.release.binaries import PlannedOutput, plan_outputs,
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.provenance.statistics import count_documents
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import (
+    Counts,
+    Identity,
+)
+from corpus_assets.release.verification import Verification
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.verify.verification import require_passed, verify
 
@@ -20,26 +23,27 @@ from corpus_assets.verify.verification import require_passed, verify
 class Candidate:
     def __init__(self, build: Build) -> None:
         self.build, self.output = build, OutputFolder(build.recipe)
-        self._verification: Json | None = None
+        self._verification: Verification | None = None
 
     @cached_property
-    def identity(self) -> Json:
+    def identity(self) -> Identity:
         """The id follows from what the release is built of, so that a repeated build gives the same one."""
         build, previous = self.build, self.build.continuation.previous
         content = build.raw.contents
         screens = [(file.name, build.raw.checksums.known(file)) for _, files in build.inputs.screens for file in files]
         extended = extended_release(build.recipe)
-        extends = extended and extended.id
+        extends = extended.id if extended else None
         key = build.inputs.identity([content, screens, extends])
-        if previous and previous.manifest["build_key"] == key and self.output.holds(previous):
-            return {name: previous.manifest[name] for name in ("id", "build_key", "lineage", "extends")}
-        lineage = [*previous.manifest["lineage"], previous.id] if previous else []
+        if previous and previous.manifest.build_key == key and self.output.holds(previous):
+            same = previous.manifest
+            return Identity(id=same.id, build_key=key, lineage=same.lineage, extends=same.extends)
+        lineage = [*previous.manifest.lineage, previous.id] if previous else []
         id = f"{len(lineage) + 1:04d}-{fingerprint(key, lineage)[:12]}"
-        return {"id": id, "build_key": key, "lineage": lineage, "extends": extends}
+        return Identity(id=id, build_key=key, lineage=lineage, extends=extends)
 
     @property
     def id(self) -> str:
-        return str(self.identity["id"])
+        return self.identity.id
 
     def is_identified(self) -> bool:
         """Whether the content of every input is known, which `identity` needs."""
@@ -58,16 +62,16 @@ class Candidate:
         if not folder.exists():
             return False
         if self.output.untouched(folder):
-            checked = json.loads((folder / release.VERIFICATION).read_bytes())
+            checked = Verification.model_validate_json((folder / release.VERIFICATION).read_bytes())
         else:
             checked = verify(self.build.context, folder)
-        if self.build.fresh and not checked["passed"]:
+        if self.build.fresh and not checked.passed:
             return False
         self._verification = checked
         return True
 
     @cached_property
-    def counts(self) -> Json:
+    def counts(self) -> Counts:
         return count_documents(facts_of(self.build))
 
     @cached_property
@@ -77,7 +81,7 @@ class Candidate:
     def write(self, keys: set[int]) -> None:
         write_parts(self.build, self.outputs, self.output.staging(self.id), keys)
 
-    def verified(self) -> Json:
+    def verified(self) -> Verification:
         """Completes the release, unless it exists, and gives the results of its checks."""
         if not self.exists():
             outputs, counts = self.outputs, self.counts
@@ -94,7 +98,7 @@ class Candidate:
             require_passed(self._verification, folder, "restore it, or build with --fresh")
         else:
             staging = self.output.staging(self.id)
-            if not self._verification["passed"]:
+            if not self._verification.passed:
                 shutil.rmtree(staging.folder)
             require_passed(self._verification, "The new release", "it was discarded, and latest is as it was")
             self.output.accept(staging, self.id)

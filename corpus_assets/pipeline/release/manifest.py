@@ -11,24 +11,44 @@ from corpus_assets.pipeline.release.warnings import warnings_of
 from corpus_assets.provenance.outputs import describe_output
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import (
+    Changes,
+    Counts,
+    Identity,
+    InputEntry,
+    Manifest,
+    ScreenEntry,
+)
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.version import __version__
 
 
-def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Json, counts: Json) -> Json:
+def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, counts: Counts) -> Manifest:
     data, corpus, checksums = build.tokenized, build.cleaner.corpus, build.raw.checksums
     edits: Counter[str] = Counter()
     for block in corpus.blocks:
         edits.update(block.text.info.edits)
     inputs = [
-        {"source": corpus.source_names[rows.code], "file": file.name, "key": file.lasting_name, "size": file.size}
-        | {"checksum": checksums.known(file), "revision": file.revision, "records": rows.count}
-        | ({"index_checksum": checksums.known(file.index)} if file.index else {})
+        InputEntry(
+            source=corpus.source_names[rows.code],
+            file=file.name,
+            key=file.lasting_name,
+            size=file.size,
+            checksum=checksums.known(file),
+            revision=file.revision,
+            records=rows.count,
+            index_checksum=checksums.known(file.index) if file.index else None,
+        )
         for rows in corpus.files
         for file in [rows.file]
     ]
     screens = [
-        summary.model_dump() | {"files": [file.name for file in files], "checksums": list(map(checksums.known, files))}
+        ScreenEntry(
+            items=summary.items,
+            usable=summary.usable,
+            files=[file.name for file in files],
+            checksums=list(map(checksums.known, files)),
+        )
         for summary, (_, files) in zip(
             build.cleaner.signer.screen.info.screens if build.cleaner.signer.screen else [],
             build.inputs.screens,
@@ -37,57 +57,54 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Json, coun
     ]
     kept_frozen = data.duplicates.reason[: corpus.frozen] == Reason.KEPT
     settings = build.recipe.settings()
-    manifest = {"format_version": release.FORMAT_VERSION, "built_with": f"corpus-assets {__version__}"} | identity
-    manifest |= {
-        "name": build.recipe.name,
-        "recipe_hash": fingerprint(settings),
-        "settings": settings,
-        "ingredients": build.inputs.ingredients | build.inputs.source_tokenizers,
-        "frozen_settings": build.continuation.settings,
-        "counts": counts,
-        "warnings": build.cleaner.warnings + warnings_of(build, counts),
-        "edits": dict(sorted(edits.items())),
-        "substring_bytes_cut": bytes_cut(data.texts),
-        "max_documents": {source.name: source.max_documents for source in build.recipe.sources if source.max_documents},
-        "carried": int((kept_frozen & (data.duplicates.record < 0)).sum()),
-        "tokenizer": data.tokenizer and data.tokenizer.info.model_dump(exclude_none=True),
-        "all_encoded_here": not any(block.pretokenized for block in corpus.blocks),
-        "largest_id": data.largest_id,
-        "framing": data.framing.describe(),
-        "screens": screens,
-        "outputs": [describe_output(one.settings, one.dtype, one.parts, one.order) for one in outputs],
-        "inputs": inputs,
-    }
-    continuation = build.continuation
-    return manifest | {
-        "changes": _changes_since(continuation, manifest),
-        "frozen_files": _frozen_files(continuation, manifest),
-    }
+    manifest = Manifest(
+        format_version=release.FORMAT_VERSION,
+        built_with=f"corpus-assets {__version__}",
+        **identity.model_dump(),
+        name=build.recipe.name,
+        recipe_hash=fingerprint(settings),
+        settings=settings,
+        ingredients=build.inputs.ingredients | build.inputs.source_tokenizers,
+        frozen_settings=build.continuation.settings,
+        counts=counts,
+        warnings=build.cleaner.warnings + warnings_of(build, counts),
+        edits=dict(sorted(edits.items())),
+        substring_bytes_cut=bytes_cut(data.texts),
+        max_documents={source.name: source.max_documents for source in build.recipe.sources if source.max_documents},
+        carried=int((kept_frozen & (data.duplicates.record < 0)).sum()),
+        tokenizer=data.tokenizer.info if data.tokenizer else None,
+        all_encoded_here=not any(block.pretokenized for block in corpus.blocks),
+        largest_id=data.largest_id,
+        framing=data.framing.describe(),
+        screens=screens,
+        outputs=[describe_output(one.settings, one.dtype, one.parts, one.order) for one in outputs],
+        inputs=inputs,
+        changes=None,
+        frozen_files={},
+    )
+    changes, frozen_files = _changes_since(build.continuation, manifest), _frozen_files(build.continuation, manifest)
+    return manifest.model_copy(update={"changes": changes, "frozen_files": frozen_files})
 
 
-def _changes_since(continuation: Continuation, manifest: Json) -> Json | None:
+def _changes_since(continuation: Continuation, manifest: Manifest) -> Changes | None:
     if not continuation.previous:
         return None
     old = continuation.previous.manifest
-    before, now = ({(one["source"], one["key"]): one for one in own["inputs"]} for own in (old, manifest))
-    return {
-        "files_added": [now[key]["file"] for key in now if key not in before],
-        "files_changed": [
-            now[key]["file"] for key in now if key in before and now[key]["checksum"] != before[key]["checksum"]
+    before, now = ({(one.source, one.key): one for one in own.inputs} for own in (old, manifest))
+    return Changes(
+        files_added=[now[key].file for key in now if key not in before],
+        files_changed=[now[key].file for key in now if key in before and now[key].checksum != before[key].checksum],
+        files_removed=[before[key].file for key in before if key not in now],
+        settings=[
+            key for key in old.settings | manifest.settings if old.settings.get(key) != manifest.settings.get(key)
         ],
-        "files_removed": [before[key]["file"] for key in before if key not in now],
-        "settings": [
-            key
-            for key in old["settings"] | manifest["settings"]
-            if old["settings"].get(key) != manifest["settings"].get(key)
-        ],
-        "previous_train_tokens": old["counts"]["splits"]["train"]["tokens"],
-        "same_tokenizer": (old["tokenizer"] or {}).get("sha256") == (manifest["tokenizer"] or {}).get("sha256"),
-        "same_heldouts": bool(continuation.heldouts),
-    }
+        previous_train_tokens=old.counts.splits["train"].tokens,
+        same_tokenizer=(old.tokenizer and old.tokenizer.sha256) == (manifest.tokenizer and manifest.tokenizer.sha256),
+        same_heldouts=bool(continuation.heldouts),
+    )
 
 
-def _frozen_files(continuation: Continuation, manifest: Json) -> dict[str, str]:
+def _frozen_files(continuation: Continuation, manifest: Manifest) -> dict[str, str]:
     """The previous checksums of the heldout token files of every output that is set up as before."""
     previous = continuation.previous
     if not previous or not continuation.heldouts:
@@ -99,14 +116,12 @@ def _frozen_files(continuation: Continuation, manifest: Json) -> dict[str, str]:
             for output in settings["outputs"]
         ]
 
-    before = list(zip(setup(previous.manifest["settings"]), previous.manifest["outputs"], strict=True))
-    now = [(own, output["dtype"]) for own, output in zip(setup(manifest["settings"]), manifest["outputs"], strict=True)]
-    if any(own == old and dtype != output["dtype"] for own, dtype in now for old, output in before):
+    before = list(zip(setup(previous.manifest.settings), previous.manifest.outputs, strict=True))
+    now = [(own, output.dtype) for own, output in zip(setup(manifest.settings), manifest.outputs, strict=True)]
+    if any(own == old and dtype != output.dtype for own, dtype in now for old, output in before):
         raise edit_refused("outputs (the dtype that the new ids need; naming it in the recipe accepts that)", previous)
     # Parquet's own bytes depend on the version of its writer, and llm.c's files are named after the recipe.
-    skipped = ["parquet", *["llmc"] * (previous.manifest["name"] != manifest["name"])]
-    same = [output for own, output in before if (own, output["dtype"]) in now and output["format"] not in skipped]
+    skipped = ["parquet", *["llmc"] * (previous.manifest.name != manifest.name)]
+    same = [output for own, output in before if (own, output.dtype) in now and output.format not in skipped]
     checksums = release.read_checksums(previous.folder)
-    return {
-        part["file"]: checksums[part["file"]] for output in same for part in output["parts"] if part["split"] != "train"
-    }
+    return {part.file: checksums[part.file] for output in same for part in output.parts if part.split != "train"}

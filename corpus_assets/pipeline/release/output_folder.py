@@ -7,7 +7,8 @@ from pathlib import Path
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.release.layout import Json, ReleaseFolder
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import Json
 from corpus_assets.runtime.files import files_under, flush_to_disk, read_sealed, stamp, unfinished_name, write_sealed
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 

@@ -5,6 +5,9 @@ import json
 from corpus_assets.pipeline.build import Build
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import (
+    Counts,
+)
 
 
 def split_plan(build: Build) -> Json:
@@ -16,25 +19,25 @@ def split_plan(build: Build) -> Json:
     return {"seed": split and build.recipe.split_seed, "quotas": quotas}
 
 
-def warnings_of(build: Build, counts: Json) -> list[str]:
+def warnings_of(build: Build, counts: Counts) -> list[str]:
     found = []
-    for source in counts["sources"]:
-        lost = {reason: count for reason, count in source["removed"].items() if reason != "over_budget"}
-        if 2 * sum(lost.values()) > source["records"]:
+    for source in counts.sources:
+        lost = {reason: count for reason, count in source.removed.items() if reason != "over_budget"}
+        if 2 * sum(lost.values()) > source.records:
             causes = ", ".join(f"{count:,} {reason}" for reason, count in lost.items())
-            found.append(f"source {source['name']} lost most of its {source['records']:,} records: {causes}")
+            found.append(f"source {source.name} lost most of its {source.records:,} records: {causes}")
     found += [
         f"{row['split']} has {row['tokens']:,} of the {row['quota']:,} tokens wanted from {row['source']}: "
         f"{row['shortfall']}"
         for row in split_plan(build)["quotas"]
         if "shortfall" in row
     ]
-    if build.continuation.previous and not build.continuation.same_split and len(counts["splits"]) > 1:
+    if build.continuation.previous and not build.continuation.same_split and len(counts.splits) > 1:
         found.append("the corpus was re-split, so models trained on earlier releases may have seen the new heldouts")
     if (
         build.continuation.previous
         and not build.recipe.split
-        and len(build.continuation.previous.manifest["counts"]["splits"]) > 1
+        and len(build.continuation.previous.manifest.counts.splits) > 1
     ):
         found.append(
             f"the recipe has no split, so the heldouts of release {build.continuation.previous.id} are now in train"

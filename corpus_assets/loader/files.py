@@ -1,0 +1,27 @@
+"""Finds and maps the files that the loader reads. It reads plain JSON, since it must need NumPy alone."""
+
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.release.layout import Json
+from corpus_assets.release.reader import Release
+
+_FORMAT = "megatron"  # the one format that the loader reads
+
+
+def loaded_output(release: Release) -> Json:
+    """The manifest's entry for the first output that the loader can read. Raises CorpusError if there is none."""
+    for output in release.manifest["outputs"]:
+        if output["format"] == _FORMAT:
+            return dict(output)
+    raise CorpusError(f"{release.path} has no {_FORMAT} output; add one to the recipe's outputs")
+
+
+def map_tokens(file: Path, dtype: str, count: int) -> np.ndarray:
+    """A .bin file as a read-only array. Raises ValueError unless it holds exactly `count` tokens."""
+    expected, size = count * np.dtype(dtype).itemsize, file.stat().st_size
+    if size != expected:
+        raise ValueError(f"{file} has {size:,} bytes where {expected:,} are expected; copy it again")
+    return np.asarray(np.memmap(file, dtype, "r"))

@@ -1,0 +1,213 @@
+"""The models of manifest.json. A field that is at its default is left out of the file."""
+
+from pathlib import Path
+
+from pydantic import ConfigDict, ValidationError
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.release.layout import Json, read_manifest
+from corpus_assets.runtime.info import Info
+
+
+class Record(Info):
+    """Part of a release's JSON files. Unknown keys are skipped, so that a later version may add some."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    def as_json(self) -> Json:
+        return self.model_dump(exclude_defaults=True)
+
+
+class Size(Record):
+    documents: int
+    tokens: int
+    bytes: int
+
+
+class SplitCounts(Size):
+    sources: dict[str, Size]
+
+
+class SourceCounts(Record):
+    code: int
+    name: str
+    records: int
+    removed: dict[str, int]  # by reason
+    documents: int
+    tokens: int
+    bytes: int
+    documents_by_log2_length: list[int]
+
+
+class Family(Record):
+    family: int
+    split: str
+    tokens: int
+    documents: int
+    groups: int
+    some_groups: list[str]
+    joined_by: dict[str, int]  # links, by kind
+
+
+class Counts(Record):
+    records: int
+    removed: dict[str, int]  # by reason
+    documents: int
+    tokens: int
+    bytes: int
+    truncated: int
+    splits: dict[str, SplitCounts]  # those that are not empty
+    sources: list[SourceCounts]
+    near_duplicates_by_similarity: list[int]
+    families: int
+    largest_families: list[Family]
+
+
+class Role(Record):
+    token: str
+    id: int
+
+
+class SampleSize(Record):
+    documents: int
+    bytes: int
+
+
+class TokenizerInfo(Record):
+    """What the store and the manifest say of a tokenizer."""
+
+    sha256: str
+    vocabulary: str  # a fingerprint of the entries alone
+    model: str
+    vocab_size: int
+    largest_id: int
+    control_ids: list[int]
+    roles: dict[str, Role]
+    sample: SampleSize | None = None  # what it was trained on, if it was trained here
+
+
+class FramingIds(Record):
+    """The ids that are put before and after each document."""
+
+    before: list[int]
+    after: list[int]
+
+    @property
+    def eos(self) -> int | None:
+        return self.after[0] if self.after else None
+
+
+class ScreenEntry(Record):
+    items: int
+    usable: int
+    files: list[str]
+    checksums: list[str | None]
+
+
+class PartEntry(Record):
+    """One file of an output."""
+
+    file: str
+    split: str
+    offset: int  # of its first token among those of its split
+    tokens: int
+    source: str | None = None  # if it holds one source's heldouts
+    rows: int = 0  # documents or packed rows; 0 where documents run across files
+
+
+class PackedSplit(Record):
+    rows: int
+    rows_cut: int  # by max_rows
+    remainder_tokens: int
+
+
+class PackEntry(Record):
+    length: int
+    order: str
+    max_rows: int | None
+    splits: dict[str, PackedSplit]
+
+
+class OutputEntry(Record):
+    """One output and its files. Its format may add keys of its own."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format: str
+    path: str
+    dtype: str
+    order: str | None = None  # the folder of its uids and offsets, unless they lie beside each file
+    pack: PackEntry | None = None
+    parts: list[PartEntry]
+
+    def parts_in(self, split: str) -> list[PartEntry]:
+        return [part for part in self.parts if part.split == split]
+
+
+class InputEntry(Record):
+    source: str
+    file: str
+    key: str  # the name by which the next release knows the file
+    size: int
+    checksum: str | None
+    revision: str | None
+    records: int
+    index_checksum: str | None = None
+
+
+class Changes(Record):
+    """How a release differs from the one that it continues."""
+
+    files_added: list[str]
+    files_changed: list[str]
+    files_removed: list[str]
+    settings: list[str]  # the recipe's sections that were edited
+    previous_train_tokens: int
+    same_tokenizer: bool
+    same_heldouts: bool
+
+
+class Identity(Record):
+    id: str
+    build_key: str  # a fingerprint of the recipe and of all that it reads
+    lineage: list[str]  # the ids of the releases before it, oldest first
+    extends: str | None
+
+
+class Manifest(Record):
+    format_version: int
+    built_with: str
+    id: str
+    build_key: str
+    lineage: list[str]
+    extends: str | None
+    name: str
+    recipe_hash: str
+    settings: Json  # `Recipe.settings()`
+    ingredients: Json  # fingerprints of the tokenizers, code and models that the recipe names
+    frozen_settings: Json  # those that the next build must keep
+    counts: Counts
+    warnings: list[str]
+    edits: dict[str, int]  # documents, by step
+    substring_bytes_cut: int
+    max_documents: dict[str, int]
+    carried: int
+    tokenizer: TokenizerInfo | None
+    all_encoded_here: bool
+    largest_id: int
+    framing: FramingIds
+    screens: list[ScreenEntry]
+    outputs: list[OutputEntry]
+    inputs: list[InputEntry]
+    changes: Changes | None
+    frozen_files: dict[str, str]  # the checksums that heldout files must keep
+
+    @classmethod
+    def read(cls, file: Path) -> "Manifest":
+        """Raises CorpusError, naming the first wrong key, if the file is missing, damaged or too new."""
+        try:
+            return cls.model_validate(read_manifest(file))
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            raise CorpusError(f"{file}: it is damaged ({key}: {first['msg']}); copy it again") from None
