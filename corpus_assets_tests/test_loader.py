@@ -20,7 +20,7 @@ loader = TokenLoader(manifest, context, rank=rank, world_size=8, seed=3, epochs=
 if state:
     loader.load_state_dict(state)
 samples = [sample.tolist() for sample in itertools.islice(loader, stop)]
-assert not {"dagster", "torch", "numba", "pyarrow"} & set(sys.modules)
+assert not {"dagster", "torch", "numba", "pyarrow", "pydantic"} & set(sys.modules)
 print(json.dumps([samples, loader.state_dict()]))
 """
 

@@ -1,13 +1,24 @@
 import json
 import math
+import re
 import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from corpus_assets.outputs.megatron import index_bytes
+from corpus_assets.errors import CorpusError
+from corpus_assets.outputs import formats, registry
+from corpus_assets.outputs.formats.flat import Flat
+from corpus_assets.outputs.formats.megatron import index_bytes
+from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.plugins import Registry
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.tools.document_lookup import Finder
+from corpus_assets.tools.explanation import Explainer
 from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import documents
 
@@ -129,3 +140,62 @@ def test_a_pack_without_separators(project):
     tokenizer = {"train": "wordpiece", "vocab_size": 200, "sep": False, "normalizer": {"force_english_keyboard": True}}
     built = project.build(tokenizer=tokenizer, outputs=[{"format": "parquet", "pack": {"length": 8}}])
     assert min(map(min, built.parquet_rows())) > 6 and built.reasons() == {40: "empty"}
+
+
+@pytest.fixture
+def example_format(monkeypatch):
+    """As if examples/plugins/outputs/npy.py had been copied into corpus_assets/outputs/formats."""
+    examples = Path(__file__).parents[1] / "examples/plugins/outputs"
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(examples)])
+    monkeypatch.setattr(registry, "FORMATS", Registry(TokenOutput, "format", formats.__name__))
+    yield
+    sys.modules.pop(f"{formats.__name__}.npy", None)
+
+
+def test_a_new_format_is_one_file(project, example_format):
+    texts = documents(30)
+    project.write("a/a.jsonl", texts)
+    built = project.build(outputs=[{"format": "npy", "shards": 2}])
+
+    files = sorted(built.folder.glob("npy/*"))
+    assert [file.name for file in files] == ["train-00000-of-00002.npy", "train-00001-of-00002.npy"]
+    expected = sorted([*built.tokenizer.encode(text).ids, 0] for text in texts)
+    assert split_at_eos(np.concatenate([np.load(file) for file in files])) == expected
+    assert json.loads((built.folder / "verification.json").read_text())["checks"]["token_content"]["covered"]
+    assert 'np.load("npy/train-00000-of-00002.npy"' in (built.folder / "README.md").read_text()
+    finder = Finder(ReleaseFolder.open(built.folder))
+    assert dict(Explainer(finder, True).story(*finder.by_row("a/a.jsonl", 3)))["text"].startswith(texts[3])
+
+
+def test_a_formats_new_version_gives_a_new_release(project, monkeypatch):
+    project.write("a/a.jsonl", documents(60))
+    first = project.build(outputs=[{"format": "flat"}], split={"validation": 600, "test": 600})
+    project.write("a/b.jsonl", documents(3, 1))
+    second = project.build()
+    assert second.manifest["frozen_files"] == first.files("flat/val", "flat/test") != {}
+    monkeypatch.setattr(Flat, "version", 2)
+    third = project.build()
+    assert third.folder != second.folder and third.manifest["frozen_files"] == {}
+
+
+def test_another_formats_key_is_accepted_at_its_default(project):
+    spelled = {"format": "flat", "shards": 1, "rows_per_shard": "2.5e5", "pack": None, "gzip": True, "shuffle": False}
+    settings = project.configure(outputs=[spelled]).settings()
+    assert settings["outputs"] == [{"format": "flat", "shuffle": False, "gzip": True}]
+
+
+@pytest.mark.parametrize(
+    ("spelled", "message"),
+    [
+        ("flat", "outputs[0]: this must be a mapping"),
+        ({"shards": 2}, "outputs[0].format: this key is required"),
+        ({"format": "parqet"}, "outputs[0].format: there is no format 'parqet'; did you mean parquet?"),
+        ({"format": "flat", "shards": 2}, "outputs[0]: shards does not apply to format flat"),
+        ({"format": "flat", "gzp": True}, "outputs[0].gzp: unknown key; did you mean gzip?"),
+        ({"format": "llmc", "dtype": "int32"}, "outputs[0]: llmc has no dtype int32; use uint16 or uint32"),
+        ({"format": "parquet", "pack": {"length": 0}}, "outputs[0].pack.length: "),
+    ],
+)
+def test_a_mistake_in_an_output_is_named(project, spelled, message):
+    with pytest.raises(CorpusError, match=re.escape(message)):
+        project.configure(outputs=[spelled])

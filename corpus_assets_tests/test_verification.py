@@ -111,6 +111,8 @@ DAMAGE = [
         described(lambda value: value["outputs"][0]["parts"][0].update(file="../outside.bin")),
     ),
     ("structure", "manifest.json", described(lambda value: value["counts"].pop("sources"))),
+    ("structure", "manifest.json", described(lambda value: value["outputs"][3].pop("gzip"))),
+    ("structure", "manifest.json", described(lambda value: value["settings"]["outputs"][0].update(format="other"))),
     ("framing", f"{SHARD}.bin", token(-1, 20)),
     ("framing", "flat/val.bin", token(-1, 20)),
     ("framing", "llmc/test_val_000000.bin", token(0, 20, 1024)),

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.local import list_local
 from corpus_assets.ingest.remote import list_remote
+from corpus_assets.outputs.registry import source_output
 from corpus_assets.readers.files import InputFile, Match
 from corpus_assets.readers.registry import format_of
 from corpus_assets.readers.settings import Files
@@ -143,8 +144,7 @@ def _paired(files: list[InputFile], settings: Files, base: Path) -> list[InputFi
 def _release_files(recipe: Recipe, source: Source) -> tuple[Source, list[InputFile]]:
     """The train split alone, so that the release's heldouts stay usable."""
     release = ReleaseFolder.open(recipe.resolve(str(source.release)))
-    output = release.output("megatron", "parquet", "flat", "nanotron")
-    format = "flat" if output.format == "nanotron" else output.format
+    format, output = source_output(release)
     given = str(source.release)
     folder = given if (recipe.resolve(given) / MANIFEST).exists() else f"{given}/latest"
     names = [f"{folder}/{part.file}" for part in output.parts_in("train")]

@@ -38,12 +38,18 @@ class Inputs:
         """What the recipe names besides data: tokenizers, code and models."""
         recipe, tokenizer, trash = self.recipe, self.recipe.tokenizer, self.recipe.clean.trash
         steps = [*recipe.steps, *(step for source in recipe.sources for step in source.steps)]
-        return ({"steps": [step.located_in(self.base).ingredients() for step in steps]} if steps else {}) | {
-            "tokenizer": tokenizer_identity(self.base, tokenizer.load) if tokenizer and tokenizer.load else None,
-            "trash": trash
-            and ("self" if trash.tokenizer == "self" else tokenizer_identity(self.base, trash.tokenizer)),
-            "custom": [step.located_in(self.base).ingredients() for step in self.recipe.clean.custom],
-        }
+        # Version 1 is left out, so that releases from before formats had versions keep their ids.
+        versions = {output.format: output.version for output in recipe.outputs if output.version > 1}
+        return (
+            ({"output_versions": versions} if versions else {})
+            | ({"steps": [step.located_in(self.base).ingredients() for step in steps]} if steps else {})
+            | {
+                "tokenizer": tokenizer_identity(self.base, tokenizer.load) if tokenizer and tokenizer.load else None,
+                "trash": trash
+                and ("self" if trash.tokenizer == "self" else tokenizer_identity(self.base, trash.tokenizer)),
+                "custom": [step.located_in(self.base).ingredients() for step in self.recipe.clean.custom],
+            }
+        )
 
     @cached_property
     def source_tokenizers(self) -> Json:

@@ -8,9 +8,18 @@ import jinja2
 
 def render(template: str, finalize: Callable[[Any], Any], **values: Any) -> str:
     """`finalize` sees every value that the template prints. HTML templates are escaped as well."""
+    return _environment(finalize, autoescape=".html" in template).get_template(template).render(values)
+
+
+def render_text(source: str, finalize: Callable[[Any], Any], **values: Any) -> str:
+    """Like `render`, for a template that is given as text."""
+    return _environment(finalize, autoescape=False).from_string(source).render(values)
+
+
+def _environment(finalize: Callable[[Any], Any], autoescape: bool) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
-        autoescape=".html" in template,
+        autoescape=autoescape,
         finalize=finalize,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -18,4 +27,4 @@ def render(template: str, finalize: Callable[[Any], Any], **values: Any) -> str:
         keep_trailing_newline=True,
     )
     environment.filters["share_of"] = lambda part, whole: f"{part / (whole or 1):.2%}"
-    return environment.get_template(template).render(values)
+    return environment

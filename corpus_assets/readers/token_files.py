@@ -8,7 +8,7 @@ import numpy as np
 
 from corpus_assets.kernels.batches import chunk_edges
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.outputs.megatron import parse_index
+from corpus_assets.outputs.formats.megatron import parse_index
 from corpus_assets.readers.files import Records, Span, UnreadableFile, open_raw
 from corpus_assets.readers.separators import open_span, split_records, too_large
 

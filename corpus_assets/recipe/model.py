@@ -8,7 +8,7 @@ from pydantic import ByteSize, Field, PrivateAttr, model_validator
 
 from corpus_assets.operators.protocol import Operator
 from corpus_assets.operators.registry import Steps
-from corpus_assets.outputs.settings import Output
+from corpus_assets.outputs.registry import Outputs
 from corpus_assets.recipe.clean import Clean
 from corpus_assets.recipe.sections import Budget, Dedup, Families, Split
 from corpus_assets.recipe.sources import Screen, Source
@@ -44,7 +44,7 @@ class Recipe(Section):
     tokenizer: TokenizerSettings | None = None
     budget: Budget | None = None
     split: Split | None = None
-    outputs: Annotated[tuple[Output, ...], Field(min_length=1)]
+    outputs: Outputs
     report: Report = Field(default_factory=Report)
 
     _file: Path = PrivateAttr(default=Path("recipe.yaml"))
@@ -123,8 +123,9 @@ class Recipe(Section):
         }
         if not texts and (keys := [key for key, used in needing_text.items() if used]):
             raise ValueError(f"{keys[0]}: this step works on text, and every source is tokens; remove it")
-        if self.tokenizer and not self.tokenizer.sep and any(output.format != "parquet" for output in self.outputs):
-            raise ValueError("tokenizer.sep: only parquet outputs can do without an end token; remove sep: false")
+        unmarked = [output.format for output in self.outputs if not output.marks_rows]
+        if self.tokenizer and not self.tokenizer.sep and unmarked:
+            raise ValueError(f"tokenizer.sep: a {unmarked[0]} output needs an end token; remove sep: false")
         if self.budget and self.split and self.split.validation + self.split.test >= self.budget.tokens:
             raise ValueError(
                 f"split: validation and test ask for {self.split.validation + self.split.test:,} tokens, which leaves "

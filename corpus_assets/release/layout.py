@@ -30,7 +30,6 @@ TOKENIZER_SAMPLE = "provenance/tokenizer-sample.parquet"
 TRASH_TOKENIZER = "provenance/trash-tokenizer"
 SPLIT_PLAN = "provenance/split-plan.json"
 LOADER_MANIFEST = "train/manifest.json"  # inside the folder of an output that the loader reads
-OWN_MANIFESTS = {"megatron": LOADER_MANIFEST, "flat": "metadata.json"}
 
 
 def release_folder(folder: Path | str) -> Path:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.release.layout import Json, read_manifest
@@ -139,6 +139,11 @@ class OutputEntry(Record):
     order: str | None = None  # the folder of its uids and offsets, unless they lie beside each file
     pack: PackEntry | None = None
     parts: list[PartEntry]
+
+    @model_serializer(mode="wrap")
+    def _parts_last(self, serialize: SerializerFunctionWrapHandler) -> Json:
+        """Puts the format's own keys before the long list of parts."""
+        return dict(sorted(serialize(self).items(), key=lambda item: item[0] == "parts"))
 
     def parts_in(self, split: str) -> list[PartEntry]:
         return [part for part in self.parts if part.split == split]

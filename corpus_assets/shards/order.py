@@ -7,23 +7,13 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.greedy import deal_to_lightest
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.mixing.selection import Selection
-from corpus_assets.outputs.settings import Output
+from corpus_assets.outputs.parts import Group
+from corpus_assets.outputs.settings import Arrangement
 from corpus_assets.release.layout import SMALL, SPLITS, TRAIN
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.tokens.tokenized_corpus import Tokenized
-
-
-class Group(Info):
-    """A train shard or a heldout set: a range of the documents in order, and of their tokens."""
-
-    split: str
-    source: str | None = None
-    first: int
-    last: int
-    start: int
-    stop: int
 
 
 class OrderInfo(Info):
@@ -39,10 +29,10 @@ class Order(Entry[OrderInfo]):
     small_position = Column()  # per document of validation-small, its second position, or -1
 
 
-def order_documents(context: Context, data: Tokenized, selection: Selection, output: Output) -> Order:
-    """The order of the kept documents in this output, which is worked out unless it is stored."""
-    by_source = output.format == "megatron"
-    entry = context.store.entry(Order, selection.key, output.shards, output.shuffled, by_source)
+def order_documents(context: Context, data: Tokenized, selection: Selection, wanted: Arrangement) -> Order:
+    """The order of the kept documents under this arrangement. It is computed once, and stored."""
+    by_source = wanted.by_source
+    entry = context.store.entry(Order, selection.key, wanted.shards, wanted.shuffled, by_source)
     if entry.ready():
         return entry
     uids, lengths, split = data.duplicates.uid, selection.length, selection.split
@@ -53,12 +43,12 @@ def order_documents(context: Context, data: Tokenized, selection: Selection, out
         return documents[np.argsort(scramble(uids[documents], seed))]
 
     train = np.flatnonzero(split == TRAIN).astype(np.int32)
-    if output.shards > len(train):
+    if wanted.shards > len(train):
         raise CorpusError(
-            f"outputs: shards is {output.shards:,}, but train has only {len(train):,} documents; lower shards"
+            f"outputs: shards is {wanted.shards:,}, but train has only {len(train):,} documents; lower shards"
         )
-    train = shuffled(train) if output.shuffled else train
-    groups = [({"split": "train"}, shard) for shard in _balanced(train, sources, lengths, output.shards)]
+    train = shuffled(train) if wanted.shuffled else train
+    groups = [({"split": "train"}, shard) for shard in _balanced(train, sources, lengths, wanted.shards)]
     del train
     small = selection.small
     heldouts = [(name, np.flatnonzero(split == code)) for code, name in enumerate(SPLITS) if code != TRAIN]

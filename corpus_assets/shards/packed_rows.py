@@ -9,12 +9,13 @@ from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.outputs.parts import Group
 from corpus_assets.outputs.settings import Pack
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.shuffle import Placed, Runs, runs_in, write_runs
 from corpus_assets.runtime.store import Column, Entry
-from corpus_assets.shards.order import Group, Order
+from corpus_assets.shards.order import Order
 from corpus_assets.shards.row_scores import Scorer, scorer_for
 from corpus_assets.shards.stream import Stream
 from corpus_assets.tokens.tokenized_corpus import Tokenized

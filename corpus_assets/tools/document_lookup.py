@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.outputs.streams import read_layout, stream_start
+from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
@@ -62,17 +62,22 @@ class Finder:
         """The document at a token offset in a file, and the offset's place in it."""
         path = Path(prefix).resolve()
         stem = str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else prefix).partition(".")[0]
-        parts = [(output, part) for output in self.release.manifest.outputs for part in output.parts]
-        found = [pair for pair in parts if pair[1].file.partition(".")[0] == stem]
-        found = found or [pair for pair in parts if pair[1].file.partition(".")[0].endswith(f"/{stem}")]
+        parts = [
+            (part.file.partition(".")[0], format, output, part)
+            for format, output in outputs_of(self.release.manifest)
+            for part in output.parts
+        ]
+        found = [one for one in parts if one[0] == stem] or [one for one in parts if one[0].endswith(f"/{stem}")]
         if len(found) != 1:
-            raise CorpusError(f"--token: {prefix} is not one token file here; use a name such as {parts[0][1].file}")
-        output, part = found[0]
+            example = self.release.manifest.outputs[0].parts[0].file
+            raise CorpusError(f"--token: {prefix} is not one token file here; use a name such as {example}")
+        _, format, output, part = found[0]
         if offset >= part.tokens:
             raise CorpusError(
                 f"--token: {part.file} has {part.tokens:,} tokens, numbered from 0, so none is at {offset:,}"
             )
-        layout, position = read_layout(self.folder, output, part), max(stream_start(output, part) + offset, 0)
+        layout = format.read_layout(self.folder, output, format.stream_of(output, part))
+        position = max(format.stream_start(part) + offset, 0)
         if output.pack and layout.rows is not None:
             row, column = divmod(position, output.pack.length)
             position = int(layout.rows[row]) * output.pack.length + column

@@ -1,4 +1,4 @@
-"""`corpus explain`: one document's story, from a release's files alone."""
+"""`corpus explain`: a document's origin, fate, family, place and text, from a release's files alone."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from corpus_assets.outputs.streams import Layout, read_layout, read_range, stream_start
+from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.outputs.streams import Layout, TokenStream
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
     OutputEntry,
-    PartEntry,
 )
+from corpus_assets.runtime.npy import mapped
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.tools.document_lookup import Finder
 
@@ -95,22 +97,21 @@ class Explainer:
             yield "link", f"and {len(path) - _LONGEST_CHAIN:,} more"
 
     def _place_and_text(self, record: Json, around: int | None, whose: str) -> Iterator[Line]:
-        output = min(self.release.manifest.outputs, key=lambda output: bool(output.pack))
-        parts = output.parts_in(release.SPLITS[record["split"]])
-        for stream in [[part] for part in parts] if output.format == "megatron" else [parts] * bool(parts):
-            if output.format == "megatron" and not _holds(self.folder, stream[0], record["uid"]):
+        format, output = min(outputs_of(self.release.manifest), key=lambda pair: bool(pair[1].pack))
+        for stream in format.streams(output, [release.SPLITS[record["split"]]]):
+            if not stream.parts or not (mapped(self.folder / stream.uid_file) == record["uid"]).any():
                 continue
-            layout = read_layout(self.folder, output, stream[0])
+            layout = format.read_layout(self.folder, output, stream)
             start = int(layout.offsets[np.argmax(layout.uids == record["uid"])])
             low = max((around or 0) - self._limit // 2, 0)
             high = min(low + self._limit, record["length"])
             pieces = list(_stretches(output, layout, start + low, start + high))
             ids = [
-                id for at, count in pieces for id in read_range(self.folder, output, stream, at, at + count).tolist()
+                id for at, count in pieces for id in _read_range(self.folder, format, output, stream, at, at + count)
             ]
             for at, _ in list(_stretches(output, layout, start, start + 1))[:1]:
-                part = [part for part in stream if stream_start(output, part) <= at][-1]
-                yield f"{whose}place", f"{part.file}, from token {at - stream_start(output, part):,}"
+                part = [part for part in stream.parts if format.stream_start(part) <= at][-1]
+                yield f"{whose}place", f"{part.file}, from token {at - format.stream_start(part):,}"
             if around is not None:
                 yield "offset", f"token {around:,} of the document, marked >>> below"
             cut = len(ids) if around is None else around - low
@@ -133,8 +134,17 @@ def _fate(record: Json) -> str:
     return ", ".join(notes)
 
 
-def _holds(folder: Path, part: PartEntry, uid: int) -> bool:
-    return bool((np.load((folder / part.file).with_suffix(".ids.npy"), mmap_mode="r") == uid).any())
+def _read_range(
+    folder: Path, format: TokenOutput, output: OutputEntry, stream: TokenStream, start: int, stop: int
+) -> list[int]:
+    """Token ids by their position in the stream's files."""
+    ids = []
+    for part in stream.parts:
+        first = format.stream_start(part)
+        low, high = max(start - first, 0), min(stop - first, part.tokens)
+        if low < high:
+            ids += format.read_tokens(folder / part.file, output.dtype, low, high).tolist()
+    return ids
 
 
 def _stretches(output: OutputEntry, layout: Layout, start: int, stop: int) -> Iterator[tuple[int, int]]:

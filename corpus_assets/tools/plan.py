@@ -56,7 +56,8 @@ def make_plan(context: Context, fresh: bool) -> Plan:
 def _check_requests(recipe: Recipe, sample: Sample, costs: Costs) -> None:
     budget, documents = recipe.budget, float(sample.total("documents"))
     requests = [
-        (f"outputs[{n}].shards", output.shards, documents, "documents") for n, output in enumerate(recipe.outputs)
+        (f"outputs[{n}].shards", output.arrangement.shards, documents, "documents")
+        for n, output in enumerate(recipe.outputs)
     ]
     if recipe.split:
         requests.append(("split", recipe.split.validation + recipe.split.test, costs.tokens, "tokens"))

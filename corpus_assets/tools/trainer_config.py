@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.outputs.registry import indexed_output
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import SMALL
 
@@ -21,7 +22,7 @@ def default_cache(release: ReleaseFolder) -> Path:
 def blends(release: ReleaseFolder, length: int, weighted: bool, small: bool) -> tuple[dict[str, list[str]], list[str]]:
     """Each split's prefixes; and those left out, since one that cannot fill a sample breaks both trainers."""
     paths: dict[str, list[str]] = {}
-    output = release.output("megatron")
+    output = indexed_output(release)
     for name, split in [("train", "train"), ("validation", SMALL if small else "validation"), ("test", "test")]:
         own = [part for part in output.parts_in(split) if part.tokens > length]
         for part in own:

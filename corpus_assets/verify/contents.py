@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.outputs.streams import Layout, read_layout
+from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.outputs.streams import Layout
 from corpus_assets.release import layout as release
 from corpus_assets.release.manifest import (
     Manifest,
@@ -15,7 +17,6 @@ from corpus_assets.release.tables import kept_tables, read_column
 from corpus_assets.release.verification import Findings
 from corpus_assets.verify.token_files import balance_name, weighted_sum, whole_documents
 
-_ROWS = "rows_per_shard"
 _STRETCH = 1 << 20
 
 
@@ -42,33 +43,29 @@ def check_contents(folder: Path, manifest: Manifest) -> Findings:
     findings = Findings()
     with findings.reading("uid_union", release.DOCUMENTS):
         provenance = _Provenance(folder)
-        for output in manifest.outputs:
-            _check_output(findings, folder, manifest, output, provenance)
-            _check_shards(findings, output, int(provenance.length.max()))
+        for format, output in outputs_of(manifest):
+            _check_output(findings, folder, manifest, format, output, provenance)
+            _check_shards(findings, format, output, int(provenance.length.max()))
     return findings
 
 
 def _check_output(
-    findings: Findings, folder: Path, manifest: Manifest, output: OutputEntry, provenance: _Provenance
+    findings: Findings,
+    folder: Path,
+    manifest: Manifest,
+    format: TokenOutput,
+    output: OutputEntry,
+    provenance: _Provenance,
 ) -> None:
     seen = np.zeros(len(provenance.uids), bool)
     listed = 0
     names = [source.name for source in manifest.counts.sources]
-    if output.format == "megatron":
-        streams = [(part.file.removesuffix(".bin") + ".ids.npy", part, [part]) for part in output.parts]
-    else:
-        splits = [split for split in release.SPLITS if split in manifest.counts.splits]
-        streams = [
-            (
-                f"{output.order}/{split}.ids.npy",
-                PartEntry(file="", split=split, offset=0, tokens=0),
-                output.parts_in(split),
-            )
-            for split in splits
-        ]
-    for file, stream, parts in streams:
+    for stream in format.streams(output, [*release.SPLITS, release.SMALL]):
+        if stream.split not in manifest.counts.splits and not stream.parts:
+            continue
+        file, parts = stream.uid_file, stream.parts
         with findings.reading("uid_union", file):
-            layout, small = read_layout(folder, output, stream), stream.split == release.SMALL
+            layout, small = format.read_layout(folder, output, stream), stream.split == release.SMALL
             code = release.VALIDATION if small else release.SPLITS.index(stream.split)
             checksums = np.empty(len(layout.uids), np.uint32)
             for start in range(0, len(layout.uids), _STRETCH):
@@ -87,8 +84,8 @@ def _check_output(
                 findings.expect(
                     len(np.unique(layout.uids)) == len(layout.uids), "uid_union", file, "a uid occurs twice"
                 )
-            _check_coverage(findings, file, output, layout, stream.split, parts)
-            _expect_content(findings, output, layout, parts, checksums)
+            _check_coverage(findings, file, format, output, layout, stream.split, parts)
+            _expect_content(findings, format, output, layout, parts, checksums)
     whole = seen.all() and listed == len(seen)
     missing = (
         f"the {output.format} output lacks {(~seen).sum():,} of its documents and has {listed - seen.sum():,} twice"
@@ -97,7 +94,13 @@ def _check_output(
 
 
 def _check_coverage(
-    findings: Findings, file: str, output: OutputEntry, layout: Layout, split: str, parts: list[PartEntry]
+    findings: Findings,
+    file: str,
+    format: TokenOutput,
+    output: OutputEntry,
+    layout: Layout,
+    split: str,
+    parts: list[PartEntry],
 ) -> None:
     """The parts must follow each other and add up to the stream."""
     total = int(layout.offsets[-1])
@@ -110,7 +113,7 @@ def _check_coverage(
         findings.expect(sound, "uid_union", file.replace(".ids.", ".rows."), "packed rows are missing or repeated")
         total = wanted * pack.length
     ends = np.cumsum([0] + [part.tokens for part in parts])
-    follow = output.format == "megatron" or [part.offset for part in parts] == ends[:-1].tolist()
+    follow = format.uids_beside_parts or [part.offset for part in parts] == ends[:-1].tolist()
     findings.expect(
         follow and ends[-1] == total and layout.offsets[0] == 0,
         "uid_union",
@@ -120,27 +123,28 @@ def _check_coverage(
 
 
 def _expect_content(
-    findings: Findings, output: OutputEntry, layout: Layout, parts: list[PartEntry], checksums: np.ndarray
+    findings: Findings,
+    format: TokenOutput,
+    output: OutputEntry,
+    layout: Layout,
+    parts: list[PartEntry],
+    checksums: np.ndarray,
 ) -> None:
-    named = {name: part for part in parts if (name := balance_name(output, part))}
+    named = {name: part for part in parts if (name := balance_name(format, output, part))}
     for name, part in named.items():
         rows = slice(whole_documents(output, layout))
-        if name == part.file and output.format != "megatron":
+        if name == part.file and not format.uids_beside_parts:
             rows = slice(*np.searchsorted(layout.offsets, [part.offset, part.offset + part.tokens]))
         findings.balances.append((name, -weighted_sum(checksums[rows], layout.uids[rows])))
     if parts and not named:
         findings.notes.append(("token_content", f"not checked in {output.path}, where max_rows cuts documents"))
 
 
-def _check_shards(findings: Findings, output: OutputEntry, longest: int) -> None:
+def _check_shards(findings: Findings, format: TokenOutput, output: OutputEntry, longest: int) -> None:
     for part in output.parts:
         findings.expect(part.tokens > 0, "shards", part.file, "it is empty")
-    if output.format in ("megatron", "nanotron"):
+    if format.arrangement.shards > 1:
         train = output.parts_in("train")
         least, most = (pick(train, key=lambda part: part.tokens) for pick in (min, max))
         gap = most.tokens - least.tokens
         findings.expect(gap <= longest, "shards", most.file, f"it has {gap:,} tokens more than {least.file}")
-    if output.format == "parquet":
-        for part, following in zip(output.parts, output.parts[1:], strict=False):
-            full = part.split != following.split or part.rows == output.as_json()[_ROWS]
-            findings.expect(full, "shards", part.file, f"it does not have {output.as_json()[_ROWS]:,} rows")

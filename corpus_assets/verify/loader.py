@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.loader import TokenLoader
-from corpus_assets.release.folder import own_manifest
+from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.release.layout import LOADER_MANIFEST
 from corpus_assets.release.manifest import (
     Manifest,
     PartEntry,
@@ -21,9 +22,9 @@ _STEPS = 12
 
 def check_loader(folder: Path, manifest: Manifest) -> Findings:
     findings = Findings()
-    for output in manifest.outputs:
-        if output.format == "megatron":
-            file, train = own_manifest(output), output.parts_in("train")
+    for format, output in outputs_of(manifest):
+        if format.indexed_dataset:
+            file, train = Path(output.path, LOADER_MANIFEST).as_posix(), output.parts_in("train")
             with findings.reading("loader", file):
                 for context in _CONTEXTS:
                     _check_context(findings, folder, file, train, context)

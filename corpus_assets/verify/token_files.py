@@ -1,7 +1,5 @@
 """Reads one part's bytes and checks them against the stream of documents that it is to hold."""
 
-import gzip
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +8,9 @@ import numpy as np
 from corpus_assets.kernels.hashes import token_sums
 from corpus_assets.kernels.keys import positions_of
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.outputs import llmc, nanotron
-from corpus_assets.outputs.streams import Layout, header_bytes, read_layout, read_tokens, stream_start
+from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.streams import Layout
+from corpus_assets.release.layout import MANIFEST
 from corpus_assets.release.manifest import (
     FramingIds,
     OutputEntry,
@@ -29,11 +28,11 @@ class TokenRules:
     control_ids: list[int]  # those that may not occur inside a document
 
 
-def balance_name(output: OutputEntry, part: PartEntry) -> str | None:
-    """What a mismatch of content is blamed on: the part, or all of its split where documents run across parts."""
+def balance_name(format: TokenOutput, output: OutputEntry, part: PartEntry) -> str | None:
+    """The unit of `token_content`: the part, its split if documents run across parts, or None if rows were cut."""
     if output.pack and output.pack.splits[part.split].rows_cut:
         return None
-    return f"{output.path} ({part.split})" if output.format == "llmc" or output.pack else part.file
+    return f"{output.path} ({part.split})" if format.splits_documents or output.pack else part.file
 
 
 def weighted_sum(checksums: np.ndarray, uids: np.ndarray) -> int:
@@ -47,52 +46,39 @@ def whole_documents(output: OutputEntry, layout: Layout) -> int:
     return int(np.searchsorted(layout.offsets, len(layout.rows) * output.pack.length, "right")) - 1
 
 
-def check_part(folder: Path, rules: TokenRules, output: OutputEntry, part: PartEntry) -> Findings:
-    findings, file = Findings(), part.file
-    with findings.reading("structure", file.removesuffix(".bin") + ".idx" if output.format == "megatron" else file):
-        layout = read_layout(folder, output, part)
-        with findings.reading("structure", file):
-            _check_envelope(findings, folder / file, output, part, layout)
-            _check_tokens(findings, folder, rules, output, part, layout)
+def check_part(folder: Path, rules: TokenRules, format: TokenOutput, output: OutputEntry, part: PartEntry) -> Findings:
+    findings = Findings()
+    with findings.reading("structure", format.layout_file(part)):
+        layout = format.read_layout(folder, output, format.stream_of(output, part))
+        with findings.reading("structure", part.file):
+            format.check_part(findings, folder, output, part, layout)
+            _check_tokens(findings, folder, rules, format, output, part, layout)
     return findings
 
 
-def _check_envelope(findings: Findings, path: Path, output: OutputEntry, part: PartEntry, layout: Layout) -> None:
-    file, format, tokens = part.file, output.format, part.tokens
-    if format != "parquet":
-        expected, size = header_bytes(output) + tokens * np.dtype(output.dtype).itemsize, path.stat().st_size
-        findings.expect(size == expected, "structure", file, f"it has {size:,} bytes, not {expected:,}")
-    if format == "megatron":
-        described = (len(layout.uids), layout.offsets[-1]) == (part.rows, tokens)
-        findings.expect(described, "structure", file, "its index does not hold the manifest's documents and tokens")
-    if format == "llmc":
-        with path.open("rb") as stream:
-            sound = stream.read(llmc.HEADER_BYTES) == llmc.header(output.dtype, tokens)
-        findings.expect(sound, "structure", file, "its header is wrong")
-    if format == "nanotron":
-        first = np.searchsorted(layout.offsets, part.offset)
-        index = nanotron.index_bytes(layout.offsets[first : first + part.rows + 1] - part.offset)
-        findings.expect(Path(f"{path}.index").read_bytes() == index, "structure", f"{file}.index", "its ends are wrong")
-        metadata = Path(f"{path}.metadata").read_bytes()
-        sound = metadata == nanotron.metadata_bytes(metadata.decode().rpartition("|")[0], output.dtype, tokens)
-        findings.expect(sound, "structure", f"{file}.metadata", "its token size or count is wrong")
-
-
-def check_gzip(folder: Path, file: str, checksum: str | None) -> Findings:
+def check_output(folder: Path, format: TokenOutput, output: OutputEntry, checksums: dict[str, str]) -> Findings:
+    """The format's checks of the output as a whole."""
     findings = Findings()
-    with findings.reading("structure", f"{file}.gz"), gzip.open(folder / f"{file}.gz") as unpacked:
-        same = hashlib.file_digest(unpacked, "sha256").hexdigest() == checksum  # type: ignore[arg-type]
-        findings.expect(same, "structure", f"{file}.gz", f"it does not unpack to {file}")
+    agrees = (output.format, output.path, output.model_extra) == (format.format, format.folder, format.manifest_keys())
+    findings.expect(agrees, "structure", MANIFEST, f"its {output.format} output does not agree with its settings")
+    with findings.reading("structure", output.path or MANIFEST):
+        format.check_output(findings, folder, output, checksums)
     return findings
 
 
 def _check_tokens(
-    findings: Findings, folder: Path, rules: TokenRules, output: OutputEntry, part: PartEntry, layout: Layout
+    findings: Findings,
+    folder: Path,
+    rules: TokenRules,
+    format: TokenOutput,
+    output: OutputEntry,
+    part: PartEntry,
+    layout: Layout,
 ) -> None:
     file = part.file
-    at = start = stream_start(output, part)
+    at = start = format.stream_start(part)
     rows = balance = 0
-    for tokens, lengths in read_tokens(folder, output, part):
+    for tokens, lengths in format.read_part(folder / file, output.dtype):
         inside = int(tokens.min()) >= 0 and int(tokens.max()) <= rules.largest_id
         findings.expect(inside, "id_range", file, f"it has ids outside 0 to {rules.largest_id:,}")
         if at < 0:
@@ -113,9 +99,9 @@ def _check_tokens(
                 findings, file, rules, tokens, starts, size, layout, whole_documents(output, layout)
             )
         at, rows = at + len(tokens), rows + (0 if lengths is None else len(lengths))
-    complete = at - start == part.tokens and (output.format != "parquet" or rows == part.rows)
+    complete = at - start == part.tokens and (not format.marks_rows or rows == part.rows)
     findings.expect(complete, "structure", file, "it does not hold the manifest's number of rows and tokens")
-    if name := balance_name(output, part):
+    if name := balance_name(format, output, part):
         findings.balances.append((name, balance))
 
 

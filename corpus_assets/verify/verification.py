@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.kernels.batches import batched_by_weight
+from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.release import layout as release
 from corpus_assets.release.manifest import (
     Manifest,
@@ -16,9 +17,8 @@ from corpus_assets.runtime.runner import Runner, Task, call
 from corpus_assets.verify.checks import CHECKS
 from corpus_assets.verify.contents import check_contents
 from corpus_assets.verify.loader import check_loader
-from corpus_assets.verify.own_manifests import check_own_manifests
 from corpus_assets.verify.tables import check_tables
-from corpus_assets.verify.token_files import TokenRules, check_gzip, check_part
+from corpus_assets.verify.token_files import TokenRules, check_output, check_part
 
 _HASHED_BYTES_PER_TASK = 32_000_000
 _FAILURES_SHOWN = 10
@@ -70,13 +70,13 @@ def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str]) 
                 raise CorpusError(f"the path {name} leads out of the release")
     barred = manifest.tokenizer.control_ids if manifest.tokenizer and manifest.all_encoded_here else []
     rules = TokenRules(manifest.framing, manifest.largest_id, barred)
-    zipped = [part.file for output in manifest.outputs if getattr(output, "gzip", False) for part in output.parts]
-    tasks: list[Task] = [(check_gzip, folder, file, checksums.get(file)) for file in zipped]
+    outputs = outputs_of(manifest)
+    tasks: list[Task] = [(check_output, folder, format, output, checksums) for format, output in outputs]
     tasks += [(check_contents, folder, manifest), (check_tables, folder, manifest)]
-    for output in manifest.outputs:
+    for format, output in outputs:
         brief = output.model_copy(update={"parts": []})  # so that a task does not carry every other part
-        tasks += [(check_part, folder, rules, brief, part) for part in output.parts]
-    return [*tasks, (check_own_manifests, folder, manifest, checksums), (check_loader, folder, manifest)]
+        tasks += [(check_part, folder, rules, format, brief, part) for part in output.parts]
+    return [*tasks, (check_loader, folder, manifest)]
 
 
 def _check_sums(folder: Path, checksums: dict[str, str]) -> Findings:

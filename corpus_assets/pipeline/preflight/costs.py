@@ -47,9 +47,8 @@ def costs_of(build: Build, sample: Sample) -> Costs:
 
     per_token, sorted_copies = 0.0, 0
     for output in recipe.outputs:
-        stored = _COMPRESSED_PER_TOKEN if output.format == "parquet" else np.dtype(output.dtype_for(largest)).itemsize
-        per_token += stored + _COMPRESSED_PER_TOKEN * output.gzip
-        sorted_copies += 2 if output.pack else 1
+        per_token += output.bytes_per_token(np.dtype(output.dtype_for(largest)).itemsize, _COMPRESSED_PER_TOKEN)
+        sorted_copies += 2 if output.arrangement.pack else 1
 
     return Costs(
         tokens=tokens,

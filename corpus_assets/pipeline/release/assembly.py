@@ -16,7 +16,7 @@ from corpus_assets.provenance.document_facts import DocumentFacts
 from corpus_assets.provenance.document_tables import write_documents, write_removed
 from corpus_assets.provenance.examples import example_pairs
 from corpus_assets.provenance.family_tables import write_families, write_heldouts
-from corpus_assets.provenance.outputs import write_order, write_own_manifest
+from corpus_assets.provenance.outputs import write_order
 from corpus_assets.provenance.report import render_report
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import checksum_lines, json_bytes
@@ -53,8 +53,8 @@ def assemble(
 
     manifest = manifest_of(build, outputs, identity, counts)
     _write_provenance(build, outputs, folder, manifest)
-    for output in manifest.outputs:
-        write_own_manifest(folder, output, manifest, checksums)
+    for output, entry in zip(outputs, manifest.outputs, strict=True):
+        output.settings.write_own_manifest(folder, entry, manifest, checksums)
     (folder / release.MANIFEST).write_bytes(json_bytes(manifest.as_json()))
     (folder / "recipe.yaml").write_bytes(recipe_text(manifest.settings).encode())
     (folder / "README.md").write_bytes(render_card(folder, manifest, build.recipe).encode())
@@ -91,7 +91,8 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     ]
     for output, described in zip(outputs, manifest.outputs, strict=True):
         if described.order:
-            packed = output.settings.pack and packed_entry(build.context, output.order, output.settings.pack)
+            pack = output.settings.arrangement.pack
+            packed = pack and packed_entry(build.context, output.order, pack)
             tasks.append((write_order, folder, described, output.order, packed))
     build.context.run("Writing provenance", call, tasks)
     (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))

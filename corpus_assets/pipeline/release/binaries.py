@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 
-from corpus_assets.outputs.settings import Output
+from corpus_assets.outputs.parts import Part
+from corpus_assets.outputs.protocol import TokenOutput
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.shards.order import Order, order_documents
 from corpus_assets.shards.packed_rows import sort_rows
-from corpus_assets.shards.parts import Part, plan_parts
+from corpus_assets.shards.parts import plan_parts
 from corpus_assets.shards.stream import sort_documents
 from corpus_assets.shards.writer import Writer
 
 
 @dataclass(frozen=True)
 class PlannedOutput:
-    settings: Output
+    settings: TokenOutput
     dtype: str
     order: Order
     parts: list[Part]  # part j belongs to partition j mod `partitions`
@@ -23,7 +24,7 @@ class PlannedOutput:
 def plan_outputs(build: Build) -> list[PlannedOutput]:
     planned = []
     for output in build.recipe.outputs:
-        order = order_documents(build.context, build.tokenized, build.selection, output)
+        order = order_documents(build.context, build.tokenized, build.selection, output.arrangement)
         dtype = output.dtype_for(build.tokenized.largest_id)
         planned.append(PlannedOutput(output, dtype, order, plan_parts(build.recipe.name, output, order)))
     return planned
@@ -37,10 +38,10 @@ def write_parts(build: Build, outputs: list[PlannedOutput], staging: StagedRelea
         ]
         if due:
             stream = sort_documents(context, data, build.selection, output.order)
-            if pack := output.settings.pack:
+            if pack := output.settings.arrangement.pack:
                 stream = sort_rows(context, data, output.order, stream, pack)
             hub_name = build.inputs.ingredients["tokenizer"]
-            name = output.settings.tokenizer_name or (hub_name if isinstance(hub_name, str) else "tokenizer")
+            name = hub_name if isinstance(hub_name, str) else "tokenizer"
             writer = Writer(
                 staging.release, output.settings, output.dtype, stream, data.framing.eos, name, context.workers.count
             )

@@ -4,6 +4,8 @@ from collections import Counter
 
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.dedup.substring import bytes_cut
+from corpus_assets.outputs.protocol import Output
+from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.release.binaries import PlannedOutput
@@ -109,19 +111,16 @@ def _frozen_files(continuation: Continuation, manifest: Manifest) -> dict[str, s
     previous = continuation.previous
     if not previous or not continuation.heldouts:
         return {}
-
-    def setup(settings: Json) -> list[Json]:
-        return [
-            {key: value for key, value in output.items() if key not in ("shards", "gzip")}
-            for output in settings["outputs"]
-        ]
-
-    before = list(zip(setup(previous.manifest.settings), previous.manifest.outputs, strict=True))
-    now = [(own, output.dtype) for own, output in zip(setup(manifest.settings), manifest.outputs, strict=True)]
-    if any(own == old and dtype != output.dtype for own, dtype in now for old, output in before):
+    before = [(_setup(previous.manifest, format), format, entry) for format, entry in outputs_of(previous.manifest)]
+    now = [(_setup(manifest, format), entry.dtype) for format, entry in outputs_of(manifest)]
+    if any(own == old and dtype != entry.dtype for own, dtype in now for old, _, entry in before):
         raise edit_refused("outputs (the dtype that the new ids need; naming it in the recipe accepts that)", previous)
-    # Parquet's own bytes depend on the version of its writer, and llm.c's files are named after the recipe.
-    skipped = ["parquet", *["llmc"] * (previous.manifest.name != manifest.name)]
-    same = [output for own, output in before if (own, output.dtype) in now and output.format not in skipped]
+    renamed = previous.manifest.name != manifest.name
+    same = [entry for own, format, entry in before if (own, entry.dtype) in now and format.repeats_heldouts(renamed)]
     checksums = release.read_checksums(previous.folder)
-    return {part.file: checksums[part.file] for output in same for part in output.parts if part.split != "train"}
+    return {part.file: checksums[part.file] for entry in same for part in entry.parts if part.split != "train"}
+
+
+def _setup(manifest: Manifest, output: Output) -> tuple[Json, int]:
+    """What shaped the output's heldout files in that release: its settings, and its format's version."""
+    return output.heldout_settings(), manifest.ingredients.get("output_versions", {}).get(output.format, 1)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from corpus_assets.outputs.parts import Part
 from corpus_assets.runtime.files import flush_to_disk, read_sealed, stamp, write_sealed
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.shards.parts import Part
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""One module per output format. A module's name is the format's name in recipes."""

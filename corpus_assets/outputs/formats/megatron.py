@@ -1,0 +1,156 @@
+"""The output format `megatron`: Megatron's indexed dataset."""
+
+import json
+import struct
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from corpus_assets.outputs.parts import Content, Group, Part
+from corpus_assets.outputs.protocol import TokenOutput, own_manifest_head, write_blocks
+from corpus_assets.outputs.settings import Arrangement, Shards
+from corpus_assets.outputs.streams import Layout, TokenStream
+from corpus_assets.release.layout import LOADER_MANIFEST, Json, json_bytes
+from corpus_assets.release.manifest import Manifest, OutputEntry, PartEntry
+from corpus_assets.release.verification import Findings
+from corpus_assets.runtime.files import replacing
+from corpus_assets.runtime.npy import mapped
+
+_HEADER = struct.Struct("<9sQBQQ")
+_MAGIC = b"MMIDIDX\0\0"
+_DTYPES = {1: "u1", 2: "i1", 3: "<i2", 4: "<i4", 5: "<i8", 8: "<u2"}
+
+_CARD = """\
+Each prefix has a `.bin`, an `.idx`, and an `.ids.npy` with one uid per document. `corpus trainer-config .` prints the
+settings for Megatron-LM and NeMo AutoModel.
+
+```python
+from megatron.core.datasets.indexed_dataset import IndexedDataset
+from corpus_assets.loader import TokenLoader
+
+documents = IndexedDataset("{{ first[:-4] | safe }}")
+samples = TokenLoader("{{ (first.rpartition('/')[0] ~ '/manifest.json') | safe }}", context_length=4096, \
+rank=0, world_size=1)
+```
+"""
+
+
+class Megatron(TokenOutput):
+    """A .bin, an .idx and an .ids.npy for each of `shards` train shards, and for each source's heldouts."""
+
+    version = 1
+    card = _CARD
+    dtypes = ("uint16", "int32")
+    uids_beside_parts = True
+    indexed_dataset = True
+    source_format = "megatron"
+    source_rank = 1
+
+    shards: Shards = 1
+
+    @property
+    def folder(self) -> str:
+        return self.path or ""
+
+    @property
+    def arrangement(self) -> Arrangement:
+        return Arrangement(shards=self.shards, by_source=True)
+
+    def heldout_settings(self) -> Json:
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"shards"})
+
+    def plan(self, name: str, group: Group, number: int, offsets: np.ndarray) -> Iterator[Part]:
+        yield group.as_part(f"{group.split}/{group.stem(number, self.shards)}.bin")
+
+    def write(self, file: Path, part: Part, content: Content) -> list[Path]:
+        write_blocks(file, content.tokens(part.start, part.stop))
+        index, uids = file.with_suffix(".idx"), file.with_suffix(".ids.npy")
+        write_blocks(index, [index_bytes(np.diff(content.offsets(part)), np.dtype(content.dtype))])
+        with replacing(uids) as temporary, temporary.open("wb") as stream:
+            np.save(stream, content.uids(part))
+        return [index, uids]
+
+    def write_own_manifest(
+        self, folder: Path, entry: OutputEntry, manifest: Manifest, checksums: dict[str, str]
+    ) -> None:
+        shards = [
+            {
+                "prefix": Path(part.file).stem,
+                "documents": part.rows,
+                "tokens": part.tokens,
+                "sha256": checksums[part.file],
+            }
+            for part in entry.parts_in("train")
+        ]
+        described = own_manifest_head(entry, manifest) | {"shards": shards}
+        (folder / entry.path / LOADER_MANIFEST).write_bytes(json_bytes(described))
+
+    def stream_start(self, part: PartEntry) -> int:
+        return 0
+
+    def streams(self, entry: OutputEntry, splits: Iterable[str]) -> list[TokenStream]:
+        """Each part is a stream of its own."""
+        return [self.stream_of(entry, part) for split in splits for part in entry.parts_in(split)]
+
+    def stream_of(self, entry: OutputEntry, part: PartEntry) -> TokenStream:
+        return TokenStream(part.file.removesuffix(".bin") + ".ids.npy", part.split, [part], part.source)
+
+    def layout_file(self, part: PartEntry) -> str:
+        return part.file.removesuffix(".bin") + ".idx"
+
+    def read_layout(self, folder: Path, entry: OutputEntry, stream: TokenStream) -> Layout:
+        index = parse_index(np.memmap(folder / self.layout_file(stream.parts[0]), np.uint8, "r"))
+        if index.dtype != entry.dtype or not np.array_equal(index.documents, np.arange(len(index.offsets))):
+            raise ValueError(f"the index is not of {entry.dtype} with one sequence per document")
+        return Layout(mapped(folder / stream.uid_file), index.offsets)
+
+    def check_part(self, findings: Findings, folder: Path, entry: OutputEntry, part: PartEntry, layout: Layout) -> None:
+        super().check_part(findings, folder, entry, part, layout)
+        agrees = (len(layout.uids), layout.offsets[-1]) == (part.rows, part.tokens)
+        findings.expect(agrees, "structure", part.file, "its index does not hold the manifest's documents and tokens")
+
+    def check_output(self, findings: Findings, folder: Path, entry: OutputEntry, checksums: dict[str, str]) -> None:
+        file = Path(entry.path, LOADER_MANIFEST).as_posix()
+        with findings.reading("structure", file):
+            described = json.loads((folder / file).read_bytes())
+            stated = [(shard["prefix"], shard["tokens"], shard["sha256"]) for shard in described["shards"]]
+            found = [(Path(part.file).stem, part.tokens, checksums.get(part.file)) for part in entry.parts_in("train")]
+            agrees = described["dtype"] == entry.dtype and stated == found
+            findings.expect(agrees, "structure", file, "it does not describe the token files beside it")
+
+
+class Index(NamedTuple):
+    dtype: np.dtype
+    offsets: np.ndarray  # of the sequences, in tokens, with the end last
+    documents: np.ndarray  # the sequence at which each document starts, with the end last
+
+
+def index_bytes(lengths: np.ndarray, dtype: np.dtype) -> bytes:
+    """The .idx file for one sequence per document."""
+    code = next(code for code, name in _DTYPES.items() if np.dtype(name) == dtype)
+    starts = (np.cumsum(lengths, dtype="<i8") - lengths) * dtype.itemsize
+    arrays = [lengths.astype("<i4"), starts.astype("<i8"), np.arange(len(lengths) + 1, dtype="<i8")]
+    return _HEADER.pack(_MAGIC, 1, code, len(lengths), len(lengths) + 1) + b"".join(a.tobytes() for a in arrays)
+
+
+def parse_index(data: Any) -> Index:
+    """Checks all of the index's arithmetic, which Megatron's own readers do not. Raises ValueError."""
+    if len(data) < _HEADER.size:
+        raise ValueError("the index is shorter than its header")
+    magic, version, code, count, boundaries = _HEADER.unpack_from(data)
+    if magic != _MAGIC or version != 1 or code not in _DTYPES:
+        raise ValueError("the header is not that of a version 1 Megatron index of integers")
+    if len(data) != _HEADER.size + 12 * count + 8 * boundaries:
+        raise ValueError(f"the index has {len(data):,} bytes, which does not fit its {count:,} sequences")
+    dtype = np.dtype(_DTYPES[code])
+    lengths = np.frombuffer(data, "<i4", count, _HEADER.size)
+    starts = np.frombuffer(data, "<i8", count, _HEADER.size + 4 * count)
+    documents = np.frombuffer(data, "<i8", boundaries, _HEADER.size + 12 * count)
+    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
+    if (lengths < 0).any() or not np.array_equal(starts, offsets[:-1] * dtype.itemsize):
+        raise ValueError("the byte offsets do not follow from the lengths")
+    if not boundaries or documents[0] != 0 or documents[-1] != count or (np.diff(documents) < 0).any():
+        raise ValueError("the document boundaries do not rise from 0 to the number of sequences")
+    return Index(dtype, offsets, documents)

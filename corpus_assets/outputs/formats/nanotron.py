@@ -1,0 +1,68 @@
+"""The output format `nanotron`: the .ds files that datatrove and nanotron read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.outputs.parts import Content, Group, Part
+from corpus_assets.outputs.protocol import TokenOutput, write_blocks
+from corpus_assets.outputs.settings import Arrangement, Shards
+from corpus_assets.outputs.streams import Layout
+from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import OutputEntry, PartEntry
+from corpus_assets.release.verification import Findings
+from corpus_assets.settings import Text
+
+
+class Nanotron(TokenOutput):
+    """A .ds, a .ds.index and a .ds.metadata for each of `shards` train shards, and for each heldout split."""
+
+    version = 1
+    card = (
+        "Give nanotron, or datatrove's `DatatroveFolderDataset`, the folder `{{ first.rpartition('/')[0] | safe }}`.\n"
+    )
+    dtypes = ("uint16", "uint32")
+    source_format = "flat"
+    source_rank = 4
+
+    shards: Shards = 1
+    tokenizer_name: Text | None = None  # for the metadata; by default the tokenizer's name on the Hub
+
+    @property
+    def arrangement(self) -> Arrangement:
+        return Arrangement(shards=self.shards)
+
+    def heldout_settings(self) -> Json:
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"shards"})
+
+    def plan(self, name: str, group: Group, number: int, offsets: np.ndarray) -> Iterator[Part]:
+        yield group.as_part(f"{group.split}/{group.stem(number, self.shards)}.ds")
+
+    def write(self, file: Path, part: Part, content: Content) -> list[Path]:
+        write_blocks(file, content.tokens(part.start, part.stop))
+        metadata = _metadata(self.tokenizer_name or content.tokenizer_name, content.dtype, part.tokens)
+        return [
+            write_blocks(file.with_suffix(".ds.index"), [_index(content.offsets(part))]),
+            write_blocks(file.with_suffix(".ds.metadata"), [metadata]),
+        ]
+
+    def check_part(self, findings: Findings, folder: Path, entry: OutputEntry, part: PartEntry, layout: Layout) -> None:
+        super().check_part(findings, folder, entry, part, layout)
+        first = np.searchsorted(layout.offsets, part.offset)
+        file, expected = f"{part.file}.index", _index(layout.offsets[first : first + part.rows + 1] - part.offset)
+        findings.expect((folder / file).read_bytes() == expected, "structure", file, "its ends are wrong")
+        file = f"{part.file}.metadata"
+        metadata = (folder / file).read_bytes()
+        expected = _metadata(metadata.decode().rpartition("|")[0], entry.dtype, part.tokens)
+        findings.expect(metadata == expected, "structure", file, "its token size or count is wrong")
+
+
+def _index(offsets: np.ndarray) -> bytes:
+    return offsets[1:].astype("<u8").tobytes()
+
+
+def _metadata(tokenizer: str, dtype: str, tokens: int) -> bytes:
+    power = min((len(str(tokens)) - 1) // 3, 4)
+    short = f"{tokens / 1000**power:.2f} {['', 'k', 'M', 'G', 'T'][power]}T"
+    return f"{tokenizer}|{np.dtype(dtype).itemsize}\n{tokens}\n{short}".encode()

@@ -1,0 +1,86 @@
+"""A recipe's `outputs`: from how each is spelled to its format, and from a manifest to the formats of its outputs."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, PlainSerializer, PlainValidator
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.settings import Pack
+from corpus_assets.plugins import Registry
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.manifest import Manifest, OutputEntry
+from corpus_assets.settings import Count, Section, Text, mistake_at
+
+FORMATS = Registry(TokenOutput, "format", f"{__package__}.formats")
+
+
+class _SharedKeys(Section):
+    """Recipes may give any of these keys to a format that does not have it, as long as it is at this default."""
+
+    shards: Count = 1
+    shuffle: bool | None = None
+    rows_per_shard: Count = 250_000
+    pack: Pack | None = None
+    gzip: bool = False
+    tokens_per_shard: Count = 100_000_000
+    tokenizer_name: Text | None = None
+
+
+def parse_output(spelled: Any) -> TokenOutput:
+    """Takes `{format: name, ...}` with that format's own keys. Raises ValueError."""
+    if not isinstance(spelled, dict):
+        raise ValueError("this must be a mapping, such as {format: parquet}")
+    if "format" not in spelled:
+        raise mistake_at("format", f"this key is required; the formats are {', '.join(FORMATS.names)}")
+    try:
+        format = FORMATS[str(spelled["format"])]
+    except ValueError as error:
+        raise mistake_at("format", str(error)) from None
+    foreign = {
+        key: spelled[key] for key in _SharedKeys.model_fields if key in spelled and key not in format.model_fields
+    }
+    if stray := sorted(_SharedKeys.model_validate(foreign).model_dump(exclude_defaults=True)):
+        raise ValueError(f"{stray[0]} does not apply to format {spelled['format']}; remove it")
+    return format.model_validate({key: value for key, value in spelled.items() if key not in foreign})
+
+
+def spell_output(output: TokenOutput) -> Any:
+    """What `parse_output` takes, without the settings that are at their defaults."""
+    return output.model_dump(mode="json", exclude_defaults=True)
+
+
+def outputs_of(manifest: Manifest) -> list[tuple[TokenOutput, OutputEntry]]:
+    """Each output of a release: its format with the settings that it was built with, and its entry."""
+    try:
+        formats = [parse_output(spelled) for spelled in manifest.settings["outputs"]]
+        return list(zip(formats, manifest.outputs, strict=True))
+    except (ValueError, KeyError, TypeError):
+        raise CorpusError(
+            f"release {manifest.id}: its manifest's outputs are damaged, or have a format or key that is unknown here "
+            f"(the formats are {', '.join(FORMATS.names)}); copy it again, or upgrade corpus-assets"
+        ) from None
+
+
+def indexed_output(release: ReleaseFolder) -> OutputEntry:
+    """The first output that Megatron-LM and NeMo can read. Raises CorpusError if there is none."""
+    for format, entry in outputs_of(release.manifest):
+        if format.indexed_dataset:
+            return entry
+    raise _none_of(release, [name for name in FORMATS.names if FORMATS[name].indexed_dataset])
+
+
+def source_output(release: ReleaseFolder) -> tuple[str, OutputEntry]:
+    """The output to read when the release is a source, after its input format. Raises CorpusError if there is none."""
+    for format, entry in sorted(outputs_of(release.manifest), key=lambda pair: pair[0].source_rank):
+        if format.source_format:
+            return format.source_format, entry
+    raise _none_of(release, [name for name in FORMATS.names if FORMATS[name].source_format])
+
+
+def _none_of(release: ReleaseFolder, names: list[str]) -> CorpusError:
+    return CorpusError(f"{release.folder} has no {' or '.join(names)} output; add one to the recipe's outputs")
+
+
+SpelledOutput = Annotated[TokenOutput, PlainValidator(parse_output), PlainSerializer(spell_output)]
+Outputs = Annotated[tuple[SpelledOutput, ...], Field(min_length=1)]
