@@ -30,7 +30,7 @@ def plan(project):
 
 def drafted(project, *paths):
     with chdir(project.folder):
-        project.file.write_text(draft_recipe(list(paths), "utf-8", project.folder))
+        project.file.write_text(draft_recipe(list(paths), project.folder).text)
     assert plan(project).costs.tokens > 0
     return yaml.safe_load(project.file.read_text()), project.run()
 

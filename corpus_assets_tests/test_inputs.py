@@ -162,7 +162,7 @@ DAMAGED |= {
     "really-plain.jsonl.gz": JSONL,
     "really-plain.jsonl.zst": JSONL,
     "really-csv.jsonl": delimited(),
-    "unknown.xyz": JSONL,
+    "unknown.xyz": delimited(),
 }
 
 
@@ -269,8 +269,8 @@ def test_one_file_without_the_group_field_is_pointed_out(project):
     project.write("a/2.jsonl", [{"text": "two", "URL": "a.example"}])
     assert "a/2.jsonl has the field 'url'" in project.source(group={"host": "url"}).build().manifest["warnings"][0]
     project.write("a/3.parquet", parquet())
-    with pytest.raises(CorpusError, match="a/3.parquet: no record has the field 'url'"):
-        project.build()
+    built = project.build()
+    assert len(built.kept) == 2 + len(TEXTS) and "a/3.parquet has the field 'url'" in built.manifest["warnings"][1]
 
 
 def test_quotes_that_would_swallow_rows_of_a_tsv_are_asked_about(project):

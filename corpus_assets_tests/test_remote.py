@@ -161,7 +161,7 @@ def test_reads_are_retried_a_bounded_number_of_times(project, monkeypatch, failu
             self.do_HEAD(503 if "Range" in self.headers and len(reads) <= failures else 200)
             self.wfile.write(data)
 
-    monkeypatch.setattr("corpus_assets.ingest.remote.FIRST_PAUSE", 0)
+    monkeypatch.setattr("corpus_assets.readers.retries.FIRST_PAUSE", 0)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Flaky) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         project.source(files=f"http://127.0.0.1:{server.server_port}/a.jsonl")

@@ -11,8 +11,8 @@ from corpus_assets.cleaning.cleaned_text import COLUMNS, DETAILS, GROUP_NAMES, C
 from corpus_assets.cleaning.groups import Label, group_keys
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.cleaning.steps import Batch, Step, open_steps
-from corpus_assets.ingest.documents import Documents, Tally, group_field, read_documents
-from corpus_assets.ingest.file_access import reading
+from corpus_assets.ingest.documents import Documents, ReadSummary, group_field, read_documents
+from corpus_assets.ingest.file_access import with_retries
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.kernels.hashes import digests
 from corpus_assets.kernels.lexer import squeeze
@@ -36,23 +36,23 @@ def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits:
     """Writes `entry`, and the result of each step that has none yet."""
 
     def clean() -> None:
-        tally, edits = Tally(), Counter[str]()
+        summary, edits = ReadSummary(), Counter[str]()
         count = size = 0
         with entry.create() as draft, open_steps(steps) as run_steps:
-            for documents in read_documents(piece, limits.largest_id, batch_bytes, tally):
+            for documents in read_documents(piece, limits.largest_id, batch_bytes, summary):
                 edits += _store_documents(draft, documents, count, piece.source, run_steps, limits.eos)
                 _store_labels(draft, documents, piece.source)
                 count, size = count + len(documents.payload), size + documents.payload.values.nbytes
             draft.info = CleanedInfo(
                 count=count,
                 bytes=size,
-                records=tally.records,
+                records=summary.records,
                 edits=edits,
-                found=sorted(tally.found),
-                available=list(tally.available),
+                found=sorted(summary.found),
+                available=list(summary.available),
             )
 
-    reading(piece.spans[0].file, piece.source, clean)
+    with_retries(piece.spans[0].file, piece.source, clean)
 
 
 def _store_documents(
@@ -62,6 +62,8 @@ def _store_documents(
     count, unreadable = len(documents.payload), list(documents.problems)
     batch = Batch(first, pa.nulls(count), documents.columns, np.zeros(count, np.uint8), np.full(count, None, object))
     batch.reasons[unreadable], batch.details[unreadable] = Reason.UNREADABLE, list(documents.problems.values())
+    skipped = list(documents.skipped)
+    batch.reasons[skipped], batch.details[skipped] = Reason.SKIPPED, list(documents.skipped.values())
     batch.edits["unpaired_surrogates"] = documents.repaired
     payload = documents.payload.emptied(batch.reasons != Reason.KEPT)
     draft.append(content=digests(payload)[:, 0])
@@ -73,7 +75,7 @@ def _store_documents(
         run_steps(batch)
         payload = Ragged.from_strings(batch.texts)
         normalized, characters = squeeze(payload)
-    blank = (characters == 0) & (batch.reasons != Reason.UNREADABLE)
+    blank = (characters == 0) & ~np.isin(batch.reasons, [Reason.UNREADABLE, Reason.SKIPPED])
     batch.reasons[blank], batch.details[blank] = Reason.EMPTY, None
     draft.append_rows(payload.emptied(batch.reasons != Reason.KEPT))
     draft.append(reason=batch.reasons, text_digest=digests(normalized), text_chars=characters)

@@ -14,7 +14,8 @@ class Reason(IntEnum):
     KEPT = 0
     UNREADABLE = 1
     EMPTY = 2
-    STEP = 3  # and up: the reasons of the recipe's steps
+    SKIPPED = 3  # a sound record that is no document, such as a picture or a crawl's request
+    STEP = 4  # and up: the reasons of the recipe's steps
     CONTAMINATED = 245
     HELDOUT_RELATIVE = 247
     EXACT_DUPLICATE = 248

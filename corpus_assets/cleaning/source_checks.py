@@ -1,42 +1,60 @@
-"""Stops the build if a source has too many unreadable records, or lacks a field that the recipe names."""
+"""Stops the build if a source has too many unreadable records, or lacks a field that the recipe names.
+
+It also warns of skipped records, and of text that looks misread.
+"""
+
+from collections import Counter
 
 import numpy as np
 
 from corpus_assets.cleaning.corpus import Block, Corpus
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.errors import CorpusError
+from corpus_assets.ingest.misreads import misread_warning
 from corpus_assets.ingest.source_files import ListedSource
+from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.readers.fields import missing_field
 
+_SAMPLED_DOCUMENTS = 100
+_SAMPLED_BYTES = 4000
+_NAMED_CAUSES = 5
 
-def unreadable_in(block: Block) -> int:
-    return int((block.text.reason == Reason.UNREADABLE).sum())
+
+def count_of(block: Block, reason: Reason) -> int:
+    return int((block.text.reason == reason).sum())
 
 
-def first_problem(block: Block) -> str:
-    """Where the block's first unreadable record is within its span, and why."""
+def first_with(block: Block, reason: Reason) -> str:
+    """Where the block's first record with this reason is, within its span, and why it has it."""
     assert block.piece
-    row = int((block.text.reason == Reason.UNREADABLE).argmax())
-    problem = block.text.details(np.array([row]))[0]
+    row = int((block.text.reason == reason).argmax())
+    detail = block.text.details(np.array([row]))[0]
     ends = np.cumsum(block.text.info.records)
     number = int(np.searchsorted(ends, row, "right"))
     span = block.piece.spans[number]
     row -= int(ends[number - 1]) if number else 0
-    place = f"row {row}" + (f" after byte {span.start:,}" if span.start else "")
-    return f"{span.file.name}, {place}: {problem}"
+    place = f"row {row}" + (f" after byte {span.start:,}" if span.start and span.number else "")
+    return f"{span.file.name}, {place}: {detail}"
 
 
 def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
     """Raises if the source cannot be used, and gives its warnings."""
     settings = source.settings
     blocks = corpus.blocks_of(source.code)
-    count = sum(block.count for block in blocks)
-    if not count:
+    if not blocks:
         return [f"source {settings.name} has no records"]
     warnings = []
-    if unreadable := sum(map(unreadable_in, blocks)):
-        example = first_problem(next(block for block in blocks if unreadable_in(block)))
+    count = sum(block.count for block in blocks)
+    if skipped := sum(count_of(block, Reason.SKIPPED) for block in blocks):
+        summary = f"source {settings.name}: {skipped:,} of {count:,} records are no documents ({_causes(blocks)})"
+        example = _first_among(blocks, Reason.SKIPPED)
+        if skipped == count:
+            raise CorpusError(f"{summary}. The first is {example}. Correct files, or set format or encoding")
+        warnings.append(f"{summary}, and are listed in provenance/removed.parquet as skipped. The first is {example}")
+        count -= skipped
+    if unreadable := sum(count_of(block, Reason.UNREADABLE) for block in blocks):
         summary = f"source {settings.name}: {unreadable:,} of {count:,} records are unreadable"
+        example = _first_among(blocks, Reason.UNREADABLE)
         if unreadable > settings.max_unreadable * count:
             raise CorpusError(
                 f"{summary}, over its max_unreadable ({settings.max_unreadable:.2%}). The first is {example}. "
@@ -45,9 +63,49 @@ def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
         warnings.append(f"{summary}, and are listed in provenance/removed.parquet. The first is {example}")
     found = {field for block in blocks for field in block.text.info.found}
     if missing := [field for field in settings.fields if field not in found]:
-        raise missing_field(f"source {settings.name}", missing[0], blocks[0].text.info.available)
+        available = next((block.text.info.available for block in blocks if block.text.info.available), [])
+        raise missing_field(f"source {settings.name}", missing[0], available)
     for field in settings.fields[1:]:
-        lacking = [block.piece.spans[0] for block in blocks if block.piece and field not in block.text.info.found]
-        files = sorted({span.file.name for span in lacking if span.whole})
-        warnings += [f"source {settings.name}: no record of {name} has the field {field!r}" for name in files[:3]]
-    return warnings
+        warnings += [
+            f"source {settings.name}: no record of {name} has the field {field!r}"
+            for name in _files_without(field, blocks)[:3]
+        ]
+    return warnings + misread_warnings(source, corpus)
+
+
+def _first_among(blocks: list[Block], reason: Reason) -> str:
+    return first_with(next(block for block in blocks if count_of(block, reason)), reason)
+
+
+def _causes(blocks: list[Block]) -> str:
+    """The commonest causes of skipping, each with its count."""
+    causes = Counter[str]()
+    for block in blocks:
+        causes.update(block.text.details(np.flatnonzero(block.text.reason == Reason.SKIPPED)))
+    ranked = sorted(causes.items(), key=lambda item: (-item[1], item[0]))
+    return "; ".join(f"{count:,} as {cause}" for cause, count in ranked[:_NAMED_CAUSES])
+
+
+def _files_without(field: str, blocks: list[Block]) -> list[str]:
+    has_it: dict[str, bool] = {}
+    for block in blocks:
+        if block.piece and block.text.info.found:
+            name = block.piece.spans[0].file.name
+            has_it[name] = has_it.get(name, False) or field in block.text.info.found
+    return sorted(name for name in has_it if not has_it[name])
+
+
+def misread_warnings(source: ListedSource, corpus: Corpus) -> list[str]:
+    """Judges evenly spaced documents as cleaned, so a step that extracts their text ends the warning."""
+    if source.settings.pretokenized:
+        return []
+    blocks = corpus.blocks_of(source.code)
+    edges = offsets_from([count_of(block, Reason.KEPT) for block in blocks])
+    chosen = np.unique(np.arange(_SAMPLED_DOCUMENTS) * edges[-1] // _SAMPLED_DOCUMENTS)
+    texts = []
+    for block, first, last in zip(blocks, edges, edges[1:], strict=False):
+        if len(own := chosen[(chosen >= first) & (chosen < last)] - first):
+            rows = block.text.take(np.flatnonzero(block.text.reason == Reason.KEPT)[own], _SAMPLED_BYTES)
+            texts += [rows[row].tobytes() for row in range(len(rows))]
+    warning = misread_warning(texts)
+    return [f"source {source.settings.name}: {warning}"] if warning else []

@@ -1,5 +1,6 @@
 """`corpus init`."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -13,15 +14,18 @@ from corpus_assets.errors import CorpusError
 @click.option(
     "--output", "-o", type=options.PATH, help="Save the recipe here, with paths relative to it, instead of printing it."
 )
+@click.option("--format", help="Read every file as this, whatever its name and content suggest.")
 @click.option("--encoding", default="utf-8", show_default=True, help="That of the text files.")
-def init(files: tuple[str, ...], output: Path | None, encoding: str) -> None:
-    """Look at files, folders or URLs, and print a working recipe."""
+def init(files: tuple[str, ...], output: Path | None, format: str | None, encoding: str) -> None:
+    """Look at files, folders or URLs, and print a working recipe with each source's first two documents."""
     from corpus_assets.tools.recipe_draft import draft_recipe
 
     if output and output.exists():
         raise CorpusError(f"{output}: it exists already; choose another name")
-    text = draft_recipe(list(files), encoding, output.parent if output else Path())
+    draft = draft_recipe(list(files), output.parent if output else Path(), encoding, format)
     if output:
-        output.write_text(text, "utf-8")
+        output.write_text(draft.text, "utf-8")
     else:
-        click.echo(text.encode(), nl=False)
+        click.echo(draft.text.encode(), nl=False)
+    if output or not sys.stdout.isatty():  # the recipe has these as comments, but is not being looked at
+        click.echo("\n".join(draft.notes).encode(), err=True)

@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.ingest.file_access import reading, require_unchanged
+from corpus_assets.ingest.file_access import require_unchanged, with_retries
 from corpus_assets.kernels.coverage import GramIndex, index_grams
 from corpus_assets.kernels.lexer import as_sets, lex, shingle
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.readers.fields import as_label, missing_field
-from corpus_assets.readers.files import InputFile, Records, Span
-from corpus_assets.readers.registry import read_records
+from corpus_assets.readers.files import InputFile, Span
+from corpus_assets.readers.protocol import Records
+from corpus_assets.readers.records import read_records
 from corpus_assets.recipe.sources import SCREEN_NEEDS_TEXT, Screen
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
@@ -52,7 +53,7 @@ def build_index(entry: ScreenIndex, screens: ScreenFiles) -> None:
     for number, (screen, files) in enumerate(screens):
         items = usable = 0
         for file in files:
-            found, rows, count = reading(file, screen, partial(_read_items, file, screen))
+            found, rows, count = with_retries(file, screen, partial(_read_items, file, screen))
             sets += found
             origins.append(np.stack([np.full(len(rows), file_number), rows], axis=1))
             thresholds.append(np.full(len(rows), screen.threshold))

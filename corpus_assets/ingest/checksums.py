@@ -7,7 +7,7 @@ from pathlib import Path
 
 from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
-from corpus_assets.ingest.file_access import reading, require_unchanged
+from corpus_assets.ingest.file_access import require_unchanged, with_retries
 from corpus_assets.kernels.batches import batched_by_weight
 from corpus_assets.readers.files import InputFile, open_raw
 from corpus_assets.readers.settings import Files
@@ -23,9 +23,9 @@ Wanted = tuple[InputFile, Files]
 def checksum_of(file: InputFile, settings: Files) -> str:
     def compute() -> str:
         try:
-            with open_raw(file, settings) as stream:
+            with open_raw(file, settings.storage_options) as stream:
                 digest = hashlib.sha256()
-                while block := stream.read(1 << 20):
+                while block := stream.read(8 << 20):
                     digest.update(block)
         except (FileNotFoundError, PermissionError) as error:
             raise CorpusError(
@@ -34,7 +34,7 @@ def checksum_of(file: InputFile, settings: Files) -> str:
         require_unchanged(file, settings)
         return f"sha256:{digest.hexdigest()}"
 
-    return file.server_checksum or reading(file, settings, compute)
+    return file.server_checksum or with_retries(file, settings, compute)
 
 
 def _checksum_all(wanted: list[Wanted]) -> list[str]:

@@ -1,24 +1,36 @@
 """Reads a piece as batches of documents, with the fields that the source maps."""
 
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from corpus_assets.ingest.columns import as_column, concatenated
+from corpus_assets.ingest.division import restore_copy
 from corpus_assets.ingest.file_access import require_unchanged
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.operators.protocol import RESERVED_COLUMNS, ROW
-from corpus_assets.readers.fields import as_ids, as_label, as_text, render_chat
-from corpus_assets.readers.files import Records, Span
-from corpus_assets.readers.registry import read_records
+from corpus_assets.readers.chat import render_chat
+from corpus_assets.readers.fields import as_ids, as_label, as_text
+from corpus_assets.readers.files import Span
+from corpus_assets.readers.protocol import Records
+from corpus_assets.readers.records import read_records
 from corpus_assets.readers.separators import too_large
 from corpus_assets.recipe.sources import Source
 
 _RECORD_COST = 64
+
+
+class MemberRows(NamedTuple):
+    """A run of a batch's documents that come from one member of an archive."""
+
+    first: int
+    count: int  # type: ignore[assignment]
+    member: str
+    row: int  # of the first of them, among the member's records in this span
 
 
 @dataclass
@@ -26,28 +38,39 @@ class Documents:
     payload: Ragged  # UTF-8 bytes, or token ids
     labels: dict[str, Ragged]  # by field
     columns: dict[str, pa.Array]  # the fields that the source keeps
-    problems: dict[int, str]
+    problems: dict[int, str]  # by row, why it is unreadable
+    skipped: dict[int, str]  # by row, why it is no document
     repaired: int
+    members: list[MemberRows]
 
 
 @dataclass
-class Tally:
+class ReadSummary:
     """What reading a piece has found so far."""
 
     records: list[int] = field(default_factory=list)  # per span
-    found: set[str] = field(default_factory=set)
-    available: dict[str, None] = field(default_factory=dict)
+    found: set[str] = field(default_factory=set)  # the wanted fields that some record has
+    available: dict[str, None] = field(default_factory=dict)  # the records' fields, in order
+    bytes_read: int = 0  # of the current file, as it is stored
 
 
-def read_documents(piece: Piece, largest_id: int, batch_bytes: int, tally: Tally) -> Generator[Documents, None, None]:
+def read_documents(
+    piece: Piece, largest_id: int, batch_bytes: int, summary: ReadSummary
+) -> Generator[Documents, None, None]:
     """Small files and row groups are joined, so that later steps pay their fixed costs once per batch."""
     held: list[Documents] = []
     size = 0
     for span in piece.spans:
-        for records in _records(span, piece.source, batch_bytes, tally):
+        member, row = "", 0
+        for records in _records(span, piece.source, batch_bytes, summary):
             held.append(_documents(records, piece.source, largest_id))
+            if records.member:
+                member, row = records.member, row if records.member == member else 0
+                held[-1].members.append(MemberRows(0, records.count, member, row))
+                row += records.count
             size += held[-1].payload.values.nbytes + _RECORD_COST * records.count
             size += sum(label.values.nbytes for label in held[-1].labels.values())
+            size += sum(column.nbytes for column in held[-1].columns.values())
             if size >= batch_bytes // 2:
                 yield _joined(held)
                 size = 0
@@ -55,27 +78,48 @@ def read_documents(piece: Piece, largest_id: int, batch_bytes: int, tally: Tally
         yield _joined(held)
 
 
-def _records(span: Span, source: Source, batch_bytes: int, tally: Tally) -> Iterator[Records]:
-    tally.records.append(0)
+def _records(span: Span, source: Source, batch_bytes: int, summary: ReadSummary) -> Iterator[Records]:
+    summary.records.append(0)
+    restore_copy(span, source)
     try:
-        for records in read_records(span, source, source.fields, batch_bytes):
-            if span.limit is not None and (left := span.limit - tally.records[-1]) < records.count:
+        for records in read_records(span, source, source.fields, batch_bytes, source.keep == "all"):
+            if span.limit is not None and (left := span.limit - summary.records[-1]) < records.count:
                 columns = {name: column[:left] for name, column in records.columns.items()}
                 problems = {row: problem for row, problem in records.problems.items() if row < left}
-                records = Records(left, columns, records.available, problems)
-            tally.records[-1] += records.count
-            tally.found.update(records.columns)
-            if len(tally.available) < 100:
-                tally.available.update(dict.fromkeys(records.available))
-            if span.file.folder:
-                records.columns[""] = [span.file.folder] * records.count
+                skipped = {row: cause for row, cause in records.skipped.items() if row < left}
+                records = replace(records, count=left, columns=columns, problems=problems, skipped=skipped)
+            summary.records[-1] += records.count
+            summary.found.update(records.columns.keys() & source.fields)
+            summary.bytes_read = records.bytes_read
+            if len(summary.available) < 100:
+                summary.available.update(dict.fromkeys(records.available))
+            if not (source.group and source.group.column):
+                records.columns[""] = [_folder(span, records.member, source)] * records.count
             yield records
-            if tally.records[-1] == span.limit:
+            if summary.records[-1] == span.limit:
                 break
     except Exception:
         require_unchanged(span.file, source)  # a file that is being rewritten also looks damaged
         raise
     require_unchanged(span.file, source)
+
+
+def _folder(span: Span, member: str, source: Source) -> str | None:
+    """The group of a source that is grouped by folder. An archive's own folders count only where `group` asks."""
+    if not member:
+        return span.file.folder
+    depth = source.group.folder if source.group else 0
+    own = span.file.folder.split("/") if span.file.folder else []
+    return "/".join([*own, *member.split("/")[:-1]][:depth]) or None
+
+
+def _kept_fields(records: Records, source: Source) -> list[str]:
+    """Under `keep: all`, the top-level fields but the one that holds the document."""
+    if source.keep != "all":
+        return list(source.kept_fields)
+    nested = {name for name in source.fields if "." in name and name.partition(".")[0] in records.columns}
+    left_out = {"", source.payload, source.payload.partition(".")[0], *nested, *RESERVED_COLUMNS}
+    return [name for name in records.columns if name not in left_out and name.isprintable()]
 
 
 def _documents(records: Records, source: Source, largest_id: int) -> Documents:
@@ -94,16 +138,15 @@ def _documents(records: Records, source: Source, largest_id: int) -> Documents:
         problems.update(dict.fromkeys(oversized.tolist(), too_large(source.max_record_bytes)))
     names = dict.fromkeys([source.solution, source.derived_from, group_field(source)])
     labels = {name: as_label(column(name), name, problems) for name in names if name is not None}
-    kept = records.columns if source.keep == "all" else source.kept_fields
-    columns = {name: as_column(column(name)) for name in kept if name not in ("", source.payload, *RESERVED_COLUMNS)}
-    return Documents(payload, labels, columns, problems, len(repaired))
+    columns = {name: as_column(column(name)) for name in _kept_fields(records, source)}
+    return Documents(payload, labels, columns, problems, records.skipped, len(repaired), [])
 
 
 def group_field(source: Source) -> str | None:
     """The label that holds the group. The empty name stands for the file's folder."""
     if source.group:
         return source.group.column or ""
-    return "" if source.separator == "file" else None
+    return "" if source.whole_files else None
 
 
 def _joined(held: list[Documents]) -> Documents:
@@ -113,12 +156,15 @@ def _joined(held: list[Documents]) -> Documents:
     if len(parts) == 1:
         return parts[0]
     starts = offsets_from([len(part.payload) for part in parts]).tolist()
+    placed = list(zip(starts, parts, strict=False))
     return Documents(
         Ragged.joined([part.payload for part in parts]),
         {name: Ragged.joined([part.labels[name] for part in parts]) for name in parts[0].labels},
         _joined_columns(parts),
-        {start + row: text for start, part in zip(starts, parts, strict=False) for row, text in part.problems.items()},
+        {start + row: text for start, part in placed for row, text in part.problems.items()},
+        {start + row: text for start, part in placed for row, text in part.skipped.items()},
         sum(part.repaired for part in parts),
+        [run._replace(first=start) for start, part in placed for run in part.members],
     )
 
 

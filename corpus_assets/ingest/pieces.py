@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import xxhash
 
 from corpus_assets.context import Context
-from corpus_assets.ingest.file_access import reading
+from corpus_assets.ingest.file_access import with_retries
 from corpus_assets.ingest.source_files import ListedSource
-from corpus_assets.readers.files import Span
-from corpus_assets.readers.registry import divisible, read_records
+from corpus_assets.readers.files import InputFile, Span
+from corpus_assets.readers.records import read_records
 from corpus_assets.recipe.sources import Source
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Entry
 
 PIECE_BYTES = 16_000_000
 BUNDLE_ABOVE_FILES = 200
+_REMOTE_PIECES = 4  # a range of a remote file is this many times as large, since each costs a few requests
 _FILE_COST = 16_000  # opening a file takes about as long as reading this much
 
 
@@ -32,18 +33,31 @@ class Piece:
     def partition(self, partitions: int) -> int:
         """By the file's name, so that it stays when others come or go. Ranges of a file take consecutive keys."""
         first = self.spans[0]
-        return (_name_hash(f"{self.source.name}/{first.file.lasting_name}") + first.start // PIECE_BYTES) % partitions
+        return (_name_hash(f"{self.source.name}/{first.file.lasting_name}") + first.number) % partitions
 
 
 def _name_hash(name: str) -> int:
     return xxhash.xxh3_64_intdigest(name.encode())
 
 
+def divisible(file: InputFile, settings: Source) -> bool:
+    """Whether a reader can begin anywhere in the file as it is stored."""
+    if not file.format or file.compression or not file.serves_ranges:
+        return False
+    reader = settings.reader(file.format)
+    return reader.divisible(file.name) and (reader.binary or settings.encoding == "utf-8")
+
+
 def spans_of(source: ListedSource) -> list[Span]:
+    """Ranges of the files that are `divisible`, and each other file whole. No file is opened."""
     spans = []
     for file in source.files:
-        starts = range(0, max(file.size, 1), PIECE_BYTES) if divisible(file, source.settings) else range(1)
-        spans += [Span(file, start, None if start == starts[-1] else start + PIECE_BYTES) for start in starts]
+        size = PIECE_BYTES * (_REMOTE_PIECES if file.remote else 1)
+        starts = range(0, file.size, size) if file.size > size and divisible(file, source.settings) else range(1)
+        spans += [
+            Span(file, start, None if start == starts[-1] else start + size, number=number)
+            for number, start in enumerate(starts)
+        ]
     return spans
 
 
@@ -52,9 +66,13 @@ def pieces_of(source: ListedSource, spans: list[Span]) -> Iterator[Piece]:
     bundling = len(source.files) > BUNDLE_ABOVE_FILES
     bundle: list[Span] = []
     for span in spans:
+        if span.part and bundle:
+            yield Piece(source.code, source.settings, tuple(bundle))
+            bundle = []
         bundle.append(span)
         chance_to_end = (span.file.size + _FILE_COST) / PIECE_BYTES
-        if not bundling or span is spans[-1] or _name_hash(span.file.lasting_name) < chance_to_end * 2**64:
+        ends = span.part or span is spans[-1] or _name_hash(span.file.lasting_name) < chance_to_end * 2**64
+        if ends or not bundling:
             yield Piece(source.code, source.settings, tuple(bundle))
             bundle = []
 
@@ -101,4 +119,4 @@ def _count(entry: RecordCount, span: Span, settings: Source, batch_bytes: int) -
         return total
 
     with entry.create() as draft:
-        draft.info = CountInfo(records=reading(span.file, settings, count))
+        draft.info = CountInfo(records=with_retries(span.file, settings, count))

@@ -3,12 +3,9 @@
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from corpus_assets.ingest.documents import Tally, read_documents
-from corpus_assets.ingest.file_access import reading
-from corpus_assets.ingest.pieces import Piece
-from corpus_assets.readers.files import InputFile, open_decompressed, open_raw
-from corpus_assets.readers.registry import read_records
-from corpus_assets.recipe.sources import Source
+from corpus_assets.ingest.documents import ReadSummary, read_documents
+from corpus_assets.ingest.file_access import with_retries
+from corpus_assets.ingest.pieces import Piece, divisible
 
 _PROBE_BYTES = 64_000
 SAMPLE_BYTES = 16_000_000
@@ -16,20 +13,24 @@ SAMPLE_BYTES = 16_000_000
 
 @dataclass(frozen=True)
 class Probe:
-    records: int
-    problems: dict[int, str]
+    """What a file's first batch shows."""
+
+    readable: int
     found: set[str]
     available: list[str]
 
 
 def probe(piece: Piece, largest_id: int) -> Probe:
     def read() -> Probe:
-        tally = Tally()
-        with closing(read_documents(replace(piece, spans=piece.spans[:1]), largest_id, _PROBE_BYTES, tally)) as batches:
+        summary = ReadSummary()
+        with closing(
+            read_documents(replace(piece, spans=piece.spans[:1]), largest_id, _PROBE_BYTES, summary)
+        ) as batches:
             first = next(batches, None)
-        return Probe(sum(tally.records), first.problems if first else {}, tally.found, list(tally.available))
+        readable = len(first.payload) - len(first.problems) - len(first.skipped) if first else 0
+        return Probe(readable, summary.found, list(summary.available))
 
-    return reading(piece.spans[0].file, piece.source, read)
+    return with_retries(piece.spans[0].file, piece.source, read)
 
 
 def leading_sample(piece: Piece) -> tuple[Piece, float]:
@@ -39,22 +40,20 @@ def leading_sample(piece: Piece) -> tuple[Piece, float]:
         return piece, 1.0
     if len(piece.spans) > 1:
         return replace(piece, spans=(span,)), max(span.size, 1) / piece.size
+    if span.part or divisible(span.file, piece.source):
+        return piece, 1.0
 
-    def first_block() -> tuple[int, float]:
-        records = next(read_records(span, piece.source, piece.source.fields, SAMPLE_BYTES), None)
-        if records is None:
-            return 0, 1.0
-        read = (
-            sum(column.nbytes for column in records.columns.values()) if span.file.format == "arrow" else SAMPLE_BYTES
-        )
-        return records.count, min(read / (span.size * _expansion(span.file, piece.source)), 1.0)
+    def measure() -> tuple[int | None, float]:
+        """Readers run ahead of what they give, so a record's stored size is taken between two later batches."""
+        summary, marks, size = ReadSummary(), [], 0
+        with closing(read_documents(piece, 2**32 - 1, SAMPLE_BYTES // 16, summary)) as batches:
+            for documents in batches:
+                size += documents.payload.values.nbytes + len(documents.payload)
+                marks.append((summary.records[0], summary.bytes_read))
+                (first_count, first_read), (count, read) = marks[min(2, len(marks) - 1)], marks[-1]
+                if size >= SAMPLE_BYTES and read > first_read:
+                    return count, min(count * (read - first_read) / (count - first_count) / span.size, 1.0)
+        return None, 1.0
 
-    count, share = reading(span.file, piece.source, first_block)
-    return replace(piece, spans=(span._replace(limit=count or None),)), share
-
-
-def _expansion(file: InputFile, source: Source) -> float:
-    if not file.compression:
-        return 1.0
-    with open_raw(file, source) as raw, open_decompressed(file, raw) as stream:
-        return len(stream.read(2 * SAMPLE_BYTES)) / max(raw.tell(), 1)
+    count, share = with_retries(span.file, piece.source, measure)
+    return replace(piece, spans=(span._replace(limit=count),)), share

@@ -1,50 +1,14 @@
 """Listing and checking files behind a URL."""
 
 import re
-import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-from corpus_assets.errors import DISK_FULL, CorpusError, TransientError
-from corpus_assets.readers.files import Match
-from corpus_assets.readers.registry import ReadFailure
+from corpus_assets.readers.files import WEB_SCHEMES, InputFile, Match
+from corpus_assets.readers.retries import retrying
 
-ATTEMPTS = 4
-FIRST_PAUSE = 1.0  # seconds; each pause is twice the one before
 _HUB_URL = re.compile(
     r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)(@(?P<revision>refs/(convert|pr)/\w+|[^/]+))?(?P<path>/.*|$)"
 )
-
-Result = TypeVar("Result")
-
-
-def retrying(where: str, options: dict[str, Any], action: Callable[[], Result]) -> Result:
-    """Tries a few times, then fails with a message that holds none of `options`."""
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            return action()
-        except ImportError as error:
-            raise CorpusError(f"{where}: {error}; for s3://, install the package with its s3 extra") from None
-        except Exception as error:  # each filesystem raises its own client's errors
-            local_disk = isinstance(error, OSError) and error.errno in DISK_FULL
-            if local_disk or (isinstance(error, CorpusError) and not isinstance(error, ReadFailure)):
-                raise
-            if attempt == ATTEMPTS or isinstance(error, FileNotFoundError | PermissionError):
-                cause = f"{where}: {type(error).__name__}: {error}; check the address, the network and the credentials"
-                message = f"{error if isinstance(error, ReadFailure) else cause} (tried {attempt} times)"
-                lasting = isinstance(error, FileNotFoundError | PermissionError)
-                raise (CorpusError if lasting else TransientError)(_without_secrets(message, options)) from None
-        time.sleep(FIRST_PAUSE * 2 ** (attempt - 1))
-    raise AssertionError("unreachable")
-
-
-def _without_secrets(message: str, options: Any) -> str:
-    if isinstance(options, dict):
-        for value in options.values():
-            message = _without_secrets(message, value)
-    elif isinstance(options, str) and len(options) > 3:
-        message = message.replace(options, "***")
-    return re.sub(r"(https?://[^\s?'\"]+)\?[^\s'\"]+", r"\1", message)  # signed URLs
 
 
 def list_remote(pattern: str, options: dict[str, Any]) -> list[Match]:
@@ -52,6 +16,10 @@ def list_remote(pattern: str, options: dict[str, Any]) -> list[Match]:
 
 
 def _list(pattern: str, options: dict[str, Any]) -> list[Match]:
+    if pattern.startswith(WEB_SCHEMES):
+        from corpus_assets.ingest.web import list_web
+
+        return list_web(pattern, options)
     import fsspec
 
     revision = None
@@ -79,10 +47,18 @@ def _list(pattern: str, options: dict[str, Any]) -> list[Match]:
     return files
 
 
-def remote_stamp(location: str, options: dict[str, Any]) -> str:
+def remote_stamp(file: InputFile, options: dict[str, Any]) -> str | None:
+    """The file's stamp now. One that only a download can give is taken to be as it was."""
+    if file.location.startswith(WEB_SCHEMES):
+        from corpus_assets.ingest.web import BY_CONTENT, describe
+
+        if file.stamp.startswith(BY_CONTENT):
+            return file.stamp
+        match = describe(file.location, options)
+        return match.stamp if match else None
     import fsspec
 
-    filesystem, path = fsspec.url_to_fs(location, **options)
+    filesystem, path = fsspec.url_to_fs(file.location, **options)
     filesystem.invalidate_cache()
     return _stamp(filesystem.info(path))
 

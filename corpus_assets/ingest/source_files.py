@@ -2,27 +2,30 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.ingest.file_access import with_retries
+from corpus_assets.ingest.folders import tables_among
 from corpus_assets.ingest.local import list_local
 from corpus_assets.ingest.remote import list_remote
 from corpus_assets.outputs.registry import source_output
+from corpus_assets.readers.detection import decided_by_name, stated_by
 from corpus_assets.readers.files import InputFile, Match
-from corpus_assets.readers.registry import format_of
-from corpus_assets.readers.settings import Files
+from corpus_assets.readers.records import open_content, worded_failures
+from corpus_assets.readers.registry import readers
+from corpus_assets.readers.settings import WHOLE_FILES, Files
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import MANIFEST
 
 Settings = TypeVar("Settings", bound=Files)
-_NOTE = re.compile(
-    r"(?i)/((readme|licen[sc]e)[^/]*|_[a-z][a-z_]*(_\d+)?|\w+sums|(state|dataset_info|dataset_dict)\.json|[^/]*\.crc)$"
-)
 _WILDCARD = re.compile(r"[*?\[]")
+_MOST_SIDE_FILE_BYTES = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,15 @@ class ListedSource:
 
 def list_sources(recipe: Recipe) -> list[ListedSource]:
     listed = []
-    owners: dict[tuple[str, str], str] = {}
+    owners: dict[tuple[object, ...], str] = {}
     for code, source in enumerate(recipe.sources):
         if source.release:
             source, files = _release_files(recipe, source)
         else:
             source, files = list_files(recipe.file.parent, source, f"source {source.name}", _own_folders(recipe))
         for file in files:
-            if (owner := owners.setdefault((file.location, source.payload), source.name)) != source.name:
+            part = (file.location, source.payload, source.members, *(source.model_extra or {}).items())
+            if (owner := owners.setdefault(part, source.name)) != source.name:
                 raise CorpusError(f"{file.name}: sources {owner} and {source.name} both match it; narrow their files")
         listed.append(ListedSource(code, source, files))
     return listed
@@ -55,90 +59,66 @@ def _own_folders(recipe: Recipe) -> tuple[str, ...]:
 def list_files(
     base: Path, settings: Settings, owner: str, excluded: tuple[str, ...] = ()
 ) -> tuple[Settings, list[InputFile]]:
-    """The files in order of their names, each once. A folder stands for its tables, or else its documents."""
+    """The files in order of their names, each once. A folder or archive stands for its tables or its documents."""
     found: dict[str, tuple[Match, str]] = {}
     given, documents = settings, 0
     for pattern in settings.files:
-        matches = _matches(base, pattern, settings)
+        matches = matches_of(base, pattern, settings)
         matches = [match for match in matches if not match.location.startswith(excluded)]
         if not matches:
             place = "" if "://" in pattern or os.path.isabs(pattern) else f" in {base}"
             raise CorpusError(f"{owner}: no file matches {pattern}{place}; correct files")
         whole_folder = all(match.name.startswith(pattern.rstrip("/") + "/") for match in matches)
-        if whole_folder and not (given.separator or given.format):
-            if tables := _tables_in(matches, owner):
+        archives = all(stated_by(match.name).archive for match in matches)
+        if (whole_folder or archives) and not (given.separator or given.format):
+            if tables := tables_among(matches, given, owner):
                 matches = tables
             else:
-                settings = given.model_copy(update={"separator": "file"})
+                settings = given.model_copy(update={"separator": WHOLE_FILES})
                 documents += 1
         fixed = pattern.rstrip("/") + "/" if whole_folder else _WILDCARD.split(pattern)[0]
         for match in matches:
             found.setdefault(match.name, (match, match.name[fixed.rfind("/") + 1 :]))
     if 0 < documents < len(settings.files):
         raise CorpusError(f"{owner}: files names a folder of documents and other files too; make them two sources")
-    files = [_describe(*found[name], settings, owner) for name in sorted(found)]
-    if settings.format == "megatron":
-        files = _paired(files, settings, base)
+    files = arranged([_input_file(*found[name], settings) for name in sorted(found)], settings, base)
     distinct: dict[str, InputFile] = {}
     for file in files:
         distinct.setdefault(file.location, file)
     return settings, list(distinct.values())
 
 
-def _matches(base: Path, pattern: str, settings: Files) -> list[Match]:
+def matches_of(base: Path, pattern: str, settings: Files) -> list[Match]:
     return list_remote(pattern, settings.storage_options) if "://" in pattern else list_local(base, pattern)
 
 
-class MixedFolder(CorpusError):
-    def __init__(self, message: str, mostly_tables: bool = True) -> None:
-        super().__init__(message)
-        self.mostly_tables = mostly_tables
-
-
-def _tables_in(matches: list[Match], owner: str) -> list[Match]:
-    """A folder's tables without the notes beside them, or none if it is a folder of documents."""
-    tables, others = list[Match](), list[Match]()
-    for match in matches:
-        if not _NOTE.search(match.name):
-            (others if format_of(match.name)[0] in (None, "text") else tables).append(match)
-    if tables and others:
-        raise MixedFolder(
-            f"{owner}: its folder holds tables such as {tables[0].name}, and other files such as {others[0].name}; "
-            "choose the tables with a glob, or set separator: file to make every file a document",
-            len(tables) >= len(others),
-        )
-    return tables
-
-
-def _describe(match: Match, below_root: str, settings: Files, owner: str) -> InputFile:
-    named, compression = format_of(match.name)
-    format = settings.format or ("text" if settings.separator else named)
-    if not settings.format and settings.separator not in (None, "file") and named not in (None, "text"):
-        raise CorpusError(
-            f"{match.name}: it is {named}, but {owner} has a separator; narrow files, or set format: text"
-        )
-    if format is None:
-        raise CorpusError(f"{match.name}: its name states no known format; in {owner}, set format or narrow files")
+def _input_file(match: Match, below_root: str, settings: Files) -> InputFile:
+    with worded_failures(match.name):
+        format, compression, _ = decided_by_name(match.name, settings)
     group = getattr(settings, "group", None)
-    depth = group.folder if group else int(settings.separator == "file")
+    depth = group.folder if group else int(settings.whole_files)
     folder = "/".join(below_root.split("/")[:-1][:depth]) if depth else None
-    name, location, size, changed, revision, checksum = match
-    return InputFile(name, location, size, changed, format, compression, revision, checksum, folder or None)
+    return match.as_input(format, compression, folder or None)
 
 
-def _paired(files: list[InputFile], settings: Files, base: Path) -> list[InputFile]:
-    """Each .bin with its .idx, whichever of the two the glob matched."""
-    stems = dict.fromkeys(file.name[:-4] for file in files if file.name.endswith((".bin", ".idx")))
-    if not stems:
-        raise CorpusError(f"{files[0].name}: a Megatron source is .bin and .idx files; correct files")
+def arranged(files: list[InputFile], settings: Files, base: Path) -> list[InputFile]:
+    """Lets each format's reader pair its files up, or leave stale ones out."""
 
-    def one(name: str) -> InputFile:
-        matches = _matches(base, name, settings)
-        if not matches:
-            raise CorpusError(f"{name}: it is missing; a Megatron source needs each .bin and its .idx")
-        return _describe(matches[0], "", settings, "")
+    def find(name: str) -> InputFile | None:
+        return next((_input_file(match, "", settings) for match in matches_of(base, name, settings)), None)
 
-    return [replace(one(f"{stem}.bin"), index=one(f"{stem}.idx")) for stem in stems]
+    def load(file: InputFile) -> bytes:
+        def read() -> bytes:
+            with open_content(file, settings) as content:
+                return content.open_bytes().read(min(file.size, _MOST_SIDE_FILE_BYTES))
+
+        return with_retries(file, settings, read)
+
+    by_format: dict[str | None, list[InputFile]] = defaultdict(list)
+    for file in files:
+        by_format[file.format].append(file)
+    groups = [readers()[format].arrange(own, find, load) if format else own for format, own in by_format.items()]
+    return sorted((file for own in groups for file in own), key=lambda file: file.name)
 
 
 def _release_files(recipe: Recipe, source: Source) -> tuple[Source, list[InputFile]]:

@@ -1,10 +1,14 @@
 """A recipe's input files as pieces: which partition has each, and the checksums of their content."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from corpus_assets.context import Context
+from corpus_assets.ingest import pieces
 from corpus_assets.ingest.checksums import Checksums
+from corpus_assets.ingest.division import divided, layouts_of, missing_copy, restore_copy, write_layouts
 from corpus_assets.ingest.pieces import Piece, pieces_of, spans_of, within_limit
+from corpus_assets.ingest.source_files import ListedSource
 from corpus_assets.pipeline.inputs import Inputs
 
 
@@ -15,8 +19,25 @@ class RawSources:
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        sources = self._inputs.sources
-        return [piece for one in sources for piece in pieces_of(one, within_limit(self._context, one, spans_of(one)))]
+        """Large files are scanned or unpacked to divide them, unless an earlier build did."""
+        return [piece for source in self._inputs.sources for piece in self._pieces_of(source, may_read=True)]
+
+    def known_pieces(self) -> list[Piece]:
+        """The pieces as far as they are known without reading: a large file that was never divided is one."""
+        return [piece for source in self._inputs.sources for piece in self._pieces_of(source, may_read=False)]
+
+    def _pieces_of(self, source: ListedSource, may_read: bool) -> Iterator[Piece]:
+        context, spans = self._context, spans_of(source)
+        layouts = layouts_of(context.store, source, spans, pieces.PIECE_BYTES)
+        if may_read:
+            write_layouts(context, layouts, source.settings, pieces.PIECE_BYTES)
+            spans = within_limit(context, source, spans)
+        return pieces_of(source, list(divided(context.store, spans, layouts)))
+
+    def unpack(self, due: list[Piece]) -> None:
+        """Makes the copies that these pieces are read from, where they are gone, each once."""
+        tasks = {missing_copy(piece.spans[0]): (piece.spans[0], piece.source) for piece in due}
+        self._context.run("Unpacking", restore_copy, [task for folder, task in tasks.items() if folder])
 
     def partition(self, piece: Piece | None) -> int:
         """Frozen heldouts, which are no piece, belong to the first partition."""

@@ -50,7 +50,7 @@ class StoredInputs(Inputs):
     def _save(self, name: str, given: tuple[Settings, ...], listed: list[tuple[Settings, list[InputFile]]]) -> None:
         """Of the settings, only what the files decided is stored: the rest may hold credentials."""
         stored = [
-            [{key: value for key, value in settings if value != getattr(own, key)}, _FILES.dump_python(files)]
+            [{key: value for key, value in settings if value != getattr(own, key, None)}, _FILES.dump_python(files)]
             for own, (settings, files) in zip(given, listed, strict=True)
         ]
         write_sealed(self.recipe.work_folder / f"{name}.json", [self._key(given), stored])

@@ -1,1 +1,1 @@
-"""Input formats: each turns a file into batches of records."""
+"""Turns input files into batches of records. Each format is one module in `formats`; see `protocol`."""

@@ -12,17 +12,25 @@ import pyarrow.compute as pc
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.readers.settings import Chat
 
+TEXT_NAMES = ("text", "content", "code", "body", "document", "article")  # the usual names, the likeliest first
 NOT_UTF8 = "it has bytes that are not valid in the source's encoding; if the file is not UTF-8, set encoding"
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_PLACEHOLDER = re.compile(r"\{(role|content)\}")
+_PARAGRAPH_BREAK = "\n\n"
 _TEXT_TYPES = {pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view()}
 
 
 def missing_field(where: str, field: str, available: list[str]) -> CorpusError:
+    return CorpusError(f"{where}: {lacks_field(field, available)}")
+
+
+def lacks_field(field: str, available: list[str]) -> str:
     shown = ", ".join(repr(name[:60]) for name in available[:30]) or "none"
-    return CorpusError(f"{where}: no record has the field {field!r}; the fields found are {shown}; name one of them")
+    return f"no record has the field {field!r}; the fields found are {shown}; name one of them"
+
+
+def as_list(column: Any) -> list[Any]:
+    return column if isinstance(column, list) else _decoded(column).to_pylist()
 
 
 def _decoded(column: Any) -> Any:
@@ -33,7 +41,10 @@ def _decoded(column: Any) -> Any:
 
 
 def as_text(column: Any, field: str, problems: dict[int, str], repaired: set[int]) -> Ragged:
-    """Valid UTF-8. Half a surrogate pair, which JSON can spell, becomes U+FFFD and is noted in `repaired`."""
+    """Valid UTF-8. A list of strings is a text's paragraphs.
+
+    Half a surrogate pair, which JSON can spell, becomes U+FFFD and is noted in `repaired`.
+    """
     column = _decoded(column)
     if isinstance(column, list) and set(map(type, column)) == {str}:
         with contextlib.suppress(UnicodeEncodeError):  # what Python can encode needs no further check
@@ -42,6 +53,8 @@ def as_text(column: Any, field: str, problems: dict[int, str], repaired: set[int
     if isinstance(column, list) or column.type not in _TEXT_TYPES:
         values = list(column) if isinstance(column, list) else column.to_pylist()
         for row, value in enumerate(values):
+            if isinstance(value, list) and all(part is None or isinstance(part, str) for part in value):
+                value = _PARAGRAPH_BREAK.join(filter(None, value))
             if isinstance(value, str):
                 try:
                     values[row] = value.encode()
@@ -85,26 +98,6 @@ def _label(value: Any) -> str | bytes | None:
     if isinstance(value, list | dict):
         return json.dumps(value, sort_keys=True, default=str) if value else None
     return value if value is None or isinstance(value, str | bytes) else str(value)
-
-
-def render_chat(column: Any, chat: Chat, problems: dict[int, str]) -> list[str | None]:
-    texts: list[str | None] = []
-    for row, messages in enumerate(column if isinstance(column, list) else _decoded(column).to_pylist()):
-        try:
-            listed = json.loads(messages) if isinstance(messages, str) and messages else messages or []
-            texts.append(chat.join.join(_render_message(message, chat) for message in listed))
-        except (KeyError, TypeError, ValueError, RecursionError):
-            texts.append(None)
-            problems.setdefault(row, f"it is not a list of messages with {chat.role!r} and {chat.content!r}")
-    return texts
-
-
-def _render_message(message: Any, chat: Chat) -> str:
-    content = message[chat.content] or ""
-    if isinstance(content, list):  # typed parts, as in the OpenAI format
-        content = "".join(part if isinstance(part, str) else dict(part).get("text") or "" for part in content)
-    parts = {"role": message[chat.role], "content": content}
-    return _PLACEHOLDER.sub(lambda match: parts[match[1]], chat.template)
 
 
 def as_ids(column: Any, field: str, largest: int, problems: dict[int, str]) -> Ragged:

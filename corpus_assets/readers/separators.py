@@ -1,16 +1,14 @@
 """Cuts a stream of bytes into records, in bounded memory, and finds where a range of a file begins."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from corpus_assets.kernels.boundaries import solid_rows
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.readers.files import Span, open_raw, open_text
-from corpus_assets.readers.settings import Files
+from corpus_assets.readers.protocol import Request
 
 _SEARCH_BYTES = 1 << 16
 
@@ -61,24 +59,40 @@ class Separator:
 LINE = Separator(b"\n", 1)
 
 
-@contextmanager
-def open_span(span: Span, settings: Files, find: Finder, text: bool = True) -> Iterator[Read]:
-    """Reads whole records only. Neighbouring spans look for their common edge in the same way, so they agree on it."""
-    if text and span.whole:
-        with open_text(span.file, settings) as whole:
-            yield whole.read
-        return
-    size = span.file.size
-    with open_raw(span.file, settings) as stream:
-        stop = size if span.stop is None else span.stop
-        first = find(stream, span.start, stop) if span.start else (0, 0)
-        last = find(stream, stop, size) if first else None
-        start, end = (first[1], last[1] if last else size) if first else (0, 0)
-        if text and span.start == 0:
-            with open_text(span.file, settings) as head:
-                start = head.tell()
+def read_between(stream: BinaryIO, start: int, stop: int) -> Read:
+    """Reads just these bytes. Other readers may move `stream` between calls."""
+
+    def read(count: int) -> bytes:
+        nonlocal start
         stream.seek(start)
-        yield lambda count: stream.read(max(min(count, end - stream.tell()), 0))
+        data = stream.read(max(min(count, stop - start), 0))
+        start += len(data)
+        return data
+
+    return read
+
+
+def read_range(stream: BinaryIO, request: Request, find: Finder) -> Read:
+    """Reads the whole records that start in the request's range. `stream` stands at the file's first record.
+
+    Neighbouring ranges look for their common edge in the same way, so they agree on it.
+    """
+    if request.whole:
+        return stream.read
+    size, first_record = request.content.stored.size, stream.tell()
+    stop = size if request.stop is None else request.stop
+    first = find(stream, request.start, stop) if request.start else (0, first_record)
+    last = find(stream, stop, size) if first else None
+    return read_between(stream, first[1], last[1] if last else size) if first else read_between(stream, 0, 0)
+
+
+def spaced(cuts: Iterable[np.ndarray], start: int, stop: int, size: int) -> list[int]:
+    """`start`, those of the rising `cuts` that lie about `size` apart, and `stop`."""
+    edges = [start]
+    for block in cuts:
+        while (at := np.searchsorted(block, edges[-1] + size)) < len(block) and block[at] < stop:
+            edges.append(int(block[at]))
+    return [*edges, stop]
 
 
 def split_records(read: Read, cut: Cutter, limit: int, block_bytes: int) -> Iterator[RawRecords]:

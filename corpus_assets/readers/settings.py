@@ -1,46 +1,78 @@
-"""The keys that sources and screens share: which files to read, and how."""
+"""The keys that sources and screens share: which files to read, and how. Each reader's own keys join them."""
 
 import codecs
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, field_validator, model_validator
+from pydantic.fields import FieldInfo
 
-from corpus_assets.settings import Count, Locations, Section, Text
+from corpus_assets.readers.protocol import Reader
+from corpus_assets.readers.registry import format_named, reader_for, readers
+from corpus_assets.settings import Count, Locations, Section, Text, Texts, mistake_at, suggestion
 
-InputFormat = Literal["parquet", "json", "csv", "tsv", "arrow", "text", "megatron", "flat"]
-
-
-class Chat(Section):
-    template: Text = "{role}: {content}"
-    join: str = "\n"
-    role: Text = "role"
-    content: Text = "content"
-
-    @field_validator("template")
-    @classmethod
-    def _shows_content(cls, template: str) -> str:
-        if "{content}" not in template:
-            raise ValueError("the template must contain {content}")
-        return template
+WHOLE_FILES = "file"  # the separator that makes each file one document
 
 
 class Files(Section):
-    """A set of files and how to parse them."""
+    """A set of files and how to parse them. Readers' keys are its extra fields, left out where at their defaults."""
+
+    model_config = ConfigDict(extra="allow")
 
     files: Locations = ()
-    format: InputFormat | None = None
-    separator: Text | None = None
+    format: Annotated[str, AfterValidator(format_named)] | None = None
+    separator: Text | None = None  # here, and not with the text reader alone, since it also decides what a folder is
     encoding: Text = "utf-8"
-    delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern=r"^[\x01-\x7f]$")] | None = None
-    quoted: bool | None = None
     # The cap keeps a document under 2^29 tokens, past which Megatron's 32-bit byte offsets overflow.
     max_record_bytes: Annotated[Count, Field(le=500_000_000)] = 128_000_000
+    members: Texts | None = None
+    max_expansion: Count = 200
     storage_options: dict[str, Any] = Field(default={}, exclude=True, repr=False)
 
-    @field_validator("format", mode="before")
+    @property
+    def whole_files(self) -> bool:
+        return self.separator == WHOLE_FILES
+
+    @property
+    def token_format(self) -> bool:
+        return bool(self.format and readers()[self.format].holds_tokens)
+
+    def reader(self, format: str) -> Reader:
+        return reader_for(format, dict(self))
+
+    def token_keys(self) -> list[str]:
+        """The given keys that only readers of token files have."""
+        if not self.model_extra:
+            return []
+        of_text = _keys_of(reader for reader in readers().values() if not reader.holds_tokens)
+        return [key for key in self.model_extra if key not in of_text]
+
+    @model_validator(mode="before")
     @classmethod
-    def _format_alias(cls, name: Any) -> Any:
-        return "json" if name in ("jsonl", "ndjson") else name
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, cls):
+            return given
+        if not isinstance(given, dict):
+            raise ValueError(f"this must be a mapping with keys from {', '.join(cls.model_fields)}")
+        checked = {key: value for key, value in given.items() if key in cls.model_fields}
+        for key in (key for key in given if key not in cls.model_fields):
+            if key not in (known := _keys_of(readers().values())):
+                choice = suggestion(str(key), cls.model_fields | known, "keys here")
+                raise mistake_at(str(key), f"unknown key; {choice}")
+            if given[key] is not None and (value := _validated(key, known[key], given[key])) != known[key].default:
+                checked[key] = value
+        return checked
+
+    @model_validator(mode="after")
+    def _suits_its_format(self) -> Self:
+        if self.format:
+            try:
+                self.reader(self.format)
+            except ValidationError as error:
+                missing = [str(item["loc"][0]) for item in error.errors() if item["type"] == "missing"]
+                cause = f"give {' and '.join(missing)}" if missing else error.errors()[0]["msg"]
+                raise ValueError(f"format {self.format}: {cause.removeprefix('Value error, ')}") from None
+        return self
 
     @field_validator("encoding")
     @classmethod
@@ -50,3 +82,15 @@ class Files(Section):
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding; common ones are utf-8, utf-16 and cp1252") from None
         return codecs.lookup(name).name.removesuffix("-sig")
+
+
+def _keys_of(chosen: Iterable[type[Reader]]) -> dict[str, FieldInfo]:
+    return {key: field for reader in chosen for key, field in reader.model_fields.items()}
+
+
+def _validated(key: str, field: FieldInfo, value: Any) -> Any:
+    adapter = TypeAdapter[Any](field.rebuild_annotation(), config=ConfigDict(coerce_numbers_to_str=True))
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        raise mistake_at(key, error.errors()[0]["msg"].removeprefix("Value error, ")) from None

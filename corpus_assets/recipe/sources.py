@@ -6,7 +6,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from corpus_assets.operators.protocol import RESERVED_COLUMNS
 from corpus_assets.operators.registry import Steps
-from corpus_assets.readers.settings import Chat, Files
+from corpus_assets.readers.chat import Chat
+from corpus_assets.readers.settings import Files
 from corpus_assets.settings import (
     Count,
     Fraction,
@@ -64,7 +65,6 @@ class Source(Files):
     group: Group | None = None
     token_ids: Text | None = None
     eos_id: Annotated[Whole, Field(lt=2**31)] | None = None
-    dtype: Literal["uint16", "int32", "uint32"] | None = None
     tokenizer: Location | None = None
     max_documents: Count | None = None
     max_unreadable: Fraction = 0.01
@@ -78,7 +78,7 @@ class Source(Files):
 
     @property
     def pretokenized(self) -> bool:
-        return bool(self.token_ids or self.release or self.format in ("megatron", "flat"))
+        return bool(self.token_ids or self.release or self.token_format)
 
     @property
     def payload(self) -> str:
@@ -104,13 +104,12 @@ class Source(Files):
     def _consistent(self) -> Self:
         if bool(self.files) == bool(self.release):
             raise ValueError("give either files (a glob or a list of them) or release (a release's folder)")
-        if self.format == "flat" and (self.dtype is None or self.eos_id is None):
-            raise ValueError("a flat file does not describe itself: give dtype and eos_id")
         if taken := [name for name in self.kept_fields if name in RESERVED_COLUMNS or name == self.payload]:
             raise ValueError(f"keep: every document has {taken[0]!r} already, so it cannot be a column; remove it")
-        text_keys, token_keys = ("text", "chat", "separator", "steps"), ("eos_id", "dtype", "tokenizer")
+        text_keys, token_keys = ("text", "chat", "separator", "steps"), ("eos_id", "tokenizer", *self.token_keys())
+        fields = type(self).model_fields
         for key in text_keys if self.pretokenized else token_keys:
-            if getattr(self, key) != type(self).model_fields[key].default:
+            if key not in fields or getattr(self, key) != fields[key].default:
                 kind = "text" if self.pretokenized else "token"
                 raise ValueError(f"{key} applies to {kind} sources only; remove it")
         return self
@@ -123,6 +122,6 @@ class Screen(Files):
 
     @model_validator(mode="after")
     def _holds_text(self) -> Self:
-        if self.format in ("megatron", "flat") or any(name.endswith((".bin", ".idx")) for name in self.files):
+        if self.token_format or any(name.endswith((".bin", ".idx")) for name in self.files):
             raise ValueError(SCREEN_NEEDS_TEXT)
         return self

@@ -11,7 +11,7 @@ from corpus_assets.context import Context
 from corpus_assets.dedup.duplicates import Duplicates
 from corpus_assets.dedup.substring import FinalText
 from corpus_assets.families.families import Families
-from corpus_assets.ingest.documents import Tally, read_documents
+from corpus_assets.ingest.documents import ReadSummary, read_documents
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.hashes import scramble
@@ -167,7 +167,7 @@ def _train_for_trash(entry: StoredTokenizer, settings: TokenizerSettings, pieces
     def sample() -> Iterator[Ragged]:
         for piece in pieces:
             left = min(settings.sample_bytes, _TRASH_SAMPLE_BYTES) // len(pieces)
-            for documents in read_documents(piece, 0, _BATCH_BYTES, Tally()):
+            for documents in read_documents(piece, 0, _BATCH_BYTES, ReadSummary()):
                 yield documents.payload
                 if (left := left - len(documents.payload.values)) <= 0:
                     break

@@ -43,7 +43,7 @@ def make_plan(context: Context, fresh: bool) -> Plan:
     _check_requests(build.recipe, sample, costs)
     check_disk(build, costs)
     files: dict[tuple[str, str], FilePlan] = {}
-    for piece in build.raw.pieces:
+    for piece in build.raw.known_pieces():
         cached = build.cleaner.is_cleaned(piece)
         for span in piece.spans:
             key = (piece.source.name, span.file.name)

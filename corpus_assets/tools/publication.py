@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from corpus_assets.errors import CorpusError, VerificationError
-from corpus_assets.ingest.remote import retrying
+from corpus_assets.readers.retries import retrying
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import CHECKSUMS, parse_checksums, read_checksums
 from corpus_assets.runtime.files import sha256_of

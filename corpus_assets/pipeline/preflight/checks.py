@@ -6,10 +6,12 @@ from pathlib import Path
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.ingest.probe import Probe, probe
+from corpus_assets.ingest.source_files import ListedSource
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import take_sample
 from corpus_assets.readers.fields import missing_field
+from corpus_assets.readers.files import InputFile
 
 _MOST_PROBES = 200
 _PROBES_PER_TASK = 8
@@ -22,6 +24,7 @@ _ESTIMATE_ERROR = 1.15
 def check_before_cleaning(build: Build, pieces: list[Piece]) -> None:
     """Opens files of the `pieces` that are yet to be cleaned, and makes sure of the room on disk."""
     due = [piece for piece in pieces if not build.cleaner.is_cleaned(piece)]
+    build.raw.unpack(due)
     if sum(piece.size for piece in due) < _QUICK_BYTES:
         due = list({piece.code: piece for piece in reversed(due)}.values())
     check_inputs(build, due)
@@ -32,7 +35,7 @@ def check_before_cleaning(build: Build, pieces: list[Piece]) -> None:
 def check_inputs(build: Build, pieces: list[Piece]) -> None:
     """Loads the tokenizers and screens, and opens files of every source."""
     _ = build.space, build.cleaner.signer
-    starts = [piece for piece in pieces if piece.spans[0].start == 0]
+    starts = [piece for piece in pieces if piece.spans[0].number == 0]
     firsts = {piece.code: piece for piece in reversed(starts)}
     chosen = list(dict.fromkeys([*firsts.values(), *starts[:: len(starts) // _MOST_PROBES + 1]]))
     batches = [chosen[at : at + _PROBES_PER_TASK] for at in range(0, len(chosen), _PROBES_PER_TASK)]
@@ -41,11 +44,21 @@ def check_inputs(build: Build, pieces: list[Piece]) -> None:
     )
     probes = [one for batch in results for one in batch]
     for source in build.inputs.sources:
-        settings, pairs = source.settings, zip(chosen, probes, strict=True)
-        own = [one for piece, one in pairs if piece.code == source.code and one.records > len(one.problems)]
-        if own and not any(settings.payload in one.found for one in own):
-            where = f"source {settings.name} ({firsts[source.code].spans[0].file.name})"
-            raise missing_field(where, settings.payload, own[0].available)
+        own = [(piece, one) for piece, one in zip(chosen, probes, strict=True) if piece.code == source.code]
+        _check_fields(build, source, [piece.spans[0].file for piece, _ in own], [one for _, one in own if one.readable])
+
+
+def _check_fields(build: Build, source: ListedSource, probed: list[InputFile], probes: list[Probe]) -> None:
+    """Unless every file's schema has been seen, a field other than the text may yet turn up, so it gets a warning."""
+    settings = source.settings
+    all_seen = len(probed) == len(source.files)
+    certain = all_seen and all(file.format and settings.reader(file.format).same_fields for file in probed)
+    for field in settings.fields if probes else ():
+        if any(field in one.found for one in probes):
+            continue
+        if certain or field == settings.payload:
+            raise missing_field(f"source {settings.name} ({probed[0].name})", field, probes[0].available)
+        build.context.observer.warn(f"source {settings.name}: its first records have no field {field!r}")
 
 
 def _probe_all(pieces: list[Piece], largest_id: int) -> list[Probe]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from corpus_assets.cleaning.corpus import Block, Corpus
 from corpus_assets.cleaning.reasons import Reason
-from corpus_assets.cleaning.source_checks import check_source, first_problem, unreadable_in
+from corpus_assets.cleaning.source_checks import check_source, count_of, first_with, misread_warnings
 from corpus_assets.context import Context
 from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
 from corpus_assets.ingest.pieces import Piece
@@ -87,16 +87,18 @@ def _sample_warnings(build: Build, corpus: Corpus, result: Sample) -> list[str]:
     warnings = []
     for source, own in zip(build.inputs.sources, result.sources, strict=True):
         blocks = corpus.blocks_of(source.code)
-        damaged = [block for block in blocks if unreadable_in(block)]
-        unreadable, count = sum(map(unreadable_in, damaged)), sum(block.count for block in blocks)
+        damaged = [block for block in blocks if count_of(block, Reason.UNREADABLE)]
+        unreadable = sum(count_of(block, Reason.UNREADABLE) for block in damaged)
+        count = sum(block.count - count_of(block, Reason.SKIPPED) for block in blocks)
         if (own.sampled_share >= 1 and not source.settings.max_documents) or 2 * unreadable > count:
             warnings += check_source(source, corpus)
             continue
         if damaged:
             warnings.append(
                 f"source {own.name}: {unreadable / count:.2%} of a sample is unreadable, such as "
-                f"{first_problem(damaged[0])}"
+                f"{first_with(damaged[0], Reason.UNREADABLE)}"
             )
+        warnings += misread_warnings(source, corpus)
         found = {name for block in blocks for name in block.text.info.found}
         warnings += [
             f"source {own.name}: no sampled record has {name!r}" for name in source.settings.fields if name not in found

@@ -1,0 +1,53 @@
+"""Decides whether a folder or an archive holds tables or documents, where the recipe does not say."""
+
+import itertools
+from collections import defaultdict
+from functools import partial
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.ingest.file_access import with_retries
+from corpus_assets.readers.detection import PLAIN_TEXT, identify, is_note, stated_by, suffix_of
+from corpus_assets.readers.files import Match
+from corpus_assets.readers.records import leaves_of, open_content
+from corpus_assets.readers.settings import Files
+
+_SAMPLED_FILES = 3  # of each suffix that names no format
+_SAMPLED_MEMBERS = 20
+
+
+def tables_among(matches: list[Match], settings: Files, owner: str) -> list[Match]:
+    """The tables without the notes beside them, or none if these are documents. Pictures and such go with either."""
+    named_tables, documents = list[Match](), list[Match]()
+    unnamed: dict[str, list[Match]] = defaultdict(list)
+    for match in (match for match in matches if not is_note(match.name)):
+        format, _, archive = stated_by(match.name)
+        if format:
+            (documents if format == PLAIN_TEXT else named_tables).append(match)
+        else:
+            suffix = suffix_of(match.name)
+            unnamed[suffix if suffix[1:].isalpha() and not archive else ""].append(match)
+    tables, binaries = named_tables.copy(), list[Match]()
+    # A suffix such as .ipynb or .geojson makes a file a document, whatever it holds.
+    for suffix, own in sorted(unnamed.items()):
+        formats = _formats_in(own, settings) if tables or not suffix else {PLAIN_TEXT}
+        (binaries if not formats else documents if suffix or formats == {PLAIN_TEXT} else tables).extend(own)
+    if not documents:
+        return tables and tables + binaries
+    if named_tables or sum(match.size for match in tables) > sum(match.size for match in documents):
+        raise CorpusError(
+            f"{owner}: its folder holds tables such as {tables[0].name}, and other files such as {documents[0].name}; "
+            "choose the tables with a glob, or set separator: file to make every file a document"
+        )
+    return []
+
+
+def _formats_in(matches: list[Match], settings: Files) -> set[str]:
+    """Those of the largest files, and of the first members of archives."""
+
+    def formats(match: Match) -> set[str]:
+        with open_content(match.as_input(), settings) as content:
+            leaves = leaves_of(content, identify(content, settings), settings, match.name)
+            return {leaf.format for leaf in itertools.islice(leaves, _SAMPLED_MEMBERS) if leaf.format}
+
+    largest = sorted(matches, key=lambda match: (-match.size, match.name))[:_SAMPLED_FILES]
+    return {one for match in largest for one in with_retries(match.as_input(), settings, partial(formats, match))}

@@ -1,0 +1,35 @@
+"""Notices documents that are markup or data where prose or code was meant."""
+
+import re
+from collections import Counter
+
+_TAG = re.compile(
+    rb"(?i)</?(p|div|span|a|br|li|ul|h[1-6]|table|t[dr]|body|head|img|meta|script|b|i|em|strong)\b[^<>]*>"
+)
+_HTML = re.compile(rb"(?is)\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<(!doctype html|html)")
+# An object, an array of objects or of strings, or one line of either when indented.
+_JSON = re.compile(
+    rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^\n]*"\s*[,\]]|\s*"[^"\n]*":\s*[\[{"\dtfn-]|\s*[\[\]{}],?\s*\Z'
+)
+_UNPRINTABLE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]|\xef\xbf\xbd")
+_REMEDIES = {
+    "JSON": "to read its fields, set format: json and no separator; for a field that holds messages, set chat",
+    "HTML": "to keep the pages' main text, add html to the source's steps",
+    "binary data": "check format and encoding, or leave such files out",
+}
+
+
+def _kind(text: bytes) -> str | None:
+    if len(_UNPRINTABLE.findall(text)) * 20 > len(text):
+        return "binary data"
+    if _JSON.match(text):
+        return "JSON"
+    return "HTML" if _HTML.match(text) or len(_TAG.findall(text)) > 1 + len(text) // 500 else None
+
+
+def misread_warning(texts: list[bytes]) -> str | None:
+    """What most of these starts of documents look like, with the remedy, if that is not text."""
+    for kind, count in Counter(map(_kind, texts)).items():
+        if kind and 2 * count > len(texts):
+            return f"its text is mostly {kind}, and is kept as that; {_REMEDIES[kind]}"
+    return None

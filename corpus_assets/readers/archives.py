@@ -1,0 +1,84 @@
+"""The members of tar and zip archives, one at a time. A member's name is only ever a label, never a path on disk."""
+
+import io
+import posixpath
+import stat
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, cast
+
+from corpus_assets.readers.content import IN_MEMORY_BYTES, Content, StoredBytes, UnreadableFile
+
+MAX_NESTING = 4
+ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile)
+
+_Entry = tuple[str, int, BinaryIO]  # a member's name, its size and its bytes
+
+
+def members_of(archive: Content, kind: str) -> Iterator[Content]:
+    """The regular files in their stored order, without hidden ones. Each can be read until the next is asked for."""
+    for stored_name, size, stream in _ENTRIES[kind](archive):
+        name = posixpath.normpath(stored_name.encode("utf-8", "backslashreplace").decode()).lstrip("/")
+        if any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in name.split("/")):
+            continue
+        archive.limit.spend(size)
+        small = size <= IN_MEMORY_BYTES
+        stored = StoredBytes(io.BytesIO(stream.read(size)) if small else stream, size, local=small)
+        yield Content(name, stored, archive.limit, encoding=archive.encoding, seeks=small)
+
+
+class _TarStream:
+    """Notes what tarfile read last, since it ends in silence at a damaged header. Also caps the size of a header."""
+
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._stream, self.seek, self.tell, self.seekable = stream, stream.seek, stream.tell, stream.seekable
+        self.in_member, self.last = False, b""
+
+    def read(self, size: int) -> bytes:
+        if size > IN_MEMORY_BYTES and not self.in_member:
+            raise UnreadableFile(f"one of its tar headers claims {size:,} bytes, so it is damaged; replace it")
+        self.last = self._stream.read(size)
+        return self.last
+
+
+def _tar_entries(content: Content) -> Iterator[_Entry]:
+    stream = content.open_bytes()
+    while _skip_zeros(stream):  # joined archives follow one another
+        watched = _TarStream(stream)
+        archive = tarfile.TarFile(fileobj=cast(Any, watched), encoding="utf-8")
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # or it would hold every header read so far
+            if member.isfile():
+                watched.in_member = True
+                yield member.name, member.size, cast(BinaryIO, archive.extractfile(member))
+                watched.in_member = False
+        if watched.last != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("a header is missing or broken")
+
+
+def _skip_zeros(stream: io.BufferedReader) -> bool:
+    """Whether anything else follows."""
+    while ahead := stream.peek():
+        rest = ahead.lstrip(b"\0")
+        stream.read(len(ahead) - len(rest))
+        if rest:
+            return True
+    return False
+
+
+def _zip_entries(content: Content) -> Iterator[_Entry]:
+    stream = content.open_seekable()
+    with zipfile.ZipFile(io.BufferedReader(stream) if isinstance(stream, io.RawIOBase) else stream) as archive:
+        for member in archive.infolist():
+            if member.is_dir() or stat.S_ISLNK(member.external_attr >> 16):
+                continue
+            try:
+                opened = archive.open(member)
+            except RuntimeError as error:  # a password, or a method such as Deflate64
+                raise UnreadableFile(f"{member.filename} cannot be unpacked ({error}); unzip it yourself") from None
+            with opened:
+                yield member.filename.replace("\\", "/"), member.file_size, cast(BinaryIO, opened)
+
+
+_ENTRIES: dict[str, Callable[[Content], Iterator[_Entry]]] = {"tar": _tar_entries, "zip": _zip_entries}

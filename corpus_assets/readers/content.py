@@ -1,0 +1,202 @@
+"""The bytes of a file or of an archive's member: as stored, decompressed, or as UTF-8 text."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, BinaryIO, cast
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.readers.retries import ConnectionFailure
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+DECOMPRESSION_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+IN_MEMORY_BYTES = 16_000_000
+FREE_EXPANSION = 500_000_000  # any file may unpack to this much
+_KEPT_HEAD_BYTES = 2 << 20
+_BUFFER_BYTES = 1 << 16
+_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    "gzip": gzip.open,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+    # The default refuses the windows that `zstd --long` writes.
+    "zstd": lambda stream: zstd.open(stream, options={zstd.DecompressionParameter.window_log_max: 31}),
+}
+
+
+class UnreadableFile(Exception):
+    """The whole file cannot be used. The message gives the cause and the remedy, but not the file."""
+
+
+class ExpansionLimit:
+    """Counts the bytes that one input file unpacks to, through all of its layers."""
+
+    def __init__(self, stored_size: int, ratio: int) -> None:
+        self._ratio, self._left = ratio, max(stored_size * ratio, FREE_EXPANSION)
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise UnreadableFile(
+                f"it unpacks to more than max_expansion ({self._ratio:,}) times its size; raise that if you trust it"
+            )
+
+
+class StoredBytes:
+    """An open file that several streams read, each at its own position.
+
+    Unless it is `local`, going back is slow, so its head is kept: formats are told apart by reading that repeatedly.
+    """
+
+    def __init__(self, stream: BinaryIO, size: int, local: bool = False, remote: bool = False) -> None:
+        self.size, self.local, self.bytes_read = size, local, 0
+        self._stream, self._remote, self._head = stream, remote, b""
+
+    def expect(self, ranges: Iterable[range]) -> None:
+        """Says which bytes will be read, where that saves requests to a server."""
+        if expect := getattr(self._stream, "expect", None):
+            expect(ranges)
+
+    def read_at(self, position: int, count: int) -> bytes:
+        stop = min(position + count, self.size)
+        if self.local or position >= _KEPT_HEAD_BYTES or position > len(self._head):
+            return self._read(position, stop)
+        if stop > len(self._head):
+            self._head += self._read(len(self._head), min(max(stop, 2 * len(self._head)), _KEPT_HEAD_BYTES, self.size))
+        return self._head[position:stop] + self._read(len(self._head), stop)
+
+    def _read(self, start: int, stop: int) -> bytes:
+        if start >= stop:
+            return b""
+        self.bytes_read += stop - start
+        try:
+            self._stream.seek(start)
+            return self._stream.read(stop - start)
+        except Exception as error:
+            if self._remote and not isinstance(error, CorpusError):
+                raise ConnectionFailure from error
+            raise
+
+
+class Cursor(io.RawIOBase):
+    """An unbuffered stream over `StoredBytes`."""
+
+    def __init__(self, stored: StoredBytes) -> None:
+        self._stored, self._position = stored, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = max(offset + (0, self._position, self._stored.size)[whence], 0)
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._stored.read_at(self._position, self._stored.size if size < 0 else size)
+        self._position += len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+class _Decompressed(io.RawIOBase):
+    """A decompressor's output, counted against the content's limit. Seeking back decompresses from the start again."""
+
+    def __init__(self, content: "Content", compression: str) -> None:
+        # Each read of a remote file may be a request, and the decompressors ask for a few kilobytes at a time.
+        stored = io.BufferedReader(Cursor(content.stored), 1 << 14 if content.stored.local else 1 << 20)
+        self._content, self._stream = content, _DECOMPRESSORS[compression](stored)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._content.reached(offset)
+        return self._stream.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._stream.readinto(memoryview(buffer)[:IN_MEMORY_BYTES])
+        self._content.reached(self._stream.tell())
+        return count
+
+
+class _Utf8(io.RawIOBase):
+    """Text in another encoding as UTF-8. An undecodable byte stays invalid, so that only its record is lost."""
+
+    def __init__(self, stream: BinaryIO, encoding: str) -> None:
+        self._text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+        self._unread = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._unread or self._text.read(len(buffer) // 4 + 1).encode("utf-8", "surrogatepass")
+        data, self._unread = data[: len(buffer)], data[len(buffer) :]
+        buffer[: len(data)] = data
+        return len(data)
+
+
+@dataclass
+class Content:
+    """Each `open_` method gives a new stream from the start. None of them needs closing."""
+
+    name: str
+    stored: StoredBytes
+    limit: ExpansionLimit
+    compression: str | None = None
+    encoding: str = "utf-8"
+    path: str | None = None  # where `stored` is a whole file on this machine
+    seeks: bool = True  # whether `stored` can be read in any order at little cost
+    _counted: int = 0
+
+    def reached(self, position: int) -> None:
+        """Counts decompressed bytes, each once however often it is read."""
+        self.limit.spend(max(position - self._counted, 0))
+        self._counted = max(position, self._counted)
+
+    def open_bytes(self) -> io.BufferedReader:
+        """Decompressed."""
+        raw = _Decompressed(self, self.compression) if self.compression else Cursor(self.stored)
+        return io.BufferedReader(raw, _BUFFER_BYTES)
+
+    def open_text(self) -> io.BufferedReader:
+        """Decompressed, in UTF-8 and past any byte-order mark."""
+        stream = self.open_bytes()
+        if self.encoding != "utf-8":
+            stream = io.BufferedReader(_Utf8(stream, self.encoding), _BUFFER_BYTES)
+        if stream.peek(3).startswith(codecs.BOM_UTF8):
+            stream.read(3)
+        return stream
+
+    def open_seekable(self, text: bool = False) -> BinaryIO:
+        """As `open_bytes` or `open_text`, for reading in any order. That may take a nameless temporary file."""
+        if self.seeks and not self.compression and not (text and self.encoding != "utf-8"):
+            return self.open_text() if text else cast(BinaryIO, Cursor(self.stored))
+        copy = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+        shutil.copyfileobj(self.open_text() if text else self.open_bytes(), copy, 1 << 20)
+        copy.seek(0)
+        return cast(BinaryIO, copy)

@@ -1,0 +1,200 @@
+"""CSV with a header row. Titles, comments and other header rows above that one are passed over."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from corpus_assets.kernels.boundaries import QUOTED, csv_cuts
+from corpus_assets.readers.content import UnreadableFile
+from corpus_assets.readers.fields import NOT_UTF8, TEXT_NAMES
+from corpus_assets.readers.protocol import Division, Reader, Records, Request
+from corpus_assets.readers.separators import Cutter, read_between, spaced, split_records, without_blanks
+
+_HEAD_BYTES = 1 << 20
+_HEAD_ROWS = 100  # the header must be among the first half of these
+_SCAN_BYTES = 4 << 20
+_NOT_A_NAME = re.compile(r"(?s)[-+]?[\d.,]+|.{81,}|\w+://.*")
+
+
+class _Dialect(NamedTuple):
+    delimiter: str
+    quoted: bool
+    padded: bool = False  # typed as "a, b, c"
+
+    def cutter(self) -> Cutter:
+        state = np.zeros(1, np.int64)
+
+        def cut(block: bytes, last: bool) -> tuple[np.ndarray, np.ndarray, int]:
+            cuts = csv_cuts(np.frombuffer(block, np.uint8), state, ord(self.delimiter), self.quoted, self.padded)
+            if last and state[0] == QUOTED:
+                raise UnreadableFile("a quote is never closed; replace the file, or set quoted: false if it has none")
+            return cuts, cuts + 1, len(block)
+
+        return cut
+
+    def cells(self, record: bytes) -> tuple[list[str], str | None]:
+        """The cells, or else why there are none."""
+        try:
+            lines, quote = [record.decode().replace("\r\n", "\n")], '"' if self.quoted else None
+            rows = csv.reader(
+                lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=self.padded, strict=True
+            )
+            return next(rows), None
+        except UnicodeDecodeError:
+            return [], NOT_UTF8
+        except csv.Error as error:
+            return [], f"its quoting is broken ({error}); set quoted: false if quotes are plain text here"
+
+
+class _Row(NamedTuple):
+    """One of a file's first rows."""
+
+    names: list[str]  # its cells, as they would be named in a header
+    problem: str | None
+    raw: bytes
+    end: int
+
+
+class _Header(NamedTuple):
+    dialect: _Dialect
+    names: list[str]
+    end: int  # counted from the start of the text
+
+
+class Csv(Reader):
+    suffixes: ClassVar[tuple[str, ...]] = (".csv",)
+    delimiters: ClassVar[str] = ",;\t|"  # the likeliest first
+
+    delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern=r"^[\x01-\x7f]$")] | None = None
+    quoted: bool | None = None
+
+    def read(self, request: Request) -> Iterator[Records]:
+        csv.field_size_limit(2**31 - 1)  # records are limited before they are parsed
+        stream, header = self._open_at_first_record(request)
+        if not header:
+            return
+        dialect, names, _ = header
+        wanted = {name: at for at, name in enumerate(names) if name and (request.all_fields or name in request.fields)}
+        read = stream.read if request.whole else read_between(stream, request.start, request.stop or 0)
+        batches = split_records(read, dialect.cutter(), request.max_record_bytes, request.batch_bytes)
+        yield Records(0, dict.fromkeys(wanted, []), names)  # so that a file of no rows has its header checked too
+        for rows, oversized in without_blanks(batches):
+            table: list[list[str]] = []
+            problems: dict[int, str] = {}
+            for row in range(len(rows)):
+                raw = rows[row].tobytes()
+                cells, problem = dialect.cells(raw)
+                problem = oversized.get(row, problem)
+                if not problem and len(cells) > 1 and not any(cells):
+                    continue  # how a spreadsheet saves an empty row
+                if not problem and (len(cells) < len(names) or any(cells[len(names) :])):
+                    problem = f"it has {len(cells)} fields, and the header has {len(names)}; check the quoting"
+                if dialect.delimiter == "\t" and self.quoted is None and _looks_like_rows(raw, len(names)):
+                    raise UnreadableFile(
+                        "a quote opens a field that holds whole rows, so quotes may be plain text here; "
+                        "set quoted to false if they are, or else to true"
+                    )
+                if problem:
+                    problems[len(table)] = problem
+                table.append([""] * len(names) if problem else cells)
+            yield Records(
+                len(table), {name: [cells[at] for cells in table] for name, at in wanted.items()}, names, problems
+            )
+
+    def divide(self, request: Request, size: int) -> Division | None:
+        stream, header = self._open_at_first_record(request)
+        if not header:
+            return None
+        cut, start, stop = header.dialect.cutter(), stream.tell(), request.content.stored.size
+        cuts = (at + cut(stream.read(_SCAN_BYTES), False)[1] for at in range(start, stop, _SCAN_BYTES))
+        return Division(spaced(cuts, start, stop, size))
+
+    def _open_at_first_record(self, request: Request) -> tuple[io.BufferedReader, _Header | None]:
+        header = self._header(request.content.open_text().read(_HEAD_BYTES), request.fields)
+        stream = request.content.open_text()
+        stream.read(header.end if header else 0)
+        return stream, header
+
+    def _header(self, head: bytes, fields: list[str]) -> _Header | None:
+        """Under the delimiter that makes the first of `fields` a column, or else that gives the most columns."""
+        hint = re.match(rb"[\r\n]*sep=([\x01-\x7f])[\r\n]", head)  # Excel's
+        candidates = []
+        for delimiter in self.delimiter or (hint[1].decode() if hint else self.delimiters):
+            dialect = _Dialect(delimiter, self.quoted is not False)
+            if rows := list(itertools.islice(_rows(head, hint.end() if hint else 0, dialect, fields), _HEAD_ROWS)):
+                row = _header_among(rows, fields[0])
+                regular = 2 * sum(len(other.names) == len(row.names) for other in rows if other.end > row.end)
+                fits = regular >= sum(other.end > row.end for other in rows)
+                candidates.append(((_names_text(row, fields[0]), fits, len(row.names)), dialect, row))
+        if not candidates:
+            return None
+        _, dialect, row = max(candidates, key=lambda candidate: candidate[0])
+        if row.problem:
+            raise UnreadableFile(f"its header cannot be read: {row.problem}")
+        if twice := [field for field in fields if field and row.names.count(field) > 1]:
+            raise UnreadableFile(f"its header has the column {twice[0]!r} twice; rename one")
+        later = row.raw.split(dialect.delimiter.encode())[1:]
+        padded = bool(later) and all(name.startswith(b" ") for name in later)
+        return _Header(dialect._replace(padded=padded), row.names, row.end)
+
+
+def _rows(head: bytes, start: int, dialect: _Dialect, fields: list[str]) -> Iterator[_Row]:
+    """The rows of `head` that are not blank. A column `Text` stands for the field `text`, unless that one is there."""
+    dialect = dialect._replace(padded=dialect.delimiter != " ")
+    ends = (start + dialect.cutter()(head[start:], False)[1]).tolist()
+    for begin, end in itertools.pairwise(
+        [start, *ends, len(head)] if len(head) < _HEAD_BYTES or not ends else [start, *ends]
+    ):
+        raw = head[begin:end].rstrip(b"\r\n")
+        cells, problem = dialect.cells(raw)
+        names = [cell.strip() for cell in cells]
+        if problem or any(names):
+            spelling = {field.casefold(): field for field in fields if field not in names}
+            names = [name if name in fields else spelling.get(name.casefold(), name) for name in names]
+            yield _Row(names, problem, raw, end)
+
+
+def _names_text(row: _Row, field: str) -> bool:
+    return field in row.names if field else any(name.lower() in TEXT_NAMES for name in row.names)
+
+
+def _header_among(rows: list[_Row], field: str) -> _Row:
+    """The first row of full width that names `field`, or else the first of full width."""
+    widths = Counter(len(row.names) for row in rows if not row.problem and not row.raw.startswith(b"#"))
+    width = max(widths, key=lambda one: (widths[one], one), default=0)
+    leading = rows[: _HEAD_ROWS // 2]
+    named = [row for row in leading if _names_text(row, field)]
+    full = [row for row in leading if len(row.names) >= width]
+    for row in named:
+        if len(row.names) >= width and (row is full[0] or _is_lower_header(row, rows, width)):
+            below = next((other for other in named if other.end > row.end), row)
+            repeats_it = rows.index(below) == rows.index(row) + 1 and width > 1 and _is_lower_header(below, rows, width)
+            return below if repeats_it and row.names != below.names else row
+    if named and named[0] is rows[0] and len(rows[0].names) > 1:
+        return rows[0]  # the rows are wider than their header, which is then said of each
+    filled = [row for row in full if not row.raw.startswith(b"#") and all(row.names[1:width])]
+    return rows[0] if rows[0].problem or not full else (filled or full)[0]
+
+
+def _is_lower_header(row: _Row, rows: list[_Row], width: int) -> bool:
+    """Whether `row` is a header although other rows come first, and is not data that happens to spell a field."""
+    above = [other for other in rows if other.end < row.end and not other.raw.startswith(b"#")]
+    below = [other for other in rows if other.end > row.end]
+    if any(map(_NOT_A_NAME.fullmatch, row.names)) or not below:
+        return False
+    if width > 1 and sum(len(other.names) >= width and all(other.names) for other in above) > 2:
+        return False
+    recurs = any(name and name == cell for other in below for name, cell in zip(row.names, other.names, strict=False))
+    return not recurs
+
+
+def _looks_like_rows(record: bytes, columns: int) -> bool:
+    lines = record.splitlines()
+    return len(lines) > 1 and columns > 1 and all(line.count(b"\t") == columns - 1 and line[0] != 9 for line in lines)

@@ -1,0 +1,79 @@
+"""Plain text: a document per line, per paragraph, per file, or between literal separators."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import pyarrow.compute as pc
+
+from corpus_assets.readers.content import UnreadableFile
+from corpus_assets.readers.protocol import Reader, Records, Request
+from corpus_assets.readers.separators import LINE, Separator, read_range, split_records, too_large, without_blanks
+
+_BLANK_LINE = Separator(rb"\n[ \t\r]{0,256}\n", 258)
+_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>")
+_DRAFT_BYTES = 1_000_000
+
+
+class PlainText(Reader):
+    suffixes = (".txt", ".text", ".md", ".rst")
+
+    separator: str | None = None
+
+    def divisible(self, name: str) -> bool:
+        return self.separator != "file"
+
+    def read(self, request: Request) -> Iterator[Records]:
+        field = request.fields[0]
+        if self.separator is None:
+            raise UnreadableFile(
+                "it seems to be plain text, so say what ends a document: set separator to line, blank_line, file or a "
+                "literal string. If it is a table, set format"
+            )
+        if self.separator == "file":
+            yield _whole_file(request)
+            return
+        separator = _separator(self.separator)
+        read = read_range(request.content.open_text(), request, separator.find)
+        batches = split_records(read, separator.cut, request.max_record_bytes, request.batch_bytes)
+        for rows, problems in without_blanks(batches):
+            texts = rows.strings()
+            if separator is _BLANK_LINE:
+                texts = pc.replace_substring_regex(texts.view("large_binary"), rb"\A([ \t\r]*\n)+", "").view(texts.type)
+            if separator in (LINE, _BLANK_LINE):
+                texts = pc.ascii_rtrim(texts, "\r\n")
+            elif self.separator.startswith(("\n", "\r\n")):
+                texts = pc.ascii_rtrim(texts, "\r")
+            if separator is not LINE:
+                texts = pc.replace_substring(texts, "\r\n", "\n")
+            yield Records(len(texts), {field: texts}, [field], problems)
+
+    @classmethod
+    def draft(cls, request: Request) -> dict[str, Any]:
+        head = request.content.open_text().read(_DRAFT_BYTES).replace(b"\r\n", b"\n").strip()
+        if tokens := [token for token in _END_TOKENS if token.encode() in head]:
+            return {"separator": tokens[0]}
+        breaks = len(re.findall(rb"\n\s*\n", head))
+        # A few stray blank lines in a file of one document a line do not make paragraphs.
+        return {"separator": "blank_line" if breaks > 2 and breaks * 200 > head.count(b"\n") else "line"}
+
+
+@cache
+def _separator(name: str) -> Separator:
+    if name in ("line", "blank_line"):
+        return LINE if name == "line" else _BLANK_LINE
+    literal = name.replace("\r\n", "\n").encode()
+    pattern = rb"\r?\n".join(map(re.escape, literal.split(b"\n")))
+    return Separator(pattern.removeprefix(rb"\r?"), 2 * len(literal))
+
+
+def _whole_file(request: Request) -> Records:
+    stream, field, limit = request.content.open_text(), request.fields[0], request.max_record_bytes
+    blocks, size = [], 0
+    while size <= limit and (block := stream.read(1 << 16)):
+        blocks.append(block)
+        size += len(block)
+    if size > limit:
+        return Records(1, {field: [None]}, [field], {0: too_large(limit)})
+    return Records(1, {field: [b"".join(blocks).replace(b"\r\n", b"\n")]}, [field])

@@ -1,0 +1,93 @@
+"""What a reader is: its settings, and a function from a file's content to batches of records.
+
+Compression, archives and remote files are dealt with before a reader is called, so every format gets them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from corpus_assets.readers.content import Content
+from corpus_assets.settings import Section
+
+if TYPE_CHECKING:
+    from corpus_assets.readers.files import InputFile
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read."""
+
+    content: Content
+    fields: list[str]  # the one with the documents comes first. It is "" while `corpus init` does not know it yet
+    all_fields: bool  # give every top-level field as well
+    batch_bytes: int  # about how much a batch should hold
+    max_record_bytes: int
+    # Only the records that start in this range. It is the whole content unless the reader can divide files.
+    start: int = 0
+    stop: int | None = None
+    layout: str = ""  # what `divide` noted, where the range is one that it gave
+    index: Content | None = None  # that of `InputFile.index`
+
+    @property
+    def whole(self) -> bool:
+        return self.start == 0 and self.stop in (None, self.content.stored.size)
+
+
+@dataclass
+class Records:
+    """A batch. A column is a list or an Arrow array, with a value or None for each record."""
+
+    count: int
+    columns: dict[str, Any]  # the wanted fields that these records have; more do no harm
+    available: list[str]  # all fields that these records have, for messages and for `corpus init`
+    problems: dict[int, str] = field(default_factory=dict)  # why a record is unreadable, by its position here
+    skipped: dict[int, str] = field(default_factory=dict)  # the same for a sound record that is no document
+    # Readers leave these two as they are.
+    member: str = ""  # the name within an archive
+    bytes_read: int = 0  # of the input file as stored, so far
+
+
+class Division(NamedTuple):
+    edges: list[int]  # offsets that lie between records. The first and the last enclose all records
+    layout: str = ""  # comes back in the request for each range
+
+
+class Reader(Section):
+    """An input format. Its fields are keys of a source in the recipe, and its module's name is the format's."""
+
+    version: ClassVar[int] = 1  # raise it when the same file and settings give other records
+    suffixes: ClassVar[tuple[str, ...]] = ()  # in lower case, with the dot
+    aliases: ClassVar[tuple[str, ...]] = ()  # other values of `format` that mean this one
+    binary: ClassVar[bool] = False  # `encoding` does not apply, and the content need not look like text
+    holds_tokens: ClassVar[bool] = False  # its records are token ids. Such a format must be named in the recipe
+    same_fields: ClassVar[bool] = True  # all records of a file have the same fields
+
+    def read(self, request: Request) -> Iterator[Records]:
+        """Gives the records in order. Raises `UnreadableFile` where the whole file cannot be used."""
+        raise NotImplementedError
+
+    @classmethod
+    def recognizes(cls, head: bytes) -> bool:
+        """Whether a file that starts so, and whose name says nothing, is in this format."""
+        return False
+
+    def divisible(self, name: str) -> bool:
+        """Whether `read` can take any range of this file's bytes, and find the records that start in it."""
+        return False
+
+    def divide(self, request: Request, size: int) -> Division | None:
+        """For a large file that is not `divisible`: ranges of about `size` bytes, found by scanning it."""
+        return None
+
+    @classmethod
+    def arrange(
+        cls, files: "list[InputFile]", find: "Callable[[str], InputFile | None]", load: "Callable[[InputFile], bytes]"
+    ) -> "list[InputFile]":
+        """Which of the matched `files` to read, where files beside them have a say. `find` takes a file's name."""
+        return files
+
+    @classmethod
+    def draft(cls, request: Request) -> dict[str, Any]:
+        """The keys that `corpus init` should write for this file."""
+        return {}

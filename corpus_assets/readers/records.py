@@ -1,0 +1,143 @@
+"""Reads a span's records: opens the file, goes through its archives, and calls the reader of each thing inside."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from corpus_assets.errors import DISK_FULL, CorpusError
+from corpus_assets.readers.archives import ARCHIVE_ERRORS, MAX_NESTING, members_of
+from corpus_assets.readers.content import DECOMPRESSION_ERRORS, Content, ExpansionLimit, StoredBytes, UnreadableFile
+from corpus_assets.readers.detection import Kind, identify, is_note, require_text, stated_by
+from corpus_assets.readers.fields import missing_field
+from corpus_assets.readers.files import InputFile, Span, open_raw, path_fields
+from corpus_assets.readers.protocol import Records, Request
+from corpus_assets.readers.settings import Files
+
+NOT_TEXT = "it is not text"
+_SPAN_MARGIN = 1 << 20  # readers look this far around a range for the edges of its records
+
+
+class Leaf(NamedTuple):
+    """A file, or a member at any depth of an archive, that is not itself an archive."""
+
+    content: Content
+    format: str | None  # None if it is not text, and in no format
+    member: str = ""
+
+
+@contextmanager
+def worded_failures(name: str) -> Iterator[None]:
+    """Turns what goes wrong in reading into a CorpusError that names the file."""
+    try:
+        yield
+    except UnreadableFile as error:
+        raise CorpusError(f"{name}: {error}") from None
+    except (FileNotFoundError, PermissionError) as error:
+        raise CorpusError(f"{name}: cannot open it ({error.strerror or error}); check that it is there") from None
+    except (ValueError, pa.ArrowException, *DECOMPRESSION_ERRORS, *ARCHIVE_ERRORS) as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) in DISK_FULL:
+            raise
+        kind = " in ".join(filter(None, stated_by(name))) or "in the format that it seems"
+        remedy = "set encoding to what it is in" if isinstance(error, UnicodeError) else "replace it or leave it out"
+        raise CorpusError(
+            f"{name}: it is cut short, damaged, or not {kind} ({str(error).strip()[:200]}); {remedy}"
+        ) from None
+
+
+@contextmanager
+def open_content(file: InputFile, settings: Files) -> Iterator[Content]:
+    """The file as stored. Failures inside the block are worded."""
+    with worded_failures(file.name), open_raw(file, settings.storage_options) as stream:
+        stored = StoredBytes(stream, file.size, local=not file.remote, remote=file.remote)
+        limit, path = ExpansionLimit(file.size, settings.max_expansion), None if file.remote else file.location
+        yield Content(file.name, stored, limit, None, settings.encoding, path, file.serves_ranges)
+
+
+def leaves_of(
+    content: Content, kind: Kind, settings: Files, name: str, member: str = "", depth: int = 0
+) -> Iterator[Leaf]:
+    """`content` itself, or else the members that the source wants. `name` is the input file's."""
+    if not kind.archive:
+        if not member or is_wanted(member, settings):
+            yield Leaf(content, kind.format, member)
+        return
+    if depth == MAX_NESTING:
+        raise UnreadableFile(f"its archives nest more than {MAX_NESTING} deep; unpack the outer ones")
+    for inner in members_of(content, kind.archive):
+        path = f"{member}/{inner.name}" if member else inner.name
+        if stated_by(path).format and not is_wanted(path, settings):
+            continue
+        with worded_failures(f"{name}/{path}"):
+            yield from leaves_of(inner, identify(inner, settings), settings, name, path, depth + 1)
+
+
+def is_wanted(member: str, settings: Files) -> bool:
+    if settings.members:
+        return any(fnmatchcase(member.lower(), pattern.lower()) for pattern in settings.members)
+    return settings.whole_files or not is_note(member)
+
+
+@contextmanager
+def _open_span(span: Span, settings: Files) -> Iterator[tuple[Content, Kind]]:
+    file, part = span.file, span.part
+    if part and part.copy:
+        with open(part.copy, "rb") as stream, worded_failures(file.name):
+            limit = ExpansionLimit(file.size, settings.max_expansion)
+            stored, encoding = StoredBytes(stream, part.size, local=True), "utf-8" if part.format else settings.encoding
+            content = Content(part.member or file.name, stored, limit, None, encoding, part.copy)
+            yield content, Kind(part.format) if part.format else Kind(archive="tar")
+        return
+    with open_content(file, settings) as content:
+        if span.whole:
+            yield content, identify(content, settings)
+            return
+        stop = span.start + span.size + _SPAN_MARGIN
+        content.stored.expect([range(_SPAN_MARGIN), range(max(span.start - _SPAN_MARGIN, 0), stop)])
+        yield content, Kind(part.format if part else file.format)
+
+
+def read_records(
+    span: Span, settings: Files, fields: list[str], batch_bytes: int, all_fields: bool = False
+) -> Iterator[Records]:
+    """The span's records, with those of `fields` that they have. A header or schema must have the first."""
+    name, member, layout = span.file.name, *((span.part.member, span.part.layout) if span.part else ("", ""))
+    with ExitStack() as stack:
+        index = stack.enter_context(open_content(span.file.index, settings)) if span.file.index else None
+        content, kind = stack.enter_context(_open_span(span, settings))
+        stop = None if kind.archive else span.stop
+        for leaf in leaves_of(content, kind, settings, name, member):
+            limits = (batch_bytes, settings.max_record_bytes, span.start, stop)
+            for records in read_leaf(
+                leaf, settings, Request(leaf.content, fields, all_fields, *limits, layout, index), name
+            ):
+                records.bytes_read = content.stored.bytes_read
+                yield records
+
+
+def read_leaf(leaf: Leaf, settings: Files, request: Request, file_name: str) -> Iterator[Records]:
+    """The records of one file or member, with the fields that its folders give them."""
+    name = f"{file_name}/{leaf.member}" if leaf.member else file_name
+    if not leaf.content.stored.size and not settings.whole_files:
+        return
+    if leaf.format is None:
+        yield Records(1, {}, [], skipped={0: NOT_TEXT}, member=leaf.member)
+        return
+    reader, payload = settings.reader(leaf.format), request.fields[0]
+    constants = path_fields(name)
+    with worded_failures(name):
+        if not reader.binary and request.start == 0:
+            require_text(leaf.content)
+        for records in reader.read(request):
+            if payload and reader.same_fields and payload not in records.columns:
+                raise missing_field(name, payload, records.available)
+            for key, value in constants.items():
+                if key not in records.available:
+                    records.available = [*records.available, key]
+                    if request.all_fields or key in request.fields:
+                        records.columns[key] = [value] * records.count
+            records.member = leaf.member
+            if records.count:
+                yield records
