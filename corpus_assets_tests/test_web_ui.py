@@ -66,14 +66,15 @@ class WebUi:
 
     def stale(self):
         """The assets that the UI marks as out of date, in any partition."""
-        nodes = self.ask("{assetNodes {assetKey {path} isPartitioned staleStatus staleStatusByPartition}}")[
-            "assetNodes"
-        ]
-        return {
-            node["assetKey"]["path"][-1]
-            for node in nodes
-            if "STALE" in [node["staleStatus"], *node["staleStatusByPartition"]]
-        }
+        stale = set()
+        for node in self.ask("{assetNodes {assetKey {path} isPartitioned staleStatus}}")["assetNodes"]:
+            path, marks = node["assetKey"]["path"], [node["staleStatus"]]
+            if node["isPartitioned"]:
+                query = "{assetNodes(assetKeys: {path: %s}) {staleStatusByPartition}}" % json.dumps(path)  # noqa: UP031
+                marks = self.ask(query)["assetNodes"][0]["staleStatusByPartition"]
+            if "STALE" in marks:
+                stale.add(path[-1])
+        return stale
 
 
 @pytest.fixture
