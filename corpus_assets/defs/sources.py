@@ -89,15 +89,22 @@ def source_specs(recipe: Recipe) -> list[dg.AssetSpec]:
     ]
 
 
-def changed_sources(file: Path, instance: dg.DagsterInstance) -> Iterator[dg.AssetObservation]:
-    """An observation of each source asset that differs from its last. This lists files, and reads no data."""
+def changed_sources(file: Path, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
+    """An event for each source asset that has changed since its last. This lists files, and reads no data.
+
+    Dagster's stale marks follow the materializations of an external asset, and not its observations.
+    """
     with suppress(CorpusError, OSError):  # the asset that reads the files says what is wrong with them
         inputs = Inputs(load_recipe(file))
         for source in source_assets(inputs.recipe):
             version = fingerprint(source.state(inputs))
-            last = [record.asset_observation for record in instance.fetch_observations(source.key, 1).records]
-            if not (last and last[0] and last[0].tags.get(tags.DATA_VERSION) == version):
-                yield dg.AssetObservation(source.key, tags={tags.DATA_VERSION: version})
+            last = instance.get_latest_materialization_event(source.key)
+            if not (
+                last
+                and last.asset_materialization
+                and (last.asset_materialization.tags or {}).get(tags.DATA_VERSION) == version
+            ):
+                yield dg.AssetMaterialization(source.key, tags={tags.DATA_VERSION: version})
 
 
 class SourceObserver(dg.ConfigurableResource):
@@ -107,8 +114,8 @@ class SourceObserver(dg.ConfigurableResource):
 
     def setup_for_execution(self, context: dg.InitResourceContext) -> None:
         if instance := context.instance:
-            for observation in changed_sources(Path(self.recipe), instance):
-                instance.report_runless_asset_event(observation)
+            for change in changed_sources(Path(self.recipe), instance):
+                instance.report_runless_asset_event(change)
 
 
 def observer_key(recipe: Recipe) -> str:
