@@ -4,11 +4,14 @@ from functools import cache
 
 import numpy as np
 
+from corpus_assets.kernels import unicode
 from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
 
 LEXED_BYTES = 500_000  # the hashes of this much text stay in the processor's cache from one kernel to the next
+CODE_POINTS = 0x110000
 _SPACE, _WORD, _SINGLE = 0, 1, 2
+_SKIPPED_BYTES = 64
 # Thai and Lao, Myanmar, Khmer, kana, and the Han blocks: written without spaces, so each character is a token.
 _UNSPACED = [
     (0x0E00, 0x0EFF),
@@ -24,11 +27,13 @@ _UNSPACED = [
 
 @cache
 def _classes() -> np.ndarray:
-    """The class of every code point, by Python's own idea of letters, digits and spaces."""
-    characters = np.arange(0x20000, dtype=np.uint32).view("U1")
-    classes = np.full(0x110000, _SINGLE, np.uint8)
-    classes[:0x20000][np.strings.isalnum(characters)] = _WORD
-    classes[:0x20000][np.strings.isspace(characters)] = _SPACE
+    """The class of every code point. The planes above the first two hold no spaces, and no letters but Han."""
+    classes = np.full(CODE_POINTS, _SINGLE, np.uint8)
+    categories = np.array(list(map(unicode.category, map(chr, range(0x20000)))), "U1")  # cut to the first letter
+    classes[:0x20000][np.isin(categories, ["L", "N"])] = _WORD
+    for point in [*range(0x100), *np.flatnonzero(categories == "Z").tolist()]:  # control characters and separators
+        if unicode.is_space(chr(point)):
+            classes[point] = _SPACE
     classes[ord("_")] = _WORD
     for first, last in _UNSPACED:
         classes[first : last + 1] = _SINGLE
@@ -44,6 +49,26 @@ def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
     for index in range(1, width):
         point = point << 6 | text[at + index] & 0x3F
     return min(point, 0x10FFFF), width  # type: ignore[return-value]
+
+
+@kernel
+def _mark_wide(text: np.ndarray, seen: np.ndarray) -> None:
+    for start in range(0, len(text), _SKIPPED_BYTES):
+        stretch = text[start : start + _SKIPPED_BYTES]
+        bits = np.uint8(0)
+        for index in range(len(stretch)):  # compiled to vector instructions, so that ASCII costs next to nothing
+            bits = np.uint8(bits | stretch[index])
+        if bits >= 0x80:
+            for index in range(len(stretch)):
+                if stretch[index] >= 0xC0:
+                    seen[_decode(text, start + index)[0]] = True
+
+
+def wide_characters(texts: Ragged) -> np.ndarray:
+    """The distinct code points past ASCII, in order."""
+    seen = np.zeros(CODE_POINTS, bool)
+    _mark_wide(texts.values, seen)
+    return np.flatnonzero(seen)
 
 
 @kernel

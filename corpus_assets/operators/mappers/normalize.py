@@ -1,10 +1,10 @@
 """The step `normalize`."""
 
-import unicodedata
 from typing import Literal
 
 import pyarrow as pa
 
+from corpus_assets.kernels import unicode
 from corpus_assets.operators.protocol import Mapper
 from corpus_assets.operators.text_masks import edit_each, not_ascii
 
@@ -17,4 +17,4 @@ class Normalize(Mapper):
     form: Form = "NFC"
 
     def edit(self, texts: pa.Array) -> pa.Array:
-        return edit_each(texts, not_ascii(texts), lambda text: unicodedata.normalize(self.form, text))
+        return edit_each(texts, not_ascii(texts), lambda text: unicode.normalize(self.form, text))
