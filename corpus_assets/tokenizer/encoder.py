@@ -11,12 +11,14 @@ import numpy as np
 from corpus_assets.kernels.batches import chunk_edges
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.tokenizer.disputed_characters import DisputedCharacters
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.tokenizer.words import WordEncoder, encodes_by_word
 
 _REFERENCE_BATCH = 250_000  # tokenizers needs about 100 bytes per byte of text
 _CHECKED_SHARE = 1 / 1000
 _LEAST_CHECKED_BYTES = 4000
+_POSSESSIVE_COUNT = "{1,3}+"  # in tiktoken's pattern; to tokenizers it means any number of groups of three
 _PROBES = [
     "Hello, world!  It's 1234567 o'clock.\r\n\tI'LL  go \n\n   x",
     " leading and trailing ",
@@ -38,6 +40,8 @@ class Encoder:
         definition = json.loads(vocabulary.definition)
         if encodes_by_word(definition):
             return "distinct words", WordEncoder(self._tokenizer, self.reference)
+        if _POSSESSIVE_COUNT in json.dumps(definition["pre_tokenizer"]):
+            return "tokenizers", None
         import gigatoken
 
         # gigatoken takes a control token's spelling as text only if it has never heard of the token.
@@ -48,13 +52,23 @@ class Encoder:
             return "tokenizers", None
         import awkward as ak
 
-        def encode(texts: Ragged) -> Ragged:
+        disputed = DisputedCharacters(normalized=definition["normalizer"] is not None)
+
+        def encode_all(texts: Ragged) -> Ragged:
             characters = ak.contents.NumpyArray(texts.values, parameters={"__array__": "char"})
             layout = ak.contents.ListOffsetArray(
                 ak.index.Index64(texts.offsets), characters, parameters={"__array__": "string"}
             )
             ids = fast.encode_batch(ak.Array(layout), parallel=False).layout
             return Ragged(ids.content.data, ids.offsets.data)
+
+        def encode(texts: Ragged) -> Ragged:
+            ids, rows = encode_all(texts), np.flatnonzero(disputed.rows_in(texts))
+            if not len(rows):
+                return ids
+            chosen = np.arange(len(texts))
+            chosen[rows] = len(texts) + np.arange(len(rows))
+            return Ragged.joined([ids, self.reference(texts.take(rows))]).take(chosen)
 
         return "gigatoken", encode
 
