@@ -35,7 +35,7 @@ def tokenizer_identity(base: Path, name: str) -> str | list[str]:
 def _hub_files(name: str, key: str) -> list[Path]:
     if name.endswith(".json") or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(@[\w./-]+)?", name):
         raise CorpusError(f"{key}: there is no file or folder {name}; paths start at the recipe's folder")
-    from huggingface_hub import errors, hf_hub_download, utils
+    from huggingface_hub import constants, hf_hub_download, utils
 
     utils.disable_progress_bars()
     repository, _, revision = name.partition("@")
@@ -44,13 +44,35 @@ def _hub_files(name: str, key: str) -> list[Path]:
         try:
             files.append(Path(hf_hub_download(repository, file, revision=revision or None)))
         except Exception as error:  # the Hub's client raises its HTTP library's errors too
-            if not (files and isinstance(error, errors.EntryNotFoundError | errors.HfHubHTTPError)):
-                status = getattr(getattr(error, "response", None), "status_code", None)
-                raise (CorpusError if status in (401, 403, 404) else TransientError)(
-                    f"{key}: {name} is no local path, and its {file} cannot be fetched from the Hugging Face Hub "
-                    f"({type(error).__name__}); check the name, the network and HF_TOKEN"
-                ) from None
+            if isinstance(error, OSError) and error.filename:  # a fault of the local cache
+                raise
+            # The other files may be absent, but going on without one that exists could change the EOS.
+            if files and _is_absent(error, repository, file, revision or None):
+                continue
+            status = _status_of(error)
+            lasting = constants.HF_HUB_OFFLINE or (status is not None and status < 500 and status not in (408, 429))
+            cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else status or type(error).__name__
+            raise (CorpusError if lasting else TransientError)(
+                f"{key}: {name} is no local path, and its {file} cannot be fetched from the Hugging Face Hub "
+                f"({cause}); check the name, the network and HF_TOKEN"
+            ) from None
     return files
+
+
+def _status_of(error: BaseException) -> int | None:
+    """The HTTP status behind an error. The client reports most as a miss in its cache, with the response as cause."""
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    return getattr(response, "status_code", None)
+
+
+def _is_absent(error: Exception, repository: str, file: str, revision: str | None) -> bool:
+    """Whether the Hub answered 404 for the file: now, or when it could last be reached."""
+    from huggingface_hub import errors, try_to_load_from_cache
+
+    if _status_of(error) == 404 and not isinstance(error, errors.RepositoryNotFoundError):
+        return True
+    cached = try_to_load_from_cache(repository, file, revision=revision)
+    return cached is not None and not isinstance(cached, str)  # neither unknown nor a path
 
 
 def load_vocabulary(base: Path, name: str, key: str) -> Vocabulary:

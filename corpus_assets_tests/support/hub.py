@@ -1,4 +1,4 @@
-"""A loopback stand-in for the part of the Hub's data set API that huggingface_hub's client uses."""
+"""A loopback stand-in for the part of the Hub's API that huggingface_hub's client uses."""
 
 import base64
 import hashlib
@@ -32,6 +32,7 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.revisions, self.head, self.blobs = {}, None, {}
         self.added, self.served, self.private = [], 0, None
+        self.faults = {}  # the status to answer with, by file name
         self.commit({})
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -71,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
             sha = hub.head if match[2] in (None, "main") else match[2]
             known = sha in hub.revisions
             return (
-                self._send({"id": match[1], "sha": sha})
+                self._send({"id": match[1], "sha": sha, "private": hub.private})
                 if known
                 else self._send({}, 404, X_Error_Code="RevisionNotFound")
             )
@@ -81,9 +82,11 @@ class _Handler(BaseHTTPRequestHandler):
             if prefix and not below:
                 return self._send({}, 404, X_Error_Code="EntryNotFound")
             return self._send([entry for entry in below if deep or "/" not in entry["path"][len(prefix) :]])
-        match = re.fullmatch(r"/datasets/[^/]+/[^/]+/resolve/([^/]+)/(.+)", path)
+        match = re.fullmatch(r"(?:/datasets)?/[^/]+/[^/]+/resolve/([^/]+)/(.+)", path)
+        if match and match[2] in hub.faults:
+            return self._send({}, hub.faults[match[2]])
         if not match or (data := hub.files(match[1]).get(match[2])) is None:
-            return self._send({}, 404, X_Error_Code="EntryNotFound")
+            return self._send({}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=hub.head)
         headers = {"ETag": f'"{hashlib.sha256(data).hexdigest()}"', "X_Repo_Commit": hub.head}
         if span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
             data = data[int(span[1]) : int(span[2]) + 1 if span[2] else None]
@@ -103,8 +106,11 @@ class _Handler(BaseHTTPRequestHandler):
         hub, path, body = self.server, urlsplit(self.path).path, self._body()
         if path == "/api/repos/create":
             request = json.loads(body)
+            created = {"url": f"{hub.url}/datasets/{request['organization']}/{request['name']}"}
+            if hub.private is not None:
+                return self._send(created, 409)
             hub.private = request.get("private", request.get("visibility") == "private")
-            return self._send({"url": f"{hub.url}/datasets/{request['organization']}/{request['name']}"})
+            return self._send(created)
         if "/paths-info/" in path:
             wanted = parse_qs(body.decode())["paths"]
             return self._send([entry for entry in self._entries(path.rpartition("/")[2]) if entry["path"] in wanted])
