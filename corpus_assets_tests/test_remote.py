@@ -1,9 +1,13 @@
 """A real S3 server and a stand-in for the Hub, both on loopback, through the real clients."""
 
+import http.client
 import http.server
 import io
 import json
 import os
+import re
+import shutil
+import subprocess
 import sys
 import threading
 
@@ -102,6 +106,62 @@ def test_another_release_is_replaced_only_on_request(project, release_copy):
         publish(ReleaseFolder.open(release_copy), str(project.folder / "second"), False, False, Observer())
 
 
+@pytest.mark.parametrize("name", ["README.md", "test/web.bin", "SHA256SUMS"])
+def test_only_the_start_of_our_own_file_is_written_over(every_output, tmp_path, name):
+    release = ReleaseFolder.open(every_output[0].folder)
+    target, ours = shutil.copytree(release.folder, tmp_path / "published"), (release.folder / name).read_bytes()
+    for finished in (True, False):
+        if not finished:
+            (target / "SHA256SUMS").unlink()
+        (target / name).write_bytes(b"theirs")
+        with pytest.raises(CorpusError, match="it holds another .*--replace"):
+            publish(release, str(target), False, False, Observer())
+        assert (target / name).read_bytes() == b"theirs"
+    (target / name).write_bytes(ours[:-3])
+    sent, _ = publish(release, str(target), False, False, Observer())
+    assert sent == len({name, "SHA256SUMS"}) and (target / name).read_bytes() == ours
+
+
+class OpaqueTags(http.server.BaseHTTPRequestHandler):
+    """Stands before S3 and turns each ETag round, so that it looks like an MD5 and is none, as under SSE-KMS."""
+
+    def relay(self):
+        def turned(text):
+            return re.sub(r"\b[0-9a-f]{32}\b", lambda tag: tag[0][::-1], text)
+
+        headers = {name: turned(value) if name == "If-Match" else value for name, value in self.headers.items()}
+        connection = http.client.HTTPConnection(self.server.behind)
+        connection.request(self.command, self.path, self.rfile.read(int(headers.get("Content-Length", 0))), headers)
+        response = connection.getresponse()
+        body = response.read()
+        self.send_response_only(response.status)
+        for name, value in response.getheaders():
+            self.send_header(name, turned(value) if name.lower() == "etag" else value)
+        self.end_headers()
+        self.wfile.write(turned(body.decode()).encode() if "list-type" in self.path else body)
+
+    do_GET = do_HEAD = do_PUT = relay
+    protocol_version = "HTTP/1.1"
+
+
+@pytest.mark.slow
+def test_an_upload_resumes_where_etags_are_no_checksums(project, s3, monkeypatch):
+    project.write("a/a.jsonl", documents(5))
+    release = ReleaseFolder.open(project.build(outputs=[{"format": "flat"}]).folder)
+    for name in ("README.md", "flat/train.bin"):
+        s3.put_object(Bucket="bucket", Key=f"kms/{name}", Body=(release.folder / name).read_bytes())
+    s3.put_object(Bucket="bucket", Key="theirs/README.md", Body=(release.folder / "README.md").read_bytes()[::-1])
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), OpaqueTags) as proxy:
+        proxy.behind = s3.meta.endpoint_url.removeprefix("http://")
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        options = s3_options(s3) | {"endpoint_url": f"http://127.0.0.1:{proxy.server_port}"}
+        monkeypatch.setitem(fsspec.config.conf, "s3", options)
+        assert publish(release, "s3://bucket/kms", False, False, Observer())[1] == 2
+        with pytest.raises(CorpusError, match="another README.md"):
+            publish(release, "s3://bucket/theirs", False, False, Observer())
+        proxy.shutdown()
+
+
 @pytest.fixture
 def hub(project):
     with Hub() as server:
@@ -143,6 +203,50 @@ def test_publishing_to_the_hub(project, hub, every_output):
     download = "import huggingface_hub as h; h.snapshot_download('owner/name', repo_type='dataset', local_dir='copy')"
     project.command("-c", download, program=[sys.executable])
     project.command("verify", "copy")
+
+
+@pytest.mark.slow
+def test_a_public_repository_and_its_files_are_written_to_only_on_request(project, hub, every_output):
+    command = ["publish", every_output[0].folder, "hf://datasets/owner/name"]
+    hub.private = False
+    hub.commit({"README.md": b"theirs"})
+    assert "is public, so nothing was sent" in project.command(*command, "--replace", expect=2).stderr
+    assert "another README.md" in project.command(*command, "--public", expect=2).stderr
+    assert hub.files() == {"README.md": b"theirs"}
+    project.command(*command, "--public", "--replace")
+    assert hub.added[-1] == "SHA256SUMS"
+
+
+LOAD_FROM_THE_HUB = """
+import pathlib, sys, time
+from corpus_assets.tokenizer.pretrained import load_vocabulary
+
+time.sleep = lambda seconds: None  # the client pauses between its own attempts
+for _ in sys.stdin:
+    try:
+        print(load_vocabulary(pathlib.Path(), "owner/name", "tokenizer.load").roles.get("eos_token"), flush=True)
+    except Exception as error:
+        print(type(error).__name__, error, flush=True)
+"""
+
+
+@pytest.mark.slow
+def test_a_tokenizers_config_is_absent_only_if_the_hub_says_so(project, hub, tokenizer_file):
+    hub.commit({"tokenizer.json": tokenizer_file.read_bytes(), "tokenizer_config.json": b'{"eos_token": "!"}'})
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with running([sys.executable, "-c", LOAD_FROM_THE_HUB], env=project.environment, **pipes) as loader:
+
+        def load(faults):
+            hub.faults = faults
+            print(file=loader.stdin, flush=True)
+            return loader.stdout.readline().strip()
+
+        for status, kind in [(503, "TransientError"), (429, "TransientError"), (403, "CorpusError")]:
+            outcome = load({"tokenizer_config.json": status})
+            assert re.match(rf"{kind} tokenizer.load: .* tokenizer_config.json .*\({status}\)", outcome)
+        assert load({}) == "!"
+        # The cache now has two files, and knows that the third is absent.
+        assert load(dict.fromkeys([*hub.files(), "special_tokens_map.json"], 503)) == "!"
 
 
 @pytest.mark.parametrize("failures", [2, 99])

@@ -10,8 +10,8 @@ from corpus_assets.cli import options
 @click.command()
 @click.argument("release", type=options.PATH)
 @click.argument("url")
-@click.option("--replace", is_flag=True, help="Take the place of another release that is there.")
-@click.option("--public", is_flag=True, help="Make a new Hub repository public; by default it is private.")
+@click.option("--replace", is_flag=True, help="Take the place of another release or other files that are there.")
+@click.option("--public", is_flag=True, help="Allow a public Hub repository, and make a new one public.")
 def publish(release: Path, url: str, replace: bool, public: bool) -> None:
     """Copy a release to hf://datasets/OWNER/NAME, s3:// or any fsspec URL. Run it again to resume."""
     from corpus_assets.release.folder import ReleaseFolder

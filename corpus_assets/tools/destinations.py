@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from corpus_assets.errors import CorpusError
 
+_COMPARED_BYTES = 8_000_000
 _HUB_URL = re.compile(r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)(@(?P<branch>[^/]+))?(/(?P<folder>.*?))?/?")
 
 
@@ -16,12 +17,13 @@ class Destination(Protocol):
     def sizes(self) -> dict[str, int]: ...
     def read(self, name: str) -> bytes: ...
     def holds(self, name: str, file: Path, sha256: str) -> bool: ...
+    def holds_start(self, name: str, file: Path) -> bool: ...
     def put(self, files: dict[str, Path]) -> None: ...
     def delete(self, names: list[str]) -> None: ...
 
 
 def destination_for(url: str, public: bool) -> Destination:
-    if not url.startswith("hf://"):
+    if "hf://" not in url:  # nor in a chain of file systems, which would skip the check on who can read it
         return _FileSystem(url)
     if not (match := _HUB_URL.fullmatch(url)):
         raise CorpusError(f"{url}: a Hub address looks like hf://datasets/owner/name; correct it")
@@ -48,12 +50,20 @@ class _FileSystem:
         return bytes(self._files.cat_file(f"{self._root}/{name}"))
 
     def holds(self, name: str, file: Path, sha256: str) -> bool:
-        """An object that was sent in one part has its MD5 as its ETag. Any other is read back."""
+        """An ETag that is the file's MD5 spares reading it back. Uploads in parts, or under SSE-KMS, have others."""
         if re.fullmatch(r"[0-9a-f]{32}", tag := self._found[name].get("ETag", "").strip('"')):
             with file.open("rb") as stream:
-                return hashlib.file_digest(stream, "md5").hexdigest() == tag
-        with self._files.open(f"{self._root}/{name}", "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest() == sha256
+                if hashlib.file_digest(stream, "md5").hexdigest() == tag:
+                    return True
+        return self.holds_start(name, file)
+
+    def holds_start(self, name: str, file: Path) -> bool:
+        """Whether all that is there is the start of `file`, as an interrupted upload leaves it."""
+        with self._files.open(f"{self._root}/{name}", "rb") as theirs, file.open("rb") as ours:
+            while chunk := theirs.read(_COMPARED_BYTES):
+                if chunk != ours.read(len(chunk)):
+                    return False
+        return True
 
     def put(self, files: dict[str, Path]) -> None:
         for name, file in files.items():
@@ -75,6 +85,12 @@ class _Hub:
         self._api, self._prefix = HfApi(), f"{folder}/" if folder else ""
         self._where: dict[str, Any] = {"repo_id": repository, "repo_type": "dataset", "revision": branch}
         self._api.create_repo(repository, repo_type="dataset", private=not public, exist_ok=True)
+        # A repository that exists keeps its visibility, whatever was asked for.
+        if not public and not self._api.dataset_info(repository).private:
+            raise CorpusError(
+                f"hf://datasets/{repository}: this repository is public, so nothing was sent; "
+                "make it private, choose another, or pass --public"
+            )
         if branch and branch != "main":
             self._api.create_branch(repository, branch=branch, repo_type="dataset", exist_ok=True)
         self._found: dict[str, Any] = {}
@@ -96,6 +112,10 @@ class _Hub:
         if entry.lfs:
             return bool(entry.lfs.sha256 == sha256)
         return bool(hashlib.sha1(b"blob %d\0" % entry.size + file.read_bytes()).hexdigest() == entry.blob_id)
+
+    def holds_start(self, name: str, file: Path) -> bool:
+        """A commit is whole or absent, so a short file is never one of ours."""
+        return False
 
     def put(self, files: dict[str, Path]) -> None:
         from huggingface_hub import CommitOperationAdd

@@ -40,16 +40,17 @@ def publish(release: ReleaseFolder, url: str, replace: bool, public: bool, obser
             lambda: target.holds(name, folder / name, checksums[name])
         )
 
+    def is_cut_short(name: str) -> bool:
+        return sizes[name] < (folder / name).stat().st_size and attempt(lambda: target.holds_start(name, folder / name))
+
     due = [name for name in checksums if not is_there(name)]
-    # A file that is cut short was being sent when an earlier attempt stopped.
-    foreign = [name for name in due if name in sizes and (listed or sizes[name] >= (folder / name).stat().st_size)]
-    another = any(checksums.get(name) != checksum for name, checksum in listed.items()) or (foreign and not listed)
-    if another and not replace:
-        raise CorpusError(
-            f"{shown}: it holds another release or another {(foreign or due)[0]}; choose a new place, or pass --replace"
-        )
+    if not replace:
+        for name in reversed(due):  # SHA256SUMS first, since it tells most
+            if name in sizes and not is_cut_short(name):
+                found = "another release" if name == CHECKSUMS else f"another {name}"
+                raise CorpusError(f"{shown}: it holds {found}; choose a new place, or pass --replace")
     if due:
-        stale = [name for name in listed if name in sizes and name not in checksums]
+        stale = [name for name in listed if replace and name in sizes and name not in checksums]
         attempt(lambda: target.delete([CHECKSUMS] * (CHECKSUMS in sizes) + stale))
         files = [name for name in due if name != CHECKSUMS]
         batches = [files[at : at + target.batch] for at in range(0, len(files), target.batch)] + [[CHECKSUMS]]
