@@ -1,10 +1,15 @@
 """One writer at a time per output. The system drops the lock when its holder dies."""
 
+import errno
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+
+from corpus_assets.errors import CorpusError
+
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 @contextmanager
@@ -13,11 +18,19 @@ def locked(folders: list[Path], when_busy: Callable[[Path], None]) -> Iterator[N
     with ExitStack() as held:
         for folder in dict.fromkeys(folder.resolve() for folder in folders):
             folder.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(folder / ".lock", thread_local=False)
+            # A marker file in place of the lock would outlive a killed job, and other machines would wait for ever.
+            lock = FileLock(folder / ".lock", thread_local=False, fallback_to_soft=False)
             try:
                 lock.acquire(blocking=False)
             except Timeout:
                 when_busy(folder)
                 lock.acquire(poll_interval=0.2)
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
+                raise CorpusError(
+                    f"{folder}: its file system has no locks ({error.strerror}), so two builds could not be kept "
+                    "apart; use a folder on another one, or have it mounted with locks (on Lustre, `-o flock`)"
+                ) from None
             held.callback(lock.release)
         yield

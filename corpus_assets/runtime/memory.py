@@ -1,13 +1,12 @@
 """How the `memory` setting becomes a number of workers, and the sizes that each may hold."""
 
 import ctypes
-import os
 from dataclasses import dataclass
 
-import psutil
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.limits import usable_cores, usable_memory
 
 _MB = 1_000_000
 _COORDINATOR_MEMORY = 500 * _MB
@@ -25,16 +24,28 @@ class Sizes:
 
 
 def plan_workers(memory: int | None, wanted: int | None) -> tuple[int, Sizes]:
-    """As many workers as there are cores and as fit in `memory`."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    spare = (memory or psutil.virtual_memory().total * 3 // 4) - _COORDINATOR_MEMORY
-    fitting = max(1, spare // _LEAST_WORKER_MEMORY)
-    if memory and wanted and wanted > fitting:
+    """As many local workers as there are usable cores and as fit in `memory`, or in the usable memory if less."""
+    if memory and wanted and wanted > (fitting := _workers_in(memory)):
         raise CorpusError(f"memory: {memory / 1e9:g} GB fits {fitting} workers, not {wanted}; raise it or use fewer")
-    count = wanted or min(cores, fitting)
-    share = min(max(spare // count, _LEAST_WORKER_MEMORY), _MOST_WORKER_MEMORY if memory else _DEFAULT_WORKER_MEMORY)
+    budget = min(memory, usable_memory()) if memory else usable_memory() * 3 // 4
+    count = wanted or min(usable_cores(), _workers_in(budget))
+    share = (budget - _COORDINATOR_MEMORY) // count
+    return count, _sizes_for(share if memory else min(share, _DEFAULT_WORKER_MEMORY))
+
+
+def cluster_sizes(memory: int | None) -> Sizes:
+    """The sizes of a cluster's worker, on which this machine's limits have no bearing."""
+    return _sizes_for(memory - _COORDINATOR_MEMORY if memory else _DEFAULT_WORKER_MEMORY)
+
+
+def _workers_in(memory: int) -> int:
+    return max(1, (memory - _COORDINATOR_MEMORY) // _LEAST_WORKER_MEMORY)
+
+
+def _sizes_for(share: int) -> Sizes:
+    share = min(max(share, _LEAST_WORKER_MEMORY), _MOST_WORKER_MEMORY)
     room = share - _LEAST_WORKER_MEMORY // 2  # libraries and the encoder's cache take the rest
-    return count, Sizes(batch_bytes=min(room // 96, 8 * _MB), run_bytes=room // 8)
+    return Sizes(batch_bytes=min(room // 96, 8 * _MB), run_bytes=room // 8)
 
 
 def memory_for(workers: int, sizes: Sizes) -> int:

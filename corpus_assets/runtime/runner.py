@@ -1,8 +1,9 @@
 """Hands tasks to the workers, and reports as they end."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -14,6 +15,8 @@ from corpus_assets.runtime.workers import Workers
 Result = TypeVar("Result")
 Task = tuple[Any, ...]
 _LEAST_QUEUED = 64  # a cluster may have grown since its workers were counted
+_POLL_SECONDS = 5
+_CLUSTER_PATIENCE = 120  # seconds without any worker
 _last_label: list[str] = []
 
 
@@ -41,10 +44,14 @@ class Runner:
                     waiting, max(4 * self.workers.count, _LEAST_QUEUED) - len(running)
                 ):
                     running[self.workers.executor.submit(_run_task, label, work, *task)] = number
-                future = min(wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__)
+                future = min(self._next_done(running), key=running.__getitem__)
                 yield running.pop(future), future.result()
             if tasks:
                 self.observer.progress(label, len(tasks), len(tasks))
+        except CancelledError:  # what Dask does to the tasks of a scheduler that is gone
+            raise CorpusError(
+                f"--cluster: the scheduler was lost while {label.lower()}; build again to resume"
+            ) from None
         except Exception as error:
             if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":  # Dask's kind
                 raise
@@ -52,6 +59,22 @@ class Runner:
                 f"a worker died while {label.lower()}, perhaps for lack of memory; build again to resume, "
                 "with fewer workers if it happens again"
             ) from None
+
+    def _next_done(self, running: Collection[Future[Result]]) -> set[Future[Result]]:
+        """Waits for a task to end. Dask alone would keep it queued for ever on a cluster without workers."""
+        deadline = None
+        while not (done := wait(running, _POLL_SECONDS, FIRST_COMPLETED).done):
+            if self.workers.any_alive():
+                deadline = None
+            elif deadline is None:
+                deadline = time.monotonic() + _CLUSTER_PATIENCE
+                self.observer.warn(f"The cluster has no workers; waiting up to {_CLUSTER_PATIENCE} s for one")
+            elif time.monotonic() > deadline:
+                raise CorpusError(
+                    f"--cluster: the scheduler had no worker for {_CLUSTER_PATIENCE} s; "
+                    "start some, and build again to resume"
+                )
+        return done
 
     def run(self, label: str, work: Callable[..., Result], tasks: Iterable[Task]) -> list[Result]:
         """The results of `work(*task)`, in the order of the tasks."""

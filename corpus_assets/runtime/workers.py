@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -16,10 +16,10 @@ import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.keys import first_equal
-from corpus_assets.runtime.memory import Sizes, plan_workers
+from corpus_assets.runtime.memory import Sizes, cluster_sizes, plan_workers
 from corpus_assets.runtime.processes import WORKER_ENVIRONMENT, start_worker
 
-_CLUSTER_PATIENCE = 120
+_CONNECT_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Workers:
     executor: Executor
     count: int
     sizes: Sizes
+    any_alive: Callable[[], bool] = lambda: True  # a cluster may have no workers yet, or have lost them all
 
 
 @contextmanager
@@ -61,16 +62,18 @@ def _cluster_workers(memory: int | None, address: str) -> Iterator[Workers]:
     except ImportError:
         raise CorpusError("--cluster needs Dask: install the package with its dask extra") from None
     try:
-        client = Client(address, timeout=20, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CorpusError(f"--cluster: no Dask scheduler answers ({error}); check the address") from None
-    with client:
+
+    def threads() -> int:
         try:
-            client.wait_for_workers(1, timeout=_CLUSTER_PATIENCE)
-        except TimeoutError:
-            raise CorpusError(f"--cluster: the scheduler had no worker for {_CLUSTER_PATIENCE} s; start some") from None
-        threads = sum(client.nthreads().values())
-        yield Workers(client.get_executor(pure=False), threads, plan_workers(memory, 1)[1])
+            return sum(client.nthreads().values())
+        except (OSError, RuntimeError) as error:
+            raise CorpusError(f"--cluster: the scheduler was lost ({error}); build again to resume") from None
+
+    with client:
+        yield Workers(client.get_executor(pure=False), max(threads(), 1), cluster_sizes(memory), lambda: threads() > 0)
 
 
 def open_workers(
