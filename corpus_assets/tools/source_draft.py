@@ -18,14 +18,12 @@ from corpus_assets.readers.detection import PLAIN_TEXT, is_note, stated_by, suff
 from corpus_assets.readers.files import InputFile
 from corpus_assets.readers.registry import format_named, readers
 from corpus_assets.readers.settings import WHOLE_FILES, Files
-from corpus_assets.tools.field_draft import payload_keys, relation_keys
+from corpus_assets.tools.field_draft import relation_keys
+from corpus_assets.tools.file_kinds import FileKind, kinds_of
 from corpus_assets.tools.file_samples import Sample, Values, sample_file
 from corpus_assets.tools.glob_draft import globs_for
 
-_MANY_FILES = 8
 _OPENED_FILES, _OPENED_REMOTE_FILES, _OPENED_MEMBERS = 2000, 8, 400  # the files of each suffix, and all members
-_DOCUMENT_BYTES = 1_000_000  # text files that are mostly larger than this hold many documents
-_SHARD_NAME = re.compile(r"(?i)(part|shard|chunk|split|train|corpus)[-_.]?\d+\D*$")
 _REMARKS = {
     "separator": "what ends a document: line, blank_line, file, or any literal string",
     "group": "documents of a group stay in one split",
@@ -46,18 +44,6 @@ class Drafts:
     left_out: list[str] = field(default_factory=list)  # each a file's name and the cause
 
 
-@dataclass
-class _Kind:
-    """Files or members that one source reads."""
-
-    keys: dict[str, Any]
-    samples: list[Sample]
-
-    @property
-    def field(self) -> str | None:
-        return self.keys.get("text") or self.keys.get("token_ids")
-
-
 def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None = None) -> Drafts:
     """A folder is looked at as a whole, and so are the files of one folder that are named one by one."""
     tokens = _token_format(format)
@@ -75,7 +61,7 @@ def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None 
         samples = _samples(wanted, settings, tokens)
         if faults := [sample.fault for sample in samples if sample.fault and sample.name in paths and len(files) == 1]:
             raise CorpusError(faults[0])
-        kinds = _kinds(samples, root, is_folder)
+        kinds = kinds_of(samples, root, is_folder)
         drafts.sources += [_source(kind, kinds, samples, root, is_folder, settings) for kind in kinds]
         used = {id(sample) for kind in kinds for sample in kind.samples}
         drafts.left_out += [
@@ -127,93 +113,8 @@ def _samples(files: list[InputFile], settings: Files, tokens: str | None) -> lis
     return samples
 
 
-def _kinds(samples: list[Sample], root: str, is_folder: bool) -> list[_Kind]:
-    usable = [sample for sample in samples if sample.format and not sample.fault and sample.size]
-    texts = [sample for sample in usable if sample.format == PLAIN_TEXT]
-    tables = _table_kinds([sample for sample in usable if sample.values])
-    if not texts and not tables:
-        return _token_kinds([sample for sample in usable if readers()[str(sample.format)].holds_tokens], samples)
-    kinds = _text_kinds(texts, is_folder)
-    # A few small tables among many documents, such as a repository's package.json, are documents too.
-    in_tables = [sample for kind in tables for sample in kind.samples]
-    incidental = len(in_tables) < len(texts) and all(sample.records < _MANY_FILES for sample in in_tables)
-    if incidental and [kind.keys for kind in kinds] == [{"separator": WHOLE_FILES}]:
-        return [_Kind(kinds[0].keys, [sample for sample in samples if sample.is_binary or not _is_damaged(sample)])]
-    return [part for kind in tables for part in _by_subfolder(kind, root)] + kinds
-
-
-def _is_damaged(sample: Sample) -> bool:
-    """Whether it would stop a build that reads it as a document. A table's own faults would not."""
-    return bool(sample.fault) and not (sample.format and sample.format != PLAIN_TEXT and sample.named_rightly)
-
-
-def _table_kinds(samples: list[Sample]) -> list[_Kind]:
-    """Files of one format with the same field for their documents."""
-    by_keys: dict[str, _Kind] = {}
-    for sample in samples:
-        if payload := payload_keys(sample.values):
-            keys = {"format": sample.format} | sample.keys | payload
-            by_keys.setdefault(repr(keys), _Kind(keys, [])).samples.append(sample)
-    kinds: list[_Kind] = []
-    # A record or two say little about which field is the longest, so such a file follows the others.
-    for kind in sorted(by_keys.values(), key=lambda kind: -len(kind.samples)):
-        for sample in kind.samples.copy():
-            alike = (one for one in kinds if one.keys | {"text": ""} == kind.keys | {"text": ""})
-            leader = next((one for one in alike if set(one.samples[0].values) >= set(sample.values)), None)
-            if leader and leader.field in sample.values and sample.records < _MANY_FILES:
-                leader.samples.append(sample)
-                kind.samples.remove(sample)
-        kinds += [kind] if kind.samples else []
-    return sorted(kinds, key=lambda kind: kind.samples[0].name)
-
-
-def _by_subfolder(kind: _Kind, root: str) -> list[_Kind]:
-    """A few subfolders with names of their own are a source each. Numbered ones and Hive's are parts of one."""
-    folders: dict[str, list[Sample]] = defaultdict(list)
-    for sample in kind.samples:
-        folders[os.path.dirname(sample.file.name.removeprefix(root + "/")).partition("/")[0]].append(sample)
-    if not root or len(folders) > _MANY_FILES or any(re.search(r"=|\d\d|^\d|^[A-Z]{2}$", name) for name in folders):
-        return [kind]
-    if all(sample.records < 2 for sample in kind.samples):
-        return [kind]
-    return [_Kind(kind.keys, own) for own in folders.values()]
-
-
-def _text_kinds(samples: list[Sample], is_folder: bool) -> list[_Kind]:
-    """Many small files are a document each, unless they have end tokens. Others are cut as their reader drafts."""
-    if not samples:
-        return []
-    separators = [sample.keys["separator"] for sample in samples]
-    usual = statistics.mode(separators)
-    if usual.startswith("<"):
-        return [_Kind({"separator": usual}, samples)]
-    small = statistics.median(sample.size for sample in samples) < _DOCUMENT_BYTES
-    shards = all(_SHARD_NAME.search(os.path.basename(sample.name)) for sample in samples)
-    together = is_folder or any(sample.member for sample in samples)
-    own_suffixes = any(suffix_of(sample.name) not in ("", ".txt", ".text") for sample in samples)
-    if small and not shards and (len(samples) >= _MANY_FILES or (together and own_suffixes)):
-        return [_Kind({"separator": WHOLE_FILES}, samples)]
-    if shards or len(samples) >= _MANY_FILES:
-        return [_Kind({"separator": usual}, samples)]
-    return [
-        _Kind({"separator": one}, [sample for sample in samples if sample.keys["separator"] == one])
-        for one in dict.fromkeys(separators)
-    ]
-
-
-def _token_kinds(usable: list[Sample], samples: list[Sample]) -> list[_Kind]:
-    """One format. One that needs no keys describes itself fully, and the other files are likely to be its own."""
-    if not usable:
-        return []
-    chosen = min(usable, key=lambda sample: (len(sample.keys), -sample.size))
-    own = [sample for sample in usable if sample.format == chosen.format]
-    stems = {os.path.splitext(sample.name)[0] for sample in own}
-    own += [sample for sample in samples if sample.is_binary and os.path.splitext(sample.name)[0] in stems]
-    return [_Kind({"format": chosen.format} | chosen.keys, own)]
-
-
 def _source(
-    kind: _Kind, kinds: list[_Kind], samples: list[Sample], root: str, is_folder: bool, settings: Files
+    kind: FileKind, kinds: list[FileKind], samples: list[Sample], root: str, is_folder: bool, settings: Files
 ) -> SourceDraft:
     keys, remarks = dict(kind.keys), dict(_REMARKS)
     names = sorted({sample.file.name for sample in kind.samples})

@@ -1,0 +1,85 @@
+"""Tells from a JSON file's head how its values are laid out."""
+
+import json
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from corpus_assets.kernels.boundaries import json_array_cuts
+from corpus_assets.readers.content import Content
+from corpus_assets.readers.detection import suffix_of
+from corpus_assets.readers.json_outline import Table, Value
+from corpus_assets.readers.separators import (
+    read_between,
+)
+
+_HEAD_BYTES = 1 << 19
+LINE_SUFFIXES = (".jsonl", ".ndjson")
+DECODER = json.JSONDecoder(strict=False)
+
+
+class Form(Enum):
+    LINES = auto()  # a value on each line
+    ARRAY = auto()
+    SEQUENCE = auto()  # objects one after another, however they are laid out
+    OBJECT = auto()  # one object, which is a record or holds them
+
+
+class Rows(NamedTuple):
+    """How a file's values become records."""
+
+    bare: bool = False  # strings and lists are records too, not just objects
+    keyed: bool = False  # each is spelled `"key": value`
+    names: list[str] | None = None  # of a list's cells
+
+
+def form_of(content: Content) -> tuple[Form, Rows]:
+    """Judged by the head alone, so that every range of a file comes to the same answer."""
+    head = content.open_text().read(_HEAD_BYTES)
+    ended, head = len(head) < _HEAD_BYTES, head.lstrip()
+    if not head.startswith((b"{", b"[")):
+        return Form.LINES, Rows(bare=bool(re.match(rb'"([^"\\\n]|\\.)*("\s*(\n|\Z)|\\?\Z)', head)))
+    is_array, first_line = head.startswith(b"["), head.partition(b"\n")[0].rstrip()
+    block = np.frombuffer(head, np.uint8)
+    cuts = json_array_cuts(block, np.zeros(4, np.int64))
+    closers = cuts[block[cuts] | 32 == ord("}")]
+    end = int(closers[0]) + 1 if len(closers) else None
+    rest = head[end:].lstrip() if end else b""
+    if rest and end == len(first_line):
+        return Form.LINES, Rows(bare=is_array and rest.startswith(b"["))
+    if is_array:
+        return Form.ARRAY, Rows(bare=not re.match(rb"\[\s*\{", head))
+    if rest.startswith((b"{", b",")) and _parses(head[:end]):
+        return Form.SEQUENCE, Rows()
+    # What is left is one object, or lines of which the first is broken or very long.
+    later_lines = [line for line in head.split(b"\n", 8)[1:8] if line.strip()][:2]
+    if rest or (not end and later_lines and all(line.startswith(b"{") and _parses(line) for line in later_lines)):
+        return Form.LINES, Rows()
+    named_lines = suffix_of(content.name) in LINE_SUFFIXES and first_line != b"{"
+    return Form.LINES if named_lines and not (end and ended) else Form.OBJECT, Rows()
+
+
+def _parses(text: bytes) -> bool:
+    try:
+        DECODER.decode(text.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def root_of(content: Content) -> Value:
+    stream = content.open_seekable(text=True)
+    start = stream.tell()
+    head = stream.read(_HEAD_BYTES)
+    return Value(stream, start + len(head) - len(head.lstrip()), stream.seek(0, 2), head.lstrip()[:1])
+
+
+def is_followed(root: Value) -> bool:
+    return bool(read_between(root.stream, root.extent[1] + 1, root.stop)(_HEAD_BYTES).strip())
+
+
+def rows_of(table: Table) -> Rows:
+    bare = any(child.opener != b"{" for child in table.value.sample[:1])
+    return Rows(bare, table.value.opener == b"{", table.names)

@@ -1,0 +1,115 @@
+"""Sorts the files that `corpus init` sampled into kinds, each of which one source can read."""
+
+import os
+import re
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from corpus_assets.readers.detection import PLAIN_TEXT, suffix_of
+from corpus_assets.readers.registry import readers
+from corpus_assets.readers.settings import WHOLE_FILES
+from corpus_assets.tools.field_draft import payload_keys
+from corpus_assets.tools.file_samples import Sample
+
+_MANY_FILES = 8
+_DOCUMENT_BYTES = 1_000_000  # text files that are mostly larger than this hold many documents
+_SHARD_NAME = re.compile(r"(?i)(part|shard|chunk|split|train|corpus)[-_.]?\d+\D*$")
+
+
+@dataclass
+class FileKind:
+    """Files or members that one source reads."""
+
+    keys: dict[str, Any]
+    samples: list[Sample]
+
+    @property
+    def field(self) -> str | None:
+        return self.keys.get("text") or self.keys.get("token_ids")
+
+
+def kinds_of(samples: list[Sample], root: str, is_folder: bool) -> list[FileKind]:
+    usable = [sample for sample in samples if sample.format and not sample.fault and sample.size]
+    texts = [sample for sample in usable if sample.format == PLAIN_TEXT]
+    tables = _table_kinds([sample for sample in usable if sample.values])
+    if not texts and not tables:
+        return _token_kinds([sample for sample in usable if readers()[str(sample.format)].holds_tokens], samples)
+    kinds = _text_kinds(texts, is_folder)
+    # A few small tables among many documents, such as a repository's package.json, are documents too.
+    in_tables = [sample for kind in tables for sample in kind.samples]
+    incidental = len(in_tables) < len(texts) and all(sample.records < _MANY_FILES for sample in in_tables)
+    if incidental and [kind.keys for kind in kinds] == [{"separator": WHOLE_FILES}]:
+        return [FileKind(kinds[0].keys, [sample for sample in samples if sample.is_binary or not _is_damaged(sample)])]
+    return [part for kind in tables for part in _by_subfolder(kind, root)] + kinds
+
+
+def _is_damaged(sample: Sample) -> bool:
+    """Whether it would stop a build that reads it as a document. A table's own faults would not."""
+    return bool(sample.fault) and not (sample.format and sample.format != PLAIN_TEXT and sample.named_rightly)
+
+
+def _table_kinds(samples: list[Sample]) -> list[FileKind]:
+    """Files of one format with the same field for their documents."""
+    by_keys: dict[str, FileKind] = {}
+    for sample in samples:
+        if payload := payload_keys(sample.values):
+            keys = {"format": sample.format} | sample.keys | payload
+            by_keys.setdefault(repr(keys), FileKind(keys, [])).samples.append(sample)
+    kinds: list[FileKind] = []
+    # A record or two say little about which field is the longest, so such a file follows the others.
+    for kind in sorted(by_keys.values(), key=lambda kind: -len(kind.samples)):
+        for sample in kind.samples.copy():
+            alike = (one for one in kinds if one.keys | {"text": ""} == kind.keys | {"text": ""})
+            leader = next((one for one in alike if set(one.samples[0].values) >= set(sample.values)), None)
+            if leader and leader.field in sample.values and sample.records < _MANY_FILES:
+                leader.samples.append(sample)
+                kind.samples.remove(sample)
+        kinds += [kind] if kind.samples else []
+    return sorted(kinds, key=lambda kind: kind.samples[0].name)
+
+
+def _by_subfolder(kind: FileKind, root: str) -> list[FileKind]:
+    """A few subfolders with names of their own are a source each. Numbered ones and Hive's are parts of one."""
+    folders: dict[str, list[Sample]] = defaultdict(list)
+    for sample in kind.samples:
+        folders[os.path.dirname(sample.file.name.removeprefix(root + "/")).partition("/")[0]].append(sample)
+    if not root or len(folders) > _MANY_FILES or any(re.search(r"=|\d\d|^\d|^[A-Z]{2}$", name) for name in folders):
+        return [kind]
+    if all(sample.records < 2 for sample in kind.samples):
+        return [kind]
+    return [FileKind(kind.keys, own) for own in folders.values()]
+
+
+def _text_kinds(samples: list[Sample], is_folder: bool) -> list[FileKind]:
+    """Many small files are a document each, unless they have end tokens. Others are cut as their reader drafts."""
+    if not samples:
+        return []
+    separators = [sample.keys["separator"] for sample in samples]
+    usual = statistics.mode(separators)
+    if usual.startswith("<"):
+        return [FileKind({"separator": usual}, samples)]
+    small = statistics.median(sample.size for sample in samples) < _DOCUMENT_BYTES
+    shards = all(_SHARD_NAME.search(os.path.basename(sample.name)) for sample in samples)
+    together = is_folder or any(sample.member for sample in samples)
+    own_suffixes = any(suffix_of(sample.name) not in ("", ".txt", ".text") for sample in samples)
+    if small and not shards and (len(samples) >= _MANY_FILES or (together and own_suffixes)):
+        return [FileKind({"separator": WHOLE_FILES}, samples)]
+    if shards or len(samples) >= _MANY_FILES:
+        return [FileKind({"separator": usual}, samples)]
+    return [
+        FileKind({"separator": one}, [sample for sample in samples if sample.keys["separator"] == one])
+        for one in dict.fromkeys(separators)
+    ]
+
+
+def _token_kinds(usable: list[Sample], samples: list[Sample]) -> list[FileKind]:
+    """One format. One that needs no keys describes itself fully, and the other files are likely to be its own."""
+    if not usable:
+        return []
+    chosen = min(usable, key=lambda sample: (len(sample.keys), -sample.size))
+    own = [sample for sample in usable if sample.format == chosen.format]
+    stems = {os.path.splitext(sample.name)[0] for sample in own}
+    own += [sample for sample in samples if sample.is_binary and os.path.splitext(sample.name)[0] in stems]
+    return [FileKind({"format": chosen.format} | chosen.keys, own)]
