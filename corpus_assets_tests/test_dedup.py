@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from corpus_assets.errors import CorpusError
 from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import WORDS, documents, edited, jaccard, shingles
 
@@ -104,3 +105,18 @@ def test_substring_dedup_equals_the_naive_rule(project, small_pieces, seed):
     assert (
         built.reasons() == {row: "substring_duplicate" for row, text in enumerate(expected) if not text.strip()} != {}
     )
+
+
+@pytest.mark.parametrize(("prefer", "survivors"), [(None, [0, 4]), ("score desc", [2, 4]), ("score", [1, 5])])
+def test_the_preferred_copy_survives_and_counts_its_copies(project, prefer, survivors):
+    one, other = documents(2, words=(200, 200))
+    texts, scores = [one, one, edited(one, 1), edited(one, 1), other, other], [None, 1.0, 9.0, 5.0, 3.0, 2.0]
+    project.write("a/a.jsonl", [{"text": text, "score": score} for text, score in zip(texts, scores, strict=True)])
+    built = project.source(keep=["score"]).build(dedup={"exact": True, "near": True, "prefer": prefer})
+    assert [(row["row"], row["cluster_size"]) for row in built.kept] == list(zip(survivors, [4, 2], strict=True))
+
+
+def test_preferring_by_an_unknown_column_names_the_known_ones(project):
+    project.write("a/a.jsonl", [{"text": "some text", "score": 1}])
+    with pytest.raises(CorpusError, match="dedup.prefer: .*'scor'.*score"):
+        project.source(keep=["score"]).build(dedup={"exact": True, "prefer": "scor desc"})

@@ -120,13 +120,28 @@ def test_a_new_split_seed_resplits_without_tokenizing_and_warns(project, first):
 
 @pytest.mark.parametrize(
     "edit",
-    [
-        {"tokenizer": {"train": "bpe", "vocab_size": 500}},
-        {"clean": {"min_chars": 5}},
-        {"dedup": {"exact": True}},
-        {"seed": 5},
-    ],
+    [{"clean": {"min_chars": 700}}, {"steps": ["remove_whitespace"]}, {"dedup": None}, {"dedup": {"exact": True}}],
 )
+def test_an_edit_of_curation_changes_train_and_leaves_the_heldouts(project, first, edit):
+    second = project.build(**edit)
+    assert_continues(first, second)
+    assert second.files("train/") != first.files("train/")
+    members = {row["uid"] for row in first.table("heldouts")}
+    assert not members & {row["uid"] for row in second.kept if not row["split"]}
+
+
+def test_a_new_tokenizer_encodes_the_same_heldouts_and_says_so(project, first):
+    second = project.build(tokenizer={"train": "bpe", "vocab_size": 500})
+    before, after = (
+        {row["uid"]: (row["split"], text) for row, text in zip(built.kept, built.texts(), strict=True) if row["split"]}
+        for built in (first, second)
+    )
+    assert before == after and second.tokenizer.get_vocab_size() == 500
+    assert not before.keys() & {row["uid"] for row in second.table("tokenizer-sample")}
+    assert any("encoded anew" in message for message in second.messages)
+
+
+@pytest.mark.parametrize("edit", [{"families": {"link_min_chars": 50}}, {"seed": 5}])
 def test_an_edit_that_heldouts_cannot_honour_needs_fresh(project, first, edit):
     with pytest.raises(CorpusError, match=f"^{next(iter(edit))}: it has changed.*--fresh"):
         project.build(**edit)
@@ -163,11 +178,11 @@ def test_losing_the_latest_link_does_not_start_over(project, first):
 
 
 @pytest.mark.parametrize("dedup", [None, {"exact": True}])
-def test_short_heldouts_stay_out_of_train_when_their_rows_shift(project, dedup):
+def test_short_heldouts_stay_out_of_train_when_their_file_moves(project, dedup):
     texts = documents(300, words=(5, 15))
     project.write("a/a.jsonl", texts)
     first = project.build(split={"validation": 1000}, dedup=dedup)
-    project.write("a/a.jsonl", ["a new first row", *texts])
+    project.write("a/a.jsonl", ["a new first row", *texts]).rename(project.folder / "a/b.jsonl")
     assert project.build().reasons() == {row["row"] + 1: "heldout_relative" for row in first.kept if row["split"]} != {}
 
 

@@ -11,12 +11,21 @@ from corpus_assets.release.layout import FORMAT_VERSION
 from corpus_assets_tests.support.text import documents
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_stored_release_verifies_loads_and_is_continued(project, version):
-    with tarfile.open(Path(__file__).with_name("stored") / f"format-{version}.tar.xz") as archive:
+def unpack(project, name):
+    with tarfile.open(Path(__file__).with_name("stored") / f"{name}.tar.xz") as archive:
         archive.extractall(project.folder, filter="data")
     project.settings = yaml.safe_load(project.file.read_text())
-    old = project.latest()
+    return project.latest()
+
+
+def fate(row):
+    """Format 2 gave train documents new uids."""
+    return row["file"], row["row"], row["split"], row["checksum"], row["split"] and row["uid"]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_release_verifies_loads_and_is_continued(project, version):
+    old = unpack(project, f"format-{version}")
     project.command("verify", old.folder)
     assert "kept in" in project.command("explain", old.folder, old.kept[0]["uid"]).stdout
     assert len(next(TokenLoader(old.folder, 64))) == 65
@@ -26,4 +35,32 @@ def test_a_stored_release_verifies_loads_and_is_continued(project, version):
     new = project.build()
     assert new.manifest["lineage"] == [old.folder.name] and new.manifest["carried"] == 0
     assert new.files("tokenizer/", "test/", "validation") == old.files("tokenizer/", "test/", "validation")
-    assert [row for row in new.kept if row["file"] != "web/new.jsonl"] == old.kept
+    assert [fate(row) for row in new.kept if row["file"] != "web/new.jsonl"] == list(map(fate, old.kept))
+    assert [(row["file"], row["row"], row["reason"]) for row in new.removed] == [
+        (row["file"], row["row"], row["reason"]) for row in old.removed
+    ]
+
+
+def test_the_leaks_of_a_format_1_release_are_removed_and_named(project):
+    """Its two sources share hosts, and its tasks derive from texts that NFKC changed."""
+    old = unpack(project, "format-1-leaky")
+    held_out = [row for row in old.kept if row["split"]]
+    hosts = {row["row"] % 30 for row in held_out if row["source"] < 2}
+    origins = {row["row"] for row in held_out if row["source"] == 0}
+    derived = {row["row"] for row in held_out if row["source"] == 2}
+    leaks = {
+        (row["file"], row["row"])
+        for row in old.kept
+        if not row["split"]
+        and (
+            row["row"] in origins
+            if row["source"] == 2
+            else row["row"] % 30 in hosts or (not row["source"] and row["row"] in derived)
+        )
+    }
+    new = project.build()
+    assert {(row["file"], row["row"]) for row in new.removed} == leaks and len(leaks) > 10
+    assert new.files("tokenizer/", "validation") == old.files("tokenizer/", "validation")
+    assert any(f"had {len(leaks)} relatives of its heldouts in train" in message for message in new.messages)
+    project.write("web/new.jsonl", [{"text": text, "url": None} for text in documents(1, 90)])
+    assert len(project.build().removed) == len(leaks)

@@ -90,6 +90,22 @@ def point_at_a_copy(records):
     first(records, reason="near_duplicate")["kept_uid"] = first(records, reason="exact_duplicate")["uid"]
 
 
+def name_a_group_in_two_sources(file):
+    """As format 1 would have it: a validation host is also a train repository, under another key."""
+    kept = pq.read_table(file.with_name("document-splits.parquet")).to_pylist()
+    host, repository = (first(kept, source=source, split=split)["group_key"] for source, split in [(0, 1), (1, 0)])
+    rows(lambda groups: first(groups, group_key=repository).update(group=first(groups, group_key=host)["group"]))(file)
+
+
+def keep_an_excluded(column):
+    def damage(file):
+        gone = first(pq.read_table(file.with_name("removed.parquet")).to_pylist(), reason="excluded", source=1)
+        digest = first(pq.read_table(file.with_name("excluded.parquet")).to_pylist(), uid=gone["uid"])["text_digest"]
+        rows(lambda records: first(records, split=1).update({column: (gone | {"digest": digest})[column]}))(file)
+
+    return damage
+
+
 DAMAGE = [
     ("structure", f"{SHARD}.bin", raw(lambda data: data[:-2])),
     ("structure", f"{SHARD}.idx", raw(lambda data: data + b"\0")),
@@ -140,6 +156,11 @@ DAMAGE = [
         KEPT,
         rows(lambda records: first(records, split=2).update(group_key=first(records, split=1)["group_key"])),
     ),
+    ("families", "provenance/source-families.parquet", name_a_group_in_two_sources),
+    ("exclusions", KEPT, keep_an_excluded("group_key")),
+    ("exclusions", KEPT, keep_an_excluded("uid")),
+    ("exclusions", KEPT, keep_an_excluded("digest")),
+    ("exclusions", "provenance/heldouts.parquet", keep_an_excluded("uid")),
     ("tokenizer", "tokenizer/tokenizer.json", described(lambda value: value["model"]["merges"].pop())),
     ("tokenizer", "provenance/tokenizer-sample.parquet", sample_a_heldout),
     ("budget", KEPT, rows(list.pop)),

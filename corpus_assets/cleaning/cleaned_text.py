@@ -10,7 +10,7 @@ from corpus_assets.operators.protocol import ROW
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 
-KEY_KINDS = ("text", "solution", "parent")  # each has a <kind>_digest and a <kind>_chars column
+KEY_KINDS = ("text", "solution", "parent", "read")  # each has a <kind>_digest and a <kind>_chars column
 # Its tables. Details (ROW, detail) and columns (ROW and the documents' columns) are in the order of rows.
 DETAILS, COLUMNS, GROUP_NAMES = "details", "columns", "groups"
 _NO_DIGEST, _NO_CHARS = np.zeros(2, np.uint64), np.zeros((), np.uint32)
@@ -21,6 +21,7 @@ class CleanedInfo(Info):
     bytes: int = 0  # as read
     records: list[int] = []  # per span
     edits: dict[str, int] = {}  # by step, the documents that it changed
+    columns: list[str] = []  # the names in the table COLUMNS
     found: list[str] = []  # the wanted fields that some record has
     available: list[str] = []  # the fields that the records have, for messages
 
@@ -30,12 +31,16 @@ class CleanedText(Entry[CleanedInfo]):
 
     kind = "text"
     reason = Column()  # a step's is Reason.STEP plus its position among the piece's steps
-    content = Column()  # a hash of the record as read, for its uid
-    group = Column(np.zeros((), np.int64))
+    version = 2
+    # For the uid: a hash of the document as read, and one of its id or else of the fields that relate it to others.
+    content, labels = Column(), Column(np.zeros((), np.uint64))
+    has_id = Column(np.zeros((), bool))
+    group = Column(np.zeros((), np.int64))  # the shared key
     # Digests and lengths are taken with whitespace collapsed.
     text_digest, text_chars = Column(), Column()
     solution_digest, solution_chars = Column(_NO_DIGEST), Column(_NO_CHARS)
     parent_digest, parent_chars = Column(_NO_DIGEST), Column(_NO_CHARS)
+    read_digest, read_chars = Column(_NO_DIGEST), Column(_NO_CHARS)  # of the text as read, where a step changed it
 
     def rows_of(self, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
         """What the table `name` has for the sorted `rows`, in parts."""

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.cleaning.cleaned_text import COLUMNS, DETAILS, GROUP_NAMES, CleanedInfo, CleanedText
 from corpus_assets.cleaning.groups import Label, group_keys
@@ -14,7 +16,7 @@ from corpus_assets.cleaning.steps import Batch, Step, open_steps
 from corpus_assets.ingest.documents import Documents, ReadSummary, group_field, read_documents
 from corpus_assets.ingest.file_access import with_retries
 from corpus_assets.ingest.pieces import Piece
-from corpus_assets.kernels.hashes import digests
+from corpus_assets.kernels.hashes import digests, scramble
 from corpus_assets.kernels.lexer import squeeze
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.operators.protocol import ROW
@@ -36,11 +38,13 @@ def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits:
     """Writes `entry`, and the result of each step that has none yet."""
 
     def clean() -> None:
-        summary, edits = ReadSummary(), Counter[str]()
+        summary, edits, columns = ReadSummary(), Counter[str](), dict[str, None]()
         count = size = 0
         with entry.create() as draft, open_steps(steps) as run_steps:
             for documents in read_documents(piece, limits.largest_id, batch_bytes, summary):
-                edits += _store_documents(draft, documents, count, piece.source, run_steps, limits.eos)
+                own_steps = run_steps if steps else None
+                batch = _store_documents(draft, documents, count, piece.source, own_steps, limits.eos)
+                edits, columns = edits + batch.edits, columns | dict.fromkeys(batch.columns)
                 _store_labels(draft, documents, piece.source)
                 count, size = count + len(documents.payload), size + documents.payload.values.nbytes
             draft.info = CleanedInfo(
@@ -48,6 +52,7 @@ def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits:
                 bytes=size,
                 records=summary.records,
                 edits=edits,
+                columns=list(columns),
                 found=sorted(summary.found),
                 available=list(summary.available),
             )
@@ -56,9 +61,14 @@ def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits:
 
 
 def _store_documents(
-    draft: Draft, documents: Documents, first: int, source: Source, run_steps: Callable[[Batch], None], eos: int | None
-) -> Counter[str]:
-    """Stores the documents' text, reasons and columns. Gives how many of them each step edited."""
+    draft: Draft,
+    documents: Documents,
+    first: int,
+    source: Source,
+    run_steps: Callable[[Batch], None] | None,
+    eos: int | None,
+) -> Batch:
+    """Stores the documents' text, reasons and columns. Gives them as the steps left them."""
     count, unreadable = len(documents.payload), list(documents.problems)
     batch = Batch(first, pa.nulls(count), documents.columns, np.zeros(count, np.uint8), np.full(count, None, object))
     batch.reasons[unreadable], batch.details[unreadable] = Reason.UNREADABLE, list(documents.problems.values())
@@ -72,9 +82,16 @@ def _store_documents(
         characters = (payload.lengths * _CHARS_PER_TOKEN).astype(np.uint32)
     else:
         batch.texts = payload.strings()
-        run_steps(batch)
-        payload = Ragged.from_strings(batch.texts)
+        if run_steps:
+            run_steps(batch)
+        read, payload = payload, Ragged.from_strings(batch.texts)
         normalized, characters = squeeze(payload)
+        if run_steps:
+            edited = pc.not_equal(batch.texts, read.strings()).to_numpy(zero_copy_only=False)
+            as_read = Label.of(read.emptied(~edited))
+            draft.append(
+                read_digest=np.where(edited[:, None], as_read.digests, np.uint64(0)), read_chars=as_read.characters
+            )
     blank = (characters == 0) & ~np.isin(batch.reasons, [Reason.UNREADABLE, Reason.SKIPPED])
     batch.reasons[blank], batch.details[blank] = Reason.EMPTY, None
     draft.append_rows(payload.emptied(batch.reasons != Reason.KEPT))
@@ -83,7 +100,7 @@ def _store_documents(
         draft.append_table(DETAILS, pa.table({ROW: first + detailed, "detail": batch.details[detailed]}))
     if batch.columns:
         draft.append_table(COLUMNS, pa.table({ROW: batch.rows} | batch.columns))
-    return batch.edits
+    return batch
 
 
 def _store_labels(draft: Draft, documents: Documents, source: Source) -> None:
@@ -91,6 +108,15 @@ def _store_labels(draft: Draft, documents: Documents, source: Source) -> None:
     for kind, field in [("solution", source.solution), ("parent", source.derived_from)]:
         if field:
             draft.append(**{f"{kind}_digest": labels[field].digests, f"{kind}_chars": labels[field].characters})
+    if labels:
+        mixed = reduce(
+            scramble, [label.digests[:, 0] for label in labels.values()], np.zeros(len(documents.payload), np.uint64)
+        )
+        if source.id:
+            has_id = labels[source.id].characters > 0
+            mixed = np.where(has_id, labels[source.id].digests[:, 0], mixed)
+            draft.append(has_id=has_id)
+        draft.append(labels=mixed)
     if (field := group_field(source)) is not None:
         keys, names = group_keys(labels[field], source)
         draft.append(group=keys)

@@ -9,16 +9,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from corpus_assets.cleaning.cleaned_text import CleanedText
 from corpus_assets.cleaning.frozen_heldouts import FrozenText
+from corpus_assets.cleaning.groups import scoped_keys
 from corpus_assets.cleaning.reasons import CODES, Reason
 from corpus_assets.cleaning.signatures import Signatures
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.readers.files import InputFile
+from corpus_assets.recipe.sections import Near
 from corpus_assets.runtime.fingerprint import fingerprint
 
 MAX_DOCUMENTS = 2**31 - 1
@@ -46,6 +49,15 @@ class Block:
     def ready(self) -> bool:
         return self.text.ready() and self.signatures.ready()
 
+    def groups(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The group keys of these rows, as the provenance gives them."""
+        if self.piece:
+            return scoped_keys(self.text.group[rows], self.piece.source.group_scope)
+        return self.frozen.group_key[rows]
+
+    def group_names(self, rows: np.ndarray) -> pa.Array:
+        return self.text.group_names((self.text.group if self.piece else self.frozen.group_key)[rows])
+
     def identity(self) -> list[object]:
         return [self.text.key, self.signatures.key, self.step_reasons]
 
@@ -54,7 +66,7 @@ class Block:
         codes = np.arange(CODES, dtype=np.uint8)
         codes[Reason.STEP : Reason.STEP + len(self.step_reasons)] = self.step_reasons
         reasons = codes[self.text.reason] if self.count else codes[:0]
-        if self.signatures.info.screened:
+        if self.piece and self.signatures.info.screened:
             reasons[self.signatures.matched_row] = Reason.CONTAMINATED
         return reasons
 
@@ -68,7 +80,8 @@ class FileRows:
 
 
 class Corpus:
-    def __init__(self, blocks: list[Block], source_names: list[str]) -> None:
+    def __init__(self, blocks: list[Block], source_names: list[str], near: Near | None = None) -> None:
+        self.near = near  # how the blocks were signed
         self.all_blocks = blocks
         self.blocks = [block for block in blocks if block.count]
         self.source_names = source_names  # the recipe's sources, then those that only frozen heldouts come from
@@ -110,7 +123,7 @@ class Corpus:
         return values
 
     def groups(self) -> np.ndarray:
-        return self.gather(lambda block: block.text.group, np.int64)
+        return self.gather(Block.groups, np.int64)
 
     def frozen_column(self, load: Callable[[FrozenText], np.ndarray], dtype: DTypeLike) -> np.ndarray:
         parts = [load(block.frozen) for block in self.blocks if block.piece is None]

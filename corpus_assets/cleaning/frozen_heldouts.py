@@ -7,12 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.cleaning.cleaned_text import GROUP_NAMES, KEY_KINDS, CleanedInfo, CleanedText
+from corpus_assets.cleaning.heldout_table import read_heldouts
 from corpus_assets.cleaning.reasons import Reason, reason_names
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.release.tables import read_batches, to_numpy
+from corpus_assets.release.tables import to_numpy
 from corpus_assets.runtime.store import Column
 
-_COPIED = ["uid", "family", "split", "length", "small", "similarity", "kept_uid"]
+_COPIED = ["uid", "family", "split", "length", "small", "similarity", "kept_uid", "group_key", "record_uid"]
+_COPIED += ["truncated", "bytes"]
 _COPIED += [f"{kind}_{part}" for kind in KEY_KINDS for part in ("digest", "chars")]
 
 
@@ -22,6 +24,9 @@ class FrozenText(CleanedText):
     uid, family, split, length, small = Column(), Column(), Column(), Column(), Column()
     source = Column()  # its code in this build
     former_reason, kept_uid, similarity = Column(), Column(), Column()
+    truncated, bytes = Column(), Column()
+    group_key = Column()  # as in its provenance, which for a scoped or format 1 group is not the shared key
+    record_uid = Column()  # the uid that its record gets now, which is its own unless it comes from format 1
     stored_row = Column()  # in the previous release's table
 
 
@@ -30,7 +35,7 @@ def load_frozen(entry: FrozenText, heldouts: Path, pretokenized: bool, source_na
     reasons = pa.array(reason_names())
     count = seen = 0
     with entry.create() as draft:
-        for batch in read_batches(heldouts):
+        for batch in read_heldouts(heldouts):
             wanted = to_numpy(pc.is_valid(batch["token_ids"])) == pretokenized
             table = batch.filter(wanted)
             if len(table):
@@ -38,7 +43,7 @@ def load_frozen(entry: FrozenText, heldouts: Path, pretokenized: bool, source_na
                 draft.append_rows(_payload(table, pretokenized))
                 draft.append(
                     **{name: to_numpy(table[name]) for name in _COPIED},
-                    group=to_numpy(table["group_key"]),
+                    group=to_numpy(table["shared_group_key"]),
                     source=to_numpy(pc.index_in(table["source"], pa.array(source_names))).astype(np.int16),
                     reason=np.where(former == Reason.KEPT, Reason.KEPT, Reason.FORMER_MEMBER).astype(np.uint8),
                     former_reason=former,

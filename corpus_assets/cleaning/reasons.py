@@ -17,6 +17,7 @@ class Reason(IntEnum):
     SKIPPED = 3  # a sound record that is no document, such as a picture or a crawl's request
     STEP = 4  # and up: the reasons of the recipe's steps
     CONTAMINATED = 245
+    EXCLUDED = 246
     HELDOUT_RELATIVE = 247
     EXACT_DUPLICATE = 248
     NEAR_DUPLICATE = 249

@@ -15,16 +15,20 @@ from corpus_assets.runtime.terminal_text import printable
 @click.argument("release", type=options.PATH)
 @click.argument("document", metavar="[UID | FILE:ROW]", required=False)
 @click.option("--token", metavar="PREFIX:OFFSET", help="The document at this token of a token file.")
+@click.option("--group", metavar="TEXT", help="List the groups whose names hold this, to name them in `exclude`.")
 @click.option("--full", is_flag=True, help="Show the whole text.")
-def explain(release: Path, document: str | None, token: str | None, full: bool) -> None:
+def explain(release: Path, document: str | None, token: str | None, group: str | None, full: bool) -> None:
     """Tell one document's story: origin, fate, twin, family, place and text."""
     from corpus_assets.release.folder import ReleaseFolder
     from corpus_assets.tools.document_lookup import Finder
     from corpus_assets.tools.explanation import Explainer
 
+    if group is not None and not (document or token):
+        _print_groups(release, group)
+        return
     name, colon, number = (token or document or "").rpartition(":")
-    if bool(document) == bool(token) or not re.fullmatch(r"\d[\d,_]{0,30}", number) or (token and not colon):
-        raise CorpusError("give one of UID, FILE:ROW and --token PREFIX:OFFSET, with a whole number")
+    if bool(document) == bool(token) or group or not re.fullmatch(r"\d[\d,_]{0,30}", number) or (token and not colon):
+        raise CorpusError("give one of UID, FILE:ROW and --token PREFIX:OFFSET, with a whole number, or --group TEXT")
     finder, value = Finder(ReleaseFolder.open(release)), int(re.sub(r"\D", "", number))
     explainer = Explainer(finder, full)
     if token:
@@ -33,3 +37,14 @@ def explain(release: Path, document: str | None, token: str | None, full: bool) 
         stories = list(map(explainer.story, finder.by_row(name, value) if colon else [finder.by_uid(value)]))
     for label, text in itertools.chain(*stories):
         click.echo(f"{label + ':':14}" + printable(text).replace("\n", "\n" + " " * 14))
+
+
+def _print_groups(release: Path, text: str) -> None:
+    from corpus_assets.release.folder import ReleaseFolder
+    from corpus_assets.runtime.terminal import print_table
+    from corpus_assets.tools.group_lookup import MOST_GROUPS, find_groups
+
+    groups = find_groups(ReleaseFolder.open(release), text)
+    print_table(["Group", "Source", "Split", "Documents", "Tokens", "Removed", "A uid"], groups[:MOST_GROUPS])
+    if len(groups) > MOST_GROUPS:
+        click.echo("and more; give more of the name")

@@ -1,4 +1,4 @@
-"""The global dedup step: uids, relatives of frozen heldouts, exact copies, then near copies."""
+"""The global dedup step: uids, exclusions, relatives of frozen heldouts, exact copies, then near copies."""
 
 from typing import Self
 
@@ -8,17 +8,20 @@ from corpus_assets.cleaning.corpus import Block, Corpus
 from corpus_assets.cleaning.reasons import CODES, Reason, reason_names
 from corpus_assets.context import Context
 from corpus_assets.dedup.exact import exact_copies, exact_links, shared_keys
+from corpus_assets.dedup.exclusion import Takedown, find_excluded
 from corpus_assets.dedup.near import ABSENT, find_near
-from corpus_assets.dedup.relatives import Twins, recognize_members, remove_relatives
+from corpus_assets.dedup.preference import preference_by
+from corpus_assets.dedup.relatives import Twins, find_records, remove_relatives, restore_reasons
 from corpus_assets.dedup.uids import assign_uids
 from corpus_assets.errors import CorpusError
-from corpus_assets.kernels.keys import sum_by
+from corpus_assets.kernels.keys import look_up, sum_by
 from corpus_assets.kernels.similarity import FIXED, FREE, LINK_ONLY
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 
 LINK_KINDS = ("same text", "same solution", "derived from", "near duplicate")
 _NEAR_LINK = 3
+EXCLUDED = "excluded"  # the entry's table of what `exclude` removed
 
 
 class DuplicatesInfo(Info):
@@ -27,33 +30,42 @@ class DuplicatesInfo(Info):
 
 class Duplicates(Entry[DuplicatesInfo]):
     kind = "duplicates"
+    version = 2
     uid, reason = Column(), Column()  # per document
     linked = Column()  # per document: whether it takes part in families
     removed, twin, similarity = Column(), Column(), Column()  # per removed duplicate or relative, in order
     link, link_kind = Column(), Column()  # per tie between two documents
-    record = Column()  # per frozen row: the input document that it stands for, or -1
+    # Per frozen row: the input document that it stands for, or -1; and the uid that this record would have on its own.
+    record, record_uid = Column(), Column()
+    survivor, cluster_size = Column(), Column()  # per document that has duplicates, in order
 
     @classmethod
-    def of(cls, context: Context, corpus: Corpus) -> Self:
-        recipe = context.recipe
-        return context.store.entry(cls, corpus.key, recipe.dedup.exact, recipe.dedup.near, recipe.families)
+    def of(cls, context: Context, corpus: Corpus, takedown: Takedown) -> Self:
+        settings = [context.recipe.dedup.model_dump(exclude={"substring"}), context.recipe.families, corpus.near]
+        return context.store.entry(cls, corpus.key, settings, takedown.identity())
 
 
-def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus) -> None:
-    """Writes `entry`: each document's uid, and which documents go as relatives of heldouts or as copies."""
+def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus, takedown: Takedown) -> None:
+    """Writes `entry`: each document's uid, and which are excluded, relatives of heldouts, or copies."""
     recipe = context.recipe
     reasons = corpus.gather(Block.reasons, np.uint8)
     if not (reasons == Reason.KEPT).any():
         raise CorpusError(nothing_left(context, reasons))
+    preference = preference_by(corpus, recipe.dedup.sort_keys)
     with entry.create() as draft:
         uids = assign_uids(corpus)
-        draft.append(uid=uids)
-        record_of, restored = (
-            recognize_members(corpus, uids, reasons) if corpus.frozen else (np.empty(0, np.int64), None)
-        )
-        del uids
-        removed = [restored or Twins(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))]
+        record_of = find_records(corpus, uids)
         keys = shared_keys(corpus, recipe.families.link_min_chars)
+        if takedown.named:
+            excluded = find_excluded(context, corpus, takedown, uids, record_of, keys)
+            reasons[excluded.documents] = Reason.EXCLUDED
+            draft.append_table(EXCLUDED, excluded.table)
+        stored = corpus.frozen_column(lambda frozen: frozen.record_uid, np.int64)
+        draft.append(record_uid=np.where(record_of >= 0, uids[record_of], stored))
+        uids[record_of[record_of >= 0]] = uids[: corpus.frozen][record_of >= 0]
+        draft.append(uid=uids)
+        removed = [restore_reasons(corpus, recipe.dedup, uids, record_of, reasons)]
+        del uids
         long = corpus.gather(lambda block: block.text.text_chars, np.uint32) >= recipe.families.link_min_chars
         if corpus.frozen:
             removed.append(remove_relatives(context, corpus, keys, long, record_of, reasons))
@@ -66,14 +78,14 @@ def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus) -> None
         links, kinds = exact_links(keys.where(linked[keys.document]))
         draft.append(link=links, link_kind=kinds)
         if recipe.dedup.exact:
-            copies, twins, same_text = exact_copies(keys)
+            copies, twins, same_text = exact_copies(keys, corpus.frozen, preference)
             reasons[copies] = Reason.EXACT_DUPLICATE
             # A copy by its solution has a text of its own, which may resemble others.
             roles[copies] = np.where(same_text | ~long[copies], ABSENT, LINK_ONLY)
             removed.append(Twins(copies, twins, np.ones(len(copies))))
         del keys
         if recipe.dedup.near:
-            near = find_near(context, corpus, recipe.dedup.near, roles, long & linked)
+            near = find_near(context, corpus, recipe.dedup.near, roles, long & linked, preference)
             reasons[near.documents] = Reason.NEAR_DUPLICATE
             removed.append(Twins(near.documents, near.twins, near.similarity))
             draft.append(link=near.links, link_kind=np.full(len(near.links), _NEAR_LINK, np.uint8))
@@ -83,8 +95,19 @@ def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus) -> None
         draft.append(
             removed=copies[order].astype(np.int32), twin=twins[order].astype(np.int32), similarity=similarity[order]
         )
+        draft.append(**_clusters(copies[order], twins[order], reasons))
         draft.append(reason=reasons, linked=linked, record=record_of)
         draft.info = DuplicatesInfo(reasons=sum_by(reasons, None, CODES).tolist())
+
+
+def _clusters(removed: np.ndarray, twins: np.ndarray, reasons: np.ndarray) -> dict[str, np.ndarray]:
+    """Each survivor with duplicates, and their number with itself. The twin of an exact copy may be a near one."""
+    duplicates = np.isin(reasons[removed], [Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE])
+    removed, twins = removed[duplicates], twins[duplicates]
+    goes_too, places = look_up(removed, twins)
+    twins[goes_too] = twins[places]
+    survivors, counts = np.unique(twins, return_counts=True)
+    return {"survivor": survivors.astype(np.int32), "cluster_size": (counts + 1).astype(np.int32)}
 
 
 def nothing_left(context: Context, reasons: np.ndarray) -> str:

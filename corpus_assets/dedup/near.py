@@ -8,6 +8,7 @@ import numpy as np
 from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.cleaning.signatures import Signatures
 from corpus_assets.context import Context
+from corpus_assets.dedup.preference import Preference, in_corpus_order
 from corpus_assets.kernels.batches import batched_by_weight, chunks
 from corpus_assets.kernels.components import Components
 from corpus_assets.kernels.lexer import LEXED_BYTES, as_sets, lex, shingle
@@ -36,13 +37,21 @@ class NearResult(NamedTuple):
     links: np.ndarray
 
 
-def find_near(context: Context, corpus: Corpus, near: Near, roles: np.ndarray, linkable: np.ndarray) -> NearResult:
-    """`roles` are those of `kernels.similarity`. Fixed documents come first, and then the others in corpus order."""
+def find_near(
+    context: Context,
+    corpus: Corpus,
+    near: Near,
+    roles: np.ndarray,
+    linkable: np.ndarray,
+    preference: Preference = in_corpus_order,
+) -> NearResult:
+    """`roles` are those of `kernels.similarity`. Fixed documents come first, and then the others by `preference`."""
     sizes = corpus.gather(lambda block: block.signatures.shingles if block.signatures.info.signed else 0, np.uint32)
     roles[sizes == 0] = ABSENT
     cluster = _clusters(context, corpus, near, roles)
     members = np.flatnonzero(cluster >= 0).astype(np.int32)
-    order = np.lexsort((roles[members] != FIXED, cluster[members]))
+    order = preference(members)
+    order = order[np.lexsort((roles[members[order]] != FIXED, cluster[members[order]]))]
     ordered = members[order]
     places = np.empty(len(members), np.int32)
     places[order] = np.arange(len(members), dtype=np.int32)

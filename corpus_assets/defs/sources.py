@@ -73,8 +73,15 @@ def tokenizer_assets(recipe: Recipe) -> list[SourceAsset]:
     return [SourceAsset(key, description, recipe.tokenizer.load, lambda inputs: inputs.ingredients["tokenizer"])]
 
 
+def exclusion_assets(recipe: Recipe) -> list[SourceAsset]:
+    """One if `exclude` names files."""
+    files = ", ".join(given for _, given in recipe.exclude if isinstance(given, str))
+    key, description = dg.AssetKey([recipe.name, "exclusion_files"]), "The groups and uids that no release may hold."
+    return [SourceAsset(key, description, files, lambda inputs: inputs.exclusions.digest)] if files else []
+
+
 def source_assets(recipe: Recipe) -> list[SourceAsset]:
-    return [*input_assets(recipe), *screen_assets(recipe), *tokenizer_assets(recipe)]
+    return [*input_assets(recipe), *screen_assets(recipe), *tokenizer_assets(recipe), *exclusion_assets(recipe)]
 
 
 def source_specs(recipe: Recipe) -> list[dg.AssetSpec]:

@@ -25,7 +25,7 @@ class FamiliesInfo(Info):
 class Families(Entry[FamiliesInfo]):
     kind = "families"
     family, root = Column(), Column()  # per document: the uid of its family's first document, and that document
-    opens_group = Column()  # per document: whether it is the first of a named group
+    opens_group = Column()  # per document: whether it is the first of a named group in its source
     link, link_kind = Column(), Column()  # per tie that joined two families
 
     @classmethod
@@ -41,9 +41,11 @@ def join_families(entry: Families, corpus: Corpus, duplicates: Duplicates) -> No
     listed[: corpus.frozen] = True
     grouped = np.flatnonzero(listed & (groups != 0)).astype(np.int32)
     first = grouped[first_equal(groups[grouped])]
-    del groups, listed
+    group_count = int(np.count_nonzero(first == grouped))
+    in_source = first_equal(np.stack([groups[grouped], corpus.sources()[grouped].astype(np.int64)], axis=1))
     opens_group = np.zeros(corpus.count, bool)
-    opens_group[first] = True
+    opens_group[grouped[in_source]] = True
+    del groups, listed, in_source
 
     components = Components(corpus.count)
     components.join(np.stack([first, grouped], axis=1))
@@ -61,7 +63,7 @@ def join_families(entry: Families, corpus: Corpus, duplicates: Duplicates) -> No
         draft.append(link=links[joined], link_kind=duplicates.link_kind[joined])
         draft.info = FamiliesInfo(
             families=int(np.count_nonzero(sizes)) + len(np.unique(family[: corpus.frozen])),
-            groups=int(opens_group.sum()),
+            groups=group_count,
             links=int(joined.sum()),
             largest_family_documents=int(sizes.max(initial=0)),
         )

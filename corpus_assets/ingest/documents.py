@@ -136,7 +136,7 @@ def _documents(records: Records, source: Source, largest_id: int) -> Documents:
     if payload.values.nbytes > source.max_record_bytes:
         oversized = np.flatnonzero(payload.lengths * payload.values.itemsize > source.max_record_bytes)
         problems.update(dict.fromkeys(oversized.tolist(), too_large(source.max_record_bytes)))
-    names = dict.fromkeys([source.solution, source.derived_from, group_field(source)])
+    names = dict.fromkeys([source.solution, source.derived_from, source.id, group_field(source)])
     labels = {name: as_label(column(name), name, problems) for name in names if name is not None}
     columns = {name: as_column(column(name)) for name in _kept_fields(records, source)}
     return Documents(payload, labels, columns, problems, records.skipped, len(repaired), [])

@@ -10,17 +10,19 @@ _LEAD = 0.1  # how far other sources may run ahead of the one that is being fill
 
 
 @kernel
-def first_holders(text_key: np.ndarray, solution_key: np.ndarray, key_count: int) -> np.ndarray:
-    """For each document, an earlier kept one that has one of its keys, or -1 if it is kept. No key is -1."""
+def first_holders(keys: np.ndarray, key_count: int, fixed: int) -> np.ndarray:
+    """For each row of keys, an earlier kept row that has one of them, or -1 if it is kept, as the first `fixed` are.
+
+    No key is -1. Where several columns find a row, the last one decides.
+    """
     holder = np.full(key_count, -1, np.int32)
-    twin = np.full(len(text_key), -1, np.int32)
-    for row in range(len(text_key)):
-        text, solution = text_key[row], solution_key[row]
-        for key in (solution, text):
-            if key >= 0 and holder[key] >= 0:
+    twin = np.full(len(keys), -1, np.int32)
+    for row in range(len(keys)):
+        for key in keys[row]:
+            if key >= 0 and holder[key] >= 0 and row >= fixed:
                 twin[row] = holder[key]
-        for key in (solution, text):
-            if key >= 0 and twin[row] < 0:
+        for key in keys[row]:
+            if key >= 0 and twin[row] < 0 and holder[key] < 0:
                 holder[key] = row
     return twin
 

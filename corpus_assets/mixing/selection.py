@@ -45,7 +45,7 @@ def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen:
     uids = data.duplicates.uid
     reasons, full = _after_tokenizing(data)
     lengths = full.copy()
-    lengths[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.length, np.int32)
+    lengths[: corpus.frozen] = _frozen_lengths(data, full)
     if recipe.budget:
         apply_budget(recipe, corpus, uids, reasons, lengths, len(data.framing))
     kept = reasons == Reason.KEPT
@@ -54,8 +54,9 @@ def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen:
     del full
 
     split = np.where(kept, np.int8(TRAIN), np.int8(NO_SPLIT))
-    split[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.split, np.int8)
-    small, plan = np.flatnonzero(corpus.frozen_column(lambda frozen: frozen.small, bool)), list[Quota]()
+    stays = kept[: corpus.frozen]
+    split[: corpus.frozen] = np.where(stays, corpus.frozen_column(lambda frozen: frozen.split, np.int8), NO_SPLIT)
+    small, plan = np.flatnonzero(corpus.frozen_column(lambda frozen: frozen.small, bool) & stays), list[Quota]()
     if recipe.split and not heldouts_frozen:
         columns = Kept(uids, corpus.sources(), lengths, data.families.root)
         if (asked := recipe.split.validation + recipe.split.test) >= (total := int(lengths.sum(dtype=np.int64))):
@@ -70,6 +71,22 @@ def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen:
         draft.append(reason=reasons, split=split, length=lengths, small=small, truncated=truncated)
         draft.append(**_what_is_left(data, truncated, lengths[truncated] - len(data.framing)))
         draft.info = SelectionInfo(quotas=plan)
+
+
+def _frozen_lengths(data: Tokenized, full: np.ndarray) -> np.ndarray:
+    """A heldout that the budget cut short keeps its length, or under a new tokenizer that of the same bytes."""
+    corpus = data.corpus
+    lengths = full[: corpus.frozen].copy()
+    cut = np.flatnonzero(corpus.frozen_column(lambda frozen: frozen.truncated, bool))
+    lengths[cut] = corpus.frozen_column(lambda frozen: frozen.length, np.int32)[cut]
+    if data.heldouts_encoded_anew and data.tokenizer and len(cut):
+        tokenizer = data.tokenizer.vocabulary().tokenizer
+        for number, rows, place in corpus.by_block(cut):
+            starts = data.texts[number].take(rows, corpus.blocks[number].frozen.bytes[rows])
+            texts = [starts[row].tobytes().decode(errors="ignore") for row in range(len(starts))]
+            counts = [len(own.ids) for own in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+            lengths[cut[place]] = np.minimum(np.array(counts) + len(data.framing), full[cut[place]])
+    return lengths
 
 
 def _after_tokenizing(data: Tokenized) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from corpus_assets.context import Context
 from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
+from corpus_assets.dedup.exclusion import Takedown
 from corpus_assets.dedup.substring import FinalText, cut_repeats, final_texts
 from corpus_assets.errors import CorpusError
 from corpus_assets.families.families import Families, join_families
@@ -16,6 +17,7 @@ from corpus_assets.mixing.selection import Selection, select
 from corpus_assets.pipeline.cleaned_text import Cleaner
 from corpus_assets.pipeline.continuity import Continuation, continue_from, previous_release
 from corpus_assets.pipeline.document_tokens import DocumentTokens
+from corpus_assets.pipeline.group_continuity import require_same_groups
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
@@ -57,8 +59,14 @@ class Build:
     def duplicates(self) -> Duplicates:
         corpus = self.cleaner.corpus
         _ = self.cleaner.warnings  # a backfill goes on after a failed check, so the sources are checked here too
-        entry = Duplicates.of(self.context, corpus)
-        return self._result("dedup_clusters", entry, lambda entry: find_duplicates(entry, self.context, corpus))
+        previous = self.continuation.previous
+        inputs = (self.context, corpus, Takedown(self.inputs.exclusions, previous.folder if previous else None))
+
+        def find(entry: Duplicates) -> None:
+            require_same_groups(self.continuation, self.inputs, self.raw.checksums)
+            find_duplicates(entry, *inputs)
+
+        return self._result("dedup_clusters", Duplicates.of(*inputs), find)
 
     @cached_property
     def texts(self) -> list[FinalText]:
@@ -97,7 +105,15 @@ class Build:
         seen = [*earlier, *framing.after, *(tokens.info.largest_id for tokens in ids)]
         largest = self.tokenizer.info.largest_id if self.tokenizer else max(seen, default=0)
         return Tokenized(
-            self.cleaner.corpus, self.duplicates, self.families, self.texts, ids, self.tokenizer, framing, largest
+            self.cleaner.corpus,
+            self.duplicates,
+            self.families,
+            self.texts,
+            ids,
+            self.tokenizer,
+            framing,
+            largest,
+            self.continuation.encodes_heldouts_anew,
         )
 
     @cached_property

@@ -85,7 +85,7 @@ class Cleaner:
     @cached_property
     def signer(self) -> Signer:
         """Indexes the screens and stores the permutations, unless that is done."""
-        near, screens, checksums = self._recipe.dedup.near, self._inputs.screens, self._raw.checksums
+        near, screens, checksums = self._continuation.near(self._recipe), self._inputs.screens, self._raw.checksums
         screen, permutations, tasks = None, None, dict[ScreenIndex | Permutations, Task]()
         if near:
             permutations = self._store.entry(Permutations, near.hashes)
@@ -101,12 +101,11 @@ class Cleaner:
         )
         return Signer(screen, near, permutations)
 
-    def _signer_for(self, piece: Piece | None, pretokenized: bool) -> Signer:
-        signer = self.signer
-        return Signer() if pretokenized else Signer(signer.screen if piece else None, signer.near, signer.permutations)
+    def _signer_for(self, pretokenized: bool) -> Signer:
+        return Signer() if pretokenized else self.signer
 
     def _block(self, piece: Piece | None, pretokenized: bool, text: CleanedText) -> Block:
-        signatures = self._store.entry(Signatures, text.key, self._signer_for(piece, pretokenized).identity())
+        signatures = self._store.entry(Signatures, text.key, self._signer_for(pretokenized).identity())
         return Block(piece, pretokenized, text, signatures, self._step_reasons[piece.code] if piece else ())
 
     def blocks_of(self, pieces: list[Piece]) -> list[Block]:
@@ -148,7 +147,7 @@ class Cleaner:
         """Makes what is missing of `blocks`, the largest first, and returns those that needed work."""
         due = [block for block in blocks if not block.ready()]
         due.sort(key=lambda block: -block.piece.size if block.piece else 0)
-        tasks = [(block, self._text_task(block), self._signer_for(block.piece, block.pretokenized)) for block in due]
+        tasks = [(block, self._text_task(block), self._signer_for(block.pretokenized)) for block in due]
         self.context.run("Cleaning", _clean_and_sign, tasks)
         return due
 
@@ -164,7 +163,7 @@ class Cleaner:
         """Raises, naming the partitions, unless every piece is cleaned."""
         missing = (self._raw.partition(block.piece) for block in self.blocks if not block.ready())
         require_partitions(self._recipe, "cleaned_text", missing)
-        return Corpus(self.blocks, self.source_names)
+        return Corpus(self.blocks, self.source_names, self.signer.near)
 
     @cached_property
     def warnings(self) -> list[str]:

@@ -1,12 +1,13 @@
 """Which release a build continues from, and what it must keep of it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.sections import Near
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
@@ -20,9 +21,11 @@ _INHERITED = (
     release.TRASH_TOKENIZER,
     release.HELDOUTS,
     release.LINKS,
+    release.EXCLUDED,
     release.SPLIT_PLAN,
 )
-_SOURCE_KEYS = ("text", "token_ids", "chat", "separator", "group", "solution", "derived_from")
+SOURCE_KEYS = ("text", "token_ids", "chat", "separator", "group", "solution", "derived_from")
+_EDITABLE = ("clean", "dedup", "tokenizer")  # under frozen heldouts; `clean` covers `steps`
 _FRESH = "build with --fresh to start over, with new heldouts that earlier models may have seen"
 
 
@@ -32,6 +35,13 @@ class Continuation:
     previous: ReleaseFolder | None = None
     same_tokenizer: bool = False
     same_split: bool = False  # no document is newly held out
+    same_trash: bool = False  # the trash filter keeps its tokenizer
+
+    def near(self, recipe: Recipe) -> Near | None:
+        """How texts are signed: for dedup, for the near copies of frozen heldouts, or for those of what is excluded."""
+        if recipe.dedup.near or self.settings.get("near") is not None:
+            return recipe.dedup.near or Near.model_validate(self.settings["near"])
+        return Near() if recipe.exclude.groups or recipe.exclude.uids else None
 
     @property
     def heldouts(self) -> Path | None:
@@ -40,10 +50,20 @@ class Continuation:
             return self.previous.folder / release.HELDOUTS
         return None
 
+    @property
+    def encodes_heldouts_anew(self) -> bool:
+        return bool(
+            self.previous and self.heldouts and self.previous.manifest.all_encoded_here and not self.same_tokenizer
+        )
+
     def summary(self) -> str:
         if not self.previous:
             return "Starting from no earlier release"
         kept = ["tokenizer"] * self.same_tokenizer + ["heldouts"] * bool(self.heldouts)
+        if self.encodes_heldouts_anew:
+            return (
+                f"Continuing from {self.previous.folder}, with the same heldouts, which the new tokenizer encodes anew"
+            )
         return f"Continuing from {self.previous.folder}" + (f", with the same {' and '.join(kept)}" if kept else "")
 
 
@@ -86,19 +106,56 @@ def announce(continuation: Continuation, recipe: Recipe, observer: Observer) -> 
 
 
 def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuation:
-    """Raises if the recipe was edited in a way that the heldouts of `previous` cannot honour."""
-    now = _frozen_settings(inputs.recipe.settings(), inputs.ingredients)
+    """Raises if the recipe was edited in a way that the heldouts or the tokenizer of `previous` cannot honour."""
+    recipe = inputs.recipe
+    now = _frozen_settings(recipe.settings(), inputs.ingredients)
     if previous is None:
         return Continuation(now)
     _require_intact(previous)
-    before = previous.manifest.frozen_settings
+    before = _settings_of(previous, now)
     edited = [key for key in now if key in before and before[key] != now[key]]
-    same_tokenizer = bool(inputs.recipe.tokenizer) and not {"tokenizer", "clean", "seed"} & set(edited)
+    same_tokenizer = bool(recipe.tokenizer) and "tokenizer" not in edited
+    same_trash = now["clean"]["trash"] == before["clean"]["trash"] and same_tokenizer
     # A source that has left keeps its settings here, in case it comes back.
-    continuation = Continuation(before | now, previous, same_tokenizer, "split" not in edited)
-    if continuation.heldouts and edited:
-        raise edit_refused(edited[0], previous)
-    return Continuation(now, previous, same_tokenizer) if edited else continuation
+    continuation = Continuation(before | now, previous, same_tokenizer, "split" not in edited, same_trash)
+    if continuation.heldouts:
+        if refused := [key for key in edited if key not in _EDITABLE]:
+            raise edit_refused(refused[0], previous)
+        # The heldouts' near copies stay out of train even once the recipe no longer removes near duplicates.
+        near = (before["dedup"] or {}).get("near", before.get("near"))
+        continuation = replace(continuation, settings=continuation.settings | {"near": near})
+    elif edited:
+        unchanged = not {"clean", "seed"} & set(edited)
+        continuation = Continuation(now, previous, same_tokenizer and unchanged, False, same_trash and unchanged)
+    if continuation.same_tokenizer:
+        _refuse_trial(previous, recipe)
+    return continuation
+
+
+def _settings_of(previous: ReleaseFolder, now: Json) -> Json:
+    """Its frozen settings. Format 1 had no `scope` for groups, so the recipe may now give either."""
+    settings = dict(previous.manifest.frozen_settings)
+    for key, group in now.items() if previous.manifest.format_version == 1 else ():
+        if key.startswith("group of source") and group and settings.get(key) and "scope" in group:
+            settings[key] = settings[key] | {"scope": group["scope"]}
+    return settings
+
+
+def _refuse_trial(previous: ReleaseFolder, recipe: Recipe) -> None:
+    """A tokenizer that was trained on little text because of `max_documents` must not pass to a larger corpus."""
+    manifest, limits = previous.manifest, {source.name: source.max_documents for source in recipe.sources}
+    sample = manifest.tokenizer.sample if manifest.tokenizer else None
+    if not (sample and recipe.tokenizer) or sample.bytes >= recipe.tokenizer.sample_bytes:
+        return
+    loosest = None if None in limits.values() else max(filter(None, limits.values()))  # for a source that was renamed
+    for source in manifest.counts.sources:
+        limit = limits.get(source.name, loosest)
+        if source.records == manifest.max_documents.get(source.name) and (limit is None or limit > source.records):
+            raise CorpusError(
+                f"max_documents of source {source.name}: release {previous.id} was a trial on its first "
+                f"{source.records:,} records, and this build would inherit a tokenizer that was trained on only "
+                f"{sample.bytes:,} bytes; build with --fresh to train one on the whole corpus"
+            )
 
 
 def edit_refused(key: str, previous: ReleaseFolder) -> CorpusError:
@@ -120,7 +177,7 @@ def _frozen_settings(settings: Json, ingredients: Json) -> Json:
         **{key: settings.get(key) or None for key in ("seed", "dedup", "families", "split")},
     }
     for source in settings["sources"]:
-        frozen |= {f"{key} of source {source['name']}": source.get(key) for key in _SOURCE_KEYS}
+        frozen |= {f"{key} of source {source['name']}": source.get(key) for key in SOURCE_KEYS}
     return frozen
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from corpus_assets.decontam.screen_index import ScreenFiles
 from corpus_assets.ingest.source_files import ListedSource, list_files, list_sources
+from corpus_assets.recipe.exclusions import Exclusions, read_exclusions
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import FORMAT_VERSION, Json
 from corpus_assets.runtime.fingerprint import fingerprint
@@ -34,6 +35,10 @@ class Inputs:
         self.screens = Inputs(self.recipe).screens
 
     @cached_property
+    def exclusions(self) -> Exclusions:
+        return read_exclusions(self.recipe)
+
+    @cached_property
     def ingredients(self) -> Json:
         """What the recipe names besides data: tokenizers, code and models."""
         recipe, tokenizer, trash = self.recipe, self.recipe.tokenizer, self.recipe.clean.trash
@@ -59,7 +64,13 @@ class Inputs:
 
     def identity(self, files: Any) -> str:
         """A fingerprint of the recipe, its ingredients and `files`."""
-        return fingerprint(FORMAT_VERSION, self.recipe.settings(), self.ingredients | self.source_tokenizers, files)
+        return fingerprint(
+            FORMAT_VERSION,
+            self.recipe.settings(),
+            self.ingredients | self.source_tokenizers,
+            self.exclusions.digest,
+            files,
+        )
 
     def stamp(self) -> str:
         """Changes if any file is touched, even if its content stays the same."""

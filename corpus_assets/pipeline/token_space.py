@@ -39,7 +39,7 @@ def trash_tokenizer(
     trash, previous = context.recipe.clean.trash, continuation.previous
     if not trash:
         return None
-    if previous and continuation.same_tokenizer:
+    if previous and continuation.same_trash:
         return inherited(context.store, previous.folder / TRASH_TOKENIZER)
     if trash.tokenizer != OWN_TOKENIZER:
         return loaded(context, trash.tokenizer, "clean.trash.tokenizer")
@@ -52,7 +52,7 @@ def settle_token_space(context: Context, inputs: Inputs, continuation: Continuat
     settings, tokenizer = recipe.tokenizer, given_tokenizer(context, continuation)
     tokenizer = _common_tokenizer(context, inputs, tokenizer)
     framing = _framing(inputs, tokenizer)
-    if previous and continuation.heldouts:
+    if previous and continuation.heldouts and not continuation.encodes_heldouts_anew:
         old, new = previous.manifest.tokenizer, tokenizer and tokenizer.info
         if old and new and old.vocabulary != new.vocabulary:
             raise edit_refused("the sources' tokenizer", previous)

@@ -48,7 +48,7 @@ class DocumentFacts:
         return {
             "uid": self.data.duplicates.uid[documents],
             "family": self.data.families.family[documents],
-            "group_key": self.corpus.blocks[number].text.group[self.rows(number, documents)],
+            "group_key": self.corpus.blocks[number].groups(self.rows(number, documents)),
         }
 
     def kept(self, number: int, documents: np.ndarray) -> Columns:
@@ -58,6 +58,9 @@ class DocumentFacts:
         truncated, places = look_up(self.selection.truncated, documents)
         sizes[truncated] = self.selection.truncated_bytes[places]
         checksums[truncated] = self.selection.truncated_checksum[places]
+        cluster_sizes = np.ones(len(documents), np.int32)
+        has_copies, places = look_up(self.data.duplicates.survivor, documents)
+        cluster_sizes[has_copies] = self.data.duplicates.cluster_size[places]
         return self.identity(number, documents) | {
             "split": self.selection.split[documents],
             "length": self.selection.length[documents],
@@ -65,6 +68,7 @@ class DocumentFacts:
             "bytes": sizes,
             "digest": self.corpus.blocks[number].text.text_digest[rows],
             "checksum": checksums,
+            "cluster_size": cluster_sizes,
         }
 
     def removal(self, documents: np.ndarray) -> tuple[pa.Array, np.ndarray, np.ndarray]:

@@ -59,6 +59,7 @@ def write_removed(folder: Path, facts: DocumentFacts, screen: ScreenIndex | None
                 f"{screen_files[file]}:{row} ({coverage:.0%} covered)"
                 for (file, row), coverage in zip(items, block.signatures.coverage[places], strict=True)
             ]
+        texts[selection.reason[documents] == Reason.EXCLUDED] = None
         return pa.array(texts, pa.string())
 
     def removed() -> Iterator[Columns]:

@@ -25,8 +25,9 @@ def example_pairs(corpus: Corpus, duplicates: Duplicates, per_reason: int = 5) -
 
     copies, pairs = duplicates.removed, []
     reasons = duplicates.reason[copies]
+    twin_excluded = duplicates.reason[duplicates.twin] == Reason.EXCLUDED
     for reason in (Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE, Reason.HELDOUT_RELATIVE):
-        places = np.flatnonzero(reasons == reason)
+        places = np.flatnonzero((reasons == reason) & ~twin_excluded)
         for place in places[:: max(len(places) // per_reason, 1)][:per_reason]:
             (removed, removed_text), (twin, twin_text) = describe(copies[place]), describe(duplicates.twin[place])
             similarity = float(duplicates.similarity[place])

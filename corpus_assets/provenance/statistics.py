@@ -97,7 +97,7 @@ def _largest_families(data: Tokenized, selection: Selection) -> list[Family]:
         shown = [
             name
             for number, rows, _ in corpus.by_block(openers[:5])
-            for name in corpus.blocks[number].text.group_names(corpus.blocks[number].text.group[rows]).to_pylist()
+            for name in corpus.blocks[number].group_names(rows).to_pylist()
         ]
         kinds = np.bincount(link_kinds[link_roots == root], minlength=len(LINK_KINDS))
         largest.append(

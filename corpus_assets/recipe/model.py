@@ -10,7 +10,7 @@ from corpus_assets.operators.protocol import Operator
 from corpus_assets.operators.registry import Steps
 from corpus_assets.outputs.registry import Outputs
 from corpus_assets.recipe.clean import Clean
-from corpus_assets.recipe.sections import Budget, Dedup, Families, Split
+from corpus_assets.recipe.sections import Budget, Dedup, Exclude, Families, Split
 from corpus_assets.recipe.sources import Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
 from corpus_assets.tokenizer.settings import TokenizerSettings
@@ -39,6 +39,7 @@ class Recipe(Section):
     screen: tuple[Screen, ...] = ()
     steps: Steps = ()
     clean: Clean = Field(default_factory=Clean)
+    exclude: Exclude = Field(default_factory=Exclude)
     dedup: Dedup = Field(default_factory=Dedup)
     families: Families = Field(default_factory=Families)
     tokenizer: TokenizerSettings | None = None

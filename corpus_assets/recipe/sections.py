@@ -1,11 +1,12 @@
-"""The sections that decide which documents stay, and where: dedup, families, budget and split."""
+"""The sections that decide which documents stay, and where: dedup, families, budget, split and exclude."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, TypeAdapter, model_validator
 
-from corpus_assets.settings import Count, Fraction, Section, Switch, Texts, Whole
+from corpus_assets.settings import Count, Fraction, Section, Switch, Text, Texts, Whole, named
 
+_SORT_KEY = r" *[^\s,]+( +(asc|desc))? *"
 MAX_MISSED_PAIRS = 0.0009  # of the 0.1% that is promised, the rest is left to the signature prefilter
 
 
@@ -47,6 +48,21 @@ class Dedup(Section):
     exact: bool = False
     near: Annotated[Near | None, Switch] = None
     substring: Annotated[Substring | None, Switch] = None
+    prefer: (
+        Annotated[str, named(f"(?i){_SORT_KEY}(,{_SORT_KEY})*", "write columns as in `quality desc, date`")] | None
+    ) = None
+
+    @property
+    def sort_keys(self) -> list[tuple[str, str]]:
+        """`prefer` as Arrow takes it."""
+        keys = [key.split() for key in self.prefer.split(",")] if self.prefer else []
+        return [(name, "descending" if "desc" in map(str.lower, rest) else "ascending") for name, *rest in keys]
+
+    @model_validator(mode="after")
+    def _prefers_among_copies(self) -> Self:
+        if self.prefer and not (self.exact or self.near):
+            raise ValueError("prefer chooses among duplicates, so it needs exact or near")
+        return self
 
 
 class Families(Section):
@@ -80,3 +96,23 @@ class Split(Section):
                 f"validation_small ({self.validation_small:,}) is a part of validation ({self.validation:,}); lower it"
             )
         return self
+
+
+def _list_or_path(entry: Any) -> PlainValidator:
+    """A union would report each mistake twice."""
+
+    def validate(given: Any) -> Any:
+        return (
+            given
+            if isinstance(given, str)
+            else TypeAdapter(tuple[entry, ...], config=Section.model_config).validate_python(given)
+        )
+
+    return PlainValidator(validate)
+
+
+class Exclude(Section):
+    """What must be in no file of a release. Each key is a list, or the path of a file with one entry on each line."""
+
+    groups: Annotated[tuple[Text, ...] | Text, _list_or_path(Text)] = ()
+    uids: Annotated[tuple[Whole, ...] | Text, _list_or_path(Whole)] = ()

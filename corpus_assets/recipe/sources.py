@@ -43,10 +43,11 @@ class Group(Section):
     field: Text | None = None
     digest: Text | None = None
     folder: Whole | None = None
+    scope: Literal["corpus", "source"] = "corpus"  # where equal values are one group
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if len(self.model_dump(exclude_none=True)) != 1:
+        if len(self.model_dump(exclude_none=True, exclude={"scope"})) != 1:
             raise ValueError("give exactly one of host, field, digest and folder")
         return self
 
@@ -59,6 +60,7 @@ class Source(Files):
     name: SourceName
     release: Text | None = None
     text: Text = "text"
+    id: Text | None = None
     chat: Annotated[Chat | None, Switch] = None
     solution: Text | None = None
     derived_from: Text | None = None
@@ -88,8 +90,13 @@ class Source(Files):
     @property
     def fields(self) -> list[str]:
         """Every field that is read, the payload first."""
-        mapped = [self.payload, self.solution, self.derived_from, self.group and self.group.column]
+        mapped = [self.payload, self.solution, self.derived_from, self.group and self.group.column, self.id]
         return list(dict.fromkeys(name for name in [*mapped, *self.kept_fields] if name))
+
+    @property
+    def group_scope(self) -> str | None:
+        """The source's name if its groups are its own, and None if it shares them with the other sources."""
+        return self.name if self.group and self.group.scope == "source" else None
 
     @property
     def kept_fields(self) -> tuple[str, ...]:

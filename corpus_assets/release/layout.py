@@ -9,7 +9,7 @@ from corpus_assets.errors import CorpusError
 
 Json = dict[str, Any]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPLITS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
 SMALL = "validation-small"
@@ -23,6 +23,7 @@ DOCUMENTS = "provenance/document-splits.parquet"
 REMOVED = "provenance/removed.parquet"
 CARRIED = "provenance/carried.parquet"
 COLUMNS = "provenance/columns.parquet"
+EXCLUDED = "provenance/excluded.parquet"
 FAMILIES = "provenance/source-families.parquet"
 LINKS = "provenance/family-links.parquet"
 HELDOUTS = "provenance/heldouts.parquet"

@@ -170,6 +170,7 @@ class Changes(Record):
     previous_train_tokens: int
     same_tokenizer: bool
     same_heldouts: bool
+    heldouts_excluded: int = 0
 
 
 class Identity(Record):
@@ -205,6 +206,7 @@ class Manifest(Record):
     outputs: list[OutputEntry]
     inputs: list[InputEntry]
     changes: Changes | None
+    contaminated_heldouts: int = 0  # frozen ones that a screen matches
     frozen_files: dict[str, str]  # the checksums that heldout files must keep
 
     @classmethod

@@ -22,6 +22,7 @@ DOCUMENTS = pa.schema(
         ("bytes", pa.int32()),
         ("digest", _DIGEST),
         ("checksum", pa.uint32()),
+        ("cluster_size", pa.int32()),
     ]
 )
 REMOVED = pa.schema([*_ORIGIN, *_FATE, ("detail", pa.string()), ("family", pa.int64()), ("group_key", pa.int64())])
@@ -41,6 +42,17 @@ HELDOUTS = pa.schema(
         for field in [(f"{key}_digest", _DIGEST), (f"{key}_chars", pa.uint32())]
     ]
     + [("text", pa.large_string()), ("token_ids", pa.large_list(pa.uint32()))]
+    + [("read_digest", _DIGEST), ("read_chars", pa.uint32()), ("bytes", pa.int32())]
+    + [("shared_group_key", pa.int64()), ("record_uid", pa.int64())]
+)
+EXCLUDED = pa.schema(
+    [
+        ("uid", pa.int64()),
+        ("entry", pa.string()),
+        ("named", pa.bool_()),
+        ("text_digest", _DIGEST),
+        ("read_digest", _DIGEST),
+    ]
 )
 TOKENIZER_SAMPLE = pa.schema([("uid", pa.int64()), ("group_key", pa.int64()), ("text_key", pa.int64())])
 
@@ -52,8 +64,16 @@ SCHEMAS = {
     release.LINKS: LINKS,
     release.HELDOUTS: HELDOUTS,
     release.TOKENIZER_SAMPLE: TOKENIZER_SAMPLE,
+    release.EXCLUDED: EXCLUDED,
 }
+_SINCE_FORMAT_2 = {"cluster_size", "copies", "read_digest", "read_chars", "shared_group_key", "record_uid"}
 _REPETITIVE = ["source", "file", "split", "reason", "kind", "detail"]
+
+
+def schema_in(name: str, format_version: int) -> pa.Schema:
+    """The columns that the table has in a release of this version."""
+    later = _SINCE_FORMAT_2 | ({"bytes"} if name == release.HELDOUTS else set())
+    return pa.schema([field for field in SCHEMAS[name] if format_version > 1 or field.name not in later])
 
 
 def write_table(

@@ -23,3 +23,4 @@ class Tokenized:
     tokenizer: StoredTokenizer | None
     framing: Framing
     largest_id: int
+    heldouts_encoded_anew: bool = False  # whether the frozen heldouts were released with another tokenizer

@@ -100,6 +100,7 @@ def train_tokenizer(
     lengths = np.concatenate([text.lengths().astype(np.int32) for text in texts])
     lengths = np.minimum(lengths, _MOST_BYTES_PER_DOCUMENT)
     surviving = (duplicates.reason == Reason.KEPT) & (lengths > 0)
+    surviving[: corpus.frozen] = False
     candidates = _in_family_share(surviving, families.family, corpus.sources(), settings, recipe.seed)
     uids = duplicates.uid
     candidates = candidates[np.argsort(scramble(uids[candidates], stable_number(recipe.seed, "tokenizer sample")))]

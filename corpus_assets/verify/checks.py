@@ -11,6 +11,7 @@ CHECKS = {
     "accounting": "Each input record is kept or removed, once, and the manifest's counts are right",
     "duplicates": "No two kept documents share a text, and each near duplicate names a survivor at the threshold",
     "families": "No family or group crosses splits",
+    "exclusions": "What the recipe excludes is in no file",
     "tokenizer": "The tokenizer is the recorded one, and its sample lies in train",
     "budget": "The token budget is met exactly",
     "shards": "Train shards are not empty, and are as even as their documents allow",

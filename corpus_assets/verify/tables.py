@@ -15,24 +15,30 @@ from corpus_assets.release.layout import DOCUMENTS, MANIFEST, REMOVED, SPLITS
 from corpus_assets.release.manifest import (
     Manifest,
 )
-from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, read_column, to_numpy
+from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, read_column, schema_in, to_numpy
 from corpus_assets.release.verification import Findings
 from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.verify.leaks import check_exclusions, check_families, check_shared_groups
 
 
 def check_tables(folder: Path, manifest: Manifest) -> Findings:
     findings = Findings()
-    for name, schema in SCHEMAS.items():
+    for name in SCHEMAS:
         if (folder / name).exists() or name in (DOCUMENTS, REMOVED, release.FAMILIES):
             with findings.reading("structure", name):
                 findings.expect(
-                    pq.read_schema(folder / name).equals(schema), "structure", name, "its columns are wrong"
+                    pq.read_schema(folder / name).equals(schema_in(name, manifest.format_version)),
+                    "structure",
+                    name,
+                    "its columns are wrong",
                 )
     for check, file, run in [
         ("accounting", DOCUMENTS, _check_records),
         ("accounting", DOCUMENTS, _check_counts),
         ("duplicates", REMOVED, _check_duplicates),
-        ("families", DOCUMENTS, _check_families),
+        ("families", DOCUMENTS, check_families),
+        ("families", release.FAMILIES, check_shared_groups),
+        ("exclusions", release.EXCLUDED, check_exclusions),
         ("tokenizer", release.TOKENIZER, _check_tokenizer),
     ]:
         with findings.reading(check, file):
@@ -104,7 +110,11 @@ def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
 def _check_duplicates(findings: Findings, folder: Path, manifest: Manifest) -> None:
     dedup = manifest.settings.get("dedup", {})
     if dedup.get("exact"):
-        distinct = _all_distinct(read_column(kept_tables(folder), "digest"))
+        digests = read_column(kept_tables(folder), "digest")
+        if manifest.changes and manifest.changes.same_heldouts:  # which may be from a build without exact dedup
+            held_out = read_column(kept_tables(folder), "split") != release.TRAIN
+            digests = np.concatenate([np.unique(digests[held_out], axis=0), digests[~held_out]])
+        distinct = _all_distinct(digests)
         findings.expect(distinct, "duplicates", DOCUMENTS, "two kept documents have the same text")
     if "near" in dedup:
         twins, survivors = [np.empty(0, np.int64)], [read_column(kept_tables(folder), "uid")]
@@ -120,21 +130,6 @@ def _check_duplicates(findings: Findings, folder: Path, manifest: Manifest) -> N
         wanted = np.unique(np.concatenate(twins))
         found = sum(int((positions_in(wanted, uids) >= 0).sum()) for uids in survivors)
         findings.expect(found >= len(wanted), "duplicates", REMOVED, "a near duplicate's twin did not survive dedup")
-
-
-def _check_families(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    files = kept_tables(folder)
-    split = read_column(files, "split")
-    held_out = split != release.TRAIN
-    for column, noun in [("family", "family"), ("group_key", "group")]:
-        keys = read_column(files, column)
-        wanted = held_out & (keys != 0)
-        first = positions_in(keys[wanted], keys)
-        crossing = np.flatnonzero(first >= 0)
-        crossing = crossing[split[crossing] != split[wanted][first[crossing]]]
-        findings.expect(
-            not len(crossing), "families", DOCUMENTS, f"{noun} {keys[crossing[:1]].sum()} lies in two splits"
-        )
 
 
 def _check_tokenizer(findings: Findings, folder: Path, manifest: Manifest) -> None:

@@ -7,20 +7,21 @@ from corpus_assets.dedup.substring import bytes_cut
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.assets.cleaned_text import cleaned_text
 from corpus_assets.defs.report import Report, column_schema
+from corpus_assets.defs.sources import exclusion_assets
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.pipeline.build import Build
 from corpus_assets.provenance.examples import example_pairs
-from corpus_assets.recipe.sections import Dedup
+from corpus_assets.recipe.sections import Dedup, Exclude
 from corpus_assets.release import tables
 from corpus_assets.runtime.fingerprint import fingerprint
 
-_SHOWN = (Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE, Reason.HELDOUT_RELATIVE)
+_SHOWN = (Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE, Reason.HELDOUT_RELATIVE, Reason.EXCLUDED)
 
 
 @corpus_asset(
-    reads=lambda _: [cleaned_text],
-    settings=lambda recipe: [recipe.dedup, recipe.families],
-    used=lambda recipe: recipe.dedup != Dedup(),
+    reads=lambda recipe: [cleaned_text, *(files.key for files in exclusion_assets(recipe))],
+    settings=lambda recipe: [recipe.dedup, recipe.families, recipe.exclude],
+    used=lambda recipe: recipe.dedup != Dedup() or recipe.exclude != Exclude(),
     metadata=column_schema(tables.REMOVED),
 )
 @unless_released

@@ -9,6 +9,7 @@ from corpus_assets.defs.report import Report, file_list
 from corpus_assets.defs.sources import input_assets
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.continuity import announce
+from corpus_assets.pipeline.group_continuity import require_same_groups
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.runtime.fingerprint import fingerprint
 
@@ -29,6 +30,7 @@ def raw_sources(build: Build, keys: set[int]) -> Report:
     announce(build.continuation, build.recipe, build.context.observer)
     build.inputs.list_sources()
     build.raw.checksum(keys)
+    require_same_groups(build.continuation, build.inputs, build.raw.checksums)
     rows: dict[int, list[dict[str, Any]]] = {key: [] for key in keys}
     for piece in build.raw.pieces_in(keys):
         rows[build.raw.partition(piece)] += [

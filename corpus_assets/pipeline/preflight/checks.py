@@ -34,7 +34,7 @@ def check_before_cleaning(build: Build, pieces: list[Piece]) -> None:
 
 def check_inputs(build: Build, pieces: list[Piece]) -> None:
     """Loads the tokenizers and screens, and opens files of every source."""
-    _ = build.space, build.cleaner.signer
+    _ = build.space, build.cleaner.signer, build.inputs.exclusions
     starts = [piece for piece in pieces if piece.spans[0].number == 0]
     firsts = {piece.code: piece for piece in reversed(starts)}
     chosen = list(dict.fromkeys([*firsts.values(), *starts[:: len(starts) // _MOST_PROBES + 1]]))

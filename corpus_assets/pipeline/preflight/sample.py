@@ -11,12 +11,14 @@ from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.cleaning.source_checks import check_source, count_of, first_with, misread_warnings
 from corpus_assets.context import Context
 from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
+from corpus_assets.dedup.exclusion import Takedown
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.ingest.probe import SAMPLE_BYTES, leading_sample
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.token_space import TokenSpace
+from corpus_assets.recipe.exclusions import Exclusions
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.store import Store
@@ -113,7 +115,8 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Sample, 
     removed = np.zeros(corpus.count)
     rates = [_USUAL_TOKENS_PER_BYTE] * len(shares)
     if thorough:
-        find_duplicates(duplicates := Duplicates.of(context, corpus), context, corpus)
+        inputs = (context, corpus, Takedown(Exclusions.none()))
+        find_duplicates(duplicates := Duplicates.of(*inputs), *inputs)
         removed = _duplicates_stood_for(corpus, duplicates, shares[sources])
         if texts := [block for block in corpus.blocks if not block.pretokenized]:
             tasks = [(context.recipe, space.tokenizer, texts)]

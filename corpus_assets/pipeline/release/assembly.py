@@ -1,9 +1,9 @@
 """Completes a staged release around its token files, and verifies it."""
 
-import shutil
 from pathlib import Path
 
 from corpus_assets.cleaning.reasons import reason_names
+from corpus_assets.dedup.duplicates import EXCLUDED
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.release.binaries import PlannedOutput
@@ -15,7 +15,8 @@ from corpus_assets.provenance.column_table import write_columns
 from corpus_assets.provenance.document_facts import DocumentFacts
 from corpus_assets.provenance.document_tables import write_documents, write_removed
 from corpus_assets.provenance.examples import example_pairs
-from corpus_assets.provenance.family_tables import write_families, write_heldouts
+from corpus_assets.provenance.family_tables import write_families
+from corpus_assets.provenance.heldout_table import write_heldouts
 from corpus_assets.provenance.outputs import write_order
 from corpus_assets.provenance.report import render_report
 from corpus_assets.release import layout as release
@@ -84,7 +85,7 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     (folder / "provenance").mkdir(exist_ok=True)
     tasks: list[Task] = [
         (write_documents, *common, heldouts),
-        (shutil.copyfile, heldouts, folder / release.HELDOUTS) if heldouts else (write_heldouts, *common),
+        (write_heldouts, *common, heldouts),
         (write_removed, *common, build.cleaner.signer.screen, screen_files),
         (write_families, *common, heldouts),
         (write_columns, *common),
@@ -96,6 +97,8 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
             tasks.append((write_order, folder, described, output.order, packed))
     build.context.run("Writing provenance", call, tasks)
     (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
+    if build.inputs.exclusions:
+        write_table(folder, release.EXCLUDED, data.duplicates.tables(EXCLUDED))
     if tokenizer := data.tokenizer:
         tokenizer.vocabulary().write(folder / "tokenizer")
         if tokenizer.info.sample:

@@ -10,6 +10,7 @@ from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.release.binaries import PlannedOutput
 from corpus_assets.pipeline.release.warnings import warnings_of
+from corpus_assets.provenance.heldout_changes import contaminated_heldouts, excluded_heldouts
 from corpus_assets.provenance.outputs import describe_output
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
@@ -19,7 +20,9 @@ from corpus_assets.release.manifest import (
     Identity,
     InputEntry,
     Manifest,
+    PartEntry,
     ScreenEntry,
+    Size,
 )
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.version import __version__
@@ -81,14 +84,17 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         screens=screens,
         outputs=[describe_output(one.settings, one.dtype, one.parts, one.order) for one in outputs],
         inputs=inputs,
+        contaminated_heldouts=contaminated_heldouts(data),
         changes=None,
         frozen_files={},
     )
-    changes, frozen_files = _changes_since(build.continuation, manifest), _frozen_files(build.continuation, manifest)
+    excluded = excluded_heldouts(data)
+    changes = _changes_since(build.continuation, manifest, excluded)
+    frozen_files = _frozen_files(build.continuation, manifest, excluded)
     return manifest.model_copy(update={"changes": changes, "frozen_files": frozen_files})
 
 
-def _changes_since(continuation: Continuation, manifest: Manifest) -> Changes | None:
+def _changes_since(continuation: Continuation, manifest: Manifest, excluded: int) -> Changes | None:
     if not continuation.previous:
         return None
     old = continuation.previous.manifest
@@ -103,13 +109,14 @@ def _changes_since(continuation: Continuation, manifest: Manifest) -> Changes | 
         previous_train_tokens=old.counts.splits["train"].tokens,
         same_tokenizer=(old.tokenizer and old.tokenizer.sha256) == (manifest.tokenizer and manifest.tokenizer.sha256),
         same_heldouts=bool(continuation.heldouts),
+        heldouts_excluded=excluded,
     )
 
 
-def _frozen_files(continuation: Continuation, manifest: Manifest) -> dict[str, str]:
+def _frozen_files(continuation: Continuation, manifest: Manifest, excluded: int) -> dict[str, str]:
     """The previous checksums of the heldout token files of every output that is set up as before."""
     previous = continuation.previous
-    if not previous or not continuation.heldouts:
+    if not previous or not continuation.heldouts or continuation.encodes_heldouts_anew:
         return {}
     before = [(_setup(previous.manifest, format), format, entry) for format, entry in outputs_of(previous.manifest)]
     now = [(_setup(manifest, format), entry.dtype) for format, entry in outputs_of(manifest)]
@@ -118,7 +125,16 @@ def _frozen_files(continuation: Continuation, manifest: Manifest) -> dict[str, s
     renamed = previous.manifest.name != manifest.name
     same = [entry for own, format, entry in before if (own, entry.dtype) in now and format.repeats_heldouts(renamed)]
     checksums = release.read_checksums(previous.folder)
-    return {part.file: checksums[part.file] for entry in same for part in entry.parts if part.split != "train"}
+    heldouts = [part for entry in same for part in entry.parts if part.split != "train"]
+    if excluded:  # the files that held those may differ, and the others must not
+        heldouts = [part for part in heldouts if _size(previous.manifest, part) == _size(manifest, part)]
+    return {part.file: checksums[part.file] for part in heldouts}
+
+
+def _size(manifest: Manifest, part: PartEntry) -> Size | None:
+    """That of the heldouts among which the part's are: those of its split, or of one source in it."""
+    split = manifest.counts.splits.get(part.split)
+    return split.sources.get(part.source) if split and part.source else split
 
 
 def _setup(manifest: Manifest, output: Output) -> tuple[Json, int]:

@@ -2,7 +2,11 @@
 
 import json
 
+import pyarrow.compute as pc
+
+from corpus_assets.dedup.duplicates import EXCLUDED
 from corpus_assets.pipeline.build import Build
+from corpus_assets.provenance.heldout_changes import contaminated_heldouts, excluded_heldouts, relatives_trained_on
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
@@ -42,8 +46,39 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
         found.append(
             f"the recipe has no split, so the heldouts of release {build.continuation.previous.id} are now in train"
         )
+    found += _heldout_warnings(build) + _unmatched_exclusions(build)
     recipe = build.recipe
     tokens = [source.name for source in recipe.sources if source.pretokenized]
     if 0 < len(tokens) < len(recipe.sources) and (recipe.screen or recipe.dedup.exact or recipe.dedup.near):
         found.append(f"{', '.join(tokens)} came as tokens, which are not screened or compared with text sources")
     return found
+
+
+def _heldout_warnings(build: Build) -> list[str]:
+    previous, data, found = build.continuation.previous, build.tokenized, []
+    if not (previous and build.continuation.heldouts):
+        return []
+    if count := contaminated_heldouts(data):
+        found.append(f"a screen matches {count:,} of the frozen heldouts, which stay; `exclude` can remove them")
+    if count := excluded_heldouts(data):
+        found.append(
+            f"`exclude` removes {count:,} of the heldouts, so losses differ from those on release {previous.id}"
+        )
+    if count := relatives_trained_on(data, previous.folder):
+        found.append(
+            f"release {previous.id} had {count:,} relatives of its heldouts in train, which are now removed; "
+            "a model that was trained on it scores too well on them"
+        )
+    if build.continuation.encodes_heldouts_anew:
+        found.append("the same heldouts are encoded anew with the new tokenizer, so compare models by bits per byte")
+    return found
+
+
+def _unmatched_exclusions(build: Build) -> list[str]:
+    matched = [table["entry"] for table in build.duplicates.tables(EXCLUDED)]
+    entries = build.inputs.exclusions.entries
+    unmatched = entries.filter(pc.invert(pc.is_in(entries, matched[0].combine_chunks()))) if matched else entries
+    if not len(unmatched):
+        return []
+    shown = ", ".join(unmatched[:5].to_pylist()) + f" and {len(unmatched) - 5:,} more" * (len(unmatched) > 5)
+    return [f"`exclude` names what no document has: {shown}; `corpus explain --group` finds a group's name"]

@@ -1,0 +1,98 @@
+"""Refuses a build in which files have moved between sources or globs so that a heldout's group would be hidden."""
+
+import os
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from corpus_assets.ingest.checksums import Checksums
+from corpus_assets.pipeline.continuity import SOURCE_KEYS, Continuation, edit_refused
+from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.tables import read_batches
+
+
+def require_same_groups(continuation: Continuation, inputs: Inputs, checksums: Checksums) -> None:
+    """Raises, naming the key, if the frozen heldouts' relatives could no longer be told by their groups."""
+    previous, heldouts = continuation.previous, continuation.heldouts
+    if previous and heldouts:
+        columns = ["source", "file", "group"]
+        distinct = (
+            batch.group_by(columns, use_threads=False).aggregate([]) for batch in read_batches(heldouts, columns)
+        )
+        places = pa.concat_tables(distinct).group_by(columns, use_threads=False).aggregate([])
+        _require_same_reading(continuation, previous, inputs, checksums, set(places["source"].unique().to_pylist()))
+        _require_same_folders(continuation, previous, inputs, checksums, places)
+
+
+def _require_same_reading(
+    continuation: Continuation, previous: ReleaseFolder, inputs: Inputs, checksums: Checksums, held_out: set[str]
+) -> None:
+    """A file that another source reads now, known by its name or its content, must be read as it was before."""
+    names = {source.name for source in inputs.recipe.sources}
+    now = {
+        (source.settings.name, mark)
+        for source in inputs.sources
+        for file in source.files
+        for mark in (file.lasting_name, checksums.known(file))
+    }
+    before = {(one.source, mark) for one in previous.manifest.inputs if one.records for mark in (one.key, one.checksum)}
+    left = {mark: source for source, mark in sorted(before - now, key=str) if source in held_out and mark}
+    for old, new in sorted({(left[mark], source) for source, mark in now - before if mark in left}):
+        for key in SOURCE_KEYS:
+            was, is_now = (continuation.settings.get(f"{key} of source {name}") for name in (old, new))
+            scoped_apart = key == "group" and (was or {}).get("scope") == "source" and old in names and old != new
+            if was != is_now or scoped_apart:
+                raise edit_refused(f"{key} of source {new}, which has files of source {old}", previous)
+
+
+def _require_same_folders(
+    continuation: Continuation, previous: ReleaseFolder, inputs: Inputs, checksums: Checksums, places: pa.Table
+) -> None:
+    """Under an edited glob, a heldout's file and those in its folder must keep that folder as their group."""
+    globs = {source["name"]: source.get("files") for source in previous.manifest.settings["sources"]}
+    edited = [
+        own for own in inputs.sources if globs.get(own.settings.name) != list(inputs.recipe.sources[own.code].files)
+    ]
+    if not edited:
+        return
+    contents = {(one.source, one.file): one.checksum for one in previous.manifest.inputs}
+    by_folder: dict[str, set[str]] = {}
+    by_content: dict[str | None, set[str]] = {}
+    for source, file, group in zip(*places.select(["source", "file", "group"]).to_pydict().values(), strict=True):
+        kind = continuation.settings.get(f"group of source {source}") or {"folder": 1}
+        above, found, _ = f"/{file}".partition(f"/{group}/")
+        if "folder" in kind and group and found:
+            by_folder.setdefault(_absolute(inputs, f"{above}/{group}"[1:]), set()).add(group)
+            by_content.setdefault(contents.get((source, file)), set()).add(group)
+    by_content.pop(None, None)
+    for source in edited:
+        groups_now: dict[str | None, set[str | None]] = {}
+        for file in source.files:
+            groups_now.setdefault(checksums.known(file), set()).add(file.folder)
+            folders = [
+                by_folder[folder] for folder in _folders_above(_absolute(inputs, file.name)) if folder in by_folder
+            ]
+            if folders and file.folder not in folders[0]:
+                raise _refusal(source.settings.name, previous, f"{file.name} would leave the group {min(folders[0])}")
+        for content, groups in by_content.items():
+            if content in groups_now and not groups & groups_now[content]:
+                raise _refusal(
+                    source.settings.name, previous, f"the files of the group {min(groups)} would get another"
+                )
+
+
+def _absolute(inputs: Inputs, name: str) -> str:
+    return name if "://" in name else os.path.abspath(inputs.recipe.resolve(name))
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    """The nearest first."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _refusal(source: str, previous: ReleaseFolder, effect: str) -> Exception:
+    return edit_refused(
+        f"files of source {source} (groups count folders from the glob's fixed part, so {effect})", previous
+    )

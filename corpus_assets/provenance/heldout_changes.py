@@ -1,0 +1,43 @@
+"""Counts what a user must be told about frozen heldouts: those that a screen matches, and relatives once trained on."""
+
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.cleaning.reasons import Reason
+from corpus_assets.release import layout as release
+from corpus_assets.release.tables import read_batches, to_numpy
+from corpus_assets.tokens.tokenized_corpus import Tokenized
+
+
+def contaminated_heldouts(data: Tokenized) -> int:
+    """The frozen heldouts that hold an item of a screen. They stay, since heldouts never change for that."""
+    return sum(
+        int(np.count_nonzero(data.duplicates.reason[rows][block.signatures.matched_row] == Reason.KEPT))
+        for block, rows in data.corpus.ranges()
+        if block.piece is None and block.signatures.info.screened
+    )
+
+
+def excluded_heldouts(data: Tokenized) -> int:
+    """The heldouts of the previous release that this one excludes."""
+    were_kept = data.corpus.frozen_column(lambda frozen: frozen.former_reason, np.uint8) == Reason.KEPT
+    return int(np.count_nonzero(were_kept & (data.duplicates.reason[: data.corpus.frozen] == Reason.EXCLUDED)))
+
+
+def relatives_trained_on(data: Tokenized, previous: Path) -> int:
+    """The documents in the previous release's train split whose text is now removed as a heldout's relative."""
+    relatives = np.flatnonzero(data.duplicates.reason == Reason.HELDOUT_RELATIVE)
+    if not len(relatives):
+        return 0
+    digests = np.concatenate(
+        [data.corpus.blocks[number].text.text_digest[rows, 0] for number, rows, _ in data.corpus.by_block(relatives)]
+    )
+    return sum(
+        int(
+            np.count_nonzero(
+                np.isin(to_numpy(batch["digest"])[:, 0], digests) & (to_numpy(batch["split"]) == release.TRAIN)
+            )
+        )
+        for batch in read_batches(previous / release.DOCUMENTS, ["digest", "split"])
+    )

@@ -1,0 +1,104 @@
+"""Checks that nothing is where it must not be: a family or group in two splits, or an excluded document in any."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.cleaning.groups import NAME_CHARS, keys_named, scoped_keys
+from corpus_assets.kernels.keys import positions_in
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import DOCUMENTS
+from corpus_assets.release.manifest import Manifest
+from corpus_assets.release.tables import kept_tables, read_batches, read_column, to_numpy
+from corpus_assets.release.verification import Findings
+
+
+def check_families(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    files = kept_tables(folder)
+    split = read_column(files, "split")
+    held_out = split != release.TRAIN
+    for column, noun in [("family", "family"), ("group_key", "group")]:
+        keys = read_column(files, column)
+        wanted = held_out & (keys != 0)
+        first = positions_in(keys[wanted], keys)
+        crossing = np.flatnonzero(first >= 0)
+        crossing = crossing[split[crossing] != split[wanted][first[crossing]]]
+        findings.expect(
+            not len(crossing), "families", DOCUMENTS, f"{noun} {keys[crossing[:1]].sum()} lies in two splits"
+        )
+
+
+def _scoped_sources(manifest: Manifest) -> dict[int, str]:
+    """The names, by code, of the sources whose groups are their own."""
+    sources = enumerate(manifest.settings["sources"])
+    return {code: source["name"] for code, source in sources if (source.get("group") or {}).get("scope") == "source"}
+
+
+def check_shared_groups(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """Compares groups by their names, not by the keys that the build gave them. Format 1 did not share groups."""
+    if manifest.format_version == 1:
+        return
+    families, splits = (read_column(kept_tables(folder), name) for name in ("family", "split"))
+    families, first = np.unique(families, return_index=True)
+    splits = np.append(splits[first], np.int8(-1))  # for a family with no kept document
+    if manifest.changes and manifest.changes.same_heldouts:  # format 1 may have put a group in both heldout splits
+        splits = np.minimum(splits, release.VALIDATION)
+    scoped = list(_scoped_sources(manifest))
+
+    def shared_groups() -> Iterator[pa.Table]:
+        for batch in read_batches(folder / release.FAMILIES, ["source", "group", "family"]):
+            split = splits[positions_in(families, to_numpy(batch["family"]))]
+            whole = to_numpy(pc.utf8_length(batch["group"])) < NAME_CHARS
+            wanted = (split >= 0) & whole & ~np.isin(to_numpy(batch["source"]), scoped)
+            yield pa.table({"group": batch["group"], "split": split}).filter(wanted)
+
+    held_out = [table.filter(pc.field("split") != release.TRAIN) for table in shared_groups()]
+    if not sum(map(len, held_out)):
+        return
+    names, their_splits = (column.combine_chunks() for column in pa.concat_tables(held_out).columns)
+    for table in shared_groups():
+        crossing = table["group"].filter(
+            pc.not_equal(their_splits.take(pc.index_in(table["group"], names)), table["split"])
+        )
+        problem = f"the group {str(crossing[0].as_py())[:80]!r} lies in two splits" if len(crossing) else ""
+        findings.expect(not problem, "families", release.FAMILIES, problem)
+
+
+def check_exclusions(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """No kept document has a uid, a group or a text that is excluded, and the heldouts' table has no such content."""
+    listed = manifest.settings.get("exclude", {})
+    if not (folder / release.EXCLUDED).exists():
+        if any(isinstance(entries, list) for entries in listed.values()):
+            findings.expect(False, "exclusions", release.EXCLUDED, "it is missing")
+        return
+    gone = [folder / release.EXCLUDED]
+    entries = {entry for batch in read_batches(gone[0], ["entry"]) for entry in batch["entry"].unique().to_pylist()}
+    groups = [entry.removeprefix("group ") for entry in entries if entry.startswith("group ")]
+    given = {key: own for key, own in listed.items() if isinstance(own, list)}
+    shared = keys_named(pa.array([*groups, *given.get("groups", [])], pa.string())).ravel()
+    barred = {
+        "uid": np.append(read_column(gone, "uid"), np.array(given.get("uids", []), np.int64)),
+        "group_key": np.concatenate(
+            [scoped_keys(shared, scope) for scope in [None, *_scoped_sources(manifest).values()]]
+        ),
+        "digest": read_column(gone, "text_digest")[:, 0],
+    }
+    for file in kept_tables(folder):
+        for batch in read_batches(file, list(barred)):
+            for column, keys in barred.items():
+                found = np.isin(to_numpy(batch[column]).reshape(len(batch), -1)[:, 0], keys)
+                problem = f"uid {batch['uid'][int(found.argmax())]} is excluded by its {column}, and kept"
+                findings.expect(not found.any(), "exclusions", file.relative_to(folder).as_posix(), problem)
+    for batch in (
+        read_batches(folder / release.HELDOUTS, ["uid", "text", "token_ids"])
+        if (folder / release.HELDOUTS).exists()
+        else ()
+    ):
+        own = batch.filter(np.isin(to_numpy(batch["uid"]), barred["uid"]))
+        content = (
+            pc.sum(pc.binary_length(own["text"])).as_py() or pc.sum(pc.list_value_length(own["token_ids"])).as_py()
+        )
+        findings.expect(not content, "exclusions", release.HELDOUTS, "it holds the content of an excluded document")
