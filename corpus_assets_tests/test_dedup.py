@@ -60,7 +60,9 @@ def test_near_dedup_equals_the_greedy_rule_on_exact_similarity(project, threshol
 
 def test_families_are_the_components_of_every_relation(every_output):
     built, inputs = every_output
-    rows = [row | inputs[row["file"], row["row"]] for row in built.kept + built.removed]
+    rows = [
+        row | inputs[row["file"], row["row"]] for row in built.kept + built.removed if row.get("reason") != "excluded"
+    ]
     keys = [{" ".join(row[field].split()) for field in ("text", "solution", "raw") if field in row} for row in rows]
     groups = [(row["source"], row.get("url", "//").split("/")[2] or row.get("repo") or row["raw"]) for row in rows]
     sets, label = [shingles(row["text"]) for row in rows], list(range(len(rows)))

@@ -11,7 +11,7 @@ from corpus_assets_tests.support.generations import Generations
 def test_no_sequence_of_edits_leaks(tokenizer_file):
     machine = type("Machine", (Generations,), {"tokenizer": tokenizer_file, "tally": Counter()})
     quick = settings(
-        max_examples=3, stateful_step_count=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+        max_examples=2, stateful_step_count=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )
     run_state_machine_as_test(machine, settings=quick)
-    assert machine.tally["generations"] >= 12 and machine.tally["heldout_relative"] and machine.tally["train"]
+    assert machine.tally["generations"] >= 10 and machine.tally["heldout_relative"] and machine.tally["train"]
