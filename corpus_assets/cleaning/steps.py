@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.columns import as_column, concatenated
-from corpus_assets.operators.protocol import REMOVAL, RESERVED_COLUMNS, ROW, TEXT, Operator
+from corpus_assets.operators.protocol import COUNT, REMOVAL, RESERVED_COLUMNS, ROW, TEXT, Operator
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Entry
 
@@ -42,6 +42,7 @@ class Batch:
     reasons: np.ndarray
     details: np.ndarray
     edits: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)  # the sums of the steps' `COUNT` columns
 
     @property
     def rows(self) -> np.ndarray:
@@ -66,6 +67,9 @@ class Batch:
         order = np.arange(len(self.texts))
         order[places] = len(self.texts) + np.arange(len(places))
         for column in changes.drop_columns([ROW, REMOVAL, TEXT]).column_names:
+            if column.startswith(COUNT):
+                self.counts[f"{name}.{column.removeprefix(COUNT)}"] += pc.sum(changes[column], min_count=0).as_py()
+                continue
             before = pa.table({column: self.columns.get(column, pa.nulls(len(self.texts)))})
             self.columns[column] = concatenated([before, changes.select([column])])[0].take(order).combine_chunks()
 

@@ -7,20 +7,31 @@ step added. Batches vary in size, so a step must treat each document alone.
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr
 
-from corpus_assets.settings import Section
+from corpus_assets.settings import Section, Text
 
 TEXT = "text"
 ROW = "_row"  # tells documents apart, so that a step may leave some out of its result
 REMOVAL = "_removal"  # where a step's result has it and it is not null, the document goes, with this as the detail
+COUNT = "_count_"  # a column whose name starts so is not stored: the manifest has its sum, as `step.rest_of_name`
 RESERVED_COLUMNS = (TEXT, ROW, REMOVAL, "uid")
 
+
+def _not_reserved(name: str) -> str:
+    if name in (*RESERVED_COLUMNS, "source") or name.startswith(COUNT):
+        raise ValueError(f"{name} is the name of a column of the build's own; choose another")
+    return name
+
+
 Columns = Mapping[str, Any]  # by name, anything that `pyarrow.array` takes
+ColumnName = Annotated[Text, AfterValidator(_not_reserved)]
+Limit = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None  # a threshold, which null turns off
 
 
 def with_columns(batch: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
@@ -102,21 +113,27 @@ class Filter(Annotator):
         """A document goes at the first of these that it breaks."""
         raise NotImplementedError
 
+    def verdicts(self, measures: Columns) -> Columns:
+        """`REMOVAL`, and the `COUNT` columns among `measures`."""
+        counts = {name: values for name, values in measures.items() if name.startswith(COUNT)}
+        return {REMOVAL: broken_rules(measures, self.rules()), **counts}
+
     def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         measures = self.measure(batch)
-        return with_columns(batch, measures if self.annotate else {REMOVAL: broken_rules(measures, self.rules())})
+        return with_columns(batch, measures if self.annotate else self.verdicts(measures))
 
 
 def broken_rules(measures: Columns, rules: list[Rule]) -> pa.Array:
     """For each document, the first rule that it breaks, such as "words 12 < 50", or null."""
     table = pa.record_batch(dict(measures))
-    details = pa.nulls(len(table), pa.string())
+    details, kept = pa.nulls(len(table), pa.string()), np.ones(len(table), bool)
     for rule in rules:
         values = table[rule.measure].cast(pa.float64())
-        for limit, beyond, sign in [(rule.at_least, pc.less, "<"), (rule.at_most, pc.greater, ">")]:
-            if limit is not None:
-                broken = pc.and_(beyond(values, float(limit)).fill_null(False), details.is_null())
+        numbers = values.to_numpy(zero_copy_only=False)  # a null becomes NaN, which breaks no rule
+        for limit, beyond, sign in [(rule.at_least, np.less, "<"), (rule.at_most, np.greater, ">")]:
+            if limit is not None and (broken := beyond(numbers, limit) & kept).any():
+                kept &= ~broken
                 shown = pc.round(values.filter(broken), 4).cast(pa.string())
                 worded = pc.binary_join_element_wise(rule.measure, shown, f"{sign} {limit:.12g}", " ")
-                details = pc.replace_with_mask(details, broken, worded)
+                details = pc.replace_with_mask(details, pa.array(broken), worded)
     return details
