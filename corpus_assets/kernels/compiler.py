@@ -6,6 +6,9 @@ from functools import cache
 from typing import Any
 
 import numba
+import numpy as np
+
+Index = int | np.int64  # one type to Numba; a kernel casts to it where unsigned arithmetic would give a float
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 

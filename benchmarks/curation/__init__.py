@@ -1,0 +1,1 @@
+"""Benchmarks of the steps. Each module is a command of its own."""

@@ -1,0 +1,96 @@
+"""datatrove's four quality filters, over a JSON Lines file. Runs in an environment of its own.
+
+python datatrove_filters.py verdicts DOCUMENTS OUT [SECONDS]   appends a line for each document that OUT lacks
+python datatrove_filters.py speed DOCUMENTS spacy|split         prints the CPU seconds of each filter, and of all
+"""
+
+import itertools
+import json
+import sys
+import time
+import zlib
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from datatrove.data import Document
+from datatrove.pipeline import filters
+from datatrove.utils.word_tokenizers import WordTokenizer, load_word_tokenizer
+
+FILTERS = {
+    "gopher_repetition": filters.GopherRepetitionFilter,
+    "gopher_quality": filters.GopherQualityFilter,
+    "c4_quality": filters.C4QualityFilter,
+    "fineweb_quality": filters.FineWebQualityFilter,
+}
+
+
+class RememberedWords(WordTokenizer):
+    """datatrove's default tokenizer, which splits a text once for all filters. For verdicts, never for timing."""
+
+    def __init__(self) -> None:
+        self.default = load_word_tokenizer("eng")
+        self.words = lru_cache(1)(self.default.word_tokenize)
+
+    def word_tokenize(self, text: str) -> list[str]:
+        return self.words(text)
+
+    def sent_tokenize(self, text: str) -> list[str]:
+        return self.default.sent_tokenize(text)
+
+    def span_tokenize(self, text: str) -> list[tuple[int, int]]:
+        return self.default.span_tokenize(text)
+
+
+class SplitWords(WordTokenizer):
+    def word_tokenize(self, text: str) -> list[str]:
+        return text.split()
+
+    def sent_tokenize(self, text: str) -> list[str]:
+        return [text]
+
+    def span_tokenize(self, text: str) -> list[tuple[int, int]]:
+        return [(0, len(text))]
+
+
+def texts_in(file: str) -> Iterator[str]:
+    with open(file) as lines:
+        yield from (json.loads(line)["text"] for line in lines)
+
+
+def verdicts(documents: str, out: str, seconds: str = "inf") -> None:
+    """A verdict is null for a document that stays, and else the rule. `c4_text` is the CRC of what C4 leaves."""
+    words, deadline = RememberedWords(), time.monotonic() + float(seconds)
+    steps = {name: kind(language=words) for name, kind in FILTERS.items()}
+    done = len(Path(out).read_text().splitlines()) if Path(out).exists() else 0
+    with open(out, "a") as lines:
+        for text in itertools.islice(texts_in(documents), done, None):
+            row: dict[str, Any] = {}
+            for name, step in steps.items():
+                result = step.filter(document := Document(text, ""))
+                row[name] = None if result is True else result[1]
+                if name == "c4_quality":
+                    row["c4_text"] = zlib.crc32(document.text.encode())
+            print(json.dumps(row), file=lines)
+            if time.monotonic() > deadline:
+                break
+
+
+def speed(documents: str, words: str) -> None:
+    settings = {"language": SplitWords()} if words == "split" else {}
+    texts, seconds = list(texts_in(documents)), {}
+    steps = {name: kind(**settings) for name, kind in FILTERS.items()}
+    in_a_row = steps | {"c4_quality": filters.C4QualityFilter(filter_no_terminal_punct=False, **settings)}
+    steps["fineweb_quality"].filter(Document("This sentence is long enough to load spaCy.", ""))
+    for name, chain in ({name: [step] for name, step in steps.items()} | {"all": list(in_a_row.values())}).items():
+        started = time.process_time()
+        for text in texts:
+            document = Document(text, "")
+            all(step.filter(document) is True for step in chain)
+        seconds[name] = time.process_time() - started
+    print(json.dumps(seconds))
+
+
+if __name__ == "__main__":
+    {"verdicts": verdicts, "speed": speed}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,26 @@
+"""Eight very common words of each language, by its ISO 639-1 code. The English ones are Gopher's."""
+
+STOP_WORDS = {
+    "ar": "في من على أن إلى عن مع التي",
+    "cs": "a se na v je že to s",
+    "da": "og i at det er til på af",
+    "de": "der die und in den von zu mit",
+    "el": "και το να του η της την με",
+    "en": "the be to of and that have with",
+    "es": "de la que el en y los con",
+    "fa": "و در به از که این را با",
+    "fr": "de la le et les des en que",
+    "hi": "के में की है और से को का",
+    "hu": "a az és hogy nem is egy meg",
+    "id": "yang dan di dengan untuk dari ini itu",
+    "it": "di e il la che in per con",
+    "nl": "de van het een en in is dat",
+    "no": "og i det er som på til av",
+    "pl": "w i na z się nie do że",
+    "pt": "de a o que e do da em",
+    "ro": "de în a la cu pe și că",
+    "ru": "и в не на что с по как",
+    "sv": "och i att det som en på är",
+    "uk": "і в на не що з та до",
+    "vi": "và của là có các được trong cho",
+}
