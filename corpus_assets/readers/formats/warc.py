@@ -45,7 +45,9 @@ class Warc(Reader):
         try:
             from fastwarc.warc import ArchiveIterator
         except ImportError:
-            raise UnreadableFile("reading WARC files needs fastwarc; run: pip install 'corpus-assets[web]'") from None
+            raise UnreadableFile(
+                'reading WARC files needs fastwarc; run `pip install ".[web]"` in the corpus-assets folder'
+            ) from None
         batch, size = _empty_batch(), 0
         for record in ArchiveIterator(request.content.open_bytes(), parse_http=False, stream_detect=False):
             text, skipped, problem = _outcome(record, request.max_record_bytes)
