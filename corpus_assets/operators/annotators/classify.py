@@ -1,0 +1,58 @@
+"""The step `classify`."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from corpus_assets.operators.protocol import TEXT, Annotator, ColumnName, Columns
+from corpus_assets.operators.support.classifiers import KEY, FastTextClassifier, OnnxClassifier
+from corpus_assets.operators.support.extras import require_module
+from corpus_assets.operators.support.model_files import model_file
+from corpus_assets.runtime.files import remembered_sha256
+from corpus_assets.settings import Count, Location, Text
+
+_USUAL_FILES = ("model.onnx", "onnx/model.onnx", "model.bin", "model.ftz")
+
+
+class Classify(Annotator):
+    """Adds the score of a fastText classifier, or of an ONNX sequence classifier or regressor."""
+
+    model: Location  # a file, a folder, or a repository on the Hub
+    label: Text | None = None
+    column: ColumnName = "score"
+    file: Text | None = None  # the weights within the folder or repository
+    max_tokens: Count = 512
+
+    def _files(self) -> tuple[Path, ...]:
+        """The weights, and for ONNX the tokenizer, the configuration and any tensors that are stored apart."""
+        weights = folder = self.resolve(self.model)
+        if weights.is_file():
+            folder = weights.parent
+        else:
+            weights = model_file(folder, self.model, [self.file] if self.file else _USUAL_FILES, f"{KEY}.model")
+        if weights.suffix != ".onnx":
+            require_module(self.name, "classify", "fasttext")
+            return (weights,)
+        require_module(self.name, "classify", "onnxruntime")
+        others = [model_file(folder, self.model, [name], f"{KEY}.model") for name in ("tokenizer.json", "config.json")]
+        apart = [weights.with_name(weights.name + ending) for ending in ("_data", ".data")]
+        return weights, *others, *filter(Path.is_file, apart)
+
+    def ingredients(self) -> Any:
+        return list(map(remembered_sha256, self._files()))
+
+    def measure(self, batch: pa.RecordBatch) -> Columns:
+        model = _loaded(self._files(), tuple(self.ingredients()), self.label, self.max_tokens)
+        return {self.column: pa.array(model.scores(batch[TEXT].to_pylist()), from_pandas=True).cast(pa.float32())}
+
+
+@lru_cache(maxsize=8)
+def _loaded(
+    files: tuple[Path, ...], checksums: tuple[str, ...], label: str | None, max_tokens: int
+) -> FastTextClassifier | OnnxClassifier:
+    if len(files) == 1:
+        return FastTextClassifier(files[0], label)
+    weights, tokenizer, config, *_ = files
+    return OnnxClassifier(weights, tokenizer, config, label, max_tokens)

@@ -1,0 +1,123 @@
+"""The two kinds of model that the step `classify` runs."""
+
+import json
+import mmap
+import struct
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.settings import suggestion
+
+KEY = "steps: classify"
+_FASTTEXT_PREFIX = "__label__"
+_FASTTEXT_HEADER, _FASTTEXT_MAGIC = struct.Struct("<i4xi60xi"), 793712314
+_LEAST_QUANTIZED_ROWS = 256  # a smaller matrix is always plain floats
+_CHARS_PER_TOKEN = 32  # far more than a token has, so that cutting a long text first changes nothing
+_TOKENS_PER_RUN = 4096
+
+
+class FastTextClassifier:
+    """Scores whole texts by the probability of `label`, which may leave out `__label__`."""
+
+    def __init__(self, file: Path, label: str | None) -> None:
+        import fasttext
+
+        try:
+            _require_whole(file)
+            self._model = fasttext.load_model(str(file))
+            likely, _ = self._model.predict("", k=-1)
+        except (ValueError, MemoryError) as error:
+            raise CorpusError(f"{KEY}: {file} is no whole fastText classifier ({error}); fetch it again") from None
+        # A hierarchical softmax leaves unlikely labels out of every answer, so only the file has them all.
+        given = label or ""
+        self._label = given if given in likely else _FASTTEXT_PREFIX + given.removeprefix(_FASTTEXT_PREFIX)
+        with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data.find(self._label.encode() + b"\0") < 0:
+                raise _no_label(label, list(likely[:20]))
+
+    def scores(self, texts: list[str]) -> np.ndarray:
+        answers = (self._model.predict(text.replace("\n", " "), k=-1) for text in texts)
+        return np.minimum([dict(zip(*answer, strict=True)).get(self._label, 0.0) for answer in answers], 1.0)
+
+
+def _require_whole(file: Path) -> None:
+    """Looks for the shape of the last matrix, since fastText reads past the end of a file without noticing."""
+    with file.open("rb") as stream:
+        magic, width, labels = _FASTTEXT_HEADER.unpack(stream.read(_FASTTEXT_HEADER.size).ljust(_FASTTEXT_HEADER.size))
+        if magic == _FASTTEXT_MAGIC and 0 < labels < _LEAST_QUANTIZED_ROWS:
+            shape = struct.pack("<qq", labels, width)
+            stream.seek(max(file.stat().st_size - 4 * labels * width - len(shape), 0))
+            if stream.read(len(shape)) != shape:
+                raise ValueError("it is cut short")
+
+
+class OnnxClassifier:
+    """Scores the start of each text: by the output of a regressor, or else by the probability of `label`."""
+
+    def __init__(self, file: Path, tokenizer: Path, config: Path, label: str | None, max_tokens: int) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1  # there is a worker for each core
+        options.log_severity_level = 4
+        self._file, self._max_tokens = file, max_tokens
+        try:
+            self._session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+            self._tokenizer = Tokenizer.from_file(str(tokenizer))
+            settings = json.loads(config.read_bytes())
+        except Exception as error:  # both libraries raise plain Exception
+            raise CorpusError(
+                f"{KEY}: {file} or a file beside it cannot be loaded ({error}); export it again"
+            ) from None
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(max_tokens)
+        self._independent = settings.get("problem_type") == "multi_label_classification"
+        self._is_regressor = settings.get("problem_type") == "regression"
+        shape = self._logits(np.array([self._tokenizer.encode("a").ids or [0]])).shape
+        if len(shape) != 2:
+            raise CorpusError(f"{KEY}: {file} gives values for each token; export it for text-classification")
+        names = [settings.get("id2label", {}).get(str(index), f"LABEL_{index}") for index in range(shape[1])]
+        self._is_regressor |= len(names) == 1 and not self._independent
+        if label not in names and (label or len(names) > 1):
+            raise _no_label(label, names)
+        self._index = names.index(label) if label else 0
+
+    def _logits(self, ids: np.ndarray) -> np.ndarray:
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        inputs = {
+            one.name: known[one.name].astype(np.int32 if "int32" in one.type else np.int64)
+            for one in self._session.get_inputs()
+            if one.name in known
+        }
+        try:
+            logits = self._session.run(None, inputs)[0].astype(np.float64)
+        except Exception as error:
+            raise CorpusError(
+                f"{KEY}: {self._file} failed on {ids.shape[1]} tokens ({str(error)[:300]}); "
+                "lower max_tokens, or export it for text-classification"
+            ) from None
+        return logits[:, None] if logits.ndim == 1 else logits
+
+    def scores(self, texts: list[str]) -> np.ndarray:
+        """Texts of one length run together. With no padding, a score does not depend on a text's neighbours."""
+        ids = [self._tokenizer.encode(text[: self._max_tokens * _CHARS_PER_TOKEN]).ids for text in texts]
+        lengths, scores = np.array(list(map(len, ids))), np.full(len(texts), np.nan)
+        for length in np.unique(lengths[lengths > 0]):
+            rows, size = np.flatnonzero(lengths == length), max(_TOKENS_PER_RUN // length, 1)
+            for run in np.split(rows, range(size, len(rows), size)):
+                scores[run] = self._scored(self._logits(np.array([ids[row] for row in run])))
+        return scores
+
+    def _scored(self, logits: np.ndarray) -> np.ndarray:
+        own = logits[:, self._index]
+        if self._is_regressor:
+            return own
+        return np.exp(own - (np.logaddexp(0, own) if self._independent else np.logaddexp.reduce(logits, axis=1)))
+
+
+def _no_label(label: str | None, known: list[str]) -> CorpusError:
+    cause = f"the model has no label {label!r}" if label else "say in `label` which class to score"
+    return CorpusError(f"{KEY}: {cause}; {suggestion(label or '', known, 'labels')}")

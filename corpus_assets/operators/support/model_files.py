@@ -1,0 +1,49 @@
+"""Finds the files of a step's model, on disk or on the Hugging Face Hub."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from corpus_assets.errors import CorpusError, TransientError
+
+_HUB_NAME = r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?"
+_FILE_SUFFIXES = (".bin", ".ftz", ".onnx", ".arpa", ".klm", ".model", ".gz")
+
+
+def model_file(path: Path, name: str, choices: Sequence[str], key: str) -> Path:
+    """The first of `choices` in the folder `path` or, if there is none, in the Hub repository `name[@revision]`."""
+    if path.is_dir():
+        found = next((path / choice for choice in choices if (path / choice).is_file()), None)
+    elif re.fullmatch(_HUB_NAME, name) and not name.endswith(_FILE_SUFFIXES):
+        found = _hub_file(name, tuple(choices), key)
+    else:
+        raise CorpusError(f"{key}: there is no file or folder {name}; paths start at the recipe's folder")
+    if found is None:
+        raise CorpusError(f"{key}: {name} has no {' or '.join(choices)}; add it, or name another model")
+    return found
+
+
+@lru_cache(maxsize=64)
+def _hub_file(name: str, choices: tuple[str, ...], key: str) -> Path | None:
+    from huggingface_hub import errors, hf_hub_download, utils
+
+    utils.disable_progress_bars()
+    repository, _, revision = name.partition("@")
+    failure = None
+    for choice in choices:
+        try:
+            return Path(hf_hub_download(repository, choice, revision=revision or None))
+        except errors.RemoteEntryNotFoundError:
+            continue
+        except Exception as error:  # the Hub's client raises its HTTP library's errors too
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            failure = (CorpusError if status in (401, 403, 404) else TransientError)(
+                f"{key}: {name} is no local path, and its {choice} cannot be fetched from the Hugging Face Hub "
+                f"({type(error).__name__}); check the name, the network and HF_TOKEN"
+            )
+            if not isinstance(error, errors.LocalEntryNotFoundError):  # offline, a later choice may be in the cache
+                break
+    if failure:
+        raise failure
+    return None
