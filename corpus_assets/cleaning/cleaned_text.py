@@ -43,18 +43,14 @@ class CleanedText(Entry[CleanedInfo]):
     read_digest, read_chars = Column(_NO_DIGEST), Column(_NO_CHARS)  # of the text as read, where a step changed it
 
     def rows_of(self, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
-        """What the table `name` has for the sorted `rows`, in parts."""
-        for table in self.tables(name) if len(rows) else ():
-            if table[ROW][0].as_py() > rows[-1]:
-                return
-            if table[ROW][-1].as_py() >= rows[0]:
-                yield table.filter(pc.is_in(table[ROW], pa.array(rows, pa.int64())))
+        return rows_of(self, name, rows)
 
-    def details(self, rows: np.ndarray) -> np.ndarray:
-        """For the sorted `rows`: why each is unreadable, or the rule that it broke, or None."""
+    def details(self, rows: np.ndarray, *others: Entry) -> np.ndarray:
+        """For the sorted `rows`: why each is unreadable, or the rule that it broke here or in `others`, or None."""
         details = np.full(len(rows), None, object)
-        for table in self.rows_of(DETAILS, rows):
-            details[np.searchsorted(rows, table[ROW])] = table["detail"].to_numpy()
+        for entry in (self, *others):
+            for table in rows_of(entry, DETAILS, rows):
+                details[np.searchsorted(rows, table[ROW])] = table["detail"].to_numpy()
         return details
 
     def group_names(self, keys: np.ndarray) -> pa.Array:
@@ -62,3 +58,12 @@ class CleanedText(Entry[CleanedInfo]):
             return pa.nulls(len(keys), pa.string())
         known = pa.concat_tables(tables).combine_chunks()
         return known["name"].take(pc.index_in(keys, known["key"].combine_chunks())).combine_chunks().cast(pa.string())
+
+
+def rows_of(entry: Entry, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
+    """What the entry's table `name` has for the sorted `rows`, in parts."""
+    for table in entry.tables(name) if len(rows) else ():
+        if table[ROW][0].as_py() > rows[-1]:
+            return
+        if table[ROW][-1].as_py() >= rows[0]:
+            yield table.filter(pc.is_in(table[ROW], pa.array(rows, pa.int64())))

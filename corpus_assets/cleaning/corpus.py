@@ -17,6 +17,7 @@ from corpus_assets.cleaning.frozen_heldouts import FrozenText
 from corpus_assets.cleaning.groups import scoped_keys
 from corpus_assets.cleaning.reasons import CODES, Reason
 from corpus_assets.cleaning.signatures import Signatures
+from corpus_assets.cleaning.verdicts import Judgement, Verdicts
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.kernels.ragged import offsets_from
@@ -36,6 +37,7 @@ class Block:
     text: CleanedText
     signatures: Signatures
     step_reasons: tuple[int, ...] = ()  # the code, in this recipe, of each of the piece's steps
+    judgement: Judgement | None = None  # if there is a `where`
 
     @property
     def count(self) -> int:
@@ -47,7 +49,15 @@ class Block:
         return self.text
 
     def ready(self) -> bool:
-        return self.text.ready() and self.signatures.ready()
+        return self.text.ready() and self.signatures.ready() and all(own.ready() for own in self._verdicts)
+
+    @property
+    def _verdicts(self) -> list[Verdicts]:
+        return [self.judgement.verdicts] if self.judgement else []
+
+    def details(self, rows: np.ndarray) -> np.ndarray:
+        """For the sorted `rows`: why each is unreadable, or the rule or condition that it failed, or None."""
+        return self.text.details(rows, *self._verdicts)
 
     def groups(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The group keys of these rows, as the provenance gives them."""
@@ -59,15 +69,17 @@ class Block:
         return self.text.group_names((self.text.group if self.piece else self.frozen.group_key)[rows])
 
     def identity(self) -> list[object]:
-        return [self.text.key, self.signatures.key, self.step_reasons]
+        return [self.text.key, self.signatures.key, self.step_reasons, *(own.key for own in self._verdicts)]
 
     def reasons(self) -> np.ndarray:
-        """Each document's reason after cleaning and screening."""
+        """Each document's reason after cleaning, `where` and screening."""
         codes = np.arange(CODES, dtype=np.uint8)
         codes[Reason.STEP : Reason.STEP + len(self.step_reasons)] = self.step_reasons
         reasons = codes[self.text.reason] if self.count else codes[:0]
         if self.piece and self.signatures.info.screened:
             reasons[self.signatures.matched_row] = Reason.CONTAMINATED
+        for verdicts in self._verdicts:
+            reasons[verdicts.filtered_row] = Reason.FILTERED
         return reasons
 
 

@@ -65,12 +65,25 @@ def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
     if missing := [field for field in settings.fields if field not in found]:
         available = next((block.text.info.available for block in blocks if block.text.info.available), [])
         raise missing_field(f"source {settings.name}", missing[0], available)
+    check_where(source, corpus)
     for field in settings.fields[1:]:
         warnings += [
             f"source {settings.name}: no record of {name} has the field {field!r}"
             for name in _files_without(field, blocks)[:3]
         ]
     return warnings + misread_warnings(source, corpus)
+
+
+def check_where(source: ListedSource, corpus: Corpus) -> None:
+    """Raises if `where` names what no document of the source has. A step adds no column where nothing reaches it."""
+    blocks = [block for block in corpus.blocks_of(source.code) if count_of(block, Reason.KEPT)]
+    unknown = [set(block.judgement.verdicts.info.unknown) for block in blocks if block.judgement]
+    if unknown and (name := min(set.intersection(*unknown), default=None)):
+        known = dict.fromkeys(own for block in blocks for own in block.text.info.columns + block.text.info.available)
+        raise CorpusError(
+            f"where of source {source.settings.name}: no document has a column or field {name!r}; those that exist are "
+            f"{', '.join(own[:60] for own in list(known)[:60]) or 'text'}. Name one, and put text in 'single quotes'"
+        )
 
 
 def _first_among(blocks: list[Block], reason: Reason) -> str:

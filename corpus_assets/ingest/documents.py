@@ -78,6 +78,14 @@ def read_documents(
         yield _joined(held)
 
 
+def read_fields(piece: Piece, names: list[str], batch_bytes: int) -> Iterator[tuple[int, dict[str, pa.Array]]]:
+    """The piece's records in batches: their number, and those of these fields that any of them has."""
+    source = piece.source.model_copy(update={"keep": tuple(names)})
+    for span in piece.spans:
+        for records in _records(span, source, batch_bytes, ReadSummary()):
+            yield records.count, {name: as_column(records.columns[name]) for name in names if name in records.columns}
+
+
 def _records(span: Span, source: Source, batch_bytes: int, summary: ReadSummary) -> Iterator[Records]:
     summary.records.append(0)
     restore_copy(span, source)

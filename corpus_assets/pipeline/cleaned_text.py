@@ -12,6 +12,7 @@ from corpus_assets.cleaning.reasons import reason_names
 from corpus_assets.cleaning.signatures import Permutations, Signatures, Signer
 from corpus_assets.cleaning.source_checks import check_source
 from corpus_assets.cleaning.steps import Step, StepResult
+from corpus_assets.cleaning.verdicts import InputFields, Judgement, Verdicts, judge_piece, names_in
 from corpus_assets.context import Context
 from corpus_assets.decontam.screen_index import ScreenIndex, build_index
 from corpus_assets.ingest.pieces import Piece
@@ -106,7 +107,14 @@ class Cleaner:
 
     def _block(self, piece: Piece | None, pretokenized: bool, text: CleanedText) -> Block:
         signatures = self._store.entry(Signatures, text.key, self._signer_for(pretokenized).identity())
-        return Block(piece, pretokenized, text, signatures, self._step_reasons[piece.code] if piece else ())
+        if piece is None:
+            return Block(None, pretokenized, text, signatures)
+        judgement = None
+        if conditions := self._recipe.conditions_for(piece.source):
+            fields = self._store.entry(InputFields, text.key, names_in(conditions))
+            verdicts = self._store.entry(Verdicts, text.key, [own[:2] for own in conditions])
+            judgement = Judgement(conditions, fields, verdicts)
+        return Block(piece, pretokenized, text, signatures, self._step_reasons[piece.code], judgement)
 
     def blocks_of(self, pieces: list[Piece]) -> list[Block]:
         unknown = (self._raw.partition(piece) for piece in pieces if not self._raw.content(piece))
@@ -147,7 +155,8 @@ class Cleaner:
         """Makes what is missing of `blocks`, the largest first, and returns those that needed work."""
         due = [block for block in blocks if not block.ready()]
         due.sort(key=lambda block: -block.piece.size if block.piece else 0)
-        tasks = [(block, self._text_task(block), self._signer_for(block.pretokenized)) for block in due]
+        size = self.context.sizes.batch_bytes
+        tasks = [(block, self._text_task(block), self._signer_for(block.pretokenized), size) for block in due]
         self.context.run("Cleaning", _clean_and_sign, tasks)
         return due
 
@@ -171,8 +180,10 @@ class Cleaner:
         return [warning for source in self._inputs.sources for warning in check_source(source, self.corpus)]
 
 
-def _clean_and_sign(block: Block, make_text: Task, signer: Signer) -> None:
+def _clean_and_sign(block: Block, make_text: Task, signer: Signer, batch_bytes: int) -> None:
     if not block.text.ready():
         call(*make_text)
+    if block.piece and block.judgement and not block.judgement.verdicts.ready():
+        judge_piece(block.judgement, block.piece, block.text, batch_bytes)
     if not block.signatures.ready():
         signer.write(block.signatures, block.text)

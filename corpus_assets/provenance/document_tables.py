@@ -51,9 +51,11 @@ def write_removed(folder: Path, facts: DocumentFacts, screen: ScreenIndex | None
 
     def details(number: int, documents: np.ndarray) -> pa.Array:
         block, rows = data.corpus.blocks[number], documents - data.corpus.offsets[number]
-        texts = block.text.details(rows)
+        texts = block.details(rows)
         if screen and block.signatures.info.screened:
             matched, places = look_up(block.signatures.matched_row, rows)
+            screened_out = selection.reason[documents[matched]] != Reason.FILTERED
+            matched[matched], places = screened_out, places[screened_out]
             items = screen.origin[block.signatures.passage[places]].tolist()
             texts[matched] = [
                 f"{screen_files[file]}:{row} ({coverage:.0%} covered)"

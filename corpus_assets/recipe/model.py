@@ -10,6 +10,7 @@ from corpus_assets.operators.protocol import Operator
 from corpus_assets.operators.registry import Steps
 from corpus_assets.outputs.registry import Outputs
 from corpus_assets.recipe.clean import Clean
+from corpus_assets.recipe.conditions import Condition, Where, parse_where
 from corpus_assets.recipe.sections import Budget, Dedup, Exclude, Families, Split
 from corpus_assets.recipe.sources import Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
@@ -39,6 +40,7 @@ class Recipe(Section):
     screen: tuple[Screen, ...] = ()
     steps: Steps = ()
     clean: Clean = Field(default_factory=Clean)
+    where: Where | None = None
     exclude: Exclude = Field(default_factory=Exclude)
     dedup: Dedup = Field(default_factory=Dedup)
     families: Families = Field(default_factory=Families)
@@ -89,6 +91,10 @@ class Recipe(Section):
         """The source's own steps, then the recipe's, then those of `clean`. Token sources have none."""
         steps = [] if source.pretokenized else [*source.steps, *self.steps, *self.clean.steps()]
         return [step.located_in(self.file.parent) for step in steps]
+
+    def conditions_for(self, source: Source) -> tuple[Condition, ...]:
+        """Those of the source's own `where`, and then of the recipe's."""
+        return tuple(own for where in (source.where, self.where) if where for own in parse_where(where))
 
     def settings(self) -> dict[str, Any]:
         """Everything that shapes the release, as plain data. It is itself a valid recipe."""

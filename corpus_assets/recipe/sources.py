@@ -8,6 +8,7 @@ from corpus_assets.operators.protocol import RESERVED_COLUMNS
 from corpus_assets.operators.registry import Steps
 from corpus_assets.readers.chat import Chat
 from corpus_assets.readers.settings import Files
+from corpus_assets.recipe.conditions import Where
 from corpus_assets.settings import (
     Count,
     Fraction,
@@ -28,7 +29,7 @@ SourceName = Annotated[
 
 
 # These pick a source's files, or act on its documents once they are read.
-_NOT_READING = {"files", "release", "terms", "max_documents", "max_unreadable", "tokenizer", "steps"}
+_NOT_READING = {"files", "release", "terms", "max_documents", "max_unreadable", "tokenizer", "steps", "where"}
 AssetName = Annotated[str, named(r"[A-Za-z0-9_-]+", "an asset key has letters, digits, _ and -")]
 
 
@@ -73,6 +74,7 @@ class Source(Files):
     terms: str | None = None
     keep: Literal["all"] | Texts | None = None
     steps: Steps = ()
+    where: Where | None = None
     # The key of the user's own asset that writes the files. It says when to build, so it stays out of the release.
     asset: Annotated[tuple[AssetName, ...], BeforeValidator(_key_parts), Field(min_length=1)] | None = Field(
         default=None, exclude=True

@@ -34,6 +34,7 @@ def _reads(recipe: Recipe) -> list[Asset | dg.AssetKey]:
             [source.reading(), [[spell_step(step), step.version] for step in recipe.steps_for(source)]]
             for source in recipe.sources
         ],
+        [recipe.where, *(source.where for source in recipe.sources)],
         recipe.screen,
         recipe.dedup.near,
     ],
@@ -43,7 +44,7 @@ def _reads(recipe: Recipe) -> list[Asset | dg.AssetKey]:
     },
 )
 def cleaned_text(build: Build, keys: set[int]) -> Report:
-    """Reads each piece, takes it through the recipe's steps, screens it against benchmarks and signs it for dedup."""
+    """Reads each piece, takes it through the steps and `where`, screens it and signs it for dedup."""
     build.inputs.list_screens()
     return _clean(build, keys)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from corpus_assets.cleaning.corpus import Block, Corpus
 from corpus_assets.cleaning.reasons import Reason
-from corpus_assets.cleaning.source_checks import check_source, count_of, first_with, misread_warnings
+from corpus_assets.cleaning.source_checks import check_source, check_where, count_of, first_with, misread_warnings
 from corpus_assets.context import Context
 from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
 from corpus_assets.dedup.exclusion import Takedown
@@ -95,6 +95,7 @@ def _sample_warnings(build: Build, corpus: Corpus, result: Sample) -> list[str]:
         if (own.sampled_share >= 1 and not source.settings.max_documents) or 2 * unreadable > count:
             warnings += check_source(source, corpus)
             continue
+        check_where(source, corpus)
         if damaged:
             warnings.append(
                 f"source {own.name}: {unreadable / count:.2%} of a sample is unreadable, such as "
