@@ -25,6 +25,10 @@ class StepResult(Entry[Info]):
 
     kind = "steps"
 
+    def changes_to(self, rows: np.ndarray) -> Iterator[pa.Table]:
+        """What the step did to the sorted `rows`, in parts."""
+        return (table.filter(pc.is_in(table[ROW], pa.array(rows, pa.int64()))) for table in self.tables(_CHANGES))
+
 
 @dataclass(frozen=True)
 class Step:

@@ -8,7 +8,7 @@ import click
 
 from corpus_assets.cli import options
 from corpus_assets.errors import CorpusError
-from corpus_assets.runtime.terminal_text import printable
+from corpus_assets.runtime.terminal_text import labelled
 
 
 @click.command()
@@ -36,7 +36,7 @@ def explain(release: Path, document: str | None, token: str | None, group: str |
     else:
         stories = list(map(explainer.story, finder.by_row(name, value) if colon else [finder.by_uid(value)]))
     for label, text in itertools.chain(*stories):
-        click.echo(f"{label + ':':14}" + printable(text).replace("\n", "\n" + " " * 14))
+        click.echo(labelled(label, text))
 
 
 def _print_groups(release: Path, text: str) -> None:

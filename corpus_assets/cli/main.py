@@ -8,11 +8,13 @@ import click
 
 from corpus_assets.cli.build import build
 from corpus_assets.cli.demo import demo
+from corpus_assets.cli.diff import diff
 from corpus_assets.cli.explain import explain
 from corpus_assets.cli.gc import gc
 from corpus_assets.cli.init import init
 from corpus_assets.cli.plan import plan
 from corpus_assets.cli.publish import publish
+from corpus_assets.cli.sample import sample
 from corpus_assets.cli.trainer_config import trainer_config
 from corpus_assets.cli.ui import ui
 from corpus_assets.cli.verify import verify
@@ -23,7 +25,7 @@ from corpus_assets.version import __version__
 
 
 @click.group(
-    commands=[demo, build, verify, ui, init, plan, explain, publish, trainer_config, gc],
+    commands=[demo, build, verify, ui, init, plan, sample, diff, explain, publish, trainer_config, gc],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

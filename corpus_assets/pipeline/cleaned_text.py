@@ -80,6 +80,9 @@ class Cleaner:
             key = steps[-1].result.key
         return steps, self._store.entry(CleanedText, key)
 
+    def steps_of(self, piece: Piece) -> list[Step]:
+        return self._plan(piece)[0]
+
     def is_cleaned(self, piece: Piece) -> bool:
         return bool(self._raw.content(piece)) and self._plan(piece)[1].ready()
 

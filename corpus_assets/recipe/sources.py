@@ -109,6 +109,11 @@ class Source(Files):
         """The settings that decide what a file's records are read as, for fingerprints."""
         return self.model_dump(mode="json", exclude=_NOT_READING)
 
+    def how_to_read(self) -> dict[str, Any]:
+        """A valid source that reads the same records, with no steps and no credentials."""
+        left_out = {"steps", "release" if self.files else "files"}
+        return self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if bool(self.files) == bool(self.release):

@@ -159,6 +159,9 @@ class InputEntry(Record):
     records: int
     index_checksum: str | None = None
 
+    def same_content(self, other: "InputEntry") -> bool:
+        return (self.checksum, self.index_checksum) == (other.checksum, other.index_checksum)
+
 
 class Changes(Record):
     """How a release differs from the one that it continues."""

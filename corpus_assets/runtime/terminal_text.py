@@ -10,6 +10,11 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def labelled(label: str, text: str) -> str:
+    """Indents every line of `text`, so that none can pass for a label."""
+    return f"{label + ':':13} " + printable(text).replace("\n", "\n" + " " * 14)
+
+
 def byte_size(count: float) -> str:
     power = min(max(len(f"{count:.0f}") - 1, 0) // 3, 5)
     return f"{count / 1000**power:.3g} {['B', 'kB', 'MB', 'GB', 'TB', 'PB'][power]}".replace("1e+03", "1000")

@@ -17,12 +17,15 @@ class Finder:
     def __init__(self, opened: ReleaseFolder) -> None:
         self.release, self.folder = opened, opened.folder
 
-    def rows(self, table: str, condition: pl.Expr, most: int | None = None) -> list[Json]:
+    def table(self, table: str, condition: pl.Expr, most: int | None = None) -> pl.DataFrame:
         """The filter runs inside the scan, which reads its columns alone, a row group at a time."""
         if not (self.folder / table).exists():
-            return []
+            return pl.DataFrame()
         matching = pl.scan_parquet(self.folder / table, glob=False).filter(condition)
-        return (matching.head(most) if most else matching).collect(engine="streaming").to_dicts()
+        return (matching.head(most) if most else matching).collect(engine="streaming")
+
+    def rows(self, table: str, condition: pl.Expr, most: int | None = None) -> list[Json]:
+        return self.table(table, condition, most).to_dicts()
 
     def _records(self, condition: pl.Expr, most: int | None = 1) -> Iterator[Json]:
         for table in (release.DOCUMENTS, release.REMOVED, release.CARRIED):

@@ -17,6 +17,7 @@ from corpus_assets.release.manifest import (
 )
 from corpus_assets.runtime.npy import mapped
 from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.tools.column_values import column_lines, plain_rows
 from corpus_assets.tools.document_lookup import Finder
 
 Line = tuple[str, str]
@@ -35,6 +36,7 @@ class Explainer:
         yield "uid", str(record["uid"])
         yield "origin", self._origin(record)
         yield "fate", _fate(record)
+        yield from self._columns(record)
         shown = record
         while shown.get("kept_uid") is not None:
             label = "heldout" if shown["reason"] == "heldout_relative" else "twin"
@@ -53,9 +55,14 @@ class Explainer:
             yield "family", str(record["family"])
             yield from self._chain(record)
         if shown["table"] == release.REMOVED:
-            yield "text", "not in the release; see the input"
+            yield "text", f"not in the release; `corpus sample RECIPE --uid {shown['uid']}` shows it, with its columns"
         else:
             yield from self._place_and_text(shown, around, "" if shown is record else "twin's ")
+
+    def _columns(self, record: Json) -> Iterator[Line]:
+        """The release has those of kept documents."""
+        for row in plain_rows(self._finder.table(release.COLUMNS, pl.col("uid") == record["uid"], 1)):
+            yield from (("column", line) for line in column_lines({name: row[name] for name in list(row)[1:]}))
 
     def _origin(self, record: Json) -> str:
         return f"{record['file']}:{record['row']}, source {self.release.source_names[record['source']]}"

@@ -9,6 +9,7 @@ from corpus_assets.pipeline.continuity import extended_release
 from corpus_assets.pipeline.release.assembly import assemble, facts_of
 from corpus_assets.pipeline.release.binaries import PlannedOutput, plan_outputs, write_parts
 from corpus_assets.pipeline.release.output_folder import OutputFolder
+from corpus_assets.pipeline.release.text_index import write_text_index
 from corpus_assets.provenance.statistics import count_documents
 from corpus_assets.release import layout as release
 from corpus_assets.release.manifest import (
@@ -101,6 +102,7 @@ class Candidate:
             if not self._verification.passed:
                 shutil.rmtree(staging.folder)
             require_passed(self._verification, "The new release", "it was discarded, and latest is as it was")
+            write_text_index(self.build, self.id)
             self.output.accept(staging, self.id)
             record["built_ns"] = (folder / release.CHECKSUMS).stat().st_mtime_ns
             record["entries"] = [path.relative_to(cache.folder).as_posix() for path in cache.used]

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.pipeline.continuity import latest_release
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.folder import ReleaseFolder
@@ -54,6 +55,13 @@ class OutputFolder:
         write_sealed(self._record, record | {"id": id, "release_stamp": _stamp_of(self.releases / id)})
         shutil.rmtree(self.staging_root, ignore_errors=True)
         return self.releases / id
+
+
+def last_built(recipe: Recipe) -> ReleaseFolder:
+    """The release of the last build that succeeded."""
+    if not (latest := latest_release(recipe)):
+        raise CorpusError(f"{recipe.output_folder}: nothing has been built there; run `corpus build` first")
+    return latest
 
 
 def _stamp_of(folder: Path) -> str:

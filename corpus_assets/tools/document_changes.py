@@ -1,0 +1,208 @@
+"""Pairs the documents of two releases, and counts them by source and by their fate in each.
+
+The tables are read a row group at a time, into a few numbers for each document.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.hashes import scramble
+from corpus_assets.kernels.keys import first_equal, positions_in
+from corpus_assets.release import layout as release
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
+
+ABSENT = "absent"  # the fate of a document that a release does not list at all
+_ABSENT = len(release.SPLITS)  # its code. The splits' are below it, and the reasons' above
+_STRETCH = 1 << 20
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Move:
+    """The documents of a source that went from one fate to another. A fate is a split, a reason, or ABSENT."""
+
+    source: str
+    before: str
+    after: str
+    edited: bool  # kept in both, with another text
+    documents: int
+    tokens: int  # gained or lost
+    uids: list[int]  # a few of them, as the later release has them if it does
+
+
+@dataclass(frozen=True)
+class DocumentChanges:
+    """Counts of kept documents, and every change of fate."""
+
+    added: int
+    dropped: int
+    edited: int
+    unchanged: int  # in their text; they may have moved to another split
+    renamed: int  # those of `added` that have the text of one of `dropped`
+    moves: list[Move]
+
+
+class _Codes(dict[object, int]):
+    """Numbers the names that either release has."""
+
+    def __missing__(self, name: object) -> int:
+        return self.setdefault(name, len(self))
+
+    def of(self, names: pa.ChunkedArray) -> np.ndarray:
+        encoded = names.combine_chunks().dictionary_encode()
+        return np.array([self[name] for name in encoded.dictionary.to_pylist()])[encoded.indices.to_numpy()]
+
+
+class _Side:
+    """One release's documents, the kept ones first."""
+
+    def __init__(self, opened: ReleaseFolder, sources: _Codes, fates: _Codes, with_tokens: bool) -> None:
+        self.opened = opened
+        self.codes = np.array([sources[name] for name in opened.source_names], np.int16)
+        uid, source, fate, length, text, version = ([np.empty(0, kind)] for kind in "qhhiQQ")
+        for batch in self.batches(["uid", "source", "split", "length", "digest", "bytes", "checksum", "reason"]):
+            uid.append(to_numpy(batch["uid"]))
+            source.append(self.codes[to_numpy(batch["source"])])
+            if "reason" in batch.column_names:
+                fate.append(fates.of(batch["reason"]).astype(np.int16))
+                continue
+            fate.append(to_numpy(batch["split"]).astype(np.int16))
+            length.append(to_numpy(batch["length"]))
+            text.append(to_numpy(batch["digest"])[:, 0].copy())
+            # The digest ignores whitespace and cuts, which the size and the tokens show.
+            marks = to_numpy(batch["bytes"]).astype(np.int64) << 32 | to_numpy(batch["checksum"]) * with_tokens
+            version.append(scramble(marks, text[-1]))
+        self.uid, self.source, self.fate = _joined(uid), _joined(source), _joined(fate)
+        self.length, self.text, self.version = _joined(length), _joined(text), _joined(version)
+        self.kept = len(self.length)
+
+    def batches(self, columns: list[str]) -> Iterator[pa.Table]:
+        for file in [*kept_tables(self.opened.folder), self.opened.folder / release.REMOVED]:
+            try:
+                yield from read_batches(file, columns)
+            except (OSError, pa.ArrowException):
+                raise CorpusError(f"{file}: it is missing or damaged; copy the release again") from None
+
+    def places(self, files: _Codes, unchanged: set[tuple[str, str]]) -> np.ndarray:
+        """A key for each document: its file, with its row if the file is unchanged, and else with its text."""
+        own, names = _Codes(), self.opened.source_names
+        lasting = {(one.source, one.file): one.key for one in self.opened.manifest.inputs}
+        keys, first = np.empty(len(self.uid), np.uint64), 0
+        for batch in self.batches(["source", "file", "row"]):
+            pairs, inverse = np.unique(own.of(batch["file"]) << 16 | to_numpy(batch["source"]), return_inverse=True)
+            known = list(map(str, own))
+            named = [(names[pair & 0xFFFF], known[pair >> 16]) for pair in pairs.tolist()]
+            named = [(source, lasting.get((source, file), file)) for source, file in named]
+            rows = slice(first, first := first + len(batch))
+            marks = self.text[rows] if rows.start < self.kept else self.uid[rows].view(np.uint64)
+            by_row = np.array([name in unchanged for name in named])[inverse]
+            seeds = scramble(np.array([files[name] for name in named]), 0)[inverse]
+            keys[rows] = scramble(np.where(by_row, to_numpy(batch["row"]).view(np.uint64), marks), seeds)
+        return keys
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    """Empties `parts`."""
+    whole = np.concatenate(parts)
+    parts.clear()
+    return whole
+
+
+def compare_documents(before: ReleaseFolder, after: ReleaseFolder, same_tokens: bool) -> DocumentChanges:
+    """`same_tokens` says that equal texts have equal token ids in both."""
+    sources, fates = _Codes(), _Codes({name: code for code, name in enumerate([*release.SPLITS, ABSENT])})
+    old, new = (_Side(own, sources, fates, same_tokens) for own in (before, after))
+    was = positions_in(old.uid, new.uid)  # for each new document, the old one that it is, or -1
+    if 1 in (before.manifest.format_version, after.manifest.format_version):
+        _pair_by_place(old, new, was)
+    gone = _unpaired(old, was)
+
+    both = np.flatnonzero((was[: new.kept] >= 0) & (was[: new.kept] < old.kept))
+    edited = np.zeros(len(was), bool)
+    edited[both] = old.version[was[both]] != new.version[both]
+    added, dropped = np.ones(new.kept, bool), np.ones(old.kept, bool)
+    added[both], dropped[was[both]] = False, False
+    del both
+    return DocumentChanges(
+        added=int(added.sum()),
+        dropped=int(dropped.sum()),
+        edited=int(edited.sum()),
+        unchanged=new.kept - int(added.sum() + edited.sum()),
+        renamed=int((positions_in(old.text[dropped], new.text[added]) >= 0).sum()),
+        moves=_moves(old, new, was, gone, edited, list(map(str, sources)), list(map(str, fates))),
+    )
+
+
+def _unpaired(old: _Side, was: np.ndarray) -> np.ndarray:
+    free = np.ones(len(old.uid), bool)
+    free[was[was >= 0]] = False
+    return np.flatnonzero(free)
+
+
+def _pair_by_place(old: _Side, new: _Side, was: np.ndarray) -> None:
+    """Fills in `was` where uids differ. Format 1 made them of row numbers, so later formats have others."""
+    earlier = {(one.source, one.key): one for one in old.opened.manifest.inputs}
+    unchanged = {
+        (one.source, one.key)
+        for one in new.opened.manifest.inputs
+        if (twin := earlier.get((one.source, one.key))) and one.same_content(twin)
+    }
+    files, olds, news = _Codes(), _unpaired(old, was), np.flatnonzero(was < 0)
+    known, wanted = (_distinct(side.places(files, unchanged)[rows]) for side, rows in [(old, olds), (new, news)])
+    found = positions_in(known, wanted)
+    was[news[found >= 0]] = olds[found[found >= 0]]
+
+
+def _distinct(keys: np.ndarray) -> np.ndarray:
+    """Mixes into each repeat of a key the number of equal ones before it."""
+    first = first_equal(keys)
+    repeats = np.flatnonzero(first != np.arange(len(keys), dtype=np.int32))
+    repeats = repeats[np.argsort(first[repeats], kind="stable")]
+    before = np.arange(len(repeats)) - np.searchsorted(first[repeats], first[repeats])
+    keys[repeats] = scramble(before, keys[repeats])
+    return keys
+
+
+def _moves(
+    old: _Side, new: _Side, was: np.ndarray, gone: np.ndarray, edited: np.ndarray, sources: list[str], fates: list[str]
+) -> list[Move]:
+    documents, tokens, uids = Counter[int](), Counter[int](), dict[int, list[int]]()
+    shape = (len(sources), len(fates), len(fates), 2)
+
+    def count(side: _Side, rows: np.ndarray, olds: np.ndarray, news: np.ndarray, edits: np.ndarray) -> None:
+        before, after = _at(old.fate, olds, _ABSENT), _at(new.fate, news, _ABSENT)
+        moved = np.flatnonzero((before != after) | edits)
+        gains = _at(new.length, news[moved], 0) - _at(old.length, olds[moved], 0)
+        keys = np.ravel_multi_index((side.source[rows[moved]], before[moved], after[moved], edits[moved]), shape)
+        for key in np.unique(keys).tolist():
+            own = keys == key
+            documents[key] += int(own.sum())
+            tokens[key] += int(gains[own].sum())
+            uids[key] = [*uids.get(key, []), *side.uid[rows[moved[own][:_EXAMPLES]]].tolist()][:_EXAMPLES]
+
+    for start in range(0, len(was), _STRETCH):
+        rows = np.arange(start, min(start + _STRETCH, len(was)))
+        count(new, rows, was[rows], rows, edited[rows])
+    for start in range(0, len(gone), _STRETCH):
+        rows = gone[start : start + _STRETCH]
+        count(old, rows, rows, np.full(len(rows), -1), np.zeros(len(rows), bool))
+    moves = []
+    for key in sorted(documents):
+        source, before, after, edit = np.unravel_index(key, shape)
+        moves.append(
+            Move(sources[source], fates[before], fates[after], bool(edit), documents[key], tokens[key], uids[key])
+        )
+    return moves
+
+
+def _at(values: np.ndarray, rows: np.ndarray, otherwise: int) -> np.ndarray:
+    """`values[rows]`, with `otherwise` for the rows that lie outside."""
+    found, inside = np.full(len(rows), otherwise, np.int64), (rows >= 0) & (rows < len(values))
+    found[inside] = values[rows[inside]]
+    return found
