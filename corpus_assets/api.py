@@ -11,7 +11,12 @@ if TYPE_CHECKING:
 
 
 def build(
-    recipe: str | os.PathLike[str], *, workers: int | None = None, cluster: str | None = None, fresh: bool = False
+    recipe: str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    fresh: bool = False,
+    sample: str | None = None,
 ) -> Release:
     """Does what `corpus build` does, and gives the verified release. A user's mistake raises `CorpusError`."""
     from corpus_assets.defs.launch import ShownBuilds, execute_job
@@ -19,7 +24,9 @@ def build(
     from corpus_assets.recipe.file import load_recipe
 
     return execute_job(
-        load_recipe(Path(recipe).expanduser()), Executor(workers=workers, cluster=cluster), ShownBuilds(fresh=fresh)
+        load_recipe(Path(recipe).expanduser()),
+        Executor(workers=workers, cluster=cluster),
+        ShownBuilds(fresh=fresh, sample=sample),
     )
 
 

@@ -121,6 +121,10 @@ class Corpus:
         names = [(rows.code, rows.file.lasting_name) for rows in self.files]
         return fingerprint([block.identity() for block in self.all_blocks], names, self.source_names)
 
+    @property
+    def is_sample(self) -> bool:
+        return any(block.piece.spans[0].draw for block in self.all_blocks if block.piece)
+
     def blocks_of(self, source: int) -> list[Block]:
         return [block for block in self.blocks if block.piece and block.piece.code == source]
 
@@ -157,7 +161,21 @@ class Corpus:
     def locate(self, documents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For input documents: the number of each one's file in `files`, and its row there."""
         numbers = np.searchsorted(self._file_starts, documents, "right") - 1
+        if len(self._drawn_rows):
+            return numbers, self._drawn_rows[documents - self.frozen]
         return numbers, documents - self._file_starts[numbers]
+
+    @cached_property
+    def _drawn_rows(self) -> np.ndarray:
+        """In a pilot, each document's row in its file."""
+        rows = [
+            span.draw.file_rows(count)
+            for block in self.blocks
+            if block.piece
+            for span, count in zip(block.piece.spans, block.text.info.records, strict=True)
+            if span.draw
+        ]
+        return np.concatenate([np.empty(0, np.int64), *rows])
 
     @cached_property
     def _file_starts(self) -> np.ndarray:

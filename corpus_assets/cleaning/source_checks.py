@@ -33,7 +33,10 @@ def first_with(block: Block, reason: Reason) -> str:
     number = int(np.searchsorted(ends, row, "right"))
     span = block.piece.spans[number]
     row -= int(ends[number - 1]) if number else 0
-    place = f"row {row}" + (f" after byte {span.start:,}" if span.start and span.number else "")
+    if span.draw:
+        row = int(span.draw.first(row + 1)[-1]) + (span.draw.first_row or 0)
+    inside = span.draw.first_row is None if span.draw else span.start and span.number
+    place = f"row {row}" + (f" after byte {span.start:,}" if inside else "")
     return f"{span.file.name}, {place}: {detail}"
 
 
@@ -42,7 +45,7 @@ def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
     settings = source.settings
     blocks = corpus.blocks_of(source.code)
     if not blocks:
-        return [f"source {settings.name} has no records"]
+        return [f"source {settings.name} has no records" + " in the sample" * corpus.is_sample]
     warnings = []
     count = sum(block.count for block in blocks)
     if skipped := sum(count_of(block, Reason.SKIPPED) for block in blocks):

@@ -16,20 +16,44 @@ if TYPE_CHECKING:
 @options.workers
 @click.option("--cluster", metavar="ADDRESS", help="Send the work to this Dask scheduler.")
 @options.fresh
-def build(recipe: Path, workers: int | None, cluster: str | None, fresh: bool) -> None:
+@click.option("--sample", metavar="SHARE", help="Run a pilot on this share of every source, such as 1%.")
+def build(recipe: Path, workers: int | None, cluster: str | None, fresh: bool, sample: str | None) -> None:
     """Build and verify a release. Its path is the last line printed."""
     from corpus_assets.recipe.file import load_recipe
 
-    build_and_print(load_recipe(recipe), workers, cluster, fresh)
+    build_and_print(load_recipe(recipe), workers, cluster, fresh, sample)
 
 
-def build_and_print(recipe: "Recipe", workers: int | None, cluster: str | None = None, fresh: bool = False) -> None:
+def build_and_print(
+    recipe: "Recipe", workers: int | None, cluster: str | None = None, fresh: bool = False, sample: str | None = None
+) -> None:
     from corpus_assets.defs.launch import CommandBuilds, execute_job
     from corpus_assets.defs.resources import Executor
 
-    release = execute_job(recipe, Executor(workers=workers, cluster=cluster), CommandBuilds(fresh=fresh))
+    release = execute_job(recipe, Executor(workers=workers, cluster=cluster), CommandBuilds(fresh=fresh, sample=sample))
     _print_counts(release.manifest["counts"])
+    if sample:
+        _print_projection(release.path, recipe)
     click.echo(release.path)
+
+
+def _print_projection(folder: Path, recipe: "Recipe") -> None:
+    from corpus_assets.release.folder import ReleaseFolder
+    from corpus_assets.runtime.terminal import print_table
+    from corpus_assets.tools.projection import project
+
+    def row(label: str, counts: list[int]) -> list[object]:
+        return [label, *counts, sum(counts)]
+
+    projection = project(ReleaseFolder.open(folder).manifest, recipe)
+    sources = projection.sources
+    rows = [row("Documents in", [own.records for own in sources])]
+    for reason in dict.fromkeys(reason for own in sources for reason in own.removed):
+        rows.append(row(f"  removed: {reason}", [own.removed.get(reason, 0) for own in sources]))
+    rows += [row("Documents out", [own.documents for own in sources]), row("Tokens", [own.tokens for own in sources])]
+    print_table(["Projected for the full build", *(own.name for own in sources), "total"], rows)
+    for note in projection.notes:
+        click.echo(note)
 
 
 def _print_counts(counts: dict[str, Any]) -> None:

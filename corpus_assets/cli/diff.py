@@ -52,6 +52,7 @@ def _print(found: "ReleaseDiff") -> None:
 
     for word, own in [("From", found.before), ("To", found.after)]:
         size = f"{own.counts.documents:,} documents, {own.counts.tokens:,} tokens"
+        size += f", a pilot on {own.pilot.share * 100:g}%" if own.pilot else ""
         click.echo(printable(f"{word:5}{own.name} {own.id}: {size}"))
     if found.settings:
         rows = [[one.key, _value(one.before), _value(one.after)] for one in found.settings]

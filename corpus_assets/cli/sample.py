@@ -102,7 +102,7 @@ def _lines(document: "Document", as_read: bool, full: bool) -> Iterator[tuple[st
 
 
 def _origin(document: "Document") -> str:
-    return f"{document.file}:{document.row}, source {document.source}"
+    return f"{document.file}{'' if document.row is None else f':{document.row}'}, source {document.source}"
 
 
 def _fate(document: "Document") -> str:

@@ -113,5 +113,7 @@ def _clusters(removed: np.ndarray, twins: np.ndarray, reasons: np.ndarray) -> di
 def nothing_left(context: Context, reasons: np.ndarray) -> str:
     names = reason_names(context.recipe)
     counts = ", ".join(f"{count:,} {names[code]}" for code, count in enumerate(np.bincount(reasons)) if count and code)
+    if context.recipe.pilot and not len(reasons):
+        return "--sample: no record was drawn; raise the share, or check the sources' files"
     found = f"of {len(reasons):,} records: {counts}" if len(reasons) else "the input files hold no records"
     return f"no document is left to train on ({found}); check the sources' files and text, and the filters"

@@ -105,6 +105,7 @@ class Asset:
 
     def _events(self, context: dg.AssetExecutionContext, recipe: Recipe, graph: Sequence["Asset"]) -> Iterator[Any]:
         builds: Builds = context.resources.builds
+        recipe = builds.as_run(recipe)
         log, selected = RunLog(context.log, builds.terminal()), bool(context.selected_asset_keys)
         keys = _partitions(recipe, context) if self.partitioned and selected else set()
         asset = self if selected else replace(self, work=self.recheck or self.work)
@@ -122,7 +123,9 @@ class Asset:
             return
         for number, values in report.by_partition.items():
             context.add_asset_metadata(as_metadata(values), partition_key=recipe.partition_keys[number])
-        metadata = as_metadata({**report.values, "seconds": round(time.monotonic() - started, 2)})
+        metadata = as_metadata(
+            {**report.values, "pilot": builds.sample or [], "seconds": round(time.monotonic() - started, 2)}
+        )
         value: dict[str, Any] = {"value": open_release(report.release)} if report.release else {}
         yield dg.MaterializeResult(
             asset_key=self.key(recipe), metadata=metadata, data_version=dg.DataVersion(report.version), **value
@@ -139,4 +142,7 @@ def _partitions(recipe: Recipe, context: dg.AssetExecutionContext) -> set[int]:
         raise CorpusError(
             f"this run has no partitions; choose some, such as the range 000...{recipe.partition_keys[-1]}"
         )
-    return set(map(int, context.partition_keys))
+    keys = set(map(int, context.partition_keys))
+    if recipe.pilot and 0 not in keys:
+        raise CorpusError("a pilot runs in the first partition; choose 000")
+    return {0} if recipe.pilot else keys

@@ -42,8 +42,9 @@ class CommandBuilds(ShownBuilds):
 
 def execute_job(recipe: Recipe, executor: Executor, builds: Builds) -> Release:
     """Materializes every partition of every asset in one run. Raises what the failing asset raised."""
+    partitions = tags.all_partitions(builds.as_run(recipe))
     job = code_location([recipe_definitions(recipe)]).resolve_job_def(f"{recipe.name}_build")
-    run_tags = tags.all_partitions(recipe) | tags.ON_JOB_PAGE | {tags.PROCESS: process_tag(), tags.MAX_RETRIES: "0"}
+    run_tags = partitions | tags.ON_JOB_PAGE | {tags.PROCESS: process_tag(), tags.MAX_RETRIES: "0"}
     try:
         with open_instance() as instance:
             resources = {"executor": executor, "builds": builds}

@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr
 from corpus_assets.defs import tags
 from corpus_assets.defs.instance import close_orphans, process_tag
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.pilot import parse_share, pilot_of
 from corpus_assets.release.reader import Release, open_release
 from corpus_assets.runtime.lock import locked
 from corpus_assets.runtime.progress import Observer
@@ -30,6 +31,7 @@ class Builds(dg.ConfigurableResource):
     """Holds each recipe's lock and workers for as long as a process runs its assets."""
 
     fresh: bool = Field(default=False, description="Start over instead of continuing from the last release.")
+    sample: str | None = Field(default=None, description="Run a pilot on this share of every source, such as 1%.")
     may_fork: ClassVar[bool] = False
     _held: ExitStack = PrivateAttr()
     _workers: dict[str, Workers] = PrivateAttr()
@@ -40,10 +42,16 @@ class Builds(dg.ConfigurableResource):
         with ExitStack() as self._held:
             if (instance := context.instance) and (run := context.run):
                 close_orphans(instance)
+                if self.sample:
+                    instance.add_run_tags(run.run_id, {tags.SAMPLE: self.sample})
                 if not run.tags.get(tags.PROCESS):  # taken off again, since a run may outlive this process
                     instance.add_run_tags(run.run_id, {tags.PROCESS: process_tag()})
                     self._held.callback(instance.add_run_tags, run.run_id, {tags.PROCESS: ""})
             yield self
+
+    def as_run(self, recipe: Recipe) -> Recipe:
+        """The recipe itself, or its pilot."""
+        return recipe if self.sample is None else pilot_of(recipe, parse_share(self.sample))
 
     def terminal(self) -> Observer:
         """Who hears of the progress, besides the run's log."""

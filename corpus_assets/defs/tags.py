@@ -4,6 +4,7 @@ from corpus_assets.recipe.model import Recipe
 
 LOCATION = "corpus"  # as in workspace.yaml
 PROCESS = "corpus/process"
+SAMPLE = "corpus/sample"
 MAX_RETRIES = "dagster/max_retries"
 DATA_VERSION = "dagster/data_version"
 # The one undocumented tag: without it, a run that Dagster did not launch is missing from its job's Runs tab.

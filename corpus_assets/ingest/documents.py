@@ -89,13 +89,17 @@ def read_fields(piece: Piece, names: list[str], batch_bytes: int) -> Iterator[tu
 def _records(span: Span, source: Source, batch_bytes: int, summary: ReadSummary) -> Iterator[Records]:
     summary.records.append(0)
     restore_copy(span, source)
+    seen = 0
     try:
         for records in read_records(span, source, source.fields, batch_bytes, source.keep == "all"):
-            if span.limit is not None and (left := span.limit - summary.records[-1]) < records.count:
+            if span.limit is not None and (left := span.limit - seen) < records.count:
                 columns = {name: column[:left] for name, column in records.columns.items()}
                 problems = {row: problem for row, problem in records.problems.items() if row < left}
                 skipped = {row: cause for row, cause in records.skipped.items() if row < left}
                 records = replace(records, count=left, columns=columns, problems=problems, skipped=skipped)
+            first, seen = seen, seen + records.count
+            if span.draw:
+                records = span.draw.among(records, first)
             summary.records[-1] += records.count
             summary.found.update(records.columns.keys() & source.fields)
             summary.bytes_read = records.bytes_read
@@ -103,8 +107,9 @@ def _records(span: Span, source: Source, batch_bytes: int, summary: ReadSummary)
                 summary.available.update(dict.fromkeys(records.available))
             if not (source.group and source.group.column):
                 records.columns[""] = [_folder(span, records.member, source)] * records.count
-            yield records
-            if summary.records[-1] == span.limit:
+            if records.count:
+                yield records
+            if seen == span.limit:
                 break
     except Exception:
         require_unchanged(span.file, source)  # a file that is being rewritten also looks damaged

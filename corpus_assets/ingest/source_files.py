@@ -52,6 +52,7 @@ def list_sources(recipe: Recipe) -> list[ListedSource]:
 
 
 def _own_folders(recipe: Recipe) -> tuple[str, ...]:
+    recipe = recipe.pilot.full if recipe.pilot else recipe
     folders = [recipe.output_folder / name for name in ("releases", ".staging")] + [recipe.work_folder]
     return tuple(os.path.realpath(folder) + os.sep for folder in folders)
 

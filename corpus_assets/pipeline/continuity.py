@@ -89,6 +89,8 @@ def extended_release(recipe: Recipe) -> ReleaseFolder | None:
 
 def previous_release(recipe: Recipe) -> ReleaseFolder | None:
     """`latest`, unless `extends` names a release that it was not built under."""
+    if recipe.pilot:
+        return None
     latest, extended = latest_release(recipe), extended_release(recipe)
     if latest and extended and extended.id in [*latest.manifest.lineage, latest.id, latest.manifest.extends]:
         return latest
@@ -102,7 +104,10 @@ def announce(continuation: Continuation, recipe: Recipe, observer: Observer) -> 
         observer.warn(
             f"extends names release {previous.id}, so the heldouts of this output's release {latest.id} are given up"
         )
-    observer.inform(continuation.summary())
+    if pilot := recipe.pilot:
+        observer.inform(f"A pilot on {pilot.share * 100:g}% of every source; latest stays as it is")
+    else:
+        observer.inform(continuation.summary())
 
 
 def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuation:
@@ -111,6 +116,8 @@ def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuatio
     now = _frozen_settings(recipe.settings(), inputs.ingredients)
     if previous is None:
         return Continuation(now)
+    if previous.manifest.pilot:
+        raise CorpusError(f"{previous.folder}: it is a pilot, and nothing continues from one; name a full release")
     _require_intact(previous)
     before = _settings_of(previous, now)
     edited = [key for key in now if key in before and before[key] != now[key]]

@@ -70,6 +70,7 @@ class Inputs:
             self.ingredients | self.source_tokenizers,
             self.exclusions.digest,
             files,
+            *([self.recipe.pilot.share] if self.recipe.pilot else []),
         )
 
     def stamp(self) -> str:

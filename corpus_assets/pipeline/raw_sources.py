@@ -8,6 +8,7 @@ from corpus_assets.ingest import pieces
 from corpus_assets.ingest.checksums import Checksums
 from corpus_assets.ingest.division import divided, layouts_of, missing_copy, restore_copy, write_layouts
 from corpus_assets.ingest.pieces import Piece, pieces_of, spans_of, within_limit
+from corpus_assets.ingest.pilot_spans import pilot_spans
 from corpus_assets.ingest.source_files import ListedSource
 from corpus_assets.pipeline.inputs import Inputs
 
@@ -28,6 +29,9 @@ class RawSources:
 
     def _pieces_of(self, source: ListedSource, may_read: bool) -> Iterator[Piece]:
         context, spans = self._context, spans_of(source)
+        if pilot := context.recipe.pilot:
+            spans = within_limit(context, source, spans)
+            return pieces_of(source, pilot_spans(source.settings, spans, pilot.share, context.recipe.seed))
         layouts = layouts_of(context.store, source, spans, pieces.PIECE_BYTES)
         if may_read:
             write_layouts(context, layouts, source.settings, pieces.PIECE_BYTES)

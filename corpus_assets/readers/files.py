@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple, cast
 from urllib.parse import unquote
 
+from corpus_assets.readers.draws import Draw
 from corpus_assets.readers.registry import reader_versions
 
 WEB_SCHEMES = ("http://", "https://")
@@ -72,6 +73,7 @@ class Span(NamedTuple):
     limit: int | None = None
     number: int = 0  # among the file's spans
     part: Part | None = None
+    draw: Draw | None = None  # in a pilot, which of these records are taken
 
     def identity(self) -> list[object]:
         """What decides its records besides the file's content and the source's settings, for fingerprints."""
@@ -79,7 +81,8 @@ class Span(NamedTuple):
         # An ETag tells versions of one address apart, and nothing more.
         address = file.location if file.server_checksum and file.location.startswith(WEB_SCHEMES) else None
         named = [reader_versions(file.format), file.compression, file.folder, path_fields(file.name), address]
-        return [*named, self.start, self.stop, self.limit, self.number, self.part and self.part._replace(copy=None)]
+        part = self.part and self.part._replace(copy=None)
+        return [*named, self.start, self.stop, self.limit, self.number, part, *(self.draw or ())]
 
     @property
     def whole(self) -> bool:

@@ -53,6 +53,11 @@ class Division(NamedTuple):
     layout: str = ""  # comes back in the request for each range
 
 
+class RowGroup(NamedTuple):
+    start: int  # the offset at which a range must start to get it
+    first_row: int | None
+
+
 class Reader(Section):
     """An input format. Its fields are keys of a source in the recipe, and its module's name is the format's."""
 
@@ -75,6 +80,10 @@ class Reader(Section):
     def divisible(self, name: str) -> bool:
         """Whether `read` can take any range of this file's bytes, and find the records that start in it."""
         return False
+
+    def row_groups(self, content: Content) -> list[RowGroup] | None:
+        """For a `divisible` file whose records can only be read in groups: those, by rising `start`, from 0."""
+        return None
 
     def divide(self, request: Request, size: int) -> Division | None:
         """For a large file that is not `divisible`: ranges of about `size` bytes, found by scanning it."""

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import ByteSize, Field, PrivateAttr, model_validator
 
@@ -25,6 +25,11 @@ _OPERATIONAL = {"output", "work", "partitions", "refresh", "memory", "extends"}
 
 class Report(Section):
     removed_text: bool = False
+
+
+class Pilot(NamedTuple):
+    share: float
+    full: "Recipe"
 
 
 class Recipe(Section):
@@ -51,6 +56,12 @@ class Recipe(Section):
     report: Report = Field(default_factory=Report)
 
     _file: Path = PrivateAttr(default=Path("recipe.yaml"))
+    _pilot: Pilot | None = PrivateAttr(default=None)
+
+    @property
+    def pilot(self) -> Pilot | None:
+        """Set in a recipe that `pilot_of` made."""
+        return self._pilot
 
     @property
     def file(self) -> Path:
@@ -61,11 +72,13 @@ class Recipe(Section):
 
     @property
     def output_folder(self) -> Path:
+        if self._pilot:
+            return self._pilot.full.work_folder / "pilot"
         return self.resolve(self.output or f"build/{self.name}")
 
     @property
     def work_folder(self) -> Path:
-        return self.resolve(self.work) if self.work else self.output_folder / "work"
+        return self.resolve(self.work) if self.work and not self._pilot else self.output_folder / "work"
 
     @property
     def cache_folder(self) -> Path:

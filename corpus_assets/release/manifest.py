@@ -8,6 +8,9 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.release.layout import Json, read_manifest
 from corpus_assets.runtime.info import Info
 
+# A file that a pilot read only in part has this, with a fingerprint of its size and times, in the place of a checksum.
+UNREAD = "unread:"
+
 
 class Record(Info):
     """Part of a release's JSON files. Unknown keys are skipped, so that a later version may add some."""
@@ -176,6 +179,11 @@ class Changes(Record):
     heldouts_excluded: int = 0
 
 
+class PilotEntry(Record):
+    share: float
+    places: dict[str, int]  # for each source that was not read whole, the number of spans that were
+
+
 class Identity(Record):
     id: str
     build_key: str  # a fingerprint of the recipe and of all that it reads
@@ -210,6 +218,7 @@ class Manifest(Record):
     inputs: list[InputEntry]
     changes: Changes | None
     contaminated_heldouts: int = 0  # frozen ones that a screen matches
+    pilot: PilotEntry | None = None
     frozen_files: dict[str, str]  # the checksums that heldout files must keep
 
     @classmethod

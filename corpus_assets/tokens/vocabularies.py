@@ -1,6 +1,6 @@
 """Gets a tokenizer into the store: loaded, trained, or taken from the previous release."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +24,14 @@ from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.store import Column, Draft, Entry, Store
 from corpus_assets.tokenizer.pretrained import load_vocabulary, tokenizer_identity, with_framing_tokens
 from corpus_assets.tokenizer.settings import TokenizerSettings
-from corpus_assets.tokenizer.trainer import train_vocabulary
+from corpus_assets.tokenizer.trainer import TextSample, train_up_to, train_vocabulary
 from corpus_assets.tokenizer.vocabulary import TokenizerInfo, Vocabulary
 
 _MOST_BYTES_PER_DOCUMENT = 1_000_000
 _BATCH_BYTES = 2_000_000
 _TRASH_SAMPLE_BYTES = 50_000_000
+
+Trainer = Callable[[TokenizerSettings, TextSample], Vocabulary]
 
 
 class StoredTokenizer(Entry[TokenizerInfo]):
@@ -114,7 +116,7 @@ def train_tokenizer(
         "text_key": np.concatenate([np.empty(0, np.uint64), *keys]).view(np.int64),
     }
     summary = SampleSize(documents=len(sample), bytes=int(lengths[sample].sum(dtype=np.int64)))
-    context.run("Training the tokenizer", _train, [(entry, settings, shares, drawn, summary)])
+    context.run("Training the tokenizer", _train, [(entry, _trainer(context), settings, shares, drawn, summary)])
 
 
 def _in_family_share(
@@ -128,8 +130,14 @@ def _in_family_share(
     return documents[(draw <= np.uint64(min(int(settings.family_share * 2**64), 2**64 - 1))) | np.isin(draw, lowest)]
 
 
+def _trainer(context: Context) -> Trainer:
+    """A pilot's text need not fill the vocabulary."""
+    return train_up_to if context.recipe.pilot else train_vocabulary
+
+
 def _train(
     entry: StoredTokenizer,
+    train: Trainer,
     settings: TokenizerSettings,
     shares: list[tuple[Entry, np.ndarray]],
     drawn: dict[str, np.ndarray],
@@ -143,7 +151,7 @@ def _train(
                 yield Ragged.from_texts([starts[row].tobytes().decode(errors="ignore") for row in range(len(starts))])
 
     with entry.create() as draft:
-        _save(draft, train_vocabulary(settings, sample), summary)
+        _save(draft, train(settings, sample), summary)
         draft.append(**drawn)
 
 
@@ -155,16 +163,21 @@ def trained_for_trash(context: Context, pieces: list[Piece]) -> StoredTokenizer:
         texts, key=lambda piece: stable_number(recipe.seed, piece.spans[0].file.lasting_name, piece.spans[0].start)
     )[:64]
     stamps = [
-        (piece.source.reading(), [(span.file.stamp, span.start, span.limit) for span in piece.spans])
+        (
+            piece.source.reading(),
+            [(span.file.stamp, span.start, span.limit, *(span.draw or ())) for span in piece.spans],
+        )
         for piece in chosen
     ]
     entry = context.store.entry(StoredTokenizer, "trash", stamps, recipe.tokenizer)
     if not entry.ready():
-        context.run("Training the trash filter", _train_for_trash, [(entry, recipe.tokenizer, chosen)])
+        context.run(
+            "Training the trash filter", _train_for_trash, [(entry, _trainer(context), recipe.tokenizer, chosen)]
+        )
     return entry
 
 
-def _train_for_trash(entry: StoredTokenizer, settings: TokenizerSettings, pieces: list[Piece]) -> None:
+def _train_for_trash(entry: StoredTokenizer, train: Trainer, settings: TokenizerSettings, pieces: list[Piece]) -> None:
     def sample() -> Iterator[Ragged]:
         for piece in pieces:
             left = min(settings.sample_bytes, _TRASH_SAMPLE_BYTES) // len(pieces)
@@ -174,4 +187,4 @@ def _train_for_trash(entry: StoredTokenizer, settings: TokenizerSettings, pieces
                     break
 
     with entry.create() as draft:
-        _save(draft, train_vocabulary(settings, sample))
+        _save(draft, train(settings, sample))

@@ -35,7 +35,7 @@ class Document:
     uid: int
     source: str
     file: str
-    row: int
+    row: int | None  # None where a pilot entered the file midway
     content: Content
     # Of a kept document:
     split: str | None = None
@@ -79,7 +79,8 @@ class DocumentBrowser:
         return [replace(found[uid], twin=found.get(rows[uid].get("kept_uid", -1))) for uid in uids if uid in found]
 
     def _document(self, row: Json, content: Content) -> Document:
-        known = Document(row["uid"], self.release.source_names[row["source"]], row["file"], row["row"], content)
+        number = row["row"] if row["row"] >= 0 else None
+        known = Document(row["uid"], self.release.source_names[row["source"]], row["file"], number, content)
         if "split" in row:
             return replace(known, split=release.SPLITS[row["split"]], tokens=row["length"], truncated=row["truncated"])
         return replace(known, **{name: row[name] for name in ("reason", "detail", "kept_uid", "similarity")})

@@ -51,6 +51,8 @@ class Finder:
                 f"{file}: {'several inputs match' if found else 'no input matches'} it; use a name such as {shown}"
             )
         records = list(self._records((pl.col("file") == found[0]) & (pl.col("row") == min(row, 2**62)), None))
+        if not records and self.release.manifest.pilot:
+            raise CorpusError(f"{found[0]}: this pilot lists no row {row} of it; `corpus sample` shows what it drew")
         if not records:
             count = sum(one.records for one in self.release.manifest.inputs if one.file == found[0])
             raise CorpusError(f"{found[0]}: it has {count:,} records, numbered from 0, so there is no row {row}")

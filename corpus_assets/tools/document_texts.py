@@ -23,6 +23,7 @@ from corpus_assets.operators.protocol import ROW, TEXT
 from corpus_assets.pipeline.release.text_index import IndexedBlock, TextIndex
 from corpus_assets.readers.files import Span
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
 from corpus_assets.runtime.store import Kind, Store
@@ -66,7 +67,10 @@ class _Lacking(NamedTuple):
 
 class DocumentTexts:
     def __init__(self, recipe: Recipe, opened: ReleaseFolder) -> None:
-        self._release, self._store = opened, Store(recipe.cache_folder)
+        self._release, self._store = (
+            opened,
+            Store((pilot_folders(recipe) if opened.manifest.pilot else recipe).cache_folder),
+        )
         index = TextIndex.of(self._store, opened.id)
         self._index = index.info if index.ready() else None
         self._inputs = InputRecords(recipe, opened, self._index.sources if self._index else None)

@@ -65,7 +65,8 @@ class Explainer:
             yield from (("column", line) for line in column_lines({name: row[name] for name in list(row)[1:]}))
 
     def _origin(self, record: Json) -> str:
-        return f"{record['file']}:{record['row']}, source {self.release.source_names[record['source']]}"
+        row = f":{record['row']}" * (record["row"] >= 0)  # a pilot does not always know it
+        return f"{record['file']}{row}, source {self.release.source_names[record['source']]}"
 
     def _chain(self, record: Json) -> Iterator[Line]:
         """The path from the document's group to that of the family's first document."""

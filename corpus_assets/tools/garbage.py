@@ -5,8 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.release.output_folder import OutputFolder
+from corpus_assets.pipeline.release.output_folder import OutputFolder, pilot_came_last
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.runtime.files import UNFINISHED, size_under, unfinished_name
 from corpus_assets.runtime.lock import locked
 
@@ -17,14 +18,20 @@ def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], N
     def refuse(folder: Path) -> None:
         raise CorpusError(f"{folder}: a build is running there; run gc once it has ended")
 
-    if not recipe.output_folder.exists():
+    if not (recipe.output_folder.exists() or recipe.work_folder.exists()):
         return 0, 0
-    with locked([recipe.output_folder, recipe.work_folder], refuse):
+    pilots = pilot_folders(recipe)
+    folders = [recipe.output_folder, recipe.work_folder, *filter(Path.exists, [pilots.output_folder])]
+    with locked(folders, refuse):
         output_folder = OutputFolder(recipe)
         work, releases = (
             _unneeded_work(recipe, output_folder),
             _old_releases(recipe, output_folder, keep) if keep else [],
         )
+        if pilot_came_last(recipe):
+            work += _unneeded_work(pilots, OutputFolder(pilots)) + _old_releases(pilots, OutputFolder(pilots), 1)
+        elif pilots.output_folder.exists():
+            work.append(pilots.output_folder)
         announce(releases)
         freed = sum(map(size_under, work + releases))
         for path in work + releases:

@@ -18,6 +18,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import UNREAD
 from corpus_assets.runtime.files import stamp
 from corpus_assets.tools.column_values import plain_rows
 
@@ -48,7 +49,8 @@ class InputRecords:
                 raise CorpusError(f"{name} is gone")
             file = files[0]
         now = _as_it_is(file)
-        if not (span and now == file) and checksum_of(now, settings) != entry.checksum:
+        untouched = span and now == file
+        if not untouched and (str(entry.checksum).startswith(UNREAD) or checksum_of(now, settings) != entry.checksum):
             raise CorpusError(f"{name} has changed since the build")
         piece = Piece(code, settings, (span._replace(file=now) if span else Span(now),))
         return with_retries(now, settings, lambda: list(_records(piece, rows)))

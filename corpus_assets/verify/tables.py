@@ -50,12 +50,20 @@ def _all_distinct(keys: np.ndarray) -> bool:
     return bool((first_equal(keys) == np.arange(len(keys), dtype=np.int32)).all())
 
 
+def _places_in_files(file: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Numbers each file's records on from `counted`, and adds them to it. A pilot's own rows have gaps."""
+    order, places = np.argsort(file, kind="stable"), np.empty(len(file), np.int64)
+    places[order] = np.arange(len(file)) - np.searchsorted(file[order], file[order]) + counted[file[order]]
+    np.add.at(counted, file, 1)
+    return places
+
+
 def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None:
     inputs = manifest.inputs
     codes = {source.name: source.code for source in manifest.counts.sources}
     numbers = {(codes[one.source], one.file): number for number, one in enumerate(inputs)}
     starts = offsets_from([one.records for one in inputs])
-    seen = np.zeros(starts[-1], bool)
+    seen, counted = np.zeros(starts[-1], bool), np.zeros(len(inputs), np.int64)
     listed = 0
     for name in (DOCUMENTS, REMOVED):
         for batch in read_batches(folder / name, ["source", "file", "row"]):
@@ -65,7 +73,7 @@ def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None
             )
             names = files.dictionary.to_pylist()
             file = np.array([numbers.get((pair & 0xFFFF, names[pair >> 16]), -1) for pair in pairs.tolist()])[inverse]
-            rows = to_numpy(batch["row"])
+            rows = _places_in_files(file, counted) if manifest.pilot else to_numpy(batch["row"])
             known = (file >= 0) & (rows >= 0) & (starts[file] + rows < starts[file + 1])
             findings.expect(known.all(), "accounting", name, "it lists a record that no input has")
             seen[(starts[file] + rows)[known]] = True

@@ -12,6 +12,7 @@ import yaml
 from corpus_assets.context import Context
 from corpus_assets.defs.jobs import graph_of
 from corpus_assets.recipe.file import load_recipe
+from corpus_assets.recipe.pilot import pilot_of
 from corpus_assets.runtime.memory import Sizes
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.workers import Workers
@@ -67,9 +68,10 @@ class Project:
         self.configure(sources=[{"name": "a", "files": "a/*"} | settings])
         return self
 
-    def run(self, steps=None, keys=None, fresh=False, sizes=ORDINARY, observer=None):
+    def run(self, steps=None, keys=None, fresh=False, sizes=ORDINARY, observer=None, share=None):
         """Calls the assets' functions in order. A Dagster run would add seconds to each of a thousand builds."""
         recipe, observer = load_recipe(self.file), observer or Messages()
+        recipe = pilot_of(recipe, share) if share else recipe
         graph, workers, reports = graph_of(recipe), thread_workers(sizes), {}
         keys = set(range(recipe.partitions)) if keys is None else keys
         for asset in graph:

@@ -21,6 +21,7 @@ from corpus_assets.release.manifest import (
     InputEntry,
     Manifest,
     PartEntry,
+    PilotEntry,
     ScreenEntry,
     Size,
 )
@@ -86,12 +87,24 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         inputs=inputs,
         contaminated_heldouts=contaminated_heldouts(data),
         changes=None,
+        pilot=_pilot_entry(build),
         frozen_files={},
     )
     excluded = excluded_heldouts(data)
     changes = _changes_since(build.continuation, manifest, excluded)
     frozen_files = _frozen_files(build.continuation, manifest, excluded)
     return manifest.model_copy(update={"changes": changes, "frozen_files": frozen_files})
+
+
+def _pilot_entry(build: Build) -> PilotEntry | None:
+    if not build.recipe.pilot:
+        return None
+    places = {}
+    for source in build.inputs.sources:
+        spans = [span for piece in build.raw.pieces if piece.code == source.code for span in piece.spans]
+        if sum(span.size for span in spans) < sum(file.size for file in source.files):
+            places[source.settings.name] = len(spans)
+    return PilotEntry(share=build.recipe.pilot.share, places=places)
 
 
 def _changes_since(continuation: Continuation, manifest: Manifest, excluded: int) -> Changes | None:

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.continuity import latest_release
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
 from corpus_assets.runtime.files import files_under, flush_to_disk, read_sealed, stamp, unfinished_name, write_sealed
@@ -52,14 +54,22 @@ class OutputFolder:
         link.symlink_to(Path("releases", id))
         os.replace(link, self.latest)
         flush_to_disk(self.latest.parent)
-        write_sealed(self._record, record | {"id": id, "release_stamp": _stamp_of(self.releases / id)})
+        write_sealed(
+            self._record,
+            record | {"id": id, "ended_ns": time.time_ns(), "release_stamp": _stamp_of(self.releases / id)},
+        )
         shutil.rmtree(self.staging_root, ignore_errors=True)
         return self.releases / id
 
 
+def pilot_came_last(recipe: Recipe) -> bool:
+    full, pilot = (OutputFolder(own).last_build().get("ended_ns", 0) for own in (recipe, pilot_folders(recipe)))
+    return bool(pilot > full)
+
+
 def last_built(recipe: Recipe) -> ReleaseFolder:
-    """The release of the last build that succeeded."""
-    if not (latest := latest_release(recipe)):
+    """The release of the last build or pilot that succeeded."""
+    if not (latest := latest_release(pilot_folders(recipe) if pilot_came_last(recipe) else recipe)):
         raise CorpusError(f"{recipe.output_folder}: nothing has been built there; run `corpus build` first")
     return latest
 

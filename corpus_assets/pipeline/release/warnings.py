@@ -34,7 +34,7 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
         f"{row['split']} has {row['tokens']:,} of the {row['quota']:,} tokens wanted from {row['source']}: "
         f"{row['shortfall']}"
         for row in split_plan(build)["quotas"]
-        if "shortfall" in row
+        if "shortfall" in row and not build.recipe.pilot  # whose quotas are too small for whole families
     ]
     if build.continuation.previous and not build.continuation.same_split and len(counts.splits) > 1:
         found.append("the corpus was re-split, so models trained on earlier releases may have seen the new heldouts")
@@ -46,7 +46,7 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
         found.append(
             f"the recipe has no split, so the heldouts of release {build.continuation.previous.id} are now in train"
         )
-    found += _heldout_warnings(build) + _unmatched_exclusions(build)
+    found += [] if build.recipe.pilot else _heldout_warnings(build) + _unmatched_exclusions(build)
     recipe = build.recipe
     tokens = [source.name for source in recipe.sources if source.pretokenized]
     if 0 < len(tokens) < len(recipe.sources) and (recipe.screen or recipe.dedup.exact or recipe.dedup.near):

@@ -1,12 +1,14 @@
 """Parquet. Only the wanted columns are read, and a file is divided by row group."""
 
+import itertools
 from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.readers.arrow_columns import Projection
-from corpus_assets.readers.protocol import Reader, Records, Request
+from corpus_assets.readers.content import Content
+from corpus_assets.readers.protocol import Reader, Records, Request, RowGroup
 
 # Dictionary pages hide how large rows are once decoded, so a batch is limited in rows as well.
 _MAX_BATCH_ROWS = 8192
@@ -26,6 +28,11 @@ class Parquet(Reader):
 
     def divisible(self, name: str) -> bool:
         return True
+
+    def row_groups(self, content: Content) -> list[RowGroup]:
+        with content.open_seekable() as stream:
+            placed = [group for _, group in _placed(pq.read_metadata(stream), content.stored.size)]
+        return [next(same) for _, same in itertools.groupby(placed, lambda group: group.start)]
 
     def read(self, request: Request) -> Iterator[Records]:
         content = request.content
@@ -56,14 +63,19 @@ class Parquet(Reader):
                     yield from map(projection.records, file.iter_batches(rows, [number], names, use_threads=False))
 
 
-def _groups(metadata: pq.FileMetaData, request: Request) -> Iterator[int]:
-    """The row groups of the request's range. A group lies as far into the bytes as its first row into the rows."""
+def _placed(metadata: pq.FileMetaData, size: int) -> Iterator[tuple[int, RowGroup]]:
+    """The groups that have rows, by number. A group lies as far into the bytes as its first row into the rows."""
     rows_before = 0
     for number in range(metadata.num_row_groups):
-        rows = metadata.row_group(number).num_rows
-        position = rows_before * request.content.stored.size // max(metadata.num_rows, 1)
+        if rows := metadata.row_group(number).num_rows:
+            yield number, RowGroup(rows_before * size // max(metadata.num_rows, 1), rows_before)
         rows_before += rows
-        if rows and position >= request.start and (request.stop is None or position < request.stop):
+
+
+def _groups(metadata: pq.FileMetaData, request: Request) -> Iterator[int]:
+    """The row groups of the request's range."""
+    for number, group in _placed(metadata, request.content.stored.size):
+        if group.start >= request.start and (request.stop is None or group.start < request.stop):
             yield number
 
 

@@ -1,0 +1,41 @@
+"""A recipe as a pilot runs it: on a share of every source, in a folder of its own, and continuing from nothing."""
+
+import re
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.recipe.model import Pilot, Recipe
+
+_LEAST_SHARE = 1e-8
+# A few bad records can be a large share of a sample, so only a source that is mostly unreadable stops a pilot.
+_MAX_UNREADABLE = 0.5
+
+
+def parse_share(text: str) -> float:
+    """From `1%` or `0.01`. A bare 1 is refused, since it could mean either."""
+    match = re.fullmatch(r"\s*(\d*\.?\d+(?:[eE]-\d+)?)\s*(%?)\s*", text)
+    share = float(match[1]) / (100 if match[2] else 1) if match else 0
+    if not (match and _LEAST_SHARE <= share <= 1 and (match[2] or share < 1)):
+        raise CorpusError(f"--sample: {text!r} is not a share; give one from 0.000001% to 100%, such as 1%")
+    return share
+
+
+def pilot_of(recipe: Recipe, share: float) -> Recipe:
+    """The heldouts shrink with the share. There is no budget, so the result shows what the sources supply."""
+    split = recipe.split
+    if split:
+        sizes = split.model_dump(include={"validation", "test", "validation_small"})
+        split = split.model_copy(update={name: int(size * share) for name, size in sizes.items()})
+    sources = tuple(
+        source.model_copy(update={"max_unreadable": max(source.max_unreadable, _MAX_UNREADABLE)})
+        for source in recipe.sources
+    )
+    # Dagster takes longer to record 32 partitions than a small pilot takes to run.
+    changed = {"sources": sources, "split": split, "budget": None, "extends": None, "partitions": 1}
+    pilot = recipe.model_copy(update=changed)
+    pilot._pilot = Pilot(share, recipe)
+    return pilot
+
+
+def pilot_folders(recipe: Recipe) -> Recipe:
+    """A recipe whose output and work folders are those of all pilots of `recipe`."""
+    return pilot_of(recipe, 1)

@@ -1,0 +1,82 @@
+"""What a pilot says of the full build: its yield by source and reason, and how far to trust that."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.manifest import Manifest, PilotEntry
+
+_FEW_RECORDS, _FEW_PLACES = 30, 8
+
+
+@dataclass(frozen=True)
+class SourceYield:
+    name: str
+    records: int
+    removed: dict[str, int]  # by reason
+    documents: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Projection:
+    sources: list[SourceYield]
+    notes: list[str]
+
+
+def project(pilot: Manifest, recipe: Recipe) -> Projection:
+    """`recipe` is the full one. Every record had the same chance to be drawn, so each count is divided by it."""
+    assert pilot.pilot
+    share = pilot.pilot.share
+    sources = []
+    for own in pilot.counts.sources:
+        removed = {reason: round(count / share) for reason, count in own.removed.items()}
+        documents = round(own.documents / share)
+        sources.append(
+            SourceYield(own.name, documents + sum(removed.values()), removed, documents, round(own.tokens / share))
+        )
+    notes = _sample_notes(pilot, pilot.pilot, recipe) if share < 1 else []
+    return Projection(sources, notes + _limit_notes(sources, recipe))
+
+
+def _sample_notes(pilot: Manifest, drawn: PilotEntry, recipe: Recipe) -> list[str]:
+    notes = []
+    if recipe.dedup.exact or recipe.dedup.near or recipe.dedup.substring:
+        notes.append(
+            "Duplicates are undercounted, since a copy is seen only if its twin was drawn too. "
+            "The full build will keep fewer documents and tokens."
+        )
+    if recipe.trains_tokenizer:
+        notes.append("Tokens are counted with a tokenizer that was trained on the pilot, so they are approximate.")
+    for source in pilot.counts.sources:
+        places = drawn.places.get(source.name)
+        if source.records < _FEW_RECORDS:
+            notes.append(f"Source {source.name} gave only {source.records} records; raise --sample to judge it.")
+        elif places is not None and places < _FEW_PLACES:
+            notes.append(
+                f"Source {source.name} was read in only {places} place{'s' * (places > 1)}, "
+                "so its figures are rough if its records are sorted or its files differ."
+            )
+    return notes
+
+
+def _limit_notes(sources: list[SourceYield], recipe: Recipe) -> list[str]:
+    """About the two limits that a pilot sets aside."""
+    notes = [
+        f"Source {own.name} would stop the build: {own.removed['unreadable'] / own.records:.1%} of its sample is "
+        f"unreadable, over its max_unreadable ({settings.max_unreadable:.2%})."
+        for own, settings in zip(sources, recipe.sources, strict=True)
+        if own.removed.get("unreadable", 0) > settings.max_unreadable * own.records
+    ]
+    if budget := recipe.budget:
+        supply = Counter({own.name: own.tokens for own in sources})
+        wanted = {name: round(part * budget.tokens) for name, part in (budget.shares or {}).items()}
+        notes.append(f"The budget is not applied. It takes {budget.tokens:,} of about {supply.total():,} tokens.")
+        if budget.tokens > supply.total():
+            notes.append("The sources are likely to fall short of it.")
+        notes += [
+            f"Source {name} is likely to fall short of its share, {tokens:,} tokens."
+            for name, tokens in wanted.items()
+            if tokens > supply[name]
+        ]
+    return notes
