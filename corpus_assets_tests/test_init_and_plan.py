@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import shutil
 from contextlib import chdir
 
@@ -144,3 +145,48 @@ def test_a_build_checks_the_disk_first(project, monkeypatch):
     with pytest.raises(CorpusError, match="more disk"):
         project.build()
     assert not (project.folder / "out/work/cache/text").exists()
+
+
+def test_init_shows_the_first_two_documents_and_what_it_left_out(project):
+    project.write("in/a.jsonl", ["First\nline\x1b[2J", "Second", "Third"])
+    project.write("in/b.parquet", b"cut")
+    with chdir(project.folder):
+        text, notes = draft_recipe(["in"], project.folder)
+    assert notes[:2] == ["a: Document 1: First\\nline\\x1b[2J", "a: Document 2: Second"]
+    assert notes[2].startswith("Left out: in/b.parquet") and "# Document 2: Second" in text and "Third" not in text
+
+
+def test_init_takes_a_format(project):
+    project.write("a.md", TEXTS)
+    with chdir(project.folder):
+        source = yaml.safe_load(draft_recipe(["a.md"], project.folder, format="jsonl").text)["sources"][0]
+        assert (source["format"], source["text"]) == ("json", "text")
+        with pytest.raises(CorpusError, match="--format.*parquet"):
+            draft_recipe(["a.md"], project.folder, format="parket")
+
+
+@pytest.mark.parametrize(
+    ("rows", "kept"),
+    [(TEXTS[:1] * 300, 1), (TEXTS[:1], 1), ([*TEXTS[:50], *[{"text": 7}] * 5], 50)],
+    ids=["copies", "one document", "unreadable records"],
+)
+def test_build_accepts_the_draft_for_an_awkward_corpus(project, rows, kept):
+    project.write("a.jsonl", rows)
+    assert len(drafted(project, "a.jsonl")[1].kept) == kept
+
+
+@pytest.mark.parametrize(
+    ("spell", "warning"),
+    [
+        (lambda text: json.dumps({"text": text}), "mostly JSON.*format: json"),
+        (lambda text: f"<!DOCTYPE html><p>{text}</p>", "mostly HTML.*add html"),
+        (lambda text: text.replace(" ", "\x01"), "mostly binary data.*check format"),
+        (lambda text: f"{{ {text} <b> }}", None),
+    ],
+    ids=range(4),
+)
+def test_plan_and_build_warn_of_text_that_looks_misread(project, spell, warning):
+    project.write("a/a.txt", "\n".join(map(spell, TEXTS[:20])))
+    project.source(separator="line")
+    for warnings in [plan(project).sample.warnings, project.build().manifest["warnings"]]:
+        assert re.search(warning, " ".join(warnings)) if warning else not warnings

@@ -162,7 +162,7 @@ DAMAGED |= {
     "really-plain.jsonl.gz": JSONL,
     "really-plain.jsonl.zst": JSONL,
     "really-csv.jsonl": delimited(),
-    "unknown.xyz": delimited(),
+    "unknown.xyz": b"What ends a document here?",
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.readers.protocol import Records, Request
 
 
@@ -16,13 +17,35 @@ class Projection:
         fields = [*request.fields, *(schema.names if request.all_fields else ())]
         self.paths = {field: path for field in fields if (path := _path(schema, field))}
         self.available = list(_names(schema))
+        self._schema = schema
+
+    def stored_paths(self) -> list[str]:
+        """The dotted paths to read, in the schema's order. Each ends at the first list on its way."""
+        stored: dict[str, None] = {}
+        for top, *inner in sorted(self.paths.values(), key=lambda path: self._schema.names.index(path[0])):
+            path, level = top, self._schema.field(top).type
+            while inner and pa.types.is_struct(level):
+                path, level = f"{path}.{inner[0]}", level.field(inner.pop(0)).type
+            stored[path] = None
+        return list(stored)
 
     def records(self, batch: pa.RecordBatch) -> Records:
-        columns = {
-            field: pc.struct_field(batch[top], inner) if inner else batch[top]
-            for field, (top, *inner) in self.paths.items()
-        }
+        columns = {field: _within(batch[top], inner) for field, (top, *inner) in self.paths.items()}
         return Records(len(batch), columns, self.available)
+
+
+def _is_list(kind: Any) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType)
+
+
+def _within(column: pa.Array, path: list[str]) -> pa.Array:
+    """A path runs through each element of a list, and gives the list of what it finds."""
+    if not path:
+        return column
+    if not _is_list(column.type):
+        return _within(pc.struct_field(column, path[0]), path[1:])
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+    return pa.LargeListArray.from_arrays(offsets_from(lengths), _within(column.flatten(), path))
 
 
 def _path(schema: pa.Schema, field: str) -> list[str] | None:
@@ -30,6 +53,7 @@ def _path(schema: pa.Schema, field: str) -> list[str] | None:
         return [field]
     level: Any = schema
     for name in field.split("."):
+        level = level.value_type if _is_list(level) else level
         if not isinstance(level, pa.Schema | pa.StructType) or level.get_field_index(name) < 0:
             return None
         level = level.field(name).type
@@ -42,3 +66,5 @@ def _names(level: Any) -> Iterator[str]:
             yield from (f"{field.name}.{inner}" for inner in _names(field.type))
         else:
             yield field.name
+        if _is_list(field.type) and pa.types.is_struct(field.type.value_type):
+            yield from (f"{field.name}.{inner.name}" for inner in field.type.value_type)

@@ -9,8 +9,8 @@ from pydantic import field_validator
 from corpus_assets.readers.fields import as_list
 from corpus_assets.settings import Section, Text
 
-# The names of a message's speaker and its words: OpenAI's, then ShareGPT's.
-MESSAGE_KEYS = (("role", "content"), ("from", "value"))
+# The names of a message's speaker and its words: OpenAI's, ShareGPT's and Gemini's.
+MESSAGE_KEYS = (("role", "content"), ("from", "value"), ("role", "parts"))
 _PLACEHOLDER = re.compile(r"\{(role|content)\}")
 _PART_KEYS = ("text", "value", "content", "thinking", "refusal")
 _MEDIA_PARTS = ("image", "audio", "video", "file", "document")
@@ -51,8 +51,10 @@ def render_chat(column: Any, chat: Chat, problems: dict[int, str]) -> list[str |
 def _message(message: dict[str, Any], chat: Chat) -> str:
     """Its reasoning, its content and each of its tool calls start a line."""
     role, content = chat.role, chat.content
-    if (role, content) in MESSAGE_KEYS and message.get(role) is None:
-        role, content = next((keys for keys in MESSAGE_KEYS if message.get(keys[0])), (role, content))
+    if (role, content) in MESSAGE_KEYS and (message.get(role) is None or content not in message):
+        role, content = next(
+            (keys for keys in MESSAGE_KEYS if message.get(keys[0]) and keys[1] in message), (role, content)
+        )
     calls = message.get("tool_calls") or message.get("function_call") or []
     calls = json.loads(calls) if isinstance(calls, str) else calls
     words = message.get(content) if calls else message[content]

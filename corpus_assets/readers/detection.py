@@ -32,7 +32,7 @@ _MISNAMED = {
 }
 _CONTROL_BYTES = bytes([*range(9), *range(14, 27), *range(28, 32)])
 _NOTE = re.compile(
-    r"(?i)(^|/)((readme|licen[sc]e)[^/]*|_[a-z][a-z_]*(_\d+)?|\w+sums(\.txt)?|[^/]*\.(crc|md5|sha256|lock)"
+    r"(?i)(^|/)((readme|licen[sc]e)[^/]*|_[a-z][a-z_]*(_\d+)?|\w+sums(\.txt)?|[^/]*\.(crc|md5|sha256|lock|paths\.gz)"
     r"|(state|dataset_infos?|dataset_dict)\.json|cache-[0-9a-f]{16}[0-9a-z_]*\.arrow)$"
 )
 
@@ -95,12 +95,21 @@ def identify(content: Content, settings: Files) -> Kind:
     # Many kinds of document, such as .docx and .jar, are zip files.
     if re.match(_TAR_MAGIC, head) or (re.match(_ZIP_MAGIC, head) and not suffix_of(content.name)[1:].isalpha()):
         return Kind(None, content.compression, "zip" if re.match(_ZIP_MAGIC, head) else "tar")
-    claimed = next((name for name, one in readers().items() if not one.holds_tokens and one.recognizes(head)), None)
+    claimed = _claimed(head)
     if settings.format and readers()[settings.format].binary:
         return Kind(settings.format, content.compression)
     if (settings.whole_files or not claimed) and is_binary(head, content.encoding):
         return Kind(None, content.compression)
     return Kind(_chosen(PLAIN_TEXT if settings.separator else claimed or PLAIN_TEXT, settings), content.compression)
+
+
+def recognized(content: Content) -> str | None:
+    """The format that its first bytes show, whatever its name says."""
+    return _claimed(content.open_bytes().read(_HEAD_BYTES))
+
+
+def _claimed(head: bytes) -> str | None:
+    return next((name for name, one in readers().items() if not one.holds_tokens and one.recognizes(head)), None)
 
 
 def is_binary(head: bytes, encoding: str = "utf-8") -> bool:

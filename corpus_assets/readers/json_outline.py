@@ -23,6 +23,8 @@ _SCAN_BYTES = 1 << 18
 _KEY_BYTES = 1 << 16
 _LEAD = {b"{": re.compile(rb'\s*("(?:[^"\\]|\\.)*")\s*:\s*'), b"[": re.compile(rb"\s*()")}
 _PARAGRAPH_NAMES = (*TEXT_NAMES, "paragraphs", "sentences", "lines")
+_SECTION_NAMES = ("paragraphs", "sections", "body_text")  # lists of objects that together are one document
+_LABEL_BYTES = 40
 
 
 class Value:
@@ -143,11 +145,16 @@ def _shape(table: Table) -> object:
 
 
 def _is_document(value: Value) -> bool:
-    """Whether it has text of its own, under a usual name."""
-    named = [child for key, child in value.children.items() if key.lower() in _PARAGRAPH_NAMES]
-    return any(
-        part.opener == b'"' for child in named for part in (child.sample[:1] if child.opener == b"[" else [child])
-    )
+    """Whether it has text of its own, under a usual name or in its sections."""
+    for key, child in value.children.items():
+        first = child.sample[0] if child.opener == b"[" and child.sample else child
+        if key.lower() in _SECTION_NAMES and first.opener == b"{" and _is_document(first):
+            return True
+        # An API's answer may have `"code": "ok"` beside its records.
+        is_label = child.size < _LABEL_BYTES and 50 * child.size < value.size
+        if key.lower() in _PARAGRAPH_NAMES and first.opener == b'"' and not is_label:
+            return True
+    return False
 
 
 def _table(value: Value, path: str, field: str) -> Table | None:

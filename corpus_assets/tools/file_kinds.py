@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corpus_assets.readers.detection import PLAIN_TEXT, suffix_of
+from corpus_assets.readers.fields import TEXT_NAMES
 from corpus_assets.readers.registry import readers
 from corpus_assets.readers.settings import WHOLE_FILES
 from corpus_assets.tools.field_draft import payload_keys
@@ -15,6 +16,8 @@ from corpus_assets.tools.file_samples import Sample
 
 _MANY_FILES = 8
 _DOCUMENT_BYTES = 1_000_000  # text files that are mostly larger than this hold many documents
+_STRAY_BYTES = 100_000
+_BULK_SUFFIXES = ("", ".txt", ".text", ".raw", ".tokens")
 _SHARD_NAME = re.compile(r"(?i)(part|shard|chunk|split|train|corpus)[-_.]?\d+\D*$")
 
 
@@ -34,15 +37,33 @@ def kinds_of(samples: list[Sample], root: str, is_folder: bool) -> list[FileKind
     usable = [sample for sample in samples if sample.format and not sample.fault and sample.size]
     texts = [sample for sample in usable if sample.format == PLAIN_TEXT]
     tables = _table_kinds([sample for sample in usable if sample.values])
+    tokens = [sample for sample in usable if readers()[str(sample.format)].holds_tokens]
     if not texts and not tables:
-        return _token_kinds([sample for sample in usable if readers()[str(sample.format)].holds_tokens], samples)
+        return _token_kinds(tokens, samples)
     kinds = _text_kinds(texts, is_folder)
     # A few small tables among many documents, such as a repository's package.json, are documents too.
     in_tables = [sample for kind in tables for sample in kind.samples]
     incidental = len(in_tables) < len(texts) and all(sample.records < _MANY_FILES for sample in in_tables)
     if incidental and [kind.keys for kind in kinds] == [{"separator": WHOLE_FILES}]:
         return [FileKind(kinds[0].keys, [sample for sample in samples if sample.is_binary or not _is_damaged(sample)])]
-    return [part for kind in tables for part in _by_subfolder(kind, root)] + kinds
+    tables = [kind for kind in tables if not _holds_labels(kind)] or (tables if not kinds else [])
+    if tables and len(texts) < _MANY_FILES:
+        kinds = _text_kinds([sample for sample in texts if not (is_folder and _is_stray(sample))], is_folder)
+    return [part for kind in tables for part in _by_subfolder(kind, root)] + kinds + _token_kinds(tokens, samples)
+
+
+def _holds_labels(kind: FileKind) -> bool:
+    """Whether its longest field has only ids or tags, as a table of metadata beside the documents does."""
+    if "text" not in kind.keys or kind.field in TEXT_NAMES:
+        return False
+    values = (value for sample in kind.samples for value in sample.values[str(kind.field)])
+    return all(isinstance(value, str) and re.fullmatch(r"[!-~]{0,40}", value) for value in values)
+
+
+def _is_stray(sample: Sample) -> bool:
+    """Whether it is a script or a configuration of the kind that comes with a data set's tables."""
+    known = (*_BULK_SUFFIXES, *readers()[PLAIN_TEXT].suffixes)
+    return sample.size < _STRAY_BYTES and suffix_of(sample.name) not in known
 
 
 def _is_damaged(sample: Sample) -> bool:
@@ -86,22 +107,20 @@ def _text_kinds(samples: list[Sample], is_folder: bool) -> list[FileKind]:
     """Many small files are a document each, unless they have end tokens. Others are cut as their reader drafts."""
     if not samples:
         return []
-    separators = [sample.keys["separator"] for sample in samples]
-    usual = statistics.mode(separators)
-    if usual.startswith("<"):
-        return [FileKind({"separator": usual}, samples)]
+    usual = statistics.mode(sample.keys["separator"] for sample in samples)
     small = statistics.median(sample.size for sample in samples) < _DOCUMENT_BYTES
     shards = all(_SHARD_NAME.search(os.path.basename(sample.name)) for sample in samples)
+    many = len(samples) >= _MANY_FILES
     together = is_folder or any(sample.member for sample in samples)
-    own_suffixes = any(suffix_of(sample.name) not in ("", ".txt", ".text") for sample in samples)
-    if small and not shards and (len(samples) >= _MANY_FILES or (together and own_suffixes)):
+    own_suffixes = together and any(suffix_of(sample.name) not in _BULK_SUFFIXES for sample in samples)
+    documents = small and not shards and len(samples) > 1 and (many or own_suffixes or usual == WHOLE_FILES)
+    if documents and not usual.startswith("<"):
         return [FileKind({"separator": WHOLE_FILES}, samples)]
-    if shards or len(samples) >= _MANY_FILES:
-        return [FileKind({"separator": usual}, samples)]
-    return [
-        FileKind({"separator": one}, [sample for sample in samples if sample.keys["separator"] == one])
-        for one in dict.fromkeys(separators)
-    ]
+    by_separator: dict[str, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        separator = usual if shards or many else sample.keys["separator"]
+        by_separator["line" if separator == WHOLE_FILES else separator].append(sample)
+    return [FileKind({"separator": separator}, own) for separator, own in by_separator.items()]
 
 
 def _token_kinds(usable: list[Sample], samples: list[Sample]) -> list[FileKind]:

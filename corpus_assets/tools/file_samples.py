@@ -1,13 +1,14 @@
 """Reads the start of a file, or of an archive's first members, for `corpus init`."""
 
 import itertools
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.file_access import with_retries
 from corpus_assets.readers.content import UnreadableFile
-from corpus_assets.readers.detection import PLAIN_TEXT, identify, require_text, stated_by
+from corpus_assets.readers.detection import PLAIN_TEXT, identify, recognized, require_text, stated_by, suffix_of
 from corpus_assets.readers.fields import as_list
 from corpus_assets.readers.files import InputFile
 from corpus_assets.readers.protocol import Request
@@ -55,7 +56,7 @@ def sample_file(file: InputFile, settings: Files, token_format: str | None, most
     def read() -> list[Sample]:
         with open_content(file, settings) as content:
             leaves = leaves_of(content, identify(content, settings), settings, file.name)
-            return [_sample(file, leaf, settings, token_format) for leaf in itertools.islice(leaves, most_members)]
+            return [_likeliest(file, leaf, settings, token_format) for leaf in itertools.islice(leaves, most_members)]
 
     try:
         return with_retries(file, settings, read)
@@ -63,6 +64,16 @@ def sample_file(file: InputFile, settings: Files, token_format: str | None, most
         if file.remote:
             raise
         return [Sample(file, "", file.size, fault=str(error))]
+
+
+def _likeliest(file: InputFile, leaf: Leaf, settings: Files, token_format: str | None) -> Sample:
+    """A .txt file may be a table: exports and mail attachments are often named so."""
+    if leaf.format == PLAIN_TEXT and suffix_of(leaf.content.name) == ".txt" and not (settings.format or token_format):
+        with worded_failures(file.name):
+            format = recognized(leaf.content)
+        if format and (table := _sample(file, leaf._replace(format=format), settings, None)).records > 1:
+            return table
+    return _sample(file, leaf, settings, token_format)
 
 
 def _sample(file: InputFile, leaf: Leaf, settings: Files, token_format: str | None) -> Sample:
@@ -96,7 +107,7 @@ def _read_values(sample: Sample, leaf: Leaf, settings: Files, request: Request) 
         return
     if len(first.problems) == first.count:
         raise CorpusError(f"{sample.name}: its first records cannot be read: {first.problems[0]}")
-    request = replace(request, fields=["", *first.available])
+    request = replace(request, fields=["", *(name for name, count in Counter(first.available).items() if count == 1)])
     for records in itertools.islice(read_leaf(leaf, settings, request, sample.file.name), 20):
         sample.records += records.count
         for name in filter(None, records.columns):

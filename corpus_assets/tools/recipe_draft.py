@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 import yaml
 
 from corpus_assets.cleaning.groups import Label, group_keys
@@ -117,26 +118,27 @@ def _one_line(text: str) -> str:
 
 
 def _later_sections(recipe: Recipe, trials: list[_Trial]) -> list[str]:
-    texts = sum(not source.pretokenized for source in recipe.sources)
     tokens, documents = sum(trial.tokens for trial in trials), sum(trial.documents for trial in trials)
-    if not texts:
+    if recipe.sources[0].pretokenized:
         return ["outputs:", "  - {format: parquet}  # other formats need each source's eos_id"]
     lines = [
         "# screen:  # benchmarks that must not be trained on",
         "#   - {files: HumanEval.jsonl.gz, fields: [prompt, canonical_solution]}",
         "dedup: {exact: true, near: true}",
+        f"tokenizer: {{train: bpe, vocab_size: {_vocabulary_size(trials, tokens)}}}  # or {{load: PATH_OR_HUB_ID}}",
     ]
-    if texts < len(recipe.sources):
-        lines.append("tokenizer: {load: PATH_OR_HUB_ID}  # name the one that made the token sources")
-    else:
-        lines.append(
-            f"tokenizer: {{train: bpe, vocab_size: {_vocabulary_size(trials, tokens)}}}  # or {{load: PATH_OR_HUB_ID}}"
-        )
-    if documents >= 50:
+    tokens = sum(trial.tokens * _share_after_dedup(trial) for trial in trials)
+    if documents >= 50 and tokens >= 500:
         validation = min(int(float(f"{tokens * (0.01 if tokens > 1e7 else 0.05):.1g}")), 200_000_000)
         lines.append(f"split: {{validation: {validation:_}, test: {validation // 2:_}}}  # tokens, in whole families")
     shards = 1 if tokens < 1e6 or documents < 200 else 8 if tokens < 1e9 else 32
     return [*lines, "outputs:", f"  - {{format: megatron, shards: {shards}}}  # the world size must divide it"]
+
+
+def _share_after_dedup(trial: _Trial) -> float:
+    """A cautious guess. Text without copies compresses to no less than a tenth, and copies add next to nothing."""
+    text = b"".join(text for own in trial.groups.values() for text in own)[:_TRIAL_BYTES]
+    return min(10 * len(pa.compress(text, "zstd")) / len(text), 1) if text else 1
 
 
 def _spelled(value: Any) -> str:

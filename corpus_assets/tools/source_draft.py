@@ -70,6 +70,14 @@ def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None 
     if not drafts.sources:
         cause = (drafts.left_out or [f"{paths[0]}: it holds no records"])[0]
         raise CorpusError(f"{cause}. No file there can be read as documents; give others, or --format or --encoding")
+    # Ids can join text only under the tokenizer that made them, which no file names.
+    if texts := [source for source in drafts.sources if source.settings.keys() & {"text", "separator"}]:
+        drafts.left_out += [
+            f"{source.settings['files']}: it holds token ids; to mix them with text, add them and load their tokenizer"
+            for source in drafts.sources
+            if source not in texts
+        ]
+        drafts.sources = texts
     _name_apart(drafts.sources)
     return drafts
 

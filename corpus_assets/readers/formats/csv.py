@@ -1,4 +1,4 @@
-"""CSV with a header row. Titles, comments and other header rows above that one are passed over."""
+"""CSV. Titles, comments and other header rows above the header are passed over."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -21,6 +21,7 @@ _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 100  # the header must be among the first half of these
 _SCAN_BYTES = 4 << 20
 _NOT_A_NAME = re.compile(r"(?s)[-+]?[\d.,]+|.{81,}|\w+://.*")
+_PLAIN_HEADER = re.compile(rb'(\xef\xbb\xbf)?"?[\w.]{0,40}"?([,;\t])("?[A-Za-z_][\w.]{0,40}"?(\2|(?=\r?\n)))+\r?\n')
 
 
 class _Dialect(NamedTuple):
@@ -60,6 +61,7 @@ class _Row(NamedTuple):
     problem: str | None
     raw: bytes
     end: int
+    start: int = 0
 
 
 class _Header(NamedTuple):
@@ -74,6 +76,23 @@ class Csv(Reader):
 
     delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern=r"^[\x01-\x7f]$")] | None = None
     quoted: bool | None = None
+    header: bool = True  # without one, the columns are named 0, 1, 2
+
+    @classmethod
+    def recognizes(cls, head: bytes) -> bool:
+        """By a first line of several plain names, above rows of as many cells."""
+        if not (names := _PLAIN_HEADER.match(head)):
+            return False
+        rows = list(itertools.islice(_rows(head, 0, _Dialect(names[2].decode(), True), []), 10))
+        whole = rows if len(rows) < 3 else rows[:-1]  # the head may end within a row
+        return _names_text(rows[0], "") if len(rows) < 4 else {len(row.names) for row in whole} == {len(rows[0].names)}
+
+    @classmethod
+    def draft(cls, request: Request) -> dict[str, Any]:
+        header = cls()._header(request.content.open_text().read(_HEAD_BYTES), [""])
+        names = header.names if header else []
+        is_data = any(len(name) > 80 for name in names) and not any(name.lower() in TEXT_NAMES for name in names)
+        return {"header": False} if is_data else {}
 
     def read(self, request: Request) -> Iterator[Records]:
         csv.field_size_limit(2**31 - 1)  # records are limited before they are parsed
@@ -129,7 +148,7 @@ class Csv(Reader):
         for delimiter in self.delimiter or (hint[1].decode() if hint else self.delimiters):
             dialect = _Dialect(delimiter, self.quoted is not False)
             if rows := list(itertools.islice(_rows(head, hint.end() if hint else 0, dialect, fields), _HEAD_ROWS)):
-                row = _header_among(rows, fields[0])
+                row = _header_among(rows, fields[0]) if self.header else _numbered(rows[0])
                 regular = 2 * sum(len(other.names) == len(row.names) for other in rows if other.end > row.end)
                 fits = regular >= sum(other.end > row.end for other in rows)
                 candidates.append(((_names_text(row, fields[0]), fits, len(row.names)), dialect, row))
@@ -158,7 +177,12 @@ def _rows(head: bytes, start: int, dialect: _Dialect, fields: list[str]) -> Iter
         if problem or any(names):
             spelling = {field.casefold(): field for field in fields if field not in names}
             names = [name if name in fields else spelling.get(name.casefold(), name) for name in names]
-            yield _Row(names, problem, raw, end)
+            yield _Row(names, problem, raw, end, begin)
+
+
+def _numbered(first: _Row) -> _Row:
+    """The header of a file that has none."""
+    return _Row(list(map(str, range(len(first.names)))), first.problem, b"", first.start)
 
 
 def _names_text(row: _Row, field: str) -> bool:

@@ -46,8 +46,7 @@ class Parquet(Reader):
                 binary_type=pa.large_binary(),
             )
             projection = Projection(file.schema_arrow, request)
-            paths = sorted(projection.paths.values(), key=lambda path: file.schema_arrow.names.index(path[0]))
-            names = [".".join(path) for path in paths]
+            names = projection.stored_paths()
             chunks = {number: _chunks(file.metadata, number, names) for number in _groups(file.metadata, request)}
             content.stored.expect(_stored_range(chunk) for own in chunks.values() for chunk in own)
             for number, own in chunks.items():

@@ -12,7 +12,7 @@ from corpus_assets.readers.protocol import Reader, Records, Request
 from corpus_assets.readers.separators import LINE, Separator, read_range, split_records, too_large, without_blanks
 
 _BLANK_LINE = Separator(rb"\n[ \t\r]{0,256}\n", 258)
-_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>")
+_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>")
 _DRAFT_BYTES = 1_000_000
 
 
@@ -52,11 +52,19 @@ class PlainText(Reader):
     @classmethod
     def draft(cls, request: Request) -> dict[str, Any]:
         head = request.content.open_text().read(_DRAFT_BYTES).replace(b"\r\n", b"\n").strip()
-        if tokens := [token for token in _END_TOKENS if token.encode() in head]:
-            return {"separator": tokens[0]}
+        for token in _END_TOKENS:
+            # One within a line may be a mention, and </s> is HTML too.
+            at_edges = len(re.findall(rb"(?m)^%b|%b$" % ((re.escape(token.encode()),) * 2), head))
+            if at_edges > 2 or (token != "</s>" and (at_edges or head.count(token.encode()) > 1)):
+                return {"separator": token}
         breaks = len(re.findall(rb"\n\s*\n", head))
         # A few stray blank lines in a file of one document a line do not make paragraphs.
-        return {"separator": "blank_line" if breaks > 2 and breaks * 200 > head.count(b"\n") else "line"}
+        if breaks > 2 and breaks * 200 > head.count(b"\n"):
+            return {"separator": "blank_line"}
+        # Short lines that mostly stop within a sentence are those of one wrapped text.
+        lines = head.split(b"\n", 200)[:200]
+        wrapped = 2 * sum(len(line) <= 100 and line[-1:].isalpha() for line in lines) > len(lines)
+        return {"separator": "file" if wrapped and re.search(rb"[.!?]\Z", head) else "line"}
 
 
 @cache

@@ -17,7 +17,7 @@ from corpus_assets.readers.separators import too_large
 _FIELDS = ["url", "date", "text"]
 _TEXT_TYPES = re.compile(r"text/(?!css|javascript).*|application/xhtml\+xml")
 _META_CHARSET = re.compile(rb"""(?i)<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?\s*([\w.:-]+)""")
-_META_BYTES = 4096
+_META_BYTES, _HEADER_BYTES = 4096, 1 << 16
 _RECORD_COST = 200
 # Browsers read these labels as the wider encodings, and pages rely on that.
 _AS_BROWSERS_DO = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"} | {
@@ -72,21 +72,21 @@ def _empty_batch() -> Records:
 
 def _outcome(record: Any, limit: int) -> _Outcome:
     kind = record.headers.get("WARC-Type", "unknown")
+    length = record.content_length
+    block = record.reader.read(min(length, limit))
+    if len(block) < min(length, limit) or "Content-Length" not in record.headers:
+        raise EOFError("a record is incomplete")
     if kind not in ("response", "conversion", "resource"):
         return _Outcome(skipped=f"it is a {kind[:20]} record")
-    if record.content_length > limit:
+    if length > limit:
         return _Outcome(problem=too_large(limit))
-    length = record.content_length
-    block = record.reader.read()
-    if len(block) < length:
-        raise EOFError("its last record is incomplete")
     content_type = record.headers.get("Content-Type", "")
     if not record.is_http:
         own_log = kind == "resource" and not record.headers.get("WARC-Target-URI", "").strip("<").startswith("http")
         return _Outcome(skipped="it is not a web page") if own_log else _page(content_type, block)
     record.set_bytes_content(block)
     try:
-        record.parse_http(auto_decode="all")
+        record.parse_http(auto_decode=_encodings_in(block))
         if not 200 <= (status := record.http_headers.status_code or 0) < 300:
             return _Outcome(skipped=f"its HTTP status is {status}")
         body = record.reader.read(limit + 1)
@@ -94,6 +94,16 @@ def _outcome(record: Any, limit: int) -> _Outcome:
         return _Outcome(problem=f"its HTTP response is broken ({str(error)[:100]})")
     content_type = record.http_headers.get("Content-Type") or record.headers.get("WARC-Identified-Payload-Type", "")
     return _Outcome(problem=too_large(limit)) if len(body) > limit else _page(content_type, body)
+
+
+def _encodings_in(response: bytes) -> Any:
+    """Which of the declared encodings to undo. Some crawlers store a page decoded, under its original headers."""
+    head, _, body = response[:_HEADER_BYTES].partition(b"\r\n\r\n")
+    if chunk := re.match(rb"[0-9a-fA-F]+(;[^\r\n]*)? *\r\n", body):
+        body = body[chunk.end() :] if re.search(rb"(?im)^transfer-encoding:.*chunked", head) else body
+    if re.search(rb"(?im)^content-encoding: *(x-)?gzip", head) and not body.startswith(b"\x1f"):
+        return "transfer" if chunk else "none"
+    return "all" if chunk else "content"
 
 
 def _page(content_type: str, body: bytes) -> _Outcome:
