@@ -110,7 +110,10 @@ def read_column(files: list[Path], name: str) -> np.ndarray:
     """One column without nulls, from several tables in a row. A digest comes as two uint64."""
     field = pq.read_schema(files[0]).field(name)
     count = sum(pq.read_metadata(file).num_rows for file in files)
-    values = np.empty((count, 2), np.uint64) if field.type == _DIGEST else np.empty(count, field.type.to_pandas_dtype())
+    if field.type == _DIGEST:
+        values = np.empty((count, 2), np.uint64)
+    else:  # before pyarrow 26, `to_pandas_dtype` needs pandas
+        values = np.empty(count, pa.array([], field.type).to_numpy(zero_copy_only=False).dtype)
     filled = 0
     for file in files:
         for batch in read_batches(file, [name]):
