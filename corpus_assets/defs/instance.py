@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import sqlite3
 from pathlib import Path
 
 import dagster as dg
@@ -13,6 +14,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.lock import locked
 
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+_LEAST_ROOM = 2_000_000  # bytes; with less, a failure of SQLite is put down to the disk
 # Capturing would pass a command's progress through a file, `tail` and a watcher that prints a traceback on Ctrl-C.
 # The module is named as Dagster's manual names it for dagster.yaml.
 _UNCAPTURED = {
@@ -41,7 +43,11 @@ def open_instance() -> dg.DagsterInstance:
         raise CorpusError(
             f"{home}: Dagster cannot keep its records here ({error.strerror}); set DAGSTER_HOME"
         ) from None
+    except CorpusError as error:
+        raise CorpusError(f"DAGSTER_HOME: {error}") from None
     except Exception as error:  # each storage raises its own driver's errors
+        if failure := storage_failure(error):
+            raise failure from None
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
         raise CorpusError(
             f"{home / 'dagster.yaml'}: Dagster cannot open this instance ({cause}); "
@@ -49,6 +55,19 @@ def open_instance() -> dg.DagsterInstance:
         ) from None
     close_orphans(instance)
     return instance
+
+
+def storage_failure(error: BaseException) -> CorpusError | None:
+    """The message for an error that goes back to Dagster's SQLite files on a full disk. SQLite seldom says so."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, sqlite3.OperationalError):
+        cause = cause.__cause__ or cause.__context__
+    if not cause or shutil.disk_usage(dagster_home()).free >= _LEAST_ROOM:
+        return None
+    return CorpusError(
+        f"{dagster_home()}: the disk is full, so Dagster cannot keep its records; "
+        "free some space, with `corpus gc` say, and build again to resume"
+    )
 
 
 def _redo_cut_short_creation(home: Path) -> None:

@@ -8,7 +8,7 @@ import dagster as dg
 from pydantic import PrivateAttr
 
 from corpus_assets.defs import tags
-from corpus_assets.defs.instance import open_instance, process_tag
+from corpus_assets.defs.instance import open_instance, process_tag, storage_failure
 from corpus_assets.defs.jobs import code_location, recipe_definitions
 from corpus_assets.defs.resources import Builds, Executor
 from corpus_assets.errors import CorpusError
@@ -51,9 +51,9 @@ def execute_job(recipe: Recipe, executor: Executor, builds: Builds) -> Release:
             result = job.execute_in_process(_QUIET, instance, tags=run_tags, resources=resources)
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
-    except (dg.Failure, dg.DagsterError) as failure:
+    except Exception as failure:
         cause: BaseException | None = failure
         while cause and not isinstance(cause, CorpusError):
             cause = cause.__cause__
-        raise (cause or failure) from None
+        raise (cause or storage_failure(failure) or failure) from None
     return result.asset_value([recipe.name, "verification_report"])

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from corpus_assets.errors import CorpusError
 
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_READ_ONLY = (errno.EROFS, errno.EACCES)
 
 
 @contextmanager
@@ -26,6 +27,10 @@ def locked(folders: list[Path], when_busy: Callable[[Path], None]) -> Iterator[N
                 when_busy(folder)
                 lock.acquire(poll_interval=0.2)
             except OSError as error:
+                if error.errno in _READ_ONLY:
+                    raise CorpusError(
+                        f"{folder}: it cannot be written ({error.strerror}); make it writable, or use another folder"
+                    ) from None
                 if error.errno not in _NO_LOCKS:
                     raise
                 raise CorpusError(

@@ -12,7 +12,15 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
-from corpus_assets.runtime.files import files_under, flush_to_disk, read_sealed, stamp, unfinished_name, write_sealed
+from corpus_assets.runtime.files import (
+    files_under,
+    flush_to_disk,
+    read_sealed,
+    replacing,
+    stamp,
+    unfinished_name,
+    write_sealed,
+)
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 
 
@@ -52,12 +60,12 @@ class OutputFolder:
         link = self.latest.with_name(".latest")
         link.unlink(missing_ok=True)
         link.symlink_to(Path("releases", id))
-        os.replace(link, self.latest)
-        flush_to_disk(self.latest.parent)
-        write_sealed(
-            self._record,
-            record | {"id": id, "ended_ns": time.time_ns(), "release_stamp": _stamp_of(self.releases / id)},
-        )
+        record = record | {"id": id, "ended_ns": time.time_ns(), "release_stamp": _stamp_of(self.releases / id)}
+        # All that needs room is written first, so that a full disk cannot fail a build whose link has moved.
+        with replacing(self._record) as next_record:
+            write_sealed(next_record, record)
+            os.replace(link, self.latest)
+            flush_to_disk(self.latest.parent)
         shutil.rmtree(self.staging_root, ignore_errors=True)
         return self.releases / id
 
