@@ -16,8 +16,15 @@ from corpus_assets.runtime.terminal_text import printable
 @click.option("--cache", type=options.PATH, help="For the trainer's sample indexes; by default under ~/.cache.")
 @click.option("--weighted", is_flag=True, help="Weight the train shards, which training for over one epoch needs.")
 @click.option("--small", is_flag=True, help="Validate on validation-small.")
+@click.option("--full-validation", is_flag=True, help="Leave validation unweighted, for Megatron's flag of this name.")
 def trainer_config(
-    release: Path, trainer: str | None, seq_length: int, cache: Path | None, weighted: bool, small: bool
+    release: Path,
+    trainer: str | None,
+    seq_length: int,
+    cache: Path | None,
+    weighted: bool,
+    small: bool,
+    full_validation: bool,
 ) -> None:
     """Print the data settings for Megatron-LM and NeMo AutoModel."""
     from corpus_assets.release.folder import ReleaseFolder
@@ -27,12 +34,16 @@ def trainer_config(
     cache = (cache or config.default_cache(opened)).resolve()
     if cache.is_relative_to(opened.folder):
         raise CorpusError(f"--cache: {cache} lies inside the release, which must not change; choose another folder")
-    paths, too_short = config.blends(opened, seq_length, weighted, small)
-    for file in too_short:
-        click.echo(f"Warning: {printable(file)} is shorter than one sample, and is left out", err=True)
-    for name, title, settings in [
-        ("megatron", "Megatron-LM", config.megatron_arguments),
-        ("nemo", "NeMo AutoModel", config.nemo_settings),
+    # Megatron draws new heldout samples for each evaluation of a run. NeMo reads one epoch, and refuses weights.
+    for_nemo = ["train"] * weighted
+    for_megatron = [*for_nemo, "test", *["validation"] * (not full_validation)]
+    megatron_paths, too_short = config.blends(opened, seq_length, for_megatron, small)
+    warnings = [f"{file} is shorter than one sample, and is left out" for file in too_short]
+    for warning in warnings + config.megatron_warnings(opened.manifest) * (trainer != "nemo"):
+        click.echo(f"Warning: {printable(warning)}", err=True)
+    for name, title, settings, paths in [
+        ("megatron", "Megatron-LM", config.megatron_arguments, megatron_paths),
+        ("nemo", "NeMo AutoModel", config.nemo_settings, config.blends(opened, seq_length, for_nemo, small)[0]),
     ]:
         if trainer in (None, name):
             click.echo(printable(f"# {title}\n" * (trainer is None) + settings(opened, paths, seq_length, cache)))

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.registry import indexed_output
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import SMALL
+from corpus_assets.release.manifest import Manifest
 
 _NEMO_TARGET = "nemo_automodel.components.datasets.llm.megatron_dataset.MegatronPretrainingConfig"
 
@@ -19,14 +21,19 @@ def default_cache(release: ReleaseFolder) -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "corpus-assets/indexes" / release.id
 
 
-def blends(release: ReleaseFolder, length: int, weighted: bool, small: bool) -> tuple[dict[str, list[str]], list[str]]:
-    """Each split's prefixes; and those left out, since one that cannot fill a sample breaks both trainers."""
+def blends(
+    release: ReleaseFolder, length: int, weighted: Collection[str], small: bool
+) -> tuple[dict[str, list[str]], list[str]]:
+    """Each split's prefixes; and those left out, since one that cannot fill a sample breaks both trainers.
+
+    In the `weighted` splits each prefix follows its count of tokens. Several prefixes without weights give one epoch.
+    """
     paths: dict[str, list[str]] = {}
     output = indexed_output(release)
     for name, split in [("train", "train"), ("validation", SMALL if small else "validation"), ("test", "test")]:
         own = [part for part in output.parts_in(split) if part.tokens > length]
         for part in own:
-            weight = [str(part.tokens)] * (weighted and name == "train" and len(own) > 1)
+            weight = [str(part.tokens)] * (name in weighted and len(own) > 1)
             paths.setdefault(name, []).extend([*weight, str(release.folder / part.file).removesuffix(".bin")])
     if "train" not in paths:
         raise CorpusError(f"--seq-length: no train shard has more than {length:,} tokens; lower it")
@@ -42,8 +49,33 @@ def megatron_arguments(release: ReleaseFolder, paths: dict[str, list[str]], leng
             ["--tokenizer-type", "HuggingFaceTokenizer", "--tokenizer-model", str(release.folder / "tokenizer")]
         )
     else:
-        lines.append(["--tokenizer-type", "NullTokenizer", "--vocab-size", str(release.manifest.largest_id + 1)])
+        lines.append(["--tokenizer-type", "NullTokenizer", "--vocab-size", str(_megatron_eod(release.manifest))])
     return "\n".join(map(shlex.join, lines))
+
+
+def _megatron_eod(manifest: Manifest) -> int | None:
+    """The id that Megatron 0.16 will take for a document's end. NullTokenizer's is its `--vocab-size`."""
+    if manifest.tokenizer:
+        role = manifest.tokenizer.roles.get("eos_token")
+        return role.id if role else None
+    eos = manifest.framing.eos
+    return eos if eos is not None and eos >= manifest.largest_id else manifest.largest_id + 1
+
+
+def megatron_warnings(manifest: Manifest) -> list[str]:
+    """Where the printed tokenizer flags may not tell Megatron the id that ends the documents."""
+    eos, eod, found = manifest.framing.eos, _megatron_eod(manifest), []
+    if eod != eos:
+        found.append(
+            f"documents end with id {eos}, but Megatron's EOD will be {eod}, so --eod-mask-loss, "
+            "--reset-position-ids and --reset-attention-mask will not see their ends"
+        )
+    if not manifest.tokenizer:
+        found.append(
+            "the NullTokenizer flags are for Megatron 0.16; with one that has --null-tokenizer-eod-id, pass "
+            f"--vocab-size {max(manifest.largest_id, eos or 0) + 1} --null-tokenizer-eod-id {eos}"
+        )
+    return found
 
 
 def nemo_settings(release: ReleaseFolder, paths: dict[str, list[str]], length: int, cache: Path) -> str:

@@ -9,7 +9,7 @@ from megatron.core.datasets import indexed_dataset
 from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
 from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
 from megatron.core.datasets.utils import get_blend_from_list
-from transformers import PreTrainedTokenizerFast
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from corpus_assets_tests.support.built import read_prefix
 
@@ -55,35 +55,61 @@ def stream_of(folder, split):
     }
 
 
-@pytest.mark.parametrize("weighted", [[], ["--weighted"]])
-def test_gpt_dataset_builds_from_the_printed_arguments(project, moved, weighted):
+def megatron_datasets(project, release, sizes, *options):
+    """What Megatron builds from the printed arguments for these numbers of samples, and what was warned of."""
     from megatron.core.tokenizers import MegatronTokenizer
 
     printed = project.command(
-        "trainer-config", moved, "--trainer", "megatron", "--seq-length", 128, "--cache", "indexes", *weighted
+        "trainer-config", release, "--trainer", "megatron", "--seq-length", 128, "--cache", "indexes", *options
     )
     arguments = {flag: values for flag, *values in map(shlex.split, printed.stdout.splitlines())}
+    kind, _, value = arguments["--tokenizer-type"]
+    if kind == "NullTokenizer":
+        tokenizer = MegatronTokenizer.from_pretrained(metadata_path={"library": "null"}, vocab_size=int(value))
+    else:
+        tokenizer = MegatronTokenizer.from_pretrained(value, {"library": "huggingface"})
     config = GPTDatasetConfig(
         random_seed=1,
         sequence_length=128,
         blend_per_split=[
-            get_blend_from_list(arguments[f"--{split}-data-path"]) for split in ("train", "valid", "test")
+            get_blend_from_list(arguments.get(f"--{split}-data-path")) for split in ("train", "valid", "test")
         ],
         path_to_cache=arguments["--data-cache-path"][0],
-        tokenizer=MegatronTokenizer.from_pretrained(arguments["--tokenizer-type"][-1], {"library": "huggingface"}),
+        tokenizer=tokenizer,
         reset_position_ids=False,
         reset_attention_mask=False,
-        eod_mask_loss=False,
+        eod_mask_loss=True,
     )
-    train, validation, _ = BlendedMegatronDatasetBuilder(
-        GPTDataset, [5000 if weighted else None, None, None], lambda: True, config
-    ).build()
+    return BlendedMegatronDatasetBuilder(GPTDataset, sizes, lambda: True, config).build(), printed.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--weighted"], ["--full-validation"]], ids=str)
+def test_gpt_dataset_builds_from_the_printed_arguments(project, moved, options):
+    # Megatron asks for all evaluations' samples at once: here 11 of 100 iterations, with batches of 8.
+    weighted, full = "--weighted" in options, "--full-validation" in options
+    sizes = [5000 if weighted else None, None if full else 8800, 800]
+    (train, validation, test), warned = megatron_datasets(project, moved, sizes, *options)
+    epoch = sum((file.stat().st_size // 2 - 1) // 128 for file in moved.glob("validation/*.bin"))
+    assert len(validation) == epoch if full else len(validation) >= 8800 > epoch
+    assert len(test) >= 800 and "EOD" not in warned
+    assert all(len(dataset[len(dataset) - 1]["tokens"]) == 128 for dataset in (validation, test))
     shards = json.loads((moved / "train/manifest.json").read_text())["shards"]
     assert len(train) >= 5000 if weighted else len(train) == sum((shard["tokens"] - 1) // 128 for shard in shards)
     for dataset, split in [(train, "train"), (validation, "validation")]:
         known = stream_of(moved, split)
         starts = [tuple(dataset[number]["tokens"][:3].tolist()) for number in range(100)]
         assert all(start in known or 0 in start for start in starts)
+
+
+@pytest.mark.parametrize("eos", [999, 1500, 0])
+def test_megatron_sees_the_ends_of_token_documents_or_a_warning_says_that_it_will_not(project, eos):
+    project.write("a/a.jsonl", [{"ids": list(range(start, start + 50))} for start in range(1, 950, 4)])
+    built = project.source(token_ids="ids", eos_id=eos).build(tokenizer=None)
+    (train, _, _), warned = megatron_datasets(project, built.folder, [None] * 3)
+    sample = train[0]
+    assert train.config.tokenizer.vocab_size > max(eos, 998) and eos in sample["tokens"]
+    assert torch.equal(sample["loss_mask"] == 0, sample["tokens"] == eos) == (eos > 0)
+    assert ("will not see their ends" in warned) == (eos == 0)
 
 
 @pytest.mark.parametrize("section", ["dataset", "validation_dataset"])
@@ -119,3 +145,11 @@ def test_datatrove_reads_the_ds_files(every_output):
         ids = sample["input_ids"].tolist()
         assert ids == expected[64 * number : 64 * number + 64]
         assert [position == 0 for position in sample["positions"].tolist()[1:]] == [id == 0 for id in ids[:-1]]
+
+
+def test_the_tokenizer_that_nanotron_is_told_of_loads_where_the_warning_says(every_output, monkeypatch):
+    built = every_output[0]
+    name, _ = (built.folder / "nanotron/test/test.ds.metadata").read_text().splitlines()[0].split("|")
+    assert any("only if it is started in the release's folder" in warning for warning in built.manifest["warnings"])
+    monkeypatch.chdir(built.folder)
+    assert AutoTokenizer.from_pretrained(name).vocab_size == built.manifest["tokenizer"]["vocab_size"]
