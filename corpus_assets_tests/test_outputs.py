@@ -14,6 +14,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.outputs import formats, registry
 from corpus_assets.outputs.formats.flat import Flat
 from corpus_assets.outputs.formats.megatron import index_bytes
+from corpus_assets.outputs.formats.nanotron import Nanotron
 from corpus_assets.outputs.protocol import TokenOutput
 from corpus_assets.plugins import Registry
 from corpus_assets.release.folder import ReleaseFolder
@@ -176,6 +177,30 @@ def test_a_formats_new_version_gives_a_new_release(project, monkeypatch):
     monkeypatch.setattr(Flat, "version", 2)
     third = project.build()
     assert third.folder != second.folder and third.manifest["frozen_files"] == {}
+
+
+def test_a_shard_shorter_than_a_batch_of_llmc_is_warned_of(project):
+    project.write("a/a.jsonl", [{"ids": [1] * 599_999}])
+    project.source(token_ids="ids", eos_id=0).configure(tokenizer=None)
+    assert project.build(outputs=[{"format": "llmc"}]).manifest["warnings"] == []
+    (warning,) = project.build(outputs=[{"format": "llmc", "tokens_per_shard": 599_000}]).manifest["warnings"]
+    assert warning.startswith("llmc/test_train_000002.bin has 1,000 tokens, and llm.c refuses")
+
+
+@pytest.mark.parametrize(
+    ("hub_name", "given", "problem"),
+    [
+        ("owner/name", None, ""),
+        ("owner/name@v2", None, "takes no revision"),
+        (None, None, "only if it is started in the release's folder"),
+        (None, "/models/tokenizer", ""),
+    ],
+)
+def test_a_tokenizer_name_that_nanotron_cannot_load_is_warned_of(every_output, hub_name, given, problem):
+    manifest = ReleaseFolder.open(every_output[0].folder).manifest
+    manifest = manifest.model_copy(update={"ingredients": {"tokenizer": hub_name}})
+    found = Nanotron(format="nanotron", tokenizer_name=given).warnings(manifest.outputs[-1], manifest)
+    assert [problem in warning for warning in found] == [True] * bool(problem)
 
 
 def test_another_formats_key_is_accepted_at_its_default(project):

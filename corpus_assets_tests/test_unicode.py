@@ -148,3 +148,7 @@ def test_newer_characters_are_lexed_and_normalized_alike_on_every_python():
     assert lex(Ragged.from_texts(["a\U0001e4d0a", "a\u1c89a", "a\U00010940a"])).lengths.tolist() == [1, 1, 1]
     texts = pa.array(["\U0001e030", "\U0001ccd6", "\U000105d2\u0307"], pa.large_string())
     assert Normalize(form="NFKC").edit(texts).to_pylist() == ["\u0430", "A", "\U000105c9"]
+
+
+def test_a_release_records_the_version_of_the_tables(every_output):
+    assert every_output[0].manifest["unicode_version"] == unicodedata2.unidata_version

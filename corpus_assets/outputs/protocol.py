@@ -59,6 +59,10 @@ class Output(Section):
         """The format's own keys in its entry."""
         return {}
 
+    def warnings(self, entry: OutputEntry, manifest: Manifest) -> list[str]:
+        """Why the programs that read this format may refuse these files. The build and the card show them."""
+        return []
+
     def write_own_manifest(
         self, folder: Path, entry: OutputEntry, manifest: Manifest, checksums: dict[str, str]
     ) -> None:

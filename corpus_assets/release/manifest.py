@@ -194,6 +194,7 @@ class Identity(Record):
 class Manifest(Record):
     format_version: int
     built_with: str
+    unicode_version: str | None = None  # of the tables that split and normalized its text; format 1 took Python's
     id: str
     build_key: str
     lineage: list[str]

@@ -12,11 +12,12 @@ from corpus_assets.outputs.parts import Content, Group, Part
 from corpus_assets.outputs.protocol import TokenOutput, write_blocks
 from corpus_assets.outputs.settings import Arrangement
 from corpus_assets.outputs.streams import Layout
-from corpus_assets.release.manifest import OutputEntry, PartEntry
+from corpus_assets.release.manifest import Manifest, OutputEntry, PartEntry
 from corpus_assets.release.verification import Findings
 from corpus_assets.settings import Count
 
 _HEADER_BYTES = 1024
+_USUAL_BATCH_TOKENS = 8 * 64 * 1024  # GPUs, rows and their length, in a usual run of GPT-2
 _MAGIC_AND_VERSION = {"uint16": (20240520, 1), "uint32": (20240801, 7)}
 
 
@@ -54,6 +55,15 @@ class Llmc(TokenOutput):
             opening.append(np.array([content.eos], content.dtype))
         write_blocks(file, itertools.chain(opening, content.tokens(part.start - (part.offset > 0), part.stop - 1)))
         return []
+
+    def warnings(self, entry: OutputEntry, manifest: Manifest) -> list[str]:
+        last_shards = [part for split in ("train", "validation") for part in entry.parts_in(split)[-1:]]
+        return [
+            f"{part.file} has {part.tokens:,} tokens, and llm.c refuses a shard that has no more than one batch "
+            "on all GPUs; use a smaller batch, another tokens_per_shard or a larger split"
+            for part in last_shards
+            if part.tokens <= _USUAL_BATCH_TOKENS
+        ]
 
     def stream_start(self, part: PartEntry) -> int:
         return part.offset - 1

@@ -10,7 +10,7 @@ from corpus_assets.outputs.protocol import TokenOutput, write_blocks
 from corpus_assets.outputs.settings import Arrangement, Shards
 from corpus_assets.outputs.streams import Layout
 from corpus_assets.release.layout import Json
-from corpus_assets.release.manifest import OutputEntry, PartEntry
+from corpus_assets.release.manifest import Manifest, OutputEntry, PartEntry
 from corpus_assets.release.verification import Findings
 from corpus_assets.settings import Text
 
@@ -46,6 +46,19 @@ class Nanotron(TokenOutput):
             write_blocks(file.with_suffix(".ds.index"), [_index(content.offsets(part))]),
             write_blocks(file.with_suffix(".ds.metadata"), [metadata]),
         ]
+
+    def warnings(self, entry: OutputEntry, manifest: Manifest) -> list[str]:
+        """nanotron gives the name in the metadata to `AutoTokenizer`, without a revision."""
+        hub_name = manifest.ingredients["tokenizer"]
+        if self.tokenizer_name or (isinstance(hub_name, str) and "@" not in hub_name):
+            return []
+        if isinstance(hub_name, str):
+            problem = f"cannot load {hub_name}, since it takes no revision"
+        elif manifest.tokenizer:
+            problem = "finds the tokenizer only if it is started in the release's folder"
+        else:
+            problem = "needs a tokenizer, and the release has none"
+        return [f"nanotron {problem}; set the output's tokenizer_name to a Hub id or a path that it can load"]
 
     def check_part(self, findings: Findings, folder: Path, entry: OutputEntry, part: PartEntry, layout: Layout) -> None:
         super().check_part(findings, folder, entry, part, layout)

@@ -4,6 +4,7 @@ from collections import Counter
 
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.dedup.substring import bytes_cut
+from corpus_assets.kernels.unicode import UNICODE_VERSION
 from corpus_assets.outputs.protocol import Output
 from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.pipeline.build import Build
@@ -66,6 +67,7 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
     manifest = Manifest(
         format_version=release.FORMAT_VERSION,
         built_with=f"corpus-assets {__version__}",
+        unicode_version=UNICODE_VERSION,
         **identity.model_dump(),
         name=build.recipe.name,
         recipe_hash=fingerprint(settings),
@@ -90,6 +92,8 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         pilot=_pilot_entry(build),
         frozen_files={},
     )
+    for output, entry in zip(outputs, manifest.outputs, strict=True):
+        manifest.warnings.extend(output.settings.warnings(entry, manifest))
     excluded = excluded_heldouts(data)
     changes = _changes_since(build.continuation, manifest, excluded)
     frozen_files = _frozen_files(build.continuation, manifest, excluded)
