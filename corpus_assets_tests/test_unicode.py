@@ -16,6 +16,7 @@ import pytest
 import unicodedata2
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
+from corpus_assets.kernels.characters import LETTER, classify
 from corpus_assets.kernels.lexer import lex, squeeze, wide_characters
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.operators.mappers.normalize import Normalize
@@ -146,6 +147,7 @@ def test_text_that_python_3_11_knows_is_lexed_and_normalized_as_by_its_tables():
 def test_newer_characters_are_lexed_and_normalized_alike_on_every_python():
     # Letters of Unicode 15, 16 and 17, which Python 3.11, 3.13 and 3.14 are the last not to know.
     assert lex(Ragged.from_texts(["a\U0001e4d0a", "a\u1c89a", "a\U00010940a"])).lengths.tolist() == [1, 1, 1]
+    assert (classify(Ragged.from_texts(["\U0001e4d0\u1c89\U00010940"])) & LETTER).all()
     texts = pa.array(["\U0001e030", "\U0001ccd6", "\U000105d2\u0307"], pa.large_string())
     assert Normalize(form="NFKC").edit(texts).to_pylist() == ["\u0430", "A", "\U000105c9"]
 

@@ -2,11 +2,11 @@
 
 import re
 import string
-import unicodedata
 from functools import cache
 
 import numpy as np
 
+from corpus_assets.kernels import unicode
 from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import Ragged, read_only
 
@@ -38,7 +38,7 @@ _IDEOGRAPH_PLANES = slice(0x20000, 0x40000)
 @cache
 def class_table() -> np.ndarray:
     """The classes of every code point."""
-    categories = np.array(list(map(unicodedata.category, map(chr, range(_IDEOGRAPH_PLANES.start)))))
+    categories = np.array(list(map(unicode.category, map(chr, range(_IDEOGRAPH_PLANES.start)))))
     majors = categories.astype("U1")
     table = np.full(0x110000, REAL, np.uint16)
     named = table[: len(categories)]
@@ -58,13 +58,13 @@ def class_table() -> np.ndarray:
     named[points(_MARKS + _QUOTES)] |= OPENING | CLOSING
     named[points(_QUOTES)] |= QUOTE
     marks = np.flatnonzero(categories == "Po").tolist()
-    named[[point for point in marks if _TERMINAL_NAME.search(unicodedata.name(chr(point)))]] |= TERMINAL
+    named[[point for point in marks if _TERMINAL_NAME.search(unicode.name(chr(point)))]] |= TERMINAL
     named[points("။།")] |= TERMINAL
     for first, end in _UNSPACED:
         named[first:end][np.isin(majors[first:end], ["L", "M"])] |= UNSPACED | LETTER
     named[_THAI_AND_LAO] |= UNPUNCTUATED
     table[_IDEOGRAPH_PLANES] |= UNSPACED | LETTER
-    named[np.strings.isspace(np.arange(len(named), dtype=np.uint32).view("U1"))] = SPACE
+    named[unicode.spaces()] = SPACE
     named[points("\n\v\f\r\x1c\x1d\x1e\x85\u2028\u2029")] |= BREAK
     return read_only(table)
 

@@ -31,9 +31,7 @@ def _classes() -> np.ndarray:
     classes = np.full(CODE_POINTS, _SINGLE, np.uint8)
     categories = np.array(list(map(unicode.category, map(chr, range(0x20000)))), "U1")  # cut to the first letter
     classes[:0x20000][np.isin(categories, ["L", "N"])] = _WORD
-    for point in [*range(0x100), *np.flatnonzero(categories == "Z").tolist()]:  # control characters and separators
-        if unicode.is_space(chr(point)):
-            classes[point] = _SPACE
+    classes[unicode.spaces()] = _SPACE
     classes[ord("_")] = _WORD
     for first, last in _UNSPACED:
         classes[first : last + 1] = _SINGLE

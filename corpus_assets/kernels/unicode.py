@@ -10,9 +10,14 @@ def category(character: str) -> str:
     return unicodedata2.category(character)
 
 
-def is_space(character: str) -> bool:
-    """`str.isspace`, by these tables."""
-    return category(character) == "Zs" or unicodedata2.bidirectional(character) in ("WS", "B", "S")
+def name(character: str) -> str:
+    return unicodedata2.name(character)
+
+
+def spaces() -> list[int]:
+    """The code points of `str.isspace`, by these tables. U+3000 is the last."""
+    characters = map(chr, range(0x3001))
+    return [ord(c) for c in characters if category(c) == "Zs" or unicodedata2.bidirectional(c) in ("WS", "B", "S")]
 
 
 def changes_in_normalization(character: str) -> bool:
