@@ -4,13 +4,22 @@ import bz2
 import gzip
 import io
 import lzma
+import re
+import shutil
 import tarfile
 import tracemalloc
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.readers.content import zstd
+from corpus_assets.recipe.file import load_recipe
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.tools.document_browser import DocumentBrowser
+from corpus_assets.tools.document_lookup import Finder
+from corpus_assets.verify.tables import check_tables
 from corpus_assets_tests.support.downloads import (
     PICTURE,
     ROWS,
@@ -22,6 +31,7 @@ from corpus_assets_tests.support.downloads import (
     tar,
     zipped,
 )
+from corpus_assets_tests.support.project import Project
 from corpus_assets_tests.support.variants import SAME_RECORDS
 from corpus_assets_tests.support.variants import TEXTS as AWKWARD_TEXTS
 
@@ -124,3 +134,73 @@ def test_a_damaged_archive_stops_the_build_by_name(project, name):
     project.write(f"a/{name}", DAMAGED[name])
     with pytest.raises(CorpusError, match=f"a/{name}.*damaged"):
         read(project)
+
+
+@pytest.fixture(scope="module")
+def built_from_members(tmp_path_factory, tokenizer_file):
+    """The project, its release, and each text's file and row. The tar is divided, within a member too."""
+    project = Project(tmp_path_factory.mktemp("members"), tokenizer_file)
+    inner = zipped({"c.jsonl": lines(ROWS[40:44]), "y/b.jsonl": lines(ROWS[44:46])})
+    first = tar({"./x/a.jsonl": lines(ROWS[:2]), "x/b.jsonl": lines(ROWS[2:38]), "in.zip": inner})
+    project.write("a/a.tar", first + tar({"x/a.jsonl": lines(ROWS[38:40])}))  # a name may come twice
+    project.write("a/plain.jsonl", ROWS[46:])
+    files = {
+        "a/a.tar/x/a.jsonl": TEXTS[:2] + TEXTS[38:40],
+        "a/a.tar/x/b.jsonl": TEXTS[2:38],
+        "a/a.tar/in.zip/c.jsonl": TEXTS[40:44],
+        "a/a.tar/in.zip/y/b.jsonl": TEXTS[44:46],
+        "a/plain.jsonl": TEXTS[46:],
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("corpus_assets.ingest.pieces.PIECE_BYTES", 3000)
+        built = project.build()
+    return project, built, {text: (file, row) for file, own in files.items() for row, text in enumerate(own)}
+
+
+def test_a_members_name_is_part_of_file_and_its_rows_are_its_own(built_from_members):
+    _, built, places = built_from_members
+    assert {text: (row["file"], row["row"]) for text, row in zip(built.texts(), built.kept, strict=True)} == places
+    assert [(one["file"], one["records"]) for one in built.manifest["inputs"]] == [
+        ("a/a.tar", 46),
+        ("a/plain.jsonl", 2),
+    ]
+
+
+def test_explain_finds_a_member_by_its_name(built_from_members):
+    _, built, _ = built_from_members
+    finder = Finder(ReleaseFolder.open(built.folder))
+    for name in ["a/a.tar/x/b.jsonl", "x/b.jsonl", "/data/a/a.tar/x/b.jsonl"]:
+        assert [record["uid"] for record in finder.by_row(name, 35)] == [built.kept[37]["uid"]]
+    for name, message in [("b.jsonl", "several"), ("c.jsonl", "it has 4 records"), ("a.tar", "name a member")]:
+        with pytest.raises(CorpusError, match=message):
+            finder.by_row(name, 35)
+
+
+def test_a_members_text_is_found_again_without_the_work_folder(built_from_members):
+    project, built, places = built_from_members
+    shutil.rmtree(project.folder / "out/work")
+    shown = DocumentBrowser(load_recipe(project.file)).documents([row["uid"] for row in built.kept])
+    assert {one.content.text: (one.file, one.row) for one in shown} == places
+
+
+@pytest.mark.parametrize(
+    ("number", "change"),
+    [(3, {"row": 0}), (3, {"row": 99}), (2, {"file": "a/a.tar/x/other"}), (46, {"file": "a/plain.jsonl/x"}), (0, None)],
+)
+def test_verification_accounts_for_members(built_from_members, tmp_path, number, change):
+    _, built, _ = built_from_members
+    folder, rows = shutil.copytree(built.folder, tmp_path / "copy"), built.kept.copy()
+    rows[number : number + 1] = [rows[number] | change] if change else []
+    file = folder / "provenance/document-splits.parquet"
+    pq.write_table(pa.Table.from_pylist(rows, pq.read_schema(file)), file)
+    assert re.search("have a gap|in neither", str(vars(check_tables(folder, ReleaseFolder.open(folder).manifest))))
+
+
+def test_a_wider_glob_cannot_hide_the_groups_within_an_archive(project):
+    project.write("dump/2025/a.zip", zipped({f"repo{n // 2}/{n}.txt": text for n, text in enumerate(TEXTS)}))
+    settings = {"separator": "file", "group": {"folder": 1}}
+    first = project.source(files="dump/2025/*.zip", **settings).build(split={"validation": 500})
+    assert len(first.table("source-families")) == 24
+    assert project.source(files="dump/2025/*", **settings).build().files("validation/") == first.files("validation/")
+    with pytest.raises(CorpusError, match="files of source a.*within an archive"):
+        project.source(files="dump/*/*.zip", **settings).build()

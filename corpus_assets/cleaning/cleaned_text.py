@@ -13,6 +13,7 @@ from corpus_assets.runtime.store import Column, Entry
 KEY_KINDS = ("text", "solution", "parent", "read")  # each has a <kind>_digest and a <kind>_chars column
 # Its tables. Details (ROW, detail) and columns (ROW and the documents' columns) are in the order of rows.
 DETAILS, COLUMNS, GROUP_NAMES = "details", "columns", "groups"
+MEMBERS = "members"  # the name of each of the member runs
 _NO_DIGEST, _NO_CHARS = np.zeros(2, np.uint64), np.zeros((), np.uint32)
 
 
@@ -31,7 +32,7 @@ class CleanedText(Entry[CleanedInfo]):
 
     kind = "text"
     reason = Column()  # a step's is Reason.STEP plus its position among the piece's steps
-    version = 2
+    version = 3
     # For the uid: a hash of the document as read, and one of its id or else of the fields that relate it to others.
     content, labels = Column(), Column(np.zeros((), np.uint64))
     has_id = Column(np.zeros((), bool))
@@ -52,6 +53,18 @@ class CleanedText(Entry[CleanedInfo]):
             for table in rows_of(entry, DETAILS, rows):
                 details[np.searchsorted(rows, table[ROW])] = table["detail"].to_numpy()
         return details
+
+    def member_runs(self) -> np.ndarray:
+        """For each run of records from one member of an archive: its first row, its length and its name's hash."""
+        return self.mapped("member_runs") if self.has("member_runs") else np.empty((0, 3), np.int64)
+
+    def members(self, rows: np.ndarray) -> pa.Array:
+        """The name of the member that each row comes from, or null."""
+        if not len(runs := self.member_runs()):
+            return pa.nulls(len(rows), pa.string())
+        numbers = np.searchsorted(runs[:, 0], rows, "right") - 1
+        outside = (numbers < 0) | (rows >= runs[numbers, 0] + runs[numbers, 1])
+        return pa.concat_tables(self.tables(MEMBERS))["name"].combine_chunks().take(pa.array(numbers, mask=outside))
 
     def group_names(self, keys: np.ndarray) -> pa.Array:
         if not (tables := list(self.tables(GROUP_NAMES))):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.cleaning.cleaned_text import COLUMNS, DETAILS, GROUP_NAMES, CleanedInfo, CleanedText
+from corpus_assets.cleaning.cleaned_text import COLUMNS, DETAILS, GROUP_NAMES, MEMBERS, CleanedInfo, CleanedText
 from corpus_assets.cleaning.groups import Label, group_keys
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.cleaning.steps import Batch, Step, open_steps
@@ -46,6 +46,7 @@ def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits:
                 batch = _store_documents(draft, documents, count, piece.source, own_steps, limits.eos)
                 edits, columns = edits + batch.edits, columns | dict.fromkeys(batch.columns)
                 _store_labels(draft, documents, piece.source)
+                _store_members(draft, documents, count)
                 count, size = count + len(documents.payload), size + documents.payload.values.nbytes
             draft.info = CleanedInfo(
                 count=count,
@@ -121,6 +122,14 @@ def _store_labels(draft: Draft, documents: Documents, source: Source) -> None:
         keys, names = group_keys(labels[field], source)
         draft.append(group=keys)
         draft.append_table(GROUP_NAMES, names)
+
+
+def _store_members(draft: Draft, documents: Documents, first: int) -> None:
+    if documents.members:
+        starts, counts, names = zip(*documents.members, strict=True)
+        hashes = digests(Ragged.from_texts(list(names)))[:, 0].view(np.int64)
+        draft.append(member_runs=np.column_stack([np.add(starts, first), counts, hashes]))
+        draft.append_table(MEMBERS, pa.table({"name": pa.array(names, pa.string())}))
 
 
 def _without_final(rows: Ragged, eos: int | None) -> Ragged:

@@ -32,6 +32,8 @@ def first_with(block: Block, reason: Reason) -> str:
     ends = np.cumsum(block.text.info.records)
     number = int(np.searchsorted(ends, row, "right"))
     span = block.piece.spans[number]
+    if member := block.text.members(np.array([row]))[0].as_py():
+        return f"{span.file.name}/{member}: {detail}"
     row -= int(ends[number - 1]) if number else 0
     if span.draw:
         row = int(span.draw.first(row + 1)[-1]) + (span.draw.first_row or 0)

@@ -30,7 +30,6 @@ class MemberRows(NamedTuple):
     first: int
     count: int  # type: ignore[assignment]
     member: str
-    row: int  # of the first of them, among the member's records in this span
 
 
 @dataclass
@@ -61,13 +60,10 @@ def read_documents(
     held: list[Documents] = []
     size = 0
     for span in piece.spans:
-        member, row = "", 0
         for records in _records(span, piece.source, batch_bytes, summary):
             held.append(_documents(records, piece.source, largest_id))
             if records.member:
-                member, row = records.member, row if records.member == member else 0
-                held[-1].members.append(MemberRows(0, records.count, member, row))
-                row += records.count
+                held[-1].members.append(MemberRows(0, records.count, records.member))
             size += held[-1].payload.values.nbytes + _RECORD_COST * records.count
             size += sum(label.values.nbytes for label in held[-1].labels.values())
             size += sum(column.nbytes for column in held[-1].columns.values())

@@ -9,6 +9,7 @@ from corpus_assets.ingest.checksums import Checksums
 from corpus_assets.pipeline.continuity import SOURCE_KEYS, Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.manifest import InputIndex
 from corpus_assets.release.tables import read_batches
 
 
@@ -56,20 +57,24 @@ def _require_same_folders(
     ]
     if not edited:
         return
-    contents = {(one.source, one.file): one.checksum for one in previous.manifest.inputs}
+    index = InputIndex(previous.manifest)
     by_folder: dict[str, set[str]] = {}
     by_content: dict[str | None, set[str]] = {}
     for source, file, group in zip(*places.select(["source", "file", "group"]).to_pydict().values(), strict=True):
         kind = continuation.settings.get(f"group of source {source}") or {"folder": 1}
+        entry = index.find(source, file)
+        if entry and entry.file != file and "folder" in kind and group:
+            file, group = entry.file, _outside(entry.file, group)
+            by_content.setdefault(entry.checksum, set()).add(group)
         above, found, _ = f"/{file}".partition(f"/{group}/")
         if "folder" in kind and group and found:
             by_folder.setdefault(_absolute(inputs, f"{above}/{group}"[1:]), set()).add(group)
-            by_content.setdefault(contents.get((source, file)), set()).add(group)
+            by_content.setdefault(entry.checksum if entry else None, set()).add(group)
     by_content.pop(None, None)
     for source in edited:
         groups_now: dict[str | None, set[str | None]] = {}
         for file in source.files:
-            groups_now.setdefault(checksums.known(file), set()).add(file.folder)
+            groups_now.setdefault(checksums.known(file), set()).add(file.folder or "")
             folders = [
                 by_folder[folder] for folder in _folders_above(_absolute(inputs, file.name)) if folder in by_folder
             ]
@@ -78,8 +83,17 @@ def _require_same_folders(
         for content, groups in by_content.items():
             if content in groups_now and not groups & groups_now[content]:
                 raise _refusal(
-                    source.settings.name, previous, f"the files of the group {min(groups)} would get another"
+                    source.settings.name, previous, f"the files of {_spelled(min(groups))} would get another"
                 )
+
+
+def _outside(archive: str, group: str) -> str:
+    """The part of a member's group that the folders above its archive gave, which may be none."""
+    return next((part for part in _folders_above(f"{group}/") if f"/{part}/" in f"/{archive}"), "")
+
+
+def _spelled(group: str) -> str:
+    return f"the group {group}" if group else "a group within an archive"
 
 
 def _absolute(inputs: Inputs, name: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.cleaning.origins import Origins
 from corpus_assets.kernels.keys import look_up
 from corpus_assets.mixing.selection import Selection
 from corpus_assets.tokens.tokenized_corpus import Tokenized
@@ -21,8 +22,7 @@ class DocumentFacts:
     def __init__(self, data: Tokenized, selection: Selection, reason_names: list[str]) -> None:
         self.data, self.corpus, self.selection = data, data.corpus, selection
         self.reason_names = reason_names
-        self._file_names = pa.array([rows.file.name for rows in self.corpus.files], pa.string())
-        self._file_sources = np.array([rows.code for rows in self.corpus.files], np.int16)
+        self._origins = Origins(self.corpus)
 
     def stretches(self, frozen: bool = False) -> Iterator[tuple[int, slice]]:
         for number, (block, rows) in enumerate(self.corpus.ranges()):
@@ -41,8 +41,7 @@ class DocumentFacts:
         return block.frozen.source[self.rows(number, documents)]
 
     def origin(self, documents: np.ndarray) -> Columns:
-        files, rows = self.corpus.locate(documents)
-        return {"source": self._file_sources[files], "file": self._file_names.take(files), "row": rows}
+        return self._origins.of(documents)
 
     def identity(self, number: int, documents: np.ndarray) -> Columns:
         return {

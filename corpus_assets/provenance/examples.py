@@ -3,6 +3,7 @@
 import numpy as np
 
 from corpus_assets.cleaning.corpus import Corpus
+from corpus_assets.cleaning.origins import Origins
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.dedup.duplicates import Duplicates
 from corpus_assets.release.layout import Json
@@ -13,6 +14,8 @@ _EXCERPT_BYTES = 240
 def example_pairs(corpus: Corpus, duplicates: Duplicates, per_reason: int = 5) -> list[Json]:
     """Removed duplicates beside their twins, spread over the corpus."""
 
+    origins = Origins(corpus)
+
     def describe(document: int) -> tuple[str, str]:
         number, rows, _ = next(corpus.by_block(np.array([document])))
         block = corpus.blocks[number]
@@ -20,8 +23,8 @@ def example_pairs(corpus: Corpus, duplicates: Duplicates, per_reason: int = 5) -
         text = str(start[:30].tolist()) if block.pretokenized else start.tobytes().decode(errors="ignore")
         if not block.piece:
             return "a frozen heldout", text
-        files, numbers = corpus.locate(np.array([document]))
-        return f"{corpus.files[files[0]].file.name}:{numbers[0]}", text
+        origin = origins.of(np.array([document]))
+        return f"{origin['file'][0]}:{origin['row'][0]}", text
 
     copies, pairs = duplicates.removed, []
     reasons = duplicates.reason[copies]

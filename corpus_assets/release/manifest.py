@@ -231,3 +231,15 @@ class Manifest(Record):
             first = error.errors()[0]
             key = ".".join(map(str, first["loc"]))
             raise CorpusError(f"{file}: it is damaged ({key}: {first['msg']}); copy it again") from None
+
+
+class InputIndex:
+    """Finds the input that a `file` of the provenance names: that file, or the archive that it is a member of."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._entries = {(one.source, one.file): one for one in manifest.inputs}
+
+    def find(self, source: str, file: str) -> InputEntry | None:
+        while file and (source, file) not in self._entries:
+            file = file.rpartition("/")[0]
+        return self._entries.get((source, file))

@@ -45,6 +45,7 @@ class Finder:
         found = (
             [file] if file in names else [n for n in sorted(names) if n.endswith(f"/{file}") or file.endswith(f"/{n}")]
         )
+        found = found or self._members_named(file, names)
         if len(found) != 1:
             shown = ", ".join((found or sorted(names))[:5])
             raise CorpusError(
@@ -54,9 +55,22 @@ class Finder:
         if not records and self.release.manifest.pilot:
             raise CorpusError(f"{found[0]}: this pilot lists no row {row} of it; `corpus sample` shows what it drew")
         if not records:
-            count = sum(one.records for one in self.release.manifest.inputs if one.file == found[0])
+            if member := next(self._records(pl.col("file").str.starts_with(f"{found[0]}/")), None):
+                raise CorpusError(f"{found[0]}: it is an archive; name a member of it, such as {member['file']}:0")
+            count = sum(
+                len(self.table(table, pl.col("file") == found[0])) for table in (release.DOCUMENTS, release.REMOVED)
+            )
             raise CorpusError(f"{found[0]}: it has {count:,} records, numbered from 0, so there is no row {row}")
         return records
+
+    def _members_named(self, file: str, inputs: set[str]) -> list[str]:
+        """A few of the archives' members that `file` may mean."""
+        file = next((name + file.partition(f"/{name}")[2] for name in sorted(inputs) if f"/{name}/" in file), file)
+        for condition in (pl.col("file") == file, pl.col("file").str.ends_with(f"/{file}")):
+            if first := next(self._records(condition), None):
+                others = self._records(condition & (pl.col("file") != first["file"]))
+                return sorted({first["file"], *(record["file"] for record in others)})
+        return []
 
     def _carried_files(self) -> list[str]:
         if not (carried := self.folder / release.CARRIED).exists():

@@ -141,7 +141,8 @@ class DocumentTexts:
                 span = int(np.searchsorted(starts, row, "right")) - 1
                 # The unpacked copy of a file does not outlast the build, so such a file is read from its start.
                 part, number = block.spans[span].part, row - int(starts[span])
-                if part and part.copy:
+                in_member = origin.row >= 0 and origin.file != block.spans[span].file.name
+                if (part and part.copy) or in_member:
                     yield _Lacking(origin, Span(block.spans[span].file), origin.row, not edited[place])
                 else:
                     yield _Lacking(origin, block.spans[span], number, not edited[place])

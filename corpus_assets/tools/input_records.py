@@ -18,7 +18,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
-from corpus_assets.release.manifest import UNREAD
+from corpus_assets.release.manifest import UNREAD, InputIndex
 from corpus_assets.runtime.files import stamp
 from corpus_assets.tools.column_values import plain_rows
 
@@ -32,14 +32,18 @@ class InputRecords:
 
     def __init__(self, recipe: Recipe, opened: ReleaseFolder, readings: list[Json] | None) -> None:
         self._recipe, self._release, self._readings = recipe, opened, readings
-        self._entries = {(one.source, one.file): one for one in opened.manifest.inputs}
+        self._inputs = InputIndex(opened.manifest)
         self._listings: dict[int, ListedSource] = {}
 
     def read(self, code: int, name: str, span: Span | None, rows: list[int]) -> list[Record]:
         """The sorted `rows` of `span`, or else of the whole file. Raises CorpusError if that has changed or is gone."""
-        entry = self._entries.get((self._release.source_names[code], name))
+        entry = self._inputs.find(self._release.source_names[code], name)
         if not entry:
             raise CorpusError(f"{name} is no longer an input")
+        if rows[0] < 0:
+            raise CorpusError(f"a pilot does not record its row in {name}")
+        # A pilot's rows count the drawn records of the span, whichever member they are in.
+        name, member = entry.file, "" if span and span.draw else name[len(entry.file) + 1 :]
         if span and self._readings:
             settings, file = self._with_credentials(self._readings[code]), span.file
         else:
@@ -53,7 +57,7 @@ class InputRecords:
         if not untouched and (str(entry.checksum).startswith(UNREAD) or checksum_of(now, settings) != entry.checksum):
             raise CorpusError(f"{name} has changed since the build")
         piece = Piece(code, settings, (span._replace(file=now) if span else Span(now),))
-        return with_retries(now, settings, lambda: list(_records(piece, rows)))
+        return with_retries(now, settings, lambda: list(_records(piece, member, rows)))
 
     def _with_credentials(self, settings: Json) -> Source:
         """They are never stored, so they come from the recipe as it is now."""
@@ -77,13 +81,16 @@ def _as_it_is(file: InputFile) -> InputFile:
     return replace(file, stamp=now, index=file.index and _as_it_is(file.index))
 
 
-def _records(piece: Piece, rows: list[int]) -> Iterator[Record]:
+def _records(piece: Piece, member: str, rows: list[int]) -> Iterator[Record]:
     first, left = 0, rows[::-1]
     with closing(read_documents(piece, 2**32 - 1, _BATCH_BYTES, ReadSummary())) as batches:
         for documents in batches:
-            while left and (place := left[-1] - first) < len(documents.payload):
-                columns = plain_rows(pa.table(documents.columns).slice(place, 1)) if documents.columns else [{}]
-                yield left.pop(), documents.payload[place].copy(), columns[0]
+            runs = [(run.first, run.count) for run in documents.members if run.member == member]
+            for start, count in runs if member else [(0, len(documents.payload))]:
+                while left and left[-1] - first < count:
+                    place = start + left[-1] - first
+                    columns = plain_rows(pa.table(documents.columns).slice(place, 1)) if documents.columns else [{}]
+                    yield left.pop(), documents.payload[place].copy(), columns[0]
+                first += count
             if not left:
                 return
-            first += len(documents.payload)

@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from corpus_assets.kernels.hashes import digests, scramble
 from corpus_assets.kernels.keys import first_equal, positions_in
-from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import DOCUMENTS, MANIFEST, REMOVED, SPLITS
-from corpus_assets.release.manifest import (
-    Manifest,
-)
+from corpus_assets.release.manifest import InputIndex, Manifest
 from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, read_column, schema_in, to_numpy
 from corpus_assets.release.verification import Findings
 from corpus_assets.tokenizer.vocabulary import Vocabulary
@@ -59,12 +58,12 @@ def _places_in_files(file: np.ndarray, counted: np.ndarray) -> np.ndarray:
 
 
 def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    inputs = manifest.inputs
-    codes = {source.name: source.code for source in manifest.counts.sources}
-    numbers = {(codes[one.source], one.file): number for number, one in enumerate(inputs)}
+    inputs, index = manifest.inputs, InputIndex(manifest)
+    sources = {source.code: source.name for source in manifest.counts.sources}
+    numbers = {(one.source, one.file): number for number, one in enumerate(inputs)}
     starts = offsets_from([one.records for one in inputs])
     seen, counted = np.zeros(starts[-1], bool), np.zeros(len(inputs), np.int64)
-    listed = 0
+    listed, in_members, earlier = 0, [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
     for name in (DOCUMENTS, REMOVED):
         for batch in read_batches(folder / name, ["source", "file", "row"]):
             files = batch["file"].combine_chunks().dictionary_encode()
@@ -72,8 +71,19 @@ def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None
                 files.indices.to_numpy().astype(np.int64) << 16 | to_numpy(batch["source"]), return_inverse=True
             )
             names = files.dictionary.to_pylist()
-            file = np.array([numbers.get((pair & 0xFFFF, names[pair >> 16]), -1) for pair in pairs.tolist()])[inverse]
-            rows = _places_in_files(file, counted) if manifest.pilot else to_numpy(batch["row"])
+            named = [(sources.get(pair & 0xFFFF, ""), names[pair >> 16]) for pair in pairs.tolist()]
+            entries = [index.find(*one) for one in named]
+            file = np.array([numbers[one.source, one.file] if one else -1 for one in entries])[inverse]
+            # The manifest counts an archive's records, and not each member's.
+            inner = np.array([bool(one) and own not in numbers for one, own in zip(entries, named, strict=True)])[
+                inverse
+            ]
+            rows = _places_in_files(file, counted) if manifest.pilot else to_numpy(batch["row"]).copy()
+            if inner.any() and not manifest.pilot:
+                seeds = digests(Ragged.from_texts(["/".join(one) for one in named]))[inverse[inner], 0]
+                in_members.append(scramble(rows[inner], seeds))
+                earlier.append(scramble(rows[inner] - 1, seeds)[rows[inner] != 0])
+                rows[inner] = _places_in_files(file[inner], counted)
             known = (file >= 0) & (rows >= 0) & (starts[file] + rows < starts[file + 1])
             findings.expect(known.all(), "accounting", name, "it lists a record that no input has")
             seen[(starts[file] + rows)[known]] = True
@@ -82,6 +92,10 @@ def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None
         f"{(~seen).sum():,} input records are in neither it nor {REMOVED}, and {listed - seen.sum():,} are listed twice"
     )
     findings.expect(seen.all() and listed == len(seen), "accounting", DOCUMENTS, wrong)
+    keys = np.concatenate(in_members)
+    unbroken = _all_distinct(keys) and (positions_in(keys, np.concatenate(earlier)) >= 0).all()
+    whole = all(count in (0, one.records) for count, one in zip(counted.tolist(), inputs, strict=True))
+    findings.expect(unbroken and whole, "accounting", DOCUMENTS, "the rows of an archive's member repeat or have a gap")
     uids = read_column([*kept_tables(folder), folder / REMOVED], "uid")
     findings.expect(_all_distinct(uids), "accounting", DOCUMENTS, "a uid is used twice")
 
