@@ -22,6 +22,7 @@ class CleanedInfo(Info):
     bytes: int = 0  # as read
     records: list[int] = []  # per span
     edits: dict[str, int] = {}  # by step, the documents that it changed
+    counts: dict[str, int] = {}  # what the steps counted, as `step.name`
     columns: list[str] = []  # the names in the table COLUMNS
     found: list[str] = []  # the wanted fields that some record has
     available: list[str] = []  # the fields that the records have, for messages

@@ -39,12 +39,14 @@ def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits:
 
     def clean() -> None:
         summary, edits, columns = ReadSummary(), Counter[str](), dict[str, None]()
+        counts = Counter[str]()
         count = size = 0
         with entry.create() as draft, open_steps(steps) as run_steps:
             for documents in read_documents(piece, limits.largest_id, batch_bytes, summary):
                 own_steps = run_steps if steps else None
                 batch = _store_documents(draft, documents, count, piece.source, own_steps, limits.eos)
                 edits, columns = edits + batch.edits, columns | dict.fromkeys(batch.columns)
+                counts += batch.counts
                 _store_labels(draft, documents, piece.source)
                 _store_members(draft, documents, count)
                 count, size = count + len(documents.payload), size + documents.payload.values.nbytes
@@ -53,6 +55,7 @@ def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits:
                 bytes=size,
                 records=summary.records,
                 edits=edits,
+                counts=counts,
                 columns=list(columns),
                 found=sorted(summary.found),
                 available=list(summary.available),

@@ -207,6 +207,7 @@ class Manifest(Record):
     counts: Counts
     warnings: list[str]
     edits: dict[str, int]  # documents, by step
+    step_counts: dict[str, int] = {}  # such as `pii.emails`, or the documents for which a rule was skipped
     substring_bytes_cut: int
     max_documents: dict[str, int]
     carried: int

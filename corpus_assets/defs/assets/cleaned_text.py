@@ -62,6 +62,7 @@ def _clean(build: Build, keys: set[int]) -> Report:
         own.update({"documents": reasons[Reason.KEPT], "dropped": block.count - reasons[Reason.KEPT]})
         own.update({f"dropped: {names[code]}": count for code, count in enumerate(reasons) if code and count})
         own.update({f"edited: {name}": count for name, count in block.text.info.edits.items()})
+        own.update(block.text.info.counts)
     if not cleaner.is_complete():  # a source is judged as a whole, so the check waits for the last partition
         return Report(fingerprint([block.identity() for block in blocks]), by_partition=totals)
     try:

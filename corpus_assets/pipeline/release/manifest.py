@@ -32,9 +32,10 @@ from corpus_assets.version import __version__
 
 def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, counts: Counts) -> Manifest:
     data, corpus, checksums = build.tokenized, build.cleaner.corpus, build.raw.checksums
-    edits: Counter[str] = Counter()
+    edits, step_counts = Counter[str](), Counter[str]()
     for block in corpus.blocks:
         edits.update(block.text.info.edits)
+        step_counts.update(block.text.info.counts)
     inputs = [
         InputEntry(
             source=corpus.source_names[rows.code],
@@ -77,6 +78,7 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         counts=counts,
         warnings=build.cleaner.warnings + warnings_of(build, counts),
         edits=dict(sorted(edits.items())),
+        step_counts=dict(sorted(step_counts.items())),
         substring_bytes_cut=bytes_cut(data.texts),
         max_documents={source.name: source.max_documents for source in build.recipe.sources if source.max_documents},
         carried=int((kept_frozen & (data.duplicates.record < 0)).sum()),
