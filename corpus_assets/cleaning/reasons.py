@@ -22,9 +22,10 @@ class Reason(IntEnum):
     HELDOUT_RELATIVE = 247
     EXACT_DUPLICATE = 248
     NEAR_DUPLICATE = 249
-    SUBSTRING_DUPLICATE = 250
-    CONTROL_TOKEN = 251
-    OVER_BUDGET = 252
+    REPEATED_LINES = 250
+    SUBSTRING_DUPLICATE = 251
+    CONTROL_TOKEN = 252
+    OVER_BUDGET = 253
     # These two are never listed as removals.
     STILL_HELD_OUT = 254  # an input record that a frozen heldout stands for
     FORMER_MEMBER = 255  # the keys of a document that was removed from a frozen heldout's family

@@ -41,7 +41,11 @@ class Duplicates(Entry[DuplicatesInfo]):
 
     @classmethod
     def of(cls, context: Context, corpus: Corpus, takedown: Takedown) -> Self:
-        settings = [context.recipe.dedup.model_dump(exclude={"substring"}), context.recipe.families, corpus.near]
+        settings = [
+            context.recipe.dedup.model_dump(exclude={"lines", "substring"}),
+            context.recipe.families,
+            corpus.near,
+        ]
         return context.store.entry(cls, corpus.key, settings, takedown.identity())
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corpus_assets.cleaning.cleaned_text import CleanedText
 from corpus_assets.cleaning.corpus import Block, Corpus
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
+from corpus_assets.dedup.cut_text import CutInfo, CutText, FinalText, bytes_cut, cut_reasons
 from corpus_assets.dedup.duplicates import Duplicates
 from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.lexer import squeeze
@@ -24,17 +24,6 @@ from corpus_assets.runtime.store import Column, Entry
 SCRATCH_BYTES_PER_BYTE = 16
 
 
-class CutInfo(Info):
-    bytes_cut: int
-
-
-class CutText(Entry[CutInfo]):
-    """A block's texts without the substrings that occur earlier."""
-
-    kind = "cut"
-    emptied = Column()  # per document: whether it survived dedup, and nothing is left of it
-
-
 class _Windows(Entry[Info]):
     windows, edges = Column(), Column()
 
@@ -43,29 +32,27 @@ class _Repeats(Entry[Info]):
     positions = Column()
 
 
-FinalText = CleanedText | CutText
-
-
-def final_texts(context: Context, corpus: Corpus, duplicates: Duplicates) -> list[FinalText]:
+def final_texts(context: Context, corpus: Corpus, duplicates: Duplicates, given: list[FinalText]) -> list[FinalText]:
     """For each block, the entry that holds its text once `cut_repeats` has run."""
-    settings = context.recipe.dedup.substring
+    dedup = context.recipe.dedup
     return [
-        context.store.entry(CutText, duplicates.key, settings, number) if settings and _is_cut(block) else block.text
-        for number, block in enumerate(corpus.blocks)
+        context.store.entry(CutText, duplicates.key, dedup.cuts, number) if dedup.substring and _is_cut(block) else text
+        for number, (block, text) in enumerate(zip(corpus.blocks, given, strict=True))
     ]
 
 
-def cut_repeats(context: Context, corpus: Corpus, duplicates: Duplicates) -> None:
-    """Writes those of the `final_texts` that are missing."""
-    settings, finals = context.recipe.dedup.substring, final_texts(context, corpus, duplicates)
+def cut_repeats(context: Context, corpus: Corpus, duplicates: Duplicates, given: list[FinalText]) -> None:
+    """Writes those of the `final_texts` that are missing, from the `given` text of each block."""
+    settings, finals = context.recipe.dedup.substring, final_texts(context, corpus, duplicates, given)
     if settings is None or all(entry.ready() for entry in finals):
         return
     width, sizes = settings.min_bytes, context.sizes
     texts = [(number, block, rows) for number, (block, rows) in enumerate(corpus.ranges()) if not block.pretokenized]
-    bases = offsets_from([len(block.text.values) for _, block, _ in texts]).tolist()
+    bases = offsets_from([len(given[number].values) for number, _, _ in texts]).tolist()
     buckets = bases[-1] * SCRATCH_BYTES_PER_BYTE // sizes.run_bytes + 1
     jobs = [
-        _Job(block.text, duplicates, rows, base, width) for (_, block, rows), base in zip(texts, bases, strict=False)
+        _Job(given[number], duplicates, rows, base, width)
+        for (number, _, rows), base in zip(texts, bases, strict=False)
     ]
     context.store.clear_scratch()
     windows = [context.store.entry(_Windows, "windows", number) for number in range(len(jobs))]
@@ -83,17 +70,13 @@ def cut_repeats(context: Context, corpus: Corpus, duplicates: Duplicates) -> Non
     context.store.clear_scratch()
 
 
-def bytes_cut(texts: list[FinalText]) -> int:
-    return sum(text.info.bytes_cut for text in texts if isinstance(text, CutText))
-
-
 def _is_cut(block: Block) -> bool:
     return block.piece is not None and not block.pretokenized
 
 
 @dataclass(frozen=True)
 class _Job:
-    text: CleanedText
+    text: FinalText
     duplicates: Duplicates
     rows: slice
     base: int  # the position of the block's first byte among all text
@@ -137,7 +120,7 @@ def _find_repeats(entry: _Repeats, hashed: list[_Windows], bucket: int, width: i
 
 
 def _cut(entry: CutText, job: _Job, repeats: list[_Repeats], batch_bytes: int) -> None:
-    surviving, start = job.surviving(), job.base
+    surviving, earlier, start = job.surviving(), cut_reasons(job.text), job.base
     removed = 0
     with entry.create() as draft:
         for first, texts in job.text.batches(batch_bytes):
@@ -149,5 +132,7 @@ def _cut(entry: CutText, job: _Job, repeats: list[_Repeats], batch_bytes: int) -
             cut = cut_windows(texts, marked, job.width)
             removed += len(texts.values) - len(cut.values)
             draft.append_rows(cut)
-            draft.append(emptied=surviving[first : first + len(cut)] & (squeeze(cut)[1] == 0))
-        draft.info = CutInfo(bytes_cut=removed)
+            rows = slice(first, first + len(cut))
+            emptied = surviving[rows] & (earlier[rows] == Reason.KEPT) & (squeeze(cut)[1] == 0)
+            draft.append(reason=np.where(emptied, np.uint8(Reason.SUBSTRING_DUPLICATE), earlier[rows]))
+        draft.info = CutInfo(line_bytes=bytes_cut([job.text]).line_bytes, substring_bytes=removed)

@@ -6,8 +6,8 @@ import numpy as np
 
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
+from corpus_assets.dedup.cut_text import CutText
 from corpus_assets.dedup.duplicates import nothing_left
-from corpus_assets.dedup.substring import CutText
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import token_sums
 from corpus_assets.mixing.budget import apply_budget
@@ -26,6 +26,7 @@ class SelectionInfo(Info):
 
 class Selection(Entry[SelectionInfo]):
     kind = "splits"
+    version = 2
     reason, split, length = Column(), Column(), Column()  # per document
     small = Column()  # the documents of validation-small
     # Per document that the budget cut short, in order: its number, and the checksum and size of what is left.
@@ -96,8 +97,8 @@ def _after_tokenizing(data: Tokenized) -> tuple[np.ndarray, np.ndarray]:
         lengths[rows] = tokens.lengths() + len(data.framing)
         late = np.where(lengths[rows] == 0, np.uint8(Reason.EMPTY), np.uint8(Reason.KEPT))
         late[tokens.control_row] = Reason.CONTROL_TOKEN
-        if isinstance(text, CutText):
-            late[text.emptied] = Reason.SUBSTRING_DUPLICATE
+        if isinstance(text, CutText) and block.count:
+            late = np.where(text.reason == Reason.KEPT, late, text.reason)
         if block.piece:
             reasons[rows] = np.where(reasons[rows] == Reason.KEPT, late, reasons[rows])
     return reasons, lengths

@@ -8,9 +8,11 @@ from collections.abc import Callable
 from functools import cached_property
 
 from corpus_assets.context import Context
+from corpus_assets.dedup.cut_text import FinalText
 from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
 from corpus_assets.dedup.exclusion import Takedown
-from corpus_assets.dedup.substring import FinalText, cut_repeats, final_texts
+from corpus_assets.dedup.lines import cut_lines, texts_without_lines
+from corpus_assets.dedup.substring import cut_repeats, final_texts
 from corpus_assets.errors import CorpusError
 from corpus_assets.families.families import Families, join_families
 from corpus_assets.mixing.selection import Selection, select
@@ -70,14 +72,18 @@ class Build:
 
     @cached_property
     def texts(self) -> list[FinalText]:
-        """Each block's text, after any cuts by substring dedup."""
+        """Each block's text, after any cuts by line and substring dedup."""
         context, corpus = self.context, self.cleaner.corpus
-        if not self.recipe.dedup.substring:
+        if not self.recipe.dedup.cuts:
             return [block.text for block in corpus.blocks]
-        return [
-            self._result("dedup_clusters", text, lambda _: cut_repeats(context, corpus, self.duplicates))
-            for text in final_texts(context, corpus, self.duplicates)
-        ]
+        inputs = (context, corpus, self.duplicates)
+        between = texts_without_lines(*inputs)
+
+        def cut(_: FinalText) -> None:
+            cut_lines(*inputs)
+            cut_repeats(*inputs, between)
+
+        return [self._result("dedup_clusters", text, cut) for text in final_texts(*inputs, between)]
 
     @cached_property
     def families(self) -> Families:

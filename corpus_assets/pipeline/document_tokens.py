@@ -2,7 +2,7 @@
 
 from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.context import Context
-from corpus_assets.dedup.substring import FinalText
+from corpus_assets.dedup.cut_text import FinalText
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.tokens.token_ids import TokenIds, encode_block

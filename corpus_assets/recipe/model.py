@@ -119,6 +119,8 @@ class Recipe(Section):
         folded = [name.lower() for name in names]
         if twice := [name for name in names if folded.count(name.lower()) > 1]:
             raise ValueError(f"sources: the name {twice[0]!r} is used twice; give each source its own")
+        if self.dedup.lines and (unknown := set(self.dedup.lines.sources or ()) - set(names)):
+            raise ValueError(f"dedup.lines.sources: there is no source {min(unknown)!r}; they are {', '.join(names)}")
         if self.budget:
             for name in self.budget.sample or self.budget.shares or ():
                 if name not in names:
@@ -139,6 +141,7 @@ class Recipe(Section):
             "clean": self.clean != Clean(),
             "screen": self.screen,
             "dedup.near": self.dedup.near,
+            "dedup.lines": self.dedup.lines,
             "dedup.substring": self.dedup.substring,
         }
         if not texts and (keys := [key for key, used in needing_text.items() if used]):

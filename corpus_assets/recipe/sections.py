@@ -1,6 +1,6 @@
 """The sections that decide which documents stay, and where: dedup, families, budget, split and exclude."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, TypeAdapter, model_validator
 
@@ -40,6 +40,13 @@ class Near(Section):
         return self
 
 
+class Lines(Section):
+    min_documents: Annotated[Count, Field(ge=2)] = 10
+    unit: Literal["line", "paragraph"] = "line"
+    min_chars: Whole = 0
+    sources: Texts | None = None  # by default all that are text
+
+
 class Substring(Section):
     min_bytes: Annotated[Count, Field(ge=8, le=1000)] = 75
 
@@ -47,10 +54,16 @@ class Substring(Section):
 class Dedup(Section):
     exact: bool = False
     near: Annotated[Near | None, Switch] = None
+    lines: Annotated[Lines | None, Switch] = None
     substring: Annotated[Substring | None, Switch] = None
     prefer: (
         Annotated[str, named(f"(?i){_SORT_KEY}(,{_SORT_KEY})*", "write columns as in `quality desc, date`")] | None
     ) = None
+
+    @property
+    def cuts(self) -> list[Section]:
+        """The settings of those kinds in use that cut text out of documents."""
+        return [one for one in (self.lines, self.substring) if one]
 
     @property
     def sort_keys(self) -> list[tuple[str, str]]:

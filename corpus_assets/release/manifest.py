@@ -208,6 +208,7 @@ class Manifest(Record):
     warnings: list[str]
     edits: dict[str, int]  # documents, by step
     step_counts: dict[str, int] = {}  # such as `pii.emails`, or the documents for which a rule was skipped
+    line_bytes_cut: int = 0
     substring_bytes_cut: int
     max_documents: dict[str, int]
     carried: int

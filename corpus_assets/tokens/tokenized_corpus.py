@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from corpus_assets.cleaning.corpus import Corpus
+from corpus_assets.dedup.cut_text import FinalText
 from corpus_assets.dedup.duplicates import Duplicates
-from corpus_assets.dedup.substring import FinalText
 from corpus_assets.families.families import Families
 from corpus_assets.tokenizer.vocabulary import Framing
 from corpus_assets.tokens.token_ids import TokenIds

@@ -8,8 +8,8 @@ import numpy as np
 from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
+from corpus_assets.dedup.cut_text import FinalText
 from corpus_assets.dedup.duplicates import Duplicates
-from corpus_assets.dedup.substring import FinalText
 from corpus_assets.families.families import Families
 from corpus_assets.ingest.documents import ReadSummary, read_documents
 from corpus_assets.ingest.pieces import Piece
@@ -84,7 +84,7 @@ def inherited(store: Store, folder: Path, previous: ReleaseFolder | None = None)
 def trained_entry(context: Context, families: Families) -> StoredTokenizer:
     """Where `train_tokenizer` puts the recipe's tokenizer."""
     recipe = context.recipe
-    return context.store.entry(StoredTokenizer, families.key, recipe.dedup.substring, recipe.tokenizer, recipe.seed)
+    return context.store.entry(StoredTokenizer, families.key, recipe.dedup.cuts, recipe.tokenizer, recipe.seed)
 
 
 def train_tokenizer(

@@ -146,7 +146,8 @@ def _check_duplicates(findings: Findings, folder: Path, manifest: Manifest) -> N
             findings.expect(similar, "duplicates", REMOVED, "a near duplicate is below the threshold")
             twins.append(np.unique(to_numpy(near["kept_uid"].fill_null(-1))))
             later = pc.is_in(
-                batch["reason"], pa.array(["over_budget", "substring_duplicate", "control_token", "empty"])
+                batch["reason"],
+                pa.array(["over_budget", "repeated_lines", "substring_duplicate", "control_token", "empty"]),
             )
             survivors.append(to_numpy(batch["uid"].filter(later)))
         wanted = np.unique(np.concatenate(twins))

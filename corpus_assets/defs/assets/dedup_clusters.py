@@ -3,7 +3,7 @@
 from typing import Any
 
 from corpus_assets.cleaning.reasons import Reason
-from corpus_assets.dedup.substring import bytes_cut
+from corpus_assets.dedup.cut_text import bytes_cut
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.assets.cleaned_text import cleaned_text
 from corpus_assets.defs.report import Report, column_schema
@@ -30,7 +30,9 @@ def dedup_clusters(build: Build, keys: set[int]) -> Report:
     duplicates, texts = build.duplicates, build.texts
     values: dict[str, Any] = {"documents kept": duplicates.info.reasons[Reason.KEPT]}
     values |= {reason.name.lower(): duplicates.info.reasons[reason] for reason in _SHOWN}
+    if build.recipe.dedup.lines:
+        values["repeated line bytes cut"] = bytes_cut(texts).line_bytes
     if build.recipe.dedup.substring:
-        values["substring bytes cut"] = bytes_cut(texts)
+        values["substring bytes cut"] = bytes_cut(texts).substring_bytes
     values["example pairs"] = example_pairs(build.cleaner.corpus, duplicates)
-    return Report(fingerprint(duplicates.key, build.recipe.dedup.substring), values)
+    return Report(fingerprint(duplicates.key, build.recipe.dedup.cuts), values)

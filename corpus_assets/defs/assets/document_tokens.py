@@ -13,7 +13,7 @@ from corpus_assets.runtime.fingerprint import fingerprint
 
 
 @corpus_asset(
-    reads=lambda recipe: [cleaned_text, *[dedup_clusters] * bool(recipe.dedup.substring), tokenizer],
+    reads=lambda recipe: [cleaned_text, *[dedup_clusters] * bool(recipe.dedup.cuts), tokenizer],
     settings=lambda _: None,
     partitioned=True,
 )

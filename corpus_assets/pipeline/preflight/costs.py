@@ -18,6 +18,7 @@ _SPEED = {
     "distinct words": 15e6,
     "tokenizers": 2e6,
     "training": 8e6,
+    "lines": 60e6,
     "substring": 15e6,
     "tokens": 150e6,
 }
@@ -42,7 +43,7 @@ def costs_of(build: Build, sample: Sample) -> Costs:
     width, substring = token_dtype(largest).itemsize, bool(recipe.dedup.substring)
 
     per_record = _CACHED_PER_RECORD + _SIGNED_PER_RECORD * bool(recipe.dedup.near)
-    work = size * (1 + substring) + sample.total("encoded_tokens") * width + records * per_record
+    work = size * (1 + len(recipe.dedup.cuts)) + sample.total("encoded_tokens") * width + records * per_record
     cleaned = sum(piece.size for piece in build.raw.pieces if build.cleaner.is_cleaned(piece))
 
     per_token, sorted_copies = 0.0, 0
@@ -68,6 +69,8 @@ def _cpu_seconds(build: Build, sample: Sample) -> float:
         size / _SPEED[sample.engine.partition(",")[0] if texts else "tokens"]
         + sample.total("records") * _SECONDS_PER_RECORD
     )
+    if recipe.dedup.lines:
+        seconds += size / _SPEED["lines"]
     if recipe.dedup.substring:
         seconds += size / _SPEED["substring"]
     if recipe.clean.trash:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from corpus_assets.cleaning.reasons import Reason
-from corpus_assets.dedup.substring import bytes_cut
+from corpus_assets.dedup.cut_text import bytes_cut
 from corpus_assets.kernels.unicode import UNICODE_VERSION
 from corpus_assets.outputs.protocol import Output
 from corpus_assets.outputs.registry import outputs_of
@@ -79,7 +79,8 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         warnings=build.cleaner.warnings + warnings_of(build, counts),
         edits=dict(sorted(edits.items())),
         step_counts=dict(sorted(step_counts.items())),
-        substring_bytes_cut=bytes_cut(data.texts),
+        line_bytes_cut=bytes_cut(data.texts).line_bytes,
+        substring_bytes_cut=bytes_cut(data.texts).substring_bytes,
         max_documents={source.name: source.max_documents for source in build.recipe.sources if source.max_documents},
         carried=int((kept_frozen & (data.duplicates.record < 0)).sum()),
         tokenizer=data.tokenizer.info if data.tokenizer else None,
