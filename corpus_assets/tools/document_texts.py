@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from corpus_assets.cleaning.cleaned_text import COLUMNS, CleanedText
 from corpus_assets.cleaning.steps import StepResult
+from corpus_assets.dedup.cut_text import CutText
 from corpus_assets.dedup.duplicates import Duplicates
-from corpus_assets.dedup.substring import CutText
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.operators.protocol import ROW, TEXT

@@ -41,7 +41,7 @@ def project(pilot: Manifest, recipe: Recipe) -> Projection:
 
 def _sample_notes(pilot: Manifest, drawn: PilotEntry, recipe: Recipe) -> list[str]:
     notes = []
-    if recipe.dedup.exact or recipe.dedup.near or recipe.dedup.substring:
+    if recipe.dedup.exact or recipe.dedup.near or recipe.dedup.cuts:
         notes.append(
             "Duplicates are undercounted, since a copy is seen only if its twin was drawn too. "
             "The full build will keep fewer documents and tokens."

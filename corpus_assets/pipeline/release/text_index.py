@@ -15,7 +15,7 @@ class IndexedBlock(Info):
     count: int
     pretokenized: bool
     text: str
-    cut_text: str | None  # after substring dedup
+    cut_text: str | None  # after line and substring dedup
     steps: list[str]
     spans: list[Span]  # none for frozen heldouts
     records: list[int]  # per span
