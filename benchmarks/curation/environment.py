@@ -6,7 +6,7 @@ from benchmarks.measure import environment_with
 
 _REQUIREMENTS = """
     datatrove==0.10.1 spacy trafilatura>=1.8,<1.12 lxml_html_clean warcio faust-cchardet python-magic
-    fasttext-numpy2-wheel tldextract pyahocorasick regex nltk orjson pyarrow zstandard fasteners tokenizers xxhash<4
+    fasttext-numpy2-wheel tldextract pyahocorasick regex nltk orjson pyarrow zstandard fasteners tokenizers<1 xxhash<4
     ftfy
 """
 
