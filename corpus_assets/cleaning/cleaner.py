@@ -78,6 +78,7 @@ def _store_documents(
     batch.reasons[unreadable], batch.details[unreadable] = Reason.UNREADABLE, list(documents.problems.values())
     skipped = list(documents.skipped)
     batch.reasons[skipped], batch.details[skipped] = Reason.SKIPPED, list(documents.skipped.values())
+    batch.reasons[documents.joined] = Reason.JOINED
     batch.edits["unpaired_surrogates"] = documents.repaired
     payload = documents.payload.emptied(batch.reasons != Reason.KEPT)
     draft.append(content=digests(payload)[:, 0])
@@ -96,7 +97,7 @@ def _store_documents(
             draft.append(
                 read_digest=np.where(edited[:, None], as_read.digests, np.uint64(0)), read_chars=as_read.characters
             )
-    blank = (characters == 0) & ~np.isin(batch.reasons, [Reason.UNREADABLE, Reason.SKIPPED])
+    blank = (characters == 0) & ~np.isin(batch.reasons, [Reason.UNREADABLE, Reason.SKIPPED, Reason.JOINED])
     batch.reasons[blank], batch.details[blank] = Reason.EMPTY, None
     draft.append_rows(payload.emptied(batch.reasons != Reason.KEPT))
     draft.append(reason=batch.reasons, text_digest=digests(normalized), text_chars=characters)

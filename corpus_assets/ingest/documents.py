@@ -10,6 +10,7 @@ import pyarrow as pa
 from corpus_assets.ingest.columns import as_column, concatenated
 from corpus_assets.ingest.division import restore_copy
 from corpus_assets.ingest.file_access import require_unchanged
+from corpus_assets.ingest.joining import with_runs_joined
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.operators.protocol import RESERVED_COLUMNS, ROW
@@ -41,6 +42,7 @@ class Documents:
     skipped: dict[int, str]  # by row, why it is no document
     repaired: int
     members: list[MemberRows]
+    joined: list[int] = field(default_factory=list)  # the rows whose text `join` moved into an earlier one
 
 
 @dataclass
@@ -60,11 +62,12 @@ def read_documents(
     held: list[Documents] = []
     size = 0
     for span in piece.spans:
-        for records in _records(span, piece.source, batch_bytes, summary):
-            held.append(_documents(records, piece.source, largest_id))
-            if records.member:
-                held[-1].members.append(MemberRows(0, records.count, records.member))
-            size += held[-1].payload.values.nbytes + _RECORD_COST * records.count
+        batches = _span_documents(span, piece.source, largest_id, batch_bytes, summary)
+        if piece.source.join:
+            batches = with_runs_joined(batches, piece.source.join, group_field(piece.source))
+        for documents in batches:
+            held.append(documents)
+            size += held[-1].payload.values.nbytes + _RECORD_COST * len(held[-1].payload)
             size += sum(label.values.nbytes for label in held[-1].labels.values())
             size += sum(column.nbytes for column in held[-1].columns.values())
             if size >= batch_bytes // 2:
@@ -72,6 +75,16 @@ def read_documents(
                 size = 0
     if held:
         yield _joined(held)
+
+
+def _span_documents(
+    span: Span, source: Source, largest_id: int, batch_bytes: int, summary: ReadSummary
+) -> Iterator[Documents]:
+    for records in _records(span, source, batch_bytes, summary):
+        documents = _documents(records, source, largest_id)
+        if records.member:
+            documents.members.append(MemberRows(0, records.count, records.member))
+        yield documents
 
 
 def read_fields(piece: Piece, names: list[str], batch_bytes: int) -> Iterator[tuple[int, dict[str, pa.Array]]]:
@@ -174,6 +187,7 @@ def _joined(held: list[Documents]) -> Documents:
         {start + row: text for start, part in placed for row, text in part.skipped.items()},
         sum(part.repaired for part in parts),
         [run._replace(first=start) for start, part in placed for run in part.members],
+        [start + row for start, part in placed for row in part.joined],
     )
 
 

@@ -24,7 +24,7 @@ _INHERITED = (
     release.EXCLUDED,
     release.SPLIT_PLAN,
 )
-SOURCE_KEYS = ("text", "token_ids", "chat", "separator", "group", "solution", "derived_from")
+SOURCE_KEYS = ("text", "token_ids", "chat", "separator", "join", "group", "solution", "derived_from")
 _EDITABLE = ("clean", "dedup", "tokenizer")  # under frozen heldouts; `clean` covers `steps`
 _FRESH = "build with --fresh to start over, with new heldouts that earlier models may have seen"
 
@@ -142,6 +142,8 @@ def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuatio
 def _settings_of(previous: ReleaseFolder, now: Json) -> Json:
     """Its frozen settings. Format 1 had no `scope` for groups, so the recipe may now give either."""
     settings = dict(previous.manifest.frozen_settings)
+    joins = [key.replace("text", "join", 1) for key in settings if key.startswith("text of source")]
+    settings = dict.fromkeys(joins) | settings  # a release that does not name `join` had none
     for key, group in now.items() if previous.manifest.format_version == 1 else ():
         if key.startswith("group of source") and group and settings.get(key) and "scope" in group:
             settings[key] = settings[key] | {"scope": group["scope"]}

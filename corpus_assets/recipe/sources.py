@@ -57,12 +57,25 @@ class Group(Section):
         return self.host or self.field or self.digest
 
 
+class Join(Section):
+    """Makes one document of up to `entries` successive records."""
+
+    entries: Annotated[Count, Field(ge=2, le=100_000)]
+    separator: str = "\n"
+    max_chars: Count | None = None  # a longer record stays alone
+
+
+def _entries(given: Any) -> Any:
+    return given if given is None or isinstance(given, dict | Join) else {"entries": given}
+
+
 class Source(Files):
     name: SourceName
     release: Text | None = None
     text: Text = "text"
     id: Text | None = None
     chat: Annotated[Chat | None, Switch] = None
+    join: Annotated[Join | None, BeforeValidator(_entries)] = None
     solution: Text | None = None
     derived_from: Text | None = None
     group: Group | None = None
@@ -120,7 +133,12 @@ class Source(Files):
             raise ValueError("give either files (a glob or a list of them) or release (a release's folder)")
         if taken := [name for name in self.kept_fields if name in RESERVED_COLUMNS or name == self.payload]:
             raise ValueError(f"keep: every document has {taken[0]!r} already, so it cannot be a column; remove it")
-        text_keys, token_keys = ("text", "chat", "separator", "steps"), ("eos_id", "tokenizer", *self.token_keys())
+        if self.join and (self.solution or self.derived_from):
+            raise ValueError("join would lose the solution or derived_from of all records but the first; remove it")
+        text_keys, token_keys = (
+            ("text", "chat", "separator", "join", "steps"),
+            ("eos_id", "tokenizer", *self.token_keys()),
+        )
         fields = type(self).model_fields
         for key in text_keys if self.pretokenized else token_keys:
             if key not in fields or getattr(self, key) != fields[key].default:
