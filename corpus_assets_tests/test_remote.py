@@ -20,6 +20,7 @@ import pytest
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.runtime.progress import Observer
+from corpus_assets.tokenizer.companions import NAMES
 from corpus_assets.tools.publication import publish
 from corpus_assets_tests.support.hub import Hub
 from corpus_assets_tests.support.processes import free_port, listening, running, wait_for
@@ -245,8 +246,8 @@ def test_a_tokenizers_config_is_absent_only_if_the_hub_says_so(project, hub, tok
             outcome = load({"tokenizer_config.json": status})
             assert re.match(rf"{kind} tokenizer.load: .* tokenizer_config.json .*\({status}\)", outcome)
         assert load({}) == "!"
-        # The cache now has two files, and knows that the third is absent.
-        assert load(dict.fromkeys([*hub.files(), "special_tokens_map.json"], 503)) == "!"
+        # The cache now has two files, and knows that the others are absent.
+        assert load(dict.fromkeys([*hub.files(), *NAMES], 503)) == "!"
 
 
 @pytest.mark.parametrize("failures", [2, 99])

@@ -9,9 +9,20 @@ from tokenizers import AddedToken, Tokenizer, models
 
 from corpus_assets.errors import CorpusError, TransientError
 from corpus_assets.runtime.files import remembered_sha256
+from corpus_assets.tokenizer.companions import (
+    CONFIG,
+    MODEL_CONFIG,
+    NAMES,
+    ROLE_NAMES,
+    ROLES,
+    parsed,
+    portable,
+    read_companions,
+    spelling,
+)
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
-_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
+_FILES = ("tokenizer.json", *NAMES)
 _USUAL_EOS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[SEP]")
 _NEVER_CHOSEN = -1000.0
 
@@ -24,7 +35,13 @@ def local_files(base: Path, name: str) -> list[Path]:
     folder, definition = (path, path / _FILES[0]) if path.is_dir() else (path.parent, path)
     if not definition.exists():
         raise CorpusError(f"{name}: this folder has no tokenizer.json; save the tokenizer in its fast form")
-    return [definition, *(folder / file for file in _FILES[1:] if (folder / file).exists())]
+    beside = [folder / file for file in NAMES if (folder / file).is_file()]
+    return [definition, *(file for file in beside if file.name != MODEL_CONFIG or _describes_a_model(file))]
+
+
+def _describes_a_model(file: Path) -> bool:
+    """Any program may keep a config.json in the folder of a lone tokenizer.json."""
+    return b'"model_type"' in file.read_bytes()
 
 
 def tokenizer_identity(base: Path, name: str) -> str | list[str]:
@@ -48,6 +65,8 @@ def _hub_files(name: str, key: str) -> list[Path]:
                 raise
             # The other files may be absent, but going on without one that exists could change the EOS.
             if files and _is_absent(error, repository, file, revision or None):
+                continue
+            if constants.HF_HUB_OFFLINE and file not in (_FILES[0], CONFIG, ROLES):  # the rest decide no id
                 continue
             status = _status_of(error)
             lasting = constants.HF_HUB_OFFLINE or (status is not None and status < 500 and status not in (408, 429))
@@ -80,9 +99,14 @@ def load_vocabulary(base: Path, name: str, key: str) -> Vocabulary:
     definition, *configs = local_files(base, name) or _hub_files(name, key)
     try:
         tokenizer = Tokenizer.from_str(definition.read_text("utf-8-sig"))
-        named = {role: value for file in configs for role, value in json.loads(file.read_bytes()).items()}
     except Exception as error:  # tokenizers raises plain Exception
         raise CorpusError(f"{key}: {name} is not a tokenizer.json that tokenizers 0.23 reads ({error})") from None
+    try:
+        companions = portable(read_companions(configs))
+        named = parsed(companions, CONFIG) | parsed(companions, ROLES)
+    except (ValueError, TypeError) as error:
+        listed = ", ".join(file.name for file in configs)
+        raise CorpusError(f"{key}: one of {listed} in {name} is damaged ({error}); save the tokenizer again") from None
     tokenizer.no_truncation()
     tokenizer.no_padding()
     if isinstance(tokenizer.model, models.BPE) and tokenizer.model.dropout:
@@ -90,12 +114,11 @@ def load_vocabulary(base: Path, name: str, key: str) -> Vocabulary:
     if isinstance(tokenizer.model, models.Unigram):
         tokenizer = _with_control_pieces_hidden(tokenizer)
     roles = {}
-    for role in ("eos_token", "bos_token", "unk_token", "pad_token", "cls_token", "sep_token", "mask_token"):
-        token = named.get(role)
-        token = token.get("content") if isinstance(token, dict) else token
+    for role in ROLE_NAMES:
+        token = spelling(named.get(role))
         if isinstance(token, str) and tokenizer.token_to_id(token) is not None:
             roles[role] = token
-    return Vocabulary.of(tokenizer, roles)
+    return Vocabulary.of(tokenizer, roles, companions)
 
 
 def _with_control_pieces_hidden(tokenizer: Tokenizer) -> Tokenizer:
@@ -126,4 +149,4 @@ def with_framing_tokens(vocabulary: Vocabulary, eos: str | None, bos: str | None
                 tokenizer = Tokenizer.from_str(tokenizer.to_str())
                 tokenizer.add_special_tokens([AddedToken(token, normalized=False, special=True)])
             roles[f"{key}_token"] = token
-    return Vocabulary.of(tokenizer, dict(sorted(roles.items())))
+    return Vocabulary.of(tokenizer, dict(sorted(roles.items())), vocabulary.companions)

@@ -2,16 +2,25 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer
 
-from corpus_assets.release.layout import json_bytes
 from corpus_assets.release.manifest import FramingIds, Role, TokenizerInfo
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.tokenizer.companions import (
+    NAMES,
+    ROLE_NAMES,
+    ROLES,
+    Companions,
+    parsed,
+    read_companions,
+    spelling,
+    with_roles,
+)
 
 
 def token_dtype(largest_id: int) -> np.dtype:
@@ -39,30 +48,28 @@ class Framing:
 class Vocabulary:
     definition: str  # the text of tokenizer.json
     roles: dict[str, str]  # such as eos_token, by the names that transformers uses
+    companions: Companions = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "Vocabulary":
-        roles = json.loads((folder / "special_tokens_map.json").read_bytes())
-        return cls((folder / "tokenizer.json").read_bytes().decode(), roles)
+        """What `write` wrote."""
+        companions = read_companions([folder / name for name in NAMES if name == ROLES or (folder / name).exists()])
+        named = {role: spelling(token) for role, token in parsed(companions, ROLES).items() if role in ROLE_NAMES}
+        roles = {role: token for role, token in named.items() if isinstance(token, str)}
+        return cls((folder / "tokenizer.json").read_bytes().decode(), roles, companions)
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, roles: dict[str, str]) -> "Vocabulary":
+    def of(cls, tokenizer: Tokenizer, roles: dict[str, str], companions: Companions | None = None) -> "Vocabulary":
         """Keeps `tokenizer`, since parsing a large one again takes a second."""
-        vocabulary = cls(tokenizer.to_str(), roles)
+        vocabulary = cls(tokenizer.to_str(), roles, companions or {})
         tokenizer.encode_special_tokens = True
         vars(vocabulary)["tokenizer"] = tokenizer
         return vocabulary
 
     def write(self, folder: Path) -> None:
-        config = {
-            "tokenizer_class": "PreTrainedTokenizerFast",
-            "split_special_tokens": True,  # the spelling of a control token is plain text, as in the corpus
-            "clean_up_tokenization_spaces": False,
-        }
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "tokenizer.json").write_bytes(self.definition.encode())
-        (folder / "tokenizer_config.json").write_bytes(json_bytes(config | self.roles))
-        (folder / "special_tokens_map.json").write_bytes(json_bytes(self.roles))
+        for name, text in {"tokenizer.json": self.definition, **with_roles(self.companions, self.roles)}.items():
+            (folder / name).write_bytes(text.encode())
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -82,5 +89,7 @@ class Vocabulary:
             vocab_size=len(entries),
             largest_id=max(entries.values()),
             control_ids=sorted(id for id in special if id != unknown),
-            roles={role: Role(token=token, id=entries[token]) for role, token in self.roles.items()},
+            roles={
+                role: Role(token=token, id=entries[token]) for role, token in self.roles.items() if token in entries
+            },
         )
