@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.cleaning.cleaned_text import rows_of
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.columns import as_column, concatenated
@@ -27,7 +28,7 @@ class StepResult(Entry[Info]):
 
     def changes_to(self, rows: np.ndarray) -> Iterator[pa.Table]:
         """What the step did to the sorted `rows`, in parts."""
-        return (table.filter(pc.is_in(table[ROW], pa.array(rows, pa.int64()))) for table in self.tables(_CHANGES))
+        return rows_of(self, _CHANGES, rows)
 
 
 @dataclass(frozen=True)
