@@ -42,8 +42,10 @@ class Bench:
             path.with_suffix(".ready").touch()
         return path
 
-    def run(self, label: str, recipe: dict[str, Any], keep: bool = False) -> tuple[Usage, ReleaseFolder]:
-        usage, release = build(self.folder / "ours", recipe, keep)
+    def run(
+        self, label: str, recipe: dict[str, Any], keep: bool = False, sample: str | None = None
+    ) -> tuple[Usage, ReleaseFolder]:
+        usage, release = build(self.folder / "ours", recipe, keep, sample=sample)
         print(f"{label:28}{usage}\n{'':28}{stage_seconds(self.folder / 'ours')}", flush=True)
         return usage, release
 

@@ -73,7 +73,7 @@ def _full_sizes(processes: list[psutil.Process]) -> dict[int, Any]:
 
 
 def build(
-    folder: Path, recipe: dict[str, Any], keep: bool = False, checkout: Path | None = None
+    folder: Path, recipe: dict[str, Any], keep: bool = False, checkout: Path | None = None, sample: str | None = None
 ) -> tuple[Usage, ReleaseFolder]:
     """`corpus build` as a user runs it, with an empty work folder unless `keep`; from another `checkout` if given."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -81,12 +81,13 @@ def build(
         shutil.rmtree(folder / "out", ignore_errors=True)
     (folder / "recipe.yaml").write_text(yaml.safe_dump({"name": "bench", "output": "out", "seed": 1} | recipe))
     command = [sys.executable, "-P", "-m", "corpus_assets", "build", folder / "recipe.yaml"]
+    command += ["--sample", sample] if sample else []
     usage = measure(
         command,
         folder,
         {"DAGSTER_HOME": str(folder.parent / "dagster")} | ({"PYTHONPATH": str(checkout)} if checkout else {}),
     )
-    return usage, ReleaseFolder.open(folder / "out/latest")
+    return usage, ReleaseFolder.open(folder / ("out/work/pilot" if sample else "out") / "latest")
 
 
 def stage_seconds(folder: Path) -> str:
