@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, TypeAdapter, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, model_validator
 
 from corpus_assets.settings import Count, Fraction, Section, Switch, Text, Texts, Whole, named
 
@@ -124,8 +124,12 @@ def _list_or_path(entry: Any) -> PlainValidator:
     return PlainValidator(validate)
 
 
+# What a PlainValidator comes with serializes a union twice, and warns the second time.
+_AS_GIVEN = PlainSerializer(lambda given: given)
+
+
 class Exclude(Section):
     """What must be in no file of a release. Each key is a list, or the path of a file with one entry on each line."""
 
-    groups: Annotated[tuple[Text, ...] | Text, _list_or_path(Text)] = ()
-    uids: Annotated[tuple[Whole, ...] | Text, _list_or_path(Whole)] = ()
+    groups: Annotated[tuple[Text, ...] | Text, _list_or_path(Text), _AS_GIVEN] = ()
+    uids: Annotated[tuple[Whole, ...] | Text, _list_or_path(Whole), _AS_GIVEN] = ()
