@@ -96,6 +96,16 @@ def open_steps(steps: Sequence[Step]) -> Iterator[Callable[[Batch], None]]:
         yield run
 
 
+def run_once(operators: Sequence[Operator], texts: pa.Array) -> Batch:
+    """Takes some texts through the operators, storing nothing."""
+    batch = Batch(0, texts, {}, np.zeros(len(texts), np.uint8), np.full(len(texts), None, object))
+    for position, operator in enumerate(operators):
+        operator.ingredients()  # raises if a library is missing
+        if len(given := batch.live()):
+            batch.update(_changes(operator, given), operator.name, Reason.STEP + position)
+    return batch
+
+
 @contextmanager
 def _recorded(step: Step) -> Iterator[Changes]:
     with step.result.create() as draft:

@@ -27,9 +27,12 @@ def _kind(text: bytes) -> str | None:
     return "HTML" if _HTML.match(text) or len(_TAG.findall(text)) > 1 + len(text) // 500 else None
 
 
+def usual_kind(texts: list[bytes]) -> str | None:
+    """What most of these starts of documents look like, if that is not text."""
+    return next((kind for kind, count in Counter(map(_kind, texts)).items() if 2 * count > len(texts)), None)
+
+
 def misread_warning(texts: list[bytes]) -> str | None:
-    """What most of these starts of documents look like, with the remedy, if that is not text."""
-    for kind, count in Counter(map(_kind, texts)).items():
-        if kind and 2 * count > len(texts):
-            return f"its text is mostly {kind}, and is kept as that; {_REMEDIES[kind]}"
-    return None
+    """Their `usual_kind`, with the remedy."""
+    kind = usual_kind(texts)
+    return kind and f"its text is mostly {kind}, and is kept as that; {_REMEDIES[kind]}"

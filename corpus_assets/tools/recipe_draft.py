@@ -25,6 +25,7 @@ from corpus_assets.recipe.sources import Source
 from corpus_assets.tokenizer.settings import TokenizerSettings
 from corpus_assets.tokenizer.trainer import train_up_to
 from corpus_assets.tools.source_draft import SourceDraft, draft_sources
+from corpus_assets.tools.step_draft import StepDraft, draft_steps
 
 _BYTES_PER_TOKEN = 4
 _SAMPLED_PIECES = 4
@@ -43,6 +44,7 @@ class RecipeDraft(NamedTuple):
 class _Trial:
     """What reading some of a source showed."""
 
+    steps: StepDraft
     tokens: float = 0  # these two are estimates for the whole source
     documents: float = 0
     pieces: int = 0
@@ -92,6 +94,8 @@ def draft_recipe(paths: list[str], folder: Path, encoding: str = "utf-8", format
 
 def _source_lines(source: SourceDraft, trial: _Trial, folder: Path) -> list[str]:
     settings, remarks = source.settings | {"files": _relative(source.settings["files"], folder)}, source.remarks
+    if trial.steps.remark:
+        settings["steps"], remarks["steps"] = trial.steps
     if 200 * trial.unreadable > trial.records:
         settings["max_unreadable"] = f"{min(math.ceil(150 * trial.unreadable / trial.records) + 1, 100)}%"
         remarks["max_unreadable"] = f"{trial.unreadable:,} of {trial.records:,} are, such as: {trial.first_problem}"
@@ -159,12 +163,14 @@ def _try_source(source: ListedSource) -> _Trial:
     own = list(pieces.pieces_of(source, pieces.spans_of(source)))
     size, read = sum(piece.size for piece in own), 0.0
     # The build also divides a large file that cannot be entered midway.
-    trial = _Trial(pieces=max(len(own), size // pieces.PIECE_BYTES if len(source.files) < 10 else 0))
+    trial = _Trial(
+        draft_steps(source), pieces=max(len(own), size // pieces.PIECE_BYTES if len(source.files) < 10 else 0)
+    )
     for piece in own if size < _WHOLLY_READ_BYTES else own[:: max(len(own) // _SAMPLED_PIECES, 1)]:
         sample, share = leading_sample(piece)
         read += piece.size * share
         for documents in read_documents(sample, 2**32 - 1, _TRIAL_BYTES, ReadSummary()):
-            _note_batch(trial, documents, source.settings)
+            _note_batch(trial, trial.steps.applied_to(documents), source.settings)
     if 2 * trial.unreadable > trial.records:
         raise CorpusError(f"{source.files[0].name}: most of its records cannot be read: {trial.first_problem}")
     trial.tokens, trial.documents = (count * size / max(read, 1) for count in (trial.tokens, trial.documents))
