@@ -92,6 +92,7 @@ def named(pattern: str, rule: str) -> AfterValidator:
 Whole = Annotated[int, BeforeValidator(_whole_number), Field(ge=0)]
 Count = Annotated[int, BeforeValidator(_whole_number), Field(gt=0)]
 Fraction = Annotated[float, BeforeValidator(_fraction), Field(ge=0, le=1)]
+Ratio = Annotated[float, BeforeValidator(_fraction), Field(allow_inf_nan=False)]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed), Field(min_length=1)]
 Location = Annotated[Text, AfterValidator(_no_credentials)]

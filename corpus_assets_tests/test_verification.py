@@ -1,11 +1,9 @@
 """Each check is shown damage that only it can see: the checksums are made right again afterwards."""
 
 import gzip
-import hashlib
 import json
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -17,20 +15,12 @@ from corpus_assets.runtime.runner import Runner
 from corpus_assets.shards import stream
 from corpus_assets.verify.checks import CHECKS
 from corpus_assets.verify.verification import verify
+from corpus_assets_tests.support.damage import array, damaged, described, failures, first, raw, rows
 from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import documents
 
 SHARD = "train/train-00001-of-00008"
 KEPT, REMOVED = "provenance/document-splits.parquet", "provenance/removed.parquet"
-
-
-def failures(folder):
-    checks = verify(Runner(thread_workers(), Observer()), folder).as_json()["checks"]
-    return {
-        name: " ".join(one["file"] for one in check["failures"])
-        for name, check in checks.items()
-        if not check["passed"]
-    }
 
 
 def token(at, value, offset=0):
@@ -40,37 +30,6 @@ def token(at, value, offset=0):
         tokens.flush()
 
     return damage
-
-
-def raw(change):
-    return lambda file: file.write_bytes(change(file.read_bytes()))
-
-
-def array(change):
-    return lambda file: np.save(file, change(np.load(file)))
-
-
-def rows(change):
-    def damage(file):
-        table = pq.read_table(file)
-        records = table.to_pylist()
-        change(records)
-        pq.write_table(pa.Table.from_pylist(records, table.schema), file)
-
-    return damage
-
-
-def described(change):
-    def damage(file):
-        value = json.loads(file.read_text())
-        change(value)
-        file.write_text(json.dumps(value))
-
-    return damage
-
-
-def first(records, **wanted):
-    return next(row for row in records if all(row[key] == value for key, value in wanted.items()))
 
 
 def bump_first_id(records):
@@ -194,13 +153,7 @@ def test_every_check_has_its_damage():
 
 @pytest.mark.parametrize(("check", "name", "damage"), DAMAGE, ids=[f"{check} {name}" for check, name, _ in DAMAGE])
 def test_damage_fails_its_check(release_copy, check, name, damage):
-    sums, file = release_copy / "SHA256SUMS", release_copy / name
-    before = hashlib.sha256(file.read_bytes()).hexdigest()
-    damage(file)
-    sums.write_text(
-        sums.read_text().replace(f"{before}  {name}", f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {name}")
-    )
-    found = failures(release_copy)
+    found = failures(damaged(release_copy, name, damage))
     assert check in found and "checksums" not in found
     assert name.partition("/")[0] in found[check] or name == "manifest.json"
 

@@ -64,6 +64,8 @@ def _print_counts(counts: dict[str, Any]) -> None:
     for reason, total in counts["removed"].items():
         rows.append([f"  removed: {reason}", *(source["removed"].get(reason, 0) for source in sources), total])
     rows.append(["Documents out", *(source["documents"] for source in sources), counts["documents"]])
+    if further := counts.get("further_copies"):
+        rows.append(["Further copies in train", *[""] * len(sources), further])
     for name, split in counts["splits"].items():
         tokens = [split["sources"].get(source["name"], {}).get("tokens", 0) for source in sources]
         rows.append([f"Tokens in {name}", *tokens, split["tokens"]])

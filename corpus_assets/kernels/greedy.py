@@ -60,12 +60,26 @@ def fill_quotas(
 
 
 @kernel
-def deal_to_lightest(lengths: np.ndarray, shards: int) -> np.ndarray:
-    """Gives each document in turn to the shard with the fewest tokens."""
+def deal_to_lightest(lengths: np.ndarray, copies: np.ndarray, shards: int) -> np.ndarray:
+    """Gives each document in turn to the shard with the fewest tokens, and gives the shard of each copy.
+
+    A shard gets a further copy of a document only when every shard has had one.
+    """
     loads = [(np.int64(0), np.int64(shard)) for shard in range(shards)]
-    chosen = np.empty(len(lengths), np.int16)
+    chosen = np.empty(copies.sum(), np.int16)
+    dealt = 0
     for row in range(len(lengths)):
-        load, shard = loads[0]
-        heapq.heapreplace(loads, (load + np.int64(lengths[row]), shard))
-        chosen[row] = shard
+        length = np.int64(lengths[row])
+        if copies[row] == 1:
+            load, shard = loads[0]
+            heapq.heapreplace(loads, (load + length, shard))
+            chosen[dealt] = shard
+            dealt += 1
+            continue
+        for first in range(0, copies[row], shards):
+            lightest = [heapq.heappop(loads) for _ in range(min(copies[row] - first, shards))]
+            for load, shard in lightest:
+                heapq.heappush(loads, (load + length, shard))
+                chosen[dealt] = shard
+                dealt += 1
     return chosen

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import scramble
+from corpus_assets.kernels.keys import sum_by
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import stable_number
 
@@ -24,32 +26,68 @@ def apportion(total: int, weights: Sequence[int | float]) -> list[int]:
     return shares
 
 
-def apply_budget(
-    recipe: Recipe, corpus: Corpus, uids: np.ndarray, reasons: np.ndarray, lengths: np.ndarray, framing: int
-) -> None:
-    """Marks what is left out in `reasons`, and shortens the boundary documents in `lengths`."""
-    budget = recipe.budget
-    assert budget
-    lengths[reasons != Reason.KEPT] = 0
-    names = [source.name for source in recipe.sources]
-    strata = _strata(corpus, len(names))
-    supply = [sum(int(lengths[rows].sum(dtype=np.int64)) for rows in own) for own in strata]
-    frozen = np.zeros(len(corpus.source_names), np.int64)
-    np.add.at(frozen, corpus.frozen_column(lambda frozen: frozen.source, np.int16), lengths[: corpus.frozen])
+class Candidates(NamedTuple):
+    """Columns over all documents. `lengths` is 0 for those that are not kept. The budget edits all but `uids`."""
+
+    uids: np.ndarray
+    reasons: np.ndarray
+    lengths: np.ndarray
+    copies: np.ndarray
+
+    def tokens(self, documents: np.ndarray | slice) -> np.ndarray:
+        """What each of these documents takes of the budget."""
+        return self.lengths[documents].astype(np.int64) * self.copies[documents]
+
+    def keep(self, document: int, length: int, copies: int) -> None:
+        self.reasons[document], self.lengths[document], self.copies[document] = Reason.KEPT, length, copies
+
+
+def expected_mix(recipe: Recipe, supply: list[int]) -> list[int]:
+    """About how many of each source's `supply` of tokens the budget will keep, with each document counted once."""
+    if not (budget := recipe.budget):
+        return supply
+    sources = list(zip(recipe.sources, supply, strict=True))
     if budget.shares:
-        retired = int(frozen[len(names) :].sum())
+        return [min(round(budget.tokens * budget.shares[one.name] / max(one.repeat, 1)), own) for one, own in sources]
+    sampled = budget.sample or [source.name for source in recipe.sources]
+    pool = sum(source.repeat * own for source, own in sources if source.name in sampled)
+    whole = sum(source.repeat * own for source, own in sources if source.name not in sampled)
+    share = min(max(budget.tokens - whole, 0) / (pool or 1), 1)
+    return [round(own * share) if source.name in sampled else own for source, own in sources]
+
+
+def apply_budget(recipe: Recipe, corpus: Corpus, candidates: Candidates, heldouts: np.ndarray, framing: int) -> None:
+    """Marks what is left out, and shortens the boundary documents. The documents `heldouts` count first, and stay."""
+    lengths = candidates.lengths
+    held_lengths = lengths[heldouts]
+    lengths[heldouts] = 0
+    strata = _strata(corpus, len(recipe.sources))
+    supply = [sum(int(candidates.tokens(rows).sum()) for rows in own) for own in strata]
+    held = sum_by(corpus.sources()[heldouts], held_lengths, len(corpus.source_names))
+    seed = stable_number(recipe.seed, "budget")
+    for codes, wanted in _pools(recipe, supply, held):
+        _sample([rows for code in codes for rows in strata[code]], wanted, candidates, seed, framing)
+    lengths[heldouts] = held_lengths
+
+
+def _pools(recipe: Recipe, supply: list[int], held: np.ndarray) -> list[tuple[list[int], int]]:
+    """The sources that are sampled together, and the tokens wanted of them. `held` has each source's heldout tokens."""
+    budget, names = recipe.budget, [source.name for source in recipe.sources]
+    assert budget
+    if budget.shares:
+        retired = int(held[len(names) :].sum())
         targets = apportion(budget.tokens - retired, [budget.shares[name] for name in names])
-        pools = [([code], targets[code] - int(frozen[code])) for code in range(len(names))]
+        pools = [([code], targets[code] - int(held[code])) for code in range(len(names))]
         for ([code], wanted), target in zip(pools, targets, strict=True):
             if not 0 <= wanted <= supply[code]:
-                has = f"supplies {supply[code] + frozen[code]:,}" if wanted > 0 else f"has {frozen[code]:,} held out"
+                has = f"supplies {supply[code] + held[code]:,}" if wanted > 0 else f"has {held[code]:,} held out"
                 raise CorpusError(
                     f"budget.shares: source {names[code]} is to give {target:,} tokens, but {has}; "
                     "change its share or budget.tokens"
                 )
     else:
         sampled = [code for code, name in enumerate(names) if name in (budget.sample or names)]
-        most = sum(supply) + int(frozen.sum())
+        most = sum(supply) + int(held.sum())
         least = most - sum(supply[code] for code in sampled)
         if budget.tokens > most:
             raise CorpusError(
@@ -61,9 +99,7 @@ def apply_budget(
                 "raise it, or add sources to budget.sample"
             )
         pools = [(sampled, budget.tokens - least)]
-    seed = stable_number(recipe.seed, "budget")
-    for codes, wanted in pools:
-        _sample([rows for code in codes for rows in strata[code]], wanted, uids, seed, reasons, lengths, framing)
+    return pools
 
 
 def _strata(corpus: Corpus, source_count: int) -> list[list[slice]]:
@@ -78,35 +114,63 @@ def _strata(corpus: Corpus, source_count: int) -> list[list[slice]]:
     return strata
 
 
-def _sample(
-    strata: list[slice],
-    wanted: int,
-    uids: np.ndarray,
-    seed: int,
-    reasons: np.ndarray,
-    lengths: np.ndarray,
-    framing: int,
-) -> None:
-    quotas = apportion(wanted, [int(lengths[rows].sum(dtype=np.int64)) for rows in strata])
+def _sample(strata: list[slice], wanted: int, candidates: Candidates, seed: int, framing: int) -> None:
+    uids, reasons, lengths, copies = candidates
+    quotas = apportion(wanted, [int(candidates.tokens(rows).sum()) for rows in strata])
     boundaries = []  # each stratum's first document that was not taken whole, and its full length
+    spare = spare_lengths = np.empty(0, np.int64)  # the most that a stratum with repeats left, from its boundary on
     owed = 0
     for rows, quota in zip(strata, quotas, strict=True):
         documents = np.flatnonzero(lengths[rows]) + rows.start
         documents = documents[np.argsort(scramble(uids[documents], seed))]
-        ends = np.cumsum(lengths[documents], dtype=np.int64)
+        ends = np.cumsum(candidates.tokens(documents))
         whole = int(np.searchsorted(ends, quota + owed, "right"))
         owed += quota - (int(ends[whole - 1]) if whole else 0)
-        if whole < len(documents):
-            boundary = documents[whole]
+        if len(left := documents[whole:]):
+            boundary, times = left[0], int(copies[left[0]])
             boundaries.append((boundary, int(lengths[boundary])))
-            lengths[documents[whole:]], reasons[documents[whole:]] = 0, Reason.OVER_BUDGET
+            if times > 1 and len(left) > len(spare):
+                spare, spare_lengths = left, lengths[left]
+            lengths[left], reasons[left] = 0, Reason.OVER_BUDGET
             # A remainder with no room for any text is passed on to the next file.
-            if owed > framing:
-                lengths[boundary], reasons[boundary], owed = owed, Reason.KEPT, 0
+            if owed // times > framing:
+                candidates.keep(boundary, owed // times, times)
+                owed %= times
     for boundary, full in sorted(boundaries, key=lambda pair: lengths[pair[0]] == 0):
-        extra = min(owed, full - int(lengths[boundary]))
-        if extra and lengths[boundary] + extra >= framing:
-            lengths[boundary] += extra
-            reasons[boundary], owed = Reason.KEPT, owed - extra
-    if owed:
+        length, times = int(lengths[boundary]), int(copies[boundary])
+        extra = min(owed // times, full - length)
+        if extra and length + extra >= framing:
+            candidates.keep(boundary, length + extra, times)
+            owed -= extra * times
+    if owed and len(spare):
+        if _fill_with_fewer_copies(candidates, spare, spare_lengths, owed, framing):
+            raise CorpusError(
+                f"budget.tokens: too few documents are left over to make up the last {owed} from a source with "
+                "repeat; lower it a little, or raise repeat"
+            )
+    elif owed:
         raise CorpusError(f"budget.tokens: the last {owed} cannot hold a document; raise it by {framing + 1}")
+
+
+def _fill_with_fewer_copies(
+    candidates: Candidates, spare: np.ndarray, lengths: np.ndarray, owed: int, framing: int
+) -> int:
+    """Makes up tokens that are no multiple of a boundary document's copies, and gives the number still owed.
+
+    `spare` is that document and those after it, with their full `lengths`. In its place, one of them is cut and written
+    once. While none is long enough for that, they are taken whole, as often as they fit.
+    """
+    owed += int(candidates.tokens(spare[:1])[0])
+    candidates.lengths[spare[0]], candidates.reasons[spare[0]] = 0, Reason.OVER_BUDGET
+    longest_ahead = np.maximum.accumulate(lengths[::-1])[::-1]
+    for place, document in enumerate(spare):
+        if owed < max(framing, 1):
+            break
+        if owed <= longest_ahead[place]:
+            candidates.keep(spare[place + np.argmax(lengths[place:] >= owed)], owed, 1)
+            return 0
+        length = int(lengths[place])
+        times = min(int(candidates.copies[document]), owed // length)
+        candidates.keep(document, length, times)
+        owed -= times * length
+    return owed

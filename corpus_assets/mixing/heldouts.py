@@ -29,12 +29,13 @@ class Quota(Info):
 
 
 class Kept(NamedTuple):
-    """Columns over all documents. `lengths` is 0 for those that are not kept."""
+    """Columns over all documents, and their mix. `lengths` is 0 for those that are not kept."""
 
     uids: np.ndarray
     sources: np.ndarray
     lengths: np.ndarray
     roots: np.ndarray
+    mix: list[int]  # per source, its weight in the quotas
 
 
 def seen_by_tokenizer(
@@ -56,7 +57,6 @@ def choose_heldouts(
     settings: Split, seed: int, kept: Kept, barred: np.ndarray, names: list[str], split: np.ndarray
 ) -> tuple[np.ndarray, list[Quota]]:
     """Moves families in `split`. Returns the documents of validation-small, and each quota with its result."""
-    supply = sum_by(kept.sources, kept.lengths, len(names))
     documents = np.flatnonzero((kept.lengths > 0) & ~barred[kept.roots]).astype(np.int32)
     free_supply = sum_by(kept.sources[documents], kept.lengths[documents], len(names))
     priority = scramble(kept.uids[kept.roots[documents]], stable_number(seed, "heldouts"))
@@ -75,7 +75,7 @@ def choose_heldouts(
     plan = []
     free = np.ones(len(offsets) - 1, bool)
     for code, wanted in [(TEST, settings.test), (VALIDATION, settings.validation)]:
-        quotas = np.array(apportion(wanted, supply.tolist()))
+        quotas = np.array(apportion(wanted, kept.mix))
         taken = fill_quotas(offsets, sources, tokens, free, quotas)
         free &= ~taken
         chosen = documents[taken[family]]
@@ -90,7 +90,7 @@ def choose_heldouts(
 
     pool = np.flatnonzero(split == VALIDATION)
     pool = pool[np.argsort(scramble(kept.uids[pool], stable_number(seed, SMALL)))]
-    quotas = np.array(apportion(settings.validation_small, supply.tolist()))
+    quotas = np.array(apportion(settings.validation_small, kept.mix))
     lengths = kept.lengths[pool].astype(np.int64)
     small = np.sort(pool[fill_quotas(np.arange(len(pool) + 1), kept.sources[pool], lengths, lengths > 0, quotas)])
     filled = sum_by(kept.sources[small], kept.lengths[small], len(names))

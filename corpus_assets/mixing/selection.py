@@ -1,4 +1,4 @@
-"""The global split step: which documents the release holds, how long they are, and in which split."""
+"""The global split step: which documents the release holds, how long they are, how often, and in which split."""
 
 from typing import Self
 
@@ -10,8 +10,11 @@ from corpus_assets.dedup.cut_text import CutText
 from corpus_assets.dedup.duplicates import nothing_left
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import token_sums
-from corpus_assets.mixing.budget import apply_budget
+from corpus_assets.kernels.keys import sum_by
+from corpus_assets.mixing.budget import Candidates, apply_budget, expected_mix
 from corpus_assets.mixing.heldouts import Kept, Quota, choose_heldouts, seen_by_tokenizer
+from corpus_assets.mixing.repeats import count_copies, require_few_enough
+from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import TRAIN
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
@@ -26,8 +29,8 @@ class SelectionInfo(Info):
 
 class Selection(Entry[SelectionInfo]):
     kind = "splits"
-    version = 2
-    reason, split, length = Column(), Column(), Column()  # per document
+    version = 3
+    reason, split, length, copies = Column(), Column(), Column(), Column()  # per document
     small = Column()  # the documents of validation-small
     # Per document that the budget cut short, in order: its number, and the checksum and size of what is left.
     truncated, truncated_checksum, truncated_bytes = Column(), Column(), Column()
@@ -35,43 +38,69 @@ class Selection(Entry[SelectionInfo]):
     @classmethod
     def of(cls, context: Context, data: Tokenized, heldouts_frozen: bool) -> Self:
         recipe = context.recipe
-        settings = [recipe.budget, recipe.split, recipe.seed, heldouts_frozen, data.framing.describe()]
+        settings = [recipe.budget, recipe.split, recipe.seed, recipe.repeats, heldouts_frozen, data.framing.describe()]
         barring = data.tokenizer and data.tokenizer.info.sample
         return context.store.entry(cls, data.families.key, [tokens.key for tokens in data.tokens], barring, settings)
 
 
 def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen: bool) -> None:
-    """Writes `entry`: applies the budget, and chooses the heldouts unless they are frozen."""
+    """Writes `entry`: applies `repeat` and the budget, and chooses the heldouts unless they are frozen."""
     recipe, corpus = context.recipe, data.corpus
     uids = data.duplicates.uid
-    reasons, full = _after_tokenizing(data)
-    lengths = full.copy()
+    reasons, lengths = _after_tokenizing(data)
+    full = lengths.copy()
     lengths[: corpus.frozen] = _frozen_lengths(data, full)
-    if recipe.budget:
-        apply_budget(recipe, corpus, uids, reasons, lengths, len(data.framing))
-    kept = reasons == Reason.KEPT
-    lengths[~kept] = 0
-    truncated = np.flatnonzero(kept & (lengths < full))
-    del full
+    split = np.full(corpus.count, TRAIN, np.int8)
+    split[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.split, np.int8)
 
-    split = np.where(kept, np.int8(TRAIN), np.int8(NO_SPLIT))
-    stays = kept[: corpus.frozen]
-    split[: corpus.frozen] = np.where(stays, corpus.frozen_column(lambda frozen: frozen.split, np.int8), NO_SPLIT)
-    small, plan = np.flatnonzero(corpus.frozen_column(lambda frozen: frozen.small, bool) & stays), list[Quota]()
-    if recipe.split and not heldouts_frozen:
-        columns = Kept(uids, corpus.sources(), lengths, data.families.root)
-        if (asked := recipe.split.validation + recipe.split.test) >= (total := int(lengths.sum(dtype=np.int64))):
-            raise CorpusError(
-                f"split: validation and test ask for {asked:,} tokens, and the corpus has {total:,}; lower them"
-            )
-        barred = seen_by_tokenizer(corpus, uids, columns.roots, data.tokenizer)
-        small, plan = choose_heldouts(recipe.split, recipe.split_seed, columns, barred, corpus.source_names, split)
+    def drop_removed() -> None:
+        removed = reasons != Reason.KEPT
+        lengths[removed], split[removed] = 0, NO_SPLIT
+
+    drop_removed()
+    small = np.flatnonzero(corpus.frozen_column(lambda frozen: frozen.small, bool) & (split[: corpus.frozen] > TRAIN))
+    plan: list[Quota] = []
+    splitting = recipe.split and not heldouts_frozen
+    copies = np.ones(corpus.count, np.int16)
+    if recipe.repeats:  # a heldout is not repeated, so the budget must know the heldouts before it can count
+        if splitting:
+            small, plan = _hold_out(recipe, data, lengths, split, budget_to_come=True)
+        copies = count_copies(recipe, uids, corpus.sources(), lengths, split == TRAIN)
+        reasons[copies == 0] = Reason.OVER_BUDGET
+        drop_removed()
+    if recipe.budget:
+        candidates = Candidates(uids, reasons, lengths, copies)
+        apply_budget(recipe, corpus, candidates, np.flatnonzero(split > TRAIN), len(data.framing))
+        drop_removed()
+    truncated = np.flatnonzero((split != NO_SPLIT) & (lengths < full))
+    del full
+    if splitting and not recipe.repeats:
+        small, plan = _hold_out(recipe, data, lengths, split, budget_to_come=False)
     if not (split == TRAIN).any():
         raise CorpusError(nothing_left(context, reasons[corpus.frozen :]))
+    copies[split == NO_SPLIT] = 0
+    require_few_enough(copies)
     with entry.create() as draft:
-        draft.append(reason=reasons, split=split, length=lengths, small=small, truncated=truncated)
+        draft.append(reason=reasons, split=split, length=lengths, copies=copies, small=small, truncated=truncated)
         draft.append(**_what_is_left(data, truncated, lengths[truncated] - len(data.framing)))
         draft.info = SelectionInfo(quotas=plan)
+
+
+def _hold_out(
+    recipe: Recipe, data: Tokenized, lengths: np.ndarray, split: np.ndarray, budget_to_come: bool
+) -> tuple[np.ndarray, list[Quota]]:
+    """Moves families in `split`, and gives what `choose_heldouts` does."""
+    assert recipe.split
+    corpus, uids, roots = data.corpus, data.duplicates.uid, data.families.root
+    sources = corpus.sources()
+    supply = sum_by(sources, lengths, len(corpus.source_names)).tolist()
+    if (asked := recipe.split.validation + recipe.split.test) >= sum(supply):
+        raise CorpusError(
+            f"split: validation and test ask for {asked:,} tokens, and the corpus has {sum(supply):,}; lower them"
+        )
+    kept = Kept(uids, sources, lengths, roots, expected_mix(recipe, supply) if budget_to_come else supply)
+    barred = seen_by_tokenizer(corpus, uids, roots, data.tokenizer)
+    return choose_heldouts(recipe.split, recipe.split_seed, kept, barred, corpus.source_names, split)
 
 
 def _frozen_lengths(data: Tokenized, full: np.ndarray) -> np.ndarray:

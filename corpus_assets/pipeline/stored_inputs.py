@@ -17,7 +17,7 @@ from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 Settings = TypeVar("Settings", bound=Files)
 _FILES = TypeAdapter(list[InputFile])
 # These act on a source's documents, and have no say in which files it has.
-_NOT_LISTING = {"steps", "terms", "max_unreadable"}
+_NOT_LISTING = {"steps", "terms", "max_unreadable", "repeat"}
 
 
 class StoredInputs(Inputs):

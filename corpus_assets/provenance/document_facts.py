@@ -68,6 +68,7 @@ class DocumentFacts:
             "digest": self.corpus.blocks[number].text.text_digest[rows],
             "checksum": checksums,
             "cluster_size": cluster_sizes,
+            "copies": self.selection.copies[documents].astype(np.int32),
         }
 
     def removal(self, documents: np.ndarray) -> tuple[pa.Array, np.ndarray, np.ndarray]:

@@ -29,8 +29,9 @@ def count_documents(facts: DocumentFacts) -> Counts:
         known = facts.kept(number, documents)
         sources = facts.sources(number, documents)
         small = look_up(selection.small, documents)[0]
-        for total, values in zip(totals, [np.ones(len(documents)), known["length"], known["bytes"]], strict=True):
-            values = values.astype(np.int64)
+        copies = known["copies"].astype(np.int64)
+        amounts = [np.ones_like(copies), known["length"] * copies, known["bytes"] * copies]
+        for total, values in zip(totals, amounts, strict=True):
             np.add.at(total.reshape(-1), known["split"].astype(np.int64) * len(names) + sources, values)
             np.add.at(total[-1], sources[small], values[small])
         np.add.at(by_length.reshape(-1), sources.astype(np.int64) * 32 + np.frexp(known["length"])[1] - 1, 1)
@@ -72,6 +73,7 @@ def count_documents(facts: DocumentFacts) -> Counts:
             "sources": sources_counts,
             "near_duplicates_by_similarity": np.bincount(bins, minlength=_SIMILARITY_BINS).tolist(),
             "families": data.families.info.families,
+            "further_copies": int(selection.copies.sum(dtype=np.int64) - totals[0, :-1].sum()),
             "largest_families": _largest_families(data, selection),
         }
     )
@@ -85,6 +87,8 @@ def _largest_families(data: Tokenized, selection: Selection) -> list[Family]:
     )
     roots[: corpus.frozen] = first[inverse]
     tokens = sum_by(roots, lengths, len(roots))
+    repeated = np.flatnonzero(selection.copies > 1)
+    np.add.at(tokens, roots[repeated], lengths[repeated].astype(np.int64) * (selection.copies[repeated] - 1))
     link_roots, link_kinds = roots[data.families.link[:, 0]], data.families.link_kind
     largest = []
     for _ in range(_LARGEST_FAMILIES):

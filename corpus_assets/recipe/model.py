@@ -97,6 +97,11 @@ class Recipe(Section):
         return bool(self.tokenizer and self.tokenizer.train)
 
     @property
+    def repeats(self) -> dict[str, float]:
+        """The `repeat` of each source that has one."""
+        return {source.name: source.repeat for source in self.sources if source.repeat != 1}
+
+    @property
     def has_remote_files(self) -> bool:
         return any("://" in pattern for files in (*self.sources, *self.screen) for pattern in files.files)
 

@@ -14,6 +14,7 @@ from corpus_assets.settings import (
     Fraction,
     Location,
     Locations,
+    Ratio,
     Section,
     Switch,
     Text,
@@ -29,7 +30,7 @@ SourceName = Annotated[
 
 
 # These pick a source's files, or act on its documents once they are read.
-_NOT_READING = {"files", "release", "terms", "max_documents", "max_unreadable", "tokenizer", "steps", "where"}
+_NOT_READING = {"files", "release", "terms", "max_documents", "max_unreadable", "tokenizer", "steps", "where", "repeat"}
 AssetName = Annotated[str, named(r"[A-Za-z0-9_-]+", "an asset key has letters, digits, _ and -")]
 
 
@@ -88,6 +89,7 @@ class Source(Files):
     keep: Literal["all"] | Texts | None = None
     steps: Steps = ()
     where: Where | None = None
+    repeat: Annotated[Ratio, Field(gt=0, le=1000)] = 1.0
     # The key of the user's own asset that writes the files. It says when to build, so it stays out of the release.
     asset: Annotated[tuple[AssetName, ...], BeforeValidator(_key_parts), Field(min_length=1)] | None = Field(
         default=None, exclude=True

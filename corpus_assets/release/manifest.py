@@ -22,6 +22,8 @@ class Record(Info):
 
 
 class Size(Record):
+    """`documents` counts each document once. `tokens` and `bytes` count every copy."""
+
     documents: int
     tokens: int
     bytes: int
@@ -64,6 +66,7 @@ class Counts(Record):
     near_duplicates_by_similarity: list[int]
     families: int
     largest_families: list[Family]
+    further_copies: int = 0  # what `repeat` adds to train's documents
 
 
 class Role(Record):

@@ -23,6 +23,7 @@ DOCUMENTS = pa.schema(
         ("digest", _DIGEST),
         ("checksum", pa.uint32()),
         ("cluster_size", pa.int32()),
+        ("copies", pa.int32()),
     ]
 )
 REMOVED = pa.schema([*_ORIGIN, *_FATE, ("detail", pa.string()), ("family", pa.int64()), ("group_key", pa.int64())])
@@ -120,6 +121,13 @@ def read_column(files: list[Path], name: str) -> np.ndarray:
             values[filled : filled + len(batch)] = to_numpy(batch[name])
             filled += len(batch)
     return values
+
+
+def read_copies(files: list[Path]) -> np.ndarray:
+    """The column `copies` of the tables of kept documents. Format 1 has none, and repeats nothing."""
+    if "copies" in pq.read_schema(files[0]).names:
+        return read_column(files, "copies")
+    return np.ones(sum(pq.read_metadata(file).num_rows for file in files), np.int32)
 
 
 def to_numpy(column: pa.ChunkedArray) -> np.ndarray:

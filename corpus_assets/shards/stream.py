@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corpus_assets.context import Context
-from corpus_assets.kernels.batches import batched_by_weight, chunk_edges
+from corpus_assets.kernels.batches import batched_by_weight, chunk_edges, chunks
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
 from corpus_assets.mixing.selection import Selection
 from corpus_assets.runtime.shuffle import ROW_BYTES, Placed, Runs, read_range, runs_in, write_runs
@@ -69,19 +69,15 @@ def _sort(
     run_bytes: int,
 ) -> None:
     forget_encoders()  # tokenizing is over, and encoders hold hundreds of MB
-    small, small_position = selection.small, order.small_position
 
     def batches() -> Iterator[Placed]:
         for tokens, own in blocks:
             for first, bodies in tokens.batches(batch_bytes):
                 start = own.start + first
-                position = order.position[start : start + len(bodies)]
-                rows = np.flatnonzero(position >= 0)
-                again = slice(*np.searchsorted(small, [start, start + len(bodies)]))
-                listed = small_position[again] >= 0
-                places = np.concatenate([position[rows], small_position[again][listed]])
-                rows = np.concatenate([rows, small[again][listed] - start])
-                yield places, _framed(bodies, rows, selection.length[start + rows], framing, dtype)
+                places, documents = order.places(start, start + len(bodies))
+                lengths = selection.length[documents]
+                for some in chunks(lengths, 2 * batch_bytes):  # copies can make a batch many times larger
+                    yield places[some], _framed(bodies, documents[some] - start, lengths[some], framing, dtype)
 
     write_runs(entry, batches(), run_bytes)
 

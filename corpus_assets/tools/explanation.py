@@ -135,6 +135,8 @@ def _fate(record: Json) -> str:
     if record["table"] == release.REMOVED:
         return f"removed as {record['reason']}" + (f": {record['detail']}" if record["detail"] else "")
     notes = [f"kept in {release.SPLITS[record['split']]}", f"{record['length']:,} tokens"]
+    if record.get("copies", 1) > 1:
+        notes.append(f"{record['copies']:,} copies")
     if record["truncated"]:
         notes.append("cut short by the budget")
     if record["table"] == release.CARRIED:

@@ -13,7 +13,7 @@ from corpus_assets.release.manifest import (
     OutputEntry,
     PartEntry,
 )
-from corpus_assets.release.tables import kept_tables, read_column
+from corpus_assets.release.tables import kept_tables, read_column, read_copies
 from corpus_assets.release.verification import Findings
 from corpus_assets.verify.token_files import balance_name, weighted_sum, whole_documents
 
@@ -30,6 +30,7 @@ class _Provenance:
         self.split, self.source, self.length, self.checksum = (
             read_column(files, name)[order] for name in ("split", "source", "length", "checksum")
         )
+        self.copies = read_copies(files)[order]
 
     def find(self, uids: np.ndarray) -> np.ndarray:
         """Each uid's row, or that of another uid if it has none."""
@@ -57,8 +58,7 @@ def _check_output(
     output: OutputEntry,
     provenance: _Provenance,
 ) -> None:
-    seen = np.zeros(len(provenance.uids), bool)
-    listed = 0
+    seen = np.zeros(len(provenance.uids), np.int32)
     names = [source.name for source in manifest.counts.sources]
     for stream in format.streams(output, [*release.SPLITS, release.SMALL]):
         if stream.split not in manifest.counts.splits and not stream.parts:
@@ -78,19 +78,30 @@ def _check_output(
                 wrong = f"uid {uids[agrees.argmin()]} is not in the provenance with this split, source and length"
                 findings.expect(agrees.all(), "uid_union", file, wrong)
                 checksums[start : start + _STRETCH] = provenance.checksum[rows]
-                seen[rows] |= not small
-            listed += 0 if small else len(layout.uids)
+                np.add.at(seen, rows, np.int32(not small))
             if small:
                 findings.expect(
                     len(np.unique(layout.uids)) == len(layout.uids), "uid_union", file, "a uid occurs twice"
                 )
             _check_coverage(findings, file, format, output, layout, stream.split, parts)
             _expect_content(findings, format, output, layout, parts, checksums)
-    whole = seen.all() and listed == len(seen)
-    missing = (
-        f"the {output.format} output lacks {(~seen).sum():,} of its documents and has {listed - seen.sum():,} twice"
-    )
-    findings.expect(whole, "uid_union", release.DOCUMENTS, missing)
+            if stream.split == "train" and format.arrangement.shards > 1 and provenance.copies.max() > 1:
+                _check_spread(findings, format.arrangement.shards, layout, parts, provenance)
+    rare, frequent = np.count_nonzero(seen < provenance.copies), np.count_nonzero(seen > provenance.copies)
+    wrong = f"the {output.format} output lacks a copy of {rare:,} of its documents, and has {frequent:,} too often"
+    findings.expect(not rare + frequent, "uid_union", release.DOCUMENTS, wrong)
+
+
+def _check_spread(
+    findings: Findings, shards: int, layout: Layout, parts: list[PartEntry], provenance: _Provenance
+) -> None:
+    first = 0
+    for part in parts:
+        uids, counts = np.unique(layout.uids[first : first + part.rows], return_counts=True)
+        crowded = counts > -(-provenance.copies[provenance.find(uids)] // shards)
+        problem = f"it has more than its share of the copies of {crowded.sum():,} documents"
+        findings.expect(not crowded.any(), "shards", part.file, problem)
+        first += part.rows
 
 
 def _check_coverage(

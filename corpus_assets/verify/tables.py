@@ -18,6 +18,7 @@ from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, rea
 from corpus_assets.release.verification import Findings
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.verify.leaks import check_exclusions, check_families, check_shared_groups
+from corpus_assets.verify.repeats import check_repeats
 
 
 def check_tables(folder: Path, manifest: Manifest) -> Findings:
@@ -34,6 +35,7 @@ def check_tables(folder: Path, manifest: Manifest) -> Findings:
     for check, file, run in [
         ("accounting", DOCUMENTS, _check_records),
         ("accounting", DOCUMENTS, _check_counts),
+        ("budget", DOCUMENTS, check_repeats),
         ("duplicates", REMOVED, _check_duplicates),
         ("families", DOCUMENTS, check_families),
         ("families", release.FAMILIES, check_shared_groups),
@@ -105,7 +107,9 @@ def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
     names = [source.name for source in counts.sources]
     found: Counter[tuple[str, ...]] = Counter()
     for file in kept_tables(folder):
-        for batch in read_batches(file, ["split", "source", "length"]):
+        for batch in read_batches(file, ["split", "source", "length", *["copies"] * (manifest.format_version > 1)]):
+            if manifest.format_version > 1:
+                batch = batch.set_column(2, "length", pc.multiply(batch["length"].cast(pa.int64()), batch["copies"]))
             sums = batch.group_by(["split", "source"], use_threads=False).aggregate(
                 [("length", "sum"), ("length", "count")]
             )

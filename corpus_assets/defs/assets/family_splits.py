@@ -14,13 +14,13 @@ from corpus_assets.release.layout import Json
 
 @corpus_asset(
     reads=lambda _: [source_families, document_tokens],
-    settings=lambda recipe: [recipe.budget, recipe.split, recipe.seed],
-    used=lambda recipe: recipe.split or recipe.budget,
+    settings=lambda recipe: [recipe.budget, recipe.split, recipe.seed, recipe.repeats],
+    used=lambda recipe: recipe.split or recipe.budget or recipe.repeats,
     metadata=column_schema(tables.DOCUMENTS),
 )
 @unless_released
 def family_splits(build: Build, keys: set[int]) -> Report:
-    """Meets the token budget exactly, and gives whole families to train, validation and test."""
+    """Meets the token budget exactly, repeats sources, and gives whole families to train, validation and test."""
     counts = Candidate(build).counts
     values: Json = {}
     for name, split in counts.splits.items():

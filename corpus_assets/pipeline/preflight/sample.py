@@ -41,7 +41,7 @@ class SourceEstimate:
     documents: float = 0  # after cleaning and dedup
     cleaned_bytes: float = 0
     encoded_tokens: float = 0  # duplicates included
-    tokens: float = 0
+    tokens: float = 0  # with the copies that `repeat` adds
 
 
 @dataclass
@@ -138,6 +138,7 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Sample, 
         most = 1 if own.sampled_share >= 1 else _MOST_DUPLICATES
         own.documents = (cleaned[rows].sum() - min(removed[rows].sum(), most * cleaned[rows].sum())) * scale
         own.tokens = own.encoded_tokens - min((tokens * removed[rows]).sum() * scale, most * own.encoded_tokens)
+        own.tokens *= source.repeat
 
 
 def _duplicates_stood_for(corpus: Corpus, duplicates: Duplicates, shares: np.ndarray) -> np.ndarray:

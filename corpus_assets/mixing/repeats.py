@@ -1,0 +1,37 @@
+"""Turns each source's `repeat` into a whole number of copies for each of its train documents."""
+
+import numpy as np
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.hashes import scramble
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.runtime.fingerprint import stable_number
+
+MAX_COPIES = 2**31 - 1  # of all documents together, since positions in an output are int32
+
+
+def count_copies(
+    recipe: Recipe, uids: np.ndarray, sources: np.ndarray, lengths: np.ndarray, train: np.ndarray
+) -> np.ndarray:
+    """Per document, how often it is written: 1 outside the mask `train`, and 0 where a `repeat` below 1 leaves it out.
+
+    A fraction gives one more copy to documents in seeded order, until they hold that fraction of the source's tokens.
+    """
+    copies = np.ones(len(uids), np.int16)
+    seed = stable_number(recipe.seed, "repeat")
+    for code, source in enumerate(recipe.sources):
+        if source.repeat == 1:
+            continue
+        documents = np.flatnonzero(train & (sources == code))
+        whole, fraction = divmod(source.repeat, 1)
+        copies[documents] = whole
+        if fraction and len(documents):
+            documents = documents[np.argsort(scramble(uids[documents], seed))]
+            ends = np.cumsum(lengths[documents], dtype=np.int64)
+            copies[documents[ends - lengths[documents] / 2 <= fraction * ends[-1]]] += 1
+    return copies
+
+
+def require_few_enough(copies: np.ndarray) -> None:
+    if (total := int(copies.sum(dtype=np.int64))) > MAX_COPIES:
+        raise CorpusError(f"repeat: it gives {total:,} documents, and the limit is {MAX_COPIES:,}; lower it")
