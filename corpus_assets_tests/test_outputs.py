@@ -15,7 +15,7 @@ from corpus_assets.outputs import formats, registry
 from corpus_assets.outputs.formats.flat import Flat
 from corpus_assets.outputs.formats.megatron import index_bytes
 from corpus_assets.outputs.formats.nanotron import Nanotron
-from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.protocol import Output
 from corpus_assets.plugins import Registry
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.tools.document_lookup import Finder
@@ -148,7 +148,7 @@ def example_format(monkeypatch):
     """As if examples/plugins/outputs/npy.py had been copied into corpus_assets/outputs/formats."""
     examples = Path(__file__).parents[1] / "examples/plugins/outputs"
     monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(examples)])
-    monkeypatch.setattr(registry, "FORMATS", Registry(TokenOutput, "format", formats.__name__))
+    monkeypatch.setattr(registry, "FORMATS", Registry(Output, "format", formats.__name__))
     yield
     sys.modules.pop(f"{formats.__name__}.npy", None)
 

@@ -15,6 +15,7 @@ from corpus_assets.runtime.runner import Runner
 from corpus_assets.shards import stream
 from corpus_assets.verify.checks import CHECKS
 from corpus_assets.verify.verification import verify
+from corpus_assets_tests import test_documents
 from corpus_assets_tests.support.damage import array, damaged, described, failures, first, raw, rows
 from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import documents
@@ -148,7 +149,7 @@ def test_a_damaged_manifest_is_refused_with_its_key(release_copy):
 
 
 def test_every_check_has_its_damage():
-    assert {check for check, _, _ in DAMAGE} | {"checksums"} == set(CHECKS)
+    assert {case[0] for case in DAMAGE + test_documents.DAMAGE} | {"checksums"} == set(CHECKS)
 
 
 @pytest.mark.parametrize(("check", "name", "damage"), DAMAGE, ids=[f"{check} {name}" for check, name, _ in DAMAGE])

@@ -31,7 +31,7 @@ def build_and_print(
     from corpus_assets.defs.resources import Executor
 
     release = execute_job(recipe, Executor(workers=workers, cluster=cluster), CommandBuilds(fresh=fresh, sample=sample))
-    _print_counts(release.manifest["counts"])
+    _print_counts(release.manifest["counts"], recipe.unit)
     if sample:
         _print_projection(release.path, recipe)
     click.echo(release.path)
@@ -50,13 +50,16 @@ def _print_projection(folder: Path, recipe: "Recipe") -> None:
     rows = [row("Documents in", [own.records for own in sources])]
     for reason in dict.fromkeys(reason for own in sources for reason in own.removed):
         rows.append(row(f"  removed: {reason}", [own.removed.get(reason, 0) for own in sources]))
-    rows += [row("Documents out", [own.documents for own in sources]), row("Tokens", [own.tokens for own in sources])]
+    rows += [
+        row("Documents out", [own.documents for own in sources]),
+        row(recipe.unit.title(), [own.tokens for own in sources]),
+    ]
     print_table(["Projected for the full build", *(own.name for own in sources), "total"], rows)
     for note in projection.notes:
         click.echo(note)
 
 
-def _print_counts(counts: dict[str, Any]) -> None:
+def _print_counts(counts: dict[str, Any], unit: str) -> None:
     from corpus_assets.runtime.terminal import print_table
 
     sources = counts["sources"]
@@ -68,5 +71,5 @@ def _print_counts(counts: dict[str, Any]) -> None:
         rows.append(["Further copies in train", *[""] * len(sources), further])
     for name, split in counts["splits"].items():
         tokens = [split["sources"].get(source["name"], {}).get("tokens", 0) for source in sources]
-        rows.append([f"Tokens in {name}", *tokens, split["tokens"]])
+        rows.append([f"{unit.title()} in {name}", *tokens, split["tokens"]])
     print_table(["", *(source["name"] for source in sources), "total"], rows)

@@ -56,7 +56,7 @@ def plan(file: Path, workers: int | None, fresh: bool, all_files: bool) -> None:
         click.echo(f"and {len(plan.files) - len(shown):,} more files; --all-files lists them")
     expected = plan.costs
     print_table(
-        ["Source", "Sampled", "Records", "Documents kept", "Tokens"],
+        ["Source", "Sampled", "Records", "Documents kept", plan.unit.title()],
         [
             [one.name, f"{one.sampled_share:.1%}", round(one.records), round(one.documents), round(one.tokens)]
             for one in plan.sample.sources
@@ -65,7 +65,7 @@ def plan(file: Path, workers: int | None, fresh: bool, all_files: bool) -> None:
     lasting = expected.release_bytes + expected.work_bytes
     minutes = expected.seconds / 60
     click.echo(printable(plan.start))
-    click.echo(f"Tokens: about {expected.tokens:,}")
+    click.echo(f"{plan.unit.title()}: about {expected.tokens:,}")
     click.echo(
         f"Disk: about {byte_size(lasting)} ({byte_size(expected.release_bytes)} release, "
         f"{byte_size(expected.work_bytes)} work), "

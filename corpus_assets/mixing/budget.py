@@ -82,7 +82,7 @@ def _pools(recipe: Recipe, supply: list[int], held: np.ndarray) -> list[tuple[li
             if not 0 <= wanted <= supply[code]:
                 has = f"supplies {supply[code] + held[code]:,}" if wanted > 0 else f"has {held[code]:,} held out"
                 raise CorpusError(
-                    f"budget.shares: source {names[code]} is to give {target:,} tokens, but {has}; "
+                    f"budget.shares: source {names[code]} is to give {target:,} {recipe.unit}, but {has}; "
                     "change its share or budget.tokens"
                 )
     else:
@@ -95,7 +95,7 @@ def _pools(recipe: Recipe, supply: list[int], held: np.ndarray) -> list[tuple[li
             )
         if budget.tokens < least:
             raise CorpusError(
-                f"budget.tokens: {budget.tokens:,} is below the {least:,} tokens that are kept whole; "
+                f"budget.tokens: {budget.tokens:,} is below the {least:,} {recipe.unit} that are kept whole; "
                 "raise it, or add sources to budget.sample"
             )
         pools = [(sampled, budget.tokens - least)]

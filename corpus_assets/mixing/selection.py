@@ -18,6 +18,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import TRAIN
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.tokens.characters import CharacterCounts, bytes_of_characters, whole_characters
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 NO_SPLIT = -1
@@ -96,7 +97,8 @@ def _hold_out(
     supply = sum_by(sources, lengths, len(corpus.source_names)).tolist()
     if (asked := recipe.split.validation + recipe.split.test) >= sum(supply):
         raise CorpusError(
-            f"split: validation and test ask for {asked:,} tokens, and the corpus has {sum(supply):,}; lower them"
+            f"split: validation and test ask for {asked:,} {recipe.unit}, and the corpus has {sum(supply):,}; "
+            "lower them"
         )
     kept = Kept(uids, sources, lengths, roots, expected_mix(recipe, supply) if budget_to_come else supply)
     barred = seen_by_tokenizer(corpus, uids, roots, data.tokenizer)
@@ -109,12 +111,14 @@ def _frozen_lengths(data: Tokenized, full: np.ndarray) -> np.ndarray:
     lengths = full[: corpus.frozen].copy()
     cut = np.flatnonzero(corpus.frozen_column(lambda frozen: frozen.truncated, bool))
     lengths[cut] = corpus.frozen_column(lambda frozen: frozen.length, np.int32)[cut]
-    if data.heldouts_encoded_anew and data.tokenizer and len(cut):
-        tokenizer = data.tokenizer.vocabulary().tokenizer
+    if data.heldouts_encoded_anew and len(cut):
+        tokenizer = data.tokenizer.vocabulary().tokenizer if data.tokenizer else None
         for number, rows, place in corpus.by_block(cut):
             starts = data.texts[number].take(rows, corpus.blocks[number].frozen.bytes[rows])
             texts = [starts[row].tobytes().decode(errors="ignore") for row in range(len(starts))]
-            counts = [len(own.ids) for own in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+            counts = list(
+                map(len, tokenizer.encode_batch_fast(texts, add_special_tokens=False) if tokenizer else texts)
+            )
             lengths[cut[place]] = np.minimum(np.array(counts) + len(data.framing), full[cut[place]])
     return lengths
 
@@ -137,8 +141,17 @@ def _what_is_left(data: Tokenized, truncated: np.ndarray, bodies: np.ndarray) ->
     checksums, sizes = np.zeros(len(truncated), np.uint32), np.zeros(len(truncated), np.int32)
     decoder = data.tokenizer.vocabulary().tokenizer if data.tokenizer and len(truncated) else None
     for number, rows, place in data.corpus.by_block(truncated):
-        left = data.tokens[number].take(rows, bodies[place])
+        block, text, tokens = data.corpus.blocks[number], data.texts[number], data.tokens[number]
+        if isinstance(tokens, CharacterCounts):
+            sizes[place] = bytes_of_characters(text, rows, bodies[place])
+            left = text.take(rows, sizes[place])
+        else:
+            left = tokens.take(rows, bodies[place])
+            if decoder and not block.pretokenized:
+                decoded = [len(own.encode()) for own in decoder.decode_batch(left.lists().to_pylist())]
+                # A frozen heldout keeps its text, wherever a new tokenizer's tokens end.
+                sizes[place] = whole_characters(
+                    text, rows, np.array(decoded) if block.piece else block.frozen.bytes[rows]
+                )
         checksums[place] = token_sums(left)
-        if decoder and not data.corpus.blocks[number].pretokenized:
-            sizes[place] = [len(text.encode()) for text in decoder.decode_batch(left.lists().to_pylist())]
     return {"truncated_checksum": checksums, "truncated_bytes": sizes}

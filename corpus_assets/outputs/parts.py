@@ -1,6 +1,7 @@
 """What a format plans and writes: groups of documents, the parts that it cuts them into, and their content."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -58,6 +59,13 @@ class Group(Info):
 
     def as_part(self, file: str) -> Part:
         return Part(file, self.split, self.start, self.stop, self.first, self.last, self.source)
+
+    def in_files(self, rows_each: int, suffix: str, starts: Callable[[np.ndarray], np.ndarray]) -> Iterator[Part]:
+        """Numbered files, such as `train-000000.parquet`. `starts` gives the first token of each of some rows."""
+        rows = np.append(np.arange(self.first, self.last, rows_each), self.last)
+        edges = zip(starts(rows).tolist(), rows.tolist(), strict=True)
+        for number, ((start, first), (stop, last)) in enumerate(itertools.pairwise(edges)):
+            yield Part(f"{self.split}-{number:06d}{suffix}", self.split, start, stop, first, last)
 
 
 class Content(Protocol):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 from pydantic import model_validator
 
 from corpus_assets.outputs.parts import Content, Group, Part
@@ -31,6 +32,7 @@ class Output(Section):
     # and `config` (its name in `datasets.load_dataset`, if it has one).
     card: ClassVar[str] = ""
     row_heading: ClassVar[str] = "Documents"  # in the card's table of files
+    uids_beside_parts: ClassVar[bool] = False  # otherwise they are written to provenance/order, a file per split
 
     format: str
     path: Folder | None = None
@@ -49,10 +51,6 @@ class Output(Section):
 
         `name` is the recipe's, and `offsets` has each document's first token. Train's groups come first.
         """
-        raise NotImplementedError
-
-    def write(self, file: Path, part: Part, content: Content) -> list[Path]:
-        """Writes the part to `file`, and gives the paths of the sidecars that it wrote too. Runs in a worker."""
         raise NotImplementedError
 
     def manifest_keys(self) -> Json:
@@ -83,6 +81,42 @@ class Output(Section):
         """Whether a later release has the same heldout files. `renamed` says that the recipe's name has changed."""
         return True
 
+    def stream_start(self, part: PartEntry) -> int:
+        """Where the part's first token lies in its stream."""
+        return part.offset
+
+    def streams(self, entry: OutputEntry, splits: Iterable[str]) -> list[TokenStream]:
+        """The output's streams in these splits. By default each split is one."""
+        return [_split_stream(entry, split) for split in splits if split in SPLITS]
+
+    def stream_of(self, entry: OutputEntry, part: PartEntry) -> TokenStream:
+        return _split_stream(entry, part.split)
+
+    def layout_file(self, part: PartEntry) -> str:
+        """The file that verification names if the part's layout cannot be read."""
+        return part.file
+
+    def read_layout(self, folder: Path, entry: OutputEntry, stream: TokenStream) -> Layout:
+        """Raises ValueError if the files that describe the stream disagree with each other."""
+        stem = folder / stream.uid_file.removesuffix(".ids.npy")
+        rows = mapped(f"{stem}.rows.npy") if entry.pack else None
+        return Layout(mapped(f"{stem}.ids.npy"), mapped(f"{stem}.offsets.npy"), rows)
+
+
+class TextOutput(Output):
+    """A format that holds each document's text and columns, as rows under the schema of `text_rows`."""
+
+    def write_rows(self, file: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+        """Writes a part. How its rows are cut into `tables` does not depend on the machine. Runs in a worker."""
+        raise NotImplementedError
+
+    def read_rows(self, file: Path, schema: pa.Schema) -> Iterator[pa.Table]:
+        """A part's rows, under `schema` or in its JSON types. Raises ValueError if it has other columns."""
+        raise NotImplementedError
+
+    def repeats_heldouts(self, renamed: bool) -> bool:
+        return False  # their columns follow the recipe, and their cluster sizes the inputs
+
 
 class TokenOutput(Output):
     """A format that holds token ids. By default a part is an array of `dtype` after a header of `header_bytes`."""
@@ -91,7 +125,6 @@ class TokenOutput(Output):
     header_bytes: ClassVar[int] = 0
     marks_rows: ClassVar[bool] = False  # a file shows where its rows end, so documents need no end token
     splits_documents: ClassVar[bool] = False  # a document may run from one part into the next
-    uids_beside_parts: ClassVar[bool] = False  # otherwise they are written to provenance/order, a file per split
     indexed_dataset: ClassVar[bool] = False  # Megatron-LM, NeMo and `corpus_assets.loader` read it
     # The input format that reads its parts when the release is a source. Of several outputs, the lowest rank is read.
     source_format: ClassVar[str | None] = None
@@ -121,29 +154,9 @@ class TokenOutput(Output):
         return plain
 
     def write(self, file: Path, part: Part, content: Content) -> list[Path]:
+        """Writes the part to `file`, and gives the paths of the sidecars that it wrote too. Runs in a worker."""
         write_blocks(file, content.tokens(part.start, part.stop))
         return []
-
-    def stream_start(self, part: PartEntry) -> int:
-        """Where the part's first token lies in its stream."""
-        return part.offset
-
-    def streams(self, entry: OutputEntry, splits: Iterable[str]) -> list[TokenStream]:
-        """The output's streams in these splits. By default each split is one."""
-        return [_split_stream(entry, split) for split in splits if split in SPLITS]
-
-    def stream_of(self, entry: OutputEntry, part: PartEntry) -> TokenStream:
-        return _split_stream(entry, part.split)
-
-    def layout_file(self, part: PartEntry) -> str:
-        """The file that verification names if the part's layout cannot be read."""
-        return part.file
-
-    def read_layout(self, folder: Path, entry: OutputEntry, stream: TokenStream) -> Layout:
-        """Raises ValueError if the files that describe the stream disagree with each other."""
-        stem = folder / stream.uid_file.removesuffix(".ids.npy")
-        rows = mapped(f"{stem}.rows.npy") if entry.pack else None
-        return Layout(mapped(f"{stem}.ids.npy"), mapped(f"{stem}.offsets.npy"), rows)
 
     def read_part(self, file: Path, dtype: str) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         """All of a part's tokens in chunks, each with the lengths of its rows if the format `marks_rows`."""

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 from pydantic import Field, PlainSerializer, PlainValidator
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.protocol import Output, TokenOutput
 from corpus_assets.outputs.settings import Pack
 from corpus_assets.plugins import Registry
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.manifest import Manifest, OutputEntry
 from corpus_assets.settings import Count, Section, Text, mistake_at
 
-FORMATS = Registry(TokenOutput, "format", f"{__package__}.formats")
+FORMATS = Registry(Output, "format", f"{__package__}.formats")
 
 
 class _SharedKeys(Section):
@@ -27,7 +27,7 @@ class _SharedKeys(Section):
     tokenizer_name: Text | None = None
 
 
-def parse_output(spelled: Any) -> TokenOutput:
+def parse_output(spelled: Any) -> Output:
     """Takes `{format: name, ...}` with that format's own keys. Raises ValueError."""
     if not isinstance(spelled, dict):
         raise ValueError("this must be a mapping, such as {format: parquet}")
@@ -45,12 +45,12 @@ def parse_output(spelled: Any) -> TokenOutput:
     return format.model_validate({key: value for key, value in spelled.items() if key not in foreign})
 
 
-def spell_output(output: TokenOutput) -> Any:
+def spell_output(output: Output) -> Any:
     """What `parse_output` takes, without the settings that are at their defaults."""
     return output.model_dump(mode="json", exclude_defaults=True)
 
 
-def outputs_of(manifest: Manifest) -> list[tuple[TokenOutput, OutputEntry]]:
+def outputs_of(manifest: Manifest) -> list[tuple[Output, OutputEntry]]:
     """Each output of a release: its format with the settings that it was built with, and its entry."""
     try:
         formats = [parse_output(spelled) for spelled in manifest.settings["outputs"]]
@@ -62,25 +62,33 @@ def outputs_of(manifest: Manifest) -> list[tuple[TokenOutput, OutputEntry]]:
         ) from None
 
 
+def token_outputs_of(manifest: Manifest) -> list[tuple[TokenOutput, OutputEntry]]:
+    return [(format, entry) for format, entry in outputs_of(manifest) if isinstance(format, TokenOutput)]
+
+
+def _token_formats() -> dict[str, type[TokenOutput]]:
+    return {name: format for name in FORMATS.names if issubclass(format := FORMATS[name], TokenOutput)}
+
+
 def indexed_output(release: ReleaseFolder) -> OutputEntry:
     """The first output that Megatron-LM and NeMo can read. Raises CorpusError if there is none."""
-    for format, entry in outputs_of(release.manifest):
+    for format, entry in token_outputs_of(release.manifest):
         if format.indexed_dataset:
             return entry
-    raise _none_of(release, [name for name in FORMATS.names if FORMATS[name].indexed_dataset])
+    raise _none_of(release, [name for name, format in _token_formats().items() if format.indexed_dataset])
 
 
 def source_output(release: ReleaseFolder) -> tuple[str, OutputEntry]:
     """The output to read when the release is a source, after its input format. Raises CorpusError if there is none."""
-    for format, entry in sorted(outputs_of(release.manifest), key=lambda pair: pair[0].source_rank):
+    for format, entry in sorted(token_outputs_of(release.manifest), key=lambda pair: pair[0].source_rank):
         if format.source_format:
             return format.source_format, entry
-    raise _none_of(release, [name for name in FORMATS.names if FORMATS[name].source_format])
+    raise _none_of(release, [name for name, format in _token_formats().items() if format.source_format])
 
 
 def _none_of(release: ReleaseFolder, names: list[str]) -> CorpusError:
     return CorpusError(f"{release.folder} has no {' or '.join(names)} output; add one to the recipe's outputs")
 
 
-SpelledOutput = Annotated[TokenOutput, PlainValidator(parse_output), PlainSerializer(spell_output)]
+SpelledOutput = Annotated[Output, PlainValidator(parse_output), PlainSerializer(spell_output)]
 Outputs = Annotated[tuple[SpelledOutput, ...], Field(min_length=1)]

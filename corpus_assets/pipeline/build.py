@@ -7,6 +7,7 @@ step the recipe skips, so that it has no asset, is made by the first stage that 
 from collections.abc import Callable
 from functools import cached_property
 
+from corpus_assets.cleaning.reasons import reason_names
 from corpus_assets.context import Context
 from corpus_assets.dedup.cut_text import FinalText
 from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
@@ -23,6 +24,8 @@ from corpus_assets.pipeline.group_continuity import require_same_groups
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
+from corpus_assets.provenance.column_table import KeptColumns
+from corpus_assets.provenance.document_facts import DocumentFacts
 from corpus_assets.runtime.store import Kind
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 from corpus_assets.tokens.vocabularies import StoredTokenizer, train_tokenizer, trained_entry
@@ -107,7 +110,11 @@ class Build:
     def tokenized(self) -> Tokenized:
         ids, framing, previous = self.tokens.complete(), self.space.framing, self.continuation.previous
         # Without a tokenizer the dtype follows the ids, and must not shrink under frozen heldouts.
-        earlier = [previous.manifest.largest_id] if previous and self.continuation.heldouts else []
+        earlier = (
+            [previous.manifest.largest_id]
+            if previous and self.continuation.heldouts and self.recipe.token_outputs
+            else []
+        )
         seen = [*earlier, *framing.after, *(tokens.info.largest_id for tokens in ids)]
         largest = self.tokenizer.info.largest_id if self.tokenizer else max(seen, default=0)
         return Tokenized(
@@ -126,3 +133,8 @@ class Build:
     def selection(self) -> Selection:
         inputs = (self.context, self.tokenized, self.continuation.same_split)
         return self._result("family_splits", Selection.of(*inputs), lambda entry: select(entry, *inputs))
+
+    @cached_property
+    def kept_columns(self) -> KeptColumns:
+        facts = DocumentFacts(self.tokenized, self.selection, reason_names(self.recipe))
+        return KeptColumns(facts, self.continuation.previous.folder if self.continuation.previous else None)

@@ -21,6 +21,7 @@ _INHERITED = (
     release.TRASH_TOKENIZER,
     release.HELDOUTS,
     release.LINKS,
+    release.COLUMNS,
     release.EXCLUDED,
     release.SPLIT_PLAN,
 )
@@ -52,18 +53,20 @@ class Continuation:
 
     @property
     def encodes_heldouts_anew(self) -> bool:
-        return bool(
-            self.previous and self.heldouts and self.previous.manifest.all_encoded_here and not self.same_tokenizer
-        )
+        """Whether the frozen heldouts get another tokenizer, their first one, or none."""
+        if not (self.previous and self.heldouts and self.previous.manifest.all_encoded_here):
+            return False
+        return bool(self.settings["tokenizer"] != self.previous.manifest.frozen_settings["tokenizer"])
 
     def summary(self) -> str:
         if not self.previous:
             return "Starting from no earlier release"
         kept = ["tokenizer"] * self.same_tokenizer + ["heldouts"] * bool(self.heldouts)
         if self.encodes_heldouts_anew:
-            return (
-                f"Continuing from {self.previous.folder}, with the same heldouts, which the new tokenizer encodes anew"
+            how = (
+                "the new tokenizer encodes anew" if any(self.settings["tokenizer"].values()) else "are now untokenized"
             )
+            return f"Continuing from {self.previous.folder}, with the same heldouts, which {how}"
         return f"Continuing from {self.previous.folder}" + (f", with the same {' and '.join(kept)}" if kept else "")
 
 

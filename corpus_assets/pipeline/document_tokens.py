@@ -5,6 +5,7 @@ from corpus_assets.context import Context
 from corpus_assets.dedup.cut_text import FinalText
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
+from corpus_assets.tokens.characters import CharacterCounts, count_characters
 from corpus_assets.tokens.token_ids import TokenIds, encode_block
 from corpus_assets.tokens.vocabularies import StoredTokenizer
 
@@ -24,7 +25,9 @@ class DocumentTokens:
         self._inputs = [
             (text, None if block.pretokenized else tokenizer) for block, text in zip(corpus.blocks, texts, strict=True)
         ]
-        self.entries = [TokenIds.of(context.store, *inputs) for inputs in self._inputs]
+        self._counts_characters = context.recipe.unit == "characters"
+        kind = CharacterCounts if self._counts_characters else TokenIds
+        self.entries = [kind.of(context.store, *inputs) for inputs in self._inputs]
         self.partitions = [raw.partition(block.piece) for block in corpus.blocks]
 
     def _missing(self) -> list[int]:
@@ -35,7 +38,11 @@ class DocumentTokens:
         due = [number for number in self._missing() if self.partitions[number] in keys]
         due.sort(key=lambda number: -self._corpus.blocks[number].text.info.bytes)
         size = self._context.sizes.batch_bytes
-        self._context.run("Tokenizing", encode_block, [(self.entries[n], *self._inputs[n], size) for n in due])
+        if self._counts_characters:
+            tasks = [(self.entries[n], self._inputs[n][0], size) for n in due]
+            self._context.run("Counting characters", count_characters, tasks)
+        else:
+            self._context.run("Tokenizing", encode_block, [(self.entries[n], *self._inputs[n], size) for n in due])
         return due
 
     def complete(self) -> list[TokenIds]:

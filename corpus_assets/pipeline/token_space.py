@@ -8,6 +8,7 @@ from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.pieces import Piece
 from corpus_assets.operators.filters.trash import OWN_TOKENIZER
+from corpus_assets.outputs.protocol import TokenOutput
 from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
@@ -52,6 +53,8 @@ def settle_token_space(context: Context, inputs: Inputs, continuation: Continuat
     settings, tokenizer = recipe.tokenizer, given_tokenizer(context, continuation)
     tokenizer = _common_tokenizer(context, inputs, tokenizer)
     framing = _framing(inputs, tokenizer)
+    if previous and continuation.heldouts and recipe.text_outputs and not previous.manifest.all_encoded_here:
+        raise edit_refused(f"outputs ({recipe.text_outputs[0].format} needs text, and sources were tokens)", previous)
     if previous and continuation.heldouts and not continuation.encodes_heldouts_anew:
         old, new = previous.manifest.tokenizer, tokenizer and tokenizer.info
         if old and new and old.vocabulary != new.vocabulary:
@@ -60,7 +63,7 @@ def settle_token_space(context: Context, inputs: Inputs, continuation: Continuat
             raise edit_refused("outputs or eos_id (the token that ends documents)", previous)
     largest = tokenizer.info.largest_id if tokenizer else settings.vocab_size - 1 if settings else None
     _require_fitting_dtypes(recipe, max([largest or 0, *framing.after]))
-    limit = min(output.largest_id for output in recipe.outputs) if largest is None else largest
+    limit = min((output.largest_id for output in recipe.token_outputs), default=0) if largest is None else largest
     return TokenSpace(tokenizer, framing, TokenLimits(limit, framing.eos))
 
 
@@ -83,9 +86,11 @@ def _framing(inputs: Inputs, tokenizer: StoredTokenizer | None) -> Framing:
     recipe = inputs.recipe
     if recipe.tokenizer and recipe.tokenizer.train:
         return trained_framing(recipe.tokenizer)
+    if recipe.unit == "characters":
+        return Framing()
     roles = tokenizer.info.roles if tokenizer else {}
     sources = [source.settings for source in inputs.sources if source.settings.pretokenized]
-    if len(sources) == len(inputs.sources) and not any(output.needs_eos for output in recipe.outputs):
+    if len(sources) == len(inputs.sources) and not any(output.needs_eos for output in recipe.token_outputs):
         return Framing()
     if sources and recipe.tokenizer and recipe.tokenizer.bos:
         raise CorpusError(
@@ -109,7 +114,7 @@ def _framing(inputs: Inputs, tokenizer: StoredTokenizer | None) -> Framing:
 
 def _require_fitting_dtypes(recipe: Recipe, largest: int) -> None:
     for number, output in enumerate(recipe.outputs):
-        if largest > output.largest_id:
+        if isinstance(output, TokenOutput) and largest > output.largest_id:
             raise CorpusError(
                 f"outputs[{number}].dtype: {output.dtype} holds ids up to {output.largest_id:,}, and the tokenizer's "
                 f"reach {largest:,}; remove dtype or choose a wider one"

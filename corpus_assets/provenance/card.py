@@ -33,9 +33,12 @@ def render_card(folder: Path, manifest: Manifest, recipe: Recipe) -> str:
     sections = []
     configs: list[Json] = []
     infos: list[Json] = []
-    for format, entry in outputs_of(manifest):
+    outputs = [(format, entry, format.dataset_info(folder, entry)) for format, entry in outputs_of(manifest)]
+    # `datasets` reads all of a card's configs as one file type, so beside Parquet no other type gets one.
+    only = ".parquet" if any(own and entry.parts[0].file.endswith(".parquet") for _, entry, own in outputs) else ""
+    for format, entry, loadable in outputs:
         config = None
-        if loadable := format.dataset_info(folder, entry):
+        if loadable and entry.parts[0].file.endswith(only):
             config = entry.path.replace("/", "_") if configs else "default"
             configs.append({"config_name": config, "data_files": loadable[0]})
             infos.append({"config_name": config} | loadable[1])

@@ -1,11 +1,11 @@
-"""What goes with an output's token files: its entry in the manifest, and its order files."""
+"""What goes with an output's files: its entry in the manifest, and its order files."""
 
 from pathlib import Path
 
 import numpy as np
 
 from corpus_assets.outputs.parts import Part
-from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.protocol import Output
 from corpus_assets.outputs.settings import Pack
 from corpus_assets.release.manifest import (
     OutputEntry,
@@ -16,7 +16,7 @@ from corpus_assets.shards.order import Order
 from corpus_assets.shards.packed_rows import RowOrder, row_counts
 
 
-def describe_output(output: TokenOutput, dtype: str, parts: list[Part], order: Order) -> OutputEntry:
+def describe_output(output: Output, dtype: str, parts: list[Part], order: Order) -> OutputEntry:
     pack = output.arrangement.pack
     return OutputEntry(
         format=output.format,

@@ -54,7 +54,7 @@ def _bars(name: str, values: Mapping[str, float], **options: Any) -> Markup:
 
 
 def _plots(manifest: Manifest) -> dict[str, Markup]:
-    counts = manifest.counts
+    counts, unit = manifest.counts, manifest.unit
     sources = [source for source in counts.sources if source.documents]
     left = counts.records
     funnel = {f"read: {left:,}": left}
@@ -80,7 +80,7 @@ def _plots(manifest: Manifest) -> dict[str, Markup]:
             mix,
             height=90 + 34 * len(splits),
             range=(0, 100),
-            x_title="% of tokens",
+            x_title=f"% of {unit}",
             show_legend=True,
         ),
         "lengths": _plot(
@@ -88,7 +88,7 @@ def _plots(manifest: Manifest) -> dict[str, Markup]:
             pygal.StackedBar,
             [_short(2**power) for power in range(width)],
             lengths,
-            x_title="tokens, from",
+            x_title=f"{unit}, from",
             y_title="documents",
         ),
     }
@@ -108,10 +108,10 @@ def _plots(manifest: Manifest) -> dict[str, Markup]:
     if len(shards) > 1:
         labels = [str(number) if number % (len(shards) // 33 + 1) == 0 else "" for number in range(len(shards))]
         plots["shards"] = _plot(
-            "shards", pygal.Bar, labels, {"tokens": shards}, x_title="train shard", y_title="tokens", truncate_label=-1
+            "shards", pygal.Bar, labels, {unit: shards}, x_title="train shard", y_title=unit, truncate_label=-1
         )
     if ratios := {f"{s.name}: {s.bytes / s.tokens:.2f}": s.bytes / s.tokens for s in sources if s.bytes}:
-        plots["bytes"] = _bars("bytes", ratios, x_title="bytes of text per token")
+        plots["bytes"] = _bars("bytes", ratios, x_title=f"bytes of text per {unit[:-1]}")
     return plots
 
 

@@ -6,8 +6,10 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import ByteSize, Field, PrivateAttr, model_validator
 
+from corpus_assets.operators.filters.trash import OWN_TOKENIZER
 from corpus_assets.operators.protocol import Operator
 from corpus_assets.operators.registry import Steps
+from corpus_assets.outputs.protocol import TextOutput, TokenOutput
 from corpus_assets.outputs.registry import Outputs
 from corpus_assets.recipe.clean import Clean
 from corpus_assets.recipe.conditions import Condition, Where, parse_where
@@ -97,6 +99,19 @@ class Recipe(Section):
         return bool(self.tokenizer and self.tokenizer.train)
 
     @property
+    def token_outputs(self) -> list[TokenOutput]:
+        return [output for output in self.outputs if isinstance(output, TokenOutput)]
+
+    @property
+    def text_outputs(self) -> list[TextOutput]:
+        return [output for output in self.outputs if isinstance(output, TextOutput)]
+
+    @property
+    def unit(self) -> str:
+        """What lengths, quotas and the budget count."""
+        return "tokens" if self.tokenizer or self.token_outputs else "characters"
+
+    @property
     def repeats(self) -> dict[str, float]:
         """The `repeat` of each source that has one."""
         return {source.name: source.repeat for source in self.sources if source.repeat != 1}
@@ -137,8 +152,13 @@ class Recipe(Section):
     @model_validator(mode="after")
     def _steps_have_their_inputs(self) -> Self:
         texts = [source.name for source in self.sources if not source.pretokenized]
-        if texts and not self.tokenizer:
+        if self.text_outputs and (ids := [source.name for source in self.sources if source.pretokenized]):
+            format = self.text_outputs[0].format
+            raise ValueError(f"outputs: {format} holds text, and source {ids[0]!r} is tokens; remove one of the two")
+        if texts and not self.tokenizer and self.token_outputs:
             raise ValueError(f"tokenizer: source {texts[0]!r} is text, so add one, such as {{train: bpe}}")
+        if texts and not self.tokenizer and self.clean.trash and self.clean.trash.tokenizer == OWN_TOKENIZER:
+            raise ValueError("clean.trash: it counts tokens, and the recipe has no tokenizer; give trash a tokenizer")
         if self.trains_tokenizer and len(texts) < len(self.sources):
             raise ValueError("tokenizer.train: a new tokenizer cannot match sources that are already tokens; use load")
         needing_text = {
@@ -151,13 +171,13 @@ class Recipe(Section):
         }
         if not texts and (keys := [key for key, used in needing_text.items() if used]):
             raise ValueError(f"{keys[0]}: this step works on text, and every source is tokens; remove it")
-        unmarked = [output.format for output in self.outputs if not output.marks_rows]
+        unmarked = [output.format for output in self.token_outputs if not output.marks_rows]
         if self.tokenizer and not self.tokenizer.sep and unmarked:
             raise ValueError(f"tokenizer.sep: a {unmarked[0]} output needs an end token; remove sep: false")
         if self.budget and self.split and self.split.validation + self.split.test >= self.budget.tokens:
             raise ValueError(
-                f"split: validation and test ask for {self.split.validation + self.split.test:,} tokens, which leaves "
-                f"none of budget.tokens ({self.budget.tokens:,}) for train; lower them"
+                f"split: validation and test ask for {self.split.validation + self.split.test:,} {self.unit}, "
+                f"which leaves none of budget.tokens ({self.budget.tokens:,}) for train; lower them"
             )
         return self
 

@@ -141,7 +141,7 @@ class OutputEntry(Record):
 
     format: str
     path: str
-    dtype: str
+    dtype: str = ""  # of its ids, if it holds ids
     order: str | None = None  # the folder of its uids and offsets, unless they lie beside each file
     pack: PackEntry | None = None
     parts: list[PartEntry]
@@ -180,6 +180,7 @@ class Changes(Record):
     same_tokenizer: bool
     same_heldouts: bool
     heldouts_excluded: int = 0
+    same_unit: bool = True
 
 
 class PilotEntry(Record):
@@ -207,6 +208,7 @@ class Manifest(Record):
     settings: Json  # `Recipe.settings()`
     ingredients: Json  # fingerprints of the tokenizers, code and models that the recipe names
     frozen_settings: Json  # those that the next build must keep
+    unit: str = "tokens"  # or "characters": what every length and count of tokens is in
     counts: Counts
     warnings: list[str]
     edits: dict[str, int]  # documents, by step

@@ -56,6 +56,7 @@ EXCLUDED = pa.schema(
     ]
 )
 TOKENIZER_SAMPLE = pa.schema([("uid", pa.int64()), ("group_key", pa.int64()), ("text_key", pa.int64())])
+TEXT_CHECKSUMS = pa.schema([("uid", pa.int64()), ("checksum", pa.uint32())])
 
 SCHEMAS = {
     release.DOCUMENTS: DOCUMENTS,
@@ -66,6 +67,7 @@ SCHEMAS = {
     release.HELDOUTS: HELDOUTS,
     release.TOKENIZER_SAMPLE: TOKENIZER_SAMPLE,
     release.EXCLUDED: EXCLUDED,
+    release.TEXT_CHECKSUMS: TEXT_CHECKSUMS,
 }
 _SINCE_FORMAT_2 = {"cluster_size", "copies", "read_digest", "read_chars", "shared_group_key", "record_uid"}
 _REPETITIVE = ["source", "file", "split", "reason", "kind", "detail"]

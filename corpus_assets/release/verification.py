@@ -37,8 +37,8 @@ class Findings:
     failures: list[tuple[str, str, str]] = field(default_factory=list)  # check, file, what is wrong
     covered: set[str] = field(default_factory=set)
     notes: list[tuple[str, str]] = field(default_factory=list)
-    # Checksums of token content, by output and part or split. The files add theirs, and the provenance subtracts its.
-    balances: list[tuple[str, int]] = field(default_factory=list)
+    # A check, a part or split, what was summed, and a checksum. The files add theirs, and the provenance subtracts its.
+    balances: list[tuple[str, str, str, int]] = field(default_factory=list)
 
     def expect(self, holds: object, check: str, file: str, otherwise: str) -> bool:
         self.covered.add(check)

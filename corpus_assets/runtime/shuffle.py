@@ -4,9 +4,10 @@ Each writer sorts a memory's worth of rows by their destination and saves them a
 of destinations as one slice of each run.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from corpus_assets.runtime.store import Entry
 ROW_BYTES = 48  # what sorting needs for each row, besides its values
 
 Placed = tuple[np.ndarray, Ragged]
+Rows = TypeVar("Rows", bound=Sized)
 
 
 class RunsInfo(Info):
@@ -25,14 +27,14 @@ class RunsInfo(Info):
 
 
 class Runs(Entry[RunsInfo]):
-    """Sorted runs, each three arrays that are named after its number."""
+    """Sorted runs, each a few files that are named after its number."""
 
 
 def write_runs(entry: Runs, batches: Iterable[Placed], run_bytes: int) -> None:
     """Saves `batches` of (destinations, rows)."""
     with entry.create() as draft:
         draft.info = RunsInfo(runs=0)
-        for number, held in enumerate(_groups(batches, run_bytes)):
+        for number, held in enumerate(held_together(batches, run_bytes, lambda rows: rows.values.nbytes)):
             destinations = np.concatenate([places for places, _ in held]).astype(np.int64)
             order = np.argsort(destinations)
             ranks = np.empty_like(order)
@@ -45,13 +47,16 @@ def write_runs(entry: Runs, batches: Iterable[Placed], run_bytes: int) -> None:
             draft.info = RunsInfo(runs=number + 1)
 
 
-def _groups(batches: Iterable[Placed], size: int) -> Iterator[list[Placed]]:
-    held: list[Placed] = []
+def held_together(
+    batches: Iterable[tuple[np.ndarray, Rows]], size: int, bytes_of: Callable[[Rows], int]
+) -> Iterator[list[tuple[np.ndarray, Rows]]]:
+    """The batches in groups of about `size` bytes."""
+    held: list[tuple[np.ndarray, Rows]] = []
     total = 0
     for places, rows in batches:
         if len(rows):
             held.append((places, rows))
-            total += rows.values.nbytes + ROW_BYTES * len(rows)
+            total += bytes_of(rows) + ROW_BYTES * len(rows)
         if total >= size:
             yield held
             held, total = [], 0

@@ -32,12 +32,13 @@ class Order(Entry[OrderInfo]):
     # Per further position of a document, as a copy or in validation-small, in the order of the documents.
     again, again_position = Column(), Column()
 
-    def places(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """Every position of the documents from `start` up to `stop`, and the document at each."""
-        position = self.position[start:stop]
+    def places(self, documents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every position of these documents, and for each the index in `documents` of the one that it holds."""
+        again, position = self.again, self.position[documents]
         listed = np.flatnonzero(position >= 0)
-        again = slice(*np.searchsorted(self.again, np.array([start, stop], self.again.dtype)))
-        return np.append(position[listed], self.again_position[again]), np.append(start + listed, self.again[again])
+        low, high = (np.searchsorted(again, documents.astype(again.dtype), side) for side in ("left", "right"))
+        further = self.again_position[np.repeat(low, high - low) + _copy_numbers(high - low)]
+        return np.append(position[listed], further), np.append(listed, np.repeat(np.arange(len(low)), high - low))
 
 
 def order_documents(context: Context, data: Tokenized, selection: Selection, wanted: Arrangement) -> Order:

@@ -74,10 +74,10 @@ def _sort(
         for tokens, own in blocks:
             for first, bodies in tokens.batches(batch_bytes):
                 start = own.start + first
-                places, documents = order.places(start, start + len(bodies))
-                lengths = selection.length[documents]
+                places, rows = order.places(np.arange(start, start + len(bodies)))
+                lengths = selection.length[start + rows]
                 for some in chunks(lengths, 2 * batch_bytes):  # copies can make a batch many times larger
-                    yield places[some], _framed(bodies, documents[some] - start, lengths[some], framing, dtype)
+                    yield places[some], _framed(bodies, rows[some], lengths[some], framing, dtype)
 
     write_runs(entry, batches(), run_bytes)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.outputs.parts import Part
-from corpus_assets.outputs.protocol import Output
+from corpus_assets.outputs.protocol import TokenOutput
 from corpus_assets.runtime.files import sha256_of
 from corpus_assets.runtime.page_cache import start_writing
 from corpus_assets.shards.stream import Stream
@@ -19,7 +19,7 @@ class Writer:
     """Has the format write each part, and is the `Content` that it writes from."""
 
     folder: Path
-    output: Output
+    output: TokenOutput
     dtype: str
     stream: Stream
     eos: int | None

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.outputs.registry import token_outputs_of
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
@@ -83,12 +83,14 @@ class Finder:
         stem = str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else prefix).partition(".")[0]
         parts = [
             (part.file.partition(".")[0], format, output, part)
-            for format, output in outputs_of(self.release.manifest)
+            for format, output in token_outputs_of(self.release.manifest)
             for part in output.parts
         ]
         found = [one for one in parts if one[0] == stem] or [one for one in parts if one[0].endswith(f"/{stem}")]
+        if not parts:
+            raise CorpusError("--token: this release has no token files; give a uid or FILE:ROW")
         if len(found) != 1:
-            example = self.release.manifest.outputs[0].parts[0].file
+            example = parts[0][3].file
             raise CorpusError(f"--token: {prefix} is not one token file here; use a name such as {example}")
         _, format, output, part = found[0]
         if offset >= part.tokens:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from corpus_assets.outputs.protocol import TokenOutput
-from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.outputs.protocol import TextOutput, TokenOutput
+from corpus_assets.outputs.registry import outputs_of, token_outputs_of
 from corpus_assets.outputs.streams import Layout, TokenStream
+from corpus_assets.outputs.text_rows import released_schema
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
@@ -21,7 +22,7 @@ from corpus_assets.tools.column_values import column_lines, plain_rows
 from corpus_assets.tools.document_lookup import Finder
 
 Line = tuple[str, str]
-_SHOWN_TOKENS = 400
+_SHOWN_TOKENS, _CHARACTERS_PER_TOKEN = 400, 4
 _LONGEST_CHAIN = 20
 
 
@@ -35,7 +36,7 @@ class Explainer:
     def story(self, record: Json, around: int | None = None) -> Iterator[Line]:
         yield "uid", str(record["uid"])
         yield "origin", self._origin(record)
-        yield "fate", _fate(record)
+        yield "fate", _fate(record, self.release.manifest.unit)
         yield from self._columns(record)
         shown = record
         while shown.get("kept_uid") is not None:
@@ -56,8 +57,10 @@ class Explainer:
             yield from self._chain(record)
         if shown["table"] == release.REMOVED:
             yield "text", f"not in the release; `corpus sample RECIPE --uid {shown['uid']}` shows it, with its columns"
-        else:
+        elif token_outputs_of(self.release.manifest):
             yield from self._place_and_text(shown, around, "" if shown is record else "twin's ")
+        else:
+            yield from self._row_and_text(shown, "" if shown is record else "twin's ")
 
     def _columns(self, record: Json) -> Iterator[Line]:
         """The release has those of kept documents."""
@@ -105,7 +108,7 @@ class Explainer:
             yield "link", f"and {len(path) - _LONGEST_CHAIN:,} more"
 
     def _place_and_text(self, record: Json, around: int | None, whose: str) -> Iterator[Line]:
-        format, output = min(outputs_of(self.release.manifest), key=lambda pair: bool(pair[1].pack))
+        format, output = min(token_outputs_of(self.release.manifest), key=lambda pair: bool(pair[1].pack))
         for stream in format.streams(output, [release.SPLITS[record["split"]]]):
             if not stream.parts or not (mapped(self.folder / stream.uid_file) == record["uid"]).any():
                 continue
@@ -127,14 +130,32 @@ class Explainer:
             yield f"{whose}text", "... " * (low > 0) + text + " ... (--full shows all)" * (high < record["length"])
             return
 
+    def _row_and_text(self, record: Json, whose: str) -> Iterator[Line]:
+        """For a release with text outputs alone."""
+        format, output = outputs_of(self.release.manifest)[0]
+        assert isinstance(format, TextOutput)
+        (stream,) = format.streams(output, [release.SPLITS[record["split"]]])
+        row = int(np.argmax(mapped(self.folder / stream.uid_file) == record["uid"]))
+        for part in stream.parts:
+            if row < part.rows:
+                break
+            row -= part.rows
+        yield f"{whose}place", f"{part.file}, row {row:,}"
+        for table in format.read_rows(self.folder / part.file, released_schema(self.folder)):
+            if row < len(table):
+                text, limit = table["text"][row].as_py(), self._limit * _CHARACTERS_PER_TOKEN
+                yield f"{whose}text", text[:limit] + " ... (--full shows all)" * (len(text) > limit)
+                return
+            row -= len(table)
+
     def _decode(self, ids: list[int]) -> str:
         return self._tokenizer.decode(ids, skip_special_tokens=False) if self._tokenizer else " ".join(map(str, ids))
 
 
-def _fate(record: Json) -> str:
+def _fate(record: Json, unit: str) -> str:
     if record["table"] == release.REMOVED:
         return f"removed as {record['reason']}" + (f": {record['detail']}" if record["detail"] else "")
-    notes = [f"kept in {release.SPLITS[record['split']]}", f"{record['length']:,} tokens"]
+    notes = [f"kept in {release.SPLITS[record['split']]}", f"{record['length']:,} {unit}"]
     if record.get("copies", 1) > 1:
         notes.append(f"{record['copies']:,} copies")
     if record["truncated"]:

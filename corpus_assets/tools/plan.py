@@ -31,6 +31,7 @@ class Plan:
     files: list[FilePlan]
     sample: Sample
     costs: Costs
+    unit: str
 
 
 def make_plan(context: Context, fresh: bool) -> Plan:
@@ -50,7 +51,7 @@ def make_plan(context: Context, fresh: bool) -> Plan:
             own = files.setdefault(key, FilePlan(*key, span.file.size, set()))
             own.partitions.add(build.raw.partition(piece))
             own.pieces, own.cached = own.pieces + 1, own.cached + cached
-    return Plan(build.continuation.summary(), list(files.values()), sample, costs)
+    return Plan(build.continuation.summary(), list(files.values()), sample, costs, build.recipe.unit)
 
 
 def _check_requests(recipe: Recipe, sample: Sample, costs: Costs) -> None:
@@ -60,12 +61,12 @@ def _check_requests(recipe: Recipe, sample: Sample, costs: Costs) -> None:
         for n, output in enumerate(recipe.outputs)
     ]
     if recipe.split:
-        requests.append(("split", recipe.split.validation + recipe.split.test, costs.tokens, "tokens"))
+        requests.append(("split", recipe.split.validation + recipe.split.test, costs.tokens, recipe.unit))
     if budget:
-        requests.append(("budget.tokens", budget.tokens, sample.total("tokens"), "tokens"))
+        requests.append(("budget.tokens", budget.tokens, sample.total("tokens"), recipe.unit))
         for source in sample.sources if budget.shares else []:
             wanted = round(budget.tokens * (budget.shares or {})[source.name])
-            requests.append((f"budget.shares.{source.name}", wanted, source.tokens, "tokens"))
+            requests.append((f"budget.shares.{source.name}", wanted, source.tokens, recipe.unit))
         whole = sum(source.tokens for source in sample.sources if budget.sample and source.name not in budget.sample)
         if whole > budget.tokens * _MARGIN:
             raise CorpusError(

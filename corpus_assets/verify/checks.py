@@ -7,6 +7,7 @@ CHECKS = {
     "id_range": "Every id lies inside the vocabulary",
     "control_ids": "No control id occurs inside a document",
     "token_content": "Each document's ids are the ones that its text was encoded to",
+    "text_content": "Each row of a text output has its document's text, source and columns",
     "uid_union": "Each output holds exactly the documents of the provenance, each in its split and as often as it says",
     "accounting": "Each input record is kept or removed, once, and the manifest's counts are right",
     "duplicates": "No two kept documents share a text, and each near duplicate names a survivor at the threshold",

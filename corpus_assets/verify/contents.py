@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.protocol import Output, TokenOutput
 from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.outputs.streams import Layout
 from corpus_assets.release import layout as release
@@ -54,7 +54,7 @@ def _check_output(
     findings: Findings,
     folder: Path,
     manifest: Manifest,
-    format: TokenOutput,
+    format: Output,
     output: OutputEntry,
     provenance: _Provenance,
 ) -> None:
@@ -84,7 +84,8 @@ def _check_output(
                     len(np.unique(layout.uids)) == len(layout.uids), "uid_union", file, "a uid occurs twice"
                 )
             _check_coverage(findings, file, format, output, layout, stream.split, parts)
-            _expect_content(findings, format, output, layout, parts, checksums)
+            if isinstance(format, TokenOutput):
+                _expect_content(findings, format, output, layout, parts, checksums)
             if stream.split == "train" and format.arrangement.shards > 1 and provenance.copies.max() > 1:
                 _check_spread(findings, format.arrangement.shards, layout, parts, provenance)
     rare, frequent = np.count_nonzero(seen < provenance.copies), np.count_nonzero(seen > provenance.copies)
@@ -107,7 +108,7 @@ def _check_spread(
 def _check_coverage(
     findings: Findings,
     file: str,
-    format: TokenOutput,
+    format: Output,
     output: OutputEntry,
     layout: Layout,
     split: str,
@@ -146,12 +147,12 @@ def _expect_content(
         rows = slice(whole_documents(output, layout))
         if name == part.file and not format.uids_beside_parts:
             rows = slice(*np.searchsorted(layout.offsets, [part.offset, part.offset + part.tokens]))
-        findings.balances.append((name, -weighted_sum(checksums[rows], layout.uids[rows])))
+        findings.balances.append(("token_content", name, "ids", -weighted_sum(checksums[rows], layout.uids[rows])))
     if parts and not named:
         findings.notes.append(("token_content", f"not checked in {output.path}, where max_rows cuts documents"))
 
 
-def _check_shards(findings: Findings, format: TokenOutput, output: OutputEntry, longest: int) -> None:
+def _check_shards(findings: Findings, format: Output, output: OutputEntry, longest: int) -> None:
     for part in output.parts:
         findings.expect(part.tokens > 0, "shards", part.file, "it is empty")
     if format.arrangement.shards > 1:

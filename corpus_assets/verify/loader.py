@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.loader import TokenLoader
-from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.outputs.registry import token_outputs_of
 from corpus_assets.release.layout import LOADER_MANIFEST
 from corpus_assets.release.manifest import (
     Manifest,
@@ -22,7 +22,7 @@ _STEPS = 12
 
 def check_loader(folder: Path, manifest: Manifest) -> Findings:
     findings = Findings()
-    for format, output in outputs_of(manifest):
+    for format, output in token_outputs_of(manifest):
         if format.indexed_dataset:
             file, train = Path(output.path, LOADER_MANIFEST).as_posix(), output.parts_in("train")
             with findings.reading("loader", file):

@@ -129,7 +129,10 @@ def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
     findings.expect(right, "accounting", MANIFEST, "its counts are not those of the provenance")
     if budget := manifest.settings.get("budget"):
         findings.expect(
-            tokens == budget["tokens"], "budget", DOCUMENTS, f"it has {tokens:,} tokens, not {budget['tokens']:,}"
+            tokens == budget["tokens"],
+            "budget",
+            DOCUMENTS,
+            f"it has {tokens:,} {manifest.unit}, not {budget['tokens']:,}",
         )
 
 

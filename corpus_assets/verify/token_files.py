@@ -8,7 +8,7 @@ import numpy as np
 from corpus_assets.kernels.hashes import token_sums
 from corpus_assets.kernels.keys import positions_of
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.protocol import Output, TokenOutput
 from corpus_assets.outputs.streams import Layout
 from corpus_assets.release.layout import MANIFEST
 from corpus_assets.release.manifest import (
@@ -56,7 +56,7 @@ def check_part(folder: Path, rules: TokenRules, format: TokenOutput, output: Out
     return findings
 
 
-def check_output(folder: Path, format: TokenOutput, output: OutputEntry, checksums: dict[str, str]) -> Findings:
+def check_output(folder: Path, format: Output, output: OutputEntry, checksums: dict[str, str]) -> Findings:
     """The format's checks of the output as a whole."""
     findings = Findings()
     agrees = (output.format, output.path, output.model_extra) == (format.format, format.folder, format.manifest_keys())
@@ -102,7 +102,7 @@ def _check_tokens(
     complete = at - start == part.tokens and (not format.marks_rows or rows == part.rows)
     findings.expect(complete, "structure", file, "it does not hold the manifest's number of rows and tokens")
     if name := balance_name(format, output, part):
-        findings.balances.append((name, balance))
+        findings.balances.append(("token_content", name, "ids", balance))
 
 
 def _check_stretches(

@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.kernels.batches import batched_by_weight
+from corpus_assets.outputs.protocol import TextOutput
 from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.release import layout as release
 from corpus_assets.release.manifest import (
@@ -18,6 +19,7 @@ from corpus_assets.verify.checks import CHECKS
 from corpus_assets.verify.contents import check_contents
 from corpus_assets.verify.loader import check_loader
 from corpus_assets.verify.tables import check_tables
+from corpus_assets.verify.text_files import check_text_part, check_text_provenance
 from corpus_assets.verify.token_files import TokenRules, check_output, check_part
 
 _HASHED_BYTES_PER_TASK = 32_000_000
@@ -53,13 +55,11 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
             )
     for result in runner.run("Verifying", call, tasks):
         findings.add(result)
-    balances: Counter[str] = Counter()
-    for name, amount in findings.balances:
-        balances[name] += amount
-    for name, balance in balances.items():
-        findings.expect(
-            balance % 2**32 == 0, "token_content", name, "its ids are not those that the provenance records"
-        )
+    balances: Counter[tuple[str, str, str]] = Counter()
+    for check, name, summed, amount in findings.balances:
+        balances[check, name, summed] += amount
+    for (check, name, summed), balance in balances.items():
+        findings.expect(balance % 2**32 == 0, check, name, f"its {summed} are not those that the provenance records")
     return _report(findings, parts)
 
 
@@ -72,10 +72,18 @@ def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str]) 
     rules = TokenRules(manifest.framing, manifest.largest_id, barred)
     outputs = outputs_of(manifest)
     tasks: list[Task] = [(check_output, folder, format, output, checksums) for format, output in outputs]
-    tasks += [(check_contents, folder, manifest), (check_tables, folder, manifest)]
+    tasks += [
+        (check_contents, folder, manifest),
+        (check_tables, folder, manifest),
+        (check_text_provenance, folder, manifest),
+    ]
+    sources = [source.name for source in manifest.counts.sources]
     for format, output in outputs:
         brief = output.model_copy(update={"parts": []})  # so that a task does not carry every other part
-        tasks += [(check_part, folder, rules, format, brief, part) for part in output.parts]
+        if isinstance(format, TextOutput):
+            tasks += [(check_text_part, folder, sources, manifest.unit, format, brief, part) for part in output.parts]
+        else:
+            tasks += [(check_part, folder, rules, format, brief, part) for part in output.parts]
     return [*tasks, (check_loader, folder, manifest)]
 
 

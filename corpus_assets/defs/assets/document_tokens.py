@@ -19,13 +19,15 @@ from corpus_assets.runtime.fingerprint import fingerprint
 )
 @unless_released
 def document_tokens(build: Build, keys: set[int]) -> Report:
-    """Encodes each piece's text. Its ids are stored under the checksum of the tokenizer that made them."""
-    tokens = build.tokens
+    """Encodes each piece's text. With no tokenizer, counts its characters."""
+    tokens, unit = build.tokens, build.recipe.unit
+    if unit == "characters":
+        build.context.observer.inform("The recipe has no tokenizer, so lengths, quotas and any budget count characters")
     due = set(tokens.encode(keys))
-    totals, engines = counters(keys, "documents", "tokens", PROCESSED), set()
+    totals, engines = counters(keys, "documents", unit, PROCESSED), set()
     for number, (key, ids) in enumerate(zip(tokens.partitions, tokens.entries, strict=True)):
         if key in keys:
             documents = int(np.count_nonzero(ids.lengths()))
-            totals[key].update({"documents": documents, "tokens": ids.info.tokens, PROCESSED: int(number in due)})
+            totals[key].update({"documents": documents, unit: ids.info.tokens, PROCESSED: int(number in due)})
             engines.add(ids.info.engine)
     return Report(fingerprint([ids.key for ids in tokens.entries]), {"encoder": "; ".join(sorted(engines))}, totals)

@@ -24,7 +24,7 @@ def family_splits(build: Build, keys: set[int]) -> Report:
     counts = Candidate(build).counts
     values: Json = {}
     for name, split in counts.splits.items():
-        values |= {f"{name} tokens": split.tokens, f"{name} documents": split.documents}
+        values |= {f"{name} {build.recipe.unit}": split.tokens, f"{name} documents": split.documents}
     values["over budget"] = counts.removed.get("over_budget", 0)
     values["quotas"] = [{"shortfall": ""} | row for row in split_plan(build)["quotas"]]
     return Report(build.selection.key, values)

@@ -16,13 +16,13 @@ from corpus_assets.pipeline.release.candidate import Candidate
 )
 @unless_released
 def token_binaries(build: Build, keys: set[int]) -> Report:
-    """Writes the release's token files. Key i owns the shards j with j mod partitions = i."""
-    candidate, step = Candidate(build), build.recipe.partitions
+    """Writes the files of the release's outputs. Key i owns the shards j with j mod partitions = i."""
+    candidate, step, unit = Candidate(build), build.recipe.partitions, build.recipe.unit
     candidate.write(keys)
     lists = {}
     for key in keys:
         parts = [part.describe() for output in candidate.outputs for part in output.parts[key::step]]
         lists[key] = file_list(
-            [{"file": part.file, "rows": part.rows or None, "tokens": part.tokens} for part in parts], "tokens"
+            [{"file": part.file, "rows": part.rows or None, unit: part.tokens} for part in parts], unit
         )
     return Report(candidate.id, by_partition=lists)

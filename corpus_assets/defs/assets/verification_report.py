@@ -54,7 +54,8 @@ def verification_report(build: Build, keys: set[int]) -> Report:
     manifest = ReleaseFolder.open(folder).manifest
     for warning in manifest.warnings:
         observer.warn(warning)
-    values = manifest.counts.model_dump(include={"records", "documents", "tokens"}) | {
+    values = manifest.counts.model_dump(include={"records", "documents"}) | {
+        manifest.unit: manifest.counts.tokens,
         "warnings": [{"warning": warning} for warning in manifest.warnings],
         "release": dg.MetadataValue.path(folder),
         "report": dg.MetadataValue.url((folder / REPORT).as_uri()),

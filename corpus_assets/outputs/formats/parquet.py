@@ -73,11 +73,10 @@ class Parquet(TokenOutput):
         return {"rows_per_shard": self.rows_per_shard}
 
     def plan(self, name: str, group: Group, number: int, offsets: np.ndarray) -> Iterator[Part]:
-        rows = np.append(np.arange(group.first, group.last, self.rows_per_shard), group.last)
-        tokens = rows * self.pack.length if self.pack else offsets[rows]
-        edges = zip(tokens.tolist(), rows.tolist(), strict=True)
-        for shard, ((start, first), (stop, last)) in enumerate(itertools.pairwise(edges)):
-            yield Part(f"{group.split}-{shard:06d}.parquet", group.split, start, stop, first, last)
+        pack = self.pack
+        return group.in_files(
+            self.rows_per_shard, ".parquet", lambda rows: rows * pack.length if pack else offsets[rows]
+        )
 
     def write(self, file: Path, part: Part, content: Content) -> list[Path]:
         schema = _schema(content.dtype)

@@ -12,7 +12,7 @@ from corpus_assets.tokenizer.vocabulary import token_dtype
 
 # Bytes per document, per token and per second. The time is rough: it comes from the benchmarks' machine.
 _CACHED_PER_RECORD, _SIGNED_PER_RECORD, _RELEASED_PER_DOCUMENT, _MEMORY_PER_RECORD = 120, 200, 75, 90
-_COMPRESSED_PER_TOKEN = 1.6
+_COMPRESSED_PER_TOKEN, _COMPRESSED_PER_BYTE = 1.6, 0.35
 _SPEED = {
     "gigatoken": 40e6,
     "distinct words": 15e6,
@@ -43,20 +43,25 @@ def costs_of(build: Build, sample: Sample) -> Costs:
     width, substring = token_dtype(largest).itemsize, bool(recipe.dedup.substring)
 
     per_record = _CACHED_PER_RECORD + _SIGNED_PER_RECORD * bool(recipe.dedup.near)
-    work = size * (1 + len(recipe.dedup.cuts)) + sample.total("encoded_tokens") * width + records * per_record
+    id_bytes = sample.total("encoded_tokens") * width if recipe.unit == "tokens" else 0
+    work = size * (1 + len(recipe.dedup.cuts)) + id_bytes + records * per_record
     cleaned = sum(piece.size for piece in build.raw.pieces if build.cleaner.is_cleaned(piece))
 
     per_token, sorted_copies = 0.0, 0
-    for output in recipe.outputs:
+    for output in recipe.token_outputs:
         per_token += output.bytes_per_token(np.dtype(output.dtype_for(largest)).itemsize, _COMPRESSED_PER_TOKEN)
         sorted_copies += 2 if output.arrangement.pack else 1
+
+    text = size * tokens // max(sample.total("encoded_tokens"), 1) * len(recipe.text_outputs)
 
     return Costs(
         tokens=tokens,
         work_bytes=work,
         cached_bytes=work * cleaned // max(sum(piece.size for piece in build.raw.pieces), 1),
-        scratch_bytes=max(tokens * width * sorted_copies, size * SCRATCH_BYTES_PER_BYTE * substring),
-        release_bytes=round(tokens * per_token + sample.total("documents") * _RELEASED_PER_DOCUMENT),
+        scratch_bytes=max(tokens * width * sorted_copies + text, size * SCRATCH_BYTES_PER_BYTE * substring),
+        release_bytes=round(
+            tokens * per_token + text * _COMPRESSED_PER_BYTE + sample.total("documents") * _RELEASED_PER_DOCUMENT
+        ),
         memory_bytes=memory_for(workers.count, workers.sizes) + records * _MEMORY_PER_RECORD,
         seconds=_FIXED_SECONDS + _cpu_seconds(build, sample) / workers.count,
     )
@@ -66,7 +71,7 @@ def _cpu_seconds(build: Build, sample: Sample) -> float:
     recipe, size = build.recipe, sample.total("cleaned_bytes")
     texts = any(not source.pretokenized for source in recipe.sources)
     seconds = (
-        size / _SPEED[sample.engine.partition(",")[0] if texts else "tokens"]
+        size / _SPEED[sample.engine.partition(",")[0] if texts and recipe.tokenizer else "tokens"]
         + sample.total("records") * _SECONDS_PER_RECORD
     )
     if recipe.dedup.lines:

@@ -115,11 +115,13 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Sample, 
     shares = np.array([own.sampled_share for own in result.sources])
     removed = np.zeros(corpus.count)
     rates = [_USUAL_TOKENS_PER_BYTE] * len(shares)
+    if context.recipe.unit == "characters":
+        rates = [_characters_per_byte(corpus.blocks_of(code)) for code in range(len(shares))]
     if thorough:
         inputs = (context, corpus, Takedown(Exclusions.none()))
         find_duplicates(duplicates := Duplicates.of(*inputs), *inputs)
         removed = _duplicates_stood_for(corpus, duplicates, shares[sources])
-        if texts := [block for block in corpus.blocks if not block.pretokenized]:
+        if context.recipe.tokenizer and (texts := [block for block in corpus.blocks if not block.pretokenized]):
             tasks = [(context.recipe, space.tokenizer, texts)]
             rates, result.engine, filled = context.run("Trying the tokenizer", _tokens_per_byte, tasks)[0]
             if (settings := context.recipe.tokenizer) and settings.train and filled < settings.vocab_size:
@@ -139,6 +141,11 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Sample, 
         own.documents = (cleaned[rows].sum() - min(removed[rows].sum(), most * cleaned[rows].sum())) * scale
         own.tokens = own.encoded_tokens - min((tokens * removed[rows]).sum() * scale, most * own.encoded_tokens)
         own.tokens *= source.repeat
+
+
+def _characters_per_byte(blocks: list[Block]) -> float:
+    continuing = sum(np.count_nonzero(block.text.values & 0xC0 == 0x80) for block in blocks)
+    return 1 - continuing / max(sum(len(block.text.values) for block in blocks), 1)
 
 
 def _duplicates_stood_for(corpus: Corpus, duplicates: Duplicates, shares: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from corpus_assets.cleaning.reasons import reason_names
 from corpus_assets.dedup.duplicates import EXCLUDED
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.partitions import require_partitions
@@ -13,6 +12,7 @@ from corpus_assets.pipeline.release.warnings import split_plan
 from corpus_assets.provenance.card import recipe_text, render_card
 from corpus_assets.provenance.column_table import write_columns
 from corpus_assets.provenance.document_facts import DocumentFacts
+from corpus_assets.provenance.document_rows import write_text_checksums
 from corpus_assets.provenance.document_tables import write_documents, write_removed
 from corpus_assets.provenance.examples import example_pairs
 from corpus_assets.provenance.family_tables import write_families
@@ -35,7 +35,7 @@ from corpus_assets.verify.verification import verify
 
 
 def facts_of(build: Build) -> DocumentFacts:
-    return DocumentFacts(build.tokenized, build.selection, reason_names(build.recipe))
+    return build.kept_columns.facts
 
 
 def assemble(
@@ -88,8 +88,10 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
         (write_heldouts, *common, heldouts),
         (write_removed, *common, build.cleaner.signer.screen, screen_files),
         (write_families, *common, heldouts),
-        (write_columns, *common),
+        (write_columns, folder, build.kept_columns),
     ]
+    if build.recipe.text_outputs:
+        tasks.append((write_text_checksums, *common))
     for output, described in zip(outputs, manifest.outputs, strict=True):
         if described.order:
             pack = output.settings.arrangement.pack

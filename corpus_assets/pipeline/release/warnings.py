@@ -20,7 +20,8 @@ def split_plan(build: Build) -> Json:
     if previous and build.continuation.same_split:
         return dict(json.loads((previous.folder / release.SPLIT_PLAN).read_bytes()))
     quotas = [quota.model_dump(exclude_none=True) for quota in build.selection.info.quotas]
-    return {"seed": split and build.recipe.split_seed, "quotas": quotas}
+    unit = {} if build.recipe.unit == "tokens" else {"unit": build.recipe.unit}
+    return {"seed": split and build.recipe.split_seed, "quotas": quotas} | unit
 
 
 def warnings_of(build: Build, counts: Counts) -> list[str]:
@@ -30,10 +31,12 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
         if 2 * sum(lost.values()) > source.records:
             causes = ", ".join(f"{count:,} {reason}" for reason, count in lost.items())
             found.append(f"source {source.name} lost most of its {source.records:,} records: {causes}")
+    plan = split_plan(build)
+    unit = plan.get("unit", "tokens")
     found += [
-        f"{row['split']} has {row['tokens']:,} of the {row['quota']:,} tokens wanted from {row['source']}: "
+        f"{row['split']} has {row['tokens']:,} of the {row['quota']:,} {unit} wanted from {row['source']}: "
         f"{row['shortfall']}"
-        for row in split_plan(build)["quotas"]
+        for row in plan["quotas"]
         if "shortfall" in row and not build.recipe.pilot  # whose quotas are too small for whole families
     ]
     if build.continuation.previous and not build.continuation.same_split and len(counts.splits) > 1:
@@ -69,7 +72,7 @@ def _heldout_warnings(build: Build) -> list[str]:
             f"release {previous.id} had {count:,} relatives of its heldouts in train, which are now removed; "
             "a model that was trained on it scores too well on them"
         )
-    if build.continuation.encodes_heldouts_anew:
+    if build.continuation.encodes_heldouts_anew and data.tokenizer and previous.manifest.tokenizer:
         found.append("the same heldouts are encoded anew with the new tokenizer, so compare models by bits per byte")
     return found
 

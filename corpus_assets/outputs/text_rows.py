@@ -1,0 +1,52 @@
+"""The columns of a text output's rows: uid, source, text, the documents' own columns, and cluster_size."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.release.layout import COLUMNS
+
+_LEADING = pa.schema([("uid", pa.int64()), ("source", pa.string()), ("text", pa.string())])
+_CLUSTER_SIZE = pa.field("cluster_size", pa.int32())
+OWN_COLUMNS = slice(len(_LEADING), -1)  # where the documents' own lie in a row
+
+
+def row_schema(columns: pa.Schema) -> pa.Schema:
+    """For documents with these `columns`. One that has a name of the output's own gets the suffix `_column`."""
+    taken = {*_LEADING.names, _CLUSTER_SIZE.name}
+    fields = []
+    for field in columns:
+        name = field.name
+        while name in taken or (name != field.name and name in columns.names):
+            name += "_column"
+        fields.append(pa.field(name, _loadable(field.type)))
+    # Parquet changes some types, such as seconds to milliseconds, and the provenance's columns have been through it.
+    file = pa.BufferOutputStream()
+    pq.write_metadata(pa.schema([*_LEADING, *fields, _CLUSTER_SIZE]), file)
+    return pq.read_schema(pa.BufferReader(file.getvalue()))
+
+
+def released_schema(folder: Path) -> pa.Schema:
+    """That of the text outputs of the release in `folder`."""
+    has_columns = (folder / COLUMNS).exists()
+    return row_schema(pq.read_schema(folder / COLUMNS).remove(0) if has_columns else pa.schema([]))
+
+
+def own_columns(columns: pa.Table, schema: pa.Schema) -> list[pa.ChunkedArray]:
+    """The documents' `columns` in the types that they have in the rows' `schema`."""
+    fields = list(schema)[OWN_COLUMNS]
+    return [column.cast(field.type) for column, field in zip(columns.columns, fields, strict=True)]
+
+
+def _loadable(kind: pa.DataType) -> pa.DataType:
+    """The nearest type that `datasets` has. A map becomes a list of its keys and values."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _loadable(kind.storage_type)
+    if pa.types.is_dictionary(kind):
+        return _loadable(kind.value_type)
+    if pa.types.is_fixed_size_binary(kind):
+        return pa.binary()
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _loadable(field.type)) for field in kind])
+    return pa.list_(_loadable(kind.field(0).type)) if kind.num_fields else kind

@@ -1,0 +1,41 @@
+"""Reorders Arrow tables that do not fit in memory, as `shuffle` does rows of numbers."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.runtime.npy import mapped
+from corpus_assets.runtime.shuffle import Runs, RunsInfo, held_together
+
+
+def write_table_runs(entry: Runs, batches: Iterable[tuple[np.ndarray, pa.Table]], run_bytes: int) -> None:
+    """Saves `batches` of (destinations, rows)."""
+    with entry.create() as draft:
+        draft.info = RunsInfo(runs=0)
+        for number, held in enumerate(held_together(batches, run_bytes, lambda rows: rows.nbytes)):
+            destinations = np.concatenate([places for places, _ in held]).astype(np.int64)
+            run = pa.concat_tables(rows for _, rows in held).combine_chunks()
+            held.clear()
+            order = np.argsort(destinations)
+            np.save(draft.path / f"{number}.places.npy", destinations[order])
+            with pa.ipc.new_file(draft.path / f"{number}.arrow", run.schema) as file:
+                file.write_table(run.take(order))
+            del run
+            draft.info = RunsInfo(runs=number + 1)
+
+
+def read_table_range(runs: Sequence[str], first: int, last: int) -> pa.Table:
+    """The rows with destinations from `first` up to `last`."""
+    tables, destinations = [], []
+    for run in runs:
+        places = mapped(f"{run}.places.npy")
+        low, high = np.searchsorted(places, [first, last])
+        if low < high:
+            with pa.memory_map(f"{run}.arrow") as file:
+                # A copy, so that no more than one run is mapped at a time.
+                tables.append(pa.ipc.open_file(file).read_all()[low:high].take(np.arange(high - low)))
+            destinations.append(np.array(places[low:high]))
+    rows = pa.concat_tables(tables).combine_chunks()
+    tables.clear()
+    return rows.take(np.argsort(np.concatenate(destinations)))
