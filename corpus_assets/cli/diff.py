@@ -36,7 +36,7 @@ def diff(before: Path, after: Path, as_json: bool) -> None:
 def _as_json(found: "ReleaseDiff") -> dict[str, Any]:
     return {
         **{
-            name: {"id": own.id, "documents": own.counts.documents, "tokens": own.counts.tokens}
+            name: {"id": own.id, "documents": own.counts.documents, "tokens": own.counts.tokens, "unit": own.unit}
             for name, own in [("before", found.before), ("after", found.after)]
         },
         **asdict(found.documents),
@@ -51,7 +51,7 @@ def _print(found: "ReleaseDiff") -> None:
     from corpus_assets.runtime.terminal import print_table
 
     for word, own in [("From", found.before), ("To", found.after)]:
-        size = f"{own.counts.documents:,} documents, {own.counts.tokens:,} tokens"
+        size = f"{own.counts.documents:,} documents, {own.counts.tokens:,} {own.unit}"
         size += f", a pilot on {own.pilot.share * 100:g}%" if own.pilot else ""
         click.echo(printable(f"{word:5}{own.name} {own.id}: {size}"))
     if found.settings:
@@ -72,7 +72,8 @@ def _print(found: "ReleaseDiff") -> None:
             [one.source, one.before, one.after + ", edited" * one.edited, one.documents, one.tokens, str(one.uids[0])]
             for one in changes.moves
         ]
-        print_table(["Source", "Before", "After", "Documents", "Tokens", "A uid"], moves)
+        unit = found.after.unit.title() if found.before.unit == found.after.unit else "Length"
+        print_table(["Source", "Before", "After", "Documents", unit, "A uid"], moves)
     click.echo(
         f"Kept documents: {changes.added:,} added, {changes.dropped:,} dropped, {changes.edited:,} edited, "
         f"{changes.unchanged:,} unchanged."

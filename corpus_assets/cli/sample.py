@@ -107,8 +107,7 @@ def _origin(document: "Document") -> str:
 
 def _fate(document: "Document") -> str:
     if document.split:
-        return (
-            f"kept in {document.split}, {document.tokens:,} tokens" + ", cut short by the budget" * document.truncated
-        )
+        cut = ", cut short by the budget" * document.truncated
+        return f"kept in {document.split}, {document.tokens:,} {document.unit}{cut}"
     similarity = "" if document.similarity is None else f", similarity {document.similarity:.3f}"
     return f"removed as {document.reason}" + (f": {document.detail}" if document.detail else "") + similarity

@@ -40,6 +40,7 @@ class Document:
     # Of a kept document:
     split: str | None = None
     tokens: int | None = None
+    unit: str = "tokens"  # what `tokens` counts
     truncated: bool = False
     # Of a removed one:
     reason: str | None = None
@@ -82,6 +83,7 @@ class DocumentBrowser:
         number = row["row"] if row["row"] >= 0 else None
         known = Document(row["uid"], self.release.source_names[row["source"]], row["file"], number, content)
         if "split" in row:
+            known = replace(known, unit=self.release.manifest.unit)
             return replace(known, split=release.SPLITS[row["split"]], tokens=row["length"], truncated=row["truncated"])
         return replace(known, **{name: row[name] for name in ("reason", "detail", "kept_uid", "similarity")})
 

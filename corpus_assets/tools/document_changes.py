@@ -32,7 +32,7 @@ class Move:
     after: str
     edited: bool  # kept in both, with another text
     documents: int
-    tokens: int  # gained or lost
+    tokens: int  # gained or lost, with each document counted once
     uids: list[int]  # a few of them, as the later release has them if it does
 
 

@@ -44,7 +44,7 @@ def _sample_notes(pilot: Manifest, drawn: PilotEntry, recipe: Recipe) -> list[st
     if recipe.dedup.exact or recipe.dedup.near or recipe.dedup.cuts:
         notes.append(
             "Duplicates are undercounted, since a copy is seen only if its twin was drawn too. "
-            "The full build will keep fewer documents and tokens."
+            f"The full build will keep fewer documents and {recipe.unit}."
         )
     if recipe.trains_tokenizer:
         notes.append("Tokens are counted with a tokenizer that was trained on the pilot, so they are approximate.")
@@ -69,13 +69,13 @@ def _limit_notes(sources: list[SourceYield], recipe: Recipe) -> list[str]:
         if own.removed.get("unreadable", 0) > settings.max_unreadable * own.records
     ]
     if budget := recipe.budget:
-        supply = Counter({own.name: own.tokens for own in sources})
+        supply, unit = Counter({own.name: own.tokens for own in sources}), recipe.unit
         wanted = {name: round(part * budget.tokens) for name, part in (budget.shares or {}).items()}
-        notes.append(f"The budget is not applied. It takes {budget.tokens:,} of about {supply.total():,} tokens.")
+        notes.append(f"The budget is not applied. It takes {budget.tokens:,} of about {supply.total():,} {unit}.")
         if budget.tokens > supply.total():
             notes.append("The sources are likely to fall short of it.")
         notes += [
-            f"Source {name} is likely to fall short of its share, {tokens:,} tokens."
+            f"Source {name} is likely to fall short of its share, {tokens:,} {unit}."
             for name, tokens in wanted.items()
             if tokens > supply[name]
         ]
