@@ -13,7 +13,7 @@ import pytest
 
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.processes import alive, free_port, running, wait_for
-from corpus_assets_tests.support.project import CORPUS
+from corpus_assets_tests.support.project import CORPUS, Project
 from corpus_assets_tests.support.text import documents
 
 pytestmark = pytest.mark.slow
@@ -34,7 +34,7 @@ class WebUi:
     def __init__(self, project, server, page, instance):
         self.project, self.server, self.page, self.instance = project, server, page, instance
         self.address = server.stdout.readline().strip()
-        self.seen = {run.run_id for run in instance.get_runs()}
+        self.seen = self.runs()
         page.route(lambda url: "127.0.0.1" not in url, lambda route: route.abort())
         page.set_default_timeout(120_000)
 
@@ -44,10 +44,13 @@ class WebUi:
     def visit(self, path):
         self.page.goto(urljoin(self.address, path))
 
+    def runs(self, scheduled=False):
+        return {run.run_id for run in self.instance.get_runs() if (run.job_name == "nightly_build") == scheduled}
+
     def new_run(self):
-        (run,) = wait_for(lambda: [run for run in self.instance.get_runs() if run.run_id not in self.seen], 300, 0.5)
-        self.seen.add(run.run_id)
-        return run.run_id
+        (run,) = wait_for(lambda: self.runs() - self.seen, 300, 0.5)
+        self.seen.add(run)
+        return run
 
     def ending(self, run):
         return wait_for(lambda: (now := self.instance.get_run_by_id(run)).is_finished and now.status.name, 300, 0.5)
@@ -69,6 +72,8 @@ class WebUi:
         stale = set()
         for node in self.ask("{assetNodes {assetKey {path} isPartitioned staleStatus}}")["assetNodes"]:
             path, marks = node["assetKey"]["path"], [node["staleStatus"]]
+            if path[0] == "nightly":
+                continue
             if node["isPartitioned"]:
                 query = "{assetNodes(assetKeys: {path: %s}) {staleStatusByPartition}}" % json.dumps(path)  # noqa: UP031
                 marks = self.ask(query)["assetNodes"][0]["staleStatusByPartition"]
@@ -78,13 +83,23 @@ class WebUi:
 
 
 @pytest.fixture
-def ui(project, page):
+def nightly(project, tokenizer_file):
+    """A second recipe, with a release, a new file and a schedule. Its tick comes while the first is clicked through."""
+    nightly = Project(project.folder / "nightly", tokenizer_file)
+    nightly.write("a/old.jsonl", documents(20))
+    nightly.build(name="nightly", partitions=1, refresh="* * * * *")
+    nightly.write("a/new.jsonl", documents(5, 1))
+    return nightly
+
+
+@pytest.fixture
+def ui(project, nightly, page):
     related_sources(project)
     project.write("mine.py", STEP)
     project.configure(steps=["mine:obey"], partitions=3)
     project.write("fail", "")
     project.command("build", "recipe.yaml", expect=2)
-    command = [*CORPUS, "ui", "recipe.yaml", "--port", free_port()]
+    command = [*CORPUS, "ui", "recipe.yaml", nightly.file, "--port", free_port()]
     with (
         running(command, cwd=project.folder, env=project.environment, stdout=subprocess.PIPE, text=True) as server,
         project.instance() as instance,
@@ -92,7 +107,7 @@ def ui(project, page):
         yield WebUi(project, server, page, instance)
 
 
-def test_failing_resuming_backfilling_terminating_and_refreshing(project, ui):
+def test_failing_resuming_backfilling_terminating_and_refreshing(project, nightly, ui):
     releases = project.folder / "out/releases"
     (by_command,) = ui.seen
     ui.visit(ui.address + "/runs")
@@ -114,7 +129,9 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, ui):
     assert wait_for(ui.stale, 120, 2) == {"raw_sources"}
     ui.visit("/assets/test/raw_sources")
     ui.click("Materialize")
-    ui.page.get_by_role("dialog").get_by_text("000", exact=True).locator("xpath=following::button[1]").click()
+    ui.page.get_by_text("Select a partition").click()
+    ui.click("001", "menuitem")
+    ui.click("002", "menuitem")
     ui.click("Launch")
     assert ui.ending(some := ui.new_run()) == "SUCCESS" and "cleaned_text" in ui.stale()
     events = ui.instance.all_logs(some, dg.DagsterEventType.ASSET_MATERIALIZATION)
@@ -126,16 +143,14 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, ui):
     of_the_run = [worker.parent(), *worker.parent().children(recursive=True)]
     ui.visit(f"/runs/{stalling}")
     ui.click("Terminate")
-    ui.click("Terminate 1 run|Terminate run")
+    ui.click("Terminate 1 run")
     assert ui.ending(stalling) == "CANCELED"
     wait_for(lambda: not any(map(alive, of_the_run)), 60)
     assert list(releases.iterdir()) == [first] == [project.latest().folder]
 
-    (project.folder / "stall").unlink()
-    project.configure(refresh="* * * * *")
-    ui.ask('mutation {reloadRepositoryLocation(repositoryLocationName: "corpus") {__typename}}')
-    assert ui.ending(ui.new_run()) == "SUCCESS" and ui.stale() == set()
-    assert project.latest().manifest["lineage"] == [first.name]
+    (scheduled,) = wait_for(lambda: ui.runs(scheduled=True), 300, 0.5)
+    assert ui.ending(scheduled) == "SUCCESS"
+    assert len(nightly.latest().kept) == 25 and len(nightly.latest().manifest["lineage"]) == 1
 
     processes = ui.server.children(recursive=True)
     ui.server.send_signal(signal.SIGINT)
