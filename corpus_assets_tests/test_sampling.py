@@ -1,6 +1,7 @@
 """`corpus sample`, against the input rows."""
 
 import datetime
+import decimal
 import gzip
 import json
 import re
@@ -108,6 +109,21 @@ def test_no_control_character_reaches_the_terminal(built):
     ]:
         shown = CliRunner().invoke(corpus, list(map(str, arguments)), color=True).stdout_bytes.decode()
         assert "]0;title" in shown and not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", shown)
+
+
+def test_columns_of_every_type_are_shown(project):
+    columns = {
+        "wide": (pa.array([decimal.Decimal("1.5")], pa.decimal256(50, 2)), "1.50"),
+        "far": (pa.array([2**62], pa.timestamp("us")), str(2**62)),
+        "raw": (pa.array([b"\xff"]), "ff"),
+        "pairs": (pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())), [["a", 1]]),
+        "nested": (pa.array([{"x": [1.0, float("inf")]}]), {"x": [1.0, "inf"]}),
+    }
+    table = pa.table({"text": ["some text"]} | {name: values for name, (values, _) in columns.items()})
+    pq.write_table(table, project.write("a/0.parquet", b""))
+    story = run("explain", project.source(keep="all").build().folder, "a/0.parquet:0").stdout
+    assert sampled(project)[0]["columns"] == {name: shown for name, (_, shown) in columns.items()}
+    assert all(f"{name} = {json.dumps(shown)}" in story for name, (_, shown) in columns.items())
 
 
 def test_explain_shows_columns(built):

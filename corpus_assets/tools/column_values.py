@@ -4,7 +4,6 @@ import json
 import math
 from typing import Any
 
-import polars as pl
 import pyarrow as pa
 
 from corpus_assets.release.layout import Json
@@ -12,15 +11,23 @@ from corpus_assets.release.layout import Json
 _LONGEST_SHOWN = 200
 
 
-def plain_rows(table: pa.Table | pl.DataFrame) -> list[Json]:
+def plain_rows(table: pa.Table) -> list[Json]:
     """Dates, times and decimals become text, bytes hexadecimal, and NaN null."""
-    return [_plain(row) for row in pl.DataFrame(table).to_dicts()]
+    columns = {name: list(map(_value, table[name])) for name in table.column_names}
+    return [{name: values[row] for name, values in columns.items()} for row in range(len(table))]
+
+
+def _value(scalar: pa.Scalar) -> Any:
+    try:
+        return _plain(scalar.as_py())
+    except (OverflowError, ValueError, KeyError):  # such as a time that Python cannot hold, or an unknown time zone
+        return str(scalar.value) if pa.types.is_temporal(scalar.type) else f"(a {scalar.type} that cannot be shown)"
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _plain(own) for key, own in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)

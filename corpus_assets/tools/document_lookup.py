@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.registry import token_outputs_of
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
+from corpus_assets.tools.column_values import plain_rows
 
 
 class Finder:
@@ -26,6 +28,15 @@ class Finder:
 
     def rows(self, table: str, condition: pl.Expr, most: int | None = None) -> list[Json]:
         return self.table(table, condition, most).to_dicts()
+
+    def columns(self, uid: int) -> Json:
+        """Those of a kept document. Arrow reads them, since polars does not have every type that a source may keep."""
+        if (self.folder / release.COLUMNS).exists():
+            with pq.ParquetFile(self.folder / release.COLUMNS) as file:
+                for group in range(file.num_row_groups):
+                    if (row := file.read_row_group(group, ["uid"])["uid"].index(uid).as_py()) >= 0:
+                        return plain_rows(file.read_row_group(group).drop_columns("uid").slice(row, 1))[0]
+        return {}
 
     def _records(self, condition: pl.Expr, most: int | None = 1) -> Iterator[Json]:
         for table in (release.DOCUMENTS, release.REMOVED, release.CARRIED):

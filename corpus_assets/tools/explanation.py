@@ -18,7 +18,7 @@ from corpus_assets.release.manifest import (
 )
 from corpus_assets.runtime.npy import mapped
 from corpus_assets.tokenizer.vocabulary import Vocabulary
-from corpus_assets.tools.column_values import column_lines, plain_rows
+from corpus_assets.tools.column_values import column_lines
 from corpus_assets.tools.document_lookup import Finder
 
 Line = tuple[str, str]
@@ -37,7 +37,7 @@ class Explainer:
         yield "uid", str(record["uid"])
         yield "origin", self._origin(record)
         yield "fate", _fate(record, self.release.manifest.unit)
-        yield from self._columns(record)
+        yield from (("column", line) for line in column_lines(self._finder.columns(record["uid"])))
         shown = record
         while shown.get("kept_uid") is not None:
             label = "heldout" if shown["reason"] == "heldout_relative" else "twin"
@@ -61,11 +61,6 @@ class Explainer:
             yield from self._place_and_text(shown, around, "" if shown is record else "twin's ")
         else:
             yield from self._row_and_text(shown, "" if shown is record else "twin's ")
-
-    def _columns(self, record: Json) -> Iterator[Line]:
-        """The release has those of kept documents."""
-        for row in plain_rows(self._finder.table(release.COLUMNS, pl.col("uid") == record["uid"], 1)):
-            yield from (("column", line) for line in column_lines({name: row[name] for name in list(row)[1:]}))
 
     def _origin(self, record: Json) -> str:
         row = f":{record['row']}" * (record["row"] >= 0)  # a pilot does not always know it
