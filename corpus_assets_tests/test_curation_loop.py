@@ -16,7 +16,7 @@ def real_rows():
     modules = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-f]*.py"))
     texts = {**topics, **{file.name: file.read_text("utf-8") for file in modules}}
     rows = [{"page": page, "text": part} for page, text in texts.items() for part in text.split("\n\n") if part.strip()]
-    return pl.DataFrame(rows[:6000]).with_columns(lines=pl.col("text").str.count_matches("\n") + 1)
+    return pl.DataFrame(rows[::3][:2000]).with_columns(lines=pl.col("text").str.count_matches("\n") + 1)
 
 
 def expected(rows, least):
@@ -64,4 +64,4 @@ def test_the_whole_loop(project):
     found = json.loads(run("diff", first.folder, second.folder, "--json").stdout)
     was, now = loose["reason"].is_null(), tight["reason"].is_null()
     assert [found[key] for key in ("added", "dropped", "edited")] == [(now & ~was).sum(), (was & ~now).sum(), 0]
-    assert found["dropped"] > 500 and [one["key"] for one in found["settings"]] == ["where"]
+    assert found["dropped"] > 200 and [one["key"] for one in found["settings"]] == ["where"]

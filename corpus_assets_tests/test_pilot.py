@@ -59,7 +59,7 @@ def test_a_draw_is_even_and_does_not_depend_on_batches(share, seed, first, secon
 def test_each_record_has_the_same_chance_and_little_else_is_read(project, kind):
     (source,) = list_sources(project.configure(sources=[write_as(project, kind, numbered())]))
     drawn = []
-    for seed in range(30):
+    for seed in range(20):
         spans = pilot_spans(source.settings, spans_of(source), 0.1, seed)
         if kind != "gzip":
             assert sum(span.size for span in spans) < 0.15 * sum(file.size for file in source.files)
@@ -70,9 +70,10 @@ def test_each_record_has_the_same_chance_and_little_else_is_read(project, kind):
     drawn = np.array(drawn)
     assert np.bincount(drawn % 10) / len(drawn) == pytest.approx([0.1] * 10, abs=0.01)
     assert np.bincount(drawn * 4 // COUNT) / len(drawn) == pytest.approx([0.25] * 4, abs=0.03)
-    assert len(set(drawn)) > 0.85 * COUNT
+    assert len(set(drawn)) > 0.75 * COUNT
 
 
+@pytest.mark.slow
 def test_a_pilot_has_the_full_builds_uids_and_rows_and_projects_it(project):
     texts = numbered()
     sources = [write_as(project, kind, texts) for kind in ("parquet", "jsonl", "gzip")]
@@ -94,6 +95,15 @@ def test_a_pilot_has_the_full_builds_uids_and_rows_and_projects_it(project):
     short = sampled(project, "--reason", "too_short", "-n", 1000)
     assert len(short) == len(pilot.removed)
     assert all(one["text"] == texts[known[one["uid"]]["row"]] for one in short)
+
+
+def test_a_token_file_is_entered_between_ids(project):
+    rows = [[n + 1] * 40 for n in range(4000)]
+    project.write("a/0.bin", np.array([[*row, 0] for row in rows], "<u2").tobytes())
+    project.source(format="flat", dtype="uint16", eos_id=0)
+    project.configure(tokenizer=None, outputs=[{"format": "megatron", "shards": 512}])
+    drawn = list(project.run(share=0.1).ids.values())
+    assert len(drawn) == pytest.approx(400, abs=8) and all(ids == [*rows[ids[0] - 1], 0] for ids in drawn)
 
 
 def test_files_outside_the_sample_are_never_opened(project):

@@ -29,8 +29,10 @@ def pilot_of(recipe: Recipe, share: float) -> Recipe:
         source.model_copy(update={"max_unreadable": max(source.max_unreadable, _MAX_UNREADABLE)})
         for source in recipe.sources
     )
+    # A sample may have fewer documents than the recipe has shards.
+    outputs = tuple(own.model_copy(update={"shards": 1}) if hasattr(own, "shards") else own for own in recipe.outputs)
     # Dagster takes longer to record 32 partitions than a small pilot takes to run.
-    changed = {"sources": sources, "split": split, "budget": None, "extends": None, "partitions": 1}
+    changed = {"sources": sources, "outputs": outputs, "split": split, "budget": None, "extends": None, "partitions": 1}
     pilot = recipe.model_copy(update=changed)
     pilot._pilot = Pilot(share, recipe)
     return pilot

@@ -54,7 +54,9 @@ class InputRecords:
             file = files[0]
         now = _as_it_is(file)
         untouched = span and now == file
-        if not untouched and (str(entry.checksum).startswith(UNREAD) or checksum_of(now, settings) != entry.checksum):
+        if not untouched and str(entry.checksum).startswith(UNREAD):
+            raise CorpusError(f"{name} may have changed, and a pilot has no checksum of it; run the pilot again")
+        if not untouched and checksum_of(now, settings) != entry.checksum:
             raise CorpusError(f"{name} has changed since the build")
         piece = Piece(code, settings, (span._replace(file=now) if span else Span(now),))
         return with_retries(now, settings, lambda: list(_records(piece, member, rows)))

@@ -63,8 +63,8 @@ def _sample_notes(pilot: Manifest, drawn: PilotEntry, recipe: Recipe) -> list[st
 def _limit_notes(sources: list[SourceYield], recipe: Recipe) -> list[str]:
     """About the two limits that a pilot sets aside."""
     notes = [
-        f"Source {own.name} would stop the build: {own.removed['unreadable'] / own.records:.1%} of its sample is "
-        f"unreadable, over its max_unreadable ({settings.max_unreadable:.2%})."
+        f"Source {own.name} is likely to stop the build: {own.removed['unreadable'] / own.records:.1%} of its "
+        f"sample is unreadable, over its max_unreadable ({settings.max_unreadable:.2%})."
         for own, settings in zip(sources, recipe.sources, strict=True)
         if own.removed.get("unreadable", 0) > settings.max_unreadable * own.records
     ]

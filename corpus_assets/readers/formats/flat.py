@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
@@ -56,7 +57,8 @@ class Flat(Reader):
                     return offset + int(ends[0]) - width, offset + int(ends[0])
             return None
 
-        read = read_range(stream, request, find)
+        start, stop = (edge and edge + -edge % width for edge in (request.start, request.stop))  # to the next id
+        read = read_range(stream, replace(request, start=start or 0, stop=stop), find)
         for rows, problems in split_records(read, cut, request.max_record_bytes, request.batch_bytes // width * width):
             values = rows.values.view(dtype).astype(self.dtype, copy=False)  # Arrow takes no other byte order
             yield Records(len(rows), {field: Ragged(values, rows.offsets // width).lists()}, [field], problems)
