@@ -12,7 +12,7 @@ import corpus_assets
 from corpus_assets.defs import asset
 from corpus_assets.defs.jobs import definitions_for
 from corpus_assets.defs.tags import all_partitions
-from corpus_assets.ingest import remote
+from corpus_assets.readers import retries
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.text import documents
 
@@ -190,12 +190,12 @@ def test_an_asset_that_cannot_reach_the_network_is_tried_again(project, monkeypa
 
         def glob(self, path, **options):
             attempts.append(path)
-            if len(attempts) <= (failures + 1) * remote.ATTEMPTS:  # the sources' observer comes first
+            if len(attempts) <= (failures + 1) * retries.ATTEMPTS:  # the sources' observer comes first
                 raise ConnectionError("no route")
             return {"a.jsonl": {"type": "file", "size": 0, "ETag": "1"}}
 
     fsspec.register_implementation("unreachable", Unreachable, clobber=True)
-    monkeypatch.setattr(remote, "FIRST_PAUSE", 0)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0)
     monkeypatch.setattr(asset, "RETRY_SECONDS", 0)
     recipe = project.source(files="unreachable://*.jsonl").configure(partitions=1)
     job = corpus_assets.corpus_definitions(project.file).resolve_job_def("test_build")
