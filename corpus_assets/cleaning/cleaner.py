@@ -22,6 +22,8 @@ from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.operators.protocol import ROW
 from corpus_assets.recipe.sources import Source
 from corpus_assets.runtime.store import Draft
+from corpus_assets.tokenizer.chat_template import ChatFormat
+from corpus_assets.tokenizer.spellings import spellings_of
 
 _CHARS_PER_TOKEN = 4  # lets families.link_min_chars apply to token rows
 
@@ -34,7 +36,14 @@ class TokenLimits:
     eos: int | None = None  # taken off the end of a row that has it, since framing puts it back
 
 
-def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits: TokenLimits, batch_bytes: int) -> None:
+def clean_piece(
+    entry: CleanedText,
+    piece: Piece,
+    steps: Sequence[Step],
+    limits: TokenLimits,
+    batch_bytes: int,
+    chat: ChatFormat | None = None,
+) -> None:
     """Writes `entry`, and the result of each step that has none yet."""
 
     def clean() -> None:
@@ -42,9 +51,9 @@ def clean_piece(entry: CleanedText, piece: Piece, steps: Sequence[Step], limits:
         counts = Counter[str]()
         count = size = 0
         with entry.create() as draft, open_steps(steps) as run_steps:
-            for documents in read_documents(piece, limits.largest_id, batch_bytes, summary):
+            for documents in read_documents(piece, limits.largest_id, batch_bytes, summary, chat):
                 own_steps = run_steps if steps else None
-                batch = _store_documents(draft, documents, count, piece.source, own_steps, limits.eos)
+                batch = _store_documents(draft, documents, count, piece.source, own_steps, limits.eos, chat)
                 edits, columns = edits + batch.edits, columns | dict.fromkeys(batch.columns)
                 counts += batch.counts
                 _store_labels(draft, documents, piece.source)
@@ -71,6 +80,7 @@ def _store_documents(
     source: Source,
     run_steps: Callable[[Batch], None] | None,
     eos: int | None,
+    chat: ChatFormat | None,
 ) -> Batch:
     """Stores the documents' text, reasons and columns. Gives them as the steps left them."""
     count, unreadable = len(documents.payload), list(documents.problems)
@@ -93,6 +103,8 @@ def _store_documents(
         normalized, characters = squeeze(payload)
         if run_steps:
             edited = pc.not_equal(batch.texts, read.strings()).to_numpy(zero_copy_only=False)
+            if chat:
+                _require_same_markers(batch, read, edited, chat)
             as_read = Label.of(read.emptied(~edited))
             draft.append(
                 read_digest=np.where(edited[:, None], as_read.digests, np.uint64(0)), read_chars=as_read.characters
@@ -106,6 +118,17 @@ def _store_documents(
     if batch.columns:
         draft.append_table(COLUMNS, pa.table({ROW: batch.rows} | batch.columns))
     return batch
+
+
+def _require_same_markers(batch: Batch, read: Ragged, edited: np.ndarray, chat: ChatFormat) -> None:
+    """A step may cut a marker, or turn a user's words into one, as NFKC does with full-width brackets."""
+    split = spellings_of(chat.markers).split
+    for row in np.flatnonzero(edited & (batch.reasons == Reason.KEPT)).tolist():
+        if split(read[row].tobytes().decode())[1] != split(batch.texts[row].as_py())[1]:
+            batch.reasons[row], batch.details[row] = (
+                Reason.UNREADABLE,
+                "a step changed the markers of its chat template",
+            )
 
 
 def _store_labels(draft: Draft, documents: Documents, source: Source) -> None:

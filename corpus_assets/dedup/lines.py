@@ -20,6 +20,7 @@ from corpus_assets.kernels.keys import first_equal, look_up, sum_by
 from corpus_assets.kernels.lexer import as_sets, squeeze
 from corpus_assets.kernels.passages import Passages, find_passages, without_passages
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections import Lines
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
@@ -67,14 +68,14 @@ def texts_without_lines(context: Context, corpus: Corpus, duplicates: Duplicates
     settings = context.recipe.dedup.lines
     return [
         context.store.entry(CutText, duplicates.key, [settings], number)
-        if settings and _is_cut(block, settings)
+        if settings and _is_cut(block, context.recipe, settings)
         else block.text
         for number, block in enumerate(corpus.blocks)
     ]
 
 
-def _is_cut(block: Block, settings: Lines) -> bool:
-    if block.piece is None or block.pretokenized or not block.count:
+def _is_cut(block: Block, recipe: Recipe, settings: Lines) -> bool:
+    if block.piece is None or block.pretokenized or not block.count or recipe.has_chat_markers(block.piece.source):
         return False
     return settings.sources is None or block.piece.source.name in settings.sources
 

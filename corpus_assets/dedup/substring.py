@@ -18,6 +18,7 @@ from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.lexer import squeeze
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.kernels.windows import bucketed_windows, cut_windows
+from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 
@@ -36,7 +37,9 @@ def final_texts(context: Context, corpus: Corpus, duplicates: Duplicates, given:
     """For each block, the entry that holds its text once `cut_repeats` has run."""
     dedup = context.recipe.dedup
     return [
-        context.store.entry(CutText, duplicates.key, dedup.cuts, number) if dedup.substring and _is_cut(block) else text
+        context.store.entry(CutText, duplicates.key, dedup.cuts, number)
+        if dedup.substring and _is_cut(block, context.recipe)
+        else text
         for number, (block, text) in enumerate(zip(corpus.blocks, given, strict=True))
     ]
 
@@ -47,7 +50,11 @@ def cut_repeats(context: Context, corpus: Corpus, duplicates: Duplicates, given:
     if settings is None or all(entry.ready() for entry in finals):
         return
     width, sizes = settings.min_bytes, context.sizes
-    texts = [(number, block, rows) for number, (block, rows) in enumerate(corpus.ranges()) if not block.pretokenized]
+    texts = [
+        (number, block, rows)
+        for number, (block, rows) in enumerate(corpus.ranges())
+        if not block.pretokenized and (block.piece is None or _is_cut(block, context.recipe))
+    ]
     bases = offsets_from([len(given[number].values) for number, _, _ in texts]).tolist()
     buckets = bases[-1] * SCRATCH_BYTES_PER_BYTE // sizes.run_bytes + 1
     jobs = [
@@ -70,8 +77,9 @@ def cut_repeats(context: Context, corpus: Corpus, duplicates: Duplicates, given:
     context.store.clear_scratch()
 
 
-def _is_cut(block: Block) -> bool:
-    return block.piece is not None and not block.pretokenized
+def _is_cut(block: Block, recipe: Recipe) -> bool:
+    """A chat template repeats by design, and a cut would break its markers."""
+    return block.piece is not None and not block.pretokenized and not recipe.has_chat_markers(block.piece.source)
 
 
 @dataclass(frozen=True)

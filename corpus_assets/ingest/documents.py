@@ -21,6 +21,7 @@ from corpus_assets.readers.protocol import Records
 from corpus_assets.readers.records import read_records
 from corpus_assets.readers.separators import too_large
 from corpus_assets.recipe.sources import Source
+from corpus_assets.tokenizer.chat_template import ChatFormat
 
 _RECORD_COST = 64
 
@@ -56,13 +57,16 @@ class ReadSummary:
 
 
 def read_documents(
-    piece: Piece, largest_id: int, batch_bytes: int, summary: ReadSummary
+    piece: Piece, largest_id: int, batch_bytes: int, summary: ReadSummary, chat: ChatFormat | None = None
 ) -> Generator[Documents, None, None]:
-    """Small files and row groups are joined, so that later steps pay their fixed costs once per batch."""
+    """Small files and row groups are joined, so that later steps pay their fixed costs once per batch.
+
+    Without `chat`, a source that asks for the tokenizer's template is rendered with the default one.
+    """
     held: list[Documents] = []
     size = 0
     for span in piece.spans:
-        batches = _span_documents(span, piece.source, largest_id, batch_bytes, summary)
+        batches = _span_documents(span, piece.source, largest_id, batch_bytes, summary, chat)
         if piece.source.join:
             batches = with_runs_joined(batches, piece.source.join, group_field(piece.source))
         for documents in batches:
@@ -78,10 +82,10 @@ def read_documents(
 
 
 def _span_documents(
-    span: Span, source: Source, largest_id: int, batch_bytes: int, summary: ReadSummary
+    span: Span, source: Source, largest_id: int, batch_bytes: int, summary: ReadSummary, chat: ChatFormat | None
 ) -> Iterator[Documents]:
     for records in _records(span, source, batch_bytes, summary):
-        documents = _documents(records, source, largest_id)
+        documents = _documents(records, source, largest_id, chat)
         if records.member:
             documents.members.append(MemberRows(0, records.count, records.member))
         yield documents
@@ -144,16 +148,18 @@ def _kept_fields(records: Records, source: Source) -> list[str]:
     return [name for name in records.columns if name not in left_out and name.isprintable()]
 
 
-def _documents(records: Records, source: Source, largest_id: int) -> Documents:
-    def column(name: str) -> Any:
-        return records.columns[name] if name in records.columns else [None] * records.count
+def _documents(records: Records, source: Source, largest_id: int, chat: ChatFormat | None) -> Documents:
+    def column(name: str | None) -> Any:
+        return records.columns[name] if name is not None and name in records.columns else [None] * records.count
 
     problems = records.problems
     repaired: set[int] = set()
     if source.pretokenized:
         payload = as_ids(column(source.payload), source.payload, largest_id, problems)
     else:
-        texts = render_chat(column(source.text), source.chat, problems) if source.chat else column(source.text)
+        texts = column(source.text)
+        if source.chat:
+            texts = render_chat(texts, column(source.chat.tools), source.chat, chat, problems)
         payload = as_text(texts, source.text, problems, repaired)
     if payload.values.nbytes > source.max_record_bytes:
         oversized = np.flatnonzero(payload.lengths * payload.values.itemsize > source.max_record_bytes)

@@ -5,6 +5,7 @@ step the recipe skips, so that it has no asset, is made by the first stage that 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 from corpus_assets.cleaning.reasons import reason_names
@@ -104,7 +105,9 @@ class Build:
 
     @cached_property
     def tokens(self) -> DocumentTokens:
-        return DocumentTokens(self.context, self.raw, self.cleaner.corpus, self.texts, self.tokenizer)
+        return DocumentTokens(
+            self.context, self.raw, self.cleaner.corpus, self.texts, self.tokenizer, self.space.markups
+        )
 
     @cached_property
     def tokenized(self) -> Tokenized:
@@ -124,7 +127,7 @@ class Build:
             self.texts,
             ids,
             self.tokenizer,
-            framing,
+            replace(framing, markers=self.tokens.markers()),
             largest,
             self.continuation.encodes_heldouts_anew,
         )

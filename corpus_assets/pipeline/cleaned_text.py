@@ -28,11 +28,12 @@ from corpus_assets.release.tables import read_batches
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.runner import Task, call
 from corpus_assets.runtime.store import Store
+from corpus_assets.tokenizer.chat_template import ChatFormat
 from corpus_assets.tokens.vocabularies import StoredTokenizer
 
 
 class Cleaner:
-    """`space` is called only for token sources and for a trash filter that counts with the recipe's tokenizer."""
+    """`space` is called only for token sources, chats with markers, and a trash filter with the recipe's tokenizer."""
 
     def __init__(
         self,
@@ -69,11 +70,17 @@ class Cleaner:
     def _limits(self, piece: Piece) -> TokenLimits:
         return self._space().limits if piece.source.pretokenized else TokenLimits()
 
+    def _chat(self, piece: Piece) -> ChatFormat | None:
+        marked = self._recipe.has_chat_markers(piece.source)
+        return self._space().markups.inputs[piece.source.name].chat if marked else None
+
     def _plan(self, piece: Piece) -> tuple[list[Step], CleanedText]:
         """A step's result is named by the piece and by the steps up to it, so an edit reruns only those from it on."""
         spans = [span.identity() for span in piece.spans]
         content: object = self._raw.content(piece) or [span.file.location for span in piece.spans]
         key = fingerprint(content, spans, piece.source.reading(), vars(self._limits(piece)))
+        if chat := self._chat(piece):
+            key = fingerprint(key, chat)
         steps = []
         for operator, identity in self._operators[piece.code]:
             steps.append(Step(operator, self._store.entry(StepResult, key, identity)))
@@ -152,7 +159,15 @@ class Cleaner:
         if block.piece is None:
             return load_frozen, block.text, self._continuation.heldouts, block.pretokenized, self.source_names
         steps, limits = self._plan(block.piece)[0], self._limits(block.piece)
-        return clean_piece, block.text, block.piece, steps, limits, self.context.sizes.batch_bytes
+        return (
+            clean_piece,
+            block.text,
+            block.piece,
+            steps,
+            limits,
+            self.context.sizes.batch_bytes,
+            self._chat(block.piece),
+        )
 
     def clean(self, blocks: list[Block]) -> list[Block]:
         """Makes what is missing of `blocks`, the largest first, and returns those that needed work."""

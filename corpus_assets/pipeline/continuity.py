@@ -26,6 +26,7 @@ _INHERITED = (
     release.SPLIT_PLAN,
 )
 SOURCE_KEYS = ("text", "token_ids", "chat", "separator", "join", "group", "solution", "derived_from")
+MARKUP = "markup"  # among the settings: `Recipe.markup` as it was when the heldouts were chosen
 _EDITABLE = ("clean", "dedup", "tokenizer")  # under frozen heldouts; `clean` covers `steps`
 _FRESH = "build with --fresh to start over, with new heldouts that earlier models may have seen"
 
@@ -118,7 +119,7 @@ def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuatio
     recipe = inputs.recipe
     now = _frozen_settings(recipe.settings(), inputs.ingredients)
     if previous is None:
-        return Continuation(now)
+        return _with_markup(Continuation(now), recipe)
     if previous.manifest.pilot:
         raise CorpusError(f"{previous.folder}: it is a pilot, and nothing continues from one; name a full release")
     _require_intact(previous)
@@ -139,7 +140,12 @@ def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuatio
         continuation = Continuation(now, previous, same_tokenizer and unchanged, False, same_trash and unchanged)
     if continuation.same_tokenizer:
         _refuse_trial(previous, recipe)
-    return continuation
+    return continuation if continuation.heldouts else _with_markup(continuation, recipe)
+
+
+def _with_markup(continuation: Continuation, recipe: Recipe) -> Continuation:
+    settings = {key: value for key, value in continuation.settings.items() if key != MARKUP}
+    return replace(continuation, settings=settings | ({MARKUP: recipe.markup()} if recipe.markup() else {}))
 
 
 def _settings_of(previous: ReleaseFolder, now: Json) -> Json:

@@ -1,12 +1,15 @@
 """Names each block's token ids by its text and its tokenizer, and makes those that are missing."""
 
-from corpus_assets.cleaning.corpus import Corpus
+from collections import defaultdict
+
+from corpus_assets.cleaning.corpus import Block, Corpus
 from corpus_assets.context import Context
 from corpus_assets.dedup.cut_text import FinalText
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
+from corpus_assets.pipeline.source_markups import SourceMarkups
 from corpus_assets.tokens.characters import CharacterCounts, count_characters
-from corpus_assets.tokens.token_ids import TokenIds, encode_block
+from corpus_assets.tokens.token_ids import Markups, TokenIds, encode_block
 from corpus_assets.tokens.vocabularies import StoredTokenizer
 
 
@@ -20,15 +23,32 @@ class DocumentTokens:
         corpus: Corpus,
         texts: list[FinalText],
         tokenizer: StoredTokenizer | None,
+        markups: SourceMarkups,
     ) -> None:
         self._context, self._corpus = context, corpus
         self._inputs = [
-            (text, None if block.pretokenized else tokenizer) for block, text in zip(corpus.blocks, texts, strict=True)
+            (text, None, ()) if block.pretokenized else (text, tokenizer, self._markups_of(block, markups))
+            for block, text in zip(corpus.blocks, texts, strict=True)
         ]
         self._counts_characters = context.recipe.unit == "characters"
         kind = CharacterCounts if self._counts_characters else TokenIds
         self.entries = [kind.of(context.store, *inputs) for inputs in self._inputs]
         self.partitions = [raw.partition(block.piece) for block in corpus.blocks]
+
+    def _sources_of(self, block: Block) -> list[str]:
+        return [block.piece.source.name] if block.piece else self._corpus.source_names
+
+    def _markups_of(self, block: Block, markups: SourceMarkups) -> Markups:
+        own = tuple(map((markups.inputs if block.piece else markups.heldouts).get, self._sources_of(block)))
+        return own if any(own) else ()
+
+    def markers(self) -> dict[str, list[int]]:
+        """By source, the ids that were put inside its documents. Every block must be encoded."""
+        found = defaultdict[str, set[int]](set)
+        for block, entry in zip(self._corpus.blocks, self.entries, strict=True):
+            for name, ids in zip(self._sources_of(block), entry.info.markers, strict=False):
+                found[name].update(ids)
+        return {name: sorted(ids) for name, ids in sorted(found.items()) if ids}
 
     def _missing(self) -> list[int]:
         return [number for number, entry in enumerate(self.entries) if not entry.ready()]

@@ -11,8 +11,10 @@ from corpus_assets.operators.filters.trash import OWN_TOKENIZER
 from corpus_assets.outputs.protocol import TokenOutput
 from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.pipeline.source_markups import SourceMarkups, settle_markups
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import TRASH_TOKENIZER
+from corpus_assets.tokenizer.companions import chat_template
 from corpus_assets.tokenizer.trainer import trained_framing
 from corpus_assets.tokenizer.vocabulary import Framing
 from corpus_assets.tokens.vocabularies import StoredTokenizer, inherited, loaded, trained_for_trash
@@ -23,13 +25,17 @@ class TokenSpace:
     tokenizer: StoredTokenizer | None  # None if it is yet to be trained, or if no source names one
     framing: Framing
     limits: TokenLimits
+    markups: SourceMarkups
 
 
 def given_tokenizer(context: Context, continuation: Continuation) -> StoredTokenizer | None:
     """The recipe's tokenizer if it needs no training: the previous release's, or the one that it loads."""
     settings, previous = context.recipe.tokenizer, continuation.previous
     if previous and continuation.same_tokenizer:
-        return inherited(context.store, previous.folder / "tokenizer", previous)
+        kept = inherited(context.store, previous.folder / "tokenizer", previous)
+        # The first releases dropped a tokenizer's chat template, so it is then loaded again.
+        if not context.recipe.uses_chat_template or chat_template(kept.vocabulary().companions):
+            return kept
     return loaded(context, settings.load, "tokenizer.load", settings) if settings and settings.load else None
 
 
@@ -59,12 +65,14 @@ def settle_token_space(context: Context, inputs: Inputs, continuation: Continuat
         old, new = previous.manifest.tokenizer, tokenizer and tokenizer.info
         if old and new and old.vocabulary != new.vocabulary:
             raise edit_refused("the sources' tokenizer", previous)
-        if previous.manifest.framing != framing.describe():
+        if previous.manifest.framing.model_copy(update={"markers": {}}) != framing.describe():
             raise edit_refused("outputs or eos_id (the token that ends documents)", previous)
     largest = tokenizer.info.largest_id if tokenizer else settings.vocab_size - 1 if settings else None
     _require_fitting_dtypes(recipe, max([largest or 0, *framing.after]))
     limit = min((output.largest_id for output in recipe.token_outputs), default=0) if largest is None else largest
-    return TokenSpace(tokenizer, framing, TokenLimits(limit, framing.eos))
+    return TokenSpace(
+        tokenizer, framing, TokenLimits(limit, framing.eos), settle_markups(recipe, tokenizer, continuation)
+    )
 
 
 def _common_tokenizer(context: Context, inputs: Inputs, own: StoredTokenizer | None) -> StoredTokenizer | None:

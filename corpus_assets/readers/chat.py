@@ -2,32 +2,53 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from corpus_assets.readers.fields import as_list
 from corpus_assets.settings import Section, Text
+from corpus_assets.tokenizer.chat_template import ChatFormat
+from corpus_assets.tokenizer.spellings import spellings_of
 
 # The names of a message's speaker and its words: OpenAI's, ShareGPT's and Gemini's.
 MESSAGE_KEYS = (("role", "content"), ("from", "value"), ("role", "parts"))
+OWN_TEMPLATE = "tokenizer"
+_DEFAULT_TEMPLATE = "{role}: {content}"
+_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
+_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 _PLACEHOLDER = re.compile(r"\{(role|content)\}")
 _PART_KEYS = ("text", "value", "content", "thinking", "refusal")
 _MEDIA_PARTS = ("image", "audio", "video", "file", "document")
 
 
 class Chat(Section):
-    template: Text = "{role}: {content}"
+    template: Text = _DEFAULT_TEMPLATE
     join: str = "\n"
     role: Text = "role"
     content: Text = "content"
+    tools: Text | None = None  # the field with the tools that the tokenizer's template lists
 
     @field_validator("template")
     @classmethod
     def _shows_content(cls, template: str) -> str:
-        if "{content}" not in template:
-            raise ValueError("the template must contain {content}")
+        if "{content}" not in template and template != OWN_TEMPLATE:
+            raise ValueError(f"the template must contain {{content}}, or be the word {OWN_TEMPLATE}")
         return template
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.tools and self.template != OWN_TEMPLATE:
+            raise ValueError(f"tools needs template: {OWN_TEMPLATE}; add that, or remove tools")
+        if self.join != "\n" and self.template == OWN_TEMPLATE:
+            raise ValueError("the tokenizer's template joins the messages itself; remove join")
+        return self
+
+
+def chat_settings(given: Any) -> Any:
+    """Lets `chat: tokenizer` stand for `chat: {template: tokenizer}`."""
+    return {"template": OWN_TEMPLATE} if given == OWN_TEMPLATE else given
 
 
 def message_keys(value: Any) -> tuple[str, str] | None:
@@ -35,26 +56,72 @@ def message_keys(value: Any) -> tuple[str, str] | None:
     return next((keys for keys in MESSAGE_KEYS if isinstance(value, dict) and set(keys) <= set(value)), None)
 
 
-def render_chat(column: Any, chat: Chat, problems: dict[int, str]) -> list[str | None]:
+def render_chat(
+    column: Any, tools: Any, chat: Chat, format: ChatFormat | None, problems: dict[int, str]
+) -> list[str | None]:
     """A text for each row. A row that is not a list of messages, or such a list in JSON, is noted in `problems`."""
+    quote = spellings_of(format.markers).quoted if format else lambda words: words
     texts: list[str | None] = []
-    for row, messages in enumerate(as_list(column)):
+    for row, (messages, own_tools) in enumerate(zip(as_list(column), as_list(tools), strict=True)):
         try:
             listed = json.loads(messages) if isinstance(messages, str) and messages else messages or []
-            texts.append(chat.join.join(_message(message, chat) for message in listed))
+            if format and format.template:
+                texts.append(_by_template([_standard(one, chat) for one in listed], own_tools, format))
+            else:
+                texts.append(chat.join.join(_message(message, chat, quote) for message in listed))
+        except _Refused as error:
+            texts.append(None)
+            problems.setdefault(row, f"the tokenizer's chat template fails on it ({str(error)[:200]})")
         except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
             texts.append(None)
             problems.setdefault(row, f"it is not a list of messages with {chat.role!r} and {chat.content!r}")
     return texts
 
 
-def _message(message: dict[str, Any], chat: Chat) -> str:
+class _Refused(Exception):
+    """The tokenizer's template raised an error."""
+
+
+def _by_template(messages: list[dict[str, Any]], tools: Any, format: ChatFormat) -> str:
+    quote = spellings_of(format.markers).quoted
+    try:
+        tools = json.loads(tools) if isinstance(tools, str) and tools else tools
+        return format.render(_quoted(messages, quote), _quoted(tools, quote) or None) if messages else ""
+    except MemoryError:
+        raise
+    except Exception as error:  # a template can raise anything
+        raise _Refused(error) from None
+
+
+def _quoted(value: Any, quote: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {_quoted(key, quote): _quoted(item, quote) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_quoted(item, quote) for item in value]
+    return quote(value) if isinstance(value, str) else value
+
+
+def _standard(message: dict[str, Any], chat: Chat) -> dict[str, Any]:
+    """The message as templates expect it. A null is a key that only other rows of the table have."""
+    role, content = _keys_in(message, chat)
+    rest = {key: value for key, value in message.items() if value is not None and key not in (role, content)}
+    if reasoning := next((rest[key] for key in _REASONING_KEYS if key in rest), None):
+        rest = {"thinking": reasoning} | rest | {"reasoning_content": reasoning}
+    words = message.get(content) if "tool_calls" in rest else message[content]
+    speaker = _SHAREGPT_ROLES.get(message[role], message[role]) if role == "from" else message[role]
+    return rest | {"role": speaker, "content": words}
+
+
+def _keys_in(message: dict[str, Any], chat: Chat) -> tuple[str, str]:
+    named = chat.role, chat.content
+    if named in MESSAGE_KEYS and message.get(chat.role) is None:
+        return next((keys for keys in MESSAGE_KEYS if message.get(keys[0])), named)
+    return named
+
+
+def _message(message: dict[str, Any], chat: Chat, quote: Callable[[str], str]) -> str:
     """Its reasoning, its content and each of its tool calls start a line."""
-    role, content = chat.role, chat.content
-    if (role, content) in MESSAGE_KEYS and (message.get(role) is None or content not in message):
-        role, content = next(
-            (keys for keys in MESSAGE_KEYS if message.get(keys[0]) and keys[1] in message), (role, content)
-        )
+    role, content = _keys_in(message, chat)
     calls = message.get("tool_calls") or message.get("function_call") or []
     calls = json.loads(calls) if isinstance(calls, str) else calls
     words = message.get(content) if calls else message[content]
@@ -64,7 +131,8 @@ def _message(message: dict[str, Any], chat: Chat) -> str:
         *map(_call, calls if isinstance(calls, list) else [calls]),
     ]
     parts = {"role": message[role], "content": "\n".join(filter(None, lines))}
-    return _PLACEHOLDER.sub(lambda match: parts[match[1]], chat.template)
+    template = _DEFAULT_TEMPLATE if chat.template == OWN_TEMPLATE else chat.template
+    return _PLACEHOLDER.sub(lambda match: quote(parts[match[1]]), template)
 
 
 def _content(content: Any) -> str:

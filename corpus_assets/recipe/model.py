@@ -7,10 +7,12 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import ByteSize, Field, PrivateAttr, model_validator
 
 from corpus_assets.operators.filters.trash import OWN_TOKENIZER
+from corpus_assets.operators.mappers.fim import Fim
 from corpus_assets.operators.protocol import Operator
 from corpus_assets.operators.registry import Steps
 from corpus_assets.outputs.protocol import TextOutput, TokenOutput
 from corpus_assets.outputs.registry import Outputs
+from corpus_assets.readers.chat import OWN_TEMPLATE
 from corpus_assets.recipe.clean import Clean
 from corpus_assets.recipe.conditions import Condition, Where, parse_where
 from corpus_assets.recipe.sections import Budget, Dedup, Exclude, Families, Split
@@ -121,9 +123,31 @@ class Recipe(Section):
         return any("://" in pattern for files in (*self.sources, *self.screen) for pattern in files.files)
 
     def steps_for(self, source: Source) -> list[Operator]:
-        """The source's own steps, then the recipe's, then those of `clean`. Token sources have none."""
+        """The source's own steps, then the recipe's, then those of `clean`, without `fim`. Token sources have none."""
         steps = [] if source.pretokenized else [*source.steps, *self.steps, *self.clean.steps()]
-        return [step.located_in(self.file.parent) for step in steps]
+        return [step.located_in(self.file.parent) for step in steps if not isinstance(step, Fim)]
+
+    @property
+    def uses_chat_template(self) -> bool:
+        """Whether a source is rendered with the tokenizer's own."""
+        return any(source.chat and source.chat.template == OWN_TEMPLATE for source in self.sources)
+
+    def has_chat_markers(self, source: Source) -> bool:
+        return "chat" in self._markup_of(source)
+
+    def markup(self) -> dict[str, dict[str, Any]]:
+        """For each source with markers: `fim`, or under `chat` its template's markers (None for the tokenizer's)."""
+        return {source.name: own for source in self.sources if (own := self._markup_of(source))}
+
+    def _markup_of(self, source: Source) -> dict[str, Any]:
+        if not self.tokenizer or source.pretokenized:
+            return {}
+        if chat := source.chat:
+            named = [token for token in self.tokenizer.special_tokens if token in chat.template or token in chat.join]
+            if chat.template == OWN_TEMPLATE or named:
+                return {"chat": None if chat.template == OWN_TEMPLATE else named}
+        fim = next((step for step in (*source.steps, *self.steps) if isinstance(step, Fim)), None)
+        return {"fim": fim.model_dump(mode="json")} if fim else {}
 
     def conditions_for(self, source: Source) -> tuple[Condition, ...]:
         """Those of the source's own `where`, and then of the recipe's."""
@@ -179,6 +203,23 @@ class Recipe(Section):
                 f"split: validation and test ask for {self.split.validation + self.split.test:,} {self.unit}, "
                 f"which leaves none of budget.tokens ({self.budget.tokens:,}) for train; lower them"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _markers_have_a_tokenizer(self) -> Self:
+        if self.uses_chat_template and not (self.tokenizer and self.tokenizer.load):
+            raise ValueError(
+                "tokenizer: chat: tokenizer renders with a model's own template; name the model under load"
+            )
+        owners: list[Recipe | Source] = [self, *self.sources]
+        for owner in owners:
+            count = sum(isinstance(step, Fim) for step in owner.steps)
+            if count > 1:
+                raise ValueError("steps: fim is listed twice; keep one")
+            if count and not self.tokenizer:
+                raise ValueError("steps: fim arranges tokens, and the recipe has no tokenizer; add one, or remove fim")
+            if count and isinstance(owner, Source) and self.has_chat_markers(owner):
+                raise ValueError(f"steps: fim would cut the chat markers of source {owner.name}; remove it there")
         return self
 
     @model_validator(mode="after")

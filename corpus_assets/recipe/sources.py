@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from corpus_assets.operators.protocol import RESERVED_COLUMNS
 from corpus_assets.operators.registry import Steps
-from corpus_assets.readers.chat import Chat
+from corpus_assets.readers.chat import Chat, chat_settings
 from corpus_assets.readers.settings import Files
 from corpus_assets.recipe.conditions import Where
 from corpus_assets.settings import (
@@ -75,7 +75,7 @@ class Source(Files):
     release: Text | None = None
     text: Text = "text"
     id: Text | None = None
-    chat: Annotated[Chat | None, Switch] = None
+    chat: Annotated[Chat | None, Switch, BeforeValidator(chat_settings)] = None
     join: Annotated[Join | None, BeforeValidator(_entries)] = None
     solution: Text | None = None
     derived_from: Text | None = None
@@ -108,7 +108,7 @@ class Source(Files):
     def fields(self) -> list[str]:
         """Every field that is read, the payload first."""
         mapped = [self.payload, self.solution, self.derived_from, self.group and self.group.column, self.id]
-        return list(dict.fromkeys(name for name in [*mapped, *self.kept_fields] if name))
+        return list(dict.fromkeys(name for name in [*mapped, self.chat and self.chat.tools, *self.kept_fields] if name))
 
     @property
     def group_scope(self) -> str | None:

@@ -93,10 +93,11 @@ class TokenizerInfo(Record):
 
 
 class FramingIds(Record):
-    """The ids that are put before and after each document."""
+    """The ids that are put before and after each document, and inside it."""
 
     before: list[int]
     after: list[int]
+    markers: dict[str, list[int]] = {}  # by source, those that its chat template or `fim` puts in
 
     @property
     def eos(self) -> int | None:

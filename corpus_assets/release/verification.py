@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from corpus_assets.release.manifest import Record
 
 
@@ -39,6 +41,8 @@ class Findings:
     notes: list[tuple[str, str]] = field(default_factory=list)
     # A check, a part or split, what was summed, and a checksum. The files add theirs, and the provenance subtracts its.
     balances: list[tuple[str, str, str, int]] = field(default_factory=list)
+    # A file, the sources that may hold some markers, and the uids of its documents that do hold one of those.
+    marked: list[tuple[str, tuple[str, ...], np.ndarray]] = field(default_factory=list)
 
     def expect(self, holds: object, check: str, file: str, otherwise: str) -> bool:
         self.covered.add(check)
@@ -61,3 +65,4 @@ class Findings:
         self.covered |= other.covered
         self.notes += other.notes
         self.balances += other.balances
+        self.marked += other.marked

@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from corpus_assets.kernels.batches import chunk_edges
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.tokenizer.disputed_characters import DisputedCharacters
+from corpus_assets.tokenizer.marked_encoder import MarkedEncoder
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.tokenizer.words import WordEncoder, encodes_by_word
 
@@ -28,7 +30,7 @@ _PROBES = [
 
 class Encoder:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._tokenizer = vocabulary.tokenizer
+        self._vocabulary, self._tokenizer = vocabulary, vocabulary.tokenizer
         self.template_length = self._tokenizer.num_special_tokens_to_add(False)
         self.engine, self._fast = self._fastest(vocabulary)
         spellings = " ".join(token.content for token in self._tokenizer.get_added_tokens_decoder().values())
@@ -71,6 +73,10 @@ class Encoder:
             return Ragged.joined([ids, self.reference(texts.take(rows))]).take(chosen)
 
         return "gigatoken", encode
+
+    @cached_property
+    def marked(self) -> MarkedEncoder:
+        return MarkedEncoder(self._vocabulary, self.encode)
 
     def reference(self, texts: Ragged) -> Ragged:
         values, lengths = [np.empty(0, np.uint32)], list[int]()

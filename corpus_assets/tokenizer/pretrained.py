@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from tokenizers import AddedToken, Tokenizer, models
@@ -131,8 +132,10 @@ def _with_control_pieces_hidden(tokenizer: Tokenizer) -> Tokenizer:
     return Tokenizer.from_str(json.dumps(data))
 
 
-def with_framing_tokens(vocabulary: Vocabulary, eos: str | None, bos: str | None) -> Vocabulary:
-    """Settles which token ends a document, and makes it and any start token control tokens."""
+def with_framing_tokens(
+    vocabulary: Vocabulary, eos: str | None, bos: str | None, others: Sequence[str] = ()
+) -> Vocabulary:
+    """Settles which token ends a document, and makes it, any start token and the `others` control tokens."""
     tokenizer = vocabulary.tokenizer
     special = [token.content for token in tokenizer.get_added_tokens_decoder().values() if token.special]
     usual = [token for token in _USUAL_EOS if token in special]
@@ -141,12 +144,12 @@ def with_framing_tokens(vocabulary: Vocabulary, eos: str | None, bos: str | None
     if eos is None:
         raise CorpusError(f"tokenizer.eos: the tokenizer does not say which token ends a document; {listed}; name one")
     roles = dict(vocabulary.roles)
-    for key, token in [("eos", eos), ("bos", bos)]:
+    for key, token in [("eos", eos), ("bos", bos), *(("special_tokens", other) for other in others)]:
         if token is not None:
             if tokenizer.token_to_id(token) is None:
                 raise CorpusError(f"tokenizer.{key}: {token!r} is not in the vocabulary; {listed}")
             if token not in special:
-                tokenizer = Tokenizer.from_str(tokenizer.to_str())
+                tokenizer = Tokenizer.from_str(tokenizer.to_str()) if tokenizer is vocabulary.tokenizer else tokenizer
                 tokenizer.add_special_tokens([AddedToken(token, normalized=False, special=True)])
-            roles[f"{key}_token"] = token
+            roles |= {f"{key}_token": token} if key in ("eos", "bos") else {}
     return Vocabulary.of(tokenizer, dict(sorted(roles.items())), vocabulary.companions)

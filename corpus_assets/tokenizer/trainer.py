@@ -6,7 +6,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.tokenizer.settings import Normalizer, TokenizerSettings
+from corpus_assets.tokenizer.settings import EOS, Normalizer, TokenizerSettings
 from corpus_assets.tokenizer.vocabulary import Framing, Vocabulary
 from corpus_assets.tokenizer.words import split_words
 
@@ -16,7 +16,7 @@ CL100K_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
     r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-EOS = "<|endoftext|>"
+SINGLE_DIGITS_PATTERN = CL100K_PATTERN.replace("{1,3}", "")  # Qwen 2's
 _WORDPIECE_SPECIALS = ["<pad>", "<s>", "</s>", "<unk>", "<cls>", "<sep>", "<mask>"]
 _PASSAGE_CHARS = 4096  # training time grows with the square of a word's length, so long texts are cut
 
@@ -86,10 +86,9 @@ def _train_bpe(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
 
     normalizer = _normalizer(settings.normalizer) if settings.normalizer else None
     texts = map(normalizer.normalize_str, _texts(sample)) if normalizer else _texts(sample)
+    reserved, pattern = settings.control_tokens(), SINGLE_DIGITS_PATTERN if settings.split_digits else CL100K_PATTERN
     trainer = rustbpe.Tokenizer()
-    trainer.train_from_iterator(
-        texts, settings.vocab_size - settings.reserved, buffer_size=2048, pattern=CL100K_PATTERN
-    )
+    trainer.train_from_iterator(texts, settings.vocab_size - len(reserved), buffer_size=2048, pattern=pattern)
     ranks = {bytes(token): rank for token, rank in sorted(trainer.get_mergeable_ranks(), key=lambda pair: pair[1])}
 
     # Byte-level files spell each byte as a printable character: itself, or one from U+0100 on.
@@ -99,14 +98,15 @@ def _train_bpe(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
     def spell(token: bytes) -> str:
         return token.decode("latin-1").translate(spelling)
 
-    reserved = [EOS] + [f"<|reserved_{id}|>" for id in range(1, settings.reserved)]
+    if taken := sorted(set(reserved) & set(map(spell, ranks))):
+        raise CorpusError(f"tokenizer.special_tokens: {taken[0]!r} is an ordinary token too; spell it like <|name|>")
     entries = {token: id for id, token in enumerate([*reserved, *map(spell, ranks)])}
     merges = [tuple(map(spell, _halves(token, ranks))) for token in ranks if len(token) > 1]
     tokenizer = Tokenizer(models.BPE(entries, merges))
     tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [
-            pre_tokenizers.Split(Regex(CL100K_PATTERN), "isolated"),
+            pre_tokenizers.Split(Regex(pattern), "isolated"),
             pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
         ]
     )

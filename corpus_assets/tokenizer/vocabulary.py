@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
+from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import FramingIds, Role, TokenizerInfo
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.tokenizer.companions import (
@@ -32,6 +33,7 @@ def token_dtype(largest_id: int) -> np.dtype:
 class Framing:
     before: tuple[int, ...] = ()
     after: tuple[int, ...] = ()
+    markers: dict[str, list[int]] = field(default_factory=dict)  # known once the text is encoded
 
     def __len__(self) -> int:
         return len(self.before) + len(self.after)
@@ -41,7 +43,7 @@ class Framing:
         return self.after[0] if self.after else None
 
     def describe(self) -> FramingIds:
-        return FramingIds(before=list(self.before), after=list(self.after))
+        return FramingIds(before=list(self.before), after=list(self.after), markers=self.markers)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,11 @@ class Vocabulary:
         tokenizer = Tokenizer.from_str(self.definition)
         tokenizer.encode_special_tokens = True
         return tokenizer
+
+    @cached_property
+    def added_tokens(self) -> list[Json]:
+        """As tokenizer.json lists them. This is quicker than loading `tokenizer`."""
+        return list(json.loads(self.definition)["added_tokens"])
 
     def describe(self) -> TokenizerInfo:
         entries = self.tokenizer.get_vocab()

@@ -55,7 +55,9 @@ def loaded(context: Context, name: str, key: str, settings: TokenizerSettings | 
     """With `settings`, the tokenizer is the recipe's own, and must have a token that ends documents."""
     base = context.recipe.file.parent
     entry = context.store.entry(
-        StoredTokenizer, tokenizer_identity(base, name), settings and [settings.eos, settings.bos]
+        StoredTokenizer,
+        tokenizer_identity(base, name),
+        settings and [settings.eos, settings.bos, settings.special_tokens],
     )
     if not entry.ready():
         context.run("Loading the tokenizer", _load, [(entry, base, name, key, settings)])
@@ -64,8 +66,10 @@ def loaded(context: Context, name: str, key: str, settings: TokenizerSettings | 
 
 def _load(entry: StoredTokenizer, base: Path, name: str, key: str, settings: TokenizerSettings | None) -> None:
     vocabulary = load_vocabulary(base, name, key)
+    if settings:
+        vocabulary = with_framing_tokens(vocabulary, settings.eos, settings.bos, settings.special_tokens)
     with entry.create() as draft:
-        _save(draft, with_framing_tokens(vocabulary, settings.eos, settings.bos) if settings else vocabulary)
+        _save(draft, vocabulary)
 
 
 def inherited(store: Store, folder: Path, previous: ReleaseFolder | None = None) -> StoredTokenizer:

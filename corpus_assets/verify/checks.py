@@ -5,7 +5,7 @@ CHECKS = {
     "structure": "Indexes, headers and schemas are well formed and agree with the manifest",
     "framing": "Each document has its end token, and any start token, in place",
     "id_range": "Every id lies inside the vocabulary",
-    "control_ids": "No control id occurs inside a document",
+    "control_ids": "No control id occurs inside a document, but for the markers that its source has",
     "token_content": "Each document's ids are the ones that its text was encoded to",
     "text_content": "Each row of a text output has its document's text, source and columns",
     "uid_union": "Each output holds exactly the documents of the provenance, each in its split and as often as it says",

@@ -17,6 +17,7 @@ from corpus_assets.release.manifest import (
     PartEntry,
 )
 from corpus_assets.release.verification import Findings
+from corpus_assets.verify.markers import note_markers
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class TokenRules:
 
     framing: FramingIds
     largest_id: int
-    control_ids: list[int]  # those that may not occur inside a document
+    control_ids: list[int]  # those that may not occur inside a document, except as the markers of its source
 
 
 def balance_name(format: TokenOutput, output: OutputEntry, part: PartEntry) -> str | None:
@@ -131,7 +132,8 @@ def _check_stretches(
             findings.expect((tokens[framed[-1]] == id).all(), "framing", file, f"a document lacks its id {id}")
     if rules.control_ids:
         stray = np.setdiff1d(positions_of(tokens, rules.control_ids), np.concatenate([low[:0], *framed]))
-        findings.expect(not len(stray), "control_ids", file, "a control id occurs inside a document")
+        holders = documents[np.searchsorted(np.maximum(begin, low) + shift, stray, "right") - 1]
+        note_markers(findings, file, rules.framing, tokens[stray], layout.uids[holders])
 
     body_begin = begin + len(rules.framing.before)
     body = np.clip(np.stack([body_begin, end - len(rules.framing.after)], axis=1), low[:, None], high[:, None])

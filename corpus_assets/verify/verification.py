@@ -18,6 +18,7 @@ from corpus_assets.runtime.runner import Runner, Task, call
 from corpus_assets.verify.checks import CHECKS
 from corpus_assets.verify.contents import check_contents
 from corpus_assets.verify.loader import check_loader
+from corpus_assets.verify.markers import check_marked_sources
 from corpus_assets.verify.tables import check_tables
 from corpus_assets.verify.text_files import check_text_part, check_text_provenance
 from corpus_assets.verify.token_files import TokenRules, check_output, check_part
@@ -55,6 +56,9 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
             )
     for result in runner.run("Verifying", call, tasks):
         findings.add(result)
+    if findings.marked:
+        with findings.reading("control_ids", release.DOCUMENTS):
+            check_marked_sources(findings, folder, manifest)
     balances: Counter[tuple[str, str, str]] = Counter()
     for check, name, summed, amount in findings.balances:
         balances[check, name, summed] += amount

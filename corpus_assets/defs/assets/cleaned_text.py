@@ -21,9 +21,11 @@ _READABLE = "readable_sources"
 
 
 def _reads(recipe: Recipe) -> list[Asset | dg.AssetKey]:
-    """A loaded tokenizer's files decide which ids a token source may hold, and what `clean.trash` counts."""
+    """A loaded tokenizer decides which ids a token source may hold, how chats read, and what `trash` counts."""
     counts_tokens = recipe.clean.trash and recipe.clean.trash.tokenizer == OWN_TOKENIZER
-    needs_tokenizer = counts_tokens or any(source.pretokenized for source in recipe.sources)
+    needs_tokenizer = (
+        counts_tokens or recipe.uses_chat_template or any(source.pretokenized for source in recipe.sources)
+    )
     return [raw_sources, *(one.key for one in [*screen_assets(recipe), *tokenizer_assets(recipe) * needs_tokenizer])]
 
 
@@ -36,6 +38,7 @@ def _reads(recipe: Recipe) -> list[Asset | dg.AssetKey]:
         ],
         [recipe.where, *(source.where for source in recipe.sources)],
         recipe.screen,
+        [own["chat"] for own in recipe.markup().values() if "chat" in own],
         recipe.dedup.near,
     ],
     partitioned=True,

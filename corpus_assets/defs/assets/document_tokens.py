@@ -14,7 +14,7 @@ from corpus_assets.runtime.fingerprint import fingerprint
 
 @corpus_asset(
     reads=lambda recipe: [cleaned_text, *[dedup_clusters] * bool(recipe.dedup.cuts), tokenizer],
-    settings=lambda _: None,
+    settings=lambda recipe: [recipe.markup(), recipe.seed] if recipe.markup() else None,
     partitioned=True,
 )
 @unless_released

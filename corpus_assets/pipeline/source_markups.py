@@ -1,0 +1,70 @@
+"""Settles each source's markup from the recipe and the tokenizer, before any text is read."""
+
+from functools import cache
+from typing import NamedTuple
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.operators.mappers.fim import USUAL_TOKENS, Fim
+from corpus_assets.pipeline.continuity import MARKUP, Continuation, edit_refused
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.layout import Json
+from corpus_assets.tokenizer.chat_template import ChatFormat, own_chat_format
+from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.tokens.markup import Markup
+from corpus_assets.tokens.vocabularies import StoredTokenizer
+
+
+class SourceMarkups(NamedTuple):
+    """By source; one without markers is left out."""
+
+    inputs: dict[str, Markup]
+    heldouts: dict[str, Markup]  # frozen heldouts keep the markup that they were released with
+
+
+def settle_markups(recipe: Recipe, tokenizer: StoredTokenizer | None, continuation: Continuation) -> SourceMarkups:
+    """`tokenizer` is None if it is yet to be trained. Raises if it lacks a template or a token that is needed."""
+    vocabulary = cache(lambda: tokenizer.vocabulary() if tokenizer else None)
+    inputs = {name: _markup(recipe, name, own, vocabulary()) for name, own in recipe.markup().items()}
+    previous = continuation.previous
+    if not (previous and continuation.heldouts):
+        return SourceMarkups(inputs, {})
+    heldouts = {}
+    for name, declared in continuation.settings.get(MARKUP, {}).items():
+        released = _markup(recipe, name, declared, Vocabulary.read(previous.folder / "tokenizer"))
+        needed = (released.fim and released.fim.tokens) or (released.chat and released.chat.markers) or ()
+        rendered_alike = not released.chat or released.chat == _chat(name, declared["chat"], vocabulary())
+        if not rendered_alike or not set(needed) <= _tokens(recipe, vocabulary()):
+            raise edit_refused(f"tokenizer (the chat template or the markers of source {name})", previous)
+        heldouts[name] = released
+    return SourceMarkups(inputs, heldouts)
+
+
+def _markup(recipe: Recipe, name: str, declared: Json, vocabulary: Vocabulary | None) -> Markup:
+    """`declared` is the source's item of `Recipe.markup`."""
+    if "chat" in declared:
+        return Markup(
+            chat=_chat(name, declared["chat"], vocabulary), bos=recipe.tokenizer.bos if recipe.tokenizer else None
+        )
+    fim, known = Fim.model_validate(declared["fim"]), _tokens(recipe, vocabulary)
+    choices = [fim.tokens] if fim.tokens else list(USUAL_TOKENS)
+    if not (tokens := next((own for own in choices if set(own) <= known), None)):
+        listed = ", ".join(sorted(known)[:20]) or "none"
+        remedy = "add them to tokenizer.special_tokens" if recipe.trains_tokenizer else f"it has {listed}"
+        raise CorpusError(
+            f"steps: fim needs the tokens {', '.join(choices[0])}, which the tokenizer lacks; {remedy}. "
+            "Other tokens for the prefix, middle and suffix go under fim.tokens"
+        )
+    return Markup(fim=fim.model_copy(update={"tokens": tokens}), seed=recipe.seed)
+
+
+def _chat(name: str, markers: list[str] | None, vocabulary: Vocabulary | None) -> ChatFormat | None:
+    if markers:
+        return ChatFormat(markers=tuple(markers))
+    return own_chat_format(vocabulary, f"source {name}") if vocabulary else None
+
+
+def _tokens(recipe: Recipe, vocabulary: Vocabulary | None) -> set[str]:
+    """Those that can be markers."""
+    if vocabulary:
+        return {token["content"] for token in vocabulary.added_tokens}
+    return set(recipe.tokenizer.special_tokens if recipe.tokenizer else ())

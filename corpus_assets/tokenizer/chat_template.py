@@ -1,0 +1,81 @@
+"""A model's own chat template, rendered in Jinja's sandbox as `apply_chat_template` does."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2.ext import Extension
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.info import Info
+from corpus_assets.tokenizer.companions import chat_template
+from corpus_assets.tokenizer.vocabulary import Vocabulary
+
+_TODAY = datetime(2024, 7, 26)  # builds must repeat, so a template gets the date that Llama 3's defaults to
+
+
+class ChatFormat(Info):
+    """What a chat source takes from the tokenizer."""
+
+    markers: tuple[str, ...]  # the tokens whose spelling in the template is a control id
+    template: str | None = None  # None where the recipe gives its own
+    variables: dict[str, str] = {}  # the roles that the template uses, such as bos_token
+
+    def render(self, messages: list[Any], tools: Any) -> str:
+        """Raises whatever the template does."""
+        given = {"messages": messages, "tools": tools, "documents": None, "add_generation_prompt": False}
+        return _compiled(self.template).render(self.variables | given)
+
+
+def own_chat_format(vocabulary: Vocabulary, owner: str) -> ChatFormat:
+    """Raises if the tokenizer has no chat template, or one that is not valid Jinja."""
+    if not (template := chat_template(vocabulary.companions)):
+        raise CorpusError(
+            f"chat of {owner}: the tokenizer has no chat template; load a chat model's, or give chat a template"
+        )
+    try:
+        _compiled(template)
+    except (jinja2.TemplateError, RecursionError, SyntaxError) as error:
+        raise CorpusError(f"chat of {owner}: the tokenizer's chat template is damaged ({error}); correct it") from None
+    markers = tuple(token["content"] for token in vocabulary.added_tokens if token["special"])
+    used = {role: token for role, token in vocabulary.roles.items() if role in template}
+    return ChatFormat(markers=markers, template=template, variables=used)
+
+
+class _Generation(Extension):
+    """`{% generation %}` marks what the assistant says, and changes no text."""
+
+    tags = {"generation"}
+
+    def parse(self, parser: Parser) -> jinja2.nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        return jinja2.nodes.CallBlock(self.call_method("_as_it_is"), [], [], body).set_lineno(line)
+
+    def _as_it_is(self, caller: Callable[[], str]) -> str:
+        return caller()
+
+
+def _refuse(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)
+
+
+def _to_json(
+    value: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
+) -> str:
+    """Jinja's own filter sorts keys and escapes HTML."""
+    return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
+
+
+@cache
+def _compiled(template: str) -> jinja2.Template:
+    environment = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, "jinja2.ext.loopcontrols"]
+    )
+    environment.filters["tojson"] = _to_json
+    return environment.from_string(template, {"raise_exception": _refuse, "strftime_now": _TODAY.strftime})

@@ -1,0 +1,55 @@
+"""How a text tells the markers that the build puts in from a user's own spelling of them.
+
+In a source with markers, a control token's spelling is a marker. Wherever the user's words spell one, `QUOTE` is put
+before it, and the encoder takes that out again. So nearly every text reads just as its template renders it.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+QUOTE = "\ufdd0"  # a noncharacter, which Unicode sets aside for a program's internal use
+
+
+class Spellings:
+    def __init__(self, tokens: Iterable[str]) -> None:
+        tokens = sorted(tokens, key=len, reverse=True)  # as in tokenizers, the longest that fits is taken
+        self._longest = len(tokens[0])
+        self._beginnings = {token[:end] for token in tokens for end in range(1, len(token))}
+        self._opening = re.compile("|".join({re.escape(token[0]) for token in tokens}))
+        choices = "|".join(map(re.escape, tokens))
+        self._any = re.compile(f"{QUOTE}|{choices}")
+        self._before_any = re.compile(f"(?={QUOTE}|{choices})")
+        self._parts = re.compile(f"({QUOTE}.|{choices})", re.DOTALL)
+
+    def quoted(self, words: str) -> str:
+        """`words` in a form that holds no marker, and that what comes after it cannot complete to one."""
+        if self._any.search(words):
+            words = self._before_any.sub(QUOTE, words)
+        end = len(words.rstrip())  # many templates trim
+        for match in reversed(list(self._opening.finditer(words, max(end - self._longest, 0), end))):
+            at = match.start()
+            before = words[:at]
+            is_quoted = (len(before) - len(before.rstrip(QUOTE))) % 2
+            if not is_quoted and words[at:end].replace(QUOTE, "") in self._beginnings:
+                words, end = before + QUOTE + words[at:], end + 1
+        return words
+
+    def split(self, text: str) -> tuple[list[str], list[str]]:
+        """The stretches of plain text without their quoting, and the markers between them."""
+        parts = self._parts.split(text)
+        if QUOTE not in text:
+            return parts[::2], parts[1::2]
+        stretches, markers = [[parts[0]]], []
+        for found, after in zip(parts[1::2], parts[2::2], strict=True):
+            if found[0] == QUOTE:
+                stretches[-1] += [found[1], after]
+            else:
+                markers.append(found)
+                stretches.append([after])
+        return list(map("".join, stretches)), markers
+
+
+@cache
+def spellings_of(tokens: tuple[str, ...]) -> Spellings:
+    return Spellings(tokens)

@@ -1,0 +1,30 @@
+"""Checks that the control ids inside a document are markers that the manifest lists for its source."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.release.manifest import FramingIds, Manifest
+from corpus_assets.release.tables import kept_tables, read_column
+from corpus_assets.release.verification import Findings
+
+
+def note_markers(findings: Findings, file: str, framing: FramingIds, ids: np.ndarray, uids: np.ndarray) -> None:
+    """`ids` are the control ids inside the documents of `uids`. One that is no source's marker fails at once."""
+    by_sources = defaultdict(list)
+    for id in np.unique(ids).tolist():
+        by_sources[tuple(name for name, own in framing.markers.items() if id in own)].append(id)
+    findings.expect(not by_sources.pop((), None), "control_ids", file, "a control id occurs inside a document")
+    findings.marked += [(file, sources, np.unique(uids[np.isin(ids, own)])) for sources, own in by_sources.items()]
+
+
+def check_marked_sources(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """Compares what `note_markers` found with each document's source in the provenance."""
+    uids, codes = (read_column(kept_tables(folder), name) for name in ("uid", "source"))
+    for sources in sorted({sources for _, sources, _ in findings.marked}):
+        permitted = [source.code for source in manifest.counts.sources if source.name in sources]
+        others = np.sort(uids[~np.isin(codes, permitted)])
+        for file, _, found in (one for one in findings.marked if one[1] == sources):
+            foreign = (np.searchsorted(others, found, "right") > np.searchsorted(others, found)).any()
+            findings.expect(not foreign, "control_ids", file, "a document holds a marker of another source")
