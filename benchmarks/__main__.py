@@ -10,6 +10,7 @@ _CASES = [real_corpus.datatrove, real_corpus.ours, real_corpus.refresh, tokenizi
 _CASES += [scale.short_documents, scale.small_files, scale.crowds, scale.huge_documents, scale.text_file, scale.merge]
 _CASES += [baseline.baseline, baseline.baseline_tenfold, leaks.leaks]
 _CASES += [curation.new_threshold, curation.pilot, curation.columns, curation.inspection]
+_CASES += [scale.one_compressed_file]
 cases = {case.__name__: case for case in _CASES}
 parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")
 parser.add_argument("folder", type=Path, help="for inputs and results; the larger cases need 30 GB")

@@ -121,6 +121,17 @@ def write_jsonl(corpus: Path, folder: Path, files: int) -> None:
         (folder / f"{number:05d}.jsonl").write_text("".join(lines[number::files]))
 
 
+def write_zstd_jsonl(corpus: Path, folder: Path, files: int, size: int) -> None:
+    """The first `size` bytes of the corpus as JSON Lines, in `files` files of one zstd frame each."""
+    lines = (json.dumps({"text": text}).encode() + b"\n" for texts in texts_of(corpus) for text in texts.to_pylist())
+    folder.mkdir(parents=True)
+    written = 0
+    for number in range(files):
+        with pa.CompressedOutputStream(str(folder / f"{number:02d}.jsonl.zst"), "zstd") as stream:
+            while written < size * (number + 1) // files:
+                written += stream.write(next(lines))
+
+
 def write_text_file(corpus: Path, file: Path, size: int) -> None:
     """A paragraph per line."""
     with file.open("wb") as stream:

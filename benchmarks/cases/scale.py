@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from benchmarks import dedup_quality, made_text, real_text
 from benchmarks.bench import REPEATS, Bench
+from benchmarks.measure import Usage
 
 
 def tenfold(bench: Bench) -> None:
@@ -41,6 +42,22 @@ def small_files(bench: Bench) -> None:
     wall = statistics.median(many.wall / few.wall for few, many in runs)
     cpu = statistics.median(many.cpu / few.cpu for few, many in runs)
     print(f"10,000 files take {wall:.2f} times the wall time and {cpu:.2f} times the CPU time")
+
+
+def one_compressed_file(bench: Bench) -> None:
+    corpus = bench.made("fivefold", lambda path: made_text.multiply(bench.corpus, path, 5))
+
+    def run(files: int, megabytes: int) -> Usage:
+        folder = bench.made(
+            f"zstd{files}x{megabytes}", lambda path: made_text.write_zstd_jsonl(corpus, path, files, megabytes * 10**6)
+        )
+        return bench.on_files(f"{megabytes:,} MB in {files} .jsonl.zst", folder)[0]
+
+    small, many, one = run(1, 500), run(16, 2000), run(1, 2000)
+    print(
+        f"one file takes {one.wall / many.wall:.2f} times the wall time of 16, "
+        f"and {one.memory / small.memory:.2f} times the memory of a quarter of it"
+    )
 
 
 def crowds(bench: Bench) -> None:
