@@ -44,6 +44,12 @@ ONE_FILE = {
     "strings.jsonl": lines(TEXTS),
     "jq.jsonl": "\n".join(json.dumps(row, indent=2) for row in ROWS),
     "json.txt": lines(ROWS),
+    "commas.jsonl": lines(ROWS)[:-1] + b",\n",
+    "comment.jsonl": b'// a "note\n' + lines(ROWS),
+    "comment.json": "# [note\n" + json.dumps(ROWS),
+    "fenced.json": f"```json\n{json.dumps({'data': ROWS}, indent=1)}\n```\n",
+    "fenced.csv": f"```csv\n{CSV}```\n",
+    "old-mac.txt": "\r".join(TEXTS),
     "title.csv": f"My export\n\n{CSV}",
     "spreadsheet.csv": f"My export,\n,\n{CSV}",
     "comments.csv": f'# made by x, on y\n# "licence: z\n{CSV}',
@@ -57,7 +63,8 @@ ONE_FILE = {
 
 @pytest.mark.parametrize("name", ONE_FILE)
 def test_a_file_is_read_as_drafted(project, name):
-    assert read_as_drafted(project, {name: ONE_FILE[name]}).texts == TEXTS
+    found = read_as_drafted(project, {name: ONE_FILE[name]})
+    assert found.texts == TEXTS and set(found.others) <= {"it is a comment or a Markdown fence"}
 
 
 @pytest.mark.parametrize("name", ["split.json", "columns.json", "key.json", "viewer.json", "strings.json", "title.csv"])
@@ -198,6 +205,7 @@ LARGE = {
     "a.jsonl.gz": gzip.compress(lines(ROWS), 0),
     "a.json": json.dumps(ROWS, indent=1),
     "lines.json": lines(ROWS),
+    "comment.json": ONE_FILE["comment.json"],
     "key.json.gz": gzip.compress(ONE_FILE["key.json"].encode(), 0),
     "a.csv": "A title\n" + pd.DataFrame({"id": 1, "text": WRAPPED}).to_csv(),
     "no-header.csv": ONE_FILE["no-header.csv"],

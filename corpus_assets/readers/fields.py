@@ -15,6 +15,7 @@ from corpus_assets.kernels.ragged import Ragged, offsets_from
 
 TEXT_NAMES = ("text", "content", "code", "body", "document", "article")  # the usual names, the likeliest first
 NOT_UTF8 = "it has bytes that are not valid in the source's encoding; if the file is not UTF-8, set encoding"
+REMARK = "it is a comment or a Markdown fence"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PARAGRAPH_BREAK = "\n\n"
 _TEXT_TYPES = {pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view()}

@@ -1,9 +1,10 @@
 """Tells from a JSON file's head how its values are laid out."""
 
+import io
 import json
 import re
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from corpus_assets.readers.separators import (
 )
 
 _HEAD_BYTES = 1 << 19
+_REMARK_BYTES = 1 << 16
+_REMARKS = re.compile(rb"(\s*+(//|#|```)[^\n]*\n)+")
 LINE_SUFFIXES = (".jsonl", ".ndjson")
 DECODER = json.JSONDecoder(strict=False)
 
@@ -37,7 +40,7 @@ class Rows(NamedTuple):
 
 def form_of(content: Content) -> tuple[Form, Rows]:
     """Judged by the head alone, so that every range of a file comes to the same answer."""
-    head = content.open_text().read(_HEAD_BYTES)
+    head = past_remarks(content.open_text()).read(_HEAD_BYTES)
     ended, head = len(head) < _HEAD_BYTES, head.lstrip()
     if not head.startswith((b"{", b"[")):
         return Form.LINES, Rows(bare=bool(re.match(rb'"([^"\\\n]|\\.)*("\s*(\n|\Z)|\\?\Z)', head)))
@@ -46,7 +49,7 @@ def form_of(content: Content) -> tuple[Form, Rows]:
     cuts = json_array_cuts(block, np.zeros(4, np.int64))
     closers = cuts[block[cuts] | 32 == ord("}")]
     end = int(closers[0]) + 1 if len(closers) else None
-    rest = head[end:].lstrip() if end else b""
+    rest = head[end:].lstrip(b"` \t\r\n") if end else b""
     if rest and end == len(first_line):
         return Form.LINES, Rows(bare=is_array and rest.startswith(b"["))
     if is_array:
@@ -61,6 +64,17 @@ def form_of(content: Content) -> tuple[Form, Rows]:
     return Form.LINES if named_lines and not (end and ended) else Form.OBJECT, Rows()
 
 
+def past_remarks(stream: BinaryIO) -> BinaryIO:
+    """Reads over the comments, or the opening of a Markdown fence, that a pasted file may start with."""
+    start = stream.tell()
+    head = stream.peek() if isinstance(stream, io.BufferedReader) else stream.read(_REMARK_BYTES)
+    if stream.tell() != start:
+        stream.seek(start)
+    if remarks := _REMARKS.match(head):
+        stream.read(remarks.end())
+    return stream
+
+
 def _parses(text: bytes) -> bool:
     try:
         DECODER.decode(text.decode(errors="replace"))
@@ -70,14 +84,14 @@ def _parses(text: bytes) -> bool:
 
 
 def root_of(content: Content) -> Value:
-    stream = content.open_seekable(text=True)
+    stream = past_remarks(content.open_seekable(text=True))
     start = stream.tell()
     head = stream.read(_HEAD_BYTES)
     return Value(stream, start + len(head) - len(head.lstrip()), stream.seek(0, 2), head.lstrip()[:1])
 
 
 def is_followed(root: Value) -> bool:
-    return bool(read_between(root.stream, root.extent[1] + 1, root.stop)(_HEAD_BYTES).strip())
+    return bool(read_between(root.stream, root.extent[1] + 1, root.stop)(_HEAD_BYTES).strip(b"` \t\r\n"))
 
 
 def rows_of(table: Table) -> Rows:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from corpus_assets.readers.content import UnreadableFile
-from corpus_assets.readers.fields import lacks_field
+from corpus_assets.readers.fields import REMARK, lacks_field
 from corpus_assets.readers.json_forms import Rows
 from corpus_assets.readers.json_outline import Value
 from corpus_assets.readers.json_values import parse, read_inside, split_children
@@ -89,7 +89,8 @@ def _columns(records: list[dict[str, Any]], problems: dict[int, str], request: R
         if any(value is not _ABSENT for value in values):
             columns[field] = [None if value is _ABSENT else value for value in values]
     available = dict.fromkeys(name for record in records[:20] for name in _names(record))
-    return Records(len(records), columns, list(available), problems)
+    skipped = {row: problems.pop(row) for row, problem in list(problems.items()) if problem == REMARK}
+    return Records(len(records), columns, list(available), problems, skipped)
 
 
 def _nested(value: Any, path: str) -> Any:
@@ -125,7 +126,7 @@ def judged(batches: Iterator[Records], field: str) -> Iterator[Records]:
         first_two[0].problems[0] = lacks_field(field, first_two[0].available)
     for records in itertools.chain(first_two, batches):
         found = found or field in records.columns
-        if records.count > len(records.problems):
+        if records.count > len(records.problems) + len(records.skipped):
             available = records.available
         not_json = not_json or next((text for text in records.problems.values() if text.startswith("it is not")), None)
         yield records

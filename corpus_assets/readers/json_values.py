@@ -7,7 +7,7 @@ import numpy as np
 
 from corpus_assets.kernels.boundaries import json_array_cuts, json_depths
 from corpus_assets.readers.content import UnreadableFile
-from corpus_assets.readers.fields import NOT_UTF8
+from corpus_assets.readers.fields import NOT_UTF8, REMARK
 from corpus_assets.readers.json_forms import DECODER, Form
 from corpus_assets.readers.json_outline import MORE_FOLLOWS, NEVER_CLOSED, Value
 from corpus_assets.readers.protocol import Request
@@ -75,10 +75,10 @@ def parse(batch: RawRecords, keyed: bool) -> _Values:
             continue
         try:
             # Joining files leaves their byte-order marks between records, and cutting an array up leaves its commas.
-            text = str(data[edges[row] : edges[row + 1]], "utf-8").lstrip("\ufeff, \t\r\n")
+            text = str(data[edges[row] : edges[row + 1]], "utf-8").strip("\ufeff, \t\r\n")
             values[row] = DECODER.decode(f"{{{text}}}" if keyed else text or "null")
         except UnicodeDecodeError:
             problems[row] = NOT_UTF8
         except ValueError as error:
-            problems[row] = f"{_NOT_JSON} ({error})"
+            problems[row] = REMARK if text.startswith(("//", "#", "```")) else f"{_NOT_JSON} ({error})"
     return _Values(values, problems)

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from corpus_assets.kernels.boundaries import QUOTED, csv_cuts
 from corpus_assets.readers.content import UnreadableFile
-from corpus_assets.readers.fields import NOT_UTF8, TEXT_NAMES
+from corpus_assets.readers.fields import NOT_UTF8, REMARK, TEXT_NAMES
 from corpus_assets.readers.protocol import Division, Reader, Records, Request
 from corpus_assets.readers.separators import Cutter, read_between, spaced, split_records, without_blanks
 
@@ -72,6 +72,7 @@ class _Header(NamedTuple):
 
 class Csv(Reader):
     suffixes: ClassVar[tuple[str, ...]] = (".csv",)
+    version = 2
     delimiters: ClassVar[str] = ",;\t|"  # the likeliest first
 
     delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern=r"^[\x01-\x7f]$")] | None = None
@@ -106,13 +107,17 @@ class Csv(Reader):
         yield Records(0, dict.fromkeys(wanted, []), names)  # so that a file of no rows has its header checked too
         for rows, oversized in without_blanks(batches):
             table: list[list[str]] = []
-            problems: dict[int, str] = {}
+            problems, skipped = dict[int, str](), dict[int, str]()
             for row in range(len(rows)):
                 raw = rows[row].tobytes()
                 cells, problem = dialect.cells(raw)
                 problem = oversized.get(row, problem)
                 if not problem and len(cells) > 1 and not any(cells):
                     continue  # how a spreadsheet saves an empty row
+                if not problem and len(cells) < len(names) and raw.startswith((b"#", b"```")):
+                    skipped[len(table)] = REMARK
+                    table.append([""] * len(names))
+                    continue
                 if not problem and (len(cells) < len(names) or any(cells[len(names) :])):
                     problem = f"it has {len(cells)} fields, and the header has {len(names)}; check the quoting"
                 if dialect.delimiter == "\t" and self.quoted is None and _looks_like_rows(raw, len(names)):
@@ -123,9 +128,8 @@ class Csv(Reader):
                 if problem:
                     problems[len(table)] = problem
                 table.append([""] * len(names) if problem else cells)
-            yield Records(
-                len(table), {name: [cells[at] for cells in table] for name, at in wanted.items()}, names, problems
-            )
+            columns = {name: [cells[at] for cells in table] for name, at in wanted.items()}
+            yield Records(len(table), columns, names, problems, skipped)
 
     def divide(self, request: Request, size: int) -> Division | None:
         stream, header = self._open_at_first_record(request)

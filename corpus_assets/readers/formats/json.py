@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from corpus_assets.readers.detection import suffix_of
-from corpus_assets.readers.json_forms import LINE_SUFFIXES, Form, Rows, form_of, is_followed, root_of, rows_of
+from corpus_assets.readers.json_forms import (
+    LINE_SUFFIXES,
+    Form,
+    Rows,
+    form_of,
+    is_followed,
+    past_remarks,
+    root_of,
+    rows_of,
+)
 from corpus_assets.readers.json_outline import Table, Value, tables_in
 from corpus_assets.readers.json_records import BARE_FIELD, judged, records_by_column, records_of
 from corpus_assets.readers.json_values import read_inside, split_children, split_outer
@@ -26,6 +35,7 @@ class Json(Reader):
     suffixes = (*LINE_SUFFIXES, ".json")
     aliases = ("jsonl", "ndjson")
     same_fields = False
+    version = 2
 
     records: Texts | None = None  # the keys that the records lie under; needed only where several could be meant
 
@@ -56,7 +66,7 @@ class Json(Reader):
         elif request.start:
             return  # no other form can be entered midway, so the first range takes all of it
         elif form is not Form.OBJECT:
-            yield from records_of(split_outer(content.open_text().read, form, request), rows, request)
+            yield from records_of(split_outer(past_remarks(content.open_text()).read, form, request), rows, request)
         else:
             yield from self._records_in_object(request)
 

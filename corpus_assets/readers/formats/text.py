@@ -1,5 +1,6 @@
 """Plain text: a document per line, per paragraph, per file, or between literal separators."""
 
+import io
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -9,15 +10,17 @@ import pyarrow.compute as pc
 
 from corpus_assets.readers.content import UnreadableFile
 from corpus_assets.readers.protocol import Reader, Records, Request
-from corpus_assets.readers.separators import LINE, Separator, read_range, split_records, too_large, without_blanks
+from corpus_assets.readers.separators import LINE, Read, Separator, read_range, split_records, too_large, without_blanks
 
 _BLANK_LINE = Separator(rb"\n[ \t\r]{0,256}\n", 258)
 _END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>")
 _DRAFT_BYTES = 1_000_000
+_LINE_END_BYTES = 8192
 
 
 class PlainText(Reader):
     suffixes = (".txt", ".text", ".md", ".rst")
+    version = 2
 
     separator: str | None = None
 
@@ -35,7 +38,8 @@ class PlainText(Reader):
             yield _whole_file(request)
             return
         separator = _separator(self.separator)
-        read = read_range(request.content.open_text(), request, separator.find)
+        stream = request.content.open_text()
+        read = _with_line_feeds(stream, read_range(request.content.open_text(), request, separator.find))
         batches = split_records(read, separator.cut, request.max_record_bytes, request.batch_bytes)
         for rows, problems in without_blanks(batches):
             texts = rows.strings()
@@ -51,7 +55,8 @@ class PlainText(Reader):
 
     @classmethod
     def draft(cls, request: Request) -> dict[str, Any]:
-        head = request.content.open_text().read(_DRAFT_BYTES).replace(b"\r\n", b"\n").strip()
+        stream = request.content.open_text()
+        head = _with_line_feeds(stream, stream.read)(_DRAFT_BYTES).replace(b"\r\n", b"\n").strip()
         for token in _END_TOKENS:
             # One within a line may be a mention, and </s> is HTML too.
             at_edges = len(re.findall(rb"(?m)^%b|%b$" % ((re.escape(token.encode()),) * 2), head))
@@ -76,10 +81,18 @@ def _separator(name: str) -> Separator:
     return Separator(pattern.removeprefix(rb"\r?"), 2 * len(literal))
 
 
+def _with_line_feeds(unread: io.BufferedReader, read: Read) -> Read:
+    """`read`, with LF for CR if the file's start shows that CR alone ends its lines."""
+    head = unread.peek()[:_LINE_END_BYTES]
+    if b"\n" in head or head.count(b"\r") < 2:
+        return read
+    return lambda count: read(count).replace(b"\r", b"\n")
+
+
 def _whole_file(request: Request) -> Records:
     stream, field, limit = request.content.open_text(), request.fields[0], request.max_record_bytes
-    blocks, size = [], 0
-    while size <= limit and (block := stream.read(1 << 16)):
+    read, blocks, size = _with_line_feeds(stream, stream.read), [], 0
+    while size <= limit and (block := read(1 << 16)):
         blocks.append(block)
         size += len(block)
     if size > limit:
