@@ -44,7 +44,7 @@ ONE_FILE = {
     "strings.jsonl": lines(TEXTS),
     "jq.jsonl": "\n".join(json.dumps(row, indent=2) for row in ROWS),
     "json.txt": lines(ROWS),
-    "commas.jsonl": lines(ROWS)[:-1] + b",\n",
+    "commas.jsonl": lines(ROWS)[:-2] + b", },\n",
     "comment.jsonl": b'// a "note\n' + lines(ROWS),
     "comment.json": "# [note\n" + json.dumps(ROWS),
     "fenced.json": f"```json\n{json.dumps({'data': ROWS}, indent=1)}\n```\n",
@@ -108,6 +108,11 @@ def test_a_list_of_paragraphs_is_one_document(project, files):
 def test_init_finds_the_separator(project, glue):
     files = {f"{name}.txt": glue.join(own) for name, own in [("a", WRAPPED[:24]), ("b", WRAPPED[24:])]}
     assert [text.strip() for text in read_as_drafted(project, files).texts] == WRAPPED
+
+
+def test_columns_without_a_header_are_numbered(project):
+    project.write("a/a.csv", ONE_FILE["no-header.csv"])
+    assert read(project.source(header=False, text=2)).texts == TEXTS
 
 
 def test_a_few_wrapped_texts_are_a_document_each(project):

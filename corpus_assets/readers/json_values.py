@@ -63,6 +63,16 @@ def split_outer(read: Read, form: Form, request: Request) -> Iterator[RawRecords
     return split_records(read, cut, request.max_record_bytes, request.batch_bytes)
 
 
+def _decoded(text: str) -> Any:
+    """A record that was typed may have a comma before its closing brace."""
+    try:
+        return DECODER.decode(text)
+    except ValueError:
+        if not text.endswith("}") or not (inside := text[:-1].rstrip()).endswith(","):
+            raise
+        return DECODER.decode(inside[:-1] + "}")
+
+
 def parse(batch: RawRecords, keyed: bool) -> _Values:
     """With `keyed`, each value is an object of one key."""
     rows, problems = batch
@@ -76,7 +86,7 @@ def parse(batch: RawRecords, keyed: bool) -> _Values:
         try:
             # Joining files leaves their byte-order marks between records, and cutting an array up leaves its commas.
             text = str(data[edges[row] : edges[row + 1]], "utf-8").strip("\ufeff, \t\r\n")
-            values[row] = DECODER.decode(f"{{{text}}}" if keyed else text or "null")
+            values[row] = _decoded(f"{{{text}}}" if keyed else text or "null")
         except UnicodeDecodeError:
             problems[row] = NOT_UTF8
         except ValueError as error:
