@@ -161,6 +161,15 @@ def test_datasets_loads_either_file_type_through_the_card(untokenized, project, 
     )
 
 
+def test_a_document_of_several_megabytes_is_one_row(project):
+    texts = ["short", "long é\n" * 700_000, "last"]
+    project.write("a/a.jsonl", texts)
+    built = project.build(tokenizer=None, outputs=[PARQUET | {"shuffle": False}, JSONL | {"shuffle": False}])
+    assert all([row["text"] for row in read(built, "train", own)] == texts for own in ("documents", "lines"))
+    (warning,) = built.manifest["warnings"]
+    assert warning.startswith("lines has 1 documents of 524,288 characters")
+
+
 def test_with_a_tokenizer_the_text_is_what_the_token_files_hold(project, tokenizer_file):
     write_inputs(project)
     outputs = [{"format": "megatron"}, PARQUET, JSONL]
@@ -250,7 +259,7 @@ DAMAGE = [
     *[(check, TABLE, rows(change), problem) for check, change, problem in CHANGES],
     *[(check, LINES, lines(change), problem) for check, change, problem in CHANGES],
     ("structure", TABLE, lambda file: pq.write_table(pq.read_table(file).drop_columns("url"), file), "its columns"),
-    ("structure", LINES, lines(lambda own: own[0].update(extra=1)), "unexpected field"),
+    ("structure", LINES, lines(lambda own: own[0].update(extra=1)), "its columns"),
     ("structure", LINES, raw(lambda data: data[:-9]), "cannot be read"),
     ("text_content", "provenance/columns.parquet", rows(lambda own: own[0].update(uid=5)), "not kept"),
 ]

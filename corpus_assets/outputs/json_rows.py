@@ -21,7 +21,7 @@ def json_lines(table: pa.Table) -> memoryview:
 
 
 def as_json_types(table: pa.Table) -> pa.Table:
-    """The values that `json_lines` writes, in types that Arrow reads from JSON. Its lists must be plain ones."""
+    """The values that `json_lines` writes, in types that JSON has. Its lists must be plain ones."""
     return pa.table([_converted(column.combine_chunks()) for column in table.columns], table.column_names)
 
 

@@ -1,12 +1,13 @@
 """The output format `documents`: the cleaned text with its columns, as Parquet or as compressed JSON Lines."""
 
+import io
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
 import pyarrow.parquet as pq
 
 from corpus_assets.outputs.json_rows import as_json_types, json_features, json_lines
@@ -15,12 +16,13 @@ from corpus_assets.outputs.protocol import TextOutput
 from corpus_assets.outputs.settings import Arrangement
 from corpus_assets.outputs.text_rows import released_schema
 from corpus_assets.release.layout import Json
-from corpus_assets.release.manifest import OutputEntry
+from corpus_assets.release.manifest import Manifest, OutputEntry
 from corpus_assets.runtime.files import replacing
 from corpus_assets.settings import Count
 
 _SUFFIXES = {"parquet": ".parquet", "jsonl": ".jsonl.zst"}
-_READ_BYTES = 8_000_000
+_LONG_FROM_LOG2 = {"characters": 19, "tokens": 17}  # a shorter document rarely takes 1 MB as JSON
+_READ_BYTES = 4_000_000
 
 _CARD = """\
 Each row is one document: `uid`, `source`, `text`, its columns, and `cluster_size`, the number of input documents that
@@ -55,6 +57,15 @@ class Documents(TextOutput):
     def manifest_keys(self) -> Json:
         return {"file_type": self.file_type, "rows_per_shard": self.rows_per_shard}
 
+    def warnings(self, entry: OutputEntry, manifest: Manifest) -> list[str]:
+        power = _LONG_FROM_LOG2[manifest.unit]
+        count = sum(sum(source.documents_by_log2_length[power:]) for source in manifest.counts.sources)
+        warning = (
+            f"{entry.path} has {count:,} documents of {2**power:,} {manifest.unit} or more, and with pyarrow 27 "
+            "`datasets` refuses a line of over 1 MB; for it, use file_type: parquet, or clean.max_chars"
+        )
+        return [warning] if count and self.file_type == "jsonl" else []
+
     def plan(self, name: str, group: Group, number: int, offsets: np.ndarray) -> Iterator[Part]:
         return group.in_files(self.rows_per_shard, _SUFFIXES[self.file_type], offsets.__getitem__)
 
@@ -78,11 +89,10 @@ class Documents(TextOutput):
     def dataset_info(self, folder: Path, entry: OutputEntry) -> tuple[list[Json], Json]:
         splits = dict.fromkeys(part.split for part in entry.parts)
         files = [{"split": split, "path": f"{entry.path}/{split}-*{_SUFFIXES[self.file_type]}"} for split in splits]
-        sizes = [{"name": split, "num_examples": sum(part.rows for part in entry.parts_in(split))} for split in splits]
         # Parquet has its types. In JSON, `datasets` would guess them from the first rows, where a column may be null.
         features = {"features": json_features(released_schema(folder))} if self.file_type == "jsonl" else {}
         download_size = sum((folder / part.file).stat().st_size for part in entry.parts)
-        return files, features | {"splits": sizes, "download_size": download_size}
+        return files, features | {"download_size": download_size}
 
 
 def _read_parquet(file: Path, schema: pa.Schema) -> Iterator[pa.Table]:
@@ -94,21 +104,10 @@ def _read_parquet(file: Path, schema: pa.Schema) -> Iterator[pa.Table]:
 
 
 def _read_json(file: Path, schema: pa.Schema) -> Iterator[pa.Table]:
-    """Cuts the lines into blocks itself, since Arrow refuses a line that is longer than its own blocks."""
-    types = as_json_types(schema.empty_table()).schema
-    parsing = pyarrow.json.ParseOptions(explicit_schema=types, unexpected_field_behavior="error")
-
-    def parsed(blocks: list[bytes]) -> pa.Table:
-        lines = b"".join(blocks)
-        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines))
-        return pyarrow.json.read_json(pa.BufferReader(lines), reading, parsing)
-
-    held: list[bytes] = []
-    with pa.input_stream(file, compression="zstd") as stream:
-        while block := stream.read(_READ_BYTES):
-            if end := block.rfind(b"\n") + 1:
-                yield parsed([*held, block[:end]])
-                held = []
-            held.append(block[end:])
-    if any(held):
-        raise ValueError("its last line is cut short")
+    """Arrow's own JSON reader refuses lines of over 1 MB in pyarrow 27."""
+    types, names = as_json_types(schema.empty_table()).schema, schema.names
+    with io.BufferedReader(pa.input_stream(file, compression="zstd"), _READ_BYTES) as stream:
+        while rows := list(map(json.loads, stream.readlines(_READ_BYTES))):
+            if any(list(row) != names for row in rows):
+                raise ValueError("its columns are not those of the provenance")
+            yield pa.Table.from_pylist(rows, types)

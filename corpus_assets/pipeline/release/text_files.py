@@ -16,11 +16,12 @@ from corpus_assets.outputs.text_rows import row_schema
 from corpus_assets.provenance.column_table import KeptColumns
 from corpus_assets.provenance.document_rows import rows_of_block
 from corpus_assets.runtime.files import sha256_of
-from corpus_assets.runtime.memory import Sizes
+from corpus_assets.runtime.memory import Sizes, release_memory
 from corpus_assets.runtime.page_cache import start_writing
 from corpus_assets.runtime.shuffle import Runs, runs_in
 from corpus_assets.runtime.table_shuffle import read_table_range, write_table_runs
 from corpus_assets.shards.order import Order
+from corpus_assets.tokenizer.encoder import forget_encoders
 
 _CHUNK = 4_000_000  # tokens or characters; fixed, since a chunk becomes a Parquet row group
 _TASKS_PER_WORKER = 2  # few, since each is sent the whole corpus's description
@@ -39,6 +40,7 @@ class TextWriter:
         """Returns the checksum of the part's file."""
         file = self.folder / part.file
         self.output.write_rows(file, self.schema, self._tables(part))
+        release_memory()  # or Arrow's pool holds on to the tables, and the worker's pool takes that for a leak
         start_writing(file)
         return {part.file: sha256_of(file)}
 
@@ -68,6 +70,8 @@ def text_writer(context: Context, folder: Path, output: TextOutput, kept: KeptCo
 
 
 def _sort(entry: Runs, kept: KeptColumns, blocks: range, columns: pa.Schema, order: Order, sizes: Sizes) -> None:
+    forget_encoders()  # tokenizing is over, and encoders hold hundreds of MB
+
     def batches() -> Iterator[tuple[np.ndarray, pa.Table]]:
         for number in blocks:
             for documents, table in rows_of_block(kept, number, columns, sizes.batch_bytes):
@@ -77,3 +81,4 @@ def _sort(entry: Runs, kept: KeptColumns, blocks: range, columns: pa.Schema, ord
                     yield places[some], table.take(rows[some])
 
     write_table_runs(entry, batches(), sizes.run_bytes)
+    release_memory()
