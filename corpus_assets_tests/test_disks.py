@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from corpus_assets.defs.instance import storage_failure
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets_tests.support.processes import running, wait_for
 from corpus_assets_tests.support.project import CORPUS
@@ -104,3 +105,9 @@ def test_a_second_build_waits_for_the_first_and_finds_its_release(project, first
             paths = {build.communicate(timeout=120)[0].splitlines()[-1] for build in (one, other)}
             assert (one.returncode, other.returncode) == (0, 0)
     assert paths == {str(project.latest().folder)} and len(os.listdir(first.folder.parent)) == 2
+
+
+def test_looking_for_a_full_disk_ends_although_errors_cause_each_other():
+    error, wrapper = ValueError(), RuntimeError()
+    error.__context__, wrapper.__cause__ = wrapper, error
+    assert storage_failure(error) is None

@@ -57,12 +57,19 @@ def open_instance() -> dg.DagsterInstance:
     return instance
 
 
+def _causes(error: BaseException | None) -> list[BaseException]:
+    """`error` and those behind it. They can form a ring: Dagster raises a step's error from within its wrapper's."""
+    found: list[BaseException] = []
+    while error and error not in found:
+        found.append(error)
+        error = error.__cause__ or error.__context__
+    return found
+
+
 def storage_failure(error: BaseException) -> CorpusError | None:
     """The message for an error that goes back to Dagster's SQLite files on a full disk. SQLite seldom says so."""
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, sqlite3.OperationalError):
-        cause = cause.__cause__ or cause.__context__
-    if not cause or shutil.disk_usage(dagster_home()).free >= _LEAST_ROOM:
+    in_sqlite = any(isinstance(cause, sqlite3.OperationalError) for cause in _causes(error))
+    if not in_sqlite or shutil.disk_usage(dagster_home()).free >= _LEAST_ROOM:
         return None
     return CorpusError(
         f"{dagster_home()}: the disk is full, so Dagster cannot keep its records; "
