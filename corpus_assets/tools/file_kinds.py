@@ -18,6 +18,7 @@ _MANY_FILES = 8
 _DOCUMENT_BYTES = 1_000_000  # text files that are mostly larger than this hold many documents
 _STRAY_BYTES = 100_000
 _BULK_SUFFIXES = ("", ".txt", ".text", ".raw", ".tokens")
+_CODE_SUFFIXES = ".py .js .jsx .ts .tsx .c .h .cc .cpp .hpp .cs .java .kt .scala .go .rs .rb .php .swift .lua .sh .jl"
 _SHARD_NAME = re.compile(r"(?i)(part|shard|chunk|split|train|corpus)[-_.]?\d+\D*$")
 
 
@@ -33,6 +34,17 @@ class FileKind:
         return self.keys.get("text") or self.keys.get("token_ids")
 
 
+def is_code(name: str) -> bool:
+    return suffix_of(name) in _CODE_SUFFIXES.split()
+
+
+def _is_code_tree(texts: list[Sample], tables: list[Sample]) -> bool:
+    """Whether source files outnumber and outweigh the tables, which are then their fixtures and settings."""
+    code = [sample.size for sample in texts if is_code(sample.name)]
+    data = [sample.size for sample in tables if suffix_of(sample.name) != ".json" or sample.size > _DOCUMENT_BYTES]
+    return len(code) >= max(len(tables), _MANY_FILES) and sum(code) > sum(data)
+
+
 def kinds_of(samples: list[Sample], root: str, is_folder: bool) -> list[FileKind]:
     usable = [sample for sample in samples if sample.format and not sample.fault and sample.size]
     texts = [sample for sample in usable if sample.format == PLAIN_TEXT]
@@ -44,7 +56,9 @@ def kinds_of(samples: list[Sample], root: str, is_folder: bool) -> list[FileKind
     # A few small tables among many documents, such as a repository's package.json, are documents too.
     in_tables = [sample for kind in tables for sample in kind.samples]
     incidental = len(in_tables) < len(texts) and all(sample.records < _MANY_FILES for sample in in_tables)
-    if incidental and [kind.keys for kind in kinds] == [{"separator": WHOLE_FILES}]:
+    if (incidental or _is_code_tree(texts, in_tables)) and [kind.keys for kind in kinds] == [
+        {"separator": WHOLE_FILES}
+    ]:
         return [FileKind(kinds[0].keys, [sample for sample in samples if sample.is_binary or not _is_damaged(sample)])]
     tables = [kind for kind in tables if not _holds_labels(kind)] or (tables if not kinds else [])
     if tables and len(texts) < _MANY_FILES:

@@ -17,12 +17,10 @@ from corpus_assets.ingest.misreads import usual_kind
 from corpus_assets.ingest.source_files import ListedSource
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.operators.registry import parse_step
-from corpus_assets.readers.detection import suffix_of
+from corpus_assets.tools.file_kinds import is_code
 
-_SAMPLE_BYTES, _SAMPLE_DOCUMENTS, _START_BYTES = 16_000_000, 200, 4000
-_CODE_SUFFIXES = (
-    ".py .js .jsx .ts .tsx .c .h .cc .cpp .hpp .cs .java .kt .scala .go .rs .rb .php .swift .lua .sh .r .jl"
-)
+_SAMPLE_BYTES, _PIECE_DOCUMENTS, _START_BYTES = 16_000_000, 100, 4000
+_SAMPLED_FILES, _SAMPLED_TABLES = 40, 4  # pieces, where a file is one document and where it holds many
 _LEAST_CODE = 1 / 3  # of the files
 _LEAST_KEPT = 0.05  # of the sample; filters that keep less do not suit it
 _QUALITY = ["gopher_repetition", "gopher_quality", {"c4_quality": {"terminal_punctuation": False}}, "fineweb_quality"]
@@ -42,12 +40,13 @@ class StepDraft(NamedTuple):
 
 def draft_steps(source: ListedSource) -> StepDraft:
     """The steps are tried on the first documents. If they cannot run or keep almost nothing, the remark says so."""
-    if source.settings.pretokenized or not (sample := _first_documents(source)):
+    if source.settings.pretokenized:
         return StepDraft()
-    texts = sample.payload.take(np.flatnonzero(sample.payload.lengths)[:_SAMPLE_DOCUMENTS])
-    names = [run.member for run in sample.members] or [file.name for file in source.files]
-    code = sum(suffix_of(name) in _CODE_SUFFIXES.split() for name in names)
-    if source.settings.whole_files and code >= _LEAST_CODE * len(names):
+    texts, members = _sample(source)
+    if not texts:
+        return StepDraft()
+    names = members or [file.name for file in source.files]
+    if source.settings.whole_files and sum(map(is_code, names)) >= _LEAST_CODE * len(names):
         return _tried([], ["code_quality", "secrets", "pii"], "for source code", texts)
     starts = [texts[row][:_START_BYTES].tobytes() for row in range(len(texts))]
     extraction = ["html"] * (usual_kind(starts) == "HTML")
@@ -64,12 +63,17 @@ def draft_steps(source: ListedSource) -> StepDraft:
     return _tried(extraction, filters, "FineWeb's, for the commonest language", pages)
 
 
-def _first_documents(source: ListedSource) -> Documents | None:
-    for piece in pieces.pieces_of(source, pieces.spans_of(source)):
-        with closing(read_documents(piece, 0, _SAMPLE_BYTES, ReadSummary())) as batches:
+def _sample(source: ListedSource) -> tuple[Ragged, list[str]]:
+    """The first documents of a few pieces, and the names of the archive members among them."""
+    own = list(pieces.pieces_of(source, pieces.spans_of(source)))
+    most = _SAMPLED_FILES if source.settings.whole_files else _SAMPLED_TABLES
+    chosen, parts, members = own[:: len(own) // most + 1], [Ragged.from_texts([])], []
+    for piece in chosen:
+        with closing(read_documents(piece, 0, _SAMPLE_BYTES // len(chosen), ReadSummary())) as batches:
             if found := next((batch for batch in batches if len(batch.payload.values)), None):
-                return found
-    return None
+                parts.append(found.payload.take(np.flatnonzero(found.payload.lengths)[:_PIECE_DOCUMENTS]))
+                members += [run.member for run in found.members]
+    return Ragged.joined(parts), members
 
 
 def _tried(first: list[Any], filters: list[Any], remark: str, texts: Ragged) -> StepDraft:

@@ -57,4 +57,5 @@ def test_a_code_tree_gets_the_steps_for_code_and_prose_gets_none(project):
     assert drafted(project)[0] is None
     for number, text in enumerate(list(library_files().values())[:10]):
         project.write(f"in/r{number}/main.py", text[:3000])
+    project.write("in/r0/fixture.jsonl", documents(20))
     assert drafted(project)[0] == ["code_quality", "secrets", "pii"]

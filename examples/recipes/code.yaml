@@ -19,7 +19,7 @@ dedup:
   near: true
   # Long paragraphs only, since short lines recur in sound code.
   lines: {unit: paragraph, min_chars: 300, min_documents: 50}
-tokenizer: {train: bpe, vocab_size: 32768}  # this takes several MB of code; or {load: PATH_OR_HUB_ID}
-# split: {validation: 10e6, test: 10e6}     # tokens, in whole repositories
+tokenizer: {load: openai-community/gpt2}  # with 20 MB of code or more, {train: bpe} gives far fewer tokens
+# split: {validation: 10e6, test: 10e6}   # tokens, in whole repositories
 outputs:
   - {format: megatron}
