@@ -63,6 +63,11 @@ class Operator(Section):
         """What the provenance says of a document that it removes."""
         return self.name
 
+    @property
+    def speed(self) -> float:
+        """About how many bytes of text it takes in a CPU second, for `corpus plan`."""
+        return 150e6
+
     def resolve(self, path: str) -> Path:
         """A path from the settings, which starts at the recipe's folder."""
         return self._folder / os.path.expanduser(path)
@@ -126,14 +131,20 @@ class Filter(Annotator):
 def broken_rules(measures: Columns, rules: list[Rule]) -> pa.Array:
     """For each document, the first rule that it breaks, such as "words 12 < 50", or null."""
     table = pa.record_batch(dict(measures))
-    details, kept = pa.nulls(len(table), pa.string()), np.ones(len(table), bool)
+    broken, values, wordings = np.full(len(table), -1), np.zeros(len(table)), list[tuple[str, str]]()
     for rule in rules:
-        values = table[rule.measure].cast(pa.float64())
-        numbers = values.to_numpy(zero_copy_only=False)  # a null becomes NaN, which breaks no rule
+        column = table[rule.measure]
+        numeric = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+        # A null becomes NaN, which breaks no rule.
+        numbers = (column if numeric else column.cast(pa.float64())).to_numpy(zero_copy_only=False).astype(np.float64)
         for limit, beyond, sign in [(rule.at_least, np.less, "<"), (rule.at_most, np.greater, ">")]:
-            if limit is not None and (broken := beyond(numbers, limit) & kept).any():
-                kept &= ~broken
-                shown = pc.round(values.filter(broken), 4).cast(pa.string())
-                worded = pc.binary_join_element_wise(rule.measure, shown, f"{sign} {limit:.12g}", " ")
-                details = pc.replace_with_mask(details, pa.array(broken), worded)
-    return details
+            if limit is not None:
+                first = beyond(numbers, limit) & (broken < 0)
+                broken[first], values[first] = len(wordings), numbers[first]
+                wordings.append((rule.measure, f"{sign} {limit:.12g}"))
+    if (kept := broken < 0).all():
+        return pa.nulls(len(table), pa.string())
+    names, limits = (
+        pa.array(part, pa.string()).take(pa.array(broken, mask=kept)) for part in zip(*wordings, strict=True)
+    )
+    return pc.binary_join_element_wise(names, pc.round(pa.array(values, mask=kept), 4).cast(pa.string()), limits, " ")

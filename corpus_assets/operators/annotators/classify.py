@@ -40,6 +40,10 @@ class Classify(Annotator):
         apart = [weights.with_name(weights.name + ending) for ending in ("_data", ".data")]
         return weights, *others, *filter(Path.is_file, apart)
 
+    @property
+    def speed(self) -> float:
+        return 10e3 if self._files()[0].suffix == ".onnx" else 3e6
+
     def ingredients(self) -> Any:
         return list(map(remembered_sha256, self._files()))
 

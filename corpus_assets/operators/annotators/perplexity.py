@@ -32,6 +32,10 @@ class Perplexity(Annotator):
                 )
         return {key: self.resolve(path) for key, path in named.items()}
 
+    @property
+    def speed(self) -> float:
+        return 10e6
+
     def ingredients(self) -> Any:
         require_module(self.name, "perplexity", "kenlm")
         if self.sentencepiece:

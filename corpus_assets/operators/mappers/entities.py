@@ -39,6 +39,10 @@ class Entities(Operator):
             f"run `python -m spacy download {self.model}`, or correct the path"
         )
 
+    @property
+    def speed(self) -> float:
+        return 30e3
+
     def ingredients(self) -> Any:
         versions, folder = library_versions(self.name, "entities", "spacy"), self._folder_of_model()
         return versions | {

@@ -27,6 +27,10 @@ class Html(Operator):
     timeout: Annotated[float, Field(ge=0.01, le=3600)] = 10  # CPU seconds for one page
     max_bytes: Count = 10_000_000
 
+    @property
+    def speed(self) -> float:
+        return 40e6 if self.extractor == "fast" else 6e6
+
     def ingredients(self) -> Any:
         return library_versions(self.name, "web", *_LIBRARIES[self.extractor])
 

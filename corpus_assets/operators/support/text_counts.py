@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.kernels.characters import classify
-from corpus_assets.kernels.hashes import digests
-from corpus_assets.kernels.lines import SHORT_LINE_CHARS, count_lines
+from corpus_assets.kernels.lines import SHORT_LINE_CHARS, count_lines, row_hashes
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.kernels.words import count_words, split_words
 
@@ -37,7 +36,7 @@ class TextCounts(NamedTuple):
 
 
 class _LastSplit(threading.local):
-    keys = np.empty(0, "S16")  # the digest of each text
+    keys = np.empty(0, np.uint64)  # the hash of each text
     short_line_chars: int
     counts: TextCounts
 
@@ -47,7 +46,7 @@ _latest = _LastSplit()
 
 def text_counts(texts: Ragged, short_line_chars: int = SHORT_LINE_CHARS) -> TextCounts:
     """Splits those of `texts` that this thread's last call did not have: after a filter, only the edited ones."""
-    keys = digests(texts).view("S16")[:, 0]
+    keys = row_hashes(texts)
     rows, new = np.zeros(len(keys), np.int64), np.ones(len(keys), bool)
     if len(_latest.keys) and _latest.short_line_chars == short_line_chars:
         order = np.argsort(_latest.keys)

@@ -74,6 +74,11 @@ def _cpu_seconds(build: Build, sample: Sample) -> float:
         size / _SPEED[sample.engine.partition(",")[0] if texts and recipe.tokenizer else "tokens"]
         + sample.total("records") * _SECONDS_PER_RECORD
     )
+    for source, own in zip(recipe.sources, sample.sources, strict=True):
+        # The first step and `html` are given all that is read, and the others at least what is left in the end.
+        for position, step in enumerate(() if source.pretokenized else (*source.steps, *recipe.steps)):
+            given = own.read_bytes if position == 0 or step.name == "html" else own.cleaned_bytes
+            seconds += given / step.located_in(recipe.resolve("")).speed
     if recipe.dedup.lines:
         seconds += size / _SPEED["lines"]
     if recipe.dedup.substring:

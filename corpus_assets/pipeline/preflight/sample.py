@@ -39,6 +39,7 @@ class SourceEstimate:
     sampled_share: float = 1.0
     records: float = 0
     documents: float = 0  # after cleaning and dedup
+    read_bytes: float = 0
     cleaned_bytes: float = 0
     encoded_tokens: float = 0  # duplicates included
     tokens: float = 0  # with the copies that `repeat` adds
@@ -136,6 +137,7 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Sample, 
         rate, width = (1, 4) if source.pretokenized else (rates[code], 1)
         tokens = (sizes[rows] * rate + len(space.framing)) * cleaned[rows]
         own.records, own.cleaned_bytes = rows.sum() * scale, sizes[rows].sum() * scale * width
+        own.read_bytes = sum(block.text.info.bytes for block in corpus.blocks_of(code)) * scale
         own.encoded_tokens = tokens.sum() * scale
         most = 1 if own.sampled_share >= 1 else _MOST_DUPLICATES
         own.documents = (cleaned[rows].sum() - min(removed[rows].sum(), most * cleaned[rows].sum())) * scale
