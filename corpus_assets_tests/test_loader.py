@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 import pickle
@@ -72,15 +73,42 @@ def test_an_epoch_has_each_window_once_in_an_order_of_its_own(every_output, cont
     ]
 
 
+def run_world(folder, size, steps=None, state=None):
+    """The samples of all ranks, step by step, and the state of the last rank."""
+    ranks = [TokenLoader(folder, 500, rank=rank, world_size=size, seed=2, epochs=2) for rank in range(size)]
+    for loader in ranks if state else ():
+        loader.load_state_dict(json.loads(json.dumps(state)))
+    taken = [[tuple(sample.tolist()) for sample in itertools.islice(loader, steps)] for loader in ranks]
+    return [sample for step in zip(*taken, strict=True) for sample in step], ranks[-1].state_dict()
+
+
+@pytest.mark.parametrize("size", [3, 11])
+def test_a_world_that_does_not_divide_the_shards_reads_each_window_once(every_output, size):
+    folder = every_output[0].folder
+    samples, windows = run_world(folder, size)[0], windows_of(rank_stream(folder, 0, 1), 500)
+    assert set(samples[: len(windows)]) == windows and len(samples) == 2 * len(windows) // size * size
+    assert len(set(samples[len(windows) :])) == len(samples) - len(windows)
+
+
+@pytest.mark.parametrize("sizes", [(8, 3, 3, 16, 1), (5, 8, 2, 1), (1, 4, 7)])
+def test_a_run_goes_on_through_changes_of_world_size(every_output, sizes):
+    folder, state, samples = every_output[0].folder, None, []
+    for size in sizes[:-1]:
+        more, state = run_world(folder, size, 13, state)
+        samples += more
+    samples += run_world(folder, sizes[-1], None, state)[0]
+    unbroken = run_world(folder, sizes[0])[0]
+    assert samples[: len(unbroken)] == unbroken[: len(samples)] and abs(len(samples) - len(unbroken)) < max(sizes)
+
+
 def test_what_cannot_work_is_refused(every_output, project):
     folder = every_output[0].folder
-    with pytest.raises(ValueError, match="use one of 1, 2, 4, 8"):
-        TokenLoader(folder, 8, world_size=3)
     with pytest.raises(ValueError, match="lower context_length"):
         TokenLoader(folder, 10**7)
     state = TokenLoader(folder, 8).state_dict()
-    with pytest.raises(ValueError, match="world_size 1"):
-        TokenLoader(folder, 8, world_size=2).load_state_dict(state)
+    for wrong, message in [({"seed": 1}, "seed 1"), ({"lanes": 3}, "valid lanes"), ({"workers": 2}, "workers")]:
+        with pytest.raises(ValueError, match=message):
+            TokenLoader(folder, 8).load_state_dict(state | wrong)
     project.write("a/a.jsonl", documents(5))
     with pytest.raises(ValueError, match="saved with release"):
         TokenLoader(project.build().folder, 8).load_state_dict(state)

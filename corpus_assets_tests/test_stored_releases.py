@@ -41,6 +41,18 @@ def test_a_stored_release_verifies_loads_and_is_continued(project, version):
     ]
 
 
+def test_a_loader_state_of_the_first_release_goes_on_as_it_did_and_on_another_world_size(project):
+    """The state, and the sums of each rank's next samples, come from that release's own loader."""
+    folder = unpack(project, "format-1").folder
+    state = {"release": "d56a8bf977008cbc", "world_size": 2, "context_length": 16, "seed": 4, "position": 9}
+    for size in (2, 3):
+        ranks = [TokenLoader(folder, 16, rank=rank, world_size=size, seed=4) for rank in range(size)]
+        for loader in ranks:
+            loader.load_state_dict(state)
+        sums = [next(loader).sum() for _ in range(6 // size) for loader in ranks]
+        assert sums == [5970, 6431, 5832, 5658, 5518, 5955]
+
+
 def test_the_leaks_of_a_format_1_release_are_removed_and_named(project):
     """Its two sources share hosts, and its tasks derive from texts that NFKC changed."""
     old = unpack(project, "format-1-leaky")

@@ -70,7 +70,11 @@ def main(release: Path, steps: int, checkpoint: Path | None) -> None:
         logits = model(torch.from_numpy(window.input_ids)[None])[0]
         return cross_entropy(logits, torch.from_numpy(window.labels), reduction="sum").item()
 
-    overall, sources = evaluate(release, "validation-small", CONTEXT, nll)
+    splits = json.loads((release / "manifest.json").read_text())["counts"]["splits"]
+    if not (split := next((name for name in ("validation-small", "validation") if name in splits), None)):
+        print("The release has no validation split, so nothing is scored")
+        return
+    overall, sources = evaluate(release, split, CONTEXT, nll)
     for name, score in [*sources.items(), ("overall", overall)]:
         print(f"validation, {name}: loss {score.loss:.6f}, {score.bits_per_byte:.3f} bits per byte")
 

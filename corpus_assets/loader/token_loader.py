@@ -1,28 +1,27 @@
 """The rank-sharded training loader."""
 
-import bisect
 import hashlib
-import itertools
+import math
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.loader.files import loaded_output, map_tokens
-from corpus_assets.loader.permutation import permuted
+from corpus_assets.loader.files import loaded_output
+from corpus_assets.loader.sample_order import SampleOrder
 from corpus_assets.release.layout import LOADER_MANIFEST, read_manifest
 from corpus_assets.release.reader import open_release
-
-_ORDER_BLOCK = 4096
 
 
 class TokenLoader:
     """An iterator over one rank's samples: int64 arrays of `context_length + 1` tokens, inputs and labels overlapping.
 
-    `manifest` is a release's `train/manifest.json`, or the release. Shard i belongs to rank i mod `world_size`. Every
-    rank gets `samples_per_epoch` samples in each of `epochs` epochs, or without end if that is None.
+    `manifest` is a release's `train/manifest.json`, or the release. The ranks take turns in one sequence of samples,
+    and all get equally many: `samples_per_epoch` for each of `epochs` epochs, or without end if that is None. If
+    `world_size` divides the number of shards, rank r reads only the shards i with i mod `world_size` = r.
     """
 
     def __init__(
@@ -36,87 +35,92 @@ class TokenLoader:
         epochs: int | None = 1,
     ) -> None:
         file, described = _open_manifest(Path(manifest))
-        shards = described["shards"]
-        if world_size < 1 or len(shards) % world_size:
-            fitting = ", ".join(str(size) for size in range(1, len(shards) + 1) if len(shards) % size == 0)
-            raise ValueError(f"world size {world_size} does not divide the {len(shards)} shards; use one of {fitting}")
         if not 0 <= rank < world_size or context_length < 1:
-            raise ValueError(f"rank must be from 0 to {world_size - 1}, and context_length at least 1")
-        tokens = [sum(shard["tokens"] for shard in shards[other::world_size]) for other in range(world_size)]
-        self.samples_per_epoch: int = (min(tokens) - 1) // context_length
+            raise ValueError(f"rank must be from 0 to {world_size - 1}, and context_length and world_size at least 1")
+        shards = described["shards"]
+        files, sizes = [file.with_name(one["prefix"] + ".bin") for one in shards], [one["tokens"] for one in shards]
+        self._order_in = partial(SampleOrder, files, sizes, described["dtype"], int(context_length), int(seed))
+        self._rank, self._world_size, self._epochs = int(rank), int(world_size), epochs
+        self._order = self._order_in(1 if len(shards) % world_size else self._world_size)
+        if not self._order.per_epoch:
+            self._order = self._order_in(1)
         if not self.samples_per_epoch:
             raise ValueError(
-                f"one rank has only {min(tokens):,} tokens, too few for a sample of {context_length:,}; "
-                "lower context_length or world_size"
+                f"train has only {sum(sizes):,} tokens, too few to give {world_size:,} ranks a sample of "
+                f"{context_length:,} each; lower context_length or world_size"
             )
-        own = shards[rank::world_size]
-        self.shards = [file.with_name(shard["prefix"] + ".bin") for shard in own]
-        self.position = 0  # samples given so far, over all epochs
-        self._dtype, self._rank, self._length = described["dtype"], rank, context_length
-        self._end = None if epochs is None else epochs * self.samples_per_epoch
-        self._edges = [0, *itertools.accumulate(shard["tokens"] for shard in own)]
+        self.position = 0  # samples given by this rank, over all epochs, since the world had this size
+        self._start = 0  # samples given by all ranks before that
         self._settings: dict[str, Any] = {
             "release": hashlib.sha256("".join(shard["sha256"] for shard in shards).encode()).hexdigest()[:16],
-            "world_size": world_size,
-            "context_length": context_length,
+            "context_length": int(context_length),
             "seed": int(seed),
         }
-        self._order: tuple[tuple[int, int], list[int]] = ((-1, -1), [])
         self._map()
+
+    @property
+    def samples_per_epoch(self) -> int:
+        return self._order.per_epoch // self._world_size
+
+    @property
+    def shards(self) -> list[Path]:
+        """The files that this rank reads."""
+        return [self._order.files[shard] for shard in self._own_shards()]
+
+    def _own_shards(self) -> range:
+        step = math.gcd(self._order.lanes, self._world_size)
+        return range((self._start + self._rank) % step, len(self._order.files), step)
 
     def _map(self) -> None:
-        sizes = np.diff(self._edges).tolist()
-        self._tokens = [map_tokens(shard, self._dtype, size) for shard, size in zip(self.shards, sizes, strict=True)]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_tokens": None}  # pickling a map would copy the shard
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self._map()
+        """So that a missing or damaged file shows before training starts."""
+        for shard in self._own_shards():
+            self._order.mapped(shard)
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> np.ndarray:
-        if self._end is not None and self.position >= self._end:
+        first = self._start + self.position * self._world_size
+        if not self._has(first + self._world_size - 1):
             raise StopIteration
-        epoch, step = divmod(self.position, self.samples_per_epoch)
-        block, place = divmod(step, _ORDER_BLOCK)
-        if self._order[0] != (epoch, block):
-            # A rank with more tokens than the others leaves out different samples in each epoch.
-            windows = (self._edges[-1] - 1) // self._length
-            steps = np.arange(block * _ORDER_BLOCK, min((block + 1) * _ORDER_BLOCK, windows))
-            self._order = (
-                (epoch, block),
-                permuted(steps, windows, self._settings["seed"], epoch, int(self._rank)).tolist(),
-            )
         self.position += 1
-        return self._read(self._order[1][place] * self._length, self._length + 1)
+        return self._order.sample(first + self._rank)
 
-    def _read(self, start: int, count: int) -> np.ndarray:
-        shard = bisect.bisect_right(self._edges, start) - 1
-        start -= self._edges[shard]
-        sample = self._tokens[shard][start : start + count].astype(np.int64)
-        while len(sample) < count:
-            shard += 1
-            sample = np.append(sample, self._tokens[shard][: count - len(sample)])
-        return sample
+    def _has(self, number: int) -> bool:
+        return self._epochs is None or number < self._epochs * self._order.per_epoch
 
     def state_dict(self) -> dict[str, Any]:
         """A few plain values. Ranks that are in step have the same state, so one may save it for all."""
-        return self._settings | {"position": int(self.position)}
+        place = {"world_size": self._world_size, "position": int(self.position), "start": self._start}
+        return self._settings | place | {"lanes": self._order.lanes}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The state may come from any rank of a world of any size. From another size, its ranks must be in step."""
+        if state.get("workers", 1) != 1:
+            raise ValueError("this state is that of one of several DataLoader workers; load it into their DataLoader")
+        world_size, position, start = self._take_order_of(state)
+        given = start + position * world_size
+        self.position = position if world_size == self._world_size else 0
+        self._start = given - self.position * self._world_size
+        self._map()
+
+    def _take_order_of(self, state: dict[str, Any]) -> tuple[int, int, int]:
+        """Checks the state, goes over to its sequence of samples, and gives its world size, position and start."""
         for name, value in self._settings.items():
             if state.get(name) != value:
                 raise ValueError(
                     f"this state was saved with {name} {state.get(name)}, and the loader has {value}; "
                     "resuming would repeat some samples and skip others"
                 )
-        if not isinstance(state.get("position"), int) or state["position"] < 0:
-            raise ValueError("this state has no valid position; it did not come from state_dict")
-        self.position = state["position"]
+        # The first states had no start, and always a lane for each rank.
+        place: dict[str, Any] = {"start": 0, "lanes": state.get("world_size")} | state
+        for name, least in [("position", 0), ("start", 0), ("world_size", 1), ("lanes", 1)]:
+            if not isinstance(place.get(name), int) or place[name] < least:
+                raise ValueError(f"this state has no valid {name}; it did not come from state_dict")
+        if len(self._order.files) % place["lanes"] or not (order := self._order_in(place["lanes"])).per_epoch:
+            raise ValueError("this state has no valid lanes; it did not come from state_dict")
+        self._order = order
+        return place["world_size"], place["position"], place["start"]
 
 
 def _open_manifest(path: Path) -> tuple[Path, dict[str, Any]]:

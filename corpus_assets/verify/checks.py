@@ -17,5 +17,5 @@ CHECKS = {
     "budget": "The token budget is met exactly, and each source is repeated as the recipe says",
     "shards": "Train shards are not empty, are as even as their documents allow, and share a document's copies evenly",
     "continuity": "Frozen heldouts have the token files that they had in the previous release",
-    "loader": "Ranks own separate shards, get equal numbers of samples, and resume exactly",
+    "loader": "Ranks own separate shards, get equal numbers of samples, and resume exactly on any world size",
 }

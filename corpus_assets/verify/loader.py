@@ -41,8 +41,8 @@ def _check_context(findings: Findings, folder: Path, file: str, train: list[Part
         findings.notes.append(("loader", f"not run at context {context}: train is shorter than one sample"))
         return
 
-    def loader(rank: int) -> TokenLoader:
-        return TokenLoader(folder / file, context, rank=rank, world_size=ranks, epochs=None)
+    def loader(rank: int, world_size: int = ranks) -> TokenLoader:
+        return TokenLoader(folder / file, context, rank=rank, world_size=world_size, epochs=None)
 
     loaders = [loader(rank) for rank in range(ranks)]
     owned = sorted(shard.name for one in loaders for shard in one.shards)
@@ -59,5 +59,11 @@ def _check_context(findings: Findings, folder: Path, file: str, train: list[Part
         expected, actual = (np.stack(list(itertools.islice(one, 2 * _STEPS))) for one in (unbroken, resumed))
         same = np.array_equal(expected, actual) and actual.shape[1] == context + 1
         findings.expect(same, "loader", file, f"rank {rank} does not resume exactly")
+    state, alone = loaders[0].state_dict(), loader(0, 1)
+    alone.load_state_dict(state)
+    for one in loaders:
+        one.load_state_dict(state)
+    same = all(np.array_equal(next(one), next(alone)) for _ in range(2) for one in loaders)
+    findings.expect(same, "loader", file, "another world size does not resume exactly")
     short = "" if ranks == _MOST_RANKS else f" (the shards do not allow {_MOST_RANKS})"
     findings.notes.append(("loader", f"context {context}: {ranks} ranks{short}, {samples:,} samples each per epoch"))

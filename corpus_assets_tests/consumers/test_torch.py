@@ -1,4 +1,6 @@
+import copy
 import itertools
+import runpy
 import sys
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 
 from corpus_assets.loader import TokenLoader
 from corpus_assets.loader.torch import TokenDataset
+from corpus_assets_tests.support.text import documents
 
 EXAMPLE = [sys.executable, Path(__file__).parents[2] / "examples/train_tiny.py"]
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -38,6 +41,31 @@ def test_a_stateful_data_loader_resumes_exactly(loader, workers, stop):
     before = listed(itertools.islice(stopped, stop))
     resumed.load_state_dict(stopped.state_dict())
     assert before + listed(resumed) == listed(batches())
+
+
+@pytest.mark.parametrize("workers", [0, 3])
+def test_a_stateful_data_loader_resumes_on_other_world_and_batch_sizes(every_output, workers):
+    def run(world_size, batch_size, steps, state):
+        samples = []
+        for rank in range(world_size):
+            loader = TokenLoader(every_output[0].folder, 256, rank=rank, world_size=world_size)
+            batches = StatefulDataLoader(TokenDataset(loader), batch_size, num_workers=workers)
+            batches.load_state_dict(copy.deepcopy(state))
+            samples += [row for batch in itertools.islice(batches, steps) for row in batch["input_ids"].tolist()]
+        return samples, batches.state_dict()
+
+    samples, state = [], {}
+    for world_size, batch_size, steps in [(2, 4, 7), (3, 5, 4), (1, 2, None)]:
+        more, state = run(world_size, batch_size, steps, state)
+        samples += more
+    assert sorted(samples) == sorted(run(2, 4, None, {})[0])
+
+
+@pytest.mark.parametrize(("split", "last"), [({"validation": 300}, "validation, overall"), (None, "no validation")])
+def test_the_example_needs_no_small_validation(project, capsys, split, last):
+    project.write("a/a.jsonl", documents(30))
+    runpy.run_path(EXAMPLE[1])["main"](project.build(split=split).folder, 1, None)
+    assert last in capsys.readouterr().out.splitlines()[-1]
 
 
 def test_the_example_learns_and_resumes_exactly(project, every_output):

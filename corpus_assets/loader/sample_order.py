@@ -1,0 +1,59 @@
+"""The one sequence of samples that all ranks of a run share out."""
+
+import bisect
+import itertools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corpus_assets.loader.files import map_tokens
+from corpus_assets.loader.permutation import permuted
+
+_ORDER_BLOCK = 4096
+
+
+class SampleOrder:
+    """Shard i belongs to lane i mod `lanes`, and the lanes take turns.
+
+    A lane's shards are joined and cut into windows, which each epoch shuffles anew. So with as many ranks as lanes,
+    each rank reads its own shards only. A shard is mapped when it is first read.
+    """
+
+    def __init__(self, files: list[Path], sizes: list[int], dtype: str, length: int, seed: int, lanes: int) -> None:
+        self.files, self.lanes = files, lanes
+        self._sizes, self._dtype, self._length, self._seed = sizes, dtype, length, seed
+        self._edges = [[0, *itertools.accumulate(sizes[lane::lanes])] for lane in range(lanes)]
+        self._windows = [(edges[-1] - 1) // length for edges in self._edges]
+        self.per_epoch = lanes * min(self._windows)
+        self._orders: dict[int, tuple[tuple[int, int], np.ndarray]] = {}
+        self._tokens: dict[int, np.ndarray] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_tokens": {}}  # pickling a map would copy the shard
+
+    def mapped(self, shard: int) -> np.ndarray:
+        if shard not in self._tokens:
+            self._tokens[shard] = map_tokens(self.files[shard], self._dtype, self._sizes[shard])
+        return self._tokens[shard]
+
+    def sample(self, number: int) -> np.ndarray:
+        """The sample with this number, counted over all ranks and epochs."""
+        epoch, within = divmod(number, self.per_epoch)
+        step, lane = divmod(within, self.lanes)
+        block, place = divmod(step, _ORDER_BLOCK)
+        if lane not in self._orders or self._orders[lane][0] != (epoch, block):
+            # A lane with more tokens than the others leaves out different samples in each epoch.
+            windows = self._windows[lane]
+            steps = np.arange(block * _ORDER_BLOCK, min((block + 1) * _ORDER_BLOCK, windows))
+            self._orders[lane] = (epoch, block), permuted(steps, windows, self._seed, epoch, lane)
+        return self._read(lane, self._orders[lane][1].item(place) * self._length, self._length + 1)
+
+    def _read(self, lane: int, start: int, count: int) -> np.ndarray:
+        own = bisect.bisect_right(self._edges[lane], start) - 1
+        shard, start = lane + own * self.lanes, start - self._edges[lane][own]
+        sample = self.mapped(shard)[start : start + count].astype(np.int64)
+        while len(sample) < count:
+            shard += self.lanes
+            sample = np.append(sample, self.mapped(shard)[: count - len(sample)])
+        return sample
