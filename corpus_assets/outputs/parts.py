@@ -89,6 +89,9 @@ class Content(Protocol):
     def rows(self, part: Part) -> Iterator["Ragged"]:
         """The part's documents or packed rows, in batches that do not depend on the machine."""
 
+    def document_lengths(self, first: int, last: int) -> "Ragged":
+        """For a range of best-fit rows, the lengths of the documents, or parts of them, that each holds."""
+
     def offsets(self, part: Part) -> np.ndarray:
         """Where each of the part's documents starts in it, with the end last."""
 

@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from corpus_assets.outputs.parts import Content, Group, Part
 from corpus_assets.outputs.settings import LARGEST_ID, Arrangement, Folder
-from corpus_assets.outputs.streams import Layout, TokenStream
+from corpus_assets.outputs.streams import Fragments, Layout, TokenStream
 from corpus_assets.release.layout import FORMAT_VERSION, SPLITS, Json
 from corpus_assets.release.manifest import Manifest, OutputEntry, PartEntry
 from corpus_assets.release.verification import Findings
@@ -100,7 +100,8 @@ class Output(Section):
         """Raises ValueError if the files that describe the stream disagree with each other."""
         stem = folder / stream.uid_file.removesuffix(".ids.npy")
         rows = mapped(f"{stem}.rows.npy") if entry.pack else None
-        return Layout(mapped(f"{stem}.ids.npy"), mapped(f"{stem}.offsets.npy"), rows)
+        fragments = Fragments(*mapped(f"{stem}.fragments.npy")) if entry.pack and entry.pack.best_fit else None
+        return Layout(mapped(f"{stem}.ids.npy"), mapped(f"{stem}.offsets.npy"), rows, fragments)
 
 
 class TextOutput(Output):

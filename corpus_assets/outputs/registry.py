@@ -81,8 +81,12 @@ def indexed_output(release: ReleaseFolder) -> OutputEntry:
 def source_output(release: ReleaseFolder) -> tuple[str, OutputEntry]:
     """The output to read when the release is a source, after its input format. Raises CorpusError if there is none."""
     for format, entry in sorted(token_outputs_of(release.manifest), key=lambda pair: pair[0].source_rank):
-        if format.source_format:
+        if format.source_format and not (entry.pack and entry.pack.best_fit):
             return format.source_format, entry
+    if any(entry.pack for entry in release.manifest.outputs):
+        raise CorpusError(
+            f"{release.folder}: its best-fit rows are padded; add an output without best-fit to its recipe"
+        )
     raise _none_of(release, [name for name, format in _token_formats().items() if format.source_format])
 
 

@@ -22,11 +22,16 @@ Shards = Annotated[Count, Field(le=32766)]
 
 
 class Pack(Section):
-    """Joins the documents and cuts them into rows of `length` tokens."""
+    """Rows of `length` tokens: the documents joined and cut, or with `best-fit` kept whole where they fit."""
 
     length: Annotated[Count, Field(le=2**24)]
     order: Ordering = "randomized"
     max_rows: Count | None = None
+    method: Literal["plain", "best-fit"] = "plain"
+
+    @property
+    def best_fit(self) -> bool:
+        return self.method == "best-fit"
 
 
 @dataclass(frozen=True)

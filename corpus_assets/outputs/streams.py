@@ -1,6 +1,7 @@
 """A stream is a run of framed documents in an output's files: one split, or one file where each has its own index."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,20 @@ class TokenStream:
     source: str | None = None  # if all of its documents are from one
 
 
+class Fragments(NamedTuple):
+    """Documents, or the parts of long ones, in the order of the padded stream that best-fit packing makes of them."""
+
+    start: np.ndarray  # in the stream of documents
+    place: np.ndarray  # in the padded stream
+    length: np.ndarray
+
+    def in_rows(self, rows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of the fragments in these rows of `length` tokens, and how many each row has."""
+        low, high = (np.searchsorted(self.place, (rows + step) * length) for step in (0, 1))
+        counts = high - low
+        return np.repeat(high - np.cumsum(counts), counts) + np.arange(counts.sum()), counts
+
+
 @dataclass(frozen=True)
 class Layout:
     """Which documents a stream holds, and where each starts. Raises ValueError unless each has one uid."""
@@ -22,6 +37,7 @@ class Layout:
     uids: np.ndarray
     offsets: np.ndarray
     rows: np.ndarray | None = None  # for each packed row as written, its number in the stream
+    fragments: Fragments | None = None  # under best-fit packing; `rows` then counts in the padded stream
 
     def __post_init__(self) -> None:
         if self.uids.dtype != np.int64 or self.uids.shape != (len(self.offsets) - 1,):

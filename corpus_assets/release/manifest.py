@@ -122,10 +122,20 @@ class PartEntry(Record):
     rows: int = 0  # documents or packed rows; 0 where documents run across files
 
 
+class BestFit(Record):
+    """A split under best-fit packing, before `max_rows`. A document is cut if it lies in more than one row."""
+
+    documents: int
+    documents_cut: int
+    documents_cut_by_plain_packing: int
+    padding_tokens: int
+
+
 class PackedSplit(Record):
     rows: int
     rows_cut: int  # by max_rows
     remainder_tokens: int
+    best_fit: BestFit | None = None
 
 
 class PackEntry(Record):
@@ -133,6 +143,11 @@ class PackEntry(Record):
     order: str
     max_rows: int | None
     splits: dict[str, PackedSplit]
+    method: str = "plain"
+
+    @property
+    def best_fit(self) -> bool:
+        return self.method == "best-fit"
 
 
 class OutputEntry(Record):

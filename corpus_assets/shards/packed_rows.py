@@ -1,6 +1,7 @@
 """Cuts each split's stream into rows of one length, and sorts the train rows out of core."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,14 @@ from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.shuffle import Placed, Runs, runs_in, write_runs
 from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.shards.fitted_rows import FittedRows
 from corpus_assets.shards.order import Order
 from corpus_assets.shards.row_scores import Scorer, scorer_for
 from corpus_assets.shards.stream import Stream
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 
-def row_counts(order: Order, pack: Pack) -> list[tuple[Group, int, int]]:
+def row_counts(order: Order | FittedRows, pack: Pack) -> list[tuple[Group, int, int]]:
     """For each split: its group, its whole rows, and those that `max_rows` leaves."""
     counts = []
     for group in order.info.groups:
@@ -40,11 +42,28 @@ class RowOrder(Entry[Info]):
     position = Column()  # per row of the stream: where it is written, or -1
 
 
-def packed_entry(context: Context, order: Order, pack: Pack) -> RowOrder:
+@dataclass(frozen=True)
+class Boundaries:
+    """Where documents end inside best-fit rows."""
+
+    fitted: FittedRows
+    packed: RowOrder
+    length: int
+
+    def in_rows(self, first: int, last: int) -> Ragged:
+        """For these rows as they are written, the lengths of their fragments."""
+        train = self.packed.row
+        left_out = self.fitted.info.groups[0].stop // self.length - len(train)
+        rows = np.append(train[first:last], np.arange(max(first, len(train)), last) + left_out)
+        low, high = (np.searchsorted(self.fitted.offsets, (rows + step) * self.length) for step in (0, 1))
+        return Ragged.from_ranges(self.fitted.length, low, high - low)
+
+
+def packed_entry(context: Context, order: Order | FittedRows, pack: Pack) -> RowOrder:
     return context.store.entry(RowOrder, order.key, pack)
 
 
-def sort_rows(context: Context, data: Tokenized, order: Order, stream: Stream, pack: Pack) -> Stream:
+def sort_rows(context: Context, data: Tokenized, order: Order | FittedRows, stream: Stream, pack: Pack) -> Stream:
     """A stream whose documents are the rows of all splits."""
     entry = packed_entry(context, order, pack)
     counts = row_counts(order, pack)

@@ -6,11 +6,12 @@ from pathlib import PurePosixPath
 from corpus_assets.outputs.parts import Group, Part
 from corpus_assets.outputs.protocol import Output
 from corpus_assets.outputs.settings import Pack
+from corpus_assets.shards.fitted_rows import FittedRows
 from corpus_assets.shards.order import Order
 from corpus_assets.shards.packed_rows import row_counts
 
 
-def plan_parts(name: str, output: Output, order: Order) -> list[Part]:
+def plan_parts(name: str, output: Output, order: Order | FittedRows) -> list[Part]:
     """The output's parts, with paths inside the release. Train comes first, so that train shard j is part j."""
     pack = output.arrangement.pack
     groups = _packed_groups(order, pack) if pack else order.info.groups
@@ -22,7 +23,7 @@ def plan_parts(name: str, output: Output, order: Order) -> list[Part]:
     ]
 
 
-def _packed_groups(order: Order, pack: Pack) -> list[Group]:
+def _packed_groups(order: Order | FittedRows, pack: Pack) -> list[Group]:
     groups, first = [], 0
     for group, _, rows in row_counts(order, pack):
         last = first + rows

@@ -11,6 +11,7 @@ from corpus_assets.outputs.parts import Part
 from corpus_assets.outputs.protocol import TokenOutput
 from corpus_assets.runtime.files import sha256_of
 from corpus_assets.runtime.page_cache import start_writing
+from corpus_assets.shards.packed_rows import Boundaries
 from corpus_assets.shards.stream import Stream
 
 
@@ -25,6 +26,7 @@ class Writer:
     eos: int | None
     tokenizer_name: str
     threads: int
+    boundaries: Boundaries | None = None
 
     def write(self, part: Part) -> dict[str, str]:
         """Returns the checksums of the part's files."""
@@ -38,6 +40,10 @@ class Writer:
 
     def rows(self, part: Part) -> Iterator[Ragged]:
         return self.stream.documents(part.first, part.last)
+
+    def document_lengths(self, first: int, last: int) -> Ragged:
+        assert self.boundaries
+        return self.boundaries.in_rows(first, last)
 
     def offsets(self, part: Part) -> np.ndarray:
         return self.stream.order.offsets[part.first : part.last + 1] - part.start

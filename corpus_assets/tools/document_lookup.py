@@ -113,5 +113,10 @@ class Finder:
         if output.pack and layout.rows is not None:
             row, column = divmod(position, output.pack.length)
             position = int(layout.rows[row]) * output.pack.length + column
+        if fragments := layout.fragments:
+            own = int(np.searchsorted(fragments.place, position, "right")) - 1
+            if (within := position - int(fragments.place[own])) >= fragments.length[own]:
+                raise CorpusError(f"--token: token {offset:,} of {part.file} is padding, and belongs to no document")
+            position = int(fragments.start[own]) + within
         document = int(np.searchsorted(layout.offsets, position, "right")) - 1
         return self.by_uid(int(layout.uids[document])), position - int(layout.offsets[document])

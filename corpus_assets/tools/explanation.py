@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -177,6 +178,12 @@ def _stretches(output: OutputEntry, layout: Layout, start: int, stop: int) -> It
     """Where a range of the stream was written, as (position, count). Packed rows are scattered, and some are cut."""
     if layout.rows is None or not output.pack:
         yield start, stop - start
+        return
+    if fragments := layout.fragments:
+        own = np.flatnonzero((fragments.start < stop) & (fragments.start + fragments.length > start))
+        for first, place, count in sorted(zip(*(column[own].tolist() for column in fragments), strict=True)):
+            low, high = max(start, first) + place - first, min(stop, first + count) + place - first
+            yield from _stretches(output, replace(layout, fragments=None), low, high)
         return
     length = output.pack.length
     places = np.flatnonzero((layout.rows >= start // length) & (layout.rows <= (stop - 1) // length))

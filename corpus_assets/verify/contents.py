@@ -6,7 +6,7 @@ import numpy as np
 
 from corpus_assets.outputs.protocol import Output, TokenOutput
 from corpus_assets.outputs.registry import outputs_of
-from corpus_assets.outputs.streams import Layout
+from corpus_assets.outputs.streams import Fragments, Layout
 from corpus_assets.release import layout as release
 from corpus_assets.release.manifest import (
     Manifest,
@@ -118,6 +118,12 @@ def _check_coverage(
     total = int(layout.offsets[-1])
     if output.pack and layout.rows is not None:
         pack, available = output.pack, total // output.pack.length
+        if layout.fragments:
+            available = int(layout.fragments.place[-1]) // pack.length + 1
+            sound = _fragments_tile(layout.fragments, layout.offsets, pack.length)
+            findings.expect(
+                sound, "uid_union", file.replace(".ids.", ".fragments."), "they do not make up the documents"
+            )
         wanted = min(available, pack.max_rows or available) if split == "train" else available
         used = np.zeros(available, bool)
         used[layout.rows] = True
@@ -131,6 +137,20 @@ def _check_coverage(
         "uid_union",
         file,
         f"the files of {split} do not add up to it",
+    )
+
+
+def _fragments_tile(fragments: Fragments, offsets: np.ndarray, length: int) -> bool:
+    """Whether each token is in one fragment, only whole rows are cut off a document, and rows are padded at the end."""
+    order = np.argsort(fragments.start)
+    starts, stops = fragments.start[order], (fragments.start + fragments.length)[order]
+    tiled = np.array_equal(np.append(starts, offsets[-1]), np.append(0, stops)) and (stops > starts).all()
+    ends_document = np.isin(stops, offsets)
+    cut_rightly = ends_document.sum() == len(offsets) - 1 and ((stops - starts)[~ends_document] == length).all()
+    ends = np.append(0, fragments.place + fragments.length)
+    follow = (fragments.place == ends[:-1]) | (fragments.place == -(-ends[:-1] // length) * length)
+    return bool(
+        tiled and cut_rightly and follow.all() and (fragments.place % length + fragments.length <= length).all()
     )
 
 

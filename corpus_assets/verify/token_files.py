@@ -9,7 +9,7 @@ from corpus_assets.kernels.hashes import token_sums
 from corpus_assets.kernels.keys import positions_of
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.outputs.protocol import Output, TokenOutput
-from corpus_assets.outputs.streams import Layout
+from corpus_assets.outputs.streams import Fragments, Layout
 from corpus_assets.release.layout import MANIFEST
 from corpus_assets.release.manifest import (
     FramingIds,
@@ -41,8 +41,8 @@ def weighted_sum(checksums: np.ndarray, uids: np.ndarray) -> int:
 
 
 def whole_documents(output: OutputEntry, layout: Layout) -> int:
-    """How many of the stream's documents are written in full: packing drops the final remainder."""
-    if layout.rows is None or not output.pack:
+    """How many of the stream's documents are written in full: plain packing drops the final remainder."""
+    if layout.rows is None or not output.pack or layout.fragments:
         return len(layout.uids)
     return int(np.searchsorted(layout.offsets, len(layout.rows) * output.pack.length, "right")) - 1
 
@@ -96,8 +96,11 @@ def _check_tokens(
             aligned = np.array_equal(layout.offsets[first : first + len(lengths) + 1], offsets_from(lengths) + at)
             findings.expect(aligned, "structure", file, "its rows are not the recorded documents")
         if len(tokens):
+            stretches = Ragged(tokens, np.arange(len(starts) + 1) * size)
+            if layout.fragments:
+                stretches, starts = _without_padding(findings, file, rules, tokens, starts, size, layout.fragments)
             balance += _check_stretches(
-                findings, file, rules, tokens, starts, size, layout, whole_documents(output, layout)
+                findings, file, rules, stretches, starts, layout, whole_documents(output, layout)
             )
         at, rows = at + len(tokens), rows + (0 if lengths is None else len(lengths))
     complete = at - start == part.tokens and (not format.marks_rows or rows == part.rows)
@@ -106,24 +109,35 @@ def _check_tokens(
         findings.balances.append(("token_content", name, "ids", balance))
 
 
-def _check_stretches(
+def _without_padding(
     findings: Findings,
     file: str,
     rules: TokenRules,
     tokens: np.ndarray,
-    starts: np.ndarray,
+    places: np.ndarray,
     size: int,
-    layout: Layout,
-    whole: int,
+    fragments: Fragments,
+) -> tuple[Ragged, np.ndarray]:
+    """The fragments in best-fit rows from these `places` of the padded stream, and their starts among the documents."""
+    numbers, counts = fragments.in_rows(places // size, size)
+    offsets = offsets_from(fragments.length[numbers])
+    filled = (np.arange(size) < np.diff(offsets[offsets_from(counts)])[:, None]).ravel()
+    findings.expect((tokens[~filled] == rules.framing.eos).all(), "framing", file, "its padding is not the end token")
+    return Ragged(tokens[filled], offsets), fragments.start[numbers]
+
+
+def _check_stretches(
+    findings: Findings, file: str, rules: TokenRules, stretches: Ragged, starts: np.ndarray, layout: Layout, whole: int
 ) -> int:
-    """`tokens` are stretches of `size` tokens from `starts` in the stream. They are cut at documents' edges."""
+    """The `stretches` lie at `starts` in the stream. They are cut at documents' edges."""
+    tokens, stops = stretches.values, starts + stretches.lengths
     first = np.searchsorted(layout.offsets, starts, "right") - 1
-    counts = np.searchsorted(layout.offsets, starts + size) - first
+    counts = np.searchsorted(layout.offsets, stops) - first
     stretch = np.repeat(np.arange(len(starts)), counts)
     documents = np.arange(len(stretch)) - np.repeat(offsets_from(counts)[:-1] - first, counts)
-    low, high = starts[stretch], starts[stretch] + size
+    low, high = starts[stretch], stops[stretch]
     begin, end = layout.offsets[documents], layout.offsets[documents + 1]
-    shift = stretch * size - low  # from the stream to `tokens`
+    shift = stretches.offsets[stretch] - low  # from the stream to `tokens`
 
     framed = []
     for ids, anchor in [(rules.framing.before, begin), (rules.framing.after, end - len(rules.framing.after))]:

@@ -1,4 +1,4 @@
-"""The output format `parquet`: shards with the one column `input_ids`."""
+"""The output format `parquet`: shards with the column `input_ids`, and under best-fit packing `document_lengths`."""
 
 import itertools
 from collections.abc import Iterator
@@ -18,17 +18,26 @@ from corpus_assets.release.verification import Findings
 from corpus_assets.runtime.files import replacing
 from corpus_assets.settings import Count
 
-_COLUMN = "input_ids"
+_COLUMN, _LENGTHS = "input_ids", "document_lengths"
 
 _CARD = """\
+{% set train = output.pack and output.pack.splits.train %}
+{% if train and train.best_fit %}
+{% set fit = train.best_fit %}
+Documents are packed by best fit into rows of {{ output.pack.length }} tokens; train rows are in the order \
+{{ output.pack.order }}, and max_rows cut {{ train.rows_cut }} of them.
+`document_lengths` has the lengths of a row's documents. The rest of its `input_ids` is padding, with the end token.
+{{ "%.2f" | format(100 * fit.documents_cut / fit.documents) }}% of the train documents are cut, where plain packing \
+would cut {{ "%.2f" | format(100 * fit.documents_cut_by_plain_packing / fit.documents) }}%. \
+{{ fit.padding_tokens }} train tokens are padding.
+{% elif train %}
 One column, `input_ids`.
-{% if output.pack %}
-{% set train = output.pack.splits.train %}
 Documents are joined and cut into rows of {{ output.pack.length }} tokens; train rows are in the order \
 {{ output.pack.order }}.
 The last {{ train.remainder_tokens }} train tokens did not fill a row, and max_rows cut {{ train.rows_cut }} rows \
 after ordering.
 {% else %}
+One column, `input_ids`.
 Each row is one document.
 {% endif %}
 
@@ -79,22 +88,25 @@ class Parquet(TokenOutput):
         )
 
     def write(self, file: Path, part: Part, content: Content) -> list[Path]:
-        schema = _schema(content.dtype)
+        schema, first = self._schema(content.dtype), part.first
         options = {"compression": "zstd", "compression_level": 1, "use_dictionary": False, "write_statistics": False}
         with replacing(file) as temporary, pq.ParquetWriter(temporary, schema, **options) as writer:
             for rows in content.rows(part):
                 values = rows.values.astype(content.dtype, copy=False)
-                column = pa.ListArray.from_arrays(rows.offsets.astype("int32"), values)
-                writer.write_table(pa.table([column], schema), row_group_size=len(rows))
+                columns = [pa.ListArray.from_arrays(rows.offsets.astype("int32"), values)]
+                if _LENGTHS in schema.names:
+                    lengths, first = content.document_lengths(first, first + len(rows)), first + len(rows)
+                    columns.append(pa.ListArray.from_arrays(lengths.offsets.astype("int32"), lengths.values))
+                writer.write_table(pa.table(columns, schema), row_group_size=len(rows))
         return []
 
     def read_part(self, file: Path, dtype: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A chunk is a row group. Raises ValueError if the schema is another, or anything is null."""
         with pq.ParquetFile(file, pre_buffer=False) as shard:
-            if not shard.schema_arrow.equals(_schema(dtype)):
-                raise ValueError(f"its columns are not just {_COLUMN}: list<{dtype}>")
+            if not shard.schema_arrow.equals(schema := self._schema(dtype)):
+                raise ValueError(f"its columns are not just {' and '.join(schema.names)}, with ids of {dtype}")
             for group in range(shard.num_row_groups):
-                column = shard.read_row_group(group, use_threads=False)[_COLUMN].combine_chunks()
+                column = shard.read_row_group(group, [_COLUMN], use_threads=False)[_COLUMN].combine_chunks()
                 if column.null_count or column.flatten().null_count:
                     raise ValueError("it holds nulls")
                 yield column.flatten().to_numpy(), column.value_lengths().to_numpy()
@@ -109,7 +121,15 @@ class Parquet(TokenOutput):
         return tokens[start - edges[groups[0]] : stop - edges[groups[0]]]
 
     def check_part(self, findings: Findings, folder: Path, entry: OutputEntry, part: PartEntry, layout: Layout) -> None:
-        """Nothing beyond `read_part`, which checks the schema."""
+        """The boundaries of best-fit rows. `read_part` checks the schema."""
+        if entry.pack and layout.fragments and layout.rows is not None:
+            first = part.offset // entry.pack.length
+            numbers, counts = layout.fragments.in_rows(layout.rows[first : first + part.rows], entry.pack.length)
+            with pq.ParquetFile(folder / part.file) as shard:
+                column = shard.read([_LENGTHS], use_threads=False)[0].combine_chunks()
+            agrees = np.array_equal(column.value_lengths(), counts)
+            agrees &= np.array_equal(column.flatten(), layout.fragments.length[numbers])
+            findings.expect(agrees, "structure", part.file, f"its {_LENGTHS} are not those of its documents")
 
     def check_output(self, findings: Findings, folder: Path, entry: OutputEntry, checksums: dict[str, str]) -> None:
         for part, following in itertools.pairwise(entry.parts):
@@ -123,15 +143,19 @@ class Parquet(TokenOutput):
             parts = entry.parts_in(split)
             rows, tokens = sum(part.rows for part in parts), sum(part.tokens for part in parts)
             size = tokens * np.dtype(entry.dtype).itemsize + 4 * rows
+            if fit := entry.pack and entry.pack.splits[split].best_fit:
+                size += 4 * (2 * rows + fit.documents)  # about
             files.append({"split": split, "path": f"{entry.path}/{split}-*.parquet"})
             splits.append({"name": split, "num_bytes": size, "num_examples": rows})
         return files, {
-            "features": [{"name": _COLUMN, "list": entry.dtype}],
+            "features": [
+                {"name": field.name, "list": str(field.type.value_type)} for field in self._schema(entry.dtype)
+            ],
             "splits": splits,
             "download_size": sum((folder / part.file).stat().st_size for part in entry.parts),
             "dataset_size": sum(split["num_bytes"] for split in splits),
         }
 
-
-def _schema(dtype: str) -> pa.Schema:
-    return pa.schema([(_COLUMN, pa.list_(pa.type_for_alias(dtype)))])
+    def _schema(self, dtype: str) -> pa.Schema:
+        lengths = [(_LENGTHS, pa.list_(pa.int32()))] if self.pack and self.pack.best_fit else []
+        return pa.schema([(_COLUMN, pa.list_(pa.type_for_alias(dtype))), *lengths])

@@ -50,7 +50,7 @@ def costs_of(build: Build, sample: Sample) -> Costs:
     per_token, sorted_copies = 0.0, 0
     for output in recipe.token_outputs:
         per_token += output.bytes_per_token(np.dtype(output.dtype_for(largest)).itemsize, _COMPRESSED_PER_TOKEN)
-        sorted_copies += 2 if output.arrangement.pack else 1
+        sorted_copies += 2 + pack.best_fit if (pack := output.arrangement.pack) else 1
 
     text = size * tokens // max(sample.total("encoded_tokens"), 1) * len(recipe.text_outputs)
 

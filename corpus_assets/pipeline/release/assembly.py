@@ -30,7 +30,6 @@ from corpus_assets.release.tables import TOKENIZER_SAMPLE, write_table
 from corpus_assets.release.verification import Verification
 from corpus_assets.runtime.files import files_under, flush_to_disk, sha256_of
 from corpus_assets.runtime.runner import Task, call
-from corpus_assets.shards.packed_rows import packed_entry
 from corpus_assets.verify.verification import verify
 
 
@@ -94,9 +93,8 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
         tasks.append((write_text_checksums, *common))
     for output, described in zip(outputs, manifest.outputs, strict=True):
         if described.order:
-            pack = output.settings.arrangement.pack
-            packed = pack and packed_entry(build.context, output.order, pack)
-            tasks.append((write_order, folder, described, output.order, packed))
+            packed = output.row_order(build.context)
+            tasks.append((write_order, folder, described, output.order, packed, output.fitted))
     build.context.run("Writing provenance", call, tasks)
     (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
     if build.inputs.exclusions:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from corpus_assets.context import Context
 from corpus_assets.outputs.parts import Part
 from corpus_assets.outputs.protocol import Output, TextOutput, TokenOutput
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.pipeline.release.text_files import TextWriter, text_writer
+from corpus_assets.shards.fitted_rows import FittedRows, fit_rows, sort_fragments
 from corpus_assets.shards.order import Order, order_documents
-from corpus_assets.shards.packed_rows import sort_rows
+from corpus_assets.shards.packed_rows import Boundaries, RowOrder, packed_entry, sort_rows
 from corpus_assets.shards.parts import plan_parts
 from corpus_assets.shards.stream import sort_documents
 from corpus_assets.shards.writer import Writer
@@ -21,6 +23,11 @@ class PlannedOutput:
     dtype: str  # empty for a text output
     order: Order
     parts: list[Part]  # part j belongs to partition j mod `partitions`
+    fitted: FittedRows | None = None  # under best-fit packing
+
+    def row_order(self, context: Context) -> RowOrder | None:
+        pack = self.settings.arrangement.pack
+        return packed_entry(context, self.fitted or self.order, pack) if pack else None
 
 
 def plan_outputs(build: Build) -> list[PlannedOutput]:
@@ -28,7 +35,10 @@ def plan_outputs(build: Build) -> list[PlannedOutput]:
     for output in build.recipe.outputs:
         order = order_documents(build.context, build.tokenized, build.selection, output.arrangement)
         dtype = output.dtype_for(build.tokenized.largest_id) if isinstance(output, TokenOutput) else ""
-        planned.append(PlannedOutput(output, dtype, order, plan_parts(build.recipe.name, output, order)))
+        pack = output.arrangement.pack
+        fitted = fit_rows(build.context, order, pack.length) if pack and pack.best_fit else None
+        parts = plan_parts(build.recipe.name, output, fitted or order)
+        planned.append(PlannedOutput(output, dtype, order, parts, fitted))
     return planned
 
 
@@ -54,8 +64,12 @@ def _writer(build: Build, output: PlannedOutput, folder: Path) -> Writer | TextW
         return text_writer(context, folder, format, build.kept_columns, output.order)
     assert isinstance(format, TokenOutput)
     stream = sort_documents(context, data, build.selection, output.order)
+    boundaries = None
     if pack := format.arrangement.pack:
-        stream = sort_rows(context, data, output.order, stream, pack)
+        if output.fitted:
+            stream = sort_fragments(context, output.fitted, stream, data.framing.eos or 0)
+            boundaries = Boundaries(output.fitted, packed_entry(context, output.fitted, pack), pack.length)
+        stream = sort_rows(context, data, output.fitted or output.order, stream, pack)
     hub_name = build.inputs.ingredients["tokenizer"]
     name = hub_name if isinstance(hub_name, str) else "tokenizer"
-    return Writer(folder, format, output.dtype, stream, data.framing.eos, name, context.workers.count)
+    return Writer(folder, format, output.dtype, stream, data.framing.eos, name, context.workers.count, boundaries)
