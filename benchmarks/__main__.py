@@ -9,7 +9,7 @@ from benchmarks.cases import baseline, curation, leaks, real_corpus, scale, toke
 _CASES = [real_corpus.datatrove, real_corpus.ours, real_corpus.refresh, tokenizing.tokenizers, scale.tenfold]
 _CASES += [scale.short_documents, scale.small_files, scale.crowds, scale.huge_documents, scale.text_file, scale.merge]
 _CASES += [baseline.baseline, baseline.baseline_tenfold, leaks.leaks]
-_CASES += [curation.new_threshold, curation.pilot, curation.columns, curation.inspection]
+_CASES += [curation.new_threshold, curation.pilot, curation.columns]
 _CASES += [scale.one_compressed_file]
 cases = {case.__name__: case for case in _CASES}
 parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")

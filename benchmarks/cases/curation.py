@@ -1,8 +1,7 @@
-"""The curation loop: a new threshold, a pilot, carried columns, and reading the result."""
+"""The curation loop: a new threshold, a pilot, and carried columns."""
 
 import shutil
 import statistics
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchmarks import made_text, real_text
+from benchmarks import real_text
 from benchmarks.bench import REPEATS, Bench
-from benchmarks.measure import measure
 
 _COLUMNS = ["address", "title", "fetched", "score", "stars"]
 
@@ -70,27 +68,3 @@ def _add_columns(corpus: Path, folder: Path) -> None:
             table = table.append_column(name, values)
         (folder / file.parent.name).mkdir(parents=True, exist_ok=True)
         pq.write_table(table, folder / file.parent.name / file.name, row_group_size=1000, compression="zstd")
-
-
-def inspection(bench: Bench) -> None:
-    """`corpus sample` and `corpus diff` on 10 M documents."""
-
-    def make(path: Path) -> None:
-        made_text.write_parts(path, (bench.prose.texts(bench.prose.short(250_000)) for _ in range(40)))
-
-    recipe = {
-        "sources": [{"name": "text", "files": f"{bench.made('short10', make)}/*"}],
-        "clean": {"min_chars": 90},
-        "tokenizer": {"load": str(bench.tokenizer)},
-        "outputs": [{"format": "flat"}],
-    }
-    first = bench.run("10 M documents", recipe)[1]
-    second = bench.run("with a where", recipe | {"where": "length(text) < 140"}, keep=True)[1]
-    folder = bench.folder / "ours"
-    for label, arguments in {
-        "sample": ["sample", folder / "recipe.yaml"],
-        "sample, from the inputs": ["sample", folder / "recipe.yaml", "--reason", "too_short"],
-        "diff": ["diff", first.folder, second.folder],
-    }.items():
-        print(f"{label:28}{measure([sys.executable, '-P', '-m', 'corpus_assets', *arguments], folder)}")
-        print(f"{'':28}{(folder / 'log.txt').read_text().splitlines()[-2 if label == 'diff' else -1]}")
