@@ -83,6 +83,12 @@ def test_an_edit_reruns_only_the_steps_from_it_on_however_batches_are_cut(number
     assert numbered.build(clean=None, output="anew").sums == replayed.sums
 
 
+def test_a_step_that_edits_nothing_stores_no_text(project):
+    file = project.write("a/a.jsonl", TEXTS)
+    project.build(steps=[{"min_chars": {"limit": 6, "annotate": True}}])
+    assert 0 < sum(one.stat().st_size for one in project.folder.rglob("changes.arrows")) < file.stat().st_size / 10
+
+
 def test_a_filter_gives_its_rule_or_with_annotate_its_measure(project):
     project.write("a/a.jsonl", ["short", "long enough"])
     (removed,) = project.build(steps=[{"min_chars": 6}]).removed

@@ -142,7 +142,8 @@ def _changes(operator: Operator, given: pa.RecordBatch) -> pa.Table:
     changes = {
         ROW: given[ROW],
         REMOVAL: pc.if_else(present, marked, ""),
-        TEXT: pc.if_else(edited, texts, pa.scalar(None, texts.type)),
+        # `if_else` would keep the bytes under its nulls, and they would be stored.
+        TEXT: texts.take(pc.if_else(edited, np.arange(len(texts)), None)),
     }
     columns = {
         name: as_column(pc.if_else(present, result[name], given[name]) if _alike(result, given, name) else result[name])
