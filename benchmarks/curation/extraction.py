@@ -33,9 +33,9 @@ def main() -> None:
     pages = read_rows(parser.parse_args().pages)
     for name, load in EXTRACTORS.items():
         extract = load()
-        extract(pages[0]["html"])
+        extract(pages[0]["html"].encode())
         started = time.process_time()
-        texts = [extract(page["html"]) for page in pages]
+        texts = [extract(page["html"].encode()) for page in pages]
         speed = len(pages) / (time.process_time() - started)
         print(f"{name:8} {scores(texts, [page['main_text'] for page in pages])}  {speed:.0f} pages/s")
 

@@ -7,7 +7,7 @@ import pytest
 
 from corpus_assets.operators.support.extractor_process import process_for
 from corpus_assets_tests.support.pages import page_around, paragraphs
-from corpus_assets_tests.support.steps import CHINESE, ENGLISH, applied, details
+from corpus_assets_tests.support.steps import CHINESE, ENGLISH, GERMAN, applied, details
 
 pytestmark = pytest.mark.slow
 PAGE = page_around(paragraphs(ENGLISH))
@@ -26,6 +26,11 @@ def test_paragraphs_and_code_stay_and_the_frame_goes(extractor):
     rest = ["def low(rows):", "    for row in rows:", "        yield row < 3", "Café owners agree with all of that."]
     assert lines_of(english) == ENGLISH.splitlines() + rest
     assert lines_of(chinese) == CHINESE.splitlines()
+
+
+def test_a_page_is_not_decoded_again_by_its_old_charset():
+    page = page_around(paragraphs(GERMAN)).replace("<head>", '<head><meta charset="iso-8859-1">')
+    assert lines_of(applied("html", [page])["text"][0]) == GERMAN.splitlines()
 
 
 def test_plain_text_stays_and_an_empty_or_huge_page_goes():

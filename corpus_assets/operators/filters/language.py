@@ -35,7 +35,7 @@ class Language(Operator):
 
     keep: Annotated[Texts, AfterValidator(_known)] | None = None
     min_score: Fraction | None = None  # with `keep`, 0.65 unless it is given
-    sample_chars: Count | None = 2000
+    sample_chars: Count | None = 1000
     annotate: bool = False
 
     @property

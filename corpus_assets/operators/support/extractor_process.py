@@ -87,10 +87,10 @@ def _serve(extractor: str, timeout: float, connection: Connection) -> None:
         try:
             if extract is None:
                 extract = EXTRACTORS[extractor]()
-                extract("<p>The first page loads the rest of the library.</p>")
+                extract(b"<p>The first page loads the rest of the library.</p>")
             signal.setitimer(signal.ITIMER_PROF, timeout)
             signal.setitimer(signal.ITIMER_REAL, max(timeout, 1) * _CLOCK_ALLOWANCE)
-            reply = _TEXT + (extract(page.decode()).encode(errors="replace") if page else b"")
+            reply = _TEXT + (extract(page).encode(errors="replace") if page else b"")
         except Exception as error:
             reply = _FAILURE + f"{type(error).__name__}: {str(error)[:200]}".encode(errors="replace")
         signal.setitimer(signal.ITIMER_PROF, 0)

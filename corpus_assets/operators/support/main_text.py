@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+_UNSEEN = ["script", "style", "svg"]
 _SKIPPED = ["figcaption"]
 _SKIPPED_IN_ARTICLE = ["figcaption", "[class*=caption i]", "[class*=byline i]", "[class*=related i]"]
 _LEAST_PARAGRAPH = 50  # characters, spaces aside
 _LEAST_PROSE = 0.25  # of the text; a page with less in paragraphs is no article
-_ARTICLE_SHARE = 0.8  # of the text in paragraphs
+_ARTICLE_SHARE, _PLAIN_SHARE = 0.8, 0.7  # of the text in paragraphs
 
-Extractor = Callable[[str], str]
+Extractor = Callable[[bytes], str]  # takes UTF-8
+_Paragraphs = dict[str, Any]  # each one's text without spaces, and its parent element
 
 
 def fast() -> Extractor:
@@ -23,46 +25,62 @@ def fast() -> Extractor:
             html, main_content=True, alt_texts=False, comments=False, list_bullets=False, skip_elements=skipped
         )
 
-    def extract(html: str) -> str:
-        text = plain(html, _SKIPPED)
+    def extract(html: bytes) -> str:
         # Resiliparse's own tree would do, but a query on it takes longer than parsing the page again.
-        article, prose = _article(LexborHTMLParser(html).css("p"), text)
+        tree = LexborHTMLParser(html)
+        tree.strip_tags(_UNSEEN, recursive=True)
+        paragraphs = {_squeezed(one.text()): one.parent for one in tree.css("p")}
+        paragraphs = {line: parent for line, parent in paragraphs.items() if len(line) >= _LEAST_PARAGRAPH}
+        # Most pages are plainly an article. If its paragraphs pass as main content, the rest needs no look.
+        if paragraphs and _length(paragraphs) >= _LEAST_PROSE * len(_squeezed(tree.text())):
+            narrowed = plain(_holder(paragraphs).html, _SKIPPED_IN_ARTICLE)
+            if _length(_among(paragraphs, narrowed)) >= _PLAIN_SHARE * _length(paragraphs):
+                return narrowed
+        text = plain(html.decode(), _SKIPPED)
+        prose = _length(paragraphs := _among(paragraphs, text))
         if not prose or prose < _LEAST_PROSE * len(text):
             return text
-        narrowed = plain(article.html, _SKIPPED_IN_ARTICLE)
+        narrowed = plain(_holder(paragraphs).html, _SKIPPED_IN_ARTICLE)
         return narrowed if len(narrowed) >= _ARTICLE_SHARE * prose else text
 
     return extract
 
 
-def _article(paragraphs: list[Any], text: str) -> tuple[Any, int]:
-    """The innermost element with most of those `paragraphs` that are lines of `text`, and the length of them all."""
-    lines = {"".join(line.split()) for line in text.split("\n")}
-    sizes, parents = Counter[int](), {}
-    for paragraph in paragraphs:
-        line = "".join(paragraph.text().split())
-        if len(line) >= _LEAST_PARAGRAPH and line in lines:
-            lines.remove(line)
-            sizes[paragraph.parent.mem_id] += len(line)
-            parents[paragraph.parent.mem_id] = paragraph.parent
-    if not sizes:
-        return None, 0
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _length(paragraphs: _Paragraphs) -> int:
+    return sum(map(len, paragraphs))
+
+
+def _among(paragraphs: _Paragraphs, text: str) -> _Paragraphs:
+    """Those that are lines of `text`."""
+    lines = set(map(_squeezed, text.split("\n")))
+    return {line: parent for line, parent in paragraphs.items() if line in lines}
+
+
+def _holder(paragraphs: _Paragraphs) -> Any:
+    """The innermost element that holds most of their text."""
+    sizes, parents = Counter[int](), {parent.mem_id: parent for parent in paragraphs.values()}
+    for line, parent in paragraphs.items():
+        sizes[parent.mem_id] += len(line)
     within = Counter[int]()
     for key, element in parents.items():
         while element is not None:
             within[element.mem_id] += sizes[key]
             element = element.parent
-    article, total = parents[sizes.most_common(1)[0][0]], sizes.total()
-    while within[article.mem_id] < _ARTICLE_SHARE * total:
-        article = article.parent
-    return article, total
+    holder, least = parents[sizes.most_common(1)[0][0]], _ARTICLE_SHARE * sizes.total()
+    while within[holder.mem_id] < least:
+        holder = holder.parent
+    return holder
 
 
 def precise() -> Extractor:
     """Trafilatura, as FineWeb runs it, but with no memory of earlier pages."""
     from trafilatura import extract
 
-    return lambda html: extract(html, favor_precision=True, include_comments=False) or ""
+    return lambda html: extract(html.decode(), favor_precision=True, include_comments=False) or ""
 
 
 EXTRACTORS = {"fast": fast, "precise": precise}
