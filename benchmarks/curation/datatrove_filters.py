@@ -1,7 +1,7 @@
 """datatrove's four quality filters, over a JSON Lines file. Runs in an environment of its own.
 
-python datatrove_filters.py verdicts DOCUMENTS OUT [SECONDS]   appends a line for each document that OUT lacks
-python datatrove_filters.py speed DOCUMENTS spacy|split         prints the CPU seconds of each filter, and of all
+python datatrove_filters.py verdicts DOCUMENTS OUT [SECONDS]     appends a line for each document that OUT lacks
+python datatrove_filters.py speed WARM_UP DOCUMENTS spacy|split   prints the CPU seconds of the four in a row
 """
 
 import itertools
@@ -77,19 +77,17 @@ def verdicts(documents: str, out: str, seconds: str = "inf") -> None:
                 break
 
 
-def speed(documents: str, words: str) -> None:
+def speed(warm_up: str, documents: str, words: str) -> None:
+    """spaCy remembers words, so it is warmed up on other documents than those that are timed."""
     settings = {"language": SplitWords()} if words == "split" else {}
-    texts, seconds = list(texts_in(documents)), {}
-    steps = {name: kind(**settings) for name, kind in FILTERS.items()}
-    in_a_row = steps | {"c4_quality": filters.C4QualityFilter(filter_no_terminal_punct=False, **settings)}
-    steps["fineweb_quality"].filter(Document("This sentence is long enough to load spaCy.", ""))
-    for name, chain in ({name: [step] for name, step in steps.items()} | {"all": list(in_a_row.values())}).items():
-        started = time.process_time()
+    own = {"c4_quality": {"filter_no_terminal_punct": False}}
+    steps = [kind(**settings, **own.get(name, {})) for name, kind in FILTERS.items()]
+    for file in (warm_up, documents):
+        texts, started = list(texts_in(file)), time.process_time()
         for text in texts:
             document = Document(text, "")
-            all(step.filter(document) is True for step in chain)
-        seconds[name] = time.process_time() - started
-    print(json.dumps(seconds))
+            all(step.filter(document) is True for step in steps)
+    print(time.process_time() - started)
 
 
 if __name__ == "__main__":

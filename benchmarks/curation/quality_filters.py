@@ -1,7 +1,6 @@
 """The four quality filters beside datatrove's: how often the verdicts agree, and the speed on one core."""
 
 import argparse
-import json
 import statistics
 import subprocess
 import time
@@ -23,7 +22,7 @@ from corpus_assets.operators.support.text_counts import text_counts
 
 NAMES = ["gopher_repetition", "gopher_quality", "c4_quality", "fineweb_quality"]
 _JOB = Path(__file__).with_name("datatrove_filters.py")
-_TIMED = 400  # documents
+_TIMED, _WARM_UP = 1000, 200  # documents; the first make about one batch of a build
 
 
 def batches_of(texts: list[str]) -> list[pa.RecordBatch]:
@@ -68,22 +67,18 @@ def our_seconds(steps: list[Operator], texts: list[str]) -> float:
 
 
 def speed(label: str, rows: list[dict[str, str]], folder: Path) -> None:
-    """`all` is FineWeb's order and settings, in which a filter sees what the one before it kept."""
-    documents.write_rows(folder / "timed.jsonl", rows)
-    texts = [row["text"] for row in rows]
+    """In FineWeb's order and settings, so a filter sees what the one before it kept."""
+    files = [folder / "warm-up.jsonl", folder / "timed.jsonl"]
+    documents.write_rows(files[0], rows[-_WARM_UP:])
+    documents.write_rows(files[1], rows[:_TIMED])
+    texts = [row["text"] for row in rows[:_TIMED]]
     size = sum(len(text.encode()) for text in texts) / 1e6
-    chains = {name: [name] for name in NAMES} | {"all": [*NAMES[:2], {"c4_quality": False}, NAMES[3]]}
-    ours = {name: our_seconds(list(map(parse_step, chain)), texts) for name, chain in chains.items()}
-    theirs = {
-        words: json.loads(
-            subprocess.check_output([datatrove_python(folder), _JOB, "speed", folder / "timed.jsonl", words])
-        )
-        for words in ("spacy", "split")
-    }
-    print(f"{label}: {len(rows)} documents, {size:.1f} MB; MB per CPU second")
-    for name, seconds in ours.items():
-        others = [f"{words} {size / own[name]:6.2f} ({own[name] / seconds:4.0f}x)" for words, own in theirs.items()]
-        print(f"    {name:18} ours {size / seconds:6.1f}   datatrove with", "   ".join(others))
+    steps = list(map(parse_step, [*NAMES[:2], {"c4_quality": False}, NAMES[3]]))
+    print(f"{label}: {len(texts)} documents, {size:.1f} MB; MB per CPU second")
+    for words in ("spacy", "split"):
+        theirs = float(subprocess.check_output([datatrove_python(folder), _JOB, "speed", *files, words]))
+        ours = our_seconds(steps, texts)
+        print(f"    ours {size / ours:.1f}, datatrove with {words} {size / theirs:.2f}: {theirs / ours:.0f}x")
 
 
 def main() -> None:
@@ -102,8 +97,8 @@ def main() -> None:
         subprocess.run([datatrove_python(options.folder), _JOB, "verdicts", file, verdicts], check=True)
         agreement(rows, documents.read_rows(verdicts))
     else:
-        speed("News and web", [row for row in rows if row["kind"] in ("news", "web")][:_TIMED], options.folder)
-        speed("All kinds", rows[:_TIMED], options.folder)
+        speed("News and web", [row for row in rows if row["kind"] in ("news", "web")], options.folder)
+        speed("All kinds", rows, options.folder)
 
 
 if __name__ == "__main__":
