@@ -6,6 +6,8 @@ sources:
   - name: pile
     files: pile/train/*.jsonl.zst  # your copy of The Pile: 00.jsonl.zst to 29.jsonl.zst
     max_documents: 16e6            # the first records, in file order
+    # join: {entries: 16, separator: ""}  # for a source of single sentences
+# steps: [entities]  # off in the published corpus
 clean:
   # Drops text that takes a token or more per four characters. The cutoff belongs to this tokenizer.
   trash: {cutoff: 0.25, tokenizer: albert/albert-base-v2}

@@ -25,4 +25,5 @@ dedup:
 tokenizer: {load: openai-community/gpt2}  # or {train: bpe, vocab_size: 32768}
 # split: {validation: 10e6, test: 10e6}   # tokens, in whole hosts
 outputs:
+  - {format: documents}  # the text, with url, date and language
   - {format: megatron}
