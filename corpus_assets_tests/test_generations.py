@@ -8,8 +8,8 @@ from corpus_assets_tests.support.generations import Generations
 
 
 @pytest.mark.slow
-def test_no_sequence_of_edits_leaks(tokenizer_file):
-    machine = type("Machine", (Generations,), {"tokenizer": tokenizer_file, "tally": Counter()})
+def test_no_sequence_of_edits_leaks():
+    machine = type("Machine", (Generations,), {"tally": Counter()})
     quick = settings(
         max_examples=2, stateful_step_count=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )

@@ -11,10 +11,10 @@ from corpus_assets_tests.support.generations import Generations
 _GENERATIONS = 200
 
 
-def leaks(bench: Bench) -> None:
-    machine = type("Machine", (Generations,), {"tokenizer": bench.tokenizer, "tally": Counter()})
+def leaks(_: Bench) -> None:
+    machine = type("Machine", (Generations,), {"tally": Counter()})
     options = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-    long = settings(max_examples=8, stateful_step_count=14, phases=[Phase.generate], **options)
+    long = settings(max_examples=5, stateful_step_count=14, phases=[Phase.generate], **options)
     while machine.tally["generations"] < _GENERATIONS:
         run_state_machine_as_test(machine, settings=long)
-    print(f"no leak; summed over the generations: {dict(machine.tally)}")
+        print(f"no leak; summed over the generations: {dict(machine.tally)}", flush=True)

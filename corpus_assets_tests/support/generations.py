@@ -38,15 +38,14 @@ class Document(NamedTuple):
 
 
 class Generations(RuleBasedStateMachine):
-    """Each rule is an edit, after which the project is built. A subclass gives `tokenizer` and `tally`."""
+    """Each rule is an edit, after which the project is built. A subclass gives `tally`."""
 
-    tokenizer: Path
     tally: Counter
     edits = st.randoms(use_true_random=True)
 
     def __init__(self):
         super().__init__()
-        self.project = Project(Path(tempfile.mkdtemp()), self.tokenizer)
+        self.project = Project(Path(tempfile.mkdtemp()), None)
         self.files, self.heldouts, self.excluded, self.first = {}, {}, [], None
         self.every_record, self.serial, self.year = [], itertools.count(), 2025
 
@@ -67,6 +66,7 @@ class Generations(RuleBasedStateMachine):
             ],
             "clean": rng.choice(CLEANINGS[:2]),
             "dedup": DEDUPS[0],
+            "tokenizer": {"train": "bpe", "vocab_size": 500},
             "exclude": None,
             "split": {"validation": 5000, "test": 2000},
         }
