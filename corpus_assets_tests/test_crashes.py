@@ -59,6 +59,20 @@ for _ in range(5):
     except ZeroDivisionError:
         print("failed")
 """
+GROWING_WORKER = """
+import os, sys, time
+from corpus_assets.runtime.processes import prepare_for_imports
+prepare_for_imports()
+from corpus_assets.runtime.workers import open_workers
+
+def grow(size):
+    sys.held = b"x" * size
+    time.sleep(1.1 if size else 0)
+    return os.getpid()
+
+with open_workers(workers=1, fork=True) as workers:
+    print(len({workers.executor.submit(grow, size).result() for size in (0, 400_000_000, 0)}))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -137,6 +151,11 @@ def test_a_failed_task_ends_the_others_quietly(given, returned):
     command = [sys.executable, "-c", FAILING_TASK, given, returned]
     with running(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as program:
         assert program.communicate(timeout=120) == ("failed\n" * 5, "")
+
+
+def test_a_worker_that_grows_is_not_replaced():
+    done = subprocess.run([sys.executable, "-c", GROWING_WORKER], capture_output=True, text=True, timeout=120)
+    assert (done.stdout, done.stderr) == ("1\n", "")
 
 
 @pytest.mark.parametrize("redirection", ["2>&1 | true", "2>/dev/full"], ids=["closed pipe", "full log"])

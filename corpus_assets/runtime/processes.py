@@ -10,6 +10,8 @@ import time
 
 # Workers are processes, so the libraries in them need no threads of their own.
 WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+# loky takes 300 MB of growth for a leak, mapped files included, and would then fork a new worker from a busy parent.
+WORKER_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"
 _PR_SET_PDEATHSIG = 1
 
 
