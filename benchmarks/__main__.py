@@ -4,13 +4,14 @@ from pathlib import Path
 
 from benchmarks import real_text
 from benchmarks.bench import Bench
-from benchmarks.cases import baseline, curation, leaks, real_corpus, scale, tokenizing
+from benchmarks.cases import baseline, curation, encoding, leaks, real_corpus, scale, tokenizing
 
 _CASES = [real_corpus.datatrove, real_corpus.ours, real_corpus.refresh, tokenizing.tokenizers, scale.tenfold]
 _CASES += [scale.short_documents, scale.small_files, scale.crowds, scale.huge_documents, scale.text_file, scale.merge]
 _CASES += [baseline.baseline, baseline.baseline_tenfold, leaks.leaks]
 _CASES += [curation.new_threshold, curation.pilot, curation.columns]
 _CASES += [scale.one_compressed_file]
+_CASES += encoding.CASES
 cases = {case.__name__: case for case in _CASES}
 parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")
 parser.add_argument("folder", type=Path, help="for inputs and results; the larger cases need 30 GB")

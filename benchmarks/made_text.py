@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks.real_text import files_of, texts_of
-from corpus_assets.kernels.boundaries import word_starts
+from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
 
 _IN_WORD = np.isin(np.arange(256), list((string.ascii_letters + string.digits).encode()))
@@ -19,10 +19,29 @@ _SPLITS = read_only((_IN_WORD[:, None] != _IN_WORD[None, :]).astype(np.uint8))
 _NEIGHBOURS = 16
 
 
+@kernel
+def _word_starts(values: np.ndarray, offsets: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cuts texts between the bytes a and b where `splits[a, b]`. Gives the words' offsets and each text's words."""
+    starts = np.empty(len(values) + 1, np.int64)
+    edges = np.zeros(len(offsets), np.int64)
+    count = np.uint64(0)
+    for row in range(len(offsets) - 1):
+        text = values[offsets[row] : offsets[row + 1]]
+        if len(text):
+            starts[count] = offsets[row]
+            count += np.uint64(1)
+        for at in range(1, len(text)):
+            starts[count] = offsets[row] + at
+            count += np.uint64(splits[text[at - 1], text[at]])
+        edges[row + 1] = count
+    starts[count] = len(values)
+    return starts[: np.int64(count) + 1], edges
+
+
 def _runs(texts: pa.Array) -> tuple[pa.DictionaryArray, np.ndarray]:
     """Texts as alternating runs of word characters and of others."""
     rows = Ragged.from_strings(texts)
-    starts, edges = word_starts(rows.values, rows.offsets, _SPLITS)
+    starts, edges = _word_starts(rows.values, rows.offsets, _SPLITS)
     return Ragged(rows.values, starts).strings().dictionary_encode(), edges
 
 

@@ -8,9 +8,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.tokenizer.encoder import Encoder
-from corpus_assets.tokenizer.pretrained import load_vocabulary
 from corpus_assets.tokenizer.settings import TokenizerSettings
 from corpus_assets.tokenizer.trainer import train_vocabulary
+from corpus_assets_tests.support.models import BERT, GPT2, T5, published
 from corpus_assets_tests.support.text import awkward, documents
 
 CRAMMING = {"force_lowercase": True, "strip_accents": True, "force_english_keyboard": True}
@@ -59,7 +59,7 @@ def test_the_bpe_is_cl100k_style_with_its_reserved_ids_first():
 def test_the_rebuilt_merges_encode_as_the_trainer_itself_does():
     import rustbpe
 
-    from corpus_assets.tokenizer.trainer import CL100K_PATTERN
+    from corpus_assets.tokenizer.word_cuts import CL100K_PATTERN
 
     texts = documents(60) + ["aaaaaaa abababab   \n\n\n ===== " * 9]
     reference = rustbpe.Tokenizer()
@@ -81,19 +81,10 @@ def test_a_fast_encoder_that_goes_wrong_is_caught_and_replaced():
     assert encoder.encode(texts).lists() == encoder.reference(texts).lists() and "disagreed" in encoder.engine
 
 
-@pytest.mark.parametrize(
-    ("name", "engine"),
-    [
-        ("openai-community/gpt2", "gigatoken"),
-        ("google-bert/bert-base-uncased", "distinct words"),
-        ("google-t5/t5-small", "tokenizers"),
-    ],
-)
-def test_tokenizers_from_the_hub(project, name, engine):
-    try:
-        assert_encodes_as_tokenizers_does(load_vocabulary(project.folder, name, "load"), engine)
-    except CorpusError as error:
-        pytest.skip(str(error))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [GPT2, BERT, T5])
+def test_tokenizers_from_the_hub(project, name):
+    published(name)
     project.write("a/a.jsonl", ["Hello there", "spelled </s> [SEP] <|endoftext|> out"])
     built = project.build(tokenizer={"load": name})
     expected = Tokenizer.from_pretrained(name).encode("Hello there", add_special_tokens=False).ids

@@ -21,8 +21,8 @@ from corpus_assets.kernels.lexer import lex, squeeze, wide_characters
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.operators.mappers.normalize import Normalize
 from corpus_assets.tokenizer.encoder import Encoder
-from corpus_assets.tokenizer.trainer import CL100K_PATTERN
 from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets.tokenizer.word_cuts import CL100K_PATTERN
 from corpus_assets_tests.support.text import documents
 
 UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"

@@ -1,4 +1,4 @@
-"""Training and encoding, against `tokenizers`."""
+"""Training a BPE, against `tokenizers`."""
 
 import os
 import time
@@ -11,7 +11,7 @@ from benchmarks import real_text
 from benchmarks.bench import Bench
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.tokenizer.encoder import Encoder
-from corpus_assets.tokenizer.settings import Normalizer, TokenizerSettings
+from corpus_assets.tokenizer.settings import TokenizerSettings
 from corpus_assets.tokenizer.trainer import train_vocabulary
 
 
@@ -44,14 +44,3 @@ def tokenizers(bench: Bench) -> None:
         tokens = sum(len(encoder.encode(rows).values) for rows in unseen)
         print(f"BPE training with {name}: {seconds:.1f} s CPU, {size / tokens:.4f} bytes per token on unseen text")
     print("rustbpe repeats:", train_vocabulary(TokenizerSettings(train="bpe"), lambda: sample) == fast)
-
-    options = Normalizer(force_lowercase=True, strip_accents=True, force_english_keyboard=True)
-    encoder = Encoder(train_vocabulary(TokenizerSettings(train="wordpiece", normalizer=options), lambda: sample[:2]))
-    (ids, seconds), (expected, reference_seconds) = (
-        timed(lambda way=way: list(map(way, unseen))) for way in (encoder.encode, encoder.reference)
-    )
-    same = all(a.lists().equals(b.lists()) for a, b in zip(ids, expected, strict=True))
-    print(
-        f"WordPiece on {size / 1e6:.0f} MB: {size / 1e6 / seconds:.1f} MB/s, "
-        f"{reference_seconds / seconds:.1f} times tokenizers; same ids: {same}"
-    )

@@ -1,4 +1,4 @@
-"""Finds where records and words end, without parsing them. Scanners carry `state` from one block to the next."""
+"""Finds where records end, without parsing them. Scanners carry `state` from one block to the next."""
 
 import numpy as np
 
@@ -88,22 +88,3 @@ def csv_cuts(block: np.ndarray, state: np.ndarray, delimiter: int, quoted: bool,
             mode = FIELD_START if byte == delimiter else PLAIN
     state[0] = mode
     return np.array(cuts, np.int64)
-
-
-@kernel
-def word_starts(values: np.ndarray, offsets: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Cuts texts between the bytes a and b where `splits[a, b]`. Gives the words' offsets and each text's words."""
-    starts = np.empty(len(values) + 1, np.int64)
-    edges = np.zeros(len(offsets), np.int64)
-    count = np.uint64(0)
-    for row in range(len(offsets) - 1):
-        text = values[offsets[row] : offsets[row + 1]]
-        if len(text):
-            starts[count] = offsets[row]
-            count += np.uint64(1)
-        for at in range(1, len(text)):
-            starts[count] = offsets[row] + at
-            count += np.uint64(splits[text[at - 1], text[at]])
-        edges[row + 1] = count
-    starts[count] = len(values)
-    return starts[: np.int64(count) + 1], edges

@@ -8,55 +8,66 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+import pyarrow.compute as pc
 
 from corpus_assets.kernels.batches import chunk_edges
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.release.layout import Json
 from corpus_assets.tokenizer.disputed_characters import DisputedCharacters
 from corpus_assets.tokenizer.marked_encoder import MarkedEncoder
+from corpus_assets.tokenizer.plain_words import PlainWords
 from corpus_assets.tokenizer.vocabulary import Vocabulary
-from corpus_assets.tokenizer.words import WordEncoder, encodes_by_word
+from corpus_assets.tokenizer.word_cuts import word_cuts
+from corpus_assets.tokenizer.words import WordEncoder
 
 _REFERENCE_BATCH = 250_000  # tokenizers needs about 100 bytes per byte of text
 _CHECKED_SHARE = 1 / 1000
 _LEAST_CHECKED_BYTES = 4000
 _POSSESSIVE_COUNT = "{1,3}+"  # in tiktoken's pattern; to tokenizers it means any number of groups of three
+_MOST_ADDED_TOKENS = 2000
 _PROBES = [
     "Hello, world!  It's 1234567 o'clock.\r\n\tI'LL  go \n\n   x",
     " leading and trailing ",
     "Caf\u00e9 cafe\u0301 \ufb01n \uff21\u00a0b \u4e2d\u6587 \U0001f600 \u0661\u0662\u0663\u0664 ``q'' \x00\x1f\x85",
 ]
 
+_Encode = Callable[[Ragged], Ragged]
+
 
 class Encoder:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary, self._tokenizer = vocabulary, vocabulary.tokenizer
         self.template_length = self._tokenizer.num_special_tokens_to_add(False)
-        self.engine, self._fast = self._fastest(vocabulary)
+        self.engine, self._fast = self._fastest()
         spellings = " ".join(token.content for token in self._tokenizer.get_added_tokens_decoder().values())
         probes = Ragged.from_texts([*_PROBES, f"a {spellings[:2000]}b"])
         if self._fast and not _same(self._fast(probes), self.reference(probes)):
             self.engine, self._fast = "tokenizers", None
 
-    def _fastest(self, vocabulary: Vocabulary) -> tuple[str, Callable[[Ragged], Ragged] | None]:
-        definition = json.loads(vocabulary.definition)
-        if encodes_by_word(definition):
-            return "distinct words", WordEncoder(self._tokenizer, self.reference)
+    def _fastest(self) -> tuple[str, _Encode | None]:
+        # As the reference holds it: it rounds a Unigram model's scores in its own way, and ties turn on the last bit.
+        definition = json.loads(self._tokenizer.to_str())
+        if definition["model"]["type"] == "BPE" and (fast := self._gigatoken(definition)):
+            return "gigatoken", fast
+        if fast := self.by_distinct_words(definition):
+            return "distinct words", fast
+        return "tokenizers", None
+
+    def _gigatoken(self, definition: Json) -> _Encode | None:
         if _POSSESSIVE_COUNT in json.dumps(definition["pre_tokenizer"]):
-            return "tokenizers", None
+            return None
         import gigatoken
 
         # gigatoken takes a control token's spelling as text only if it has never heard of the token.
-        definition["added_tokens"] = [token for token in definition["added_tokens"] if not token["special"]]
+        ordinary = [token for token in definition["added_tokens"] if not token["special"]]
         try:
-            fast = gigatoken.Tokenizer.from_json(json.dumps(definition))
+            fast = gigatoken.Tokenizer.from_json(json.dumps(definition | {"added_tokens": ordinary}))
         except Exception:  # its way of refusing a model or pattern that it does not know
-            return "tokenizers", None
+            return None
         import awkward as ak
 
-        disputed = DisputedCharacters(normalized=definition["normalizer"] is not None)
-
-        def encode_all(texts: Ragged) -> Ragged:
+        def encode(texts: Ragged) -> Ragged:
             characters = ak.contents.NumpyArray(texts.values, parameters={"__array__": "char"})
             layout = ak.contents.ListOffsetArray(
                 ak.index.Index64(texts.offsets), characters, parameters={"__array__": "string"}
@@ -64,15 +75,36 @@ class Encoder:
             ids = fast.encode_batch(ak.Array(layout), parallel=False).layout
             return Ragged(ids.content.data, ids.offsets.data)
 
+        return self._except_for(DisputedCharacters(normalized=definition["normalizer"] is not None).rows_in, encode)
+
+    def by_distinct_words(self, definition: Json) -> _Encode | None:
+        """None if the tokenizer's words depend on their neighbours, for all that is known."""
+        ordinary = [token for token in definition["added_tokens"] if not token["special"]]
+        if len(ordinary) > _MOST_ADDED_TOKENS or (definition["normalizer"] and any(t["normalized"] for t in ordinary)):
+            return None
+        if not (cuts := word_cuts(definition, self._tokenizer)):
+            return None
+        encode = WordEncoder(cuts, PlainWords(definition, self._tokenizer, cuts.plain), self.reference)
+        if not ordinary:
+            return encode
+        # A cut could fall inside an added token.
+        pattern = "|".join("".join(f"\\x{{{ord(one):x}}}" for one in token["content"]) for token in ordinary)
+        return self._except_for(
+            lambda texts: pc.match_substring_regex(texts.strings(), pattern).to_numpy(zero_copy_only=False), encode
+        )
+
+    def _except_for(self, unsafe: Callable[[Ragged], np.ndarray], fast: _Encode) -> _Encode:
+        """Leaves the texts in the mask that `unsafe` gives to the reference."""
+
         def encode(texts: Ragged) -> Ragged:
-            ids, rows = encode_all(texts), np.flatnonzero(disputed.rows_in(texts))
+            ids, rows = fast(texts), np.flatnonzero(unsafe(texts))
             if not len(rows):
                 return ids
             chosen = np.arange(len(texts))
             chosen[rows] = len(texts) + np.arange(len(rows))
             return Ragged.joined([ids, self.reference(texts.take(rows))]).take(chosen)
 
-        return "gigatoken", encode
+        return encode
 
     @cached_property
     def marked(self) -> MarkedEncoder:

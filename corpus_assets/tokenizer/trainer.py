@@ -8,15 +8,8 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.tokenizer.settings import EOS, Normalizer, TokenizerSettings
 from corpus_assets.tokenizer.vocabulary import Framing, Vocabulary
-from corpus_assets.tokenizer.words import split_words
+from corpus_assets.tokenizer.word_cuts import CL100K_PATTERN, SINGLE_DIGITS_PATTERN, punctuation_cuts
 
-# cl100k's pattern without possessive quantifiers. tokenizers misreads the possessive form, and gigatoken recognizes
-# patterns by their exact text.
-CL100K_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
-    r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-SINGLE_DIGITS_PATTERN = CL100K_PATTERN.replace("{1,3}", "")  # Qwen 2's
 _WORDPIECE_SPECIALS = ["<pad>", "<s>", "</s>", "<unk>", "<cls>", "<sep>", "<mask>"]
 _PASSAGE_CHARS = 4096  # training time grows with the square of a word's length, so long texts are cut
 
@@ -142,9 +135,9 @@ def _train_wordpiece(settings: TokenizerSettings, sample: TextSample) -> Vocabul
 
     # The trainer numbers its ##x entries in hash order, which decides ties. Listing them first fixes that order.
     draft = tokenizer_with(None)
-    inner: set[str] = set()
+    inner, cuts = set[str](), punctuation_cuts(bert=False)
     for passages in _passages(sample):
-        units = passages if options.whitespace_escape else split_words(passages)[0]
+        units = passages if options.whitespace_escape else cuts.split(passages)[0]
         for unit in units.strings().unique().to_pylist():
             for word, _ in draft.pre_tokenizer.pre_tokenize_str(draft.normalizer.normalize_str(unit)):
                 inner.update(word[1:])

@@ -15,7 +15,7 @@ _CACHED_PER_RECORD, _SIGNED_PER_RECORD, _RELEASED_PER_DOCUMENT, _MEMORY_PER_RECO
 _COMPRESSED_PER_TOKEN, _COMPRESSED_PER_BYTE = 1.6, 0.35
 _SPEED = {
     "gigatoken": 40e6,
-    "distinct words": 15e6,
+    "distinct words": 25e6,
     "tokenizers": 2e6,
     "training": 8e6,
     "lines": 60e6,

@@ -1,0 +1,151 @@
+"""BPE, WordPiece and Unigram on single words of ASCII, with the choices that `tokenizers` makes.
+
+A table is 2^n rows of a key and a value, with -1 where it is free. Each model gives the ids and their offsets.
+"""
+
+import numpy as np
+
+from corpus_assets.kernels.compiler import Index, kernel
+
+_ROOT = 0
+
+
+def new_table(entries: int) -> np.ndarray:
+    return np.full((2 << entries.bit_length(), 2), -1, np.int64)
+
+
+@kernel
+def _slot(table: np.ndarray, key: int) -> Index:
+    slot = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & len(table) - 1
+    while table[slot, 0] != key and table[slot, 0] != -1:
+        slot = slot + 1 & len(table) - 1
+    return slot
+
+
+@kernel
+def fill_table(table: np.ndarray, keys: np.ndarray) -> None:
+    """Each key gets its last position in `keys` as its value."""
+    for at in range(len(keys)):
+        slot = _slot(table, keys[at])
+        table[slot, 0], table[slot, 1] = keys[at], at
+
+
+@kernel
+def fill_trie(edges: np.ndarray, values: np.ndarray, offsets: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Fills the table `edges`, from a node and a byte to the next node. Gives each node's id, or -1."""
+    node_ids = np.full(len(values) + 1, -1, np.int64)
+    count = 1
+    for entry in range(len(ids)):
+        node = _ROOT
+        for byte in values[offsets[entry] : offsets[entry + 1]]:
+            slot = _slot(edges, node << 8 | byte)
+            if edges[slot, 0] < 0:
+                edges[slot, 0], edges[slot, 1] = node << 8 | byte, count
+                count += 1
+            node = edges[slot, 1]
+        node_ids[node] = ids[entry]
+    return node_ids[:count]
+
+
+@kernel
+def _child(edges: np.ndarray, node: int, byte: int) -> int:
+    """-1 if there is none."""
+    return edges[_slot(edges, node << 8 | byte), 1]
+
+
+@kernel
+def bpe(
+    values: np.ndarray,
+    offsets: np.ndarray,
+    edges: np.ndarray,
+    node_ids: np.ndarray,
+    ranks: np.ndarray,
+    merged: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A word that is in the trie is one id. `ranks` is a table by pairs of ids, and `merged` has each rank's result."""
+    ids, ends = np.empty(len(values), np.int64), np.zeros(len(offsets), np.int64)
+    pair_ranks = np.empty(np.diff(offsets).max(), np.int64)
+    for word in range(len(offsets) - 1):
+        text, own = values[offsets[word] : offsets[word + 1]], ids[ends[word] :]
+        node, size = _ROOT, len(text)
+        for at in range(size):
+            own[at] = node_ids[_child(edges, _ROOT, text[at])]
+            node = _child(edges, node, text[at]) if node >= 0 else node
+        if node >= 0 and node_ids[node] >= 0:
+            own[0], size = node_ids[node], 1
+        for at in range(size - 1):
+            pair_ranks[at] = ranks[_slot(ranks, own[at] << 32 | own[at + 1]), 1]
+        while size > 1:
+            best = 0
+            for at in range(1, size - 1):
+                if np.uint64(pair_ranks[at]) < np.uint64(pair_ranks[best]):  # so that -1 comes last
+                    best = at
+            if pair_ranks[best] < 0:
+                break
+            own[best], size = merged[pair_ranks[best]], size - 1
+            for at in range(best + 1, size):
+                own[at], pair_ranks[at - 1] = own[at + 1], pair_ranks[at]
+            for at in range(max(best - 1, 0), min(best + 1, size - 1)):
+                pair_ranks[at] = ranks[_slot(ranks, own[at] << 32 | own[at + 1]), 1]
+        ends[word + 1] = ends[word] + size
+    return ids[: ends[-1]], ends
+
+
+@kernel
+def wordpiece(
+    values: np.ndarray, offsets: np.ndarray, edges: np.ndarray, node_ids: np.ndarray, inner: int, unknown: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Takes the longest entry again and again. After the first, entries start from the byte `inner` in the trie."""
+    ids, ends = np.empty(len(values), np.int64), np.zeros(len(offsets), np.int64)
+    for word in range(len(offsets) - 1):
+        text, count, start = values[offsets[word] : offsets[word + 1]], ends[word], 0
+        while start < len(text):
+            node, at, stop = _child(edges, _ROOT, inner) if start else _ROOT, start, start
+            while at < len(text) and node >= 0:
+                node, at = _child(edges, node, text[at]), at + 1
+                if node >= 0 and node_ids[node] >= 0:
+                    ids[count], stop = node_ids[node], at
+            if stop == start:
+                count, stop = ends[word], len(text)
+                ids[count] = unknown
+            count, start = count + 1, stop
+        ends[word + 1] = count
+    return ids[: ends[-1]], ends
+
+
+@kernel
+def unigram(
+    values: np.ndarray,
+    offsets: np.ndarray,
+    edges: np.ndarray,
+    node_ids: np.ndarray,
+    scores: np.ndarray,
+    unknown: int,
+    unknown_score: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best-scoring path, the earliest found among equals. A run of unknown characters is one id."""
+    ids, ends = np.empty(len(values), np.int64), np.zeros(len(offsets), np.int64)
+    room = np.diff(offsets).max() + 1
+    best, before, last = np.zeros(room), np.empty(room, np.int64), np.empty(room, np.int64)  # of the path to each byte
+    for word in range(len(offsets) - 1):
+        text = values[offsets[word] : offsets[word + 1]]
+        for at in range(len(text)):
+            best[at + 1] = -np.inf
+        for start in range(len(text)):
+            node, stop = _ROOT, start
+            while stop < len(text) and node >= 0:
+                node, stop = _child(edges, node, text[stop]), stop + 1
+                id = node_ids[node] if node >= 0 else -1
+                if id >= 0 or stop == start + 1:
+                    score = best[start] + (scores[id] if id >= 0 else unknown_score)
+                    if score > best[stop]:
+                        best[stop], before[stop], last[stop] = score, start, id if id >= 0 else unknown
+        first, count, stop = ends[word], ends[word], len(text)
+        while stop:
+            if last[stop] != unknown or count == first or ids[count - 1] != unknown:
+                ids[count], count = last[stop], count + 1
+            stop = before[stop]
+        for at in range((count - first) // 2):
+            ids[first + at], ids[count - 1 - at] = ids[count - 1 - at], ids[first + at]
+        ends[word + 1] = count
+    return ids[: ends[-1]], ends

@@ -1,0 +1,165 @@
+"""Where a text can be cut so that its words, each encoded alone, give the text's ids.
+
+Each rule makes only cuts that the tokenizer's own pre-tokenizer is sure to make, whatever the other characters are.
+So a word may hold several pre-tokens, and no rule needs Unicode's tables.
+"""
+
+import string
+from dataclasses import dataclass
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from corpus_assets.kernels.ragged import Ragged, read_only
+from corpus_assets.kernels.word_cache import word_starts
+from corpus_assets.release.layout import Json
+
+# cl100k's pattern without possessive quantifiers, which is Llama 3's. tokenizers misreads the possessive form, and
+# gigatoken recognizes patterns by their exact text.
+CL100K_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
+    r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+SINGLE_DIGITS_PATTERN = CL100K_PATTERN.replace("{1,3}", "")  # Qwen 2's
+
+# The classes of bytes. WIDE is a first byte that no whitespace has, and NUMERIC one of those that a number may have.
+_OTHER, _LETTER, _DIGIT, _SPACE, _TAB, _BREAK, _APOSTROPHE, _UNDERSCORE, _MARK, _WIDE, _NUMERIC = range(11)
+_ANY = list(range(11))
+_BLANK, _SOLID, _MARKS = [_SPACE, _TAB, _BREAK], [_LETTER, _DIGIT], [_APOSTROPHE, _UNDERSCORE, _MARK]
+_PRINTED = _SOLID + _MARKS
+_UNBLANK = [kind for kind in _ANY if kind not in _BLANK]
+_LOCAL_NORMALIZERS = {"BertNormalizer", "NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents"}
+_LOCAL_REPLACEMENTS = [("``", '"'), ("''", '"'), (" {2,}", " "), (r"[^\x00-\x7F]+", "")]
+_MARK_RUN = r" ?[[:punct:]]+"
+
+# The classes of the two bytes before a cut, and of the two after it.
+_Rule = tuple[list[int], ...]
+
+
+def _byte_classes() -> np.ndarray:
+    classes = np.zeros(256, np.uint8)
+    classes[0xC3:0xE1] = classes[0xE4:0xF5] = _WIDE
+    classes[[0xD9, 0xDB, 0xDF, 0xE0, 0xEA, 0xEF, 0xF0]] = _NUMERIC
+    kinds = [_LETTER, _DIGIT, _MARK, _SPACE, _TAB, _BREAK, _APOSTROPHE, _UNDERSCORE]
+    members = [string.ascii_letters, string.digits, string.punctuation, " ", "\t", "\r\n", "'", "_"]
+    for kind, characters in zip(kinds, members, strict=True):
+        classes[list(characters.encode())] = kind
+    return read_only(classes)
+
+
+_CLASSES = _byte_classes()
+
+
+@dataclass(frozen=True)
+class WordCuts:
+    table: np.ndarray
+    plain: str  # a pattern for the ASCII words that are one pre-token, after any blank that gives no id
+
+    def split(self, texts: Ragged) -> tuple[Ragged, np.ndarray]:
+        """The words, and the offsets of each text's words."""
+        starts, edges = word_starts(texts.values, texts.offsets, _CLASSES, self.table)
+        return Ragged(texts.values, starts), edges
+
+
+def _cuts(rules: list[_Rule], plain: str) -> WordCuts:
+    table = np.zeros((16,) * 4, np.uint8)
+    for rule in rules:
+        table[np.ix_(*rule)] = 1
+    return WordCuts(read_only(table.ravel()), plain)
+
+
+def _between(left: list[int], right: list[int], then: list[int] = _ANY, before: list[int] = _ANY) -> _Rule:
+    return before, left, right, then
+
+
+def word_cuts(definition: Json, tokenizer: Tokenizer) -> WordCuts | None:
+    """None if no rule is known for this normalizer and pre-tokenizer."""
+    normalizers, steps = _steps(definition["normalizer"]), _steps(definition["pre_tokenizer"])
+    kinds = [step["type"] for step in steps]
+    if kinds[-1:] == ["ByteLevel"]:
+        usable = all(step["type"] == "NFC" for step in normalizers) and not steps[-1]["add_prefix_space"]
+        return _byte_level_cuts(steps) if usable else None
+    if kinds in (["Whitespace"], ["BertPreTokenizer"]):
+        return punctuation_cuts(kinds == ["BertPreTokenizer"]) if all(map(_is_local, normalizers)) else None
+    if kinds[-1:] != ["Metaspace"] or not steps[-1]["split"] or steps[-1]["replacement"] != "\u2581":
+        return None
+    if not all(_is_local(step) or _keeps_a_space(step) for step in normalizers):
+        return None
+    normalize = tokenizer.normalizer.normalize_str if normalizers else str
+    as_space = [
+        kind
+        for kind, own in zip(_BLANK, [" ", "\t", "\r\n"], strict=True)
+        if all(normalize(f"a{one}b") == "a b" for one in own)
+    ]
+    if kinds == ["Metaspace"] and _SPACE in as_space:
+        return _cuts([_between(_PRINTED, as_space)], " [!-~]+")
+    if kinds[0] == "WhitespaceSplit" and len(kinds) == 2 and steps[1]["prepend_scheme"] == "always":
+        usable = all(normalize(f"a{blank}b").split() == ["a", "b"] for blank in [*" \t\r\n", "  "])
+        return _cuts(_at_blanks(), r"[ \t\n]?[!-~]+") if usable else None
+    return None
+
+
+def _at_blanks() -> list[_Rule]:
+    """A word takes the blank before it along, which saves a look-up."""
+    return [_between(_UNBLANK, _BLANK), _between(_BLANK, _BLANK, _UNBLANK)]
+
+
+def punctuation_cuts(bert: bool) -> WordCuts:
+    """For the pre-tokenizer Whitespace, or BERT's, to which an underscore is punctuation too."""
+    marks = _MARKS if bert else [_APOSTROPHE, _MARK]
+    # A combining mark could turn the mark before it into a symbol, as it does "=" into U+2260.
+    rules = [_between(_SOLID, marks, _PRINTED + _BLANK), _between(marks, _SOLID)]
+    return _cuts(_at_blanks() + rules, r"[ \t\n]?[A-Za-z0-9]+" if bert else r"[ \t\n]?\w+")
+
+
+def _byte_level_cuts(steps: list[Json]) -> WordCuts | None:
+    *first, last = steps
+    # No cut follows a blank that could be the last of several, since the patterns look ahead to leave that one.
+    rules = [_between(_PRINTED, [_SPACE, _TAB]), _between(_SOLID, _MARKS + [_BREAK])]
+    rules += [_between([_LETTER, *_MARKS], [_DIGIT]), _between([_DIGIT], [_LETTER])]
+    if last["use_regex"] and [step["type"] for step in first] in ([], ["Digits"]):  # GPT-2's pattern; SmolLM2's
+        opening = [_LETTER, *_MARKS, _WIDE] + ([] if first else [_DIGIT, _NUMERIC])
+        rules += [
+            _between(_MARKS, [_BREAK]),
+            _between([_UNDERSCORE, _MARK], [_LETTER]),
+            _between(_ANY, _BLANK, opening),
+        ]
+        rules += [_between([_TAB, _BREAK], opening)]  # the rule before has left that blank alone in its word
+        if first:
+            rules += [_between(_BLANK, [_DIGIT]), *[_between([_DIGIT], [_DIGIT])] * first[0]["individual_digits"]]
+        return _cuts(rules, rf" ?[A-Za-z]+|{_MARK_RUN}")
+    if last["use_regex"] or len(first) != 1 or first[0]["type"] != "Split":
+        return None
+    pattern = first[0]["pattern"].get("Regex")
+    if (
+        pattern not in (CL100K_PATTERN, SINGLE_DIGITS_PATTERN)
+        or first[0]["behavior"] != "Isolated"
+        or first[0]["invert"]
+    ):
+        return None
+    opening = [*_PRINTED, _WIDE, _NUMERIC]
+    rules += [_between(_ANY, [_SPACE, _TAB], opening), _between([_BREAK], opening)]
+    rules += [_between(_MARKS, [_LETTER], before=[*_MARKS, _SPACE])]  # only a lone mark joins the letters after it
+    rules += [_between([_DIGIT], [_DIGIT])] * (pattern == SINGLE_DIGITS_PATTERN)
+    return _cuts(rules, rf"[ -&(-/:-@\[-`{{-~]?[A-Za-z]+|{_MARK_RUN}")
+
+
+def _steps(part: Json | None) -> list[Json]:
+    if part and part["type"] == "Sequence":
+        return [step for own in part.get("normalizers") or part.get("pretokenizers") or () for step in _steps(own)]
+    return [part] if part else []
+
+
+def _replacement(normalizer: Json) -> tuple[str, ...] | None:
+    return (*normalizer["pattern"].values(), normalizer["content"]) if normalizer["type"] == "Replace" else None
+
+
+def _is_local(normalizer: Json) -> bool:
+    """Whether what it does to a word is the same beside any other word."""
+    return normalizer["type"] in _LOCAL_NORMALIZERS or _replacement(normalizer) in _LOCAL_REPLACEMENTS
+
+
+def _keeps_a_space(normalizer: Json) -> bool:
+    """The further ones of converted SentencePiece models."""
+    strips_the_end = normalizer["type"] == "Strip" and not normalizer["strip_left"]
+    return strips_the_end or normalizer["type"] == "Precompiled" or _replacement(normalizer) == (" {2,}", "\u2581")
