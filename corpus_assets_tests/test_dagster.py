@@ -72,7 +72,9 @@ def test_dagsters_cli_backfills_a_key_and_then_a_range(project):
     assert project.latest().sums == expected
     with project.instance() as instance:
         records = instance.fetch_materializations(dg.AssetKey(["test", "cleaned_text"]), 4).records
-        assert sum(record.asset_materialization.metadata["records"].value for record in records) == 600
+        shown = [record.asset_materialization.metadata for record in records]
+        assert sum(own["this partition: documents in"].value for own in shown) == 600
+        assert {own["documents in"].value for own in shown} == {600}
         dedup = instance.get_latest_materialization_event(dg.AssetKey(["test", "dedup_clusters"])).asset_materialization
         assert len(dedup.metadata["example pairs"].records) == 10
 
@@ -86,7 +88,7 @@ def edges(project, **settings):
 def test_an_asset_depends_on_what_it_reads(project):
     loading = edges(project, screen=[{"files": "b.jsonl"}], dedup={"exact": True}, split={"test": 9})
     assert loading["cleaned_text"] == {"raw_sources", "screen_0"} and loading["tokenizer"] == {"tokenizer_files"}
-    assert loading["document_tokens"] == {"cleaned_text", "tokenizer"}
+    assert loading["document_tokens"] == {"cleaned_text", "dedup_clusters", "tokenizer"}
     training = edges(project, tokenizer={"train": "bpe"}, dedup={"substring": True}, split=None)
     assert (
         training["tokenizer"] == {"source_families", "cleaned_text"} and "dedup_clusters" in training["document_tokens"]

@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from corpus_assets.context import Context
+from corpus_assets.defs.links import explorer_link
 from corpus_assets.defs.report import Report, Values, as_metadata
 from corpus_assets.defs.resources import OUTPUT_FOLDER, RELEASE_IO, Builds
 from corpus_assets.defs.run_log import RunLog
@@ -16,6 +17,7 @@ from corpus_assets.errors import CorpusError, TransientError, worded_system_erro
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.stored_inputs import StoredInputs
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.layout import REPORT
 from corpus_assets.release.reader import Release, open_release
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 from corpus_assets.version import __version__
@@ -67,13 +69,14 @@ class Asset:
     def definition(self, recipe: Recipe, graph: Sequence["Asset"]) -> dg.AssetsDefinition:
         key, deps = self.key(recipe), self.deps(recipe)
         observed = {source.key for source in source_assets(recipe)}.intersection(deps)
+        of_release = {OUTPUT_FOLDER: str(recipe.output_folder), "latest report": explorer_link(recipe, page=REPORT)}
 
         output = dg.AssetOut(
             key=key,
             description=self.work.__doc__,
             group_name=recipe.name,
             code_version=f"{__version__}+{fingerprint(CACHE_VERSION, self.settings(recipe))[:8]}",
-            metadata={**self.metadata, **({OUTPUT_FOLDER: str(recipe.output_folder)} if self.gives_release else {})},
+            metadata={**self.metadata, "explorer": explorer_link(recipe), **(of_release if self.gives_release else {})},
             io_manager_key=RELEASE_IO if self.gives_release else None,
             dagster_type=Release if self.gives_release else dg.Nothing,
             is_required=not self.checks,
@@ -122,7 +125,8 @@ class Asset:
         if not selected:
             return
         for number, values in report.by_partition.items():
-            context.add_asset_metadata(as_metadata(values), partition_key=recipe.partition_keys[number])
+            own = {f"this partition: {name}": value for name, value in values.items()}
+            context.add_asset_metadata(as_metadata(own), partition_key=recipe.partition_keys[number])
         metadata = as_metadata(
             {**report.values, "pilot": builds.sample or [], "seconds": round(time.monotonic() - started, 2)}
         )

@@ -12,6 +12,7 @@ import pyarrow as pa
 from corpus_assets.errors import CorpusError
 
 PROCESSED = "pieces processed"
+NO_TOTALS = {"totals": "shown once every partition is materialized"}
 _FILES_SHOWN = 20  # per partition; Dagster takes long to record a table
 
 Values = Mapping[str, Any]  # numbers, strings, paths, and lists of rows
@@ -26,7 +27,7 @@ class Check:
 @dataclass(frozen=True)
 class Report:
     version: str  # a fingerprint of the whole result, whichever partitions were asked for
-    values: Values = field(default_factory=dict)
+    values: Values = field(default_factory=dict)  # of the whole corpus
     by_partition: Mapping[int, Values] = field(default_factory=dict)
     checks: Mapping[str, Check] = field(default_factory=dict)  # those that ran
     error: CorpusError | None = None  # raised once the checks are recorded

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from corpus_assets.cleaning.corpus import Corpus
+from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
 from corpus_assets.dedup.duplicates import Duplicates
 from corpus_assets.kernels.components import Components
@@ -16,7 +17,7 @@ NO_FAMILY = -1
 
 
 class FamiliesInfo(Info):
-    families: int
+    families: int  # those with a document that survives dedup
     groups: int
     links: int
     largest_family_documents: int
@@ -24,6 +25,7 @@ class FamiliesInfo(Info):
 
 class Families(Entry[FamiliesInfo]):
     kind = "families"
+    version = 2
     family, root = Column(), Column()  # per document: the uid of its family's first document, and that document
     opens_group = Column()  # per document: whether it is the first of a named group in its source
     link, link_kind = Column(), Column()  # per tie that joined two families
@@ -57,12 +59,13 @@ def join_families(entry: Families, corpus: Corpus, duplicates: Duplicates) -> No
     family[~linked] = NO_FAMILY
     family[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.family, np.int64)
     family[records[records >= 0]] = family[: corpus.frozen][records >= 0]
-    sizes = np.bincount(root[linked])
+    kept = duplicates.reason == Reason.KEPT
+    sizes = np.bincount(root[linked & kept])
     with entry.create() as draft:
         draft.append(family=family, root=root, opens_group=opens_group)
         draft.append(link=links[joined], link_kind=duplicates.link_kind[joined])
         draft.info = FamiliesInfo(
-            families=int(np.count_nonzero(sizes)) + len(np.unique(family[: corpus.frozen])),
+            families=int(np.count_nonzero(sizes)) + len(np.unique(family[: corpus.frozen][kept[: corpus.frozen]])),
             groups=group_count,
             links=int(joined.sum()),
             largest_family_documents=int(sizes.max(initial=0)),

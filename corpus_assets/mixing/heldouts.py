@@ -94,7 +94,11 @@ def choose_heldouts(
     lengths = kept.lengths[pool].astype(np.int64)
     small = np.sort(pool[fill_quotas(np.arange(len(pool) + 1), kept.sources[pool], lengths, lengths > 0, quotas)])
     filled = sum_by(kept.sources[small], kept.lengths[small], len(names))
-    return small, plan + _results(SMALL, names, quotas, filled, ["no further validation document fits"] * len(names))
+    causes = [
+        "its other validation documents are too long for what remains" if left else "validation has no more of it"
+        for left in sum_by(kept.sources[pool], lengths, len(names)) - filled
+    ]
+    return small, plan + _results(SMALL, names, quotas, filled, causes)
 
 
 def _results(split: str, names: list[str], quotas: np.ndarray, filled: np.ndarray, causes: list[str]) -> list[Quota]:

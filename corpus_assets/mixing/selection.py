@@ -4,9 +4,10 @@ from typing import Self
 
 import numpy as np
 
+from corpus_assets.cleaning.corpus import Block
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
-from corpus_assets.dedup.cut_text import CutText
+from corpus_assets.dedup.cut_text import CutText, FinalText
 from corpus_assets.dedup.duplicates import nothing_left
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import token_sums
@@ -19,6 +20,7 @@ from corpus_assets.release.layout import TRAIN
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.tokens.characters import CharacterCounts, bytes_of_characters, whole_characters
+from corpus_assets.tokens.token_ids import TokenIds
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 NO_SPLIT = -1
@@ -30,7 +32,7 @@ class SelectionInfo(Info):
 
 class Selection(Entry[SelectionInfo]):
     kind = "splits"
-    version = 3
+    version = 4
     reason, split, length, copies = Column(), Column(), Column(), Column()  # per document
     small = Column()  # the documents of validation-small
     # Per document that the budget cut short, in order: its number, and the checksum and size of what is left.
@@ -48,7 +50,7 @@ def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen:
     """Writes `entry`: applies `repeat` and the budget, and chooses the heldouts unless they are frozen."""
     recipe, corpus = context.recipe, data.corpus
     uids = data.duplicates.uid
-    reasons, lengths = _after_tokenizing(data)
+    reasons, lengths = after_tokenizing(data)
     full = lengths.copy()
     lengths[: corpus.frozen] = _frozen_lengths(data, full)
     split = np.full(corpus.count, TRAIN, np.int8)
@@ -123,18 +125,25 @@ def _frozen_lengths(data: Tokenized, full: np.ndarray) -> np.ndarray:
     return lengths
 
 
-def _after_tokenizing(data: Tokenized) -> tuple[np.ndarray, np.ndarray]:
+def after_tokenizing(data: Tokenized) -> tuple[np.ndarray, np.ndarray]:
+    """Each document's reason and framed length, before any budget."""
     reasons = data.duplicates.reason.copy()
     lengths = np.empty(data.corpus.count, np.int32)
     for (block, rows), text, tokens in zip(data.corpus.ranges(), data.texts, data.tokens, strict=True):
-        lengths[rows] = tokens.lengths() + len(data.framing)
-        late = np.where(lengths[rows] == 0, np.uint8(Reason.EMPTY), np.uint8(Reason.KEPT))
-        late[tokens.control_row] = Reason.CONTROL_TOKEN
-        if isinstance(text, CutText) and block.count:
-            late = np.where(text.reason == Reason.KEPT, late, text.reason)
-        if block.piece:
-            reasons[rows] = np.where(reasons[rows] == Reason.KEPT, late, reasons[rows])
+        reasons[rows], lengths[rows] = block_after_tokenizing(block, reasons[rows], text, tokens, len(data.framing))
     return reasons, lengths
+
+
+def block_after_tokenizing(
+    block: Block, reasons: np.ndarray, text: FinalText, tokens: TokenIds, framing: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for one block, from its `reasons` after dedup."""
+    lengths = tokens.lengths() + framing
+    late = np.where(lengths == 0, np.uint8(Reason.EMPTY), np.uint8(Reason.KEPT))
+    late[tokens.control_row] = Reason.CONTROL_TOKEN
+    if isinstance(text, CutText) and block.count:
+        late = np.where(text.reason == Reason.KEPT, late, text.reason)
+    return np.where(reasons == Reason.KEPT, late, reasons) if block.piece else reasons, lengths
 
 
 def _what_is_left(data: Tokenized, truncated: np.ndarray, bodies: np.ndarray) -> dict[str, np.ndarray]:

@@ -16,6 +16,12 @@ def render_text(source: str, finalize: Callable[[Any], Any], **values: Any) -> s
     return _environment(finalize, autoescape=False).from_string(source).render(values)
 
 
+def counted(count: int, plural: str) -> str:
+    """`1 family`, `1,200 families`."""
+    singular = plural.removesuffix("ies") + "y" if plural.endswith("ies") else plural.removesuffix("s")
+    return f"{count:,} {singular if count == 1 else plural}"
+
+
 def _environment(finalize: Callable[[Any], Any], autoescape: bool) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
@@ -27,4 +33,5 @@ def _environment(finalize: Callable[[Any], Any], autoescape: bool) -> jinja2.Env
         keep_trailing_newline=True,
     )
     environment.filters["share_of"] = lambda part, whole: f"{part / (whole or 1):.2%}"
+    environment.filters["counted"] = counted
     return environment

@@ -1,5 +1,9 @@
-"""report.html: one self-contained page, from the manifest and the verification's results."""
+"""report.html: one self-contained page, from the manifest and the verification's results.
 
+Names stay in the page's own text, where they wrap. A chart holds only numbers, and is drawn for two widths.
+"""
+
+import colorsys
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,110 +12,74 @@ import pygal
 from markupsafe import Markup
 from pygal.style import Style
 
-from corpus_assets.provenance.jinja import render
+from corpus_assets.provenance.jinja import counted, render
 from corpus_assets.release.layout import Json
-from corpus_assets.release.manifest import (
-    Manifest,
-)
+from corpus_assets.release.manifest import Manifest
 from corpus_assets.release.verification import Verification
 
-_COLORS = ("#3b6ea5", "#e08a3c", "#4c9f70", "#c1485b", "#8468b3", "#8c6d5a", "#d67ab1", "#7f7f7f", "#b5b335", "#3fb2c1")
-_FONT = "system-ui, sans-serif"
-_STYLE = Style(
-    background="transparent",
-    plot_background="transparent",
-    colors=_COLORS,
-    font_family=_FONT,
-    opacity=".95",
-    label_font_size=12,
-    major_label_font_size=12,
-    legend_font_size=13,
-    title_font_size=13,
-    value_font_size=12,
-    foreground="#222",
-    foreground_subtle="#777",
-)
+_COLORS = ["#3b6ea5", "#e08a3c", "#4c9f70", "#c1485b", "#8468b3", "#8c6d5a", "#d67ab1", "#7f7f7f", "#b5b335", "#3fb2c1"]
+_COLORS += ["#1d2f55", "#f2cf8a"]
+_WIDTHS = {"wide": (900, 24), "narrow": (350, 5)}  # pixels, and the labels that fit along the bottom
 
 
-def _plot(name: str, kind: Any, labels: Sequence[str], series: Mapping[str, Sequence[Any]], **options: Any) -> Markup:
-    """Only source names, which are validated, and our own words are ever drawn."""
-    defaults = {"width": 900, "height": 280, "show_legend": len(series) > 1, "value_formatter": "{:,.10g}".format}
-    chart = kind(
-        style=_STYLE, js=[], disable_xml_declaration=True, include_x_axis=True, max_scale=8, **defaults | options
+def source_colors(count: int) -> list[str]:
+    further = (colorsys.hls_to_rgb(number * 0.618 % 1, 0.35 + number % 3 * 0.18, 0.6) for number in range(count))
+    return [*_COLORS, *("#" + bytes(round(255 * part) for part in color).hex() for color in further)][:count]
+
+
+def _columns(name: str, labels: Sequence[str], series: Mapping[str, Sequence[int]], across: str, up: str) -> Markup:
+    """A chart of stacked columns with tooltips. Only our own words and source names, which are validated, go in."""
+    sizes = {f"{kind}_font_size": 13 for kind in ("label", "major_label", "title")}
+    style = Style(
+        background="transparent",
+        plot_background="transparent",
+        colors=source_colors(len(series)),
+        font_family="system-ui, sans-serif",
+        opacity="1",
+        foreground="#222",
+        foreground_subtle="#777",
+        **sizes,
     )
-    chart.uuid = name
-    chart.x_labels = list(labels)
-    for title, values in series.items():
-        chart.add(title, list(values))
-    # The script and the comments hold the date and addresses in memory, and a build must repeat.
-    return Markup(re.sub(r"(?s)<script.*?</script>|<!--.*?-->", "", chart.render(is_unicode=True)))
+    drawn = []
+    for kind, (width, most_labels) in _WIDTHS.items():
+        chart = pygal.StackedBar(style=style, js=[], width=width, height=260, margin=10, max_scale=6, show_legend=False)
+        chart.uuid, chart.x_title, chart.y_title = f"{name}-{kind}", across, up
+        chart.x_labels, chart.x_labels_major_every = list(labels), -(-len(labels) // most_labels)
+        chart.show_minor_x_labels, chart.truncate_label, chart.value_formatter = False, -1, _whole
+        for title, values in series.items():
+            tips = [f"{title}: {counted(value, up)} at {label}" for label, value in zip(labels, values, strict=True)]
+            chart.add(
+                title, [{"value": value or None, "tooltip": tip} for value, tip in zip(values, tips, strict=True)]
+            )
+        # The script and the comments hold the date and addresses in memory, and a build must repeat.
+        svg = chart.render(is_unicode=True, disable_xml_declaration=True, include_x_axis=True)
+        svg = re.sub(r"(?s)<script.*?</script>|<!--.*?-->|<title>Pygal</title>|<desc.*?</desc>", "", svg)
+        drawn.append(f'<div class="{kind}">{svg}</div>')
+    return Markup("".join(drawn))
 
 
-def _bars(name: str, values: Mapping[str, float], **options: Any) -> Markup:
-    labels, numbers = list(values)[::-1], list(values.values())[::-1]
-    style = {"height": 70 + 30 * len(values), "truncate_label": -1} | options
-    return _plot(name, pygal.HorizontalBar, labels, {name: numbers}, **style)
+def _whole(number: float) -> str:
+    return f"{number:,.0f}" if number == round(number) else ""
 
 
 def _plots(manifest: Manifest) -> dict[str, Markup]:
     counts, unit = manifest.counts, manifest.unit
-    sources = [source for source in counts.sources if source.documents]
-    left = counts.records
-    funnel = {f"read: {left:,}": left}
-    for reason, count in counts.removed.items():
-        left -= count
-        funnel[f"without {count:,} {reason}: {left:,}"] = left
-    splits = dict(reversed(counts.splits.items()))
-    mix = {
-        name: [
-            100 * split.sources[name].tokens / split.tokens if name in split.sources else 0.0
-            for split in splits.values()
-        ]
-        for name in (source.name for source in sources)
-    }
-    width = max(len(source.documents_by_log2_length) for source in sources)
-    lengths = {source.name: (source.documents_by_log2_length + [0] * width)[:width] for source in sources}
-    plots = {
-        "funnel": _bars("funnel", funnel, x_title="documents"),
-        "mix": _plot(
-            "mix",
-            pygal.HorizontalStackedBar,
-            list(splits),
-            mix,
-            height=90 + 34 * len(splits),
-            range=(0, 100),
-            x_title=f"% of {unit}",
-            show_legend=True,
-        ),
-        "lengths": _plot(
-            "lengths",
-            pygal.StackedBar,
-            [_short(2**power) for power in range(width)],
-            lengths,
-            x_title=f"{unit}, from",
-            y_title="documents",
-        ),
-    }
+    width = max(len(source.documents_by_log2_length) for source in counts.sources)
+    lengths = {source.name: (source.documents_by_log2_length + [0] * width)[:width] for source in counts.sources}
+    first = next(power for power in range(width) if any(own[power] for own in lengths.values()))
+    labels = [_short(2**power) for power in range(first, width)]
+    series = {name: own[first:] for name, own in lengths.items()}
+    plots = {"lengths": _columns("lengths", labels, series, f"{unit}, from", "documents")}
     bins = counts.near_duplicates_by_similarity
     if any(bins):
         first = next(number for number, count in enumerate(bins) if count)
         labels = [f"{number / len(bins):.2f}" for number in range(first, len(bins))]
-        plots["similarity"] = _plot(
-            "similarity",
-            pygal.Bar,
-            labels,
-            {"pairs": bins[first:]},
-            x_title="Jaccard similarity, from",
-            y_title="removed documents",
-        )
-    shards = [part.tokens for part in manifest.outputs[0].parts_in("train")]
-    if len(shards) > 1:
-        labels = [str(number) if number % (len(shards) // 33 + 1) == 0 else "" for number in range(len(shards))]
-        plots["shards"] = _plot(
-            "shards", pygal.Bar, labels, {unit: shards}, x_title="train shard", y_title=unit, truncate_label=-1
-        )
-    if ratios := {f"{s.name}: {s.bytes / s.tokens:.2f}": s.bytes / s.tokens for s in sources if s.bytes}:
-        plots["bytes"] = _bars("bytes", ratios, x_title=f"bytes of text per {unit[:-1]}")
+        series = {"near duplicates": bins[first:]}
+        plots["similarity"] = _columns("similarity", labels, series, "Jaccard similarity, from", "documents")
+    output = max(manifest.outputs, key=lambda output: len(output.parts_in("train")))
+    if len(shards := [part.tokens for part in output.parts_in("train")]) > 1:
+        labels = list(map(str, range(len(shards))))
+        plots["shards"] = _columns("shards", labels, {output.format: shards}, f"train file of {output.format}", unit)
     return plots
 
 
@@ -123,6 +91,7 @@ def render_report(manifest: Manifest, verification: Verification, pairs: list[Js
     def shown(value: Any) -> Any:
         return f"{value:,}" if isinstance(value, int) else "" if value is None else value
 
-    return render(
-        "report.html.jinja", shown, release=manifest, verification=verification, pairs=pairs, plots=_plots(manifest)
-    )
+    names = [source.name for source in manifest.counts.sources]
+    colors = dict(zip(names, source_colors(len(names)), strict=True))
+    values = {"verification": verification, "pairs": pairs, "plots": _plots(manifest), "colors": colors}
+    return render("report.html.jinja", shown, release=manifest, **values)

@@ -63,6 +63,7 @@ def count_documents(facts: DocumentFacts) -> Counts:
     copies = data.duplicates.removed
     near = data.duplicates.similarity[data.duplicates.reason[copies] == Reason.NEAR_DUPLICATE]
     bins = np.minimum((near * _SIMILARITY_BINS + 1e-9).astype(np.int64), _SIMILARITY_BINS - 1)
+    families, largest = _families(data, selection)
     return Counts.model_validate(
         {
             "records": int(records.sum()),
@@ -72,14 +73,15 @@ def count_documents(facts: DocumentFacts) -> Counts:
             "splits": splits,
             "sources": sources_counts,
             "near_duplicates_by_similarity": np.bincount(bins, minlength=_SIMILARITY_BINS).tolist(),
-            "families": data.families.info.families,
+            "families": families,
             "further_copies": int(selection.copies.sum(dtype=np.int64) - totals[0, :-1].sum()),
-            "largest_families": _largest_families(data, selection),
+            "largest_families": largest,
         }
     )
 
 
-def _largest_families(data: Tokenized, selection: Selection) -> list[Family]:
+def _families(data: Tokenized, selection: Selection) -> tuple[int, list[Family]]:
+    """The number of families that have a kept document, and the largest of them."""
     corpus = data.corpus
     roots, lengths = data.families.root.copy(), selection.length
     _, first, inverse = np.unique(
@@ -90,7 +92,7 @@ def _largest_families(data: Tokenized, selection: Selection) -> list[Family]:
     repeated = np.flatnonzero(selection.copies > 1)
     np.add.at(tokens, roots[repeated], lengths[repeated].astype(np.int64) * (selection.copies[repeated] - 1))
     link_roots, link_kinds = roots[data.families.link[:, 0]], data.families.link_kind
-    largest = []
+    families, largest, sources = int(np.count_nonzero(tokens)), [], corpus.sources()
     for _ in range(_LARGEST_FAMILIES):
         root = int(tokens.argmax())
         if not tokens[root]:
@@ -112,8 +114,9 @@ def _largest_families(data: Tokenized, selection: Selection) -> list[Family]:
                 documents=len(kept),
                 groups=len(openers),
                 some_groups=shown,
+                sources=[corpus.source_names[code] for code in np.unique(sources[kept])],
                 joined_by={kind: int(count) for kind, count in zip(LINK_KINDS, kinds, strict=True) if count},
             )
         )
         tokens[root] = 0
-    return largest
+    return families, largest

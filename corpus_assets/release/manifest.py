@@ -52,6 +52,7 @@ class Family(Record):
     groups: int
     some_groups: list[str]
     joined_by: dict[str, int]  # links, by kind
+    sources: list[str] = []  # those of its kept documents
 
 
 class Counts(Record):

@@ -1,19 +1,22 @@
 """The asset `cleaned_text`."""
 
-import dagster as dg
-import numpy as np
+from collections import Counter
 
-from corpus_assets.cleaning.reasons import Reason, reason_names
+import dagster as dg
+
+from corpus_assets.cleaning.corpus import Block
 from corpus_assets.defs.asset import Asset, corpus_asset
 from corpus_assets.defs.assets.raw_sources import raw_sources
-from corpus_assets.defs.report import PROCESSED, Check, Report, counters
+from corpus_assets.defs.report import NO_TOTALS, PROCESSED, Check, Report
 from corpus_assets.defs.sources import screen_assets, tokenizer_assets
+from corpus_assets.defs.totals import Tally, flow
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.errors import CorpusError
 from corpus_assets.operators.filters.trash import OWN_TOKENIZER
 from corpus_assets.operators.registry import spell_step
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.preflight.checks import check_before_cleaning
+from corpus_assets.provenance.examples import example_documents
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import fingerprint
 
@@ -54,22 +57,32 @@ def cleaned_text(build: Build, keys: set[int]) -> Report:
 
 @unless_released
 def _clean(build: Build, keys: set[int]) -> Report:
-    cleaner, names, pieces = build.cleaner, reason_names(build.recipe), build.raw.pieces_in(keys)
+    cleaner, pieces = build.cleaner, build.raw.pieces_in(keys)
     blocks = cleaner.blocks_of(pieces)
     check_before_cleaning(build, pieces)
     due = {id(block) for block in cleaner.clean(blocks + cleaner.frozen_blocks * (0 in keys))}
-    totals = counters(keys, "records", "documents", "dropped", "bytes", PROCESSED)
+    shares: dict[int, list[Block]] = {key: [] for key in keys}
     for block in blocks:
-        own, reasons = totals[build.raw.partition(block.piece)], np.bincount(block.reasons(), minlength=1).tolist()
-        own.update({"records": block.count, "bytes": block.text.info.bytes, PROCESSED: int(id(block) in due)})
-        own.update({"documents": reasons[Reason.KEPT], "dropped": block.count - reasons[Reason.KEPT]})
-        own.update({f"dropped: {names[code]}": count for code, count in enumerate(reasons) if code and count})
-        own.update({f"edited: {name}": count for name, count in block.text.info.edits.items()})
-        own.update(block.text.info.counts)
+        shares[build.raw.partition(block.piece)].append(block)
+    by_partition = {
+        key: _figures(build.recipe, own) | {PROCESSED: sum(id(block) in due for block in own)}
+        for key, own in shares.items()
+    }
     if not cleaner.is_complete():  # a source is judged as a whole, so the check waits for the last partition
-        return Report(fingerprint([block.identity() for block in blocks]), by_partition=totals)
+        return Report(fingerprint([block.identity() for block in blocks]), NO_TOTALS, by_partition)
     try:
         warnings = [{"warning": warning} for warning in cleaner.warnings]
     except CorpusError as error:
         return Report("", checks={_READABLE: Check(False, {"cause": str(error)})}, error=error)
-    return Report(cleaner.corpus.key, by_partition=totals, checks={_READABLE: Check(True, {"warnings": warnings})})
+    totals = _figures(build.recipe, [block for block in cleaner.corpus.blocks if block.piece])
+    values = {**totals, "preview": example_documents(cleaner.corpus)}
+    return Report(cleaner.corpus.key, values, by_partition, {_READABLE: Check(True, {"warnings": warnings})})
+
+
+def _figures(recipe: Recipe, blocks: list[Block]) -> dict[str, int]:
+    tally, others = Tally(), Counter({"bytes read": 0})
+    for block in blocks:
+        tally.add(block.reasons())
+        others.update({f"edited: {name}": count for name, count in block.text.info.edits.items()})
+        others.update(block.text.info.counts | {"bytes read": block.text.info.bytes})
+    return flow(recipe, None, tally) | others

@@ -2,20 +2,18 @@
 
 from typing import Any
 
-from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.dedup.cut_text import bytes_cut
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.assets.cleaned_text import cleaned_text
 from corpus_assets.defs.report import Report, column_schema
 from corpus_assets.defs.sources import exclusion_assets
+from corpus_assets.defs.totals import Tally, flow
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.pipeline.build import Build
 from corpus_assets.provenance.examples import example_pairs
 from corpus_assets.recipe.sections import Dedup, Exclude
 from corpus_assets.release import tables
 from corpus_assets.runtime.fingerprint import fingerprint
-
-_SHOWN = (Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE, Reason.HELDOUT_RELATIVE, Reason.EXCLUDED)
 
 
 @corpus_asset(
@@ -28,8 +26,7 @@ _SHOWN = (Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE, Reason.HELDOUT_RELATIVE
 def dedup_clusters(build: Build, keys: set[int]) -> Report:
     """Finds the documents that are copies of others, each with the twin that survives it."""
     duplicates, texts = build.duplicates, build.texts
-    values: dict[str, Any] = {"documents kept": duplicates.info.reasons[Reason.KEPT]}
-    values |= {reason.name.lower(): duplicates.info.reasons[reason] for reason in _SHOWN}
+    values: dict[str, Any] = flow(build.recipe, Tally.cleaned(build.cleaner.corpus), Tally.deduplicated(build))
     if build.recipe.dedup.lines:
         values["repeated line bytes cut"] = bytes_cut(texts).line_bytes
     if build.recipe.dedup.substring:

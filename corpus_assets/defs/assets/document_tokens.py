@@ -1,33 +1,48 @@
 """The asset `document_tokens`."""
 
-import numpy as np
-
+from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.assets.cleaned_text import cleaned_text
 from corpus_assets.defs.assets.dedup_clusters import dedup_clusters
 from corpus_assets.defs.assets.tokenizer import tokenizer
-from corpus_assets.defs.report import PROCESSED, Report, counters
+from corpus_assets.defs.report import NO_TOTALS, PROCESSED, Report, counters
+from corpus_assets.defs.totals import Tally, flow
 from corpus_assets.defs.unchanged import unless_released
+from corpus_assets.mixing.selection import block_after_tokenizing
 from corpus_assets.pipeline.build import Build
 from corpus_assets.runtime.fingerprint import fingerprint
 
 
 @corpus_asset(
-    reads=lambda recipe: [cleaned_text, *[dedup_clusters] * bool(recipe.dedup.cuts), tokenizer],
+    reads=lambda _: [cleaned_text, dedup_clusters, tokenizer],
     settings=lambda recipe: [recipe.markup(), recipe.seed] if recipe.markup() else None,
     partitioned=True,
 )
 @unless_released
 def document_tokens(build: Build, keys: set[int]) -> Report:
-    """Encodes each piece's text. With no tokenizer, counts its characters."""
+    """Encodes each piece's text, or with no tokenizer counts its characters."""
     tokens, unit = build.tokens, build.recipe.unit
     if unit == "characters":
         build.context.observer.inform("The recipe has no tokenizer, so lengths, quotas and any budget count characters")
     due = set(tokens.encode(keys))
-    totals, engines = counters(keys, "documents", unit, PROCESSED), set()
-    for number, (key, ids) in enumerate(zip(tokens.partitions, tokens.entries, strict=True)):
+    corpus, after, total = build.cleaner.corpus, Tally(), 0
+    by_partition = counters(keys, "documents out", unit, PROCESSED)
+    for number, ((block, rows), key, ids) in enumerate(
+        zip(corpus.ranges(), tokens.partitions, tokens.entries, strict=True)
+    ):
+        if not ids.ready():
+            continue
+        reasons, lengths = block_after_tokenizing(
+            block, build.duplicates.reason[rows], build.texts[number], ids, len(build.space.framing)
+        )
+        after.add(reasons, frozen=not block.piece)
+        kept = lengths[reasons == Reason.KEPT]
+        total += int(kept.sum())
         if key in keys:
-            documents = int(np.count_nonzero(ids.lengths()))
-            totals[key].update({"documents": documents, unit: ids.info.tokens, PROCESSED: int(number in due)})
-            engines.add(ids.info.engine)
-    return Report(fingerprint([ids.key for ids in tokens.entries]), {"encoder": "; ".join(sorted(engines))}, totals)
+            by_partition[key].update({"documents out": len(kept), unit: int(kept.sum()), PROCESSED: int(number in due)})
+    version = fingerprint([ids.key for ids in tokens.entries])
+    if not all(ids.ready() for ids in tokens.entries):
+        return Report(version, NO_TOTALS, by_partition)
+    engines = "; ".join(sorted({ids.info.engine for ids in tokens.entries}))
+    values = {**flow(build.recipe, Tally.deduplicated(build), after), unit: total, "encoder": engines}
+    return Report(version, values, by_partition)

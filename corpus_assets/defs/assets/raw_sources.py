@@ -25,7 +25,7 @@ from corpus_assets.runtime.fingerprint import fingerprint
     partitioned=True,
 )
 def raw_sources(build: Build, keys: set[int]) -> Report:
-    """Lists and checksums the input files, and cuts them into pieces. A partition is a bucket of pieces."""
+    """Lists and checksums the input files, and cuts them into pieces that hash into the partitions."""
     OutputFolder(build.recipe).require_movable_link()
     announce(build.continuation, build.recipe, build.context.observer)
     build.inputs.list_sources()
@@ -37,6 +37,6 @@ def raw_sources(build: Build, keys: set[int]) -> Report:
             {"source": piece.source.name, "file": span.file.name, "from byte": span.start, "bytes": span.size}
             for span in piece.spans
         ]
-    return Report(
-        fingerprint(build.raw.contents), by_partition={key: file_list(own, "bytes") for key, own in rows.items()}
-    )
+    files = [file for source in build.inputs.sources for file in source.files]
+    totals = {"files": len(files), "bytes": sum(file.size for file in files)}
+    return Report(fingerprint(build.raw.contents), totals, {key: file_list(own, "bytes") for key, own in rows.items()})

@@ -1,12 +1,16 @@
 """The asset `token_binaries`."""
 
+import numpy as np
+
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.assets.document_tokens import document_tokens
 from corpus_assets.defs.assets.family_splits import family_splits
 from corpus_assets.defs.report import Report, file_list
 from corpus_assets.defs.unchanged import unless_released
+from corpus_assets.outputs.parts import Part
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.candidate import Candidate
+from corpus_assets.release.layout import SMALL
 
 
 @corpus_asset(
@@ -16,13 +20,32 @@ from corpus_assets.pipeline.release.candidate import Candidate
 )
 @unless_released
 def token_binaries(build: Build, keys: set[int]) -> Report:
-    """Writes the files of the release's outputs. Key i owns the shards j with j mod partitions = i."""
+    """Writes the files of the release's outputs, each partition its own shards."""
     candidate, step, unit = Candidate(build), build.recipe.partitions, build.recipe.unit
     candidate.write(keys)
-    lists = {}
+    outputs, selection = candidate.outputs, build.selection
+    by_partition = {}
     for key in keys:
-        parts = [part.describe() for output in candidate.outputs for part in output.parts[key::step]]
-        lists[key] = file_list(
-            [{"file": part.file, "rows": part.rows or None, unit: part.tokens} for part in parts], unit
-        )
-    return Report(candidate.id, by_partition=lists)
+        parts = [part.describe() for output in outputs for part in output.parts[key::step]]
+        rows = [{"file": part.file, "rows": part.rows or None, unit: part.tokens} for part in parts]
+        by_partition[key] = {**file_list(rows, unit), unit: _tokens(outputs[0].parts[key::step])}
+    values = {
+        "documents": int(np.count_nonzero(selection.copies)),
+        unit: _tokens(outputs[0].parts),
+        "files": sum(len(output.parts) for output in outputs),
+        "outputs": [
+            {
+                "format": one.settings.format,
+                "path": one.settings.folder,
+                "files": len(one.parts),
+                unit: _tokens(one.parts),
+            }
+            for one in outputs
+        ],
+    }
+    return Report(candidate.id, values, by_partition)
+
+
+def _tokens(parts: list[Part]) -> int:
+    """Those of one output. validation-small repeats a part of validation."""
+    return sum(part.tokens for part in parts if part.split != SMALL)

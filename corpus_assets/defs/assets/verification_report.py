@@ -5,6 +5,7 @@ import dagster as dg
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.assets.token_binaries import token_binaries
 from corpus_assets.defs.assets.tokenizer import tokenizer
+from corpus_assets.defs.links import explorer_link
 from corpus_assets.defs.report import Check, Report
 from corpus_assets.errors import VerificationError
 from corpus_assets.pipeline.build import Build
@@ -41,7 +42,7 @@ def _verify_latest(build: Build, keys: set[int]) -> Report:
     gives_release=True,
 )
 def verification_report(build: Build, keys: set[int]) -> Report:
-    """Completes the release and checks it from its written bytes. `latest` moves only if it passes."""
+    """Completes the release, checks it from its written bytes, and moves `latest` to it if it passes."""
     candidate, observer = Candidate(build), build.context.observer
     if candidate.exists():
         observer.inform(f"Nothing has changed since release {candidate.id}")
@@ -54,11 +55,15 @@ def verification_report(build: Build, keys: set[int]) -> Report:
     manifest = ReleaseFolder.open(folder).manifest
     for warning in manifest.warnings:
         observer.warn(warning)
-    values = manifest.counts.model_dump(include={"records", "documents"}) | {
-        manifest.unit: manifest.counts.tokens,
+    counts = manifest.counts
+    values = {
+        "report": explorer_link(build.recipe, manifest.id, REPORT),
+        "records": counts.records,
+        **{f"removed: {reason}": count for reason, count in counts.removed.items()},
+        "documents": counts.documents,
+        manifest.unit: counts.tokens,
         "warnings": [{"warning": warning} for warning in manifest.warnings],
         "release": dg.MetadataValue.path(folder),
-        "report": dg.MetadataValue.url((folder / REPORT).as_uri()),
         "shards": [shard.as_json() for shard in verification.shards[:2000]],
     }
     return Report(candidate.id, values, checks=checks, release=folder)

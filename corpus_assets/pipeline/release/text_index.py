@@ -17,6 +17,7 @@ class IndexedBlock(Info):
     text: str
     cut_text: str | None  # after line and substring dedup
     steps: list[str]
+    step_names: list[str] = []
     spans: list[Span]  # none for frozen heldouts
     records: list[int]  # per span
 
@@ -25,6 +26,7 @@ class TextIndexInfo(Info):
     sources: list[Json]  # how each was read
     duplicates: str  # the key of the entry that has each document's uid
     blocks: list[IndexedBlock]
+    screen: str | None = None
 
 
 class TextIndex(Entry[TextIndexInfo]):
@@ -42,12 +44,17 @@ def write_text_index(build: Build, release_id: str) -> None:
             pretokenized=block.pretokenized,
             text=block.text.key,
             cut_text=None if final is block.text else final.key,
-            steps=[step.result.key for step in build.cleaner.steps_of(block.piece)] if block.piece else [],
+            steps=[step.result.key for step in steps],
+            step_names=[step.operator.name for step in steps],
             spans=list(block.piece.spans) if block.piece else [],
             records=block.text.info.records,
         )
         for block, final in zip(build.cleaner.corpus.blocks, build.texts, strict=True)
+        for steps in [build.cleaner.steps_of(block.piece) if block.piece else []]
     ]
     sources = [source.settings.how_to_read() for source in build.inputs.sources]
+    screen = build.cleaner.signer.screen
     with TextIndex.of(build.context.store, release_id).create() as draft:
-        draft.info = TextIndexInfo(sources=sources, duplicates=build.duplicates.key, blocks=blocks)
+        draft.info = TextIndexInfo(
+            sources=sources, duplicates=build.duplicates.key, blocks=blocks, screen=screen.key if screen else None
+        )
