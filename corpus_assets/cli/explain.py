@@ -45,6 +45,9 @@ def _print_groups(release: Path, text: str) -> None:
     from corpus_assets.tools.group_lookup import MOST_GROUPS, find_groups
 
     groups = find_groups(ReleaseFolder.open(release), text)
-    print_table(["Group", "Source", "Split", "Documents", "Tokens", "Removed", "A uid"], groups[:MOST_GROUPS])
+    print_table(
+        ["Group", "Source", "Split", "Documents", "Tokens", "Removed", "A uid"],
+        [row[:-1] for row in groups[:MOST_GROUPS]],
+    )
     if len(groups) > MOST_GROUPS:
         click.echo("and more; give more of the name")

@@ -148,6 +148,14 @@ def lex(texts: Ragged) -> Ragged:
     return Ragged(*_lex(texts.values, texts.offsets, _classes()))
 
 
+def token_spans(text: str) -> tuple[np.ndarray, np.ndarray]:
+    """Where each of the tokens that `lex` finds starts and ends, in characters."""
+    kinds = _classes()[np.frombuffer(text.encode("utf-32-le"), np.uint32)]
+    word, solid = kinds == _WORD, kinds != _SPACE
+    goes_on = word & np.append(False, word[:-1])
+    return np.flatnonzero(solid & ~goes_on), np.flatnonzero(solid & ~np.append(goes_on[1:], False)) + 1
+
+
 @kernel
 def _shingle(tokens: np.ndarray, offsets: np.ndarray, width: int, edges: np.ndarray) -> np.ndarray:
     hashes = np.empty(edges[-1], np.uint64)

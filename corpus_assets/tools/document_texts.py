@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.cleaning.cleaned_text import COLUMNS, CleanedText
 from corpus_assets.cleaning.steps import StepResult
+from corpus_assets.decontam.screen_index import ScreenIndex
 from corpus_assets.dedup.cut_text import CutText
 from corpus_assets.dedup.duplicates import Duplicates
 from corpus_assets.errors import CorpusError
@@ -32,6 +34,7 @@ from corpus_assets.tools.column_values import plain_rows
 from corpus_assets.tools.input_records import InputRecords
 
 _STRETCH = 1 << 20
+_BATCH_BYTES = 4_000_000
 
 
 class Origin(NamedTuple):
@@ -50,6 +53,7 @@ class Content:
     as_read: str | None = None
     columns: Json = field(default_factory=dict)  # with values that JSON can hold
     note: str | None = None  # why something is missing
+    edits: list[tuple[str, str]] = field(default_factory=list)  # with `as_read`: each step that changed it, and to what
 
     @property
     def text(self) -> str | None:
@@ -66,14 +70,43 @@ class _Lacking(NamedTuple):
 
 
 class DocumentTexts:
-    def __init__(self, recipe: Recipe, opened: ReleaseFolder) -> None:
+    """Without the recipe it looks for the work folder in its usual place beside the release, and opens no input."""
+
+    def __init__(self, recipe: Recipe | None, opened: ReleaseFolder) -> None:
+        own = pilot_folders(recipe) if recipe and opened.manifest.pilot else recipe
         self._release, self._store = (
             opened,
-            Store((pilot_folders(recipe) if opened.manifest.pilot else recipe).cache_folder),
+            Store(own.cache_folder if own else opened.folder.parent.parent / "work/cache"),
         )
         index = TextIndex.of(self._store, opened.id)
         self._index = index.info if index.ready() else None
-        self._inputs = InputRecords(recipe, opened, self._index.sources if self._index else None)
+        self._inputs = recipe and InputRecords(recipe, opened, self._index.sources if self._index else None)
+
+    def batches(self) -> Iterator[tuple[np.ndarray, pa.Array]] | None:
+        """The uid and cleaned text of every record, or None unless the work folder has them all as text."""
+        if not self._index or any(block.pretokenized for block in self._index.blocks):
+            return None
+        blocks = self._index.blocks
+        try:
+            uids = self._entry(Duplicates, self._index.duplicates).uid
+            texts = [
+                self._entry(CutText, own.cut_text) if own.cut_text else self._entry(CleanedText, own.text)
+                for own in blocks
+            ]
+        except OSError:
+            return None
+        return (
+            (uids[start + first :][: len(rows)], rows.strings())
+            for text, start in zip(texts, offsets_from([block.count for block in blocks]), strict=False)
+            for first, rows in text.batches(_BATCH_BYTES)
+        )
+
+    def screen(self) -> ScreenIndex | None:
+        """What the documents were screened against, if the work folder still has it."""
+        try:
+            return self._entry(ScreenIndex, self._index.screen) if self._index and self._index.screen else None
+        except OSError:
+            return None
 
     def read(self, origins: list[Origin], as_read: bool) -> dict[int, Content]:
         """By uid. Without `as_read`, the input is not opened merely to show a text before its edits."""
@@ -81,7 +114,7 @@ class DocumentTexts:
         lacking: dict[int, _Lacking] = {origin.uid: _Lacking(origin) for origin in origins}
         for block, own in self._by_block(origins):
             try:
-                found = list(self._from_block(block, own, contents))
+                found = list(self._from_block(block, own, contents, as_read))
             except OSError:  # the entry is gone
                 continue
             lacking |= {one.origin.uid: one for one in found}
@@ -120,24 +153,26 @@ class DocumentTexts:
         yield from ((self._index.blocks[number], own) for number, own in blocks.items())
 
     def _from_block(
-        self, block: IndexedBlock, origins: dict[int, Origin], contents: dict[int, Content]
+        self, block: IndexedBlock, origins: dict[int, Origin], contents: dict[int, Content], as_read: bool
     ) -> Iterator[_Lacking]:
         """Fills in `contents`, and gives each input record's place."""
         text, rows = self._entry(CleanedText, block.text), np.array(list(origins))
         cleaned = text.take(rows)
         final = self._entry(CutText, block.cut_text).take(rows) if block.cut_text else cleaned
         columns = {row.pop(ROW): row for table in text.rows_of(COLUMNS, rows) for row in plain_rows(table)}
-        edits = self._last_edits(block, rows[cleaned.lengths == 0])
+        edits = self._edits(block, rows if as_read else rows[cleaned.lengths == 0])
         edited, starts = text.read_digest[rows].any(axis=1), offsets_from(block.records)
         for place, (row, origin) in enumerate(origins.items()):
             content = contents[origin.uid]
-            own = self._spelled(cleaned[place], block.pretokenized) if len(cleaned[place]) else edits.get(row)
+            last_edit = edits[row][-1][1] if row in edits else None
+            own = self._spelled(cleaned[place], block.pretokenized) if len(cleaned[place]) else last_edit
             if origin.kept and content.cleaned is None:
                 content.cleaned = self._spelled(final[place], block.pretokenized) if block.cut_text else own
             elif not origin.kept:
                 content.cleaned = own
             if block.spans:
                 content.columns, content.as_read = columns.get(row, {}), None if edited[place] else own
+                content.edits = edits.get(row, []) if as_read else []
                 span = int(np.searchsorted(starts, row, "right")) - 1
                 # The unpacked copy of a file does not outlast the build, so such a file is read from its start.
                 part, number = block.spans[span].part, row - int(starts[span])
@@ -147,13 +182,14 @@ class DocumentTexts:
                 else:
                     yield _Lacking(origin, block.spans[span], number, not edited[place])
 
-    def _last_edits(self, block: IndexedBlock, rows: np.ndarray) -> dict[int, str]:
-        """For the sorted `rows`, which a step removed: the text that the steps had made of each, if they changed it."""
-        edits: dict[int, str] = {}
-        for key in block.steps if len(rows) else ():
+    def _edits(self, block: IndexedBlock, rows: np.ndarray) -> dict[int, list[tuple[str, str]]]:
+        """For those of the sorted `rows` that steps changed: each such step's name, and the text that it made."""
+        edits: dict[int, list[tuple[str, str]]] = {}
+        for name, key in zip_longest(block.step_names, block.steps, fillvalue="a step") if len(rows) else ():
             for table in self._entry(StepResult, key).changes_to(rows):
                 own = table.select([ROW, TEXT]).drop_null()
-                edits |= zip(own[ROW].to_pylist(), own[TEXT].to_pylist(), strict=True)
+                for row, text in zip(own[ROW].to_pylist(), own[TEXT].to_pylist(), strict=True):
+                    edits.setdefault(row, []).append((name, text))
         return edits
 
     def _from_inputs(self, due: Iterable[_Lacking], contents: dict[int, Content]) -> None:
@@ -162,6 +198,8 @@ class DocumentTexts:
             spans[one.origin.source, one.origin.file, one.span][one.row if one.span else one.origin.row] = one
         for (source, file, span), wanted in spans.items():
             try:
+                if not self._inputs:
+                    raise CorpusError("only the input has it; give the recipe in the place of the release")
                 for row, payload, columns in self._inputs.read(source, file, span, sorted(wanted)):
                     content = contents[wanted[row].origin.uid]
                     content.as_read = self._spelled(payload, payload.dtype != np.uint8)

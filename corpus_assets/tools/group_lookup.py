@@ -21,6 +21,7 @@ class GroupRow(NamedTuple):
     tokens: int
     removed: int
     uid: str
+    key: int
 
 
 def find_groups(opened: ReleaseFolder, text: str) -> list[GroupRow]:
@@ -39,6 +40,11 @@ def find_groups(opened: ReleaseFolder, text: str) -> list[GroupRow]:
             break
     else:
         raise CorpusError(f"--group: no group's name holds {text!r}; a document with no group is named by its uid")
+    return describe_groups(opened, found)
+
+
+def describe_groups(opened: ReleaseFolder, found: pl.DataFrame) -> list[GroupRow]:
+    """Counts the documents of some rows of the table of groups."""
     keys, own = ["group_key", "source"], pl.col("group_key").is_in(found["group_key"].to_list())
     kept = pl.scan_parquet(kept_tables(opened.folder), glob=False).filter(own).group_by(keys)
     removed = pl.scan_parquet(opened.folder / release.REMOVED, glob=False).filter(own).group_by(keys)
@@ -61,6 +67,7 @@ def find_groups(opened: ReleaseFolder, text: str) -> list[GroupRow]:
             row["tokens"] or 0,
             row["removed"] or 0,
             str(row["uid"] or ""),
+            row["group_key"],
         )
         for row in found.to_dicts()
     ]

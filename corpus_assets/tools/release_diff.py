@@ -49,8 +49,12 @@ def compare_releases(old: ReleaseFolder, new: ReleaseFolder) -> ReleaseDiff:
     tokenizers = [own.tokenizer and own.tokenizer.sha256 for own in (before, after)]
     same_tokenizer = tokenizers[0] == tokenizers[1]
     documents = compare_documents(old, new, same_tokenizer and before.framing == after.framing)
-    settings = list(_changed_settings("", _by_source_name(before), _by_source_name(after)))
-    return ReleaseDiff(before, after, settings, list(_changed_inputs(before, after)), documents, same_tokenizer)
+    settings, inputs = changed_settings(before, after), list(changed_inputs(before, after))
+    return ReleaseDiff(before, after, settings, inputs, documents, same_tokenizer)
+
+
+def changed_settings(before: Manifest, after: Manifest) -> list[SettingChange]:
+    return list(_changed_settings("", _by_source_name(before), _by_source_name(after)))
 
 
 def _by_source_name(manifest: Manifest) -> release.Json:
@@ -70,7 +74,7 @@ def _changed_settings(key: str, before: Any, after: Any) -> Iterator[SettingChan
         yield SettingChange(key, before, after)
 
 
-def _changed_inputs(before: Manifest, after: Manifest) -> Iterator[InputChange]:
+def changed_inputs(before: Manifest, after: Manifest) -> Iterator[InputChange]:
     old, new = ({(one.source, one.key): one for one in own.inputs} for own in (before, after))
     for key, latest in (old | new).items():
         was, now = old.get(key), new.get(key)

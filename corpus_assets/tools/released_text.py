@@ -1,0 +1,135 @@
+"""Reads kept documents back from a release's own files: as token ids where it has any, and else as text."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from tokenizers import Tokenizer
+
+from corpus_assets.outputs.protocol import TextOutput, TokenOutput
+from corpus_assets.outputs.registry import outputs_of, token_outputs_of
+from corpus_assets.outputs.streams import Layout, TokenStream
+from corpus_assets.outputs.text_rows import released_schema
+from corpus_assets.release import layout as release
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import OutputEntry
+from corpus_assets.runtime.npy import mapped
+from corpus_assets.tokenizer.vocabulary import Vocabulary
+
+_BATCH_TOKENS = 200_000
+_CUT = -1  # in the place of a token that packing left out
+
+
+class ReleasedText:
+    """A `record` is a kept document's row of the provenance."""
+
+    def __init__(self, opened: ReleaseFolder) -> None:
+        self._manifest, self._folder = opened.manifest, opened.folder
+        self.has_tokens = bool(token_outputs_of(opened.manifest))
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer | None:
+        return Vocabulary.read(self._folder / "tokenizer").tokenizer if self._manifest.tokenizer else None
+
+    def decode(self, ids: list[int]) -> str:
+        return self.tokenizer.decode(ids, skip_special_tokens=False) if self.tokenizer else " ".join(map(str, ids))
+
+    def _token_output(self) -> tuple[TokenOutput, OutputEntry]:
+        return min(token_outputs_of(self._manifest), key=lambda pair: bool(pair[1].pack))
+
+    def _text_output(self) -> tuple[TextOutput, OutputEntry]:
+        return next((format, entry) for format, entry in outputs_of(self._manifest) if isinstance(format, TextOutput))
+
+    def tokens(self, record: Json, low: int, high: int) -> tuple[str | None, list[int]]:
+        """Where the document starts, unless packing left that out, and a range of its ids."""
+        format, output = self._token_output()
+        for stream in format.streams(output, [release.SPLITS[record["split"]]]):
+            if stream.parts and (mapped(self._folder / stream.uid_file) == record["uid"]).any():
+                layout = format.read_layout(self._folder, output, stream)
+                start, place = int(layout.offsets[np.argmax(layout.uids == record["uid"])]), None
+                for _, at, _ in _stretches(output, layout, start, start + 1):
+                    part = [part for part in stream.parts if format.stream_start(part) <= at][-1]
+                    place = f"{part.file}, from token {at - format.stream_start(part):,}"
+                ids = self._read(stream, layout, start + low, start + min(high, record["length"]))
+                return place, ids[ids != _CUT].tolist()
+        return None, []
+
+    def row(self, record: Json) -> tuple[str, str]:
+        """The document's place and text, in a release with a text output."""
+        format, output = self._text_output()
+        (stream,) = format.streams(output, [release.SPLITS[record["split"]]])
+        row = int(np.argmax(mapped(self._folder / stream.uid_file) == record["uid"]))
+        for part in stream.parts:
+            if row < part.rows:
+                break
+            row -= part.rows
+        place = f"{part.file}, row {row:,}"
+        for table in format.read_rows(self._folder / part.file, released_schema(self._folder)):
+            if row < len(table):
+                return place, table["text"][row].as_py()
+            row -= len(table)
+        return place, ""
+
+    def text(self, record: Json, most_tokens: int) -> str:
+        """The document's text, or that of its first tokens."""
+        if not self.has_tokens:
+            return self.row(record)[1]
+        before, after = len(self._manifest.framing.before), len(self._manifest.framing.after)
+        return self.decode(self.tokens(record, before, min(most_tokens, record["length"] - after))[1])
+
+    def batches(self) -> Iterator[tuple[np.ndarray, pa.Array]]:
+        """The uids and texts of all documents, each once for every copy."""
+        if not self.has_tokens:
+            format, output = self._text_output()
+            for part in output.parts:
+                for table in format.read_rows(self._folder / part.file, released_schema(self._folder)):
+                    yield table["uid"].cast(pa.int64()).to_numpy(), table["text"].combine_chunks()
+            return
+        tokens, output = self._token_output()
+        for stream in (own for own in tokens.streams(output, release.SPLITS) if own.parts):
+            layout = tokens.read_layout(self._folder, output, stream)
+            edges = np.searchsorted(layout.offsets, np.arange(0, layout.offsets[-1], _BATCH_TOKENS))
+            for first, last in itertools.pairwise(np.unique([*edges, len(layout.uids)])):
+                offsets = layout.offsets[first : last + 1]
+                rows = np.split(self._read(stream, layout, offsets[0], offsets[-1]), offsets[1:-1] - offsets[0])
+                yield layout.uids[first:last], pa.array(self.decode(ids[ids != _CUT].tolist()) for ids in rows)
+
+    def _read(self, stream: TokenStream, layout: Layout, start: int, stop: int) -> np.ndarray:
+        format, output = self._token_output()
+        ids = np.full(max(stop - start, 0), _CUT, np.int64)
+        for position, at, count in _stretches(output, layout, int(start), int(stop)):
+            for part in stream.parts:
+                first = format.stream_start(part)
+                low, high = max(at - first, 0), min(at + count - first, part.tokens)
+                if low < high:
+                    place = position - start + first + low - at
+                    ids[place : place + high - low] = format.read_tokens(
+                        self._folder / part.file, output.dtype, low, high
+                    )
+        return ids
+
+
+def _stretches(output: OutputEntry, layout: Layout, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
+    """Where a range of the stream was written, as (position in the stream, position in the files, count).
+
+    Packed rows are scattered, and some are cut.
+    """
+    if layout.rows is None or not output.pack:
+        yield start, start, stop - start
+        return
+    if fragments := layout.fragments:
+        own = np.flatnonzero((fragments.start < stop) & (fragments.start + fragments.length > start))
+        for first, place, count in zip(*(column[own].tolist() for column in fragments), strict=True):
+            shift, packed = place - first, replace(layout, fragments=None)
+            found = _stretches(output, packed, max(start, first) + shift, min(stop, first + count) + shift)
+            yield from ((position - shift, at, size) for position, at, size in found)
+        return
+    length = output.pack.length
+    for place in np.flatnonzero((layout.rows >= start // length) & (layout.rows <= (stop - 1) // length)).tolist():
+        first = int(layout.rows[place]) * length
+        low = max(start, first)
+        yield low, place * length + low - first, min(stop, first + length) - low
