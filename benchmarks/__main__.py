@@ -4,12 +4,12 @@ from pathlib import Path
 
 from benchmarks import real_text
 from benchmarks.bench import Bench
-from benchmarks.cases import baseline, curation, encoding, leaks, real_corpus, scale, tokenizing
+from benchmarks.cases import baseline, curation, encoding, explorer, leaks, real_corpus, scale, tokenizing
 
 _CASES = [real_corpus.datatrove, real_corpus.ours, real_corpus.refresh, tokenizing.tokenizers, scale.tenfold]
 _CASES += [scale.short_documents, scale.small_files, scale.crowds, scale.huge_documents, scale.text_file, scale.merge]
 _CASES += [baseline.baseline, baseline.baseline_tenfold, leaks.leaks]
-_CASES += [curation.new_threshold, curation.pilot, curation.columns]
+_CASES += [curation.new_threshold, curation.pilot, curation.columns, explorer.explorer]
 _CASES += [scale.one_compressed_file]
 _CASES += encoding.CASES
 cases = {case.__name__: case for case in _CASES}

@@ -102,7 +102,7 @@ def test_users_text_stays_text_in_the_report(hostile, page):
     page.goto((hostile.build(report={"removed_text": True}).folder / "report.html").as_uri())
     assert page.inner_text("body").count("<script>document.title='run'</script>") == 3
     assert page.locator("script, img").count() == 0 and page.title() != "run"
-    assert page.locator("svg:visible").count() == 3 and len(requests) == 1
+    assert page.locator("svg:visible").count() == 2 and len(requests) == 1
 
 
 def test_users_text_stays_text_in_the_card_and_the_terminal_and_removed_text_stays_out(hostile):

@@ -1,14 +1,16 @@
-"""Runs Dagster's webserver and daemon, until Ctrl-C."""
+"""Runs Dagster's webserver and daemon, and the explorer, until Ctrl-C."""
 
 import contextlib
 import http.client
 import os
+import re
 import signal
-import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
+from typing import IO
 
 import click
 import psutil
@@ -17,62 +19,77 @@ from corpus_assets.defs import instance
 from corpus_assets.defs.jobs import recipe_definitions
 from corpus_assets.defs.tags import LOCATION
 from corpus_assets.errors import CorpusError
+from corpus_assets.explorer.address import ADDRESS_VARIABLE, HOST, listen
+from corpus_assets.explorer.catalog import Catalog
+from corpus_assets.explorer.server import Explorer
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.runtime.terminal_text import printable
 
-_HOST = "127.0.0.1"
 _USUAL_PORT = 3000
 _STOP_SECONDS = 30
+_ROUTINE = re.compile(r"\d{4}-[\d :+-]+ - \S+ - (DEBUG|INFO) - ")
+_COLOR = re.compile(r"\x1b\[[\d;]*m")
 
 
-def serve(files: tuple[Path, ...], port: int | None) -> None:
-    names, problems = [], []
+def serve(files: tuple[Path, ...], port: int | None, explorer_port: int | None) -> None:
+    recipes, problems = [], []
     for file in files:
         try:
             recipe = load_recipe(file)
             recipe_definitions(recipe)
-            names.append(recipe.name)
+            recipes.append(recipe)
         except CorpusError as error:
             problems.append(str(error))
-    if not names:
+    if not recipes:
         raise CorpusError("\n".join(problems))
     for problem in problems:
         click.echo(f"Warning: {printable(problem)}", err=True)
-    port = _free_port(port)
+    with listen("--port", port, _USUAL_PORT) as probe:
+        port, explorer = probe.getsockname()[1], Explorer(Catalog(recipes), "--explorer-port", explorer_port)
     instance.open_instance().dispose()
     workspace = Path(instance.__file__).with_name("workspace.yaml")
-    command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", _HOST, "-p", str(port)]
+    command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", HOST, "-p", str(port)]
     environment = os.environ | {
         "CORPUS_RECIPES": os.pathsep.join(str(file.absolute()) for file in files),
         "DAGSTER_HOME": str(instance.dagster_home()),
+        ADDRESS_VARIABLE: explorer.address,
         "PYTHONWARNINGS": "ignore",
     }
     # With a handler here, Dagster gets SIGINT's default even if a shell started us with it ignored.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     quiet = ["--log-level", "warning", "--code-server-log-level", "warning"]
-    server = subprocess.Popen(command + quiet, env=environment, stdout=sys.stderr, start_new_session=True)
+    server = subprocess.Popen(
+        command + quiet, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
+    )
+    messages = threading.Thread(target=_pass_on_warnings, args=[server.stdout], daemon=True)
+    messages.start()
+    threading.Thread(target=explorer.serve, daemon=True).start()
     try:
         while server.poll() is None and not _answers(port):
             time.sleep(0.3)
         if server.returncode is None:
-            for name in dict.fromkeys(names):
-                click.echo(f"http://{_HOST}:{port}/locations/{LOCATION}/jobs/{name}_build")
+            for name in dict.fromkeys(recipe.name for recipe in recipes):
+                click.echo(f"http://{HOST}:{port}/locations/{LOCATION}/jobs/{name}_build")
+            click.echo(f"The explorer is at {explorer.address}/", err=True)
             click.echo("Choose Materialize all, All, and Launch backfill. Ctrl-C stops the server.", err=True)
-        raise CorpusError(f"Dagster stopped with status {server.wait()}; its own messages are above")
+        server.wait()
+        messages.join(2)
+        raise CorpusError(f"Dagster stopped with status {server.returncode}; its own messages are above")
     except KeyboardInterrupt:
         _stop(server)
 
 
-def _free_port(wanted: int | None) -> int:
-    for port in [wanted] if wanted else [_USUAL_PORT, 0]:
-        with contextlib.suppress(OSError), socket.create_server((_HOST, port)) as probe:
-            return int(probe.getsockname()[1])
-    raise CorpusError(f"--port: {wanted} is in use; choose another")
+def _pass_on_warnings(output: IO[bytes]) -> None:
+    """A run that the UI launches prints all of its events, whatever the log level. The UI shows them anyway."""
+    for raw in output:
+        if (line := raw.decode(errors="replace").rstrip()) and not _ROUTINE.match(line := _COLOR.sub("", line)):
+            with contextlib.suppress(OSError):  # with the terminal gone, the pipe must still be drained
+                click.echo(printable(line), err=True)
 
 
 def _answers(port: int) -> bool:
-    with contextlib.suppress(OSError), contextlib.closing(http.client.HTTPConnection(_HOST, port, timeout=5)) as client:
+    with contextlib.suppress(OSError), contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=5)) as client:
         client.request("GET", "/server_info")
         return client.getresponse().status == 200
     return False

@@ -10,6 +10,7 @@ from corpus_assets.cli.build import build
 from corpus_assets.cli.demo import demo
 from corpus_assets.cli.diff import diff
 from corpus_assets.cli.explain import explain
+from corpus_assets.cli.explore import explore
 from corpus_assets.cli.gc import gc
 from corpus_assets.cli.init import init
 from corpus_assets.cli.plan import plan
@@ -25,7 +26,7 @@ from corpus_assets.version import __version__
 
 
 @click.group(
-    commands=[demo, build, verify, ui, init, plan, sample, diff, explain, publish, trainer_config, gc],
+    commands=[demo, build, verify, ui, explore, init, plan, sample, diff, explain, publish, trainer_config, gc],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

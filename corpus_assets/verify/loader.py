@@ -66,4 +66,6 @@ def _check_context(findings: Findings, folder: Path, file: str, train: list[Part
     same = all(np.array_equal(next(one), next(alone)) for _ in range(2) for one in loaders)
     findings.expect(same, "loader", file, "another world size does not resume exactly")
     short = "" if ranks == _MOST_RANKS else f" (the shards do not allow {_MOST_RANKS})"
-    findings.notes.append(("loader", f"context {context}: {ranks} ranks{short}, {samples:,} samples each per epoch"))
+    findings.notes.append(
+        ("loader", f"context {context}: {ranks} rank{'s' * (ranks > 1)}{short}, {samples:,} samples each per epoch")
+    )

@@ -1,0 +1,105 @@
+"""The explorer's addresses, and the rules that hold for all of them."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.explorer.address import HOST
+from corpus_assets.explorer.catalog import Catalog
+from corpus_assets.explorer.pages import columns, comparison, document, documents, funnel, groups, search
+from corpus_assets.explorer.rendering import template
+from corpus_assets.explorer.request import PageRequest, Redirect
+from corpus_assets.explorer.view import NotFound
+from corpus_assets.release.layout import REPORT
+
+Page = Callable[[PageRequest], dict[str, Any]]  # gives the values for the template of its own name
+
+_PAGES: dict[str, Page] = {
+    "": funnel.funnel,
+    "documents": documents.documents,
+    "documents/{uid}": document.document,
+    "columns": columns.columns,
+    "threshold": columns.threshold,
+    "groups": groups.groups,
+    "clusters": groups.clusters,
+    "search": search.search,
+    "compare": comparison.compare,
+    "moves": comparison.moves,
+}
+_STYLES = "default-src 'none'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+_OWN_SCRIPTS = f"{_STYLES}; script-src 'self'; connect-src 'self'; base-uri 'self'; form-action 'self'; img-src data:"
+_HEADERS = {"Content-Security-Policy": _OWN_SCRIPTS, "X-Content-Type-Options": "nosniff"}
+_DAMAGE = (OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+def explorer_app(catalog: Catalog) -> Starlette:
+    """It answers GET and HEAD alone, and only to requests that name this machine."""
+    routes = [
+        Route("/", partial(_index, catalog)),
+        Route("/-/plotly.js", _plotly),
+        Mount("/-", StaticFiles(directory=Path(__file__).with_name("static"))),
+        Route(f"/{{name}}/{{release}}/{REPORT}", partial(_answer, catalog, None)),
+        *(Route(f"/{{name}}/{{release}}/{path}", partial(_answer, catalog, page)) for path, page in _PAGES.items()),
+    ]
+    return Starlette(routes=routes, middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])])
+
+
+def _index(catalog: Catalog, request: Request) -> Response:
+    return HTMLResponse(template("index").render(catalog=catalog, view=None), headers=_HEADERS)
+
+
+_plotly_source = cache(get_plotlyjs)
+
+
+def _plotly(request: Request) -> Response:
+    return Response(_plotly_source(), media_type="text/javascript", headers={"Cache-Control": "max-age=86400"})
+
+
+def _damaged(error: BaseException) -> str:
+    return f"the release cannot be read ({str(error)[:300]}); `corpus verify` checks it"
+
+
+def _streamed(page: Page, values: dict[str, Any]) -> Iterator[str]:
+    try:
+        yield from template(page.__name__).generate(values)
+    except _DAMAGE as error:  # the status has been sent
+        yield Markup('<p class="warning">{}</p>').format(_damaged(error))
+
+
+def _answer(catalog: Catalog, page: Page | None, request: Request) -> Response:
+    """With no `page`, the report."""
+    view = None
+    try:
+        view = catalog.view(request.path_params["name"], request.path_params["release"])
+        if page is None:  # a release may come from anybody, so its report runs no script
+            file = view.release.folder / REPORT
+            headers = _HEADERS | {"Content-Security-Policy": f"{_STYLES}; sandbox"}
+            return FileResponse(file, headers=headers, stat_result=file.stat())
+        given = dict(request.query_params)
+        asked = PageRequest(catalog, view, given | {"uid": request.path_params.get("uid", "")})
+        values = page(asked) | {"view": view, "manifest": view.manifest, "given": given}
+        if any(isinstance(value, Iterator) for value in values.values()):
+            return StreamingResponse(_streamed(page, values), media_type="text/html", headers=_HEADERS)
+        return HTMLResponse(template(page.__name__).render(values), headers=_HEADERS)
+    except Redirect as redirect:
+        assert view
+        return RedirectResponse(view.base + str(redirect), 303)
+    except CorpusError as error:
+        message, status = str(error), 404 if isinstance(error, NotFound) else 400
+    except _DAMAGE as error:
+        message, status = _damaged(error), 500
+    return HTMLResponse(template("message").render(message=message, view=view, given={}), status, _HEADERS)

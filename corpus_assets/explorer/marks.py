@@ -1,0 +1,81 @@
+"""Cuts a text into stretches to mark: those in which it differs from another, its benchmark's words, and its tokens."""
+
+import itertools
+import re
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+import numpy as np
+from tokenizers import Tokenizer
+from tokenizers.decoders import DecodeStream
+
+from corpus_assets.decontam.screen_index import GRAM_TOKENS, ScreenIndex
+from corpus_assets.kernels.coverage import best_covered
+from corpus_assets.kernels.lexer import lex, shingle, token_spans
+from corpus_assets.kernels.ragged import Ragged
+
+MOST_CHARACTERS = 100_000  # of a text that a page shows or compares
+_CONTEXT = 300  # characters that stay on either side of a mark
+# difflib is quadratic, so it compares lines, then the clauses of those that differ, and then their words.
+_UNITS = [re.compile(unit, re.DOTALL) for unit in (r".*?\n|.+", r".*?[.,;:!?>。，]|.+", r"\w+|\s+|.")]
+_MOST_PAIRS = 100_000_000  # a stretch with more pairs of units is marked as a whole
+
+
+class Stretch(NamedTuple):
+    text: str
+    marked: bool
+
+
+class Difference(NamedTuple):
+    before: str
+    after: str
+
+
+def differences(before: str, after: str) -> list[Difference]:
+    """Stretches that are equal and stretches that are not, which add up to the two texts."""
+    found = [Difference(before, after)]
+    for unit in _UNITS:
+        found = [finer for one in found for finer in _refined(one, unit)]
+    runs = (list(run) for _, run in itertools.groupby(found, lambda one: one.before == one.after))
+    return [Difference("".join(one.before for one in run), "".join(one.after for one in run)) for run in runs]
+
+
+def _refined(stretch: Difference, unit: re.Pattern[str]) -> list[Difference]:
+    old, new = (unit.findall(text) if stretch.before != stretch.after else [] for text in stretch)
+    if not 0 < len(old) * len(new) <= _MOST_PAIRS:
+        return [stretch]
+    opcodes = SequenceMatcher(" ".__eq__, old, new).get_opcodes()
+    return [Difference("".join(old[a:b]), "".join(new[c:d])) for _, a, b, c, d in opcodes]
+
+
+def shortened(text: str) -> tuple[str, int, str]:
+    """The start of an unmarked stretch, the number of characters that are left out, and its end."""
+    if len(text) < 3 * _CONTEXT:
+        return text, 0, ""
+    return text[:_CONTEXT], len(text) - 2 * _CONTEXT, text[-_CONTEXT:]
+
+
+def benchmark_words(text: str, screen: ScreenIndex) -> list[Stretch]:
+    """Marks the runs of words that `text` shares with the item that it covers best."""
+    index, grams = screen.grams(), shingle(lex(Ragged.from_texts([text])), GRAM_TOKENS)
+    (passage,), _ = best_covered(grams, index)
+    shared = np.flatnonzero(np.isin(grams.values, index.grams[index.passages == passage]))
+    starts, ends = token_spans(text)
+    edges = [0]
+    for start, end in zip(starts[shared].tolist(), ends[shared + GRAM_TOKENS - 1].tolist(), strict=True):
+        edges[-1:] = [end] if len(edges) > 1 and start <= edges[-1] else [edges[-1], start, end]
+    pairs = enumerate(itertools.pairwise([*edges, len(text)]))
+    return [Stretch(text[start:end], bool(number % 2)) for number, (start, end) in pairs]
+
+
+def token_pieces(ids: list[int], tokenizer: Tokenizer | None) -> list[tuple[str, list[int]]]:
+    """Each token's text with its id. Tokens that share a character come as one piece."""
+    if not tokenizer:
+        return [(f"{id} ", [id]) for id in ids]
+    stream, pieces, waiting = DecodeStream(skip_special_tokens=False), [], []
+    for id in ids:
+        waiting.append(id)
+        if (text := stream.step(tokenizer, id)) is not None:
+            pieces.append((text, waiting))
+            waiting = []
+    return pieces + [(tokenizer.decode(waiting, skip_special_tokens=False), waiting)] * bool(waiting)

@@ -1,0 +1,61 @@
+"""One document: its story, its columns, what cleaning changed, its twin or benchmark item, and its tokens."""
+
+import itertools
+import re
+from typing import Any
+
+from corpus_assets.explorer import marks
+from corpus_assets.explorer.request import PageRequest
+from corpus_assets.explorer.view import NotFound
+from corpus_assets.tools.column_values import column_lines
+from corpus_assets.tools.document_texts import Content
+from corpus_assets.tools.explanation import Explainer
+
+_SHOWN_TOKENS = 1500
+_SHOWN_ELSEWHERE = ("uid", "column")
+_NAMING_DOCUMENTS = ("twin", "heldout", "link")
+
+
+def document(request: PageRequest) -> dict[str, Any]:
+    view, uid = request.view, request.whole("uid")
+    if uid is None or not (record := view.finder.find(uid)):
+        raise NotFound(f"no document of this release has the uid {uid}")
+    twin = view.finder.find(record["kept_uid"]) if record.get("kept_uid") is not None else None
+    content, *others = view.contents([record, twin] if twin else [record], whole=True)
+    text, twin_text = content.text, others[0].text if others else None
+    screen = view.texts.screen() if record.get("reason") == "contaminated" else None
+    ids = view.released.tokens(record, 0, _SHOWN_TOKENS)[1] if "split" in record and view.released.has_tokens else []
+    story = [
+        (label, re.split(r"\b(\d{12,19})\b", line) if label in _NAMING_DOCUMENTS else [line])
+        for label, line in Explainer(view.finder, False, view.released).story(record)
+        if label not in _SHOWN_ELSEWHERE and not label.endswith("text")
+    ]
+    return {
+        "record": record,
+        "content": content,
+        "story": story,
+        "columns": column_lines(content.columns),
+        "edits": _edits(content),
+        "twin": twin,
+        "from_twin": _differences(text, twin_text) if text is not None and twin_text is not None else None,
+        "benchmark_words": marks.benchmark_words(text, screen) if screen and text else None,
+        "tokens": marks.token_pieces(ids, view.released.tokenizer) if ids else [],
+        "shown_tokens": len(ids),
+        "most": marks.MOST_CHARACTERS,
+        "shortened": marks.shortened,
+    }
+
+
+def _differences(before: str, after: str) -> list[marks.Difference]:
+    return marks.differences(before[: marks.MOST_CHARACTERS], after[: marks.MOST_CHARACTERS])
+
+
+def _edits(content: Content) -> list[tuple[str, list[marks.Difference] | None]]:
+    """Each step that changed the text, and how. That is None if the text before it is not at hand."""
+    stages: list[tuple[str, str | None]] = [("", content.as_read), *content.edits]
+    if stages[-1][1] is not None and content.cleaned not in (None, stages[-1][1]):
+        stages.append(("cuts of repeated text" if content.edits or not content.note else "all steps", content.cleaned))
+    return [
+        (step, None if before is None or after is None else _differences(before, after))
+        for (_, before), (step, after) in itertools.pairwise(stages)
+    ]

@@ -1,0 +1,35 @@
+"""The first page: from the records read to the tokens trained on."""
+
+from typing import Any
+
+from corpus_assets.explorer.request import PageRequest
+
+_MEANINGS = {
+    "unreadable": "the record could not be parsed",
+    "empty": "no text, as read or once cleaned",
+    "skipped": "a record that is no document",
+    "joined": "now a part of an earlier document",
+    "filtered": "fails the recipe's where",
+    "contaminated": "holds an item of a screen",
+    "excluded": "named by exclude, or a copy of what is",
+    "heldout_relative": "related to a frozen heldout",
+    "exact_duplicate": "has the text or solution of another",
+    "near_duplicate": "is nearly the same as another",
+    "repeated_lines": "too little is left without repeated lines",
+    "substring_duplicate": "too little is left without repeated passages",
+    "control_token": "its text encodes to a control id",
+    "over_budget": "not drawn for the budget",
+}
+
+
+def funnel(request: PageRequest) -> dict[str, Any]:
+    counts, source = request.view.manifest.counts, request.text("source")
+    own = counts.sources[request.view.source_code(source)] if source else counts
+    steps, left = [], own.records
+    for reason in (reason for reason in counts.removed if reason in own.removed):
+        left -= own.removed[reason]
+        meaning = _MEANINGS.get(reason, "removed by this step of the recipe")
+        steps.append({"reason": reason, "meaning": meaning, "removed": own.removed[reason], "left": left})
+    splits = {name: split.sources.get(source) if source else split for name, split in counts.splits.items()}
+    splits = {name: size for name, size in splits.items() if size}
+    return {"source": source, "own": own, "steps": steps, "carried": own.documents - left, "splits": splits}

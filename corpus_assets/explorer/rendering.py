@@ -1,0 +1,40 @@
+"""The pages' templates. Every value is escaped, and characters that would not show are spelled out."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from markupsafe import Markup
+
+from corpus_assets.provenance.jinja import counted
+from corpus_assets.release.layout import SPLITS
+from corpus_assets.runtime.terminal_text import printable
+
+
+def link(page: str, **parameters: Any) -> str:
+    """An address within the release. Parameters that are None or empty are left out."""
+    query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")}, errors="replace")
+    return f"{page or './'}?{query}" if query else page or "./"
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value)
+    return "" if value is None else value
+
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    finalize=_shown,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_ENVIRONMENT.globals |= {"link": link, "SPLITS": SPLITS}
+_ENVIRONMENT.filters |= {"counted": counted, "n": "{:,}".format, "of": lambda part, whole: f"{part / (whole or 1):.1%}"}
+
+
+def template(name: str) -> jinja2.Template:
+    return _ENVIRONMENT.get_template(f"{name}.html.jinja")

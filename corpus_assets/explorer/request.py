@@ -1,0 +1,36 @@
+"""What a page is asked for."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.explorer.catalog import Catalog
+from corpus_assets.explorer.view import ReleaseView
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    catalog: Catalog
+    view: ReleaseView
+    given: Mapping[str, str]  # the address's parameters
+
+    def text(self, name: str) -> str:
+        return self.given.get(name, "")
+
+    def whole(self, name: str) -> int | None:
+        if (number := as_whole(self.text(name))) is None and self.text(name):
+            raise CorpusError(f"{name}: {self.text(name)[:60]!r} is not a whole number of 64 bits")
+        return number
+
+
+def as_whole(text: str) -> int | None:
+    """Also from `1,234` and `1_234`."""
+    if not re.fullmatch(r"\s*-?[0-9][0-9,_]{0,30}\s*", text):
+        return None
+    number = int(re.sub("[,_]", "", text))
+    return number if -(2**63) <= number < 2**63 else None
+
+
+class Redirect(Exception):
+    """Raised by a page whose answer is another page of the release."""

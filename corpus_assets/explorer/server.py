@@ -1,0 +1,23 @@
+"""Runs the explorer's app on loopback."""
+
+import uvicorn
+
+from corpus_assets.explorer.address import HOST, USUAL_PORT, listen
+from corpus_assets.explorer.app import explorer_app
+from corpus_assets.explorer.catalog import Catalog
+
+
+class Explorer:
+    """Takes its port at once, and answers from `serve` on. `option` is how the user names the port."""
+
+    def __init__(self, catalog: Catalog, option: str, port: int | None) -> None:
+        self._socket = listen(option, port, USUAL_PORT)
+        self.address = f"http://{HOST}:{self._socket.getsockname()[1]}"
+        config = uvicorn.Config(explorer_app(catalog), log_level="warning", lifespan="off", timeout_graceful_shutdown=2)
+        self._server = uvicorn.Server(config)
+
+    def serve(self) -> None:
+        self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True

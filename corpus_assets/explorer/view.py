@@ -1,0 +1,99 @@
+"""One release as the pages read it: its tables, and the text of chosen documents."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import numpy as np
+import polars as pl
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.release import layout as release
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import Json
+from corpus_assets.tools.document_lookup import Finder
+from corpus_assets.tools.document_texts import Content, DocumentTexts, Origin
+from corpus_assets.tools.released_text import ReleasedText
+
+Result = TypeVar("Result")
+_REMEMBERED = 256
+_PREVIEW_TOKENS, _MOST_TOKENS = 200, 50_000
+
+
+class NotFound(CorpusError):
+    pass
+
+
+class _RememberingFinder(Finder):
+    """A page and the story on it look for the same documents."""
+
+    def __init__(self, opened: ReleaseFolder) -> None:
+        super().__init__(opened)
+        self.find = lru_cache(_REMEMBERED)(super().find)  # type: ignore[method-assign]
+
+
+class ReleaseView:
+    """A `record` is a document's row of the provenance. That of a kept document has `split`, and else `reason`."""
+
+    def __init__(self, opened: ReleaseFolder, recipe: Recipe | None) -> None:
+        self.release, self.manifest = opened, opened.manifest
+        self.base = f"/{quote(opened.manifest.name, '')}/{quote(opened.id, '')}/"
+        self.finder, self.released = _RememberingFinder(opened), ReleasedText(opened)
+        self.texts = DocumentTexts(recipe, opened)
+        self._remembered = lru_cache(_REMEMBERED)(lambda work, *arguments: work(self, *arguments))
+
+    def prepare(self) -> None:
+        """Loads what the first page of documents would wait for: the tokenizer, and Numba."""
+        self.released.decode([])
+        Ragged.from_texts(["a"]).take(np.zeros(1, np.int64))
+
+    def remembered(self, work: Callable[..., Result], *arguments: Hashable) -> Result:
+        """`work(self, *arguments)`, computed once. A release never changes."""
+        return self._remembered(work, *arguments)
+
+    def has(self, table: str) -> bool:
+        return (self.release.folder / table).exists()
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        return pl.scan_parquet(self.release.folder / table, glob=False, hive_partitioning=False)
+
+    def kept(self) -> pl.LazyFrame:
+        """The kept documents, each with the `tokens` of all its copies."""
+        kept = pl.concat([self.scan(table) for table in (release.CARRIED, release.DOCUMENTS) if self.has(table)])
+        copies: Any = pl.col("copies") if self.manifest.format_version > 1 else 1
+        return kept.with_columns(tokens=pl.col("length").cast(pl.Int64) * copies)
+
+    def source_code(self, name: str) -> int:
+        if name not in self.release.source_names:
+            raise NotFound(f"there is no source {name!r}; this release has {', '.join(self.release.source_names)}")
+        return self.release.source_names.index(name)
+
+    def records(self, uids: Sequence[int]) -> list[Json]:
+        """Those of `uids` that the release lists, in that order."""
+        found: dict[int, Json] = {}
+        for table in (release.DOCUMENTS, release.REMOVED, release.CARRIED):
+            if missing := list(set(uids) - found.keys()):
+                found |= {row["uid"]: row for row in self.finder.rows(table, pl.col("uid").is_in(missing))}
+        return [found[uid] for uid in uids if uid in found]
+
+    def contents(self, records: Sequence[Json], whole: bool = False) -> list[Content]:
+        """With `whole`, also each text as it was read and as each step left it."""
+        origins = [Origin(own["uid"], own["source"], own["file"], own["row"], "split" in own) for own in records]
+        contents = self.texts.read(origins, as_read=whole)
+        for record in records:
+            if "split" in record and (content := contents[record["uid"]]).cleaned is None:
+                content.cleaned = self.released.text(record, _MOST_TOKENS if whole else _PREVIEW_TOKENS)
+                content.columns = self.finder.columns(record["uid"]) if whole else {}
+                content.note = "the work folder lacks this build, so the text comes from the release's own files"
+        return [contents[record["uid"]] for record in records]
+
+    def with_contents(self, records: Sequence[Json]) -> list[tuple[Json, Content]]:
+        return list(zip(records, self.contents(records), strict=True))
+
+
+def collect(query: pl.LazyFrame) -> pl.DataFrame:
+    """A row group at a time."""
+    return query.collect(engine="streaming")
