@@ -1,5 +1,7 @@
 """Ways in which a heldout's relative could reach train, each with its right result."""
 
+import shutil
+
 import pytest
 
 from corpus_assets.errors import CorpusError
@@ -76,6 +78,17 @@ def test_a_wider_glob_keeps_the_meaning_of_folder_groups_or_is_refused(project):
     second = project.source(files=["dump/2025/**", "dump/2026/**"], group={"folder": 1}).build()
     held_out = {row["file"].replace("2025", "2026") for row in first.kept if row["split"]}
     assert {row["file"] for row in second.removed} == held_out != set()
+
+
+def test_a_wider_glob_is_refused_after_the_files_have_moved_and_changed(project):
+    for repository in range(20):
+        project.write(f"dump/2025/r{repository}/a.jsonl", documents(3, repository))
+        project.write(f"dump/2026/r{repository}/b.jsonl", documents(3, 100 + repository))
+    project.source(files="dump/2025/**", group={"folder": 1}).build(split=SPLIT)
+    shutil.rmtree(project.folder / "dump/2025")
+    project.source(files="dump/2026/**", group={"folder": 1}).build()
+    with pytest.raises(CorpusError, match="^files of source a .*would leave the group r.*--fresh"):
+        project.source(files="dump/*/**", group={"folder": 1}).build()
 
 
 def test_uids_stay_when_other_rows_go(project):

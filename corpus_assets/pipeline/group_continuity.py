@@ -71,6 +71,9 @@ def _require_same_folders(
             by_folder.setdefault(_absolute(inputs, f"{above}/{group}"[1:]), set()).add(group)
             by_content.setdefault(entry.checksum if entry else None, set()).add(group)
     by_content.pop(None, None)
+    held_out = set[str]().union(*by_folder.values())
+    lost = held_out - {file.folder for source in inputs.sources for file in source.files}
+    depths = {group.count("/") + 1 for group in lost}
     for source in edited:
         groups_now: dict[str | None, set[str | None]] = {}
         for file in source.files:
@@ -80,6 +83,9 @@ def _require_same_folders(
             ]
             if folders and file.folder not in folders[0]:
                 raise _refusal(source.settings.name, previous, f"{file.name} would leave the group {min(folders[0])}")
+            # The files may have moved and changed since they were held out. Then only the folder's name tells.
+            if file.folder and (hidden := lost.intersection(_folder_runs(file.name, depths))):
+                raise _refusal(source.settings.name, previous, f"{file.name} would leave the group {min(hidden)}")
         for content, groups in by_content.items():
             if content in groups_now and not groups & groups_now[content]:
                 raise _refusal(
@@ -104,6 +110,12 @@ def _folders_above(path: str) -> Iterator[str]:
     """The nearest first."""
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def _folder_runs(name: str, depths: set[int]) -> Iterator[str]:
+    """Each run of that many successive folders in a file's path."""
+    folders = name.split("/")[:-1]
+    return ("/".join(folders[at : at + depth]) for depth in depths for at in range(len(folders) - depth + 1))
 
 
 def _refusal(source: str, previous: ReleaseFolder, effect: str) -> Exception:
