@@ -114,9 +114,10 @@ def _standard(message: dict[str, Any], chat: Chat) -> dict[str, Any]:
 
 def _keys_in(message: dict[str, Any], chat: Chat) -> tuple[str, str]:
     named = chat.role, chat.content
-    if named in MESSAGE_KEYS and message.get(chat.role) is None:
-        return next((keys for keys in MESSAGE_KEYS if message.get(keys[0])), named)
-    return named
+    if named not in MESSAGE_KEYS:
+        return named
+    spoken = [keys for keys in (named, *MESSAGE_KEYS) if message.get(keys[0]) is not None]
+    return next((keys for keys in spoken if message.get(keys[1]) is not None), spoken[0] if spoken else named)
 
 
 def _message(message: dict[str, Any], chat: Chat, quote: Callable[[str], str]) -> str:
