@@ -156,6 +156,10 @@ def _settings_of(previous: ReleaseFolder, now: Json) -> Json:
     for key, group in now.items() if previous.manifest.format_version == 1 else ():
         if key.startswith("group of source") and group and settings.get(key) and "scope" in group:
             settings[key] = settings[key] | {"scope": group["scope"]}
+    # It knew a local tokenizer by the first of the files that identify one now.
+    known, files = settings["tokenizer"].get("load"), now["tokenizer"]["load"]
+    if previous.manifest.format_version == 1 and isinstance(known, list) and files and files[: len(known)] == known:
+        settings["tokenizer"] = settings["tokenizer"] | {"load": files}
     return settings
 
 
