@@ -55,7 +55,7 @@ class Continuation:
     @property
     def encodes_heldouts_anew(self) -> bool:
         """Whether the frozen heldouts get another tokenizer, their first one, or none."""
-        if not (self.previous and self.heldouts and self.previous.manifest.all_encoded_here):
+        if self.same_tokenizer or not (self.previous and self.heldouts and self.previous.manifest.all_encoded_here):
             return False
         return bool(self.settings["tokenizer"] != self.previous.manifest.frozen_settings["tokenizer"])
 
