@@ -1,7 +1,7 @@
-"""datatrove's four quality filters, over a JSON Lines file. Runs in an environment of its own.
+"""datatrove's four quality filters, over a JSON Lines file. Runs in an environment of its own. Its arguments:
 
-python datatrove_filters.py verdicts DOCUMENTS OUT [SECONDS]     appends a line for each document that OUT lacks
-python datatrove_filters.py speed WARM_UP DOCUMENTS spacy|split   prints the CPU seconds of the four in a row
+verdicts DOCUMENTS OUT [SECONDS]     appends a line for each document that OUT lacks
+speed WARM_UP DOCUMENTS spacy|split   prints the CPU seconds of the four in a row
 """
 
 import itertools
@@ -17,6 +17,8 @@ from typing import Any
 from datatrove.data import Document
 from datatrove.pipeline import filters
 from datatrove.utils.word_tokenizers import WordTokenizer, load_word_tokenizer
+
+from benchmarks.datatrove_job import SplitWords
 
 FILTERS = {
     "gopher_repetition": filters.GopherRepetitionFilter,
@@ -41,17 +43,6 @@ class RememberedWords(WordTokenizer):
 
     def span_tokenize(self, text: str) -> list[tuple[int, int]]:
         return self.default.span_tokenize(text)
-
-
-class SplitWords(WordTokenizer):
-    def word_tokenize(self, text: str) -> list[str]:
-        return text.split()
-
-    def sent_tokenize(self, text: str) -> list[str]:
-        return [text]
-
-    def span_tokenize(self, text: str) -> list[tuple[int, int]]:
-        return [(0, len(text))]
 
 
 def texts_in(file: str) -> Iterator[str]:

@@ -21,7 +21,7 @@ from corpus_assets.operators.registry import parse_step
 from corpus_assets.operators.support.text_counts import text_counts
 
 NAMES = ["gopher_repetition", "gopher_quality", "c4_quality", "fineweb_quality"]
-_JOB = Path(__file__).with_name("datatrove_filters.py")
+_JOB = ["-m", "benchmarks.curation.datatrove_filters"]
 _TIMED, _WARM_UP = 1000, 200  # documents; the first make about one batch of a build
 
 
@@ -76,7 +76,7 @@ def speed(label: str, rows: list[dict[str, str]], folder: Path) -> None:
     steps = list(map(parse_step, [*NAMES[:2], {"c4_quality": False}, NAMES[3]]))
     print(f"{label}: {len(texts)} documents, {size:.1f} MB; MB per CPU second")
     for words in ("spacy", "split"):
-        theirs = float(subprocess.check_output([datatrove_python(folder), _JOB, "speed", *files, words]))
+        theirs = float(subprocess.check_output([datatrove_python(folder), *_JOB, "speed", *files, words]))
         ours = our_seconds(steps, texts)
         print(f"    ours {size / ours:.1f}, datatrove with {words} {size / theirs:.2f}: {theirs / ours:.0f}x")
 
@@ -94,7 +94,7 @@ def main() -> None:
         documents.write_rows(file, documents.mixed(options.corpus, options.pages))
     rows = documents.read_rows(file)
     if options.measure == "agreement":
-        subprocess.run([datatrove_python(options.folder), _JOB, "verdicts", file, verdicts], check=True)
+        subprocess.run([datatrove_python(options.folder), *_JOB, "verdicts", file, verdicts], check=True)
         agreement(rows, documents.read_rows(verdicts))
     else:
         speed("News and web", [row for row in rows if row["kind"] in ("news", "web")], options.folder)
