@@ -1,3 +1,4 @@
+import gc
 import shutil
 
 import pytest
@@ -12,6 +13,7 @@ from corpus_assets_tests.support.text import documents
 # The same examples on every run, and no deadline: the first call of a kernel compiles it.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # as in the product's own processes
 
 
 @pytest.fixture(scope="session")

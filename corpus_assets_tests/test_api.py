@@ -7,6 +7,8 @@ import pytest
 import corpus_assets
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import corpus_assets
 
@@ -20,7 +22,6 @@ print(release.path, release.documents().collect().height)
 """
 
 
-@pytest.mark.slow
 def test_a_script_with_no_main_guard_builds_and_runs_once(project):
     project.write("a/a.jsonl", documents(9))
     project.write("script.py", SCRIPT)

@@ -23,6 +23,8 @@ from corpus_assets_tests.support.project import TINY, Messages, Project, thread_
 from corpus_assets_tests.support.text import documents
 from corpus_assets_tests.support.variants import parquet, zstd
 
+pytestmark = pytest.mark.slow
+
 SPLITS = ("train", "validation", "test")
 PARQUET = {"format": "documents", "rows_per_shard": 50}
 JSONL = {"format": "documents", "file_type": "jsonl", "path": "lines", "rows_per_shard": 50}
@@ -139,7 +141,6 @@ def test_explain_shows_a_rows_place_and_text(untokenized):
     assert f"{len(row['text'])} characters" in story["fate"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("streaming", [False, True])
 def test_datasets_loads_either_file_type_through_the_card(untokenized, project, tmp_path, streaming):
     import datasets

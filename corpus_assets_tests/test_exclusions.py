@@ -10,6 +10,8 @@ from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.tools.group_lookup import find_groups
 from corpus_assets_tests.support.text import documents, edited
 
+pytestmark = pytest.mark.slow
+
 TEXTS = documents(90, 1)
 PAGES = [{"text": text, "url": f"https://www.h{row % 30}.example/{row}"} for row, text in enumerate(TEXTS)]
 

@@ -7,6 +7,8 @@ from click.testing import CliRunner
 from corpus_assets.cli.main import corpus
 from corpus_assets_tests.support.text import documents, edited
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\"> [b](x) \x1b[31m|"
 
 

@@ -14,6 +14,8 @@ from corpus_assets_tests.support.processes import running
 from corpus_assets_tests.support.project import CORPUS, TINY
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def files_read(monkeypatch):

@@ -21,6 +21,8 @@ from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import documents
 from corpus_assets_tests.support.variants import SAME_RECORDS
 
+pytestmark = pytest.mark.slow
+
 TEXTS = documents(200)
 
 

@@ -11,6 +11,8 @@ from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import documents
 from corpus_assets_tests.support.variants import JSONL, ROWS, SAME_RECORDS, TEXTS, delimited, parquet
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", SAME_RECORDS)
 def test_every_form_gives_the_same_documents(project, small_pieces, name):

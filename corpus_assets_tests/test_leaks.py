@@ -7,6 +7,8 @@ import pytest
 from corpus_assets.errors import CorpusError
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 SPLIT = {"validation": 4000, "test": 2000}
 BY_HOST = {"group": {"host": "url"}}
 

@@ -40,6 +40,7 @@ def test_the_order_is_a_permutation(size):
 
 
 @pytest.mark.parametrize("context", [4096, 8192])
+@pytest.mark.slow
 def test_eight_processes_read_their_own_shards_and_resume_exactly(every_output, context):
     folder, rng = every_output[0].folder, random.Random(context)
 

@@ -24,6 +24,8 @@ from corpus_assets.tools.projection import project as project_yield
 from corpus_assets_tests.support.text import documents
 from corpus_assets_tests.test_sampling import run, sampled
 
+pytestmark = pytest.mark.slow
+
 COUNT = 6000
 
 
@@ -73,7 +75,6 @@ def test_each_record_has_the_same_chance_and_little_else_is_read(project, kind):
     assert len(set(drawn)) > 0.75 * COUNT
 
 
-@pytest.mark.slow
 def test_a_pilot_has_the_full_builds_uids_and_rows_and_projects_it(project):
     texts = numbered()
     sources = [write_as(project, kind, texts) for kind in ("parquet", "jsonl", "gzip")]

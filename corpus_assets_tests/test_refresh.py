@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 
@@ -5,16 +6,29 @@ import pytest
 
 from corpus_assets.errors import CorpusError
 from corpus_assets_tests.support.corpora import related_sources
+from corpus_assets_tests.support.project import Project
 from corpus_assets_tests.support.text import documents, edited
+
+pytestmark = pytest.mark.slow
 
 FROZEN = ("tokenizer/", "validation", "test/", "flat/val", "flat/test", "data/validation", "data/test")
 
 
-@pytest.fixture
-def first(project):
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, tokenizer_file):
+    project = Project(tmp_path_factory.mktemp("original"), tokenizer_file)
     inputs = related_sources(project)
-    built = project.build(outputs=[{"format": "megatron", "shards": 2}, {"format": "flat"}, {"format": "parquet"}])
-    built.rows = [row | inputs[row["file"], row["row"]] for row in built.kept]
+    project.build(outputs=[{"format": "megatron", "shards": 2}, {"format": "flat"}, {"format": "parquet"}])
+    return project, inputs
+
+
+@pytest.fixture
+def first(project, original):
+    """The first release of `project`, which is a copy of one that is built once."""
+    shutil.copytree(original[0].folder, project.folder, symlinks=True, dirs_exist_ok=True)
+    project.settings = copy.deepcopy(original[0].settings)
+    built = project.latest()
+    built.rows = [row | original[1][row["file"], row["row"]] for row in built.kept]
     return built
 
 

@@ -27,6 +27,8 @@ from corpus_assets_tests.support.processes import free_port, listening, running,
 from corpus_assets_tests.support.project import CORPUS
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 SECRET = "not-a-real-secret-0123"
 
 
@@ -145,7 +147,6 @@ class OpaqueTags(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
 
-@pytest.mark.slow
 def test_an_upload_resumes_where_etags_are_no_checksums(project, s3, monkeypatch):
     project.write("a/a.jsonl", documents(5))
     release = ReleaseFolder.open(project.build(outputs=[{"format": "flat"}]).folder)
@@ -206,7 +207,6 @@ def test_publishing_to_the_hub(project, hub, every_output):
     project.command("verify", "copy")
 
 
-@pytest.mark.slow
 def test_a_public_repository_and_its_files_are_written_to_only_on_request(project, hub, every_output):
     command = ["publish", every_output[0].folder, "hf://datasets/owner/name"]
     hub.private = False
@@ -231,7 +231,6 @@ for _ in sys.stdin:
 """
 
 
-@pytest.mark.slow
 def test_a_tokenizers_config_is_absent_only_if_the_hub_says_so(project, hub, tokenizer_file):
     hub.commit({"tokenizer.json": tokenizer_file.read_bytes(), "tokenizer_config.json": b'{"eos_token": "!"}'})
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

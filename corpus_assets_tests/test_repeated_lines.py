@@ -10,6 +10,8 @@ from corpus_assets.errors import CorpusError
 from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 MENU = "Home | News | Sport\nWe use cookies.\n\n"
 
 

@@ -15,6 +15,8 @@ from corpus_assets_tests.support.damage import array, damaged, described, first,
 from corpus_assets_tests.support.project import TINY, Project
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 KEPT = "provenance/document-splits.parquet"
 BUDGET = 55_001
 OUTPUTS = [

@@ -7,6 +7,8 @@ from corpus_assets_tests.support.built import read_prefix
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 
 def tokens_by(built, key):
     totals = Counter()

@@ -10,6 +10,8 @@ from corpus_assets.loader import TokenLoader, evaluate
 from corpus_assets.release.layout import FORMAT_VERSION
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 
 def unpack(project, name):
     with tarfile.open(Path(__file__).with_name("stored") / f"{name}.tar.xz") as archive:

@@ -9,6 +9,8 @@ from corpus_assets.errors import CorpusError
 from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 PARQUET = [{"format": "parquet", "dtype": "uint32", "rows_per_shard": 64}]
 
 

@@ -13,6 +13,8 @@ from corpus_assets.tokenizer.trainer import train_vocabulary
 from corpus_assets_tests.support.models import BERT, GPT2, T5, published
 from corpus_assets_tests.support.text import awkward, documents
 
+pytestmark = pytest.mark.slow
+
 CRAMMING = {"force_lowercase": True, "strip_accents": True, "force_english_keyboard": True}
 
 
@@ -81,7 +83,6 @@ def test_a_fast_encoder_that_goes_wrong_is_caught_and_replaced():
     assert encoder.encode(texts).lists() == encoder.reference(texts).lists() and "disagreed" in encoder.engine
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", [GPT2, BERT, T5])
 def test_tokenizers_from_the_hub(project, name):
     published(name)

@@ -1,6 +1,7 @@
 """Renders the card's and the report's templates."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import jinja2
@@ -22,6 +23,7 @@ def counted(count: int, plural: str) -> str:
     return f"{count:,} {singular if count == 1 else plural}"
 
 
+@lru_cache(8)  # it holds the compiled templates
 def _environment(finalize: Callable[[Any], Any], autoescape: bool) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),

@@ -9,6 +9,8 @@ import corpus_assets
 from corpus_assets_tests.support.pages import page_around, paragraphs, warc_record
 from corpus_assets_tests.support.steps import ENGLISH, GERMAN, library_files
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples/recipes"
 
 
@@ -18,7 +20,6 @@ def built_from(example, project):
     return project.build(**{key: settings[key] for key in ("sources", "dedup", "outputs")})
 
 
-@pytest.mark.slow
 def test_a_crawl_becomes_its_good_english_articles(project):
     articles = {
         "https://a.org/flood": ENGLISH + "\nWrite to ann@a.org if you can help.\nRead our privacy policy first.",
