@@ -17,6 +17,7 @@ from corpus_assets_tests.support.project import CORPUS, Project
 from corpus_assets_tests.support.text import documents
 
 pytestmark = pytest.mark.slow
+MARKUP = "<img src=x> ![a](x) **bold** <script>alert(1)</script>"
 STEP = """
 import os, pathlib, time
 
@@ -43,6 +44,19 @@ class WebUi:
 
     def visit(self, path):
         self.page.goto(urljoin(self.address, path))
+
+    def entry(self, name):
+        """The value of one of the metadata entries on an asset's page."""
+        return self.page.locator("tr", has=self.page.get_by_text(name, exact=True)).first.locator("> td").last
+
+    def figure(self, name):
+        return int(self.entry(name).inner_text().replace(",", ""))
+
+    def follow(self, name):
+        with self.page.expect_popup() as opened:
+            self.entry(name).get_by_role("link").first.click()
+        opened.value.wait_for_load_state()
+        return opened.value
 
     def runs(self, scheduled=False):
         return {run.run_id for run in self.instance.get_runs() if (run.job_name == "nightly_build") == scheduled}
@@ -95,16 +109,42 @@ def nightly(project, tokenizer_file):
 @pytest.fixture
 def ui(project, nightly, page):
     related_sources(project)
+    project.write("web/&<img src=x>.jsonl", [{"text": text, "url": "https://a.example"} for text in (MARKUP, MARKUP)])
     project.write("mine.py", STEP)
     project.configure(steps=["mine:obey"], partitions=3)
     project.write("fail", "")
     project.command("build", "recipe.yaml", expect=2)
-    command = [*CORPUS, "ui", "recipe.yaml", nightly.file, "--port", free_port()]
+    command = [*CORPUS, "ui", "recipe.yaml", nightly.file, "--port", free_port(), "--explorer-port", free_port()]
+    options = {"cwd": project.folder, "env": project.environment, "stdout": subprocess.PIPE, "text": True}
     with (
-        running(command, cwd=project.folder, env=project.environment, stdout=subprocess.PIPE, text=True) as server,
+        (project.folder / "terminal.txt").open("w") as terminal,
+        running(command, stderr=terminal, **options) as server,
         project.instance() as instance,
     ):
         yield WebUi(project, server, page, instance)
+
+
+def read_the_corpus(ui, counts):
+    """The assets' totals, the report, and from a reason to a removed document."""
+    ui.visit("/assets/test/cleaned_text")
+    assert ui.figure("documents in") == counts["records"] > ui.figure("this partition: documents in")
+    ui.visit("/assets/test/dedup_clusters")
+    assert {reason: ui.figure(f"removed: {reason}") for reason in counts["removed"]} == counts["removed"]
+    assert ui.figure("documents out") == counts["documents"]
+    ui.entry("example pairs").get_by_text(MARKUP).first.wait_for()
+    assert ui.page.locator("img[src=x]").count() == 0
+
+    with ui.follow("explorer") as explorer:
+        explorer.get_by_role("row", name="exact_duplicate").get_by_role("link").first.click()
+        assert explorer.inner_text("h1") == f"{counts['removed']['exact_duplicate']} documents"
+        explorer.get_by_role("link", name="<img src=x>.jsonl").click()
+        assert "removed as exact_duplicate" in explorer.inner_text("#story")
+        assert explorer.inner_text("#text pre") == MARKUP and explorer.locator("img").count() == 0
+
+    ui.visit("/assets/test/verification_report")
+    assert ui.figure("tokens") == counts["tokens"]
+    with ui.follow("report") as report:
+        assert f"{counts['tokens']:,} tokens" in report.inner_text("p")
 
 
 def test_failing_resuming_backfilling_terminating_and_refreshing(project, nightly, ui):
@@ -124,6 +164,7 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, nightl
         confirm.click()
     assert ui.ending(ui.new_run()) == "SUCCESS" and ui.stale() == set()
     first = project.latest().folder
+    read_the_corpus(ui, project.latest().manifest["counts"])
 
     project.write("web/new.jsonl", documents(9, 70))
     assert wait_for(ui.stale, 120, 2) == {"raw_sources"}
@@ -156,3 +197,7 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, nightl
     ui.server.send_signal(signal.SIGINT)
     assert ui.server.wait(60) == 0
     wait_for(lambda: not any(map(alive, processes)), 10)
+    terminal = (project.folder / "terminal.txt").read_text()
+    assert (
+        "The explorer is at" in terminal and " - ERROR - " in terminal and not re.search("- (DEBUG|INFO) -", terminal)
+    )
