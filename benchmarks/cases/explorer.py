@@ -1,7 +1,6 @@
 """The explorer's pages on 10 M documents."""
 
 import re
-import statistics
 import subprocess
 import sys
 import time
@@ -14,7 +13,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.bench import REPEATS, Bench
+from benchmarks.bench import Bench
 from corpus_assets.release import layout
 from corpus_assets.release.folder import ReleaseFolder
 
@@ -56,7 +55,7 @@ def recipe_for(bench: Bench) -> dict[str, object]:
 def explorer(bench: Bench) -> None:
     recipe = recipe_for(bench)
     first = bench.run("10 M documents", recipe)[1]
-    second = bench.run("with a where", recipe | {"where": "score > 0.02"}, keep=True)[1]
+    second = bench.run("split anew", recipe | {"split": {"validation": 400_000, "test": 50_000}}, keep=True)[1]
     time_pages(bench.folder / "ours/recipe.yaml", first, second)
 
 
@@ -108,11 +107,13 @@ def time_pages(recipe: Path, earlier: ReleaseFolder, release: ReleaseFolder) -> 
             address = server.stdout.readline().strip()
             print(f"{release.manifest.counts.records:,} records; serving after {time.monotonic() - started:.1f} s")
             for label, page in pages.items():
-                (cold, first), *later = (_fetch(address + page) for _ in range(REPEATS))
+                before = sum(server.cpu_times()[:2])
+                cold, first = _fetch(address + page)
+                cpu, (again, _) = sum(server.cpu_times()[:2]) - before, _fetch(address + page)
                 status = Path(f"/proc/{server.pid}/status").read_text()
                 peak, own = (int(re.findall(rf"{key}:\s+(\d+)", status)[0]) / 1e6 for key in ("VmHWM", "RssAnon"))
-                again = statistics.median(seconds for seconds, _ in later)
-                line = f"{label:28}{cold:6.2f} s, again {again:5.2f} s; peak RSS {peak:.2f} GB, {own:.2f} GB not files"
+                line = f"{label:28}{cold:6.2f} s ({cpu:.2f} CPU), again {again:5.2f} s"
+                line += f"; peak RSS {peak:.2f} GB, {own:.2f} GB now that are not mapped files"
                 print(line + (f"; first match after {first:.2f} s" if first else ""), flush=True)
         finally:
             server.terminate()
