@@ -43,7 +43,7 @@ def table(project):
     TABLE.write_parquet(project.folder / "a/a.parquet", row_group_size=7)
 
 
-@pytest.mark.parametrize(("number", "where"), enumerate(CONDITIONS))
+@pytest.mark.parametrize(("number", "where"), list(enumerate(CONDITIONS)))
 def test_where_keeps_what_a_plain_query_keeps(project, table, number, where):
     built = project.source(where=where, keep=["score"] if number % 2 else None).build(sizes=TINY)
     expected = TABLE.with_row_index().filter(CONDITIONS[where])["index"].to_list()

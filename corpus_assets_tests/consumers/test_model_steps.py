@@ -130,6 +130,8 @@ def test_entities_become_their_labels_as_spacy_finds_them():
     sentence, others = "Angela Merkel flew to Paris. ", ["", " ", "a" * 25_000]
     people = applied({"entities": {"labels": "PERSON"}}, [sentence * 800, *others])["text"]
     assert people == ["PERSON flew to Paris. " * 800, *others]
+    limited = applied({"entities": {"max_bytes": 30}}, [sentence, sentence * 2])
+    assert limited["_removal"] == [None, "bytes 58 > 30"] and limited["text"][1] == sentence * 2
     with pytest.raises(CorpusError, match="has no label PER; it has"):
         applied({"entities": {"labels": "PER"}}, texts)
 

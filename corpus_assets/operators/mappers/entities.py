@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.operators.protocol import COUNT, TEXT, Operator, with_columns
+from corpus_assets.operators.protocol import COUNT, REMOVAL, TEXT, Operator, Rule, broken_rules, with_columns
 from corpus_assets.operators.support.extras import library_versions
 from corpus_assets.operators.support.spans import replaced
 from corpus_assets.runtime.files import files_under, remembered_sha256
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.settings import Text, Texts
+from corpus_assets.settings import Count, Text, Texts
 
 _PART_CHARS = 10_000  # spaCy needs about 10 kB of memory for each character that it sees at once
 _PARTS_PER_RUN = 8
@@ -26,6 +27,7 @@ class Entities(Operator):
 
     model: Text = "en_core_web_sm"  # a folder, or an installed package
     labels: Texts | None = None  # by default all
+    max_bytes: Count = 10_000_000  # a larger document is removed, since this much takes five minutes
 
     def _folder_of_model(self) -> Path:
         if (self.resolve(self.model) / "config.cfg").is_file():
@@ -56,13 +58,16 @@ class Entities(Operator):
             cause = f"has no label {min(unknown)}; it has {', '.join(sorted(known))}" if known else "finds no entities"
             raise CorpusError(f"steps: entities: {self.model} {cause}")
         wanted = set(self.labels or known)
-        parts = ((part, row) for row, text in enumerate(batch[TEXT]) for part in _parts(text.as_py()))
+        too_large = broken_rules({"bytes": pc.binary_length(batch[TEXT])}, [Rule("bytes", at_most=self.max_bytes)])
+        texts = pc.if_else(too_large.is_null(), batch[TEXT], "")
+        parts = ((part, row) for row, text in enumerate(texts) for part in _parts(text.as_py()))
         edited, counts = [list[str]() for _ in range(len(batch))], [0] * len(batch)
         for document, row in pipeline.pipe(parts, as_tuples=True, batch_size=_PARTS_PER_RUN):
             spans = [(one.start_char, one.end_char, one.label_) for one in document.ents if one.label_ in wanted]
             edited[row].append(replaced(document.text, spans)[0])
             counts[row] += len(spans)
-        return with_columns(batch, {TEXT: pa.array(map("".join, edited), pa.large_string()), f"{COUNT}found": counts})
+        texts = pc.if_else(too_large.is_null(), pa.array(map("".join, edited), pa.large_string()), batch[TEXT])
+        return with_columns(batch, {TEXT: texts, REMOVAL: too_large, f"{COUNT}found": counts})
 
 
 def _parts(text: str) -> Iterator[str]:
