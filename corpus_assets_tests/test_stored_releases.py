@@ -25,7 +25,7 @@ def fate(row):
     return row["file"], row["row"], row["split"], row["checksum"], row["split"] and row["uid"]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_stored_release_verifies_loads_and_is_continued(project, version):
     old = unpack(project, f"format-{version}")
     project.command("verify", old.folder)
