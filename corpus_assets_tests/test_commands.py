@@ -46,6 +46,7 @@ def demo_folder(tmp_path_factory):
 def test_each_demo_builds_and_repeats(project, demo_folder, kind):
     built = Built(Path(project.command("demo", demo_folder, "--kind", kind).stdout.splitlines()[-1]))
     assert built.manifest["counts"]["tokens"] > 50_000
-    shutil.rmtree(built.folder.parents[1])
-    project.file = demo_folder / ("recipe.yaml" if kind == KINDS[0] else f"{kind}.yaml")
-    assert project.run().sums == built.sums
+    if kind in ("cramming", "merge"):  # other tests repeat builds of the other kinds
+        shutil.rmtree(built.folder.parents[1])
+        project.file = demo_folder / f"{kind}.yaml"
+        assert project.run().sums == built.sums

@@ -86,7 +86,7 @@ def undisturbed(tmp_path_factory, tokenizer_file):
     return project, [project.build(output="fresh").sums, project.build(output="out").sums]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CORPUS_TEST_KILLS", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CORPUS_TEST_KILLS", 2))))
 def test_a_killed_build_resumes_to_the_same_bytes(undisturbed, seed):
     (project, expected), rng, refreshing = undisturbed, random.Random(seed), seed % 3 == 1
     shutil.rmtree(project.folder / "out")

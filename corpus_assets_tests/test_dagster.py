@@ -23,7 +23,10 @@ import dagster as dg
 import corpus_assets
 
 ours = corpus_assets.corpus_definitions
-defs = dg.Definitions.merge(ours("recipe.yaml"), dg.Definitions(executor=dg.multiprocess_executor))
+# A fork server spares each step's process the imports.
+start = {"forkserver": {"preload_modules": ["dagster", "corpus_assets.defs.jobs"]}}
+executor = dg.multiprocess_executor.configured({"start_method": start})
+defs = dg.Definitions.merge(ours("recipe.yaml"), dg.Definitions(executor=executor))
 """
 
 

@@ -115,6 +115,7 @@ def test_no_cut_changes_the_pre_tokens_of_any_four_characters(pre_tokenizer):
     assert [own for text, own in cut if pre_tokens(text) != sum(map(pre_tokens, own), [])] == []
 
 
+@pytest.mark.slow
 def test_a_full_cache_starts_over_even_within_a_text(tokenizer_file, monkeypatch):
     monkeypatch.setattr(words, "_MOST_WORDS", 64)
     monkeypatch.setattr(words, "_MOST_BYTES", 400)

@@ -68,14 +68,16 @@ def test_the_example_needs_no_small_validation(project, capsys, split, last):
     assert last in capsys.readouterr().out.splitlines()[-1]
 
 
-def test_the_example_learns_and_resumes_exactly(project, every_output):
-    def train(*options):
-        return project.command(every_output[0].folder, *options, program=EXAMPLE).stdout.splitlines()
+def test_the_example_learns_and_resumes_exactly(project, every_output, capsys):
+    def train(steps, checkpoint=None):
+        runpy.run_path(EXAMPLE[1])["main"](every_output[0].folder, steps, checkpoint)
+        return capsys.readouterr().out.splitlines()
 
-    unbroken = train("--steps", 80)
+    unbroken = train(80)
     assert float(unbroken[4].split()[-1]) < float(unbroken[0].split()[-1]) - 0.5
-    train("--steps", 40, "--checkpoint", "saved.pt")
-    assert train("--steps", 80, "--checkpoint", "saved.pt") == unbroken[3:]
+    train(40, project.folder / "saved.pt")
+    resumed = project.command(every_output[0].folder, "--steps", 80, "--checkpoint", "saved.pt", program=EXAMPLE)
+    assert resumed.stdout.splitlines() == unbroken[3:]
     assert [line.split(":")[0] for line in unbroken[5:]] == [
         f"validation, {name}" for name in ("web", "code", "tasks", "overall")
     ]
