@@ -58,6 +58,7 @@ def test_near_dedup_equals_the_greedy_rule_on_exact_similarity(project, threshol
     assert all(row["similarity"] == jaccard(sets[row["row"]], sets[rows[row["kept_uid"]]]) for row in built.removed)
 
 
+@pytest.mark.slow
 def test_families_are_the_components_of_every_relation(every_output):
     built, inputs = every_output
     rows = [

@@ -13,6 +13,8 @@ from corpus_assets.cli.main import corpus
 from corpus_assets.errors import CorpusError
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 
 def diff(old, new, *arguments):
     return CliRunner().invoke(corpus, ["diff", str(old), str(new), *arguments], catch_exceptions=False).stdout

@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 
 from corpus_assets_tests.support.project import ORDINARY, TINY, Project
 
+pytestmark = pytest.mark.slow
+
 CHARACTERS = st.sampled_from(list('ab ,;"\\{}[]:\n\t')) | st.characters(codec="utf-8", exclude_characters="\r\0\ufeff")
 TEXTS = st.lists(st.text(CHARACTERS).map(lambda text: f"x{text}x"), min_size=1, max_size=8)
 

@@ -8,6 +8,8 @@ from corpus_assets.errors import CorpusError
 from corpus_assets_tests.support.project import ORDINARY, TINY
 from corpus_assets_tests.support.text import documents
 
+pytestmark = pytest.mark.slow
+
 
 def runs_of(rows, entries, max_chars):
     runs = []

@@ -20,6 +20,8 @@ from corpus_assets.tools.document_browser import DocumentBrowser, Query
 from corpus_assets_tests.support.project import TINY, Project
 from corpus_assets_tests.support.text import documents, edited
 
+pytestmark = pytest.mark.slow
+
 STEERING = "\x1b[2J\x1b]0;title\x07\x9b31m\r\x08\x7f\u202e"
 
 

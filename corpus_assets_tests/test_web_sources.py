@@ -15,6 +15,8 @@ from corpus_assets_tests.support.hub import Hub
 from corpus_assets_tests.support.variants import JSONL, SAME_RECORDS, TEXTS
 from corpus_assets_tests.support.web import WebServer, record_requests, refusing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
@@ -90,7 +92,6 @@ def test_listing_the_hub_does_not_take_a_request_for_each_folder(project, hub):
     assert sum("/api/" in path for path, _ in hub.requests) <= 4
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "headers"),
     [("/api/", {"Retry-After": 1}), ("/resolve/", {"RateLimit": '"api";r=0;t=1'})],
