@@ -10,7 +10,7 @@ _CASES = [real_corpus.datatrove, real_corpus.ours, real_corpus.refresh, tokenizi
 _CASES += [scale.short_documents, scale.small_files, scale.crowds, scale.huge_documents, scale.text_file, scale.merge]
 _CASES += [baseline.baseline, baseline.baseline_tenfold, leaks.leaks]
 _CASES += [curation.new_threshold, curation.pilot, curation.columns, explorer.explorer]
-_CASES += [scale.one_compressed_file]
+_CASES += [scale.one_compressed_file, real_corpus.datatrove_tenfold]
 _CASES += encoding.CASES
 cases = {case.__name__: case for case in _CASES}
 parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")

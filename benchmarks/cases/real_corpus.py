@@ -25,21 +25,39 @@ def ours(bench: Bench) -> tuple[float, ReleaseFolder]:
     return wall, runs[-1][1]
 
 
-def datatrove(bench: Bench) -> None:
+def _run_datatrove(bench: Bench, corpus: Path) -> tuple[float, float]:
+    """Its wall time, and that of its dedup stages alone."""
     python, out = environment_with(bench.folder / "datatrove-env", *_DATATROVE), bench.folder / "datatrove"
-    wall, release = ours(bench)
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir()
     job = Path(__file__).parents[1] / "datatrove_job.py"
-    usage = measure([python, job, bench.corpus, out, bench.tokenizer / "tokenizer.json", os.cpu_count()], out)
+    usage = measure([python, job, corpus, out, bench.tokenizer / "tokenizer.json", os.cpu_count()], out)
     seconds = json.loads((out / "seconds.json").read_text())
-    print(f"{'datatrove':28}{usage}\n{'':28}" + ", ".join(f"{name} {value:.1f}" for name, value in seconds.items()))
-    dedup = sum(seconds.values()) - seconds["tokens"]
+    stages = ", ".join(f"{name} {value:.1f}" for name, value in seconds.items())
+    print(f"{'datatrove':28}{usage}, cores {usage.busy:.0%} busy\n{'':28}{stages}", flush=True)
+    return usage.wall, sum(seconds.values()) - seconds["tokens"]
+
+
+def _print_ratios(theirs: float, their_dedup: float, wall: float) -> None:
     print(
-        f"datatrove takes {usage.wall / wall:.1f} times our wall time, and its dedup stages alone "
-        f"{dedup / wall:.1f} times"
+        f"datatrove takes {theirs / wall:.1f} times our wall time, and its dedup alone {their_dedup / wall:.1f} times"
     )
 
+
+def datatrove_tenfold(bench: Bench) -> None:
+    """Ours runs before and after it, since the machine drifts in the half hour that it takes."""
+    corpus = bench.tenfold_corpus()
+    recipe = real_text.recipe_for(corpus, bench.tokenizer, bench.screen, 10)
+    before = bench.run("corpus build", recipe)[0]
+    theirs = _run_datatrove(bench, corpus)
+    after = bench.run("corpus build", recipe)[0]
+    _print_ratios(*theirs, (before.wall + after.wall) / 2)
+
+
+def datatrove(bench: Bench) -> None:
+    wall, release = ours(bench)
+    _print_ratios(*_run_datatrove(bench, bench.corpus), wall)
+    out = bench.folder / "datatrove"
     pairs = dedup_quality.similar_pairs(bench.corpus)
     removed = {
         "/".join(row["file"].split("/")[-2:]) + f":{row['row']}": row
