@@ -32,8 +32,9 @@ class CleanedText(Entry[CleanedInfo]):
     """The rows are UTF-8 bytes, or token ids."""
 
     kind = "text"
-    reason = Column()  # a step's is Reason.STEP plus its position among the piece's steps
     version = 3
+    compressed = True
+    reason = Column()  # a step's is Reason.STEP plus its position among the piece's steps
     # For the uid: a hash of the document as read, and one of its id or else of the fields that relate it to others.
     content, labels = Column(), Column(np.zeros((), np.uint64))
     has_id = Column(np.zeros((), bool))

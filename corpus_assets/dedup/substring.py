@@ -16,7 +16,7 @@ from corpus_assets.dedup.cut_text import CutInfo, CutText, FinalText, bytes_cut,
 from corpus_assets.dedup.duplicates import Duplicates
 from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.lexer import squeeze
-from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.kernels.ragged import offsets_from, read_only
 from corpus_assets.kernels.windows import bucketed_windows, cut_windows
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.info import Info
@@ -55,7 +55,7 @@ def cut_repeats(context: Context, corpus: Corpus, duplicates: Duplicates, given:
         for number, (block, rows) in enumerate(corpus.ranges())
         if not block.pretokenized and (block.piece is None or _is_cut(block, context.recipe))
     ]
-    bases = offsets_from([len(given[number].values) for number, _, _ in texts]).tolist()
+    bases = offsets_from([given[number].offsets[-1] for number, _, _ in texts]).tolist()
     buckets = bases[-1] * SCRATCH_BYTES_PER_BYTE // sizes.run_bytes + 1
     jobs = [
         _Job(given[number], duplicates, rows, base, width)
@@ -107,8 +107,10 @@ def _hash_windows(entry: _Windows, job: _Job, buckets: int, size: int) -> None:
     written = 0
     with entry.create() as draft:
         for starts, ends in _stretches(job, size):
-            windows, edges = bucketed_windows(job.text.values, starts, ends, job.width, buckets)
-            windows[:, 1] += np.uint64(job.base)
+            low, high = (int(starts[0]), int(ends[-1])) if len(starts) else (0, 0)
+            text = read_only(job.text.span(low, high))
+            windows, edges = bucketed_windows(text, starts - low, ends - low, job.width, buckets)
+            windows[:, 1] += np.uint64(job.base + low)
             draft.append(windows=windows, edges=edges[None, :] + written)
             written += len(windows)
 

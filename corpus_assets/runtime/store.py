@@ -18,11 +18,14 @@ from corpus_assets.kernels.batches import chunk_edges
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.runtime.files import read_sealed, stamp, unfinished_name, write_sealed
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
-from corpus_assets.runtime.npy import HEADER_BYTES, ArrayWriter, mapped
-from corpus_assets.runtime.page_cache import read_ahead, start_writing
+from corpus_assets.runtime.frames import Frames, FrameWriter
+from corpus_assets.runtime.mapped_values import MappedValues
+from corpus_assets.runtime.npy import ArrayWriter, mapped
+from corpus_assets.runtime.page_cache import start_writing
 
 _RECORD = "entry.json"
 _SCRATCH = "scratch"
+_MAPPED, _COMPRESSED = "values.npy", "values.lz4"  # the files that may hold the variable-length rows
 _AHEAD = 16_000_000  # values
 
 
@@ -56,11 +59,11 @@ class Column:
 class Draft(Generic[Facts]):
     """An entry that is being written. Set `info` before the end, if its kind has any."""
 
-    def __init__(self, path: Path, closing: ExitStack) -> None:
-        self.path = path
+    def __init__(self, path: Path, closing: ExitStack, compressed: bool) -> None:
+        self.path, self._compressed = path, compressed
         self.info: Facts | None = None
         self._closing = closing
-        self._writers: dict[str, ArrayWriter] = {}
+        self._writers: dict[str, ArrayWriter | FrameWriter] = {}
         self._table_files: dict[str, pa.NativeFile] = {}
 
     def append(self, **columns: np.ndarray) -> None:
@@ -74,6 +77,9 @@ class Draft(Generic[Facts]):
         """Adds to the entry's one column of variable-length rows."""
         before = self._writers.get("values")
         self.append(offsets=rows.offsets[1:] + before.rows if before else rows.offsets)
+        if self._compressed and not before:
+            writer = FrameWriter(self.path / _COMPRESSED, rows.values.dtype)
+            self._writers["values"] = self._closing.enter_context(writer)
         self.append(values=rows.values)
 
     def append_table(self, name: str, table: pa.Table) -> None:
@@ -93,6 +99,7 @@ class Entry(Generic[Facts]):
 
     kind: ClassVar[str] = _SCRATCH
     version: ClassVar[int] = 1  # raise it when a change alters what the stage writes
+    compressed: ClassVar[bool] = False  # whether its variable-length rows are, so that `values` cannot be mapped
     # Of the variable-length rows, in a kind that has them.
     values = Column()
     offsets = Column()
@@ -138,7 +145,7 @@ class Entry(Generic[Facts]):
     def rows_fingerprint(self) -> str:
         """Identifies the variable-length rows by their content, whatever settings led to them."""
         files = self._checked_record()["files"]
-        return fingerprint([files[name][1] for name in ("values.npy", "offsets.npy") if name in files])
+        return fingerprint([files[name][1] for name in (_MAPPED, _COMPRESSED, "offsets.npy") if name in files])
 
     @contextmanager
     def create(self) -> Iterator[Draft[Facts]]:
@@ -146,14 +153,14 @@ class Entry(Generic[Facts]):
         folder.mkdir(parents=True)
         try:
             with ExitStack() as closing:
-                draft = Draft[Facts](folder, closing)
+                draft = Draft[Facts](folder, closing, self.compressed)
                 yield draft
             files = {file.name: [stamp(file), _content_hash(file)] for file in folder.iterdir()}
             write_sealed(
                 folder / _RECORD, {"info": draft.info.model_dump(mode="json") if draft.info else {}, "files": files}
             )
-            if self.path.parent.name != _SCRATCH and "values.npy" in files:
-                start_writing(folder / "values.npy")
+            for name in files.keys() & {_MAPPED, _COMPRESSED} if self.kind != _SCRATCH else ():
+                start_writing(folder / name)
             self._take(folder)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -184,32 +191,32 @@ class Entry(Generic[Facts]):
         offsets = self.offsets
         return np.diff(offsets) if rows is None else offsets[rows + 1] - offsets[rows]
 
+    def _values(self) -> Frames | MappedValues:
+        return Frames(self.path / _COMPRESSED) if self.compressed else MappedValues(self.path / _MAPPED)
+
+    def span(self, start: int, stop: int) -> np.ndarray:
+        """A range of the rows' values, across rows."""
+        return self._values().span(start, stop)
+
     def take(self, rows: np.ndarray, most: int | np.ndarray = 2**62) -> Ragged:
         """Chosen rows, or the first `most` values of each."""
-        starts, lengths = self.offsets[rows], np.minimum(self.lengths(rows), most)
-        return Ragged.from_ranges(self.values, starts, lengths)
+        return self._values().ranges(self.offsets[rows], np.minimum(self.lengths(rows), most))
 
     def read_ahead(self, rows: np.ndarray) -> None:
         """Call this before taking scattered rows in several batches."""
         offsets = self.offsets
-        self._read_ahead(offsets[rows], offsets[rows + 1])
-
-    def _read_ahead(self, starts: np.ndarray, ends: np.ndarray) -> None:
-        width = self.values.itemsize
-        read_ahead(self.path / "values.npy", starts * width, ends * width + HEADER_BYTES)
+        self._values().read_ahead(offsets[rows], offsets[rows + 1])
 
     def batches(self, size: int) -> Iterator[tuple[int, Ragged]]:
-        """The rows in batches of about `size` values, each with the number of its first row.
-
-        Each batch has a map of its own, so that the pages of those before it leave this process's memory.
-        """
-        offsets = self.offsets
+        """The rows in batches of about `size` values, each with the number of its first row."""
+        offsets, values = self.offsets, self._values()
         asked = 0
         for first, last in itertools.pairwise(chunk_edges(offsets, size)):
-            if asked < min(offsets[last] + _AHEAD // 2, offsets[-1]):
-                start, asked = asked, min(offsets[last] + _AHEAD, offsets[-1])
-                self._read_ahead(np.array([start]), np.array([asked]))
-            yield first, Ragged(self.values, offsets).slice(first, last)
+            own = offsets[first : last + 1]
+            if asked < min(own[-1] + _AHEAD // 2, offsets[-1]):
+                start, asked = asked, min(own[-1] + _AHEAD, offsets[-1])
+                values.read_ahead(np.array([start]), np.array([asked]))
+            yield first, Ragged(values.span(int(own[0]), int(own[-1])), own - own[0])
 
 
 class Store:

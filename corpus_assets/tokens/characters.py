@@ -27,11 +27,11 @@ def count_characters(entry: CharacterCounts, text: Entry, batch_bytes: int) -> N
 
 def whole_characters(texts: Entry, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """For each row, the size of its longest start that has at most `sizes` bytes and cuts no character."""
-    starts, full = texts.offsets[rows], texts.lengths(rows)
+    starts, full = texts.take(rows, sizes + 1), texts.lengths(rows)
     sizes = np.minimum(sizes, full)
     for _ in range(3):
         cut = np.flatnonzero(sizes < full)
-        sizes[cut] -= texts.values[starts[cut] + sizes[cut]] & 0xC0 == 0x80
+        sizes[cut] -= starts.values[starts.offsets[cut] + sizes[cut]] & 0xC0 == 0x80
     return sizes
 
 

@@ -146,8 +146,9 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Sample, 
 
 
 def _characters_per_byte(blocks: list[Block]) -> float:
-    continuing = sum(np.count_nonzero(block.text.values & 0xC0 == 0x80) for block in blocks)
-    return 1 - continuing / max(sum(len(block.text.values) for block in blocks), 1)
+    sizes = [int(block.text.offsets[-1]) for block in blocks]
+    texts = (block.text.span(0, size) for block, size in zip(blocks, sizes, strict=True))
+    return 1 - sum(np.count_nonzero(text & 0xC0 == 0x80) for text in texts) / max(sum(sizes), 1)
 
 
 def _duplicates_stood_for(corpus: Corpus, duplicates: Duplicates, shares: np.ndarray) -> np.ndarray:
@@ -162,7 +163,7 @@ def _duplicates_stood_for(corpus: Corpus, duplicates: Duplicates, shares: np.nda
 
 def _excerpts(block: Block, size: int, seed: int) -> Ragged:
     """Stretches of the block's text at even steps, so that each document counts by its length."""
-    values = block.text.values
+    values = block.text.span(0, int(block.text.offsets[-1]))
     count = max(min(size, len(values)) // _EXCERPT_BYTES, 1)
     starts = np.arange(count) * len(values) // count
     starts += int(scramble(np.array([seed]), 1)[0] % max(len(values) // len(starts) - _EXCERPT_BYTES, 1))

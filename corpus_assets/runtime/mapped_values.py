@@ -1,0 +1,26 @@
+"""An array in a .npy file, read by ranges as `frames.Frames` reads a compressed one."""
+
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.runtime.npy import HEADER_BYTES, mapped
+from corpus_assets.runtime.page_cache import read_ahead
+
+
+class MappedValues:
+    """Each read has a map of its own, so that the pages of those before it leave this process's memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def span(self, start: int, stop: int) -> np.ndarray:
+        return mapped(self._path)[start:stop]
+
+    def ranges(self, starts: np.ndarray, lengths: np.ndarray) -> Ragged:
+        return Ragged.from_ranges(mapped(self._path), starts, lengths)
+
+    def read_ahead(self, starts: np.ndarray, stops: np.ndarray) -> None:
+        width = mapped(self._path).itemsize
+        read_ahead(self._path, starts * width, stops * width + HEADER_BYTES)
