@@ -65,6 +65,10 @@ class Block:
             return scoped_keys(self.text.group[rows], self.piece.source.group_scope)
         return self.frozen.group_key[rows]
 
+    def sources(self, rows: np.ndarray) -> np.ndarray:
+        """The code of each row's source."""
+        return np.full(len(rows), self.piece.code, np.int16) if self.piece else self.frozen.source[rows]
+
     def group_names(self, rows: np.ndarray) -> pa.Array:
         return self.text.group_names((self.text.group if self.piece else self.frozen.group_key)[rows])
 

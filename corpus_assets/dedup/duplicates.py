@@ -57,9 +57,9 @@ def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus, takedow
         raise CorpusError(nothing_left(context, reasons))
     preference = preference_by(corpus, recipe.dedup.sort_keys)
     with entry.create() as draft:
-        uids = assign_uids(corpus)
+        uids = assign_uids(context, corpus)
         record_of = find_records(corpus, uids)
-        keys = shared_keys(corpus, recipe.families.link_min_chars)
+        keys = shared_keys(context, corpus, recipe.families.link_min_chars)
         if takedown.named:
             excluded = find_excluded(context, corpus, takedown, uids, record_of, keys)
             reasons[excluded.documents] = Reason.EXCLUDED
@@ -70,7 +70,7 @@ def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus, takedow
         draft.append(uid=uids)
         removed = [restore_reasons(corpus, recipe.dedup, uids, record_of, reasons)]
         del uids
-        long = corpus.gather(lambda block: block.text.text_chars, np.uint32) >= recipe.families.link_min_chars
+        long = corpus.gather(lambda block: block.text.text_chars >= recipe.families.link_min_chars, bool)
         if corpus.frozen:
             removed.append(remove_relatives(context, corpus, keys, long, record_of, reasons))
 

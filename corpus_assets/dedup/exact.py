@@ -1,18 +1,20 @@
 """Exact matches between texts, as read and as cleaned, solutions and origins. All share one key space."""
 
-import itertools
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.cleaning.cleaned_text import KEY_KINDS
-from corpus_assets.cleaning.corpus import Block, Corpus
+from corpus_assets.cleaning.cleaned_text import KEY_KINDS, CleanedText
+from corpus_assets.cleaning.corpus import Corpus
+from corpus_assets.context import Context
 from corpus_assets.dedup.preference import Preference
 from corpus_assets.kernels.greedy import first_holders
-from corpus_assets.kernels.keys import first_equal
-from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.kernels.keys import first_equal, repeated
+from corpus_assets.runtime.key_ranges import Rows, as_rows, by_key_range
 
 TEXT, SOLUTION, PARENT, READ = range(len(KEY_KINDS))
+_KIND_SHIFT = 32  # a use of a key is one number: its kind, its document, and a bit for a long text
 
 
 class SharedKeys(NamedTuple):
@@ -32,34 +34,39 @@ class SharedKeys(NamedTuple):
         return (self.kind == TEXT) | (self.kind == READ)
 
 
-def shared_keys(corpus: Corpus, link_min_chars: int) -> SharedKeys:
-    columns = [
-        (kind, block, rows.start)
+def shared_keys(context: Context, corpus: Corpus, link_min_chars: int) -> SharedKeys:
+    """The workers compare all keys, by range. Only the shared ones come back."""
+    inputs = [
+        Rows(partial(_uses, block.text, kind, rows.start, link_min_chars), block.count)
         for kind, name in enumerate(KEY_KINDS)
         for block, rows in corpus.ranges()
         if block.text.has(f"{name}_digest")
     ]
+    parts, count = [(np.empty(0, np.int64), np.empty(0, np.int32))], 0
+    for _, (uses, numbers) in by_key_range(context, context.store, "Finding exact copies", inputs, _shared_uses):
+        parts.append((uses, numbers + count))
+        count += int(numbers.max(initial=-1)) + 1
+    uses, numbers = map(np.concatenate, zip(*parts, strict=True))
+    del parts
+    numbers = numbers[np.argsort(uses)]
+    uses.sort()
+    low = uses.astype(np.uint32)
+    return SharedKeys((low >> 1).view(np.int32), numbers, (uses >> _KIND_SHIFT).astype(np.uint8), low & 1 == 1)
 
-    def present(kind: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that have a key of this kind, and its length."""
-        characters = block.text.mapped(f"{KEY_KINDS[kind]}_chars")
-        return np.flatnonzero(characters), characters[characters > 0]
 
-    edges = offsets_from([len(present(kind, block)[0]) for kind, block, _ in columns])
-    digests = np.empty((edges[-1], 2), np.uint64)
-    for (kind, block, _), (first, last) in zip(columns, itertools.pairwise(edges), strict=True):
-        digests[first:last] = block.text.mapped(f"{KEY_KINDS[kind]}_digest")[present(kind, block)[0]]
-    key = first_equal(digests)
-    del digests
-    repeated = np.zeros(len(key), bool)
-    repeated[key[key != np.arange(len(key), dtype=np.int32)]] = True
-    numbers = np.cumsum(repeated, dtype=np.int32) - 1
-    parts = []
-    for (kind, block, start), (first, last) in zip(columns, itertools.pairwise(edges), strict=True):
-        (rows, characters), shared = present(kind, block), repeated[key[first:last]]
-        documents, kinds = (rows[shared] + start).astype(np.int32), np.full(shared.sum(), kind, np.uint8)
-        parts.append((documents, numbers[key[first:last][shared]], kinds, characters[shared] >= link_min_chars))
-    return SharedKeys(*map(np.concatenate, zip(*parts, strict=True)))
+def _uses(text: CleanedText, kind: int, first: int, link_min_chars: int) -> np.ndarray:
+    """The digest and the use of each of a block's keys of one kind."""
+    characters = text.mapped(f"{KEY_KINDS[kind]}_chars")
+    rows = np.flatnonzero(characters)
+    uses = kind << _KIND_SHIFT | (rows + first) << 1 | (characters[rows] >= link_min_chars)
+    return as_rows(*text.mapped(f"{KEY_KINDS[kind]}_digest")[rows].T, uses)
+
+
+def _shared_uses(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The uses of the keys that have several, and for each its key's number among those."""
+    first = first_equal(rows[:, :2])
+    wanted = repeated(first)
+    return rows[wanted, 2].view(np.int64), np.unique(first[wanted], return_inverse=True)[1].astype(np.int32)
 
 
 def exact_copies(keys: SharedKeys, frozen: int, preference: Preference) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

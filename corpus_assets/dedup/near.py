@@ -1,6 +1,7 @@
 """Near duplicates. LSH proposes clusters, band by band; an exact join then decides within them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,23 +12,21 @@ from corpus_assets.context import Context
 from corpus_assets.dedup.preference import Preference, in_corpus_order
 from corpus_assets.kernels.batches import batched_by_weight, chunks
 from corpus_assets.kernels.components import Components
+from corpus_assets.kernels.hashes import scramble
+from corpus_assets.kernels.keys import where
 from corpus_assets.kernels.lexer import LEXED_BYTES, as_sets, lex, shingle
 from corpus_assets.kernels.minhash import candidate_pairs, least_agreement, shared_buckets
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.kernels.similarity import FIXED, PROBE, Matches, join_similar
 from corpus_assets.recipe.sections import Near
-from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.key_ranges import Rows, Shared, as_rows, by_key_range, rows_in_memory, shared
 from corpus_assets.runtime.shuffle import Placed, Runs, read_range, runs_in, write_runs
-from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.runtime.store import Entry
 
 ABSENT = 255  # the role of a document that takes no part
 # Fixed, not taken from the memory setting: which clusters are joined together can decide between equal twins.
 _JOIN_SHINGLES = 1_000_000
-_BAND_BYTES_PER_DOCUMENT = 12
-
-
-class _Roles(Entry[Info]):
-    roles = Column()
+_RANGES_PER_WORKER = 8  # bands are searched together until there are this many; more would only take scratch space
 
 
 class NearResult(NamedTuple):
@@ -46,19 +45,22 @@ def find_near(
     preference: Preference = in_corpus_order,
 ) -> NearResult:
     """`roles` are those of `kernels.similarity`. Fixed documents come first, and then the others by `preference`."""
-    sizes = corpus.gather(lambda block: block.signatures.shingles if block.signatures.info.signed else 0, np.uint32)
-    roles[sizes == 0] = ABSENT
-    cluster = _clusters(context, corpus, near, roles)
-    members = np.flatnonzero(cluster >= 0).astype(np.int32)
+    for block, rows in corpus.ranges():
+        roles[rows][block.signatures.shingles == 0 if block.signatures.info.signed else slice(None)] = ABSENT
+    context.store.clear_scratch()
+    members, cluster = _clusters(context, corpus, near, roles)
+    sizes = np.empty(len(members), np.uint32)
+    for number, own, place in corpus.by_block(members):
+        sizes[place] = corpus.blocks[number].signatures.shingles[own]
     order = preference(members)
-    order = order[np.lexsort((roles[members[order]] != FIXED, cluster[members[order]]))]
+    order = order[np.lexsort((roles[members[order]] != FIXED, cluster[order]))]
     ordered = members[order]
     places = np.empty(len(members), np.int32)
     places[order] = np.arange(len(members), dtype=np.int32)
-    runs = _write_sets(context, corpus, near, members, places, sizes[members])
+    runs = _write_sets(context, corpus, near, members, places, sizes)
 
-    starts = np.append(np.flatnonzero(np.diff(cluster[ordered], prepend=-1)), len(ordered))
-    weights = np.diff(offsets_from(sizes[ordered] + 16)[starts])
+    starts = np.append(np.flatnonzero(np.diff(cluster[order], prepend=-1)), len(ordered))
+    weights = np.diff(offsets_from(sizes[order] + 16)[starts])
     bounds = [(int(starts[one.start]), int(starts[one.stop])) for one in batched_by_weight(weights, _JOIN_SHINGLES)]
     spill_above = 2 * context.sizes.run_bytes
     tasks = [(runs, a, b, roles[ordered[a:b]], linkable[ordered[a:b]], near.threshold, spill_above) for a, b in bounds]
@@ -70,49 +72,52 @@ def find_near(
     return NearResult(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _clusters(context: Context, corpus: Corpus, near: Near, roles: np.ndarray) -> np.ndarray:
-    """For each document, the first of its cluster of candidates, or -1."""
-    context.store.clear_scratch()
-    shared = context.store.entry(_Roles, "roles")
-    with shared.create() as draft:
-        draft.append(roles=roles)
-    blocks = [(block.signatures, rows) for block, rows in corpus.ranges() if block.signatures.info.signed]
-    parts = corpus.count * _BAND_BYTES_PER_DOCUMENT // context.sizes.run_bytes + 1
+def _clusters(context: Context, corpus: Corpus, near: Near, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The documents that are in a cluster of candidates, and for each the first of its cluster."""
+    components, paired = Components(corpus.count), np.zeros(corpus.count, bool)
     probing = bool((roles == PROBE).any())
-    tasks = [
-        (blocks, shared, near, band, part, parts, probing) for band in range(near.band_count) for part in range(parts)
-    ]
-    components = Components(corpus.count)
-    paired = np.zeros(corpus.count, bool)
-    for _, pairs in context.as_done("Searching LSH bands", _band_pairs, tasks if blocks else []):
+    for pairs in _candidates(context, corpus, near, roles, probing):
         components.join(pairs)
         paired[pairs.ravel()] = True
-    cluster = components.roots()
-    if probing:
-        for role in (FIXED, PROBE):
-            holds_role = np.zeros(corpus.count, bool)
-            holds_role[cluster[roles == role]] = True
-            paired &= holds_role[cluster]
-    cluster[~paired] = -1
-    return cluster
+    members = where(paired)
+    cluster = components.roots()[members]
+    for role in (FIXED, PROBE) if probing else ():
+        wanted = np.isin(cluster, cluster[roles[members] == role])
+        members, cluster = members[wanted], cluster[wanted]
+    return members, cluster
 
 
-def _band_pairs(
-    blocks: list[tuple[Signatures, slice]], shared: _Roles, near: Near, band: int, part: int, parts: int, probing: bool
+def _candidates(context: Context, corpus: Corpus, near: Near, roles: np.ndarray, probing: bool) -> Iterator[np.ndarray]:
+    """The pairs that the bands propose, as the workers find them."""
+    blocks = [(block.signatures, rows) for block, rows in corpus.ranges() if block.signatures.info.signed]
+    together = max(_RANGES_PER_WORKER * context.workers.count * rows_in_memory(context) // corpus.count, 1)
+    with shared(context.store, roles) as stored:
+        work = partial(_pairs_in_range, blocks, stored if probing else None, near)
+        for first in range(0, near.band_count, together):
+            bands = range(first, min(first + together, near.band_count))
+            inputs = [
+                Rows(partial(_band_keys, signatures, rows, stored, band), rows.stop - rows.start)
+                for band in bands
+                for signatures, rows in blocks
+            ]
+            for _, pairs in by_key_range(context, context.store, "Searching LSH bands", inputs, work):
+                yield pairs
+
+
+def _band_keys(signatures: Signatures, rows: slice, roles: Shared, band: int) -> np.ndarray:
+    """The key and the number of each of a block's documents that takes part. Keys of two bands never match."""
+    wanted = np.flatnonzero(roles.array[rows] != ABSENT)
+    return as_rows(signatures.band(band)[wanted] ^ scramble(np.array([band]), 0), wanted + rows.start)
+
+
+def _pairs_in_range(
+    blocks: list[tuple[Signatures, slice]], roles: Shared | None, near: Near, keys: np.ndarray
 ) -> np.ndarray:
-    """Candidate pairs from one band, or from the share of its keys that fits in memory."""
-    roles = shared.roles
-    keys, documents = [], []
-    for signatures, rows in blocks:
-        own = signatures.band(band)
-        wanted = np.flatnonzero((roles[rows] != ABSENT) & (own.astype(np.uint16) % parts == part))
-        keys.append(own[wanted])
-        documents.append((wanted + rows.start).astype(np.int32))
-    buckets = shared_buckets(np.concatenate(keys))
-    buckets = Ragged(np.concatenate(documents)[buckets.values], buckets.offsets)
-    del keys, documents
-    if probing:
-        buckets = buckets.take(np.flatnonzero(buckets.sum_by_row(np.flatnonzero(roles[buckets.values] == FIXED))))
+    """With `roles`, only from the buckets that have a fixed document."""
+    buckets = shared_buckets(keys[:, 0])
+    buckets = Ragged(keys[buckets.values, 1].astype(np.int32), buckets.offsets)
+    if roles:
+        buckets = buckets.take(np.flatnonzero(buckets.sum_by_row(np.flatnonzero(roles.array[buckets.values] == FIXED))))
     order = np.argsort(buckets.values)
     members = buckets.values[order]
     sketch = np.empty((len(members), near.hashes), np.uint8)

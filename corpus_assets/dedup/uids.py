@@ -5,16 +5,19 @@ equal in all of these are told apart by their order.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import xxhash
 
 from corpus_assets.cleaning.corpus import Block, Corpus
+from corpus_assets.context import Context
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import first_equal
+from corpus_assets.runtime.key_ranges import Rows, Shared, as_rows, by_key_range, shared
 
 
-def assign_uids(corpus: Corpus) -> np.ndarray:
+def assign_uids(context: Context, corpus: Corpus) -> np.ndarray:
     """One for each document. A frozen heldout has the one that it was released with."""
     uids = np.empty(corpus.count, np.int64)
     uids[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.uid, np.int64)
@@ -22,7 +25,7 @@ def assign_uids(corpus: Corpus) -> np.ndarray:
         assert block.piece
         seeds[block.text.has_id] = _seed(block.piece.source.name)
         uids[rows] = scramble(scramble(block.text.labels, seeds), block.text.content) >> np.uint64(1)
-    make_unique(uids[corpus.frozen :])
+    make_unique(context, uids, [rows for block, rows in corpus.ranges() if block.piece])
     return uids
 
 
@@ -48,9 +51,25 @@ def _with_file_seeds(corpus: Corpus) -> Iterator[tuple[Block, slice, np.ndarray,
             yield block, rows, seeds[files], numbers
 
 
-def make_unique(uids: np.ndarray) -> None:
-    """Hashes each repeat of a uid again, with the number of equal ones before it."""
-    while len(repeats := np.flatnonzero((first := first_equal(uids)) != np.arange(len(uids), dtype=np.int32))):
-        repeats = repeats[np.argsort(first[repeats], kind="stable")]
-        before = np.arange(1, len(repeats) + 1) - np.searchsorted(first[repeats], first[repeats])
-        uids[repeats] = scramble(uids[repeats], scramble(before, 0)) >> np.uint64(1)
+def make_unique(context: Context, uids: np.ndarray, parts: list[slice]) -> None:
+    """Hashes each repeat of a uid in these `parts` again, with the number of equal ones before it."""
+    changed = True
+    while changed:
+        changed = False
+        with shared(context.store, uids) as stored:
+            inputs = [Rows(partial(_numbered, stored, rows), rows.stop - rows.start) for rows in parts]
+            for _, (repeats, before) in by_key_range(context, context.store, "Comparing uids", inputs, _repeats):
+                uids[repeats] = scramble(uids[repeats], scramble(before, 0)) >> np.uint64(1)
+                changed |= bool(len(repeats))
+
+
+def _numbered(uids: Shared, rows: slice) -> np.ndarray:
+    return as_rows(uids.array[rows] << 1, np.arange(rows.start, rows.stop))  # a uid's top bit is always 0
+
+
+def _repeats(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The documents whose uid an earlier one has, and for each the number of those."""
+    first = first_equal(rows[:, 0])
+    repeats = np.flatnonzero(first != np.arange(len(rows)))
+    repeats = repeats[np.argsort(first[repeats], kind="stable")]
+    return rows[repeats, 1], np.arange(1, len(repeats) + 1) - np.searchsorted(first[repeats], first[repeats])

@@ -8,8 +8,9 @@ from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
 from corpus_assets.dedup.duplicates import Duplicates
+from corpus_assets.families.groups import group_ties
+from corpus_assets.kernels.batches import stretches
 from corpus_assets.kernels.components import Components
-from corpus_assets.kernels.keys import first_equal
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 
@@ -35,37 +36,33 @@ class Families(Entry[FamiliesInfo]):
         return context.store.entry(cls, duplicates.key)
 
 
-def join_families(entry: Families, corpus: Corpus, duplicates: Duplicates) -> None:
+def join_families(entry: Families, context: Context, corpus: Corpus, duplicates: Duplicates) -> None:
     """Writes `entry`, from the documents' groups and the ties that dedup found."""
-    linked, records = duplicates.linked, duplicates.record
-    groups = corpus.groups()
-    listed = linked.copy()
-    listed[: corpus.frozen] = True
-    grouped = np.flatnonzero(listed & (groups != 0)).astype(np.int32)
-    first = grouped[first_equal(groups[grouped])]
-    group_count = int(np.count_nonzero(first == grouped))
-    in_source = first_equal(np.stack([groups[grouped], corpus.sources()[grouped].astype(np.int64)], axis=1))
-    opens_group = np.zeros(corpus.count, bool)
-    opens_group[grouped[in_source]] = True
-    del groups, listed, in_source
-
-    components = Components(corpus.count)
-    components.join(np.stack([first, grouped], axis=1))
-    del first, grouped
+    components, opens_group, group_count = Components(corpus.count), np.zeros(corpus.count, bool), 0
+    for ties in group_ties(context, corpus, duplicates):
+        components.join(ties.pairs)
+        opens_group[ties.openers] = True
+        group_count += ties.groups
     links = duplicates.link
     joined = components.join(links)
     root = components.roots()
-    family = duplicates.uid[root]
-    family[~linked] = NO_FAMILY
-    family[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.family, np.int64)
-    family[records[records >= 0]] = family[: corpus.frozen][records >= 0]
-    kept = duplicates.reason == Reason.KEPT
-    sizes = np.bincount(root[linked & kept])
+
+    frozen = corpus.frozen_column(lambda frozen: frozen.family, np.int64)
+    records = duplicates.record
+    given = np.append(np.arange(corpus.frozen), records[records >= 0]), np.append(frozen, frozen[records >= 0])
+    sizes = np.zeros(corpus.count, np.int32)
     with entry.create() as draft:
-        draft.append(family=family, root=root, opens_group=opens_group)
-        draft.append(link=links[joined], link_kind=duplicates.link_kind[joined])
+        for rows in stretches(corpus.count):
+            linked = duplicates.linked[rows]
+            family = np.where(linked, duplicates.uid[root[rows]], NO_FAMILY)
+            here = (given[0] >= rows.start) & (given[0] < rows.stop)
+            family[given[0][here] - rows.start] = given[1][here]
+            draft.append(family=family)
+            np.add.at(sizes, root[rows][linked & (duplicates.reason[rows] == Reason.KEPT)], np.int32(1))
+        draft.append(root=root, opens_group=opens_group, link=links[joined], link_kind=duplicates.link_kind[joined])
+        still_held_out = np.unique(frozen[duplicates.reason[: corpus.frozen] == Reason.KEPT])
         draft.info = FamiliesInfo(
-            families=int(np.count_nonzero(sizes)) + len(np.unique(family[: corpus.frozen][kept[: corpus.frozen]])),
+            families=int(np.count_nonzero(sizes)) + len(still_held_out),
             groups=group_count,
             links=int(joined.sum()),
             largest_family_documents=int(sizes.max(initial=0)),

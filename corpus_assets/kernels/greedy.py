@@ -1,10 +1,13 @@
 """Choices that must be made one document or family at a time."""
 
 import heapq
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from corpus_assets.kernels.compiler import kernel
+from corpus_assets.kernels.ragged import read_only
 
 _LEAD = 0.1  # how far other sources may run ahead of the one that is being filled
 
@@ -27,36 +30,59 @@ def first_holders(keys: np.ndarray, key_count: int, fixed: int) -> np.ndarray:
     return twin
 
 
-@kernel
-def fill_quotas(
-    offsets: np.ndarray, sources: np.ndarray, tokens: np.ndarray, free: np.ndarray, quotas: np.ndarray
-) -> np.ndarray:
-    """Takes `free` families in order while they fit every source's quota. A family is a row of (source, tokens).
+class Takers(NamedTuple):
+    """Families or documents that take from quotas. Each is a row of (source, tokens), and has an owner."""
 
-    The smallest quota is served first, and in proportion: where a small source comes only in families with a large
-    one, it could not be filled once the large one is full.
+    offsets: np.ndarray
+    sources: np.ndarray
+    tokens: np.ndarray
+    owners: np.ndarray
+
+
+@kernel
+def _take_fitting(
+    offsets: np.ndarray,
+    sources: np.ndarray,
+    tokens: np.ndarray,
+    owners: np.ndarray,
+    marks: np.ndarray,
+    mark: int,
+    quotas: np.ndarray,
+    filled: np.ndarray,
+    wanted: int,
+    lead: float,
+) -> None:
+    for row in range(len(owners)):
+        if filled[wanted] >= quotas[wanted]:
+            break
+        progress, furthest = -1.0, 0.0
+        for cell in range(offsets[row], offsets[row + 1]):
+            source = sources[cell]
+            fill = (filled[source] + tokens[cell]) / quotas[source] if quotas[source] else np.inf
+            furthest = max(furthest, fill)
+            if source == wanted:
+                progress = fill
+        if progress >= 0 and furthest <= min(progress + lead, 1.0) and not marks[owners[row]]:
+            marks[owners[row]] = mark
+            for cell in range(offsets[row], offsets[row + 1]):
+                filled[sources[cell]] += tokens[cell]
+
+
+def fill_quotas(queue: Callable[[], Iterable[Takers]], quotas: np.ndarray, marks: np.ndarray, mark: int) -> np.ndarray:
+    """Takes rows in order while they fit every source's quota, and gives the tokens taken of each source.
+
+    A row is free while its owner has 0 in `marks`, and then gets `mark`. The smallest quota is served first, and in
+    proportion: where a small source comes only in families with a large one, it could not be filled once the large one
+    is full.
     """
-    taken = np.zeros(len(free), np.bool_)
     filled = np.zeros(len(quotas), np.int64)
-    for wanted in np.argsort(quotas, kind="mergesort"):
-        for in_proportion in (True, True, False):
-            for family in range(len(free)):
+    for wanted in np.argsort(quotas, kind="stable").tolist():
+        for lead in (_LEAD, _LEAD, 1.0):
+            for takers in queue():
                 if filled[wanted] >= quotas[wanted]:
                     break
-                if taken[family] or not free[family]:
-                    continue
-                progress, furthest = -1.0, 0.0
-                for cell in range(offsets[family], offsets[family + 1]):
-                    source = sources[cell]
-                    fill = (filled[source] + tokens[cell]) / quotas[source] if quotas[source] else np.inf
-                    furthest = max(furthest, fill)
-                    if source == wanted:
-                        progress = fill
-                if progress >= 0 and furthest <= (min(progress + _LEAD, 1.0) if in_proportion else 1.0):
-                    taken[family] = True
-                    for cell in range(offsets[family], offsets[family + 1]):
-                        filled[sources[cell]] += tokens[cell]
-    return taken
+                _take_fitting(*map(read_only, takers), marks, mark, quotas, filled, wanted, lead)
+    return filled
 
 
 @kernel

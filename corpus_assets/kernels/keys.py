@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from corpus_assets.kernels.batches import stretches
 from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import read_only
 
@@ -33,10 +34,31 @@ def first_equal(keys: np.ndarray) -> np.ndarray:
 
 
 def positions_in(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """For each of the 64-bit keys `wanted`, its position in `known`, or -1."""
-    found = first_equal(np.concatenate([known.view(np.uint64), wanted.view(np.uint64)]))[len(known) :]
-    found[found >= len(known)] = -1
+    """For each of the 64-bit keys `wanted`, its first position in `known`, or -1. Memory follows the shorter one."""
+    found, shorter = np.full(len(wanted), -1, np.int32), min(len(known), len(wanted))
+    for some in reversed(list(stretches(len(known), shorter))):
+        for rows in stretches(len(wanted), shorter):
+            size = some.stop - some.start
+            first = first_equal(np.concatenate([known[some].view(np.uint64), wanted[rows].view(np.uint64)]))[size:]
+            np.copyto(found[rows], first + np.int32(some.start), where=first < size)
     return found
+
+
+def repeated(first: np.ndarray) -> np.ndarray:
+    """From the result of `first_equal`, the mask of the keys that occur more than once."""
+    has_copy = np.zeros(len(first), bool)
+    has_copy[first[first != np.arange(len(first), dtype=np.int32)]] = True
+    return has_copy[first]
+
+
+def where(mask: np.ndarray) -> np.ndarray:
+    """`np.flatnonzero` as int32, without the int64 on the way."""
+    positions, filled = np.empty(np.count_nonzero(mask), np.int32), 0
+    for rows in stretches(len(mask)):
+        own = np.flatnonzero(mask[rows]) + rows.start
+        positions[filled : filled + len(own)] = own
+        filled += len(own)
+    return positions
 
 
 def look_up(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -50,8 +72,7 @@ def look_up(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def sum_by(keys: np.ndarray, values: np.ndarray | None, size: int) -> np.ndarray:
     """`np.bincount` in whole numbers, a stretch at a time, since it copies its arguments at eight bytes each."""
     totals = np.zeros(size, np.int64)
-    for start in range(0, len(keys), 1 << 20):
-        rows = slice(start, start + (1 << 20))
+    for rows in stretches(len(keys)):
         np.add.at(totals, keys[rows], 1 if values is None else values[rows].astype(np.int64))
     return totals
 

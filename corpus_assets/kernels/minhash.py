@@ -6,7 +6,7 @@ import numpy as np
 
 from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.hashes import scramble
-from corpus_assets.kernels.keys import first_equal
+from corpus_assets.kernels.keys import first_equal, repeated
 from corpus_assets.kernels.ragged import Ragged, read_only
 
 _BLOCK = 2048  # shingles that stay in the first-level cache while every permutation passes over them
@@ -79,11 +79,9 @@ def least_agreement(hashes: int, threshold: float) -> int:
 def shared_buckets(keys: np.ndarray) -> Ragged:
     """The positions of the keys that occur more than once, one row per key."""
     first = first_equal(keys)
-    shared = np.zeros(len(keys), bool)
-    shared[first[first != np.arange(len(keys), dtype=np.int32)]] = True
-    members = np.flatnonzero(shared[first])
+    members = np.flatnonzero(repeated(first))
     members = members[np.argsort(first[members], kind="stable")]
-    return Ragged(members, np.append(np.flatnonzero(shared[members]), len(members)))
+    return Ragged(members, np.append(np.flatnonzero(first[members] == members), len(members)))
 
 
 @kernel

@@ -9,8 +9,8 @@ import numpy as np
 from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.errors import CorpusError
-from corpus_assets.kernels.hashes import scramble
-from corpus_assets.kernels.keys import sum_by
+from corpus_assets.kernels.keys import sum_by, where
+from corpus_assets.kernels.sorting import shuffled
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import stable_number
 
@@ -36,7 +36,7 @@ class Candidates(NamedTuple):
 
     def tokens(self, documents: np.ndarray | slice) -> np.ndarray:
         """What each of these documents takes of the budget."""
-        return self.lengths[documents].astype(np.int64) * self.copies[documents]
+        return np.multiply(self.lengths[documents], self.copies[documents], dtype=np.int64)
 
     def keep(self, document: int, length: int, copies: int) -> None:
         self.reasons[document], self.lengths[document], self.copies[document] = Reason.KEPT, length, copies
@@ -121,8 +121,7 @@ def _sample(strata: list[slice], wanted: int, candidates: Candidates, seed: int,
     spare = spare_lengths = np.empty(0, np.int64)  # the most that a stratum with repeats left, from its boundary on
     owed = 0
     for rows, quota in zip(strata, quotas, strict=True):
-        documents = np.flatnonzero(lengths[rows]) + rows.start
-        documents = documents[np.argsort(scramble(uids[documents], seed))]
+        documents = shuffled(where(lengths[rows] > 0) + np.int32(rows.start), uids, seed)
         ends = np.cumsum(candidates.tokens(documents))
         whole = int(np.searchsorted(ends, quota + owed, "right"))
         owed += quota - (int(ends[whole - 1]) if whole else 0)

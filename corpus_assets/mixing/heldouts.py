@@ -1,21 +1,23 @@
 """Gives whole families to test and validation, by seeded priority and per-source quotas."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from corpus_assets.cleaning.corpus import Corpus
-from corpus_assets.kernels.greedy import fill_quotas
+from corpus_assets.cleaning.corpus import Block
+from corpus_assets.context import Context
+from corpus_assets.kernels.batches import stretches
+from corpus_assets.kernels.greedy import Takers, fill_quotas
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import positions_in, sum_by
 from corpus_assets.mixing.budget import apportion
-from corpus_assets.recipe.sections import Split
+from corpus_assets.mixing.family_queue import QueuePart, family_queue
 from corpus_assets.release.layout import SMALL, SPLITS, TEST, VALIDATION
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.info import Info
-from corpus_assets.tokens.vocabularies import StoredTokenizer
+from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 TOLERANCE = 0.03
+_TOO_LARGE = "its other families are too large for what remains, or are tied to sources whose quotas are full"
+_NO_OTHER = "it has no other family that the tokenizer did not see"
 
 
 class Quota(Info):
@@ -28,77 +30,55 @@ class Quota(Info):
     shortfall: str | None = None  # the cause, if the quota is missed
 
 
-class Kept(NamedTuple):
-    """Columns over all documents, and their mix. `lengths` is 0 for those that are not kept."""
-
-    uids: np.ndarray
-    sources: np.ndarray
-    lengths: np.ndarray
-    roots: np.ndarray
-    mix: list[int]  # per source, its weight in the quotas
-
-
-def seen_by_tokenizer(
-    corpus: Corpus, uids: np.ndarray, roots: np.ndarray, tokenizer: StoredTokenizer | None
-) -> np.ndarray:
-    """Marks the roots of the families that the tokenizer's sample drew on, even if their files have since moved."""
-    barred = np.zeros(corpus.count, bool)
-    if tokenizer and tokenizer.info.sample:
-        text_keys = corpus.gather(lambda block: block.text.text_digest[:, 0], np.uint64)
-        barred[roots[positions_in(tokenizer.text_key, text_keys) >= 0]] = True
-        del text_keys
-        barred[roots[positions_in(tokenizer.uid, uids) >= 0]] = True
-        groups = np.setdiff1d(tokenizer.group_key, [0])
-        barred[roots[positions_in(groups, corpus.groups()) >= 0]] = True
-    return barred
+def _free_lengths(data: Tokenized, lengths: np.ndarray) -> np.ndarray:
+    """`lengths`, with 0 in the families that the tokenizer's sample drew on, even if their files have since moved."""
+    corpus, tokenizer = data.corpus, data.tokenizer
+    if not (tokenizer and tokenizer.info.sample):
+        return lengths
+    barred, groups = np.zeros(corpus.count, bool), np.setdiff1d(tokenizer.group_key, [0])
+    barred[data.families.root[positions_in(tokenizer.uid, data.duplicates.uid) >= 0]] = True
+    for known, load in [(tokenizer.text_key, lambda block: block.text.text_digest[:, 0]), (groups, Block.groups)]:
+        barred[data.families.root[positions_in(known, corpus.gather(load, known.dtype)) >= 0]] = True
+    free = lengths.copy()
+    for rows in stretches(corpus.count):
+        free[rows][barred[data.families.root[rows]]] = 0
+    return free
 
 
 def choose_heldouts(
-    settings: Split, seed: int, kept: Kept, barred: np.ndarray, names: list[str], split: np.ndarray
+    context: Context, data: Tokenized, lengths: np.ndarray, mix: list[int], split: np.ndarray
 ) -> tuple[np.ndarray, list[Quota]]:
-    """Moves families in `split`. Returns the documents of validation-small, and each quota with its result."""
-    documents = np.flatnonzero((kept.lengths > 0) & ~barred[kept.roots]).astype(np.int32)
-    free_supply = sum_by(kept.sources[documents], kept.lengths[documents], len(names))
-    priority = scramble(kept.uids[kept.roots[documents]], stable_number(seed, "heldouts"))
-    order = np.argsort(priority, kind="stable")  # within a family, documents stay in the order of their sources
-    documents = documents[order]
-    del order, priority
-    new_family = np.diff(kept.roots[documents], prepend=np.int32(-1)) != 0
-    sources = kept.sources[documents]
-    cells = np.flatnonzero(new_family | (np.diff(sources, prepend=np.int16(-1)) != 0))
-    tokens = np.add.reduceat(kept.lengths[documents], cells, dtype=np.int64) if len(cells) else cells
-    offsets = np.append(np.flatnonzero(new_family[cells]), len(cells))
-    sources = sources[cells]
-    del cells
-    family = np.cumsum(new_family, dtype=np.int32) - 1
+    """Moves families in `split`. Returns the documents of validation-small, and each quota with its result.
 
-    plan = []
-    free = np.ones(len(offsets) - 1, bool)
-    for code, wanted in [(TEST, settings.test), (VALIDATION, settings.validation)]:
-        quotas = np.array(apportion(wanted, kept.mix))
-        taken = fill_quotas(offsets, sources, tokens, free, quotas)
-        free &= ~taken
-        chosen = documents[taken[family]]
-        split[chosen] = code
-        filled = sum_by(kept.sources[chosen], kept.lengths[chosen], len(names))
-        free_supply -= filled
-        too_large = "its other families are too large for what remains, or are tied to sources whose quotas are full"
-        causes = [
-            too_large if left else "it has no other family that the tokenizer did not see" for left in free_supply
-        ]
-        plan += _results(SPLITS[code], names, quotas, filled, causes)
+    `lengths` is 0 for the documents that are not kept, and `mix` has each source's weight in the quotas.
+    """
+    settings, seed = context.recipe.split, context.recipe.split_seed
+    assert settings
+    names, sources, free = data.corpus.source_names, data.corpus.sources(), _free_lengths(data, lengths)
+    free_supply = sum_by(sources, free, len(names))
+    plan, by_root = [], np.zeros(data.corpus.count, np.int8)
+    with family_queue(context, data, free, stable_number(seed, "heldouts")) as queue:
+        for code, wanted in [(TEST, settings.test), (VALIDATION, settings.validation)]:
+            quotas = np.array(apportion(wanted, mix))
+            filled = fill_quotas(lambda: map(QueuePart.takers, queue), quotas, by_root, code)
+            free_supply -= filled
+            causes = [_TOO_LARGE if left else _NO_OTHER for left in free_supply]
+            plan += _results(SPLITS[code], names, quotas, filled, causes)
+    for rows in stretches(len(split)):
+        codes = by_root[data.families.root[rows]]
+        np.copyto(split[rows], codes, where=(codes != 0) & (free[rows] > 0))
 
     pool = np.flatnonzero(split == VALIDATION)
-    pool = pool[np.argsort(scramble(kept.uids[pool], stable_number(seed, SMALL)))]
-    quotas = np.array(apportion(settings.validation_small, kept.mix))
-    lengths = kept.lengths[pool].astype(np.int64)
-    small = np.sort(pool[fill_quotas(np.arange(len(pool) + 1), kept.sources[pool], lengths, lengths > 0, quotas)])
-    filled = sum_by(kept.sources[small], kept.lengths[small], len(names))
+    pool = pool[np.argsort(scramble(data.duplicates.uid[pool], stable_number(seed, SMALL)))]
+    quotas, taken = np.array(apportion(settings.validation_small, mix)), np.zeros(len(pool), np.int8)
+    numbers = np.arange(len(pool) + 1)
+    takers = Takers(numbers, sources[pool], lengths[pool].astype(np.int64), numbers[:-1].astype(np.int32))
+    filled = fill_quotas(lambda: [takers], quotas, taken, 1)
     causes = [
         "its other validation documents are too long for what remains" if left else "validation has no more of it"
-        for left in sum_by(kept.sources[pool], lengths, len(names)) - filled
+        for left in sum_by(takers.sources, takers.tokens, len(names)) - filled
     ]
-    return small, plan + _results(SMALL, names, quotas, filled, causes)
+    return np.sort(pool[taken == 1]), plan + _results(SMALL, names, quotas, filled, causes)
 
 
 def _results(split: str, names: list[str], quotas: np.ndarray, filled: np.ndarray, causes: list[str]) -> list[Quota]:

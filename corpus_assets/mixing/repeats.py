@@ -3,7 +3,8 @@
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.kernels.hashes import scramble
+from corpus_assets.kernels.keys import where
+from corpus_assets.kernels.sorting import shuffled
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import stable_number
 
@@ -22,11 +23,11 @@ def count_copies(
     for code, source in enumerate(recipe.sources):
         if source.repeat == 1:
             continue
-        documents = np.flatnonzero(train & (sources == code))
+        documents = where(train & (sources == code))
         whole, fraction = divmod(source.repeat, 1)
         copies[documents] = whole
         if fraction and len(documents):
-            documents = documents[np.argsort(scramble(uids[documents], seed))]
+            documents = shuffled(documents, uids, seed)
             ends = np.cumsum(lengths[documents], dtype=np.int64)
             copies[documents[ends - lengths[documents] / 2 <= fraction * ends[-1]]] += 1
     return copies

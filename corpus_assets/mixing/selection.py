@@ -13,9 +13,8 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import token_sums
 from corpus_assets.kernels.keys import sum_by
 from corpus_assets.mixing.budget import Candidates, apply_budget, expected_mix
-from corpus_assets.mixing.heldouts import Kept, Quota, choose_heldouts, seen_by_tokenizer
+from corpus_assets.mixing.heldouts import Quota, choose_heldouts
 from corpus_assets.mixing.repeats import count_copies, require_few_enough
-from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import TRAIN
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
@@ -49,10 +48,8 @@ class Selection(Entry[SelectionInfo]):
 def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen: bool) -> None:
     """Writes `entry`: applies `repeat` and the budget, and chooses the heldouts unless they are frozen."""
     recipe, corpus = context.recipe, data.corpus
-    uids = data.duplicates.uid
     reasons, lengths = after_tokenizing(data)
-    full = lengths.copy()
-    lengths[: corpus.frozen] = _frozen_lengths(data, full)
+    lengths[: corpus.frozen] = _frozen_lengths(data, lengths)
     split = np.full(corpus.count, TRAIN, np.int8)
     split[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.split, np.int8)
 
@@ -67,18 +64,19 @@ def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen:
     copies = np.ones(corpus.count, np.int16)
     if recipe.repeats:  # a heldout is not repeated, so the budget must know the heldouts before it can count
         if splitting:
-            small, plan = _hold_out(recipe, data, lengths, split, budget_to_come=True)
-        copies = count_copies(recipe, uids, corpus.sources(), lengths, split == TRAIN)
+            small, plan = _hold_out(context, data, lengths, split, budget_to_come=True)
+        copies = count_copies(recipe, data.duplicates.uid, corpus.sources(), lengths, split == TRAIN)
         reasons[copies == 0] = Reason.OVER_BUDGET
         drop_removed()
     if recipe.budget:
-        candidates = Candidates(uids, reasons, lengths, copies)
-        apply_budget(recipe, corpus, candidates, np.flatnonzero(split > TRAIN), len(data.framing))
+        held_out = np.flatnonzero(split > TRAIN)
+        apply_budget(
+            recipe, corpus, Candidates(data.duplicates.uid, reasons, lengths, copies), held_out, len(data.framing)
+        )
         drop_removed()
-    truncated = np.flatnonzero((split != NO_SPLIT) & (lengths < full))
-    del full
+    truncated = _cut_short(data, lengths, split)
     if splitting and not recipe.repeats:
-        small, plan = _hold_out(recipe, data, lengths, split, budget_to_come=False)
+        small, plan = _hold_out(context, data, lengths, split, budget_to_come=False)
     if not (split == TRAIN).any():
         raise CorpusError(nothing_left(context, reasons[corpus.frozen :]))
     copies[split == NO_SPLIT] = 0
@@ -89,22 +87,28 @@ def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen:
         draft.info = SelectionInfo(quotas=plan)
 
 
+def _cut_short(data: Tokenized, lengths: np.ndarray, split: np.ndarray) -> np.ndarray:
+    """The kept documents whose `lengths` are less than they were encoded to."""
+    found = [
+        rows.start + np.flatnonzero((split[rows] != NO_SPLIT) & (lengths[rows] < tokens.lengths() + len(data.framing)))
+        for (_, rows), tokens in zip(data.corpus.ranges(), data.tokens, strict=True)
+    ]
+    return np.concatenate(found)
+
+
 def _hold_out(
-    recipe: Recipe, data: Tokenized, lengths: np.ndarray, split: np.ndarray, budget_to_come: bool
+    context: Context, data: Tokenized, lengths: np.ndarray, split: np.ndarray, budget_to_come: bool
 ) -> tuple[np.ndarray, list[Quota]]:
     """Moves families in `split`, and gives what `choose_heldouts` does."""
+    recipe, corpus = context.recipe, data.corpus
     assert recipe.split
-    corpus, uids, roots = data.corpus, data.duplicates.uid, data.families.root
-    sources = corpus.sources()
-    supply = sum_by(sources, lengths, len(corpus.source_names)).tolist()
+    supply = sum_by(corpus.sources(), lengths, len(corpus.source_names)).tolist()
     if (asked := recipe.split.validation + recipe.split.test) >= sum(supply):
         raise CorpusError(
             f"split: validation and test ask for {asked:,} {recipe.unit}, and the corpus has {sum(supply):,}; "
             "lower them"
         )
-    kept = Kept(uids, sources, lengths, roots, expected_mix(recipe, supply) if budget_to_come else supply)
-    barred = seen_by_tokenizer(corpus, uids, roots, data.tokenizer)
-    return choose_heldouts(recipe.split, recipe.split_seed, kept, barred, corpus.source_names, split)
+    return choose_heldouts(context, data, lengths, expected_mix(recipe, supply) if budget_to_come else supply, split)
 
 
 def _frozen_lengths(data: Tokenized, full: np.ndarray) -> np.ndarray:

@@ -91,8 +91,8 @@ class Build:
 
     @cached_property
     def families(self) -> Families:
-        entry, corpus = Families.of(self.context, self.duplicates), self.cleaner.corpus
-        return self._result("source_families", entry, lambda entry: join_families(entry, corpus, self.duplicates))
+        entry, inputs = Families.of(self.context, self.duplicates), (self.context, self.cleaner.corpus, self.duplicates)
+        return self._result("source_families", entry, lambda entry: join_families(entry, *inputs))
 
     @cached_property
     def tokenizer(self) -> StoredTokenizer | None:

@@ -1,7 +1,7 @@
 """How the `memory` setting becomes a number of workers, and the sizes that each may hold."""
 
 import ctypes
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -21,6 +21,7 @@ class Sizes:
 
     batch_bytes: int  # text that is read, cleaned or encoded together
     run_bytes: int  # rows that are sorted in memory
+    page_cache_bytes: int = 0  # files that can be read at random, since they will stay in memory
 
 
 def plan_workers(memory: int | None, wanted: int | None) -> tuple[int, Sizes]:
@@ -30,7 +31,9 @@ def plan_workers(memory: int | None, wanted: int | None) -> tuple[int, Sizes]:
     budget = min(memory, usable_memory()) if memory else usable_memory() * 3 // 4
     count = wanted or min(usable_cores(), _workers_in(budget))
     share = (budget - _COORDINATOR_MEMORY) // count
-    return count, _sizes_for(share if memory else min(share, _DEFAULT_WORKER_MEMORY))
+    sizes = _sizes_for(share if memory else min(share, _DEFAULT_WORKER_MEMORY))
+    # The files that are written meanwhile take the other half.
+    return count, replace(sizes, page_cache_bytes=max(usable_memory() - memory_for(count, sizes), 0) // 2)
 
 
 def cluster_sizes(memory: int | None) -> Sizes:

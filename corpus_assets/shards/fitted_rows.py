@@ -14,7 +14,7 @@ from corpus_assets.kernels.packing import best_fit
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
 from corpus_assets.outputs.parts import Group
 from corpus_assets.runtime.info import Info
-from corpus_assets.runtime.shuffle import Placed, Runs, runs_in, write_runs
+from corpus_assets.runtime.shuffle import Placed, Runs, write_runs
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.shards.order import Order
 from corpus_assets.shards.stream import Stream
@@ -87,7 +87,7 @@ def sort_fragments(context: Context, fitted: FittedRows, stream: Stream, padding
         for first, last in itertools.pairwise(edges)
     ]
     context.run("Fitting rows", _sort, [task for task in tasks if not task[0].ready()])
-    return Stream(fitted, runs_in(task[0] for task in tasks), stream.read_tokens)
+    return Stream.of_runs(fitted, (task[0] for task in tasks), stream.read_tokens)
 
 
 def _sort(entry: Runs, fitted: FittedRows, stream: Stream, first: int, last: int, padding: int) -> None:

@@ -1,13 +1,17 @@
 """The order of documents in an output's files."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.batches import stretches
 from corpus_assets.kernels.greedy import deal_to_lightest
 from corpus_assets.kernels.hashes import scramble
-from corpus_assets.kernels.keys import sum_by
+from corpus_assets.kernels.keys import where
 from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.kernels.sorting import by_class, shuffled
 from corpus_assets.mixing.selection import Selection
 from corpus_assets.outputs.parts import Group
 from corpus_assets.outputs.settings import Arrangement
@@ -16,6 +20,8 @@ from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.tokens.tokenized_corpus import Tokenized
+
+_Members = tuple[dict[str, str], np.ndarray]  # a group's split and any source, and its documents
 
 
 class OrderInfo(Info):
@@ -26,8 +32,8 @@ class Order(Entry[OrderInfo]):
     """`offsets` has the documents' token offsets, by position."""
 
     kind = "orders"
-    version = 2
-    uid = Column()  # per position
+    version = 3
+    document, uid = Column(), Column()  # per position
     position = Column()  # per document, or -1
     # Per further position of a document, as a copy or in validation-small, in the order of the documents.
     again, again_position = Column(), Column()
@@ -43,83 +49,98 @@ class Order(Entry[OrderInfo]):
 
 def order_documents(context: Context, data: Tokenized, selection: Selection, wanted: Arrangement) -> Order:
     """The order of the kept documents under this arrangement. It is computed once, and stored."""
-    by_source = wanted.by_source
-    entry = context.store.entry(Order, selection.key, wanted.shards, wanted.shuffled, by_source)
-    if entry.ready():
-        return entry
-    uids, lengths, split = data.duplicates.uid, selection.length, selection.split
-    sources, names = data.corpus.sources(), data.corpus.source_names
-    seed = stable_number(context.recipe.seed, "order")
-
-    def shuffled(documents: np.ndarray) -> np.ndarray:
-        return documents[np.argsort(scramble(uids[documents], seed))]
-
-    train = np.flatnonzero(split == TRAIN).astype(np.int32)
-    if wanted.shards > (count := int(selection.copies[train].sum(dtype=np.int64))):
-        raise CorpusError(f"outputs: shards is {wanted.shards:,}, but train has only {count:,} documents; lower shards")
-    train = shuffled(train) if wanted.shuffled else train
-    copies = selection.copies[train]
-    shard = _balanced(sources[train], lengths[train], copies, wanted.shards)
-    if count > len(train):
-        order = _spread(uids[train], copies, seed if wanted.shuffled else None)
-        train, shard = np.repeat(train, copies)[order], shard[order]
-        del order
-    if wanted.shards > 1:
-        train = train[np.argsort(shard, kind="stable")]
-    edges = np.cumsum(sum_by(shard, None, wanted.shards))[:-1]
-    groups = [({"split": "train"}, documents) for documents in np.split(train, edges)]
-    del train, shard, copies
-    small = selection.small
-    heldouts = [(name, np.flatnonzero(split == code)) for code, name in enumerate(SPLITS) if code != TRAIN]
-    # Heldouts are ordered by uid alone, so that nothing in a later build can move them.
-    for name, documents in [*heldouts, *[(SMALL, small)] * by_source]:
-        documents = shuffled(documents)
-        if by_source:
-            for code in np.unique(sources[documents]).tolist():
-                groups.append(({"split": name, "source": names[code]}, documents[sources[documents] == code]))
-        elif len(documents):
-            groups.append(({"split": name}, documents))
-
-    position = np.full(len(split), -1, np.int32)
-    further = []
-    first = tokens = 0
-    with entry.create() as draft:
-        draft.append(offsets=np.zeros(1, np.int64))
-        draft.info = OrderInfo(groups=[])
-        for group, documents in groups:
-            places = np.arange(first, first + len(documents), dtype=np.int32)
-            new = position[documents] < 0
-            position[documents[new]] = places[new]
-            others = position[documents] != places
-            further.append((documents[others].astype(np.int32), places[others]))
-            ends = np.cumsum(lengths[documents], dtype=np.int64) + tokens
-            draft.append(uid=uids[documents], offsets=ends)
-            extent = {"first": first, "last": first + len(documents), "start": tokens, "stop": int(ends[-1])}
-            draft.info.groups.append(Group.model_validate(group | extent))
-            first, tokens = extent["last"], extent["stop"]
-        again, places = map(np.concatenate, zip(*further, strict=True))
-        by_document = np.argsort(again, kind="stable")
-        draft.append(position=position, again=again[by_document], again_position=places[by_document])
+    entry = context.store.entry(Order, selection.key, wanted.shards, wanted.shuffled, wanted.by_source)
+    if not entry.ready():
+        seed = stable_number(context.recipe.seed, "order")
+        groups = [({"split": "train"}, shard) for shard in _train_shards(data, selection, wanted, seed)]
+        _write(entry, data, selection, groups + list(_heldout_groups(data, selection, wanted.by_source, seed)))
     return entry
 
 
-def _balanced(sources: np.ndarray, lengths: np.ndarray, copies: np.ndarray, shards: int) -> np.ndarray:
-    """Deals each source's documents, longest first, to the lightest shard, and gives the shard of each copy.
+def _train_shards(data: Tokenized, selection: Selection, wanted: Arrangement, seed: int) -> list[np.ndarray]:
+    """Each shard's documents, in order. A column is mapped only while it is read, to keep the memory low."""
+    train = where(selection.split == TRAIN)
+    if wanted.shards > (count := int(selection.copies[train].sum(dtype=np.int64))):
+        raise CorpusError(f"outputs: shards is {wanted.shards:,}, but train has only {count:,} documents; lower shards")
+    train = shuffled(train, data.duplicates.uid, seed) if wanted.shuffled else train
+    copies = selection.copies[train]
+    shard = _balanced(data, selection, train, copies, wanted.shards) if wanted.shards > 1 else np.zeros(count, np.int16)
+    if count > len(train):
+        order = _spread(data.duplicates.uid[train], copies, seed if wanted.shuffled else None)
+        train, shard = np.repeat(train, copies)[order], shard[order]
+        del order
+    train, edges = by_class(train, shard, wanted.shards)
+    return np.split(train, edges[1:-1])
+
+
+def _heldout_groups(data: Tokenized, selection: Selection, by_source: bool, seed: int) -> Iterator[_Members]:
+    """Heldouts are ordered by uid alone, so that nothing in a later build can move them."""
+    sources, names = data.corpus.sources(), data.corpus.source_names
+    heldouts = [(name, where(selection.split == code)) for code, name in enumerate(SPLITS) if code != TRAIN]
+    for name, documents in [*heldouts, *[(SMALL, selection.small.astype(np.int32))] * by_source]:
+        documents = shuffled(documents, data.duplicates.uid, seed)
+        if by_source:
+            for code in np.unique(sources[documents]).tolist():
+                yield {"split": name, "source": names[code]}, documents[sources[documents] == code]
+        elif len(documents):
+            yield {"split": name}, documents
+
+
+def _write(entry: Order, data: Tokenized, selection: Selection, groups: list[_Members]) -> None:
+    position, further = np.full(data.corpus.count, -1, np.int32), []
+    uids, lengths = data.duplicates.uid, selection.length
+    written = tokens = 0
+    with entry.create() as draft:
+        draft.append(offsets=np.zeros(1, np.int64))
+        draft.info = OrderInfo(groups=[])
+        for group, members in groups:
+            first, start = written, tokens
+            for documents in (members[own] for own in stretches(len(members))):
+                places = np.arange(written, written + len(documents), dtype=np.int32)
+                new = position[documents] < 0
+                position[documents[new]] = places[new]
+                others = position[documents] != places
+                further.append((documents[others], places[others]))
+                ends = np.cumsum(lengths[documents], dtype=np.int64) + tokens
+                draft.append(document=documents, uid=uids[documents], offsets=ends)
+                written, tokens = written + len(documents), int(ends[-1])
+            extent = {"first": first, "last": written, "start": start, "stop": tokens}
+            draft.info.groups.append(Group.model_validate(group | extent))
+        again, places = map(np.concatenate, zip(*further, strict=True))
+        by_document = np.argsort(again, kind="stable")
+        draft.append(position=position, again=again[by_document], again_position=places[by_document])
+
+
+def _balanced(data: Tokenized, selection: Selection, train: np.ndarray, copies: np.ndarray, shards: int) -> np.ndarray:
+    """Deals each source's documents, longest first, to the lightest shard, and gives the shard of each copy."""
+    classes, lengths = _length_classes(data.corpus.sources()[train], selection.length[train])
+    order, edges = by_class(np.arange(len(train), dtype=np.int32), classes, len(lengths))
+    del classes
+    dealt = deal_to_lightest(np.repeat(lengths, np.diff(edges)), copies[order], shards)
+    if len(dealt) > len(order):
+        order = np.repeat(offsets_from(copies)[order], copies[order]) + _copy_numbers(copies[order])
+    shard = np.empty_like(dealt)
+    shard[order] = dealt
+    return shard
+
+
+def _length_classes(sources: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers the pairs of a source and a length as they are dealt. Gives each document's, and each one's length.
 
     Sources with longer documents go first, so that finer ones even out what they leave.
     """
-    shard = np.zeros(copies.sum(dtype=np.int64), np.int16)
-    if shards == 1:
-        return shard
     longest = np.zeros(sources.max() + 1, np.int32)
     np.maximum.at(longest, sources, lengths)
-    turn = np.argsort(np.argsort(-longest, kind="stable")).astype(np.int16)
-    order = np.lexsort((-lengths, turn[sources])).astype(np.int32)
-    dealt = deal_to_lightest(lengths[order], copies[order], shards)
-    if len(shard) > len(order):
-        order = np.repeat(offsets_from(copies)[order], copies[order]) + _copy_numbers(copies[order])
-    shard[order] = dealt
-    return shard
+    turn = np.argsort(np.argsort(-longest, kind="stable")) + 1
+
+    def keys(rows: slice) -> np.ndarray:
+        return (turn[sources[rows]] << 32) - lengths[rows]
+
+    distinct = np.unique(np.concatenate([np.unique(keys(rows)) for rows in stretches(len(lengths))]))
+    classes = np.empty(len(lengths), np.int32)
+    for rows in stretches(len(lengths)):
+        classes[rows] = np.searchsorted(distinct, keys(rows))
+    return classes, (-distinct).astype(np.int32)
 
 
 def _copy_numbers(copies: np.ndarray) -> np.ndarray:

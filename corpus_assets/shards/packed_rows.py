@@ -14,7 +14,7 @@ from corpus_assets.outputs.parts import Group
 from corpus_assets.outputs.settings import Pack
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.info import Info
-from corpus_assets.runtime.shuffle import Placed, Runs, runs_in, write_runs
+from corpus_assets.runtime.shuffle import Placed, Runs, write_runs
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.shards.fitted_rows import FittedRows
 from corpus_assets.shards.order import Order
@@ -88,7 +88,7 @@ def sort_rows(context: Context, data: Tokenized, order: Order | FittedRows, stre
         tasks.append((context.store.entry(Runs, entry.key, first, own[2]), entry, first, *own))
         first += own[2]
     context.run("Sorting rows", _sort, [task for task in tasks if not task[0].ready()])
-    return Stream(entry, runs_in(task[0] for task in tasks), stream.read_tokens)
+    return Stream.of_runs(entry, (task[0] for task in tasks), stream.read_tokens)
 
 
 def _scores(context: Context, data: Tokenized, pack: Pack, ranges: list[tuple[Stream, int, int, int]]) -> np.ndarray:

@@ -18,7 +18,7 @@ from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.workers import Workers
 from corpus_assets_tests.support.built import Built
 
-ORDINARY = Sizes(batch_bytes=4_000_000, run_bytes=50_000_000)
+ORDINARY = Sizes(batch_bytes=4_000_000, run_bytes=50_000_000, page_cache_bytes=10**9)
 TINY = Sizes(batch_bytes=3000, run_bytes=20_000)  # makes small inputs cross every batch and run boundary
 CORPUS = [sys.executable, "-m", "corpus_assets"]
 
