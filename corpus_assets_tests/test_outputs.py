@@ -13,7 +13,7 @@ import pytest
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs import formats, registry
 from corpus_assets.outputs.formats.flat import Flat
-from corpus_assets.outputs.formats.megatron import index_bytes
+from corpus_assets.outputs.formats.megatron import index_blocks
 from corpus_assets.outputs.formats.nanotron import Nanotron
 from corpus_assets.outputs.protocol import Output
 from corpus_assets.plugins import Registry
@@ -31,7 +31,7 @@ def split_at_eos(tokens):
 def test_the_index_is_megatrons_byte_for_byte():
     header = "4d4d49444944580000 0100000000000000 08 0200000000000000 0300000000000000"
     arrays = "03000000 02000000 0000000000000000 0600000000000000 0000000000000000 0100000000000000 0200000000000000"
-    assert index_bytes(np.array([3, 2]), np.dtype("uint16")) == bytes.fromhex(header + arrays)
+    assert b"".join(map(bytes, index_blocks(np.array([0, 3, 5]), np.dtype("uint16")))) == bytes.fromhex(header + arrays)
 
 
 def test_tokens_are_the_input_text(every_output):

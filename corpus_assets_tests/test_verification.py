@@ -10,14 +10,12 @@ import pytest
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.loader import TokenLoader
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.runtime.progress import Observer
-from corpus_assets.runtime.runner import Runner
 from corpus_assets.shards import stream
 from corpus_assets.verify.checks import CHECKS
+from corpus_assets.verify.shares import shares_of
 from corpus_assets.verify.verification import verify
 from corpus_assets_tests import test_documents
-from corpus_assets_tests.support.damage import array, damaged, described, failures, first, raw, rows
-from corpus_assets_tests.support.project import thread_workers
+from corpus_assets_tests.support.damage import array, damaged, described, failures, first, in_shares, raw, rows
 from corpus_assets_tests.support.text import documents
 
 SHARD = "train/train-00001-of-00008"
@@ -132,7 +130,9 @@ DAMAGE = [
 
 def test_an_intact_copy_passes_as_it_did_when_it_was_built(release_copy):
     (release_copy / ".gitattributes").touch()
-    result = verify(Runner(thread_workers(), Observer()), release_copy).as_json()
+    runner = in_shares(release_copy, 3)
+    assert len(shares_of(release_copy, runner.sizes)) == 3
+    result = verify(runner, release_copy).as_json()
     assert result["passed"] and result == json.loads((release_copy / "verification.json").read_text())
     assert result["checks"]["loader"]["notes"][1].startswith("context 8192: 8 ranks")
 

@@ -125,13 +125,6 @@ def read_column(files: list[Path], name: str) -> np.ndarray:
     return values
 
 
-def read_copies(files: list[Path]) -> np.ndarray:
-    """The column `copies` of the tables of kept documents. Format 1 has none, and repeats nothing."""
-    if "copies" in pq.read_schema(files[0]).names:
-        return read_column(files, "copies")
-    return np.ones(sum(pq.read_metadata(file).num_rows for file in files), np.int32)
-
-
 def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
     array = column.combine_chunks()
     if array.type == _DIGEST:

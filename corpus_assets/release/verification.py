@@ -61,7 +61,7 @@ class Findings:
             self.expect(False, check, file, f"it cannot be read ({type(error).__name__}: {str(error)[:200]})")
 
     def add(self, other: "Findings") -> None:
-        self.failures += other.failures
+        self.failures += [failure for failure in other.failures if failure not in self.failures]
         self.covered |= other.covered
         self.notes += other.notes
         self.balances += other.balances

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.kernels.batches import stretches
 from corpus_assets.outputs.protocol import Output, TokenOutput
 from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.outputs.streams import Fragments, Layout
@@ -13,40 +14,31 @@ from corpus_assets.release.manifest import (
     OutputEntry,
     PartEntry,
 )
-from corpus_assets.release.tables import kept_tables, read_column, read_copies
+from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
 from corpus_assets.release.verification import Findings
+from corpus_assets.verify.shares import KeptDocuments, Share
 from corpus_assets.verify.token_files import balance_name, weighted_sum, whole_documents
 
-_STRETCH = 1 << 20
+
+class _Provenance(KeptDocuments):
+    def __init__(self, folder: Path, manifest: Manifest, share: Share) -> None:
+        names = ["split", "source", "length", "checksum"]
+        super().__init__(folder, share, names + ["copies"] * (manifest.format_version > 1))
+        self.share = share
+        self.split, self.source, self.length, self.checksum = (self.columns[name] for name in names)
+        # Format 1 repeats nothing.
+        self.copies = self.columns["copies"] if "copies" in self.columns else np.sign(self.length)
 
 
-class _Provenance:
-    def __init__(self, folder: Path) -> None:
-        files = kept_tables(folder)
-        uids = read_column(files, "uid")
-        order = np.argsort(uids)
-        self.uids = uids[order]
-        del uids
-        self.split, self.source, self.length, self.checksum = (
-            read_column(files, name)[order] for name in ("split", "source", "length", "checksum")
-        )
-        self.copies = read_copies(files)[order]
-
-    def find(self, uids: np.ndarray) -> np.ndarray:
-        """Each uid's row, or that of another uid if it has none."""
-        order = np.argsort(uids)  # searching in order is many times faster
-        rows = np.empty(len(uids), np.int32)
-        rows[order] = np.minimum(np.searchsorted(self.uids, uids[order]), len(self.uids) - 1)
-        return rows
-
-
-def check_contents(folder: Path, manifest: Manifest) -> Findings:
+def check_contents(folder: Path, manifest: Manifest, share: Share) -> Findings:
+    """For the documents of one share. The first share also checks what belongs to no document."""
     findings = Findings()
     with findings.reading("uid_union", release.DOCUMENTS):
-        provenance = _Provenance(folder)
+        provenance = _Provenance(folder, manifest, share)
         for format, output in outputs_of(manifest):
             _check_output(findings, folder, manifest, format, output, provenance)
-            _check_shards(findings, format, output, int(provenance.length.max()))
+        if not share.number:
+            _check_shards(findings, folder, manifest)
     return findings
 
 
@@ -67,30 +59,33 @@ def _check_output(
         with findings.reading("uid_union", file):
             layout, small = format.read_layout(folder, output, stream), stream.split == release.SMALL
             code = release.VALIDATION if small else release.SPLITS.index(stream.split)
-            checksums = np.empty(len(layout.uids), np.uint32)
-            for start in range(0, len(layout.uids), _STRETCH):
-                uids = layout.uids[start : start + _STRETCH]
-                rows = provenance.find(uids)
+            checksums = np.zeros(len(layout.uids), np.uint32)
+            for some in stretches(len(layout.uids)):
+                own = some.start + np.flatnonzero(provenance.share.holds(layout.uids[some]))
+                rows = provenance.find(uids := layout.uids[own])
                 agrees = (provenance.uids[rows] == uids) & (provenance.split[rows] == code)
-                agrees &= provenance.length[rows] == np.diff(layout.offsets[start : start + _STRETCH + 1])
+                agrees &= provenance.length[rows] == layout.offsets[own + 1] - layout.offsets[own]
                 if stream.source:
                     agrees &= provenance.source[rows] == names.index(stream.source)
-                wrong = f"uid {uids[agrees.argmin()]} is not in the provenance with this split, source and length"
+                wrong = f"uid {uids[~agrees][:1].sum()} is not in the provenance with this split, source and length"
                 findings.expect(agrees.all(), "uid_union", file, wrong)
-                checksums[start : start + _STRETCH] = provenance.checksum[rows]
+                checksums[own] = provenance.checksum[rows]
                 np.add.at(seen, rows, np.int32(not small))
-            if small:
-                findings.expect(
-                    len(np.unique(layout.uids)) == len(layout.uids), "uid_union", file, "a uid occurs twice"
-                )
-            _check_coverage(findings, file, format, output, layout, stream.split, parts)
+            if not provenance.share.number:
+                once = not small or len(np.unique(layout.uids)) == len(layout.uids)
+                findings.expect(once, "uid_union", file, "a uid occurs twice")
+                _check_coverage(findings, file, format, output, layout, stream.split, parts)
             if isinstance(format, TokenOutput):
-                _expect_content(findings, format, output, layout, parts, checksums)
+                named = _expect_content(findings, format, output, layout, parts, checksums)
+                if parts and not named and not provenance.share.number:
+                    note = f"not checked in {output.path}, where max_rows cuts documents"
+                    findings.notes.append(("token_content", note))
             if stream.split == "train" and format.arrangement.shards > 1 and provenance.copies.max() > 1:
                 _check_spread(findings, format.arrangement.shards, layout, parts, provenance)
-    rare, frequent = np.count_nonzero(seen < provenance.copies), np.count_nonzero(seen > provenance.copies)
-    wrong = f"the {output.format} output lacks a copy of {rare:,} of its documents, and has {frequent:,} too often"
-    findings.expect(not rare + frequent, "uid_union", release.DOCUMENTS, wrong)
+    row = int((seen != provenance.copies)[:-1].argmax()) if len(seen) > 1 else 0
+    uid, copies = provenance.uids[row], provenance.copies[row]
+    wrong = f"the {output.format} output has uid {uid} {seen[row]:,} times, and the provenance says {copies:,}"
+    findings.expect(seen[row] == copies, "uid_union", release.DOCUMENTS, wrong)
 
 
 def _check_spread(
@@ -98,7 +93,8 @@ def _check_spread(
 ) -> None:
     first = 0
     for part in parts:
-        uids, counts = np.unique(layout.uids[first : first + part.rows], return_counts=True)
+        uids = layout.uids[first : first + part.rows]
+        uids, counts = np.unique(uids[provenance.share.holds(uids)], return_counts=True)
         crowded = counts > -(-provenance.copies[provenance.find(uids)] // shards)
         problem = f"it has more than its share of the copies of {crowded.sum():,} documents"
         findings.expect(not crowded.any(), "shards", part.file, problem)
@@ -161,22 +157,25 @@ def _expect_content(
     layout: Layout,
     parts: list[PartEntry],
     checksums: np.ndarray,
-) -> None:
+) -> bool:
+    """Returns whether any of the parts' content can be checked."""
     named = {name: part for part in parts if (name := balance_name(format, output, part))}
     for name, part in named.items():
         rows = slice(whole_documents(output, layout))
         if name == part.file and not format.uids_beside_parts:
             rows = slice(*np.searchsorted(layout.offsets, [part.offset, part.offset + part.tokens]))
         findings.balances.append(("token_content", name, "ids", -weighted_sum(checksums[rows], layout.uids[rows])))
-    if parts and not named:
-        findings.notes.append(("token_content", f"not checked in {output.path}, where max_rows cuts documents"))
+    return bool(named)
 
 
-def _check_shards(findings: Findings, format: Output, output: OutputEntry, longest: int) -> None:
-    for part in output.parts:
-        findings.expect(part.tokens > 0, "shards", part.file, "it is empty")
-    if format.arrangement.shards > 1:
-        train = output.parts_in("train")
-        least, most = (pick(train, key=lambda part: part.tokens) for pick in (min, max))
-        gap = most.tokens - least.tokens
-        findings.expect(gap <= longest, "shards", most.file, f"it has {gap:,} tokens more than {least.file}")
+def _check_shards(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    batches = (batch for file in kept_tables(folder) for batch in read_batches(file, ["length"]))
+    longest = max(to_numpy(batch["length"]).max() for batch in batches)
+    for format, output in outputs_of(manifest):
+        for part in output.parts:
+            findings.expect(part.tokens > 0, "shards", part.file, "it is empty")
+        if format.arrangement.shards > 1:
+            train = output.parts_in("train")
+            least, most = (pick(train, key=lambda part: part.tokens) for pick in (min, max))
+            gap = most.tokens - least.tokens
+            findings.expect(gap <= longest, "shards", most.file, f"it has {gap:,} tokens more than {least.file}")

@@ -16,19 +16,29 @@ from corpus_assets.release.tables import kept_tables, read_batches, read_column,
 from corpus_assets.release.verification import Findings
 
 
+def _keys_and_splits(folder: Path, column: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for file in kept_tables(folder):
+        for batch in read_batches(file, [column, "split"]):
+            yield to_numpy(batch[column]), to_numpy(batch["split"])
+
+
+def held_out_keys(folder: Path, column: str) -> tuple[np.ndarray, np.ndarray]:
+    """A column of the kept documents that are not in train, and their splits."""
+    parts = [(keys[own != release.TRAIN], own[own != release.TRAIN]) for keys, own in _keys_and_splits(folder, column)]
+    keys, splits = map(np.concatenate, zip(*parts, strict=True))
+    return keys, splits
+
+
 def check_families(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    files = kept_tables(folder)
-    split = read_column(files, "split")
-    held_out = split != release.TRAIN
     for column, noun in [("family", "family"), ("group_key", "group")]:
-        keys = read_column(files, column)
-        wanted = held_out & (keys != 0)
-        first = positions_in(keys[wanted], keys)
-        crossing = np.flatnonzero(first >= 0)
-        crossing = crossing[split[crossing] != split[wanted][first[crossing]]]
-        findings.expect(
-            not len(crossing), "families", DOCUMENTS, f"{noun} {keys[crossing[:1]].sum()} lies in two splits"
-        )
+        held_out, their_splits = held_out_keys(folder, column)
+        held_out, first = np.unique(held_out, return_index=True)
+        crossing = np.empty(0, np.int64)
+        for keys, splits in _keys_and_splits(folder, column):
+            places = positions_in(held_out, keys)
+            rows = np.flatnonzero((places >= 0) & (keys != 0))
+            crossing = np.append(crossing, keys[rows[splits[rows] != their_splits[first[places[rows]]]]])[:1]
+        findings.expect(not len(crossing), "families", DOCUMENTS, f"{noun} {crossing.sum()} lies in two splits")
 
 
 def _scoped_sources(manifest: Manifest) -> dict[int, str]:
@@ -41,30 +51,34 @@ def check_shared_groups(findings: Findings, folder: Path, manifest: Manifest) ->
     """Compares groups by their names, not by the keys that the build gave them. Format 1 did not share groups."""
     if manifest.format_version == 1:
         return
-    families, splits = (read_column(kept_tables(folder), name) for name in ("family", "split"))
-    families, first = np.unique(families, return_index=True)
-    splits = np.append(splits[first], np.int8(-1))  # for a family with no kept document
-    if manifest.changes and manifest.changes.same_heldouts:  # format 1 may have put a group in both heldout splits
-        splits = np.minimum(splits, release.VALIDATION)
-    scoped = list(_scoped_sources(manifest))
+    scoped, held_out = list(_scoped_sources(manifest)), np.unique(held_out_keys(folder, "family")[0])
 
     def shared_groups() -> Iterator[pa.Table]:
         for batch in read_batches(folder / release.FAMILIES, ["source", "group", "family"]):
-            split = splits[positions_in(families, to_numpy(batch["family"]))]
             whole = to_numpy(pc.utf8_length(batch["group"])) < NAME_CHARS
-            wanted = (split >= 0) & whole & ~np.isin(to_numpy(batch["source"]), scoped)
-            yield pa.table({"group": batch["group"], "split": split}).filter(wanted)
+            yield batch.filter(whole & ~np.isin(to_numpy(batch["source"]), scoped))
 
-    held_out = [table.filter(pc.field("split") != release.TRAIN) for table in shared_groups()]
-    if not sum(map(len, held_out)):
+    named = [table.filter(positions_in(held_out, to_numpy(table["family"])) >= 0) for table in shared_groups()]
+    if not sum(map(len, named)):
         return
-    names, their_splits = (column.combine_chunks() for column in pa.concat_tables(held_out).columns)
-    for table in shared_groups():
-        crossing = table["group"].filter(
-            pc.not_equal(their_splits.take(pc.index_in(table["group"], names)), table["split"])
-        )
-        problem = f"the group {str(crossing[0].as_py())[:80]!r} lies in two splits" if len(crossing) else ""
-        findings.expect(not problem, "families", release.FAMILIES, problem)
+    names = pa.concat_tables(named)["group"].combine_chunks()
+    suspects = pa.concat_tables(table.filter(pc.is_in(table["group"], names)) for table in shared_groups())
+    splits = _splits_of(folder, to_numpy(suspects["family"]))
+    if manifest.changes and manifest.changes.same_heldouts:  # format 1 may have put a group in both heldout splits
+        splits = np.minimum(splits, release.VALIDATION)
+    groups, splits = suspects["group"].filter(splits >= 0).combine_chunks(), splits[splits >= 0]
+    crossing = groups.filter(splits != splits[pc.index_in(groups, groups).to_numpy()])
+    problem = f"the group {str(crossing[0].as_py())[:80]!r} lies in two splits" if len(crossing) else ""
+    findings.expect(not problem, "families", release.FAMILIES, problem)
+
+
+def _splits_of(folder: Path, families: np.ndarray) -> np.ndarray:
+    """The split of each family's first kept document, or -1 if it has none."""
+    found = np.full(len(families), -1, np.int8)
+    for keys, splits in _keys_and_splits(folder, "family"):
+        rows = positions_in(keys, families)
+        found = np.where((found < 0) & (rows >= 0), splits[rows], found)
+    return found
 
 
 def check_exclusions(findings: Findings, folder: Path, manifest: Manifest) -> None:

@@ -1,44 +1,64 @@
 """Checks the provenance's column `copies` against each source's `repeat`."""
 
 import math
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from corpus_assets.release.layout import DOCUMENTS, MANIFEST, TRAIN
 from corpus_assets.release.manifest import Manifest
-from corpus_assets.release.tables import kept_tables, read_column, read_copies
+from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
 from corpus_assets.release.verification import Findings
 
 # The budget may end on documents with fewer copies. Each at least halves what it still owes, an int32.
 _MOST_WITH_FEWER_COPIES = 32
 
 
+@dataclass
+class _Tally:
+    """Of the train documents of one source with `repeat`."""
+
+    repeat: float
+    outside: int = 0  # documents with no copy, or with too many
+    fewer: int = 0
+    once: int = 0  # tokens
+    repeated: int = 0
+    longest: int = 0
+
+    def add(self, copies: np.ndarray, lengths: np.ndarray) -> None:
+        self.outside += int(np.count_nonzero((copies < 1) | (copies > math.ceil(self.repeat))))
+        self.fewer += int(np.count_nonzero(copies < math.floor(self.repeat)))
+        self.once += int(lengths.sum())
+        self.repeated += int(lengths @ copies)
+        self.longest = int(lengths.max(initial=self.longest))
+
+    def follows(self, sampled: bool) -> bool:
+        """Whether they have the copies that `repeat` gives. A sample need not keep its fraction."""
+        if sampled or self.repeat < 1:
+            return not self.outside and self.fewer <= _MOST_WITH_FEWER_COPIES
+        return not self.outside + self.fewer and abs(self.repeated - self.repeat * self.once) <= self.longest
+
+
 def check_repeats(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    files = kept_tables(folder)
-    copies = read_copies(files)
-    repeated = {code: source for code, source in enumerate(manifest.settings["sources"]) if "repeat" in source}
-    if not repeated and not manifest.counts.further_copies and (copies == 1).all():
+    sources = manifest.settings["sources"]
+    tallies = {code: _Tally(source["repeat"]) for code, source in enumerate(sources) if "repeat" in source}
+    further, once = 0, True
+    for file in kept_tables(folder) if manifest.format_version > 1 else ():  # format 1 repeats nothing
+        for batch in read_batches(file, ["source", "split", "length", "copies"]):
+            codes, splits, lengths, copies = map(to_numpy, batch.columns)
+            further += int(copies.sum(dtype=np.int64)) - len(copies)
+            once &= bool((copies[~((splits == TRAIN) & np.isin(codes, list(tallies)))] == 1).all())
+            for code, tally in tallies.items():
+                own = (splits == TRAIN) & (codes == code)
+                tally.add(copies[own], lengths[own].astype(np.int64))
+    if not tallies and not manifest.counts.further_copies and once:
         return
-    stated = manifest.counts.further_copies == copies.sum(dtype=np.int64) - len(copies)
+    stated = manifest.counts.further_copies == further
     findings.expect(stated, "accounting", MANIFEST, "its count of copies is not that of the provenance")
-    sources, lengths = read_column(files, "source"), read_column(files, "length")
-    train = read_column(files, "split") == TRAIN
-    once = (copies[~(train & np.isin(sources, list(repeated)))] == 1).all()
     findings.expect(once, "budget", DOCUMENTS, "a heldout, or a document of a source without repeat, has copies")
     budget = manifest.settings.get("budget")
-    for code, source in repeated.items():
-        own = train & (sources == code)
-        sampled = bool(budget and source["name"] in budget.get("sample", [source["name"]]))
-        follows = _follows(source["repeat"], copies[own], lengths[own].astype(np.int64), sampled)
-        findings.expect(follows, "budget", DOCUMENTS, f"{source['name']} is not repeated {source['repeat']:g} times")
-
-
-def _follows(repeat: float, copies: np.ndarray, lengths: np.ndarray, sampled: bool) -> bool:
-    """Whether one source's train documents have the copies that `repeat` gives. A sample need not keep its fraction."""
-    if not ((copies >= 1) & (copies <= math.ceil(repeat))).all():
-        return False
-    fewer = np.count_nonzero(copies < math.floor(repeat))
-    if sampled or repeat < 1:
-        return bool(fewer <= _MOST_WITH_FEWER_COPIES)
-    return bool(not fewer and abs(lengths @ copies - repeat * lengths.sum()) <= lengths.max(initial=0))
+    for code, tally in tallies.items():
+        name = sources[code]["name"]
+        follows = tally.follows(bool(budget and name in budget.get("sample", [name])))
+        findings.expect(follows, "budget", DOCUMENTS, f"{name} is not repeated {tally.repeat:g} times")

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpus_assets.kernels.hashes import digests, scramble
-from corpus_assets.kernels.keys import first_equal, positions_in
+from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import DOCUMENTS, MANIFEST, REMOVED, SPLITS
@@ -17,7 +17,8 @@ from corpus_assets.release.manifest import InputIndex, Manifest
 from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, read_column, schema_in, to_numpy
 from corpus_assets.release.verification import Findings
 from corpus_assets.tokenizer.vocabulary import Vocabulary
-from corpus_assets.verify.leaks import check_exclusions, check_families, check_shared_groups
+from corpus_assets.verify.distinctness import all_distinct
+from corpus_assets.verify.leaks import check_exclusions, check_families, check_shared_groups, held_out_keys
 from corpus_assets.verify.repeats import check_repeats
 
 
@@ -36,7 +37,6 @@ def check_tables(folder: Path, manifest: Manifest) -> Findings:
         ("accounting", DOCUMENTS, _check_records),
         ("accounting", DOCUMENTS, _check_counts),
         ("budget", DOCUMENTS, check_repeats),
-        ("duplicates", REMOVED, _check_duplicates),
         ("families", DOCUMENTS, check_families),
         ("families", release.FAMILIES, check_shared_groups),
         ("exclusions", release.EXCLUDED, check_exclusions),
@@ -45,10 +45,6 @@ def check_tables(folder: Path, manifest: Manifest) -> Findings:
         with findings.reading(check, file):
             run(findings, folder, manifest)
     return findings
-
-
-def _all_distinct(keys: np.ndarray) -> bool:
-    return bool((first_equal(keys) == np.arange(len(keys), dtype=np.int32)).all())
 
 
 def _places_in_files(file: np.ndarray, counted: np.ndarray) -> np.ndarray:
@@ -95,11 +91,9 @@ def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None
     )
     findings.expect(seen.all() and listed == len(seen), "accounting", DOCUMENTS, wrong)
     keys = np.concatenate(in_members)
-    unbroken = _all_distinct(keys) and (positions_in(keys, np.concatenate(earlier)) >= 0).all()
+    unbroken = all_distinct(keys) and (positions_in(keys, np.concatenate(earlier)) >= 0).all()
     whole = all(count in (0, one.records) for count, one in zip(counted.tolist(), inputs, strict=True))
     findings.expect(unbroken and whole, "accounting", DOCUMENTS, "the rows of an archive's member repeat or have a gap")
-    uids = read_column([*kept_tables(folder), folder / REMOVED], "uid")
-    findings.expect(_all_distinct(uids), "accounting", DOCUMENTS, "a uid is used twice")
 
 
 def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
@@ -136,32 +130,6 @@ def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
         )
 
 
-def _check_duplicates(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    dedup = manifest.settings.get("dedup", {})
-    if dedup.get("exact"):
-        digests = read_column(kept_tables(folder), "digest")
-        if manifest.changes and manifest.changes.same_heldouts:  # which may be from a build without exact dedup
-            held_out = read_column(kept_tables(folder), "split") != release.TRAIN
-            digests = np.concatenate([np.unique(digests[held_out], axis=0), digests[~held_out]])
-        distinct = _all_distinct(digests)
-        findings.expect(distinct, "duplicates", DOCUMENTS, "two kept documents have the same text")
-    if "near" in dedup:
-        twins, survivors = [np.empty(0, np.int64)], [read_column(kept_tables(folder), "uid")]
-        for batch in read_batches(folder / REMOVED, ["uid", "reason", "kept_uid", "similarity"]):
-            near = batch.filter(pc.equal(batch["reason"], "near_duplicate"))
-            similar = (to_numpy(near["similarity"]) >= dedup["near"].get("threshold", 0.8)).all()
-            findings.expect(similar, "duplicates", REMOVED, "a near duplicate is below the threshold")
-            twins.append(np.unique(to_numpy(near["kept_uid"].fill_null(-1))))
-            later = pc.is_in(
-                batch["reason"],
-                pa.array(["over_budget", "repeated_lines", "substring_duplicate", "control_token", "empty"]),
-            )
-            survivors.append(to_numpy(batch["uid"].filter(later)))
-        wanted = np.unique(np.concatenate(twins))
-        found = sum(int((positions_in(wanted, uids) >= 0).sum()) for uids in survivors)
-        findings.expect(found >= len(wanted), "duplicates", REMOVED, "a near duplicate's twin did not survive dedup")
-
-
 def _check_tokenizer(findings: Findings, folder: Path, manifest: Manifest) -> None:
     if not (stated := manifest.tokenizer):
         return
@@ -169,9 +137,7 @@ def _check_tokenizer(findings: Findings, folder: Path, manifest: Manifest) -> No
     same = found == stated.model_copy(update={"sample": None})
     findings.expect(same, "tokenizer", release.TOKENIZER, "it is not the tokenizer that the manifest describes")
     if stated.sample:
-        files = kept_tables(folder)
-        held_out = read_column(files, "split") != release.TRAIN
         for column in ("uid", "group_key"):
             sampled = np.setdiff1d(read_column([folder / release.TOKENIZER_SAMPLE], column), [0])
-            clear = not np.isin(read_column(files, column)[held_out], sampled).any()
+            clear = not np.isin(held_out_keys(folder, column)[0], sampled).any()
             findings.expect(clear, "tokenizer", release.TOKENIZER_SAMPLE, "the sample draws on a held-out family")

@@ -1,5 +1,6 @@
 """Checks a text output's rows against the provenance. Each side adds up checksums by file, so neither is joined."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.outputs.text_rows import OWN_COLUMNS, own_columns, released_schema
 from corpus_assets.release import layout as release
 from corpus_assets.release.manifest import Manifest, OutputEntry, PartEntry
-from corpus_assets.release.tables import kept_tables, read_batches, read_column, to_numpy
+from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.release.verification import Findings
+from corpus_assets.verify.shares import KeptDocuments, Share
 from corpus_assets.verify.token_files import weighted_sum
 
 _CHECK = "text_content"
@@ -55,51 +57,44 @@ def check_text_part(
     return findings
 
 
-def check_text_provenance(folder: Path, manifest: Manifest) -> Findings:
-    """Subtracts, for each file of a text output, the checksums that its rows should have."""
+def check_text_provenance(folder: Path, manifest: Manifest, share: Share) -> Findings:
+    """Subtracts, for each file of a text output, the checksums that its rows of this share should have."""
     findings = Findings()
     outputs = [(format, entry) for format, entry in outputs_of(manifest) if isinstance(format, TextOutput)]
     if not outputs:
         return findings
     with findings.reading(_CHECK, release.TEXT_CHECKSUMS):
-        known, checksums = _recorded(findings, folder)
+        kept = KeptDocuments(folder, share, ["source", "cluster_size"])
+        checksums = _recorded(findings, folder, share, kept)
         for format, output in outputs:
             for stream in format.streams(output, manifest.counts.splits):
                 listed, first = format.read_layout(folder, output, stream).uids, 0
                 for part in stream.parts:
                     uids, first = listed[first : first + part.rows], first + part.rows
-                    rows = _rows_of(known, uids)
+                    rows = kept.find(uids := uids[share.holds(uids)])
                     _add_balances(findings, part.file, uids, [own[rows] for own in checksums], -1)
     return findings
 
 
-def _recorded(findings: Findings, folder: Path) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The kept documents' uids in sorted order, and their checksums for each of `_ASPECTS`."""
-    files, schema = kept_tables(folder), released_schema(folder)
-    known = read_column(files, "uid")
-    order = np.argsort(known)
-    known = known[order]
-    labels = _label_checksums(read_column(files, "source"), read_column(files, "cluster_size"))[order]
-    del order
+def _recorded(findings: Findings, folder: Path, share: Share, kept: KeptDocuments) -> list[np.ndarray]:
+    """The checksums of `kept` for each of `_ASPECTS`."""
+    schema = released_schema(folder)
 
-    def rows_in(name: str, batch: pa.Table) -> np.ndarray:
-        rows = _rows_of(known, uids := to_numpy(batch["uid"]))
-        findings.expect((known[rows] == uids).all(), _CHECK, name, "it lists a document that is not kept")
-        return rows
+    def batches(name: str) -> Iterator[tuple[np.ndarray, pa.Table]]:
+        for batch in read_batches(folder / name):
+            if len(batch := batch.filter(share.holds(to_numpy(batch["uid"])))):
+                rows = kept.find(uids := to_numpy(batch["uid"]))
+                findings.expect((kept.uids[rows] == uids).all(), _CHECK, name, "it lists a document that is not kept")
+                yield rows, batch
 
-    texts = np.zeros(len(known), np.uint32)
-    for batch in read_batches(folder / release.TEXT_CHECKSUMS):
-        texts[rows_in(release.TEXT_CHECKSUMS, batch)] = to_numpy(batch["checksum"])
+    texts = np.zeros(len(kept.uids), np.uint32)
+    for rows, batch in batches(release.TEXT_CHECKSUMS):
+        texts[rows] = to_numpy(batch["checksum"])
     nulls = [pa.nulls(1, kind) for kind in schema.types[OWN_COLUMNS]]
-    columns = np.repeat(_column_checksums(nulls, 1), len(known))
-    for batch in read_batches(folder / release.COLUMNS) if nulls else ():
-        own = own_columns(batch.remove_column(0), schema)
-        columns[rows_in(release.COLUMNS, batch)] = _column_checksums(own, len(batch))
-    return known, [texts, labels, columns]
-
-
-def _rows_of(known: np.ndarray, uids: np.ndarray) -> np.ndarray:
-    return np.minimum(np.searchsorted(known, uids), len(known) - 1)
+    columns = np.repeat(_column_checksums(nulls, 1), len(kept.uids))
+    for rows, batch in batches(release.COLUMNS) if nulls else ():
+        columns[rows] = _column_checksums(own_columns(batch.remove_column(0), schema), len(batch))
+    return [texts, _label_checksums(kept.columns["source"], kept.columns["cluster_size"]), columns]
 
 
 def _label_checksums(sources: np.ndarray, cluster_sizes: np.ndarray) -> np.ndarray:

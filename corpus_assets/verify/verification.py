@@ -17,8 +17,10 @@ from corpus_assets.runtime.files import files_under, sha256_of
 from corpus_assets.runtime.runner import Runner, Task, call
 from corpus_assets.verify.checks import CHECKS
 from corpus_assets.verify.contents import check_contents
+from corpus_assets.verify.distinctness import check_distinctness
 from corpus_assets.verify.loader import check_loader
 from corpus_assets.verify.markers import check_marked_sources
+from corpus_assets.verify.shares import Share, shares_of
 from corpus_assets.verify.tables import check_tables
 from corpus_assets.verify.text_files import check_text_part, check_text_provenance
 from corpus_assets.verify.token_files import TokenRules, check_output, check_part
@@ -48,7 +50,10 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
     parts: list[PartEntry] = []
     with findings.reading("structure", release.MANIFEST):
         manifest = Manifest.read(folder / release.MANIFEST)
-        tasks = _content_tasks(folder, manifest, checksums) + tasks
+        shares = [Share(0, 1)]
+        with findings.reading("structure", release.DOCUMENTS):
+            shares = shares_of(folder, runner.sizes)
+        tasks = _content_tasks(folder, manifest, checksums, shares) + tasks
         parts = [part for output in manifest.outputs for part in output.parts]
         for name, checksum in manifest.frozen_files.items():
             findings.expect(
@@ -67,7 +72,7 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
     return _report(findings, parts)
 
 
-def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str]) -> list[Task]:
+def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], shares: list[Share]) -> list[Task]:
     for output in manifest.outputs:
         for name in [output.path, output.order or "", *(part.file for part in output.parts)]:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:
@@ -76,11 +81,9 @@ def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str]) 
     rules = TokenRules(manifest.framing, manifest.largest_id, barred)
     outputs = outputs_of(manifest)
     tasks: list[Task] = [(check_output, folder, format, output, checksums) for format, output in outputs]
-    tasks += [
-        (check_contents, folder, manifest),
-        (check_tables, folder, manifest),
-        (check_text_provenance, folder, manifest),
-    ]
+    tasks.append((check_tables, folder, manifest))
+    for check in (check_contents, check_distinctness, check_text_provenance):
+        tasks += [(check, folder, manifest, share) for share in shares]
     sources = [source.name for source in manifest.counts.sources]
     for format, output in outputs:
         brief = output.model_copy(update={"parts": []})  # so that a task does not carry every other part

@@ -2,19 +2,28 @@
 
 import hashlib
 import json
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpus_assets.release.layout import DOCUMENTS, REMOVED
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.runner import Runner
 from corpus_assets.verify.verification import verify
-from corpus_assets_tests.support.project import thread_workers
+from corpus_assets_tests.support.project import ORDINARY, thread_workers
+
+
+def in_shares(folder, count=2):
+    """A runner with so little memory that it verifies the release in `count` shares."""
+    rows = sum(pq.read_metadata(file).num_rows for file in (folder / DOCUMENTS, folder / REMOVED))
+    sizes = replace(ORDINARY, run_bytes=max(int(12 * rows / (count - 0.5)), 1))
+    return Runner(thread_workers(sizes), Observer())
 
 
 def _checks(folder):
-    return verify(Runner(thread_workers(), Observer()), folder).checks
+    return verify(in_shares(folder), folder).checks
 
 
 def failures(folder):

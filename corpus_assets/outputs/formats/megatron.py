@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from corpus_assets.kernels.batches import stretches
 from corpus_assets.outputs.parts import Content, Group, Part
 from corpus_assets.outputs.protocol import TokenOutput, own_manifest_head, write_blocks
 from corpus_assets.outputs.settings import Arrangement, Shards
@@ -67,7 +68,7 @@ class Megatron(TokenOutput):
     def write(self, file: Path, part: Part, content: Content) -> list[Path]:
         write_blocks(file, content.tokens(part.start, part.stop))
         index, uids = file.with_suffix(".idx"), file.with_suffix(".ids.npy")
-        write_blocks(index, [index_bytes(np.diff(content.offsets(part)), np.dtype(content.dtype))])
+        write_blocks(index, index_blocks(content.offsets(part), np.dtype(content.dtype)))
         with replacing(uids) as temporary, temporary.open("wb") as stream:
             np.save(stream, content.uids(part))
         return [index, uids]
@@ -102,7 +103,8 @@ class Megatron(TokenOutput):
 
     def read_layout(self, folder: Path, entry: OutputEntry, stream: TokenStream) -> Layout:
         index = parse_index(np.memmap(folder / self.layout_file(stream.parts[0]), np.uint8, "r"))
-        if index.dtype != entry.dtype or not np.array_equal(index.documents, np.arange(len(index.offsets))):
+        rising = len(index.documents) == len(index.offsets) and (index.documents[1:] > index.documents[:-1]).all()
+        if index.dtype != entry.dtype or not rising:
             raise ValueError(f"the index is not of {entry.dtype} with one sequence per document")
         return Layout(mapped(folder / stream.uid_file), index.offsets)
 
@@ -127,12 +129,13 @@ class Index(NamedTuple):
     documents: np.ndarray  # the sequence at which each document starts, with the end last
 
 
-def index_bytes(lengths: np.ndarray, dtype: np.dtype) -> bytes:
-    """The .idx file for one sequence per document."""
-    code = next(code for code, name in _DTYPES.items() if np.dtype(name) == dtype)
-    starts = (np.cumsum(lengths, dtype="<i8") - lengths) * dtype.itemsize
-    arrays = [lengths.astype("<i4"), starts.astype("<i8"), np.arange(len(lengths) + 1, dtype="<i8")]
-    return _HEADER.pack(_MAGIC, 1, code, len(lengths), len(lengths) + 1) + b"".join(a.tobytes() for a in arrays)
+def index_blocks(offsets: np.ndarray, dtype: np.dtype) -> Iterator[bytes | np.ndarray]:
+    """The .idx file for one sequence per document, from their token offsets."""
+    code, count = next(code for code, name in _DTYPES.items() if np.dtype(name) == dtype), len(offsets) - 1
+    yield _HEADER.pack(_MAGIC, 1, code, count, count + 1)
+    yield from ((offsets[1:][rows] - offsets[rows]).astype("<i4") for rows in stretches(count))
+    yield from ((offsets[rows] * dtype.itemsize).astype("<i8") for rows in stretches(count))
+    yield from (np.arange(rows.start, rows.stop, dtype="<i8") for rows in stretches(count + 1))
 
 
 def parse_index(data: Any) -> Index:
@@ -148,9 +151,11 @@ def parse_index(data: Any) -> Index:
     lengths = np.frombuffer(data, "<i4", count, _HEADER.size)
     starts = np.frombuffer(data, "<i8", count, _HEADER.size + 4 * count)
     documents = np.frombuffer(data, "<i8", boundaries, _HEADER.size + 12 * count)
-    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
-    if (lengths < 0).any() or not np.array_equal(starts, offsets[:-1] * dtype.itemsize):
-        raise ValueError("the byte offsets do not follow from the lengths")
-    if not boundaries or documents[0] != 0 or documents[-1] != count or (np.diff(documents) < 0).any():
+    offsets = np.zeros(count + 1, np.int64)
+    for rows in stretches(count):
+        offsets[1:][rows] = offsets[rows.start] + np.cumsum(lengths[rows], dtype=np.int64)
+        if lengths[rows].min() < 0 or not np.array_equal(starts[rows], offsets[rows] * dtype.itemsize):
+            raise ValueError("the byte offsets do not follow from the lengths")
+    if not boundaries or documents[0] != 0 or documents[-1] != count or (documents[1:] < documents[:-1]).any():
         raise ValueError("the document boundaries do not rise from 0 to the number of sequences")
     return Index(dtype, offsets, documents)

@@ -1,0 +1,69 @@
+"""A check that compares all documents with each other runs once for each share of their keys, to bound its memory.
+
+Each share reads the tables again. That needs no scratch space, so a release can be verified where nothing is writable.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from corpus_assets.release.layout import REMOVED
+from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
+from corpus_assets.runtime.memory import Sizes
+
+_ROW_BYTES = 48  # what a check holds for each document of its share
+
+
+class Share(NamedTuple):
+    number: int
+    out_of: int
+
+    def holds(self, keys: np.ndarray) -> np.ndarray:
+        """Which of these uids or digests belong to it."""
+        return (keys if keys.ndim == 1 else keys[:, 0]).astype(np.uint32) % np.uint32(self.out_of) == self.number
+
+    def batches(self, files: list[Path], key: str, *others: str) -> Iterator[list[np.ndarray]]:
+        """These columns, of the rows whose `key` belongs to it."""
+        for file in files:
+            for batch in read_batches(file, [key, *others]):
+                columns = [to_numpy(batch[name]) for name in (key, *others)]
+                own = np.flatnonzero(self.holds(columns[0]))
+                yield [column[own] for column in columns]
+
+    def keys(self, files: list[Path], key: str) -> np.ndarray:
+        return np.concatenate([keys for (keys,) in self.batches(files, key)])
+
+
+class KeptDocuments:
+    """Columns of a share's kept documents, in the order of their uids.
+
+    A last row of zeros follows, so that `find` has an answer for any uid.
+    """
+
+    def __init__(self, folder: Path, share: Share, names: list[str]) -> None:
+        columns = list(zip(*share.batches(kept_tables(folder), "uid", *names), strict=True))
+        uids = np.concatenate([*columns.pop(0), [np.iinfo(np.int64).max]])
+        order = np.argsort(uids)
+        self.uids = uids[order]
+        del uids
+        self.columns = {}
+        for name in names:
+            parts = columns.pop(0)
+            self.columns[name] = np.concatenate([*parts, np.zeros(1, parts[0].dtype)])[order]
+
+    def find(self, uids: np.ndarray) -> np.ndarray:
+        """Each uid's row, or that of another uid if it has none."""
+        order = np.argsort(uids)  # searching in order is many times faster
+        rows = np.empty(len(uids), np.int32)
+        rows[order] = np.searchsorted(self.uids, uids[order])
+        return rows
+
+
+def shares_of(folder: Path, sizes: Sizes) -> list[Share]:
+    """As many as it takes for one to fit in a worker."""
+    rows = sum(pq.read_metadata(file).num_rows for file in [*kept_tables(folder), folder / REMOVED])
+    count = rows * _ROW_BYTES // (4 * sizes.run_bytes) + 1
+    return [Share(number, count) for number in range(count)]
