@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -73,14 +74,19 @@ def _full_sizes(processes: list[psutil.Process]) -> dict[int, Any]:
 
 
 def build(
-    folder: Path, recipe: dict[str, Any], keep: bool = False, checkout: Path | None = None, sample: str | None = None
+    folder: Path,
+    recipe: dict[str, Any],
+    keep: bool = False,
+    checkout: Path | None = None,
+    sample: str | None = None,
+    arguments: Sequence[str] = (),
 ) -> tuple[Usage, ReleaseFolder]:
     """`corpus build` as a user runs it, with an empty work folder unless `keep`; from another `checkout` if given."""
     folder.mkdir(parents=True, exist_ok=True)
     if not keep:
         shutil.rmtree(folder / "out", ignore_errors=True)
     (folder / "recipe.yaml").write_text(yaml.safe_dump({"name": "bench", "output": "out", "seed": 1} | recipe))
-    command = [sys.executable, "-P", "-m", "corpus_assets", "build", folder / "recipe.yaml"]
+    command = [sys.executable, "-P", "-m", "corpus_assets", "build", folder / "recipe.yaml", *arguments]
     command += ["--sample", sample] if sample else []
     usage = measure(
         command,
