@@ -13,6 +13,7 @@ WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1", "T
 # loky takes 300 MB of growth for a leak, mapped files included, and would then fork a new worker from a busy parent.
 WORKER_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def prepare_for_imports() -> None:
@@ -20,6 +21,13 @@ def prepare_for_imports() -> None:
     os.environ.update(WORKER_ENVIRONMENT)
     # Loading Dagster and Numba makes a million lasting objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
+
+
+def _keep_freed_memory() -> None:
+    """glibc would give each batch's arrays back to the system, and the next batch would fault every page in again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def start_worker(parent: int) -> None:
@@ -32,6 +40,7 @@ def start_worker(parent: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         if os.getppid() != parent:
             os._exit(1)
+        _keep_freed_memory()
         return
 
     def watch() -> None:
