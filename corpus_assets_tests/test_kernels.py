@@ -28,6 +28,9 @@ def ragged(rows, dtype=np.uint64):
 
 
 TEXTS = st.lists(st.lists(st.sampled_from(AWKWARD), max_size=40).map("".join), max_size=12)
+# Runs of one character carry words, spaces and wide characters over the kernels' blocks of 64 bytes.
+_RUNS = st.tuples(st.sampled_from(AWKWARD), st.sampled_from([1, 1, 2, 7, 9, 21, 31, 32, 62, 63, 64, 65, 130]))
+TEXTS |= st.lists(st.lists(_RUNS.map(lambda run: run[0] * run[1]), max_size=12).map("".join), max_size=6)
 ROWS = st.lists(st.lists(st.integers(0, 2**32 - 1), max_size=9), min_size=1, max_size=30)
 
 
@@ -46,6 +49,16 @@ def test_each_lexical_token_has_a_hash_of_its_own(texts):
         pair for row, text in enumerate(texts) for pair in zip(lexical_tokens(text), hashes[row].tolist(), strict=True)
     }
     assert len(pairs) == len({token for token, _ in pairs}) == len({value for _, value in pairs})
+
+
+@pytest.mark.parametrize("letter", ["a", "é", "ḁ", "𐐀"])
+def test_a_word_has_one_hash_wherever_it_stands(letter):
+    words = [f"{'b' * (length % 4)}{letter * (length // 4)}{last}" for length in range(0, 560, 3) for last in "xy"]
+    alone = lex(Ragged.from_texts(words)).values.tolist()
+    assert len(set(alone)) == len(words)
+    for before in range(66):
+        placed = lex(Ragged.from_texts([f"{' ' * before}{word}中\u2003{word}" for word in words])).values.reshape(-1, 3)
+        assert placed[:, 0].tolist() == placed[:, 2].tolist() == alone
 
 
 @given(TEXTS, st.integers(1, 5))

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from corpus_assets.kernels import unicode
+from corpus_assets.kernels.blocks import BLOCK, bytes_between, copy_block, highest_bit, lowest_bit, word_at
 from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
 
@@ -12,6 +13,7 @@ LEXED_BYTES = 500_000  # the hashes of this much text stay in the processor's ca
 CODE_POINTS = 0x110000
 _SPACE, _WORD, _SINGLE = 0, 1, 2
 _SKIPPED_BYTES = 64
+_NONE, _ONE, _ALL = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)  # masks, with a bit for each byte of a block
 # Thai and Lao, Myanmar, Khmer, kana, and the Han blocks: written without spaces, so each character is a token.
 _UNSPACED = [
     (0x0E00, 0x0EFF),
@@ -70,42 +72,65 @@ def wide_characters(texts: Ragged) -> np.ndarray:
 
 
 @kernel
+def _blanked(values: np.ndarray) -> np.ndarray:
+    """A copy in which ASCII's whitespace is the space, with room for blocks that run over its end."""
+    text = np.empty(len(values) + 2 * BLOCK, np.uint8)
+    for at in range(len(values)):
+        byte = values[at]
+        text[at] = 32 if (np.uint8(byte - 9) <= 4) | (np.uint8(byte - 28) <= 3) else byte
+    text[len(values) :] = 32
+    return text
+
+
+@kernel
+def _wide_block(text: np.ndarray, at: int, size: int, classes: np.ndarray) -> tuple[int, np.uint64, int]:
+    """Blanks the wide spaces of a block. Gives its size in whole characters, the bytes of its wide letters and digits,
+    and how many bytes go on with a character."""
+    leads, word, following = bytes_between(text, at, 0xC0, 0xFF) & _ALL >> np.uint64(BLOCK - size), _NONE, 0
+    while leads:
+        place = lowest_bit(leads)
+        leads &= leads - _ONE
+        point, width = _decode(text, at + place)
+        if place and place + width > size:
+            return place, word, following
+        if classes[point] == _SPACE:
+            for index in range(width):
+                text[at + place + index] = 32
+        else:
+            following += width - 1
+            word |= np.uint64((classes[point] == _WORD) * ((1 << width) - 1)) << np.uint64(place)
+    return size, word, following
+
+
+@kernel
 def _squeeze(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, ...]:
-    squeezed = np.empty(len(values) + 1, np.uint8)
+    text = _blanked(values)
+    squeezed = np.empty(len(text), np.uint8)
     edges = np.zeros(len(offsets), np.int64)
     characters = np.empty(len(offsets) - 1, np.uint32)
-    one = np.uint64(1)
-    size = np.uint64(0)
+    filled = 0
     for row in range(len(characters)):
-        text = values[offsets[row] : offsets[row + 1]]
-        start, at, end = size, np.uint64(0), np.uint64(len(text))
-        continuations, was_solid = 0, np.uint64(0)
+        at, end, start, following, was_solid = offsets[row], offsets[row + 1], filled, 0, _NONE
         while at < end:
-            byte = text[at]
-            if byte < 0x80:
-                # Free of branches: whether the next byte is a space is too hard to predict.
-                solid = np.uint64(classes[byte] != _SPACE)
-                squeezed[size] = byte if solid else 32
-                size += solid | was_solid
-                at += one
-            else:
-                point, width = _decode(text, np.int64(at))
-                solid = np.uint64(classes[point] != _SPACE)
-                if solid:
-                    for index in range(width):
-                        squeezed[size + np.uint64(index)] = text[at + np.uint64(index)]
-                    size += np.uint64(width)
-                    continuations += width - 1
-                else:
-                    squeezed[size] = 32
-                    size += was_solid
-                at += np.uint64(width)
-            was_solid = solid
-        if size > start and not was_solid:
-            size -= one
-        edges[row + 1] = size
-        characters[row] = np.int64(size - start) - continuations
-    return squeezed[:size], edges, characters
+            size = min(end - at, BLOCK)
+            if bytes_between(text, at, 0x80, 0xFF):
+                size, _, own = _wide_block(text, at, size, classes)
+                following += own
+            inside = _ALL >> np.uint64(BLOCK - size)
+            solid = ~bytes_between(text, at, 32, 32) & inside
+            kept = (solid | solid << _ONE | was_solid) & inside
+            while kept:  # a run of kept bytes at a time
+                first, carried = lowest_bit(kept), kept + (kept & _NONE - kept)
+                copy_block(text, at + first, squeezed, filled)
+                filled += lowest_bit(carried) - first
+                kept &= carried
+            was_solid = solid >> np.uint64(size - 1)
+            at += size
+        if filled > start and not was_solid:
+            filled -= 1
+        edges[row + 1] = filled
+        characters[row] = filled - start - following
+    return squeezed[:filled], edges, characters
 
 
 def squeeze(texts: Ragged) -> tuple[Ragged, np.ndarray]:
@@ -115,30 +140,45 @@ def squeeze(texts: Ragged) -> tuple[Ragged, np.ndarray]:
 
 
 @kernel
+def _mixed(state: np.uint64) -> np.uint64:
+    state *= np.uint64(0x9E3779B97F4A7C15)
+    return state ^ state >> np.uint64(32)
+
+
+@kernel
 def _lex(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    text = _blanked(values)
     hashes = np.empty(len(values) + 1, np.uint64)
     edges = np.zeros(len(offsets), np.int64)
-    count, state = np.uint64(0), np.uint64(0)
+    count = _NONE
     for row in range(len(offsets) - 1):
-        text = values[offsets[row] : offsets[row + 1]]
-        at, end, in_word = np.uint64(0), np.uint64(len(text)), np.uint64(0)
+        at, end, in_word = offsets[row], offsets[row + 1], False
         while at < end:
-            point = np.uint64(text[at])
-            if point < 0x80:
-                at += np.uint64(1)
-            else:
-                wide, width = _decode(text, np.int64(at))
-                point = np.uint64(wide)
-                at += np.uint64(width)
-            kind = np.uint64(classes[point])
-            word = kind & np.uint64(1)
-            goes_on = word & in_word
-            # Free of branches: a token's first character clears the state, and the next one overwrites a space's.
-            state = (state * np.uint64(0x9E3779B97F4A7C15) & np.uint64(0) - goes_on) + point + np.uint64(1)
-            count -= goes_on
-            hashes[count] = state
-            count += np.uint64(kind != _SPACE)
-            in_word = word
+            size, word, following = min(end - at, BLOCK), _NONE, _NONE
+            if bytes_between(text, at, 0x80, 0xFF):
+                size, word, _ = _wide_block(text, at, size, classes)
+                following = bytes_between(text, at, 0x80, 0xBF)
+            word |= bytes_between(text, at, 48, 57) | bytes_between(text, at, 65, 90)
+            word |= bytes_between(text, at, 95, 95) | bytes_between(text, at, 97, 122)
+            # A block ends before a word that may go on. So a longer word is cut at the same places wherever it stands.
+            others = ~word & _ALL >> np.uint64(BLOCK - size)
+            if others and at + size < end:
+                size = highest_bit(others) + 1
+            solid = ~bytes_between(text, at, 32, 32) & _ALL >> np.uint64(BLOCK - size)
+            starts = solid & ~following & ~(word & word << _ONE)
+            lasts = solid & ~((solid & ~starts) >> _ONE)
+            state = _ONE
+            if in_word and word & _ONE:
+                count -= _ONE
+                state = hashes[count]
+            while starts:
+                first, last = at + lowest_bit(starts), at + lowest_bit(lasts)
+                starts, lasts = starts & starts - _ONE, lasts & lasts - _ONE
+                while last - first >= 8:
+                    state, first = _mixed(state + word_at(text, first)), first + 8
+                hashes[count] = _mixed(state + (word_at(text, first) & _ALL >> np.uint64(56 - 8 * (last - first))))
+                count, state = count + _ONE, _ONE
+            at, in_word = at + size, not others
         edges[row + 1] = count
     return hashes[:count], edges
 

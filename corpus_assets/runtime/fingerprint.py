@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 # Raise this when a change alters the store's own files. A stage's result has a version of its own, on its entry.
-CACHE_VERSION = 4
+CACHE_VERSION = 5
 
 
 def _plain(value: Any) -> Any:
