@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corpus_assets.kernels import batches
+from corpus_assets.kernels import stretches
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import positions_in, where
 from corpus_assets.kernels.sorting import by_class, shuffled
@@ -28,7 +28,7 @@ KEYS = st.lists(st.integers(0, 12), max_size=40)
 @pytest.fixture(autouse=True, scope="module")
 def short_stretches():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batches, "STRETCH", 7)
+        patch.setattr(stretches, "STRETCH", 7)
         patch.setattr(frames, "FRAME_BYTES", 64)
         yield
 
@@ -98,7 +98,7 @@ def test_a_release_is_the_same_gathered_or_sorted_and_in_any_ranges(project, mon
         outputs=[{"format": "megatron", "shards": 3}],
     )
     with monkeypatch.context() as patch:
-        patch.setattr(batches, "STRETCH", 1 << 20)
+        patch.setattr(stretches, "STRETCH", 1 << 20)
         patch.setattr(frames, "FRAME_BYTES", 1 << 17)
         patch.setattr("corpus_assets.shards.stream.write_runs", None)  # long documents need no runs
         whole = project.build()

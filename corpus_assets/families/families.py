@@ -9,8 +9,8 @@ from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
 from corpus_assets.dedup.duplicates import Duplicates
 from corpus_assets.families.groups import group_ties
-from corpus_assets.kernels.batches import stretches
 from corpus_assets.kernels.components import Components
+from corpus_assets.kernels.stretches import stretches
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 

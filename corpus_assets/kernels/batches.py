@@ -1,20 +1,12 @@
 """Cuts a run of rows or tasks into batches of about one size."""
 
 import itertools
-from collections.abc import Iterator
 
 import numpy as np
 
 from corpus_assets.kernels.ragged import offsets_from
 
 _ROW_COST = 32  # so that a batch of very short rows stays small too
-STRETCH = 1 << 20
-
-
-def stretches(count: int, least: int = 0) -> Iterator[slice]:
-    """Slices that cover `count` items, so that the temporaries of work on a whole column stay small."""
-    size = max(STRETCH, least)
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def chunk_edges(offsets: np.ndarray, size: int) -> list[int]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from corpus_assets.kernels.batches import stretches
 from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import read_only
+from corpus_assets.kernels.stretches import stretches
 
 
 @kernel

@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
-from corpus_assets.kernels.batches import stretches
 from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import sum_by
 from corpus_assets.kernels.ragged import offsets_from, read_only
+from corpus_assets.kernels.stretches import stretches
 
 _MOST_RANGES = 4096
 

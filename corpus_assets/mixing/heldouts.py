@@ -4,10 +4,10 @@ import numpy as np
 
 from corpus_assets.cleaning.corpus import Block
 from corpus_assets.context import Context
-from corpus_assets.kernels.batches import stretches
 from corpus_assets.kernels.greedy import Takers, fill_quotas
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import positions_in, sum_by
+from corpus_assets.kernels.stretches import stretches
 from corpus_assets.mixing.budget import apportion
 from corpus_assets.mixing.family_queue import QueuePart, family_queue
 from corpus_assets.release.layout import SMALL, SPLITS, TEST, VALIDATION

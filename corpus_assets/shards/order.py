@@ -6,12 +6,12 @@ import numpy as np
 
 from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
-from corpus_assets.kernels.batches import stretches
 from corpus_assets.kernels.greedy import deal_to_lightest
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import where
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.kernels.sorting import by_class, shuffled
+from corpus_assets.kernels.stretches import stretches
 from corpus_assets.mixing.selection import Selection
 from corpus_assets.outputs.parts import Group
 from corpus_assets.outputs.settings import Arrangement

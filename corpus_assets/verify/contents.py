@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.kernels.batches import stretches
+from corpus_assets.kernels.stretches import stretches
 from corpus_assets.outputs.protocol import Output, TokenOutput
 from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.outputs.streams import Fragments, Layout

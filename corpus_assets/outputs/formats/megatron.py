@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corpus_assets.kernels.batches import stretches
+from corpus_assets.kernels.stretches import stretches
 from corpus_assets.outputs.parts import Content, Group, Part
 from corpus_assets.outputs.protocol import TokenOutput, own_manifest_head, write_blocks
 from corpus_assets.outputs.settings import Arrangement, Shards
