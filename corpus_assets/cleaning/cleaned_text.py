@@ -14,6 +14,7 @@ KEY_KINDS = ("text", "solution", "parent", "read")  # each has a <kind>_digest a
 # Its tables. Details (ROW, detail) and columns (ROW and the documents' columns) are in the order of rows.
 DETAILS, COLUMNS, GROUP_NAMES = "details", "columns", "groups"
 MEMBERS = "members"  # the name of each of the member runs
+PATHS = "paths"  # ROW and path, for `repositories`
 _NO_DIGEST, _NO_CHARS = np.zeros(2, np.uint64), np.zeros((), np.uint32)
 
 
@@ -67,6 +68,11 @@ class CleanedText(Entry[CleanedInfo]):
         numbers = np.searchsorted(runs[:, 0], rows, "right") - 1
         outside = (numbers < 0) | (rows >= runs[numbers, 0] + runs[numbers, 1])
         return pa.concat_tables(self.tables(MEMBERS))["name"].combine_chunks().take(pa.array(numbers, mask=outside))
+
+    def paths(self, rows: np.ndarray) -> pa.Array:
+        """For the sorted `rows`, each one's path in its repository, or null if the source has none."""
+        tables = list(self.rows_of(PATHS, rows))
+        return pa.concat_tables(tables)["path"].combine_chunks() if tables else pa.nulls(len(rows), pa.large_string())
 
     def group_names(self, keys: np.ndarray) -> pa.Array:
         if not (tables := list(self.tables(GROUP_NAMES))):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.cleaning.cleaned_text import COLUMNS, DETAILS, GROUP_NAMES, MEMBERS, CleanedInfo, CleanedText
+from corpus_assets.cleaning.cleaned_text import COLUMNS, DETAILS, GROUP_NAMES, MEMBERS, PATHS, CleanedInfo, CleanedText
 from corpus_assets.cleaning.groups import Label, group_keys
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.cleaning.steps import Batch, Step, open_steps
@@ -52,6 +52,7 @@ def clean_piece(
         count = size = 0
         with entry.create() as draft, open_steps(steps) as run_steps:
             for documents in read_documents(piece, limits.largest_id, batch_bytes, summary, chat):
+                _store_paths(draft, documents, count, piece.source)
                 own_steps = run_steps if steps else None
                 batch = _store_documents(draft, documents, count, piece.source, own_steps, limits.eos, chat)
                 edits, columns = edits + batch.edits, columns | dict.fromkeys(batch.columns)
@@ -149,6 +150,18 @@ def _store_labels(draft: Draft, documents: Documents, source: Source) -> None:
         keys, names = group_keys(labels[field], source)
         draft.append(group=keys)
         draft.append_table(GROUP_NAMES, names)
+
+
+def _store_paths(draft: Draft, documents: Documents, first: int, source: Source) -> None:
+    """Stores the paths for `repositories`, where a file without a repository is unreadable."""
+    if documents.paths is None:
+        return
+    field = group_field(source) or ""
+    problem = f"its field {field!r} names no repository" if field else "it lies in no repository's folder"
+    for row in np.flatnonzero(group_keys(Label.of(documents.labels[field]), source)[0] == 0).tolist():
+        documents.problems.setdefault(row, problem)
+    rows = first + np.arange(len(documents.paths))
+    draft.append_table(PATHS, pa.table({ROW: rows, "path": documents.paths.strings()}))
 
 
 def _store_members(draft: Draft, documents: Documents, first: int) -> None:

@@ -12,14 +12,19 @@ from corpus_assets.cleaning.reasons import Reason, reason_names
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.release.tables import to_numpy
 from corpus_assets.runtime.store import Column
+from corpus_assets.tokenizer.repository_format import RepositoryFormat
 
+DOCUMENTS = "documents"  # the table of each row's text as it was released, if any is a joined repository
 _COPIED = ["uid", "family", "split", "length", "small", "similarity", "kept_uid", "group_key", "record_uid"]
 _COPIED += ["truncated", "bytes"]
 _COPIED += [f"{kind}_{part}" for kind in KEY_KINDS for part in ("digest", "chars")]
 
 
 class FrozenText(CleanedText):
-    """The members of the heldouts' families, each with what it had in the previous release."""
+    """The members of the heldouts' families, each with what it had in the previous release.
+
+    Each file of a joined repository is KEPT here and has its own text, so that its relatives can be found.
+    """
 
     uid, family, split, length, small = Column(), Column(), Column(), Column(), Column()
     source = Column()  # its code in this build
@@ -28,10 +33,21 @@ class FrozenText(CleanedText):
     group_key = Column()  # as in its provenance, which for a scoped or format 1 group is not the shared key
     record_uid = Column()  # the uid that its record gets now, which is its own unless it comes from format 1
     stored_row = Column()  # in the previous release's table
+    # Whether it is a file of a joined document, and whether that document is another row: the one of `kept_uid`.
+    in_repository, joined = Column(np.zeros((), bool)), Column(np.zeros((), bool))
 
 
-def load_frozen(entry: FrozenText, heldouts: Path, pretokenized: bool, source_names: list[str]) -> None:
-    """Takes the rows of one kind, text or tokens. Removed members of the heldouts' families come with keys only."""
+def load_frozen(
+    entry: FrozenText,
+    heldouts: Path,
+    pretokenized: bool,
+    source_names: list[str],
+    repositories: dict[str, RepositoryFormat],
+) -> None:
+    """Takes the rows of one kind, text or tokens. Removed members of the heldouts' families come with keys only.
+
+    `repositories` has the sources whose heldouts were joined.
+    """
     reasons = pa.array(reason_names())
     count = seen = 0
     with entry.create() as draft:
@@ -40,7 +56,14 @@ def load_frozen(entry: FrozenText, heldouts: Path, pretokenized: bool, source_na
             table = batch.filter(wanted)
             if len(table):
                 former = to_numpy(pc.index_in(table["reason"], reasons).fill_null(Reason.KEPT)).astype(np.uint8)
-                draft.append_rows(_payload(table, pretokenized))
+                payload = _payload(table, pretokenized)
+                if repositories and not pretokenized:
+                    of_source = to_numpy(pc.is_in(table["source"], pa.array(repositories)))
+                    joined, leads = of_source & (former == Reason.JOINED), of_source & (former == Reason.KEPT)
+                    draft.append(in_repository=joined | leads, joined=joined)
+                    draft.append_table(DOCUMENTS, pa.table({"text": payload.emptied(joined).strings()}))
+                    payload, former[joined] = _own_texts(table, leads, repositories), Reason.KEPT
+                draft.append_rows(payload)
                 draft.append(
                     **{name: to_numpy(table[name]) for name in _COPIED},
                     group=to_numpy(table["shared_group_key"]),
@@ -54,6 +77,12 @@ def load_frozen(entry: FrozenText, heldouts: Path, pretokenized: bool, source_na
                 )
             count, seen = count + len(table), seen + len(batch)
         draft.info = CleanedInfo(count=count)
+
+
+def _own_texts(table: pa.Table, leads: np.ndarray, repositories: dict[str, RepositoryFormat]) -> Ragged:
+    """The rows that `leads` marks hold a whole document, whose first file is their own."""
+    rows = zip(leads, table["source"].to_pylist(), table["text"].to_pylist(), strict=True)
+    return Ragged.from_texts([repositories[source].first_file(text) if whole else text for whole, source, text in rows])
 
 
 def _payload(table: pa.Table, pretokenized: bool) -> Ragged:

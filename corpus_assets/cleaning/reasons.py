@@ -16,7 +16,7 @@ class Reason(IntEnum):
     EMPTY = 2
     SKIPPED = 3  # a sound record that is no document, such as a picture or a crawl's request
     STEP = 4  # and up: the reasons of the recipe's steps
-    JOINED = 243  # its text is a part of an earlier record's document
+    JOINED = 243  # its text is a part of another record's document
     FILTERED = 244  # by `where`
     CONTAMINATED = 245
     EXCLUDED = 246

@@ -10,6 +10,7 @@ import click
 from corpus_assets.cli import options
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.terminal_text import labelled, printable
+from corpus_assets.tools.removals import removal, twin_label
 
 if TYPE_CHECKING:
     from corpus_assets.tools.document_browser import Document
@@ -94,7 +95,7 @@ def _lines(document: "Document", as_read: bool, full: bool) -> Iterator[tuple[st
     if as_read and content.as_read not in (None, content.text):
         yield "as read", excerpt(str(content.as_read))
     if twin:
-        label = "heldout" if document.reason == "heldout_relative" else "twin"
+        label = twin_label(document.reason)
         yield label, f"{twin.uid} ({_origin(twin)}), {_fate(twin)}"
         yield from (("its column", line) for line in column_lines(twin.content.columns))
         if twin.content.text is not None:
@@ -110,4 +111,4 @@ def _fate(document: "Document") -> str:
         cut = ", cut short by the budget" * document.truncated
         return f"kept in {document.split}, {document.tokens:,} {document.unit}{cut}"
     similarity = "" if document.similarity is None else f", similarity {document.similarity:.3f}"
-    return f"removed as {document.reason}" + (f": {document.detail}" if document.detail else "") + similarity
+    return removal(document.reason, document.detail) + similarity

@@ -9,6 +9,7 @@ from corpus_assets.cleaning.reasons import CODES, Reason, reason_names
 from corpus_assets.context import Context
 from corpus_assets.dedup.exact import exact_copies, exact_links, shared_keys
 from corpus_assets.dedup.exclusion import Takedown, find_excluded
+from corpus_assets.dedup.joined_heldouts import drop_with_excluded_files, frozen_leaders, join_again
 from corpus_assets.dedup.near import ABSENT, find_near
 from corpus_assets.dedup.preference import preference_by
 from corpus_assets.dedup.relatives import Twins, find_records, remove_relatives, restore_reasons
@@ -58,11 +59,12 @@ def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus, takedow
     preference = preference_by(corpus, recipe.dedup.sort_keys)
     with entry.create() as draft:
         uids = assign_uids(context, corpus)
-        record_of = find_records(corpus, uids)
+        record_of, leaders = find_records(corpus, uids), frozen_leaders(corpus)
         keys = shared_keys(context, corpus, recipe.families.link_min_chars)
         if takedown.named:
             excluded = find_excluded(context, corpus, takedown, uids, record_of, keys)
             reasons[excluded.documents] = Reason.EXCLUDED
+            drop_with_excluded_files(leaders, reasons)
             draft.append_table(EXCLUDED, excluded.table)
         stored = corpus.frozen_column(lambda frozen: frozen.record_uid, np.int64)
         draft.append(record_uid=np.where(record_of >= 0, uids[record_of], stored))
@@ -94,6 +96,7 @@ def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus, takedow
             removed.append(Twins(near.documents, near.twins, near.similarity))
             draft.append(link=near.links, link_kind=np.full(len(near.links), _NEAR_LINK, np.uint8))
 
+        removed.append(join_again(leaders, record_of, reasons, removed))
         copies, twins, similarity = map(np.concatenate, zip(*removed, strict=True))
         order = np.argsort(copies)
         draft.append(

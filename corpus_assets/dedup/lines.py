@@ -15,6 +15,7 @@ from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
 from corpus_assets.dedup.cut_text import CutInfo, CutText, FinalText
 from corpus_assets.dedup.duplicates import Duplicates
+from corpus_assets.dedup.joined_heldouts import frozen_leaders
 from corpus_assets.kernels.hashes import digests
 from corpus_assets.kernels.keys import first_equal, look_up, sum_by
 from corpus_assets.kernels.lexer import as_sets, squeeze
@@ -120,7 +121,7 @@ def _count(entry: _Counts, job: _Job) -> int:
     written = 0
     with entry.create() as draft:
         # The records of frozen heldouts count, as they did in the build that held them out.
-        for _, texts in job.batches(Reason.KEPT, Reason.STILL_HELD_OUT):
+        for _, texts in job.batches(Reason.KEPT, Reason.STILL_HELD_OUT, Reason.JOINED):
             hashes, documents = np.unique(as_sets(job.passages(texts).hashes).values, return_counts=True)
             draft.append_rows(Ragged(hashes, np.array([0, len(hashes)])))
             draft.append(documents=documents)
@@ -169,6 +170,7 @@ def _new_copies(
         edited[job.rows] = (keys[job.rows] != entry.digest).any(axis=1)
         keys[job.rows] = entry.digest
     surviving = duplicates.reason == Reason.KEPT
+    surviving[: corpus.frozen] = surviving[frozen_leaders(corpus)]
     order = np.concatenate([np.flatnonzero(surviving & ~edited), np.flatnonzero(surviving & edited)])
     copies = np.zeros(len(keys), bool)
     copies[order] = first_equal(keys[order]) != np.arange(len(order))

@@ -47,6 +47,7 @@ def restore_reasons(
     reasons[records] = former
     reasons[records[former == Reason.KEPT]] = Reason.STILL_HELD_OUT
     reasons[records[former == Reason.EXCLUDED]] = Reason.HELDOUT_RELATIVE  # `exclude` no longer names it
+    reasons[records[reasons[rows] == Reason.HELDOUT_RELATIVE]] = Reason.HELDOUT_RELATIVE  # its document was dropped
     duplicates = np.isin(former, [Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE])
     copies, rows = records[duplicates], rows[duplicates]
     twins = positions_in(uids[: corpus.frozen], corpus.frozen_column(lambda frozen: frozen.kept_uid, np.int64)[rows])
@@ -55,7 +56,8 @@ def restore_reasons(
     near_enough = similarity >= dedup.near.threshold if dedup.near else False
     holds = (twins >= 0) & np.where(reasons[copies] == Reason.EXACT_DUPLICATE, dedup.exact, near_enough)
     record = record_of[twins[holds]]
-    holds[holds] = (reasons[twins[holds]] == Reason.KEPT) | ((record >= 0) & (reasons[record] != Reason.EXCLUDED))
+    stays = (record >= 0) & ~np.isin(reasons[record], [Reason.EXCLUDED, Reason.HELDOUT_RELATIVE])
+    holds[holds] = (reasons[twins[holds]] == Reason.KEPT) | stays
     reasons[copies[~holds]] = Reason.HELDOUT_RELATIVE
     return Twins(copies[holds], twins[holds], similarity[holds])
 

@@ -91,7 +91,8 @@ class _Job:
     width: int
 
     def surviving(self) -> np.ndarray:
-        return self.duplicates.reason[self.rows] == Reason.KEPT
+        """A former member has text only if it is a file of a joined heldout."""
+        return np.isin(self.duplicates.reason[self.rows], [Reason.KEPT, Reason.FORMER_MEMBER])
 
 
 def _stretches(job: _Job, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

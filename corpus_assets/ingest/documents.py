@@ -12,6 +12,7 @@ from corpus_assets.ingest.division import restore_copy
 from corpus_assets.ingest.file_access import require_unchanged
 from corpus_assets.ingest.joining import with_runs_joined
 from corpus_assets.ingest.pieces import Piece
+from corpus_assets.ingest.repository_paths import as_paths, path_in_folder
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.operators.protocol import RESERVED_COLUMNS, ROW
 from corpus_assets.readers.chat import render_chat
@@ -44,6 +45,7 @@ class Documents:
     repaired: int
     members: list[MemberRows]
     joined: list[int] = field(default_factory=list)  # the rows whose text `join` moved into an earlier one
+    paths: Ragged | None = None  # for `repositories`
 
 
 @dataclass
@@ -86,9 +88,17 @@ def _span_documents(
 ) -> Iterator[Documents]:
     for records in _records(span, source, batch_bytes, summary):
         documents = _documents(records, source, largest_id, chat)
+        if source.repositories:
+            documents.paths = _paths(records, span, source, source.repositories.path, documents.problems)
         if records.member:
             documents.members.append(MemberRows(0, records.count, records.member))
         yield documents
+
+
+def _paths(records: Records, span: Span, source: Source, name: str | None, problems: dict[int, str]) -> Ragged:
+    if name is None:
+        return as_paths([path_in_folder(span.file, records.member, source)] * records.count, None, problems)
+    return as_paths(records.columns.get(name, [None] * records.count), name, problems)
 
 
 def read_fields(piece: Piece, names: list[str], batch_bytes: int) -> Iterator[tuple[int, dict[str, pa.Array]]]:
@@ -194,6 +204,7 @@ def _joined(held: list[Documents]) -> Documents:
         sum(part.repaired for part in parts),
         [run._replace(first=start) for start, part in placed for run in part.members],
         [start + row for start, part in placed for row in part.joined],
+        Ragged.joined(paths) if (paths := [part.paths for part in parts if part.paths is not None]) else None,
     )
 
 

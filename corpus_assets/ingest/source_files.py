@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -99,7 +99,12 @@ def _input_file(match: Match, below_root: str, settings: Files) -> InputFile:
     group = getattr(settings, "group", None)
     depth = group.folder if group else int(settings.whole_files)
     folder = "/".join(below_root.split("/")[:-1][:depth]) if depth else None
-    return match.as_input(format, compression, folder or None)
+    file = match.as_input(format, compression, folder or None)
+    if (repositories := getattr(settings, "repositories", None)) and not repositories.path:
+        if not settings.whole_files:
+            raise CorpusError(f"repositories: {match.name} holds records, so name the field of their paths under path")
+        return replace(file, path=below_root.removeprefix(f"{folder}/"))
+    return file
 
 
 def arranged(files: list[InputFile], settings: Files, base: Path) -> list[InputFile]:

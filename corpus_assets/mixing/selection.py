@@ -16,6 +16,7 @@ from corpus_assets.mixing.budget import Candidates, apply_budget, expected_mix
 from corpus_assets.mixing.heldouts import Quota, choose_heldouts
 from corpus_assets.mixing.repeats import count_copies, require_few_enough
 from corpus_assets.release.layout import TRAIN
+from corpus_assets.repositories.joined_text import JoinedText
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.tokens.characters import CharacterCounts, bytes_of_characters, whole_characters
@@ -74,6 +75,7 @@ def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen:
             recipe, corpus, Candidates(data.duplicates.uid, reasons, lengths, copies), held_out, len(data.framing)
         )
         drop_removed()
+    _remove_with_their_documents(data, reasons)
     truncated = _cut_short(data, lengths, split)
     if splitting and not recipe.repeats:
         small, plan = _hold_out(context, data, lengths, split, budget_to_come=False)
@@ -85,6 +87,15 @@ def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen:
         draft.append(reason=reasons, split=split, length=lengths, copies=copies, small=small, truncated=truncated)
         draft.append(**_what_is_left(data, truncated, lengths[truncated] - len(data.framing)))
         draft.info = SelectionInfo(quotas=plan)
+
+
+def _remove_with_their_documents(data: Tokenized, reasons: np.ndarray) -> None:
+    """The files of a joined document that is not kept get its reason, so that `joined` always leads to a kept one."""
+    for (_, rows), text in zip(data.corpus.ranges(), data.texts, strict=True):
+        if isinstance(text, JoinedText):
+            files = np.flatnonzero(text.reason == Reason.JOINED)
+            fates = reasons[text.leader[files]]
+            reasons[rows.start + files[fates != Reason.KEPT]] = fates[fates != Reason.KEPT]
 
 
 def _cut_short(data: Tokenized, lengths: np.ndarray, split: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
 from corpus_assets.provenance.column_table import KeptColumns
 from corpus_assets.provenance.document_facts import DocumentFacts
+from corpus_assets.repositories.joining import join_repositories, joined_texts
 from corpus_assets.runtime.store import Kind
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 from corpus_assets.tokens.vocabularies import StoredTokenizer, train_tokenizer, trained_entry
@@ -75,7 +76,7 @@ class Build:
         return self._result("dedup_clusters", Duplicates.of(*inputs), find)
 
     @cached_property
-    def texts(self) -> list[FinalText]:
+    def cut_texts(self) -> list[FinalText]:
         """Each block's text, after any cuts by line and substring dedup."""
         context, corpus = self.context, self.cleaner.corpus
         if not self.recipe.dedup.cuts:
@@ -90,6 +91,16 @@ class Build:
         return [self._result("dedup_clusters", text, cut) for text in final_texts(*inputs, between)]
 
     @cached_property
+    def texts(self) -> list[FinalText]:
+        """Each block's text as it is released: after the cuts, and with the files of repositories joined."""
+        if not (self.recipe.repositories or self.continuation.joined_sources):
+            return self.cut_texts
+        inputs = (self.context, self.cleaner.corpus, self.duplicates, self.cut_texts)
+        return [
+            self._result("dedup_clusters", text, lambda _: join_repositories(*inputs)) for text in joined_texts(*inputs)
+        ]
+
+    @cached_property
     def families(self) -> Families:
         entry, inputs = Families.of(self.context, self.duplicates), (self.context, self.cleaner.corpus, self.duplicates)
         return self._result("source_families", entry, lambda entry: join_families(entry, *inputs))
@@ -98,7 +109,7 @@ class Build:
     def tokenizer(self) -> StoredTokenizer | None:
         if self.space.tokenizer or not self.recipe.trains_tokenizer:
             return self.space.tokenizer
-        inputs = (self.context, self.cleaner.corpus, self.duplicates, self.families, self.texts)
+        inputs = (self.context, self.cleaner.corpus, self.duplicates, self.families, self.cut_texts)
         return self._result(
             "tokenizer", trained_entry(self.context, self.families), lambda entry: train_tokenizer(entry, *inputs)
         )
@@ -124,6 +135,7 @@ class Build:
             self.cleaner.corpus,
             self.duplicates,
             self.families,
+            self.cut_texts,
             self.texts,
             ids,
             self.tokenizer,

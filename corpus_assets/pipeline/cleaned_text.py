@@ -152,12 +152,17 @@ class Cleaner:
         """One of text and one of tokens, if heldouts are frozen."""
         if not (self._continuation.previous and self._continuation.heldouts):
             return []
-        identity = [release.read_checksums(self._continuation.previous.folder)[release.HELDOUTS], self.source_names]
+        identity: list[object] = [
+            release.read_checksums(self._continuation.previous.folder)[release.HELDOUTS],
+            self.source_names,
+        ]
+        identity += sorted(self._continuation.joined_sources.items())
         return [self._block(None, kind, self._store.entry(FrozenText, identity, kind)) for kind in (False, True)]
 
     def _text_task(self, block: Block) -> Task:
         if block.piece is None:
-            return load_frozen, block.text, self._continuation.heldouts, block.pretokenized, self.source_names
+            heldouts, repositories = self._continuation.heldouts, self._continuation.joined_sources
+            return load_frozen, block.text, heldouts, block.pretokenized, self.source_names, repositories
         steps, limits = self._plan(block.piece)[0], self._limits(block.piece)
         return (
             clean_piece,

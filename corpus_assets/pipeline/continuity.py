@@ -13,6 +13,7 @@ from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
 from corpus_assets.runtime.files import remembered_sha256
 from corpus_assets.runtime.progress import Observer
+from corpus_assets.tokenizer.repository_format import RepositoryFormat
 
 _INHERITED = (
     release.MANIFEST,
@@ -51,6 +52,12 @@ class Continuation:
         if self.previous and self.same_split and len(self.previous.manifest.counts.splits) > 1:
             return self.previous.folder / release.HELDOUTS
         return None
+
+    @property
+    def joined_sources(self) -> dict[str, RepositoryFormat]:
+        """The sources that had `repositories` when the heldouts were chosen."""
+        markup = self.settings.get(MARKUP, {})
+        return {name: RepositoryFormat(*own["repositories"]) for name, own in markup.items() if "repositories" in own}
 
     @property
     def encodes_heldouts_anew(self) -> bool:

@@ -9,6 +9,7 @@ from corpus_assets.pipeline.continuity import MARKUP, Continuation, edit_refused
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import Json
 from corpus_assets.tokenizer.chat_template import ChatFormat, own_chat_format
+from corpus_assets.tokenizer.repository_format import RepositoryFormat
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.tokens.markup import Markup
 from corpus_assets.tokens.vocabularies import StoredTokenizer
@@ -25,15 +26,23 @@ def settle_markups(recipe: Recipe, tokenizer: StoredTokenizer | None, continuati
     """`tokenizer` is None if it is yet to be trained. Raises if it lacks a template or a token that is needed."""
     vocabulary = cache(lambda: tokenizer.vocabulary() if tokenizer else None)
     inputs = {name: _markup(recipe, name, own, vocabulary()) for name, own in recipe.markup().items()}
+    for name, markup in inputs.items():
+        if missing := _missing_controls(recipe, markup, vocabulary()):
+            raise CorpusError(
+                f"repositories of source {name}: the tokenizer has no control token {' or '.join(missing)}; list both "
+                "markers under tokenizer.special_tokens, or name the tokenizer's own under repositories.tokens"
+            )
     previous = continuation.previous
     if not (previous and continuation.heldouts):
         return SourceMarkups(inputs, {})
     heldouts = {}
     for name, declared in continuation.settings.get(MARKUP, {}).items():
-        released = _markup(recipe, name, declared, Vocabulary.read(previous.folder / "tokenizer"))
+        before = Vocabulary.read(previous.folder / "tokenizer") if previous.manifest.tokenizer else None
+        released = _markup(recipe, name, declared, before)
         needed = (released.fim and released.fim.tokens) or (released.chat and released.chat.markers) or ()
         rendered_alike = not released.chat or released.chat == _chat(name, declared["chat"], vocabulary())
-        if not rendered_alike or not set(needed) <= _tokens(recipe, vocabulary()):
+        lacking = set(needed) - _tokens(recipe, vocabulary()) or _missing_controls(recipe, released, vocabulary())
+        if not rendered_alike or lacking:
             raise edit_refused(f"tokenizer (the chat template or the markers of source {name})", previous)
         heldouts[name] = released
     return SourceMarkups(inputs, heldouts)
@@ -45,6 +54,9 @@ def _markup(recipe: Recipe, name: str, declared: Json, vocabulary: Vocabulary | 
         return Markup(
             chat=_chat(name, declared["chat"], vocabulary), bos=recipe.tokenizer.bos if recipe.tokenizer else None
         )
+    repository = RepositoryFormat(*declared["repositories"]) if "repositories" in declared else None
+    if "fim" not in declared:
+        return Markup(repository=repository)
     fim, known = Fim.model_validate(declared["fim"]), _tokens(recipe, vocabulary)
     choices = [fim.tokens] if fim.tokens else list(USUAL_TOKENS)
     if not (tokens := next((own for own in choices if set(own) <= known), None)):
@@ -54,7 +66,15 @@ def _markup(recipe: Recipe, name: str, declared: Json, vocabulary: Vocabulary | 
             f"steps: fim needs the tokens {', '.join(choices[0])}, which the tokenizer lacks; {remedy}. "
             "Other tokens for the prefix, middle and suffix go under fim.tokens"
         )
-    return Markup(fim=fim.model_copy(update={"tokens": tokens}), seed=recipe.seed)
+    return Markup(repository=repository, fim=fim.model_copy(update={"tokens": tokens}), seed=recipe.seed)
+
+
+def _missing_controls(recipe: Recipe, markup: Markup, vocabulary: Vocabulary | None) -> list[str]:
+    """A repository's markers must be special, or a file that spells one would be encoded to its id."""
+    if not (recipe.tokenizer and markup.repository):
+        return []
+    plain = {token["content"] for token in vocabulary.added_tokens if not token["special"]} if vocabulary else set()
+    return [token for token in markup.repository if token not in _tokens(recipe, vocabulary) - plain]
 
 
 def _chat(name: str, markers: list[str] | None, vocabulary: Vocabulary | None) -> ChatFormat | None:

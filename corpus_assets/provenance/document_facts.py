@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.cleaning.origins import Origins
+from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.kernels.keys import look_up
 from corpus_assets.mixing.selection import Selection
+from corpus_assets.repositories.joined_text import JoinedText
 from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 STRETCH = 1 << 17
@@ -72,10 +74,16 @@ class DocumentFacts:
         }
 
     def removal(self, documents: np.ndarray) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-        """Each document's reason, its twin's uid (or -1), and their similarity (or NaN)."""
+        """For sorted `documents`: the reason, the uid of the twin or joined document (or -1), and the similarity."""
         duplicates = self.data.duplicates
         has_twin, places = look_up(duplicates.removed, documents)
         twins, similarity = np.full(len(documents), -1, np.int64), np.full(len(documents), np.nan)
         twins[has_twin] = duplicates.uid[duplicates.twin[places]]
         similarity[has_twin] = duplicates.similarity[places]
+        for number, rows, place in self.corpus.by_block(documents):
+            if isinstance(text := self.data.texts[number], JoinedText):
+                joined = (text.reason[rows] == Reason.JOINED) & (
+                    self.selection.reason[documents[place]] == Reason.JOINED
+                )
+                twins[place][joined] = duplicates.uid[text.leader[rows[joined]]]
         return pa.array(self.reason_names).take(self.selection.reason[documents]), twins, similarity

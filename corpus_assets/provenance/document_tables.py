@@ -62,6 +62,8 @@ def write_removed(folder: Path, facts: DocumentFacts, screen: ScreenIndex | None
                 for (file, row), coverage in zip(items, block.signatures.coverage[places], strict=True)
             ]
         texts[selection.reason[documents] == Reason.EXCLUDED] = None
+        joined = selection.reason[documents] == Reason.JOINED
+        texts[joined] = block.text.paths(rows[joined]).to_numpy(zero_copy_only=False)
         return pa.array(texts, pa.string())
 
     def removed() -> Iterator[Columns]:

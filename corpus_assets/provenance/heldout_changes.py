@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.cleaning.reasons import Reason
+from corpus_assets.dedup.joined_heldouts import frozen_leaders
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.tokens.tokenized_corpus import Tokenized
@@ -12,8 +13,13 @@ from corpus_assets.tokens.tokenized_corpus import Tokenized
 
 def contaminated_heldouts(data: Tokenized) -> int:
     """The frozen heldouts that hold an item of a screen. They stay, since heldouts never change for that."""
+    leaders = frozen_leaders(data.corpus)
     return sum(
-        int(np.count_nonzero(data.duplicates.reason[rows][block.signatures.matched_row] == Reason.KEPT))
+        int(
+            np.count_nonzero(
+                data.duplicates.reason[np.unique(leaders[rows][block.signatures.matched_row])] == Reason.KEPT
+            )
+        )
         for block, rows in data.corpus.ranges()
         if block.piece is None and block.signatures.info.screened
     )
@@ -22,7 +28,8 @@ def contaminated_heldouts(data: Tokenized) -> int:
 def excluded_heldouts(data: Tokenized) -> int:
     """The heldouts of the previous release that this one excludes."""
     were_kept = data.corpus.frozen_column(lambda frozen: frozen.former_reason, np.uint8) == Reason.KEPT
-    return int(np.count_nonzero(were_kept & (data.duplicates.reason[: data.corpus.frozen] == Reason.EXCLUDED)))
+    were_kept &= ~data.corpus.frozen_column(lambda frozen: frozen.joined, bool)
+    return int(np.count_nonzero(were_kept & (data.duplicates.reason[: data.corpus.frozen] != Reason.KEPT)))
 
 
 def relatives_trained_on(data: Tokenized, previous: Path) -> int:

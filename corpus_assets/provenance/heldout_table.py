@@ -1,6 +1,6 @@
 """The table that a later build continues from: every member of a held-out family, with its keys.
 
-Only the kept members come with their content.
+Only the kept members, and the files that were joined to them, come with their content.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from corpus_assets.cleaning.heldout_table import read_heldouts
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.keys import look_up
+from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.provenance.document_facts import Columns, DocumentFacts
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import HELDOUTS, digest_array, to_numpy, write_table
@@ -37,7 +38,8 @@ def _new(facts: DocumentFacts) -> Iterator[Columns]:
         documents = rows.start + np.flatnonzero(held_out[roots[rows]])
         text, local = facts.data.texts[number], facts.rows(number, documents)
         text.read_ahead(local)
-        yield from (_member_rows(facts, number, documents[own]) for own in chunks(text.lengths(local), _BATCH_BYTES))
+        sizes = np.maximum(text.lengths(local), facts.data.cut_texts[number].lengths(local))
+        yield from (_member_rows(facts, number, documents[own]) for own in chunks(sizes, _BATCH_BYTES))
 
 
 def _member_rows(facts: DocumentFacts, number: int, documents: np.ndarray) -> Columns:
@@ -55,6 +57,9 @@ def _member_rows(facts: DocumentFacts, number: int, documents: np.ndarray) -> Co
         columns[f"{kind}_digest"] = digest_array(getattr(block.text, f"{kind}_digest")[rows])
         columns[f"{kind}_chars"] = getattr(block.text, f"{kind}_chars")[rows]
     content = facts.data.texts[number].take(rows).emptied(facts.selection.reason[documents] != Reason.KEPT)
+    if (joined := facts.selection.reason[documents] == Reason.JOINED).any():
+        files = facts.data.cut_texts[number].take(rows)
+        content = Ragged.joined([content, files]).take(np.arange(len(rows)) + len(rows) * joined)
     filled, blank = ("token_ids", "text") if block.pretokenized else ("text", "token_ids")
     columns[filled] = content.lists() if block.pretokenized else content.strings()
     columns[blank] = pa.nulls(len(documents), HELDOUTS.field(blank).type)
@@ -62,16 +67,21 @@ def _member_rows(facts: DocumentFacts, number: int, documents: np.ndarray) -> Co
 
 
 def _carried(facts: DocumentFacts, frozen: Path) -> Iterator[Columns]:
-    """An excluded member loses its content, and one from format 1 gains the keys that only its record can give."""
+    """An excluded member loses its content, with any files that it was joined with.
+
+    One from format 1 gains the keys that only its record can give.
+    """
     corpus, duplicates, selection = facts.corpus, facts.data.duplicates, facts.selection
     by_stored_row = np.argsort(corpus.frozen_column(lambda own: own.stored_row, np.int64))
     first = 0
     for batch in read_heldouts(frozen):
         documents, first = by_stored_row[first : first + len(batch)], first + len(batch)
         columns: Columns = dict(zip(batch.column_names, batch.columns, strict=True))
-        excluded = pa.array(duplicates.reason[documents] == Reason.EXCLUDED)
+        excluded = pa.array(np.isin(duplicates.reason[documents], [Reason.EXCLUDED, Reason.HELDOUT_RELATIVE]))
+        columns["reason"] = pc.if_else(
+            excluded, pa.array(facts.reason_names).take(duplicates.reason[documents]), batch["reason"]
+        )
         for name, value in [
-            ("reason", "excluded"),
             ("text", ""),
             ("token_ids", []),
             ("truncated", False),

@@ -42,6 +42,7 @@ class InputFile:
     folder: str | None = None  # the group, for a source that is grouped by folder
     index: "InputFile | None" = None  # a second file that its reader needs, such as the .idx beside a Megatron .bin
     serves_ranges: bool = True  # false on a web server that can only send it whole
+    path: str | None = None  # below `folder`, where `repositories` takes it for the path
 
     @property
     def remote(self) -> bool:
@@ -80,7 +81,14 @@ class Span(NamedTuple):
         file = self.file
         # An ETag tells versions of one address apart, and nothing more.
         address = file.location if file.server_checksum and file.location.startswith(WEB_SCHEMES) else None
-        named = [reader_versions(file.format), file.compression, file.folder, path_fields(file.name), address]
+        named = [
+            reader_versions(file.format),
+            file.compression,
+            file.folder,
+            file.path,
+            path_fields(file.name),
+            address,
+        ]
         part = self.part and self.part._replace(copy=None)
         return [*named, self.start, self.stop, self.limit, self.number, part, *(self.draw or ())]
 

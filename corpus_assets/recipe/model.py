@@ -16,7 +16,7 @@ from corpus_assets.readers.chat import OWN_TEMPLATE
 from corpus_assets.recipe.clean import Clean
 from corpus_assets.recipe.conditions import Condition, Where, parse_where
 from corpus_assets.recipe.sections import Budget, Dedup, Exclude, Families, Split
-from corpus_assets.recipe.sources import Screen, Source
+from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
 from corpus_assets.tokenizer.settings import TokenizerSettings
 
@@ -119,6 +119,11 @@ class Recipe(Section):
         return {source.name: source.repeat for source in self.sources if source.repeat != 1}
 
     @property
+    def repositories(self) -> dict[str, Repositories]:
+        """The `repositories` of each source that has them."""
+        return {source.name: source.repositories for source in self.sources if source.repositories}
+
+    @property
     def has_remote_files(self) -> bool:
         return any("://" in pattern for files in (*self.sources, *self.screen) for pattern in files.files)
 
@@ -136,18 +141,19 @@ class Recipe(Section):
         return "chat" in self._markup_of(source)
 
     def markup(self) -> dict[str, dict[str, Any]]:
-        """For each source with markers: `fim`, or under `chat` its template's markers (None for the tokenizer's)."""
+        """For each source with markers: `fim`, and those of `repositories` or of `chat` (None for the tokenizer's)."""
         return {source.name: own for source in self.sources if (own := self._markup_of(source))}
 
     def _markup_of(self, source: Source) -> dict[str, Any]:
+        joined = {"repositories": list(source.repositories.tokens)} if source.repositories else {}
         if not self.tokenizer or source.pretokenized:
-            return {}
+            return joined
         if chat := source.chat:
             named = [token for token in self.tokenizer.special_tokens if token in chat.template or token in chat.join]
             if chat.template == OWN_TEMPLATE or named:
                 return {"chat": None if chat.template == OWN_TEMPLATE else named}
         fim = next((step for step in (*source.steps, *self.steps) if isinstance(step, Fim)), None)
-        return {"fim": fim.model_dump(mode="json")} if fim else {}
+        return joined | ({"fim": fim.model_dump(mode="json")} if fim else {})
 
     def conditions_for(self, source: Source) -> tuple[Condition, ...]:
         """Those of the source's own `where`, and then of the recipe's."""

@@ -66,6 +66,20 @@ class Join(Section):
     max_chars: Count | None = None  # a longer record stays alone
 
 
+class Repositories(Section):
+    """Makes one document of the surviving files of each group, in the order of their paths."""
+
+    path: Text | None = None  # a field; without it, a whole file's own path below its group's folder
+    max_bytes: Annotated[Count, Field(le=100_000_000)] = 1_000_000  # of a document's paths and contents
+    tokens: tuple[Text, Text] = ("<|repo_name|>", "<|file_sep|>")  # before the name, and before each file
+
+    @model_validator(mode="after")
+    def _distinct_tokens(self) -> Self:
+        if self.tokens[0] in self.tokens[1] or self.tokens[1] in self.tokens[0]:
+            raise ValueError("tokens: give two, for the name and for a file, of which neither holds the other")
+        return self
+
+
 def _entries(given: Any) -> Any:
     return given if given is None or isinstance(given, dict | Join) else {"entries": given}
 
@@ -77,6 +91,7 @@ class Source(Files):
     id: Text | None = None
     chat: Annotated[Chat | None, Switch, BeforeValidator(chat_settings)] = None
     join: Annotated[Join | None, BeforeValidator(_entries)] = None
+    repositories: Annotated[Repositories | None, Switch] = None
     solution: Text | None = None
     derived_from: Text | None = None
     group: Group | None = None
@@ -108,7 +123,8 @@ class Source(Files):
     def fields(self) -> list[str]:
         """Every field that is read, the payload first."""
         mapped = [self.payload, self.solution, self.derived_from, self.group and self.group.column, self.id]
-        return list(dict.fromkeys(name for name in [*mapped, self.chat and self.chat.tools, *self.kept_fields] if name))
+        mapped += [self.chat.tools if self.chat else None, self.repositories.path if self.repositories else None]
+        return list(dict.fromkeys(name for name in [*mapped, *self.kept_fields] if name))
 
     @property
     def group_scope(self) -> str | None:
@@ -122,7 +138,8 @@ class Source(Files):
 
     def reading(self) -> dict[str, Any]:
         """The settings that decide what a file's records are read as, for fingerprints."""
-        return self.model_dump(mode="json", exclude=_NOT_READING)
+        paths = {"path": self.repositories.path} if self.repositories else {}
+        return self.model_dump(mode="json", exclude={*_NOT_READING, "repositories"}) | paths
 
     def how_to_read(self) -> dict[str, Any]:
         """A valid source that reads the same records, with no steps and no credentials."""
@@ -138,7 +155,7 @@ class Source(Files):
         if self.join and (self.solution or self.derived_from):
             raise ValueError("join would lose the solution or derived_from of all records but the first; remove it")
         text_keys, token_keys = (
-            ("text", "chat", "separator", "join", "steps"),
+            ("text", "chat", "separator", "join", "repositories", "steps"),
             ("eos_id", "tokenizer", *self.token_keys()),
         )
         fields = type(self).model_fields
@@ -146,6 +163,18 @@ class Source(Files):
             if key not in fields or getattr(self, key) != fields[key].default:
                 kind = "text" if self.pretokenized else "token"
                 raise ValueError(f"{key} applies to {kind} sources only; remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _repositories_have_names_and_paths(self) -> Self:
+        if not self.repositories:
+            return self
+        if not self.group or self.group.folder == 0:
+            raise ValueError("repositories: the group names each repository; add one, such as {field: repo_name}")
+        if not (self.repositories.path or self.group.folder):
+            raise ValueError("repositories: name the field that has each file's path, as in {path: path}")
+        if self.chat or self.join:
+            raise ValueError(f"repositories joins files, so it cannot go with {'chat' if self.chat else 'join'}")
         return self
 
 

@@ -25,3 +25,8 @@ class ReleaseFolder:
     @property
     def source_names(self) -> list[str]:
         return [source.name for source in self.manifest.counts.sources]
+
+    def joins_repositories(self, source: int) -> bool:
+        """Whether the source with this code has `repositories`, or had them when its heldouts were chosen."""
+        frozen = self.manifest.frozen_settings.get("markup", {}).get(self.source_names[source], {})
+        return any("repositories" in own for own in [frozen, *self.manifest.settings["sources"][source : source + 1]])

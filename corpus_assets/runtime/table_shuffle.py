@@ -25,8 +25,8 @@ def write_table_runs(entry: Runs, batches: Iterable[tuple[np.ndarray, pa.Table]]
             draft.info = RunsInfo(runs=number + 1)
 
 
-def read_table_range(runs: Sequence[str], first: int, last: int) -> pa.Table:
-    """The rows with destinations from `first` up to `last`."""
+def read_table_range(runs: Sequence[str], first: int, last: int, schema: pa.Schema | None = None) -> pa.Table:
+    """The rows with destinations from `first` up to `last`. Give their `schema` if there may be none."""
     tables, destinations = [], []
     for run in runs:
         places = mapped(f"{run}.places.npy")
@@ -36,6 +36,8 @@ def read_table_range(runs: Sequence[str], first: int, last: int) -> pa.Table:
                 # A copy, so that no more than one run is mapped at a time.
                 tables.append(pa.ipc.open_file(file).read_all()[low:high].take(np.arange(high - low)))
             destinations.append(np.array(places[low:high]))
+    if schema and not tables:
+        return schema.empty_table()
     rows = pa.concat_tables(tables).combine_chunks()
     tables.clear()
     return rows.take(np.argsort(np.concatenate(destinations)))

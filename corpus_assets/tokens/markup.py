@@ -1,4 +1,4 @@
-"""What puts markers into a source's documents: its chat template, or `fim`."""
+"""What puts markers into a source's documents: its chat template, or `repositories` and `fim`."""
 
 import numpy as np
 
@@ -7,22 +7,26 @@ from corpus_assets.operators.mappers.fim import Fim
 from corpus_assets.runtime.info import Info
 from corpus_assets.tokenizer.chat_template import ChatFormat
 from corpus_assets.tokenizer.marked_encoder import NO_MARKER, Stretches
+from corpus_assets.tokenizer.repository_format import RepositoryFormat
 from corpus_assets.tokenizer.spellings import spellings_of
 from corpus_assets.tokens.infilling import rearranged
 
 
 class Markup(Info):
-    """It has either `chat` or `fim`."""
+    """It has either `chat`, or one or both of `repository` and `fim`."""
 
     chat: ChatFormat | None = None
     bos: str | None = None  # the framing's first token, which a template need not give again
+    repository: RepositoryFormat | None = None
     fim: Fim | None = None  # with its tokens named
     seed: int = 0
 
     def stretches(self, texts: Ragged, ids: dict[str, int]) -> Stretches:
         """`ids` has each marker's id by its spelling."""
+        if self.repository:
+            return self._of_repositories(texts, self.repository, ids)
         if self.fim:
-            return rearranged(texts, self.fim, [ids[token] for token in self.fim.tokens or ()], self.seed)
+            return self._rearranged(texts, self.fim, ids)
         assert self.chat
         spellings = spellings_of(self.chat.markers)
         stretches, markers, counts = list[str](), list[int](), list[int]()
@@ -35,3 +39,23 @@ class Markup(Info):
             markers += own
             counts.append(len(own))
         return Stretches(Ragged.from_texts(stretches), np.array(markers, np.int64), offsets_from(counts))
+
+    def _rearranged(self, texts: Ragged, fim: Fim, ids: dict[str, int]) -> Stretches:
+        return rearranged(texts, fim, [ids[token] for token in fim.tokens or ()], self.seed)
+
+    def _of_repositories(self, texts: Ragged, format: RepositoryFormat, ids: dict[str, int]) -> Stretches:
+        """`fim` acts on each file's content, after its path."""
+        documents = list(map(format.parts, texts.strings().to_pylist()))
+        parts, edges = [part for own in documents for part in own], offsets_from(list(map(len, documents)))
+        markers = np.array([ids[part.marker] if part.marker else NO_MARKER for part in parts], np.int64)
+        if not self.fim:
+            return Stretches(Ragged.from_texts([part.heading + part.content for part in parts]), markers, edges)
+        inner = self._rearranged(Ragged.from_texts([part.content for part in parts]), self.fim, ids)
+        starts, headings = inner.edges[:-1], Ragged.from_texts([part.heading for part in parts])
+        order = np.insert(np.arange(len(inner.texts)), starts, len(inner.texts) + np.arange(len(parts)))
+        mixed, markers = Ragged.joined([inner.texts, headings]).take(order), np.insert(inner.markers, starts, markers)
+        # A content that was left whole is one stretch with its path, as it is without `fim`.
+        whole, apart = inner.markers[starts] == NO_MARKER, np.ones(len(order) + 1, bool)
+        apart[(starts + np.arange(1, len(parts) + 1))[whole]] = False
+        counts = np.diff(inner.edges) + ~whole
+        return Stretches(Ragged(mixed.values, mixed.offsets[apart]), markers[apart[:-1]], offsets_from(counts)[edges])

@@ -4,7 +4,6 @@ from typing import Self
 
 import numpy as np
 
-from corpus_assets.cleaning.frozen_heldouts import FrozenText
 from corpus_assets.kernels.hashes import token_sums
 from corpus_assets.kernels.keys import positions_of
 from corpus_assets.kernels.ragged import Ragged, offsets_from
@@ -38,8 +37,13 @@ class TokenIds(Entry[TokensInfo]):
     @classmethod
     def of(cls, store: Store, text: Entry, tokenizer: StoredTokenizer | None, markups: Markups = ()) -> Self:
         """Named by the tokenizer's checksum, so that ids of two tokenizers can never mix."""
-        marked = [markups, isinstance(text, FrozenText) and text.key] if markups else []
+        marked = [markups, _is_frozen(text) and text.key] if markups else []
         return store.entry(cls, text.rows_fingerprint, tokenizer and tokenizer.info.sha256, *marked)
+
+
+def _is_frozen(text: Entry) -> bool:
+    """Only frozen heldouts come from several sources, and say which."""
+    return text.has("source")
 
 
 def encode_block(
@@ -54,7 +58,7 @@ def encode_block(
             if tokenizer and encoder:
                 controls = tokenizer.info.control_ids
                 if markups:
-                    frozen = isinstance(text, FrozenText)
+                    frozen = _is_frozen(text)
                     chosen = text.mapped("source")[first : first + len(rows)] if frozen else np.zeros(len(rows), int)
                     ids, intended = _with_markers(rows, chosen, markups, encoder, controls, used)
                 else:

@@ -18,7 +18,8 @@ class Tokenized:
     corpus: Corpus
     duplicates: Duplicates
     families: Families
-    texts: list[FinalText]  # per block, after any cuts
+    cut_texts: list[FinalText]  # per block, after any cuts
+    texts: list[FinalText]  # the same, with the files of repositories joined
     tokens: list[TokenIds]  # per block
     tokenizer: StoredTokenizer | None
     framing: Framing

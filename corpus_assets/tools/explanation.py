@@ -10,10 +10,12 @@ from corpus_assets.release.layout import Json
 from corpus_assets.tools.column_values import column_lines
 from corpus_assets.tools.document_lookup import Finder
 from corpus_assets.tools.released_text import ReleasedText
+from corpus_assets.tools.removals import removal, twin_label
 
 Line = tuple[str, str]
 _SHOWN_TOKENS, _CHARACTERS_PER_TOKEN = 400, 4
 _LONGEST_CHAIN = 20
+_SHOWN_PATHS = 10
 _MORE = " ... (--full shows all)"
 
 
@@ -28,16 +30,18 @@ class Explainer:
         yield "origin", self._origin(record)
         yield "fate", _fate(record, self.release.manifest.unit)
         yield from (("column", line) for line in column_lines(self._finder.columns(record["uid"])))
-        shown = record
+        yield from self._files(record)
+        shown, whose = record, ""
         while shown.get("kept_uid") is not None:
-            label = "heldout" if shown["reason"] == "heldout_relative" else "twin"
+            label = twin_label(shown["reason"])
+            whose = "document's " if label == "document" else "twin's "
             similarity = "" if shown["similarity"] is None else f", similarity {shown['similarity']:.3f}"
             if not (twin := self._finder.find(shown["kept_uid"])):
                 yield label, f"{shown['kept_uid']}, which is no longer among the inputs{similarity}"
                 break
             shown = twin
             fate = (
-                f"itself removed as {twin['reason']}"
+                f"itself {'joined' if twin['reason'] == 'joined' else 'removed as ' + twin['reason']}"
                 if "reason" in twin
                 else f"kept in {release.SPLITS[twin['split']]}"
             )
@@ -48,9 +52,23 @@ class Explainer:
         if shown["table"] == release.REMOVED:
             yield "text", f"not in the release; `corpus sample RECIPE --uid {shown['uid']}` shows it, with its columns"
         elif self._texts.has_tokens:
-            yield from self._place_and_text(shown, around, "" if shown is record else "twin's ")
+            yield from self._place_and_text(shown, around, whose)
         else:
-            yield from self._row_and_text(shown, "" if shown is record else "twin's ")
+            yield from self._row_and_text(shown, whose)
+
+    def _files(self, record: Json) -> Iterator[Line]:
+        """The files that were joined to this one."""
+        if record["table"] != release.REMOVED and self.release.joins_repositories(record["source"]):
+            files = self._finder.table(
+                release.REMOVED, (pl.col("kept_uid") == record["uid"]) & (pl.col("reason") == "joined")
+            )
+            paths, most = (
+                files["detail"].drop_nulls().sort(),
+                _SHOWN_PATHS if self._limit == _SHOWN_TOKENS else self._limit,
+            )
+            if len(files):
+                shown = ", ".join(paths[:most])
+                yield "joined", f"{len(files):,} more of its repository's files: {shown}" + _MORE * (len(paths) > most)
 
     def _origin(self, record: Json) -> str:
         row = f":{record['row']}" * (record["row"] >= 0)  # a pilot does not always know it
@@ -111,7 +129,7 @@ class Explainer:
 
 def _fate(record: Json, unit: str) -> str:
     if record["table"] == release.REMOVED:
-        return f"removed as {record['reason']}" + (f": {record['detail']}" if record["detail"] else "")
+        return removal(record["reason"], record["detail"])
     notes = [f"kept in {release.SPLITS[record['split']]}", f"{record['length']:,} {unit}"]
     if record.get("copies", 1) > 1:
         notes.append(f"{record['copies']:,} copies")

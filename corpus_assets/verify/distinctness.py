@@ -13,7 +13,7 @@ from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
 from corpus_assets.release.verification import Findings
 from corpus_assets.verify.shares import Share
 
-_AFTER_DEDUP = ["over_budget", "repeated_lines", "substring_duplicate", "control_token", "empty"]
+_AFTER_DEDUP = ["over_budget", "repeated_lines", "substring_duplicate", "control_token", "empty", "joined"]
 
 
 def check_distinctness(folder: Path, manifest: Manifest, share: Share) -> Findings:

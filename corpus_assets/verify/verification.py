@@ -18,6 +18,7 @@ from corpus_assets.runtime.runner import Runner, Task, call
 from corpus_assets.verify.checks import CHECKS
 from corpus_assets.verify.contents import check_contents
 from corpus_assets.verify.distinctness import check_distinctness
+from corpus_assets.verify.joins import check_joins
 from corpus_assets.verify.loader import check_loader
 from corpus_assets.verify.markers import check_marked_sources
 from corpus_assets.verify.shares import Share, shares_of
@@ -82,7 +83,7 @@ def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], 
     outputs = outputs_of(manifest)
     tasks: list[Task] = [(check_output, folder, format, output, checksums) for format, output in outputs]
     tasks.append((check_tables, folder, manifest))
-    for check in (check_contents, check_distinctness, check_text_provenance):
+    for check in (check_contents, check_distinctness, check_joins, check_text_provenance):
         tasks += [(check, folder, manifest, share) for share in shares]
     sources = [source.name for source in manifest.counts.sources]
     for format, output in outputs:

@@ -18,13 +18,13 @@ from corpus_assets.runtime.fingerprint import fingerprint
 
 @corpus_asset(
     reads=lambda recipe: [cleaned_text, *(files.key for files in exclusion_assets(recipe))],
-    settings=lambda recipe: [recipe.dedup, recipe.families, recipe.exclude],
-    used=lambda recipe: recipe.dedup != Dedup() or recipe.exclude != Exclude(),
+    settings=lambda recipe: [recipe.dedup, recipe.families, recipe.exclude, *recipe.repositories.items()],
+    used=lambda recipe: recipe.dedup != Dedup() or recipe.exclude != Exclude() or bool(recipe.repositories),
     metadata=column_schema(tables.REMOVED),
 )
 @unless_released
 def dedup_clusters(build: Build, keys: set[int]) -> Report:
-    """Finds the documents that are copies of others, each with the twin that survives it."""
+    """Finds the documents that are copies of others, each with the twin that survives it, and joins repositories."""
     duplicates, texts = build.duplicates, build.texts
     values: dict[str, Any] = flow(build.recipe, Tally.cleaned(build.cleaner.corpus), Tally.deduplicated(build))
     if build.recipe.dedup.lines:
@@ -32,4 +32,4 @@ def dedup_clusters(build: Build, keys: set[int]) -> Report:
     if build.recipe.dedup.substring:
         values["substring bytes cut"] = bytes_cut(texts).substring_bytes
     values["example pairs"] = example_pairs(build.cleaner.corpus, duplicates)
-    return Report(fingerprint(duplicates.key, build.recipe.dedup.cuts), values)
+    return Report(fingerprint(duplicates.key, build.recipe.dedup.cuts, *build.recipe.repositories.items()), values)

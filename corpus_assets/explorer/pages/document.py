@@ -13,14 +13,15 @@ from corpus_assets.tools.explanation import Explainer
 
 _SHOWN_TOKENS = 1500
 _SHOWN_ELSEWHERE = ("uid", "column")
-_NAMING_DOCUMENTS = ("twin", "heldout", "link")
+_NAMING_DOCUMENTS = ("twin", "heldout", "document", "link")
 
 
 def document(request: PageRequest) -> dict[str, Any]:
     view, uid = request.view, request.whole("uid")
     if uid is None or not (record := view.finder.find(uid)):
         raise NotFound(f"no document of this release has the uid {uid}")
-    twin = view.finder.find(record["kept_uid"]) if record.get("kept_uid") is not None else None
+    is_copy = record.get("kept_uid") is not None and record["reason"] != "joined"
+    twin = view.finder.find(record["kept_uid"]) if is_copy else None
     content, *others = view.contents([record, twin] if twin else [record], whole=True)
     text, twin_text = content.text, others[0].text if others else None
     screen = view.texts.screen() if record.get("reason") == "contaminated" else None
@@ -35,7 +36,7 @@ def document(request: PageRequest) -> dict[str, Any]:
         "content": content,
         "story": story,
         "columns": column_lines(content.columns),
-        "edits": _edits(content),
+        "edits": _edits(content, "split" in record and view.release.joins_repositories(record["source"])),
         "twin": twin,
         "from_twin": _differences(text, twin_text) if text is not None and twin_text is not None else None,
         "benchmark_words": marks.benchmark_words(text, screen) if screen and text else None,
@@ -50,11 +51,12 @@ def _differences(before: str, after: str) -> list[marks.Difference]:
     return marks.differences(before[: marks.MOST_CHARACTERS], after[: marks.MOST_CHARACTERS])
 
 
-def _edits(content: Content) -> list[tuple[str, list[marks.Difference] | None]]:
+def _edits(content: Content, joined: bool) -> list[tuple[str, list[marks.Difference] | None]]:
     """Each step that changed the text, and how. That is None if the text before it is not at hand."""
     stages: list[tuple[str, str | None]] = [("", content.as_read), *content.edits]
     if stages[-1][1] is not None and content.cleaned not in (None, stages[-1][1]):
-        stages.append(("cuts of repeated text" if content.edits or not content.note else "all steps", content.cleaned))
+        last = "joining its repository" if joined else "cuts of repeated text"
+        stages.append((last if content.edits or not content.note else "all steps", content.cleaned))
     return [
         (step, None if before is None or after is None else _differences(before, after))
         for (_, before), (step, after) in itertools.pairwise(stages)

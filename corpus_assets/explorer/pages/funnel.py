@@ -8,7 +8,7 @@ _MEANINGS = {
     "unreadable": "the record could not be parsed",
     "empty": "no text, as read or once cleaned",
     "skipped": "a record that is no document",
-    "joined": "now a part of an earlier document",
+    "joined": "now a part of another document",
     "filtered": "fails the recipe's where",
     "contaminated": "holds an item of a screen",
     "excluded": "named by exclude, or a copy of what is",

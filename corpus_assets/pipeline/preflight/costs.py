@@ -45,6 +45,9 @@ def costs_of(build: Build, sample: Sample) -> Costs:
     per_record = _CACHED_PER_RECORD + _SIGNED_PER_RECORD * bool(recipe.dedup.near)
     id_bytes = sample.total("encoded_tokens") * width if recipe.unit == "tokens" else 0
     work = size * (1 + len(recipe.dedup.cuts)) + id_bytes + records * per_record
+    sources = zip(recipe.sources, sample.sources, strict=True)
+    joined = [round(own.cleaned_bytes) for source, own in sources if source.repositories]
+    work += sum(joined)
     cleaned = sum(piece.size for piece in build.raw.pieces if build.cleaner.is_cleaned(piece))
 
     per_token, sorted_copies = 0.0, 0
@@ -58,7 +61,7 @@ def costs_of(build: Build, sample: Sample) -> Costs:
         tokens=tokens,
         work_bytes=work,
         cached_bytes=work * cleaned // max(sum(piece.size for piece in build.raw.pieces), 1),
-        scratch_bytes=max(tokens * width * sorted_copies + text, size * SCRATCH_BYTES_PER_BYTE * substring),
+        scratch_bytes=max(tokens * width * sorted_copies + text, size * SCRATCH_BYTES_PER_BYTE * substring, *joined),
         release_bytes=round(
             tokens * per_token + text * _COMPRESSED_PER_BYTE + sample.total("documents") * _RELEASED_PER_DOCUMENT
         ),

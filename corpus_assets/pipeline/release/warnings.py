@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pyarrow.compute as pc
 
 from corpus_assets.dedup.duplicates import EXCLUDED
@@ -12,6 +13,7 @@ from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
     Counts,
 )
+from corpus_assets.repositories.joined_text import repeated_paths
 
 
 def split_plan(build: Build) -> Json:
@@ -27,7 +29,8 @@ def split_plan(build: Build) -> Json:
 def warnings_of(build: Build, counts: Counts) -> list[str]:
     found = []
     for source in counts.sources:
-        lost = {reason: count for reason, count in source.removed.items() if reason != "over_budget"}
+        intended = ["over_budget", *["joined"] * (source.name in build.recipe.repositories)]
+        lost = {reason: count for reason, count in source.removed.items() if reason not in intended}
         if 2 * sum(lost.values()) > source.records:
             causes = ", ".join(f"{count:,} {reason}" for reason, count in lost.items())
             found.append(f"source {source.name} lost most of its {source.records:,} records: {causes}")
@@ -50,6 +53,7 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
             f"the recipe has no split, so the heldouts of release {build.continuation.previous.id} are now in train"
         )
     found += [] if build.recipe.pilot else _heldout_warnings(build) + _unmatched_exclusions(build)
+    found += _repository_warnings(build)
     recipe = build.recipe
     tokens = [source.name for source in recipe.sources if source.pretokenized]
     if 0 < len(tokens) < len(recipe.sources) and (recipe.screen or recipe.dedup.exact or recipe.dedup.near):
@@ -74,6 +78,26 @@ def _heldout_warnings(build: Build) -> list[str]:
         )
     if build.continuation.encodes_heldouts_anew and data.tokenizer and previous.manifest.tokenizer:
         found.append("the same heldouts are encoded anew with the new tokenizer, so compare models by bits per byte")
+    return found
+
+
+def _repository_warnings(build: Build) -> list[str]:
+    found, named = [], build.inputs.exclusions.uids
+    if count := repeated_paths(build.texts):
+        found.append(
+            f"repositories: {count:,} files have the path of another in their repository, and all are kept; "
+            "if they are revisions, choose one with `where`"
+        )
+    joined = (rows for block, rows in build.cleaner.corpus.ranges() if block.piece and block.piece.source.repositories)
+    if (
+        len(named)
+        and not build.continuation.previous
+        and any(np.isin(build.duplicates.uid[rows], named).any() for rows in joined)
+    ):
+        found.append(
+            "`exclude` names files of repositories by uid, and no earlier release says what they were joined with, "
+            "so only those files are removed; name a repository under exclude.groups to remove all of it"
+        )
     return found
 
 

@@ -1,0 +1,31 @@
+"""Finds the files of the joined documents that `exclude` names by uid, as the previous release lists them."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.cleaning.corpus import Corpus
+from corpus_assets.kernels.keys import positions_in
+from corpus_assets.release import layout as release
+from corpus_assets.release.tables import read_batches, to_numpy
+
+
+def named_by_document(corpus: Corpus, uids: np.ndarray, named: np.ndarray, previous: Path) -> np.ndarray:
+    """For each of the corpus's `uids`, the position in `named` of the document that it was a file of, or -1."""
+    listed = [np.empty((3, 0), np.int64)]
+    for table in (release.REMOVED, release.HELDOUTS):  # only the second has the files whose records have vanished
+        columns = ["uid", "kept_uid", "group_key"]
+        for batch in read_batches(previous / table, [*columns, "reason"]) if (previous / table).exists() else ():
+            own = batch.filter(
+                pc.and_(pc.equal(batch["reason"], "joined"), pc.is_in(batch["kept_uid"], pa.array(named)))
+            )
+            listed.append(np.stack([to_numpy(own[name]) for name in columns]))
+    files, documents, groups = np.concatenate(listed, axis=1)
+    numbers = np.append(positions_in(named, documents), np.int32(-1))
+    found = positions_in(files, uids)
+    # A file that was edited or moved has a new uid, and no digest was kept. Only its repository can still tell it.
+    if len(lost := np.flatnonzero(positions_in(uids, files) < 0)):
+        found = np.where(found >= 0, found, np.append(lost, -1)[positions_in(groups[lost], corpus.groups())])
+    return numbers[found]

@@ -1,0 +1,1 @@
+"""Joins the surviving files of each repository into documents."""

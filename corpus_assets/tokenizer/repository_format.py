@@ -1,0 +1,36 @@
+"""The text of a joined repository: `<|repo_name|>name<|file_sep|>path\\ncontent<|file_sep|>path\\ncontent`."""
+
+from typing import NamedTuple
+
+from corpus_assets.tokenizer.spellings import spellings_of
+
+
+class Part(NamedTuple):
+    marker: str | None
+    heading: str  # the repository's name, or a file's path with its line end
+    content: str
+
+
+class RepositoryFormat(NamedTuple):
+    """The spellings of the two markers."""
+
+    name: str
+    file: str
+
+    def opening(self, repository: str) -> str:
+        return self.name + spellings_of(self).quoted(repository)
+
+    def entry(self, path: str, content: str) -> str:
+        return self.file + spellings_of(self).quoted(f"{path}\n{content}")
+
+    def parts(self, text: str) -> list[Part]:
+        """The nothing that comes before the first marker, the name, and each file; without their quoting."""
+        stretches, markers = spellings_of(self).split(text)
+        parts = []
+        for marker, stretch in zip([None, *markers], stretches, strict=True):
+            end = stretch.index("\n") + 1 if marker == self.file else len(stretch)
+            parts.append(Part(marker, stretch[:end], stretch[end:]))
+        return parts
+
+    def first_file(self, text: str) -> str:
+        return self.parts(text)[2].content
