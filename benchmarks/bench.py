@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import made_text, real_text
-from benchmarks.measure import Usage, build, stage_seconds
+from benchmarks.measure import Usage, build, listed, stage_seconds
 from corpus_assets.release.folder import ReleaseFolder
 
 REPEATS = 3
@@ -46,7 +46,7 @@ class Bench:
         self, label: str, recipe: dict[str, Any], keep: bool = False, sample: str | None = None
     ) -> tuple[Usage, ReleaseFolder]:
         usage, release = build(self.folder / "ours", recipe, keep, sample=sample)
-        print(f"{label:28}{usage}\n{'':28}{stage_seconds(self.folder / 'ours')}", flush=True)
+        print(f"{label:28}{usage}\n{'':28}{listed(stage_seconds(self.folder / 'ours'))}", flush=True)
         return usage, release
 
     def on_files(self, label: str, files: Path) -> tuple[Usage, ReleaseFolder]:

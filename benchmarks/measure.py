@@ -96,11 +96,15 @@ def build(
     return usage, ReleaseFolder.open(folder / ("out/work/pilot" if sample else "out") / "latest")
 
 
-def stage_seconds(folder: Path) -> str:
+def stage_seconds(folder: Path) -> dict[str, float]:
     """The wall time of each asset of the last build in `folder`, as the run's timeline shows it."""
     with dg.DagsterInstance.from_config(str(folder.parent / "dagster")) as instance:
         steps = instance.get_run_step_stats(instance.get_runs(limit=1)[0].run_id)
-    return ", ".join(f"{step.step_key.partition('__')[2]} {step.end_time - step.start_time:.1f}" for step in steps)
+    return {step.step_key.partition("__")[2]: step.end_time - step.start_time for step in steps}
+
+
+def listed(seconds: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.1f}" for name, value in seconds.items())
 
 
 def environment_with(folder: Path, *requirements: str) -> Path:

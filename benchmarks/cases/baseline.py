@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import real_text
 from benchmarks.bench import REPEATS, Bench
-from benchmarks.measure import build, stage_seconds
+from benchmarks.measure import build, listed, stage_seconds
 from corpus_assets.release.layout import read_checksums
 
 _PARTITIONS = 8
@@ -31,7 +31,7 @@ def _compare(bench: Bench, corpus: Path, scale: int, repeats: int) -> None:
             usage, release = build(folder, recipe, checkout=checkout)
             usages[name].append(usage)
             tokens[name] = {file: own for file, own in read_checksums(release.folder).items() if file.endswith(".bin")}
-            print(f"{name:28}{usage}" + ("" if checkout else f"\n{'':28}{stage_seconds(folder)}"), flush=True)
+            print(f"{name:28}{usage}" + ("" if checkout else f"\n{'':28}{listed(stage_seconds(folder))}"), flush=True)
     for measure, unit, size in [("wall", "s", 1), ("cpu", "s", 1), ("memory", "GB", 1e9)]:
         old, new = (statistics.median(getattr(usage, measure) for usage in own) / size for own in usages.values())
         print(f"median {measure}: {new:.2f} against {old:.2f} {unit} ({new - old:+.2f}, {new / old - 1:+.0%})")

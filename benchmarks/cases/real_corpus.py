@@ -5,58 +5,68 @@ import os
 import shutil
 import statistics
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
 
 from benchmarks import dedup_quality, real_text
 from benchmarks.bench import REPEATS, Bench
-from benchmarks.measure import build, environment_with, measure
+from benchmarks.measure import build, environment_with, listed, measure, stage_seconds
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import REMOVED, read_checksums
+from corpus_assets.runtime.files import size_under
 
 _DATATROVE = ["datatrove==0.10.1", "xxhash<4", "tokenizers<1", "pyarrow", "regex", "orjson", "nltk"]
+_AFTER_DEDUP = ["document_tokens", "source_families", "family_splits", "token_binaries", "verification_report"]
 
 
-def ours(bench: Bench) -> tuple[float, ReleaseFolder]:
-    size, recipe = real_text.text_bytes(bench.corpus), real_text.recipe_for(bench.corpus, bench.tokenizer, bench.screen)
-    runs = [bench.run("corpus build", recipe) for _ in range(REPEATS)]
-    wall, cpu = (statistics.median(getattr(usage, name) for usage, _ in runs) for name in ("wall", "cpu"))
-    print(f"{size / 1e6:.0f} MB of text; median {wall:.1f} s wall, {size / 1e6 / cpu:.1f} MB per CPU second")
-    return wall, runs[-1][1]
+class _Times(NamedTuple):
+    whole: float
+    dedup: float  # from the start until the duplicates are known
 
 
-def _run_datatrove(bench: Bench, corpus: Path) -> tuple[float, float]:
-    """Its wall time, and that of its dedup stages alone."""
+def _run_ours(bench: Bench, recipe: dict[str, Any]) -> tuple[_Times, ReleaseFolder]:
+    usage, release = bench.run("corpus build", recipe)
+    stages = stage_seconds(bench.folder / "ours")
+    return _Times(usage.wall, usage.wall - sum(stages[name] for name in _AFTER_DEDUP)), release
+
+
+def ours(bench: Bench) -> tuple[_Times, ReleaseFolder]:
+    runs = [_run_ours(bench, real_text.recipe_for(bench.corpus, bench.tokenizer, bench.screen)) for _ in range(REPEATS)]
+    times = _Times(*map(statistics.median, zip(*(own for own, _ in runs), strict=True)))
+    print(f"{real_text.text_bytes(bench.corpus) / 1e6:.0f} MB of text; median {times.whole:.1f} s wall")
+    return times, runs[-1][1]
+
+
+def _run_datatrove(bench: Bench, corpus: Path) -> _Times:
     python, out = environment_with(bench.folder / "datatrove-env", *_DATATROVE), bench.folder / "datatrove"
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir()
     job = Path(__file__).parents[1] / "datatrove_job.py"
     usage = measure([python, job, corpus, out, bench.tokenizer / "tokenizer.json", os.cpu_count()], out)
     seconds = json.loads((out / "seconds.json").read_text())
-    stages = ", ".join(f"{name} {value:.1f}" for name, value in seconds.items())
-    print(f"{'datatrove':28}{usage}, cores {usage.busy:.0%} busy\n{'':28}{stages}", flush=True)
-    return usage.wall, sum(seconds.values()) - seconds["tokens"]
+    print(f"{'datatrove':28}{usage}, cores {usage.busy:.0%} busy\n{'':28}{listed(seconds)}", flush=True)
+    return _Times(usage.wall, sum(seconds.values()) - seconds["tokens"])
 
 
-def _print_ratios(theirs: float, their_dedup: float, wall: float) -> None:
-    print(
-        f"datatrove takes {theirs / wall:.1f} times our wall time, and its dedup alone {their_dedup / wall:.1f} times"
-    )
+def _print_ratios(theirs: _Times, own: _Times) -> None:
+    print(f"datatrove takes {theirs.whole / own.whole:.1f} times our {own.whole:.1f} s")
+    print(f"its dedup alone takes {theirs.dedup / own.dedup:.1f} times our {own.dedup:.1f} s up to the end of dedup")
 
 
 def datatrove_tenfold(bench: Bench) -> None:
-    """Ours runs before and after it, since the machine drifts in the half hour that it takes."""
+    """Ours runs twice before and twice after it, since the machine drifts in the half hour that it takes."""
     corpus = bench.tenfold_corpus()
     recipe = real_text.recipe_for(corpus, bench.tokenizer, bench.screen, 10)
-    before = bench.run("corpus build", recipe)[0]
+    runs = [_run_ours(bench, recipe)[0] for _ in range(2)]
     theirs = _run_datatrove(bench, corpus)
-    after = bench.run("corpus build", recipe)[0]
-    _print_ratios(*theirs, (before.wall + after.wall) / 2)
+    runs += [_run_ours(bench, recipe)[0] for _ in range(2)]
+    _print_ratios(theirs, _Times(*map(statistics.mean, zip(*runs, strict=True))))
 
 
 def datatrove(bench: Bench) -> None:
-    wall, release = ours(bench)
-    _print_ratios(*_run_datatrove(bench, bench.corpus), wall)
+    times, release = ours(bench)
+    _print_ratios(_run_datatrove(bench, bench.corpus), times)
     out = bench.folder / "datatrove"
     pairs = dedup_quality.similar_pairs(bench.corpus)
     removed = {
@@ -105,3 +115,22 @@ def refresh(bench: Bench) -> None:
             f"1 file in {len(real_text.files_of(copy))}: {share:.0%} of the CPU time beyond the fixed cost; "
             f"same heldouts: {same}"
         )
+
+
+def refresh_tenfold(bench: Bench) -> None:
+    """Adds files with 1% of the tenfold corpus's bytes to a release of the others, with a given tokenizer."""
+    copy = bench.folder / "growing"
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(bench.tenfold_corpus(), copy, copy_function=os.link)
+    recipe, files = real_text.recipe_for(copy, bench.tokenizer, bench.screen, 10), sorted(copy.glob("l2/*"))
+    late, share = [], 0.0
+    while share < 0.01:
+        late.append(files.pop())
+        share += late[-1].stat().st_size / size_under(copy)
+    for file in late:
+        file.rename(copy / file.name)
+    full = bench.run("full", recipe)[0]
+    for file in late:
+        (copy / file.name).rename(file)
+    added = bench.run(f"{share:.1%} added", recipe, keep=True)[0]
+    print(f"the refresh takes {added.wall / full.wall:.0%} of the wall time and {added.cpu / full.cpu:.0%} of the CPU")

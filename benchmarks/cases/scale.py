@@ -9,6 +9,7 @@ import pyarrow as pa
 from benchmarks import dedup_quality, made_text, real_text
 from benchmarks.bench import REPEATS, Bench
 from benchmarks.measure import Usage
+from corpus_assets.runtime.files import size_under
 
 
 def tenfold(bench: Bench) -> None:
@@ -17,19 +18,8 @@ def tenfold(bench: Bench) -> None:
     size, counts = real_text.text_bytes(corpus), release.manifest.counts
     print(f"{size / 1e6:.0f} MB, {size / 1e6 / usage.cpu:.1f} MB per CPU second, cores {usage.busy:.0%} busy")
     print(f"{counts.records:,} records, {counts.tokens:,} tokens, removed {counts.removed}")
-
-
-def short_documents(bench: Bench) -> None:
-    def parts(millions: int) -> Callable[[Path], None]:
-        return lambda path: made_text.write_parts(
-            path, (bench.prose.texts(bench.prose.short(250_000)) for _ in range(4 * millions))
-        )
-
-    small, large = (bench.on_files(f"{n} M short documents", bench.made(f"short{n}", parts(n)))[0] for n in (2, 10))
-    print(
-        f"per further document: {(large.memory - small.memory) / 8e6:.0f} bytes, "
-        f"{(large.cpu - small.cpu) / 8:.1f} microseconds"
-    )
+    work, released = size_under(bench.folder / "ours/out/work") / size, size_under(release.folder) / size
+    print(f"times the text: work folder {work:.2f}, release {released:.2f}, peak {usage.disk / size:.2f}")
 
 
 def small_files(bench: Bench) -> None:

@@ -13,7 +13,7 @@ import yaml
 
 from benchmarks.curation.documents import read_rows
 from benchmarks.curation.environment import datatrove_python
-from benchmarks.measure import build, measure, stage_seconds
+from benchmarks.measure import build, listed, measure, stage_seconds
 from corpus_assets_tests.support.pages import warc_record
 
 _RECIPE = Path(__file__).parents[2] / "examples/recipes/fineweb.yaml"
@@ -69,9 +69,8 @@ def main() -> None:
         kept = pq.read_table(release.folder / "provenance/document-splits.parquet")
         columns = pq.read_table(release.folder / "provenance/columns.parquet").join(kept, "uid", join_type="left semi")
         pages = {url.rpartition("#")[0] for url in columns["url"].to_pylist()}
-        print(
-            f"{extractor:9} {usage}: {theirs['cpu'] / usage.cpu:.1f}x by CPU\n{'':9} {stage_seconds(folder / 'ours')}"
-        )
+        print(f"{extractor:9} {usage}: {theirs['cpu'] / usage.cpu:.1f}x by CPU")
+        print(f"{'':9} {listed(stage_seconds(folder / 'ours'))}")
         print(f"{'':9} keeps {len(pages)} pages, {len(pages & their_pages)} of them datatrove's")
 
 
