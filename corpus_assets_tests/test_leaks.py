@@ -133,3 +133,16 @@ def test_a_trials_tokenizer_does_not_pass_to_the_full_build(project, split, full
     with pytest.raises(CorpusError, match="^max_documents of source a.*trial.*--fresh"):
         project.source(**full).build()
     assert project.build(fresh=True).files("tokenizer/") != trial.files("tokenizer/")
+
+
+def test_a_short_text_that_stays_in_train_is_not_called_a_leak(project):
+    short = [{"text": "All rights reserved.", "url": f"https://h{host}.example/legal"} for host in range(40)]
+    too_large_to_hold_out = [page | {"url": short[0]["url"]} for page in pages(60, 3)]
+    project.write("a/a.jsonl", [*short, *pages(80, 1), *too_large_to_hold_out])
+    first = project.build(sources=[source("a", **BY_HOST)], split=SPLIT, dedup={"exact": True})
+    assert 0 in rows(first, "a/a.jsonl", False)
+    project.write("a/new.jsonl", pages(1, 2))
+    second = project.build()
+    assert 0 in rows(second, "a/a.jsonl", False)
+    assert any(row["reason"] == "heldout_relative" and row["row"] < 40 for row in second.removed)
+    assert not any("relatives of its heldouts" in message for message in second.messages)

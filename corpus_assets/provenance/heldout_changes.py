@@ -6,6 +6,7 @@ import numpy as np
 
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.dedup.joined_heldouts import frozen_leaders
+from corpus_assets.kernels.keys import positions_in
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.tokens.tokenized_corpus import Tokenized
@@ -40,6 +41,11 @@ def relatives_trained_on(data: Tokenized, previous: Path) -> int:
     digests = np.concatenate(
         [data.corpus.blocks[number].text.text_digest[rows, 0] for number, rows, _ in data.corpus.by_block(relatives)]
     )
+    # A short text in a heldout's group may be a copy of one in train, which it is too short to tie and which stays.
+    for block, rows in data.corpus.ranges():
+        if block.piece:
+            kept = block.text.text_digest[data.duplicates.reason[rows] == Reason.KEPT, 0]
+            digests = digests[positions_in(kept, digests) < 0]
     return sum(
         int(
             np.count_nonzero(
