@@ -5,7 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -75,7 +75,10 @@ class Encoder:
             ids = fast.encode_batch(ak.Array(layout), parallel=False).layout
             return Ragged(ids.content.data, ids.offsets.data)
 
-        return self._except_for(DisputedCharacters(normalized=definition["normalizer"] is not None).rows_in, encode)
+        # The word cache asks the reference about the words with such a character, and not about their whole texts.
+        careful = cache(lambda: self.by_distinct_words(definition) or self.reference)
+        disputed = DisputedCharacters(normalized=definition["normalizer"] is not None)
+        return _except_for(disputed.rows_in, encode, lambda texts: careful()(texts))
 
     def by_distinct_words(self, definition: Json) -> _Encode | None:
         """None if the tokenizer's words depend on their neighbours, for all that is known."""
@@ -89,22 +92,11 @@ class Encoder:
             return encode
         # A cut could fall inside an added token.
         pattern = "|".join("".join(f"\\x{{{ord(one):x}}}" for one in token["content"]) for token in ordinary)
-        return self._except_for(
-            lambda texts: pc.match_substring_regex(texts.strings(), pattern).to_numpy(zero_copy_only=False), encode
+        return _except_for(
+            lambda texts: pc.match_substring_regex(texts.strings(), pattern).to_numpy(zero_copy_only=False),
+            encode,
+            self.reference,
         )
-
-    def _except_for(self, unsafe: Callable[[Ragged], np.ndarray], fast: _Encode) -> _Encode:
-        """Leaves the texts in the mask that `unsafe` gives to the reference."""
-
-        def encode(texts: Ragged) -> Ragged:
-            ids, rows = fast(texts), np.flatnonzero(unsafe(texts))
-            if not len(rows):
-                return ids
-            chosen = np.arange(len(texts))
-            chosen[rows] = len(texts) + np.arange(len(rows))
-            return Ragged.joined([ids, self.reference(texts.take(rows))]).take(chosen)
-
-        return encode
 
     @cached_property
     def marked(self) -> MarkedEncoder:
@@ -138,6 +130,20 @@ class Encoder:
             self.engine, self._fast = "tokenizers, after the fast encoder disagreed with it", None
             return self.reference(texts)
         return ids
+
+
+def _except_for(unsafe: Callable[[Ragged], np.ndarray], fast: _Encode, otherwise: _Encode) -> _Encode:
+    """Encodes the texts in the mask that `unsafe` gives `otherwise`."""
+
+    def encode(texts: Ragged) -> Ragged:
+        ids, rows = fast(texts), np.flatnonzero(unsafe(texts))
+        if not len(rows):
+            return ids
+        chosen = np.arange(len(texts))
+        chosen[rows] = len(texts) + np.arange(len(rows))
+        return Ragged.joined([ids, otherwise(texts.take(rows))]).take(chosen)
+
+    return encode
 
 
 def _same(one: Ragged, other: Ragged) -> bool:
