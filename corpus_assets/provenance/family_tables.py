@@ -7,10 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.dedup.duplicates import LINK_KINDS
 from corpus_assets.provenance.document_facts import STRETCH, Columns, DocumentFacts
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches, write_table
+
+
+def _group_keys(corpus: Corpus, documents: np.ndarray) -> np.ndarray:
+    order, keys = np.argsort(documents), np.empty(len(documents), np.int64)
+    for number, rows, place in corpus.by_block(documents[order]):
+        keys[order[place]] = corpus.blocks[number].groups(rows)
+    return keys
 
 
 def write_families(folder: Path, facts: DocumentFacts, heldouts: Path | None) -> None:
@@ -25,13 +33,12 @@ def write_families(folder: Path, facts: DocumentFacts, heldouts: Path | None) ->
 
     def links() -> Iterator[Columns | pa.Table]:
         pairs, kinds = data.families.link, data.families.link_kind
-        keys = data.corpus.groups()
         for start in range(0, len(pairs), STRETCH):
             one, other = pairs[start : start + STRETCH].T
             uids = data.duplicates.uid
             yield {"family": data.families.family[one], "uid": uids[one], "other_uid": uids[other]} | {
-                "group_key": keys[one],
-                "other_group_key": keys[other],
+                "group_key": _group_keys(data.corpus, one),
+                "other_group_key": _group_keys(data.corpus, other),
                 "kind": pa.array(LINK_KINDS).take(kinds[start : start + len(one)]),
             }
         if heldouts:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.kernels.keys import look_up
 from corpus_assets.release.manifest import FramingIds, Manifest
-from corpus_assets.release.tables import kept_tables, read_column
+from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
 from corpus_assets.release.verification import Findings
 
 
@@ -21,10 +22,16 @@ def note_markers(findings: Findings, file: str, framing: FramingIds, ids: np.nda
 
 def check_marked_sources(findings: Findings, folder: Path, manifest: Manifest) -> None:
     """Compares what `note_markers` found with each document's source in the provenance."""
-    uids, codes = (read_column(kept_tables(folder), name) for name in ("uid", "source"))
     for sources in sorted({sources for _, sources, _ in findings.marked}):
         permitted = [source.code for source in manifest.counts.sources if source.name in sources]
-        others = np.sort(uids[~np.isin(codes, permitted)])
-        for file, _, found in (one for one in findings.marked if one[1] == sources):
-            foreign = (np.searchsorted(others, found, "right") > np.searchsorted(others, found)).any()
-            findings.expect(not foreign, "control_ids", file, "a document holds a marker of another source")
+        own = [(file, uids) for file, its, uids in findings.marked if its == sources]
+        marked, foreign = np.concatenate([uids for _, uids in own]), [np.empty(0, np.int64)]
+        marked.sort()
+        for table in kept_tables(folder):
+            for batch in read_batches(table, ["uid", "source"]):
+                others = np.sort(to_numpy(batch["uid"])[~np.isin(to_numpy(batch["source"]), permitted)])
+                foreign.append(others[look_up(marked, others)[0]])
+        wrong = np.concatenate(foreign)
+        for file, uids in own:
+            problem = "a document holds a marker of another source"
+            findings.expect(not np.isin(uids, wrong).any(), "control_ids", file, problem)
