@@ -16,6 +16,7 @@ class CutInfo(Info):
 class CutText(Entry[CutInfo]):
     kind = "cut"
     version = 2
+    compressed = True
     reason = Column()  # per document: KEPT, unless it survived dedup and a cut then removed it
 
 

@@ -194,6 +194,11 @@ class Entry(Generic[Facts]):
     def _values(self) -> Frames | MappedValues:
         return Frames(self.path / _COMPRESSED) if self.compressed else MappedValues(self.path / _MAPPED)
 
+    @property
+    def stored_bytes(self) -> int:
+        """What the rows' values take on disk."""
+        return (self.path / (_COMPRESSED if self.compressed else _MAPPED)).stat().st_size
+
     def span(self, start: int, stop: int) -> np.ndarray:
         """A range of the rows' values, across rows."""
         return self._values().span(start, stop)

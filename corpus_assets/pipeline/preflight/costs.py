@@ -11,7 +11,7 @@ from corpus_assets.runtime.memory import memory_for
 from corpus_assets.tokenizer.vocabulary import token_dtype
 
 # Bytes per document, per token and per second. The time is rough: it comes from the benchmarks' machine.
-_CACHED_PER_RECORD, _SIGNED_PER_RECORD, _RELEASED_PER_DOCUMENT, _MEMORY_PER_RECORD = 120, 200, 75, 90
+_CACHED_PER_RECORD, _SIGNED_PER_RECORD, _RELEASED_PER_DOCUMENT, _MEMORY_PER_RECORD = 120, 200, 75, 30
 _COMPRESSED_PER_TOKEN, _COMPRESSED_PER_BYTE = 1.6, 0.35
 _SPEED = {
     "gigatoken": 40e6,
@@ -44,10 +44,10 @@ def costs_of(build: Build, sample: Sample) -> Costs:
 
     per_record = _CACHED_PER_RECORD + _SIGNED_PER_RECORD * bool(recipe.dedup.near)
     id_bytes = sample.total("encoded_tokens") * width if recipe.unit == "tokens" else 0
-    work = size * (1 + len(recipe.dedup.cuts)) + id_bytes + records * per_record
+    work = sample.total("stored_bytes") * (1 + len(recipe.dedup.cuts)) + id_bytes + records * per_record
     sources = zip(recipe.sources, sample.sources, strict=True)
-    joined = [round(own.cleaned_bytes) for source, own in sources if source.repositories]
-    work += sum(joined)
+    joined = [own for source, own in sources if source.repositories]
+    work += round(sum(own.stored_bytes for own in joined))
     cleaned = sum(piece.size for piece in build.raw.pieces if build.cleaner.is_cleaned(piece))
 
     per_token, sorted_copies = 0.0, 0
@@ -57,11 +57,13 @@ def costs_of(build: Build, sample: Sample) -> Costs:
 
     text = size * tokens // max(sample.total("encoded_tokens"), 1) * len(recipe.text_outputs)
 
+    moved = [round(own.cleaned_bytes) for own in joined]
+
     return Costs(
         tokens=tokens,
         work_bytes=work,
         cached_bytes=work * cleaned // max(sum(piece.size for piece in build.raw.pieces), 1),
-        scratch_bytes=max(tokens * width * sorted_copies + text, size * SCRATCH_BYTES_PER_BYTE * substring, *joined),
+        scratch_bytes=max(tokens * width * sorted_copies + text, size * SCRATCH_BYTES_PER_BYTE * substring, *moved),
         release_bytes=round(
             tokens * per_token + text * _COMPRESSED_PER_BYTE + sample.total("documents") * _RELEASED_PER_DOCUMENT
         ),

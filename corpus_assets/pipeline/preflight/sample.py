@@ -41,6 +41,7 @@ class SourceEstimate:
     documents: float = 0  # after cleaning and dedup
     read_bytes: float = 0
     cleaned_bytes: float = 0
+    stored_bytes: float = 0  # of the cleaned text, compressed
     encoded_tokens: float = 0  # duplicates included
     tokens: float = 0  # with the copies that `repeat` adds
 
@@ -138,6 +139,7 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Sample, 
         tokens = (sizes[rows] * rate + len(space.framing)) * cleaned[rows]
         own.records, own.cleaned_bytes = rows.sum() * scale, sizes[rows].sum() * scale * width
         own.read_bytes = sum(block.text.info.bytes for block in corpus.blocks_of(code)) * scale
+        own.stored_bytes = sum(block.text.stored_bytes for block in corpus.blocks_of(code)) * scale
         own.encoded_tokens = tokens.sum() * scale
         most = 1 if own.sampled_share >= 1 else _MOST_DUPLICATES
         own.documents = (cleaned[rows].sum() - min(removed[rows].sum(), most * cleaned[rows].sum())) * scale
