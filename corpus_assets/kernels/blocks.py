@@ -1,7 +1,6 @@
 """Operations on 64 bytes at once, for kernels that walk text by bit masks. Numba has no vector types of its own.
 
 LLVM lowers them to whatever the processor has. None checks bounds: leave `BLOCK` bytes of room after an array's end.
-Numba's cache does not notice a change here, so touch the callers' files after one.
 """
 
 from typing import Any
