@@ -176,6 +176,14 @@ def test_joined_heldouts_stay_and_keep_the_relatives_of_each_file_out_of_train(p
         project.build(tokenizer={"load": "tokenizer.json"})
 
 
+def test_joined_heldouts_as_a_screen_catch_each_of_their_files(project):
+    project.write("a/a.jsonl", files_of(8))
+    project.source(**SOURCE | {"repositories": {"path": "path", "tokens": FIM[:2]}})
+    heldouts = project.build(split={"validation": 700, "test": 0}).folder / "provenance/heldouts.parquet"
+    built = project.build(output="later", split=None, screen=[{"files": str(heldouts)}])
+    assert built.manifest["counts"]["removed"] == {"contaminated": 4, "joined": 21}
+
+
 def test_a_takedown_takes_a_documents_files_and_a_files_frozen_document(project):
     before, held, others = held_out(project, test=700)
     heldout, train, moved, other = first(before.kept, split=1), *[row for row in before.kept if not row["split"]][:3]

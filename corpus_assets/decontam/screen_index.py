@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.decontam.first_files import first_files
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.file_access import require_unchanged, with_retries
 from corpus_assets.kernels.coverage import GramIndex, index_grams
@@ -82,9 +83,10 @@ def _read_items(file: InputFile, screen: Screen) -> tuple[list[Ragged], np.ndarr
             row, problem = min(records.problems.items())
             raise CorpusError(f"{file.name}: row {count + row} cannot be screened for: {problem}; repair it")
         whole = pc.binary_join_element_wise(*fields, pa.scalar("\n", pa.large_string()))
-        for texts in [whole, *fields] if len(fields) > 1 else [whole]:
+        passages = [(texts, 1) for texts in [whole, *first_files(file, records)]]
+        for texts, least in passages + [(texts, _LEAST_FIELD_GRAMS) for texts in fields if len(fields) > 1]:
             grams = as_sets(shingle(lex(Ragged.from_strings(texts)), GRAM_TOKENS))
-            usable = np.flatnonzero(grams.lengths >= (1 if texts is whole else _LEAST_FIELD_GRAMS))
+            usable = np.flatnonzero(grams.lengths >= least)
             sets.append(grams.take(usable))
             rows.append(usable + count)
         found |= set(records.columns)
