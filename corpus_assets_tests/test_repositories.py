@@ -209,6 +209,16 @@ def test_a_takedown_takes_a_documents_files_and_a_files_frozen_document(project)
     assert "only those files are removed" in str(project.build(fresh=True).manifest["warnings"])
 
 
+def test_a_takedown_finds_a_joined_file_whose_input_was_renamed(project):
+    file = project.write("a/a.jsonl", files := files_of(2))
+    named = project.build().removed[0]
+    del files[named["row"]]
+    for name in ("b.jsonl", "c.jsonl"):
+        file = file.rename(file.with_name(name))
+        built = project.build(exclude={"uids": [named["uid"]]})
+        assert sorted(built.ids.values()) == expected(built, files) and not built.manifest["warnings"]
+
+
 @pytest.mark.slow
 def test_the_tools_lead_from_a_file_to_its_document(project):
     project.write("a/a.jsonl", [{"repo": "r", "path": path, "text": f"text of {path}"} for path in "cab"])

@@ -15,7 +15,7 @@ from corpus_assets.cleaning.corpus import Corpus
 from corpus_assets.cleaning.groups import keys_named
 from corpus_assets.context import Context
 from corpus_assets.dedup.exact import PARENT, SharedKeys
-from corpus_assets.dedup.joined_uids import named_by_document
+from corpus_assets.dedup.joined_uids import named_by_document, named_by_path
 from corpus_assets.dedup.near import ABSENT, find_near
 from corpus_assets.dedup.uids import format_1_uids
 from corpus_assets.kernels.keys import positions_in
@@ -51,8 +51,9 @@ def find_excluded(
     remembered = _remembered(takedown)
     entry = _entries_naming(corpus, named, uids)  # per document, the number of the entry that excludes it
     if takedown.previous and len(named.uids):
-        by_document = named_by_document(corpus, uids, named.uids, takedown.previous)
-        entry = np.where((entry == NO_ENTRY) & (by_document >= 0), by_document + len(named.groups), entry)
+        for find in (named_by_document, named_by_path):
+            found = find(corpus, uids, named.uids, takedown.previous)
+            entry = np.where((entry == NO_ENTRY) & (found >= 0), found + len(named.groups), entry)
     entry = _with_records(
         np.maximum(entry, _entries_remembered(corpus, named, remembered.filter(remembered["named"]))), record_of
     )

@@ -1,4 +1,4 @@
-"""Finds the files of the joined documents that `exclude` names by uid, as the previous release lists them."""
+"""Finds the joined files that `exclude` names by their own uid or their document's, from the previous release."""
 
 from pathlib import Path
 
@@ -29,3 +29,26 @@ def named_by_document(corpus: Corpus, uids: np.ndarray, named: np.ndarray, previ
     if len(lost := np.flatnonzero(positions_in(uids, files) < 0)):
         found = np.where(found >= 0, found, np.append(lost, -1)[positions_in(groups[lost], corpus.groups())])
     return numbers[found]
+
+
+def named_by_path(corpus: Corpus, uids: np.ndarray, named: np.ndarray, previous: Path) -> np.ndarray:
+    """For each document, the position in `named` of a joined file that had its repository and path, or -1.
+
+    Only for named uids that no input has any more, as when an input file was renamed.
+    """
+    found, lost = np.full(corpus.count, -1, np.int32), pa.array(named[positions_in(uids, named) < 0])
+    places: dict[tuple[int, str], int] = {}
+    for batch in read_batches(previous / release.REMOVED, ["uid", "reason", "group_key", "detail"]) if lost else ():
+        own = batch.filter(
+            (pc.field("reason") == "joined") & pc.field("detail").is_valid() & pc.field("uid").isin(lost)
+        )
+        keys = zip(own["group_key"].to_pylist(), own["detail"].to_pylist(), strict=True)
+        places.update(zip(keys, positions_in(named, to_numpy(own["uid"])).tolist(), strict=True))
+    if places:
+        groups = corpus.groups()
+        documents = np.flatnonzero(np.isin(groups, [group for group, _ in places]))
+        for number, rows, place in corpus.by_block(documents):
+            paths = corpus.blocks[number].text.paths(rows).to_pylist()
+            keys = zip(groups[documents[place]].tolist(), paths, strict=True)
+            found[documents[place]] = [places.get(key, -1) for key in keys]
+    return found
