@@ -86,10 +86,11 @@ def test_surviving_files_are_joined_in_the_order_of_their_paths(project):
     spread(project, files[::-1])
     assert sorted(project.build().ids.values()) == sorted(built.ids.values())
 
-    damage = rows(lambda records: first(records, reason="joined").update(kept_uid=7))
-    assert "names no kept document" in str(
-        problems(damaged(built.folder, "provenance/removed.parquet", damage), "accounting")
-    )
+    for uid in (None, 7):
+        damage = rows(lambda records, uid=uid: first(records, reason="joined").update(kept_uid=uid))
+        assert "names no kept document" in str(
+            problems(damaged(built.folder, "provenance/removed.parquet", damage), "accounting")
+        )
 
 
 def test_fim_rearranges_each_file_as_it_would_alone(project):
