@@ -71,9 +71,11 @@ def test_the_workers_fit_the_limits(machine, settings, workers):
 
 
 def test_a_recipes_memory_is_cut_to_the_limit(machine):
-    within = plan_workers(4 * GB, None)
+    count, within = plan_workers(4 * GB, None)
     machine({"own": "0::/", "memory.max": 4 * GB})
-    assert plan_workers(100 * GB, None) == within
+    cut_count, cut = plan_workers(100 * GB, None)
+    assert (cut_count, cut.batch_bytes, cut.run_bytes) == (count, within.batch_bytes, within.run_bytes)
+    assert cut.page_cache_bytes < GB < within.page_cache_bytes
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no affinity masks")

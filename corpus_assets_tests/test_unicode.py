@@ -101,7 +101,7 @@ def test_the_fast_encoder_gives_the_references_ids_around_every_code_point(patte
     assert encoder.engine == "gigatoken"
 
 
-def test_only_texts_with_a_disputed_character_are_left_to_the_reference(monkeypatch):
+def test_only_words_with_a_disputed_character_are_left_to_the_reference(monkeypatch):
     tokenizer = telling_tokenizer(CL100K_PATTERN, normalizers.NFC())
     encoder, asked = Encoder(Vocabulary.of(tokenizer, {})), set()
     reference = encoder.reference
@@ -111,7 +111,7 @@ def test_only_texts_with_a_disputed_character_are_left_to_the_reference(monkeypa
     disputed = [ordinary[0] + end for end in ("\U00010940's", "a\u088f", "\u0c5ca")]
     for batch in (ordinary + disputed + ["short"], disputed[::-1] + ordinary + ["short"]):
         assert encoded_otherwise(tokenizer, encoder, batch) == []
-    assert asked == {*disputed, "short"}
+    assert asked == {*(text[text.rindex(" ") :] for text in disputed), "short"}
 
 
 def test_a_pattern_that_the_two_read_differently_is_left_to_the_reference():
