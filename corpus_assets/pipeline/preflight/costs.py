@@ -22,7 +22,7 @@ _SPEED = {
     "substring": 15e6,
     "tokens": 150e6,
 }
-_FIXED_SECONDS, _SECONDS_PER_RECORD = 6, 6e-6
+_FIXED_SECONDS, _SECONDS_PER_RECORD = 6, 12e-6
 
 
 @dataclass(frozen=True)
