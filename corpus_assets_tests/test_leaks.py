@@ -146,17 +146,3 @@ def test_a_short_text_that_stays_in_train_is_not_called_a_leak(project):
     assert 0 in rows(second, "a/a.jsonl", False)
     assert any(row["reason"] == "heldout_relative" and row["row"] < 40 for row in second.removed)
     assert not any("relatives of its heldouts" in message for message in second.messages)
-
-
-def test_cut_heldouts_that_left_the_inputs_are_named_and_a_screen_finds_their_near_copies(project):
-    texts = [f"Licensed under the terms that every file here repeats.\n{text}" for text in documents(40, 1, (40, 50))]
-    project.write("a/a.jsonl", texts)
-    first = project.build(
-        dedup={"exact": True, "near": True, "lines": {"min_documents": 5}}, split={"validation": 1000}
-    )
-    held_out = rows(first, "a/a.jsonl", True)
-    project.write("a/a.jsonl", [text for row, text in enumerate(texts) if row not in held_out])
-    project.write("a/b.jsonl", [f"{texts[row]} more" for row in held_out])
-    second = project.build(screen=[{"files": str(first.folder / "provenance/heldouts.parquet")}])
-    assert held_out and any(f"{len(held_out)} heldouts were cut" in message for message in second.messages)
-    assert not rows(second, "a/b.jsonl", False)

@@ -17,6 +17,7 @@ from corpus_assets.cleaning.frozen_heldouts import FrozenText
 from corpus_assets.cleaning.groups import scoped_keys
 from corpus_assets.cleaning.reasons import CODES, Reason
 from corpus_assets.cleaning.signatures import Signatures
+from corpus_assets.cleaning.uncut_heldouts import UncutText
 from corpus_assets.cleaning.verdicts import Judgement, Verdicts
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.pieces import Piece
@@ -96,8 +97,11 @@ class FileRows:
 
 
 class Corpus:
-    def __init__(self, blocks: list[Block], source_names: list[str], near: Near | None = None) -> None:
+    def __init__(
+        self, blocks: list[Block], source_names: list[str], near: Near | None = None, uncut: Block | None = None
+    ) -> None:
         self.near = near  # how the blocks were signed
+        self.uncut = uncut  # what frozen heldouts were before their cuts; its rows have no numbers here
         self.all_blocks = blocks
         self.blocks = [block for block in blocks if block.count]
         self.source_names = source_names  # the recipe's sources, then those that only frozen heldouts come from
@@ -123,7 +127,8 @@ class Corpus:
     @cached_property
     def key(self) -> str:
         names = [(rows.code, rows.file.lasting_name) for rows in self.files]
-        return fingerprint([block.identity() for block in self.all_blocks], names, self.source_names)
+        blocks = [*self.all_blocks, *filter(None, [self.uncut])]
+        return fingerprint([block.identity() for block in blocks], names, self.source_names)
 
     @property
     def is_sample(self) -> bool:
@@ -148,6 +153,10 @@ class Corpus:
     def frozen_column(self, load: Callable[[FrozenText], np.ndarray], dtype: DTypeLike) -> np.ndarray:
         parts = [load(block.frozen) for block in self.blocks if block.piece is None]
         return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
+
+    def uncut_uids(self) -> np.ndarray:
+        """The frozen heldout that each row of `uncut` belongs to."""
+        return self.uncut.text.uid if self.uncut and isinstance(self.uncut.text, UncutText) else np.empty(0, np.int64)
 
     def sources(self) -> np.ndarray:
         def load(block: Block) -> np.ndarray | int:

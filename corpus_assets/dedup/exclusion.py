@@ -16,7 +16,8 @@ from corpus_assets.cleaning.groups import keys_named
 from corpus_assets.context import Context
 from corpus_assets.dedup.exact import PARENT, SharedKeys
 from corpus_assets.dedup.joined_uids import named_by_document, named_by_path
-from corpus_assets.dedup.near import ABSENT, find_near
+from corpus_assets.dedup.near import ABSENT
+from corpus_assets.dedup.probes import near_copies
 from corpus_assets.dedup.uids import format_1_uids
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
@@ -68,7 +69,7 @@ def find_excluded(
     is_named[copied.document[copied.is_text & np.isin(copied.key, originals.key[originals.is_text])]] = True
     if corpus.near and is_named.any():
         roles = np.where(is_named, np.uint8(FIXED), np.where(entry == NO_ENTRY, np.uint8(PROBE), np.uint8(ABSENT)))
-        near = find_near(context, corpus, corpus.near, roles, np.zeros(corpus.count, bool))
+        near = near_copies(context, corpus, corpus.near, roles)
         entry[near.documents] = entry[near.twins]
     entry = _with_records(entry, record_of)
     documents = np.flatnonzero(entry != NO_ENTRY)

@@ -10,7 +10,8 @@ from corpus_assets.cleaning.heldout_table import UNKNOWN_RECORD
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.context import Context
 from corpus_assets.dedup.exact import SharedKeys
-from corpus_assets.dedup.near import ABSENT, find_near
+from corpus_assets.dedup.near import ABSENT
+from corpus_assets.dedup.probes import near_copies
 from corpus_assets.dedup.uids import format_1_uids
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
@@ -105,7 +106,7 @@ def remove_relatives(
         roles[candidate & long & (relative_of < 0)] = PROBE
         if (roles == PROBE).any():
             roles[stands_in & long] = FIXED
-            result = find_near(context, corpus, corpus.near, roles, long)
+            result = near_copies(context, corpus, corpus.near, roles)
             relative_of[result.documents], similarity[result.documents] = result.twins, result.similarity
 
     relatives = np.flatnonzero(candidate & (relative_of >= 0))

@@ -12,6 +12,7 @@ from corpus_assets.cleaning.reasons import reason_names
 from corpus_assets.cleaning.signatures import Permutations, Signatures, Signer
 from corpus_assets.cleaning.source_checks import check_source
 from corpus_assets.cleaning.steps import Step, StepResult
+from corpus_assets.cleaning.uncut_heldouts import UncutText, load_uncut
 from corpus_assets.cleaning.verdicts import InputFields, Judgement, Verdicts, judge_piece, names_in
 from corpus_assets.context import Context
 from corpus_assets.decontam.screen_index import ScreenIndex, build_index
@@ -148,7 +149,7 @@ class Cleaner:
         return names + sorted({name for batch in batches for name in batch["source"].unique().to_pylist()} - set(names))
 
     @cached_property
-    def frozen_blocks(self) -> list[Block]:
+    def _frozen_blocks(self) -> list[Block]:
         """One of text and one of tokens, if heldouts are frozen."""
         if not (self._continuation.previous and self._continuation.heldouts):
             return []
@@ -159,7 +160,22 @@ class Cleaner:
         identity += sorted(self._continuation.joined_sources.items())
         return [self._block(None, kind, self._store.entry(FrozenText, identity, kind)) for kind in (False, True)]
 
+    @cached_property
+    def _uncut_block(self) -> Block | None:
+        """If any frozen heldout was cut by line or substring dedup."""
+        previous = self._continuation.previous
+        checksums = release.read_checksums(previous.folder) if previous and self._continuation.heldouts else {}
+        checksum = checksums.get(release.UNCUT_HELDOUTS)
+        return self._block(None, False, self._store.entry(UncutText, "uncut", checksum)) if checksum else None
+
+    @property
+    def inherited_blocks(self) -> list[Block]:
+        """Those that come from the previous release."""
+        return [*self._frozen_blocks, *filter(None, [self._uncut_block])]
+
     def _text_task(self, block: Block) -> Task:
+        if isinstance(block.text, UncutText) and (previous := self._continuation.previous):
+            return load_uncut, block.text, previous.folder / release.UNCUT_HELDOUTS
         if block.piece is None:
             heldouts, repositories = self._continuation.heldouts, self._continuation.joined_sources
             return load_frozen, block.text, heldouts, block.pretokenized, self.source_names, repositories
@@ -184,8 +200,13 @@ class Cleaner:
         return due
 
     @cached_property
+    def _input_blocks(self) -> list[Block]:
+        return self.blocks_of(self._raw.pieces)
+
+    @property
     def blocks(self) -> list[Block]:
-        return self.frozen_blocks + self.blocks_of(self._raw.pieces)
+        """All that must be cleaned."""
+        return self.inherited_blocks + self._input_blocks
 
     def is_complete(self) -> bool:
         return all(map(self._raw.content, self._raw.pieces)) and all(block.ready() for block in self.blocks)
@@ -195,7 +216,7 @@ class Cleaner:
         """Raises, naming the partitions, unless every piece is cleaned."""
         missing = (self._raw.partition(block.piece) for block in self.blocks if not block.ready())
         require_partitions(self._recipe, "cleaned_text", missing)
-        return Corpus(self.blocks, self.source_names, self.signer.near)
+        return Corpus(self._frozen_blocks + self._input_blocks, self.source_names, self.signer.near, self._uncut_block)
 
     @cached_property
     def warnings(self) -> list[str]:

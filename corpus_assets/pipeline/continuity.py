@@ -21,6 +21,7 @@ _INHERITED = (
     release.TOKENIZER_SAMPLE,
     release.TRASH_TOKENIZER,
     release.HELDOUTS,
+    release.UNCUT_HELDOUTS,
     release.LINKS,
     release.COLUMNS,
     release.EXCLUDED,

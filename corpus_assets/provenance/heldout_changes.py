@@ -6,14 +6,10 @@ import numpy as np
 
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.dedup.joined_heldouts import frozen_leaders
-from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.keys import positions_in
-from corpus_assets.kernels.lexer import squeeze
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.tokens.tokenized_corpus import Tokenized
-
-_BATCH_BYTES = 4_000_000
 
 
 def contaminated_heldouts(data: Tokenized) -> int:
@@ -35,19 +31,6 @@ def excluded_heldouts(data: Tokenized) -> int:
     were_kept = data.corpus.frozen_column(lambda frozen: frozen.former_reason, np.uint8) == Reason.KEPT
     were_kept &= ~data.corpus.frozen_column(lambda frozen: frozen.joined, bool)
     return int(np.count_nonzero(were_kept & (data.duplicates.reason[: data.corpus.frozen] != Reason.KEPT)))
-
-
-def cut_heldouts_without_record(data: Tokenized) -> int:
-    """The heldouts that are known only as a cut left them, so that a near copy of their whole text may pass."""
-    orphans = np.flatnonzero(
-        (data.duplicates.record < 0) & (data.duplicates.reason[: data.corpus.frozen] == Reason.KEPT)
-    )
-    count = 0
-    for number, rows, _ in data.corpus.by_block(orphans):
-        block = data.corpus.blocks[number]
-        for own in () if block.pretokenized else chunks(block.text.lengths(rows), _BATCH_BYTES):
-            count += int(np.count_nonzero(squeeze(block.text.take(rows[own]))[1] < block.text.text_chars[rows[own]]))
-    return count
 
 
 def relatives_trained_on(data: Tokenized, previous: Path) -> int:

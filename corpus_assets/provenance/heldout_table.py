@@ -20,22 +20,27 @@ from corpus_assets.provenance.document_facts import Columns, DocumentFacts
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import HELDOUTS, digest_array, to_numpy, write_table
 
-_GROUP_ROWS = 1024
+GROUP_ROWS = 1024
 _BATCH_BYTES = 8_000_000
 
 
 def write_heldouts(folder: Path, facts: DocumentFacts, frozen: Path | None) -> None:
     """Writes the table for new heldouts, or brings that of the `frozen` ones up to date."""
     if frozen or (facts.selection.split > release.TRAIN).any():
-        write_table(folder, release.HELDOUTS, _carried(facts, frozen) if frozen else _new(facts), _GROUP_ROWS)
+        write_table(folder, release.HELDOUTS, _carried(facts, frozen) if frozen else _new(facts), GROUP_ROWS)
 
 
-def _new(facts: DocumentFacts) -> Iterator[Columns]:
+def heldout_members(facts: DocumentFacts) -> Iterator[tuple[int, np.ndarray]]:
+    """The input documents of the held-out families, in stretches, each with its block's number."""
     roots = facts.data.families.root
     held_out = np.zeros(len(roots), bool)
     held_out[roots[facts.selection.split > release.TRAIN]] = True
     for number, rows in facts.stretches():
-        documents = rows.start + np.flatnonzero(held_out[roots[rows]])
+        yield number, rows.start + np.flatnonzero(held_out[roots[rows]])
+
+
+def _new(facts: DocumentFacts) -> Iterator[Columns]:
+    for number, documents in heldout_members(facts):
         text, local = facts.data.texts[number], facts.rows(number, documents)
         text.read_ahead(local)
         sizes = np.maximum(text.lengths(local), facts.data.cut_texts[number].lengths(local))

@@ -46,6 +46,7 @@ HELDOUTS = pa.schema(
     + [("read_digest", _DIGEST), ("read_chars", pa.uint32()), ("bytes", pa.int32())]
     + [("shared_group_key", pa.int64()), ("record_uid", pa.int64())]
 )
+UNCUT_HELDOUTS = pa.schema([("uid", pa.int64()), ("text", pa.large_string())])
 EXCLUDED = pa.schema(
     [
         ("uid", pa.int64()),
@@ -65,6 +66,7 @@ SCHEMAS = {
     release.FAMILIES: FAMILIES,
     release.LINKS: LINKS,
     release.HELDOUTS: HELDOUTS,
+    release.UNCUT_HELDOUTS: UNCUT_HELDOUTS,
     release.TOKENIZER_SAMPLE: TOKENIZER_SAMPLE,
     release.EXCLUDED: EXCLUDED,
     release.TEXT_CHECKSUMS: TEXT_CHECKSUMS,

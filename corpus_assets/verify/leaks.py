@@ -15,6 +15,8 @@ from corpus_assets.release.manifest import Manifest
 from corpus_assets.release.tables import kept_tables, read_batches, read_column, to_numpy
 from corpus_assets.release.verification import Findings
 
+_LENGTHS = {"text": pc.binary_length, "token_ids": pc.list_value_length}
+
 
 def _keys_and_splits(folder: Path, column: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for file in kept_tables(folder):
@@ -82,7 +84,7 @@ def _splits_of(folder: Path, families: np.ndarray) -> np.ndarray:
 
 
 def check_exclusions(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    """No kept document has a uid, a group or a text that is excluded, and the heldouts' table has no such content."""
+    """No kept document has a uid, a group or a text that is excluded, and the heldouts' tables have no such content."""
     listed = manifest.settings.get("exclude", {})
     if not (folder / release.EXCLUDED).exists():
         if any(isinstance(entries, list) for entries in listed.values()):
@@ -106,13 +108,8 @@ def check_exclusions(findings: Findings, folder: Path, manifest: Manifest) -> No
                 found = np.isin(to_numpy(batch[column]).reshape(len(batch), -1)[:, 0], keys)
                 problem = f"uid {batch['uid'][int(found.argmax())]} is excluded by its {column}, and kept"
                 findings.expect(not found.any(), "exclusions", file.relative_to(folder).as_posix(), problem)
-    for batch in (
-        read_batches(folder / release.HELDOUTS, ["uid", "text", "token_ids"])
-        if (folder / release.HELDOUTS).exists()
-        else ()
-    ):
-        own = batch.filter(np.isin(to_numpy(batch["uid"]), barred["uid"]))
-        content = (
-            pc.sum(pc.binary_length(own["text"])).as_py() or pc.sum(pc.list_value_length(own["token_ids"])).as_py()
-        )
-        findings.expect(not content, "exclusions", release.HELDOUTS, "it holds the content of an excluded document")
+    for name, columns in [(release.HELDOUTS, ["text", "token_ids"]), (release.UNCUT_HELDOUTS, ["text"])]:
+        for batch in read_batches(folder / name, ["uid", *columns]) if (folder / name).exists() else ():
+            own = batch.filter(np.isin(to_numpy(batch["uid"]), barred["uid"]))
+            content = any(pc.sum(_LENGTHS[column](own[column])).as_py() for column in columns)
+            findings.expect(not content, "exclusions", name, "it holds the content of an excluded document")

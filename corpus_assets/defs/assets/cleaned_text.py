@@ -60,7 +60,7 @@ def _clean(build: Build, keys: set[int]) -> Report:
     cleaner, pieces = build.cleaner, build.raw.pieces_in(keys)
     blocks = cleaner.blocks_of(pieces)
     check_before_cleaning(build, pieces)
-    due = {id(block) for block in cleaner.clean(blocks + cleaner.frozen_blocks * (0 in keys))}
+    due = {id(block) for block in cleaner.clean(blocks + cleaner.inherited_blocks * (0 in keys))}
     shares: dict[int, list[Block]] = {key: [] for key in keys}
     for block in blocks:
         shares[build.raw.partition(block.piece)].append(block)

@@ -19,6 +19,7 @@ from corpus_assets.provenance.family_tables import write_families
 from corpus_assets.provenance.heldout_table import write_heldouts
 from corpus_assets.provenance.outputs import write_order
 from corpus_assets.provenance.report import render_report
+from corpus_assets.provenance.uncut_table import write_uncut_heldouts
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import checksum_lines, json_bytes
 from corpus_assets.release.manifest import (
@@ -85,6 +86,7 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     tasks: list[Task] = [
         (write_documents, *common, heldouts),
         (write_heldouts, *common, heldouts),
+        *[(write_uncut_heldouts, *common)] * bool(heldouts or build.recipe.dedup.cuts),
         (write_removed, *common, build.cleaner.signer.screen, screen_files),
         (write_families, *common, heldouts),
         (write_columns, folder, build.kept_columns),

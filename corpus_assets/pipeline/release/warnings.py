@@ -7,12 +7,8 @@ import pyarrow.compute as pc
 
 from corpus_assets.dedup.duplicates import EXCLUDED
 from corpus_assets.pipeline.build import Build
-from corpus_assets.provenance.heldout_changes import (
-    contaminated_heldouts,
-    cut_heldouts_without_record,
-    excluded_heldouts,
-    relatives_trained_on,
-)
+from corpus_assets.provenance.heldout_changes import contaminated_heldouts, excluded_heldouts, relatives_trained_on
+from corpus_assets.provenance.uncut_table import lost_uncut_texts
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
@@ -81,10 +77,11 @@ def _heldout_warnings(build: Build) -> list[str]:
             f"release {previous.id} had {count:,} relatives of its heldouts in train, which are now removed; "
             "a model that was trained on it scores too well on them"
         )
-    if data.corpus.near and (count := cut_heldouts_without_record(data)):
+    if data.corpus.near and (count := lost_uncut_texts(data)):
         found.append(
-            f"{count:,} heldouts were cut by line or substring dedup and are no longer in the inputs, so a near copy "
-            f"of their uncut text can reach train; list the release's {release.HELDOUTS} under `screen` to prevent that"
+            f"{count:,} heldouts were cut by line or substring dedup, and neither release {previous.id} nor the inputs "
+            f"have their uncut text, so a near copy of it can reach train; list the release's {release.HELDOUTS} "
+            "under `screen` to prevent that"
         )
     if build.continuation.encodes_heldouts_anew and data.tokenizer and previous.manifest.tokenizer:
         found.append("the same heldouts are encoded anew with the new tokenizer, so compare models by bits per byte")
