@@ -32,10 +32,11 @@ def test_a_published_tokenizer_behaves_as_it_did(name, tmp_path):
     assert behaviour(tmp_path / "released") == behaviour(name)
 
 
-def test_a_saved_tokenizer_keeps_its_template_through_a_build_and_a_refresh(project, tokenizer_file):
+@pytest.mark.parametrize("template", ["{{ messages[0].content }}é", {"default": "a", "tool_use": "b", "rag": "c"}])
+def test_a_saved_tokenizer_keeps_its_templates_through_a_build_and_a_refresh(project, tokenizer_file, template):
     from transformers import PreTrainedTokenizerFast
 
-    settings = {"chat_template": "{{ messages[0].content }}é", "padding_side": "left", "model_max_length": 77}
+    settings = {"chat_template": template, "padding_side": "left", "model_max_length": 77}
     saved = PreTrainedTokenizerFast(tokenizer_file=str(tokenizer_file), eos_token="<|endoftext|>", **settings)
     saved.save_pretrained(project.folder / "saved")
     project.write("saved/config.json", '{"of": "another program"}')

@@ -100,6 +100,24 @@ def test_markers_that_affect_their_neighbours_give_the_ids_of_transformers(tmp_p
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("in_files", [False, True])
+def test_a_chat_with_tools_takes_the_template_for_tools(project, model, tokenizer_file, in_files):
+    from transformers import PreTrainedTokenizerFast
+
+    templates = {"default": TEMPLATE, "tool_use": "{{ eos_token[2:] }} {{ tools[0].name }}" + TEMPLATE}
+    save_model(
+        model, Tokenizer.from_file(str(tokenizer_file)), [{"name": k, "template": v} for k, v in templates.items()]
+    )
+    PreTrainedTokenizerFast.from_pretrained(model).save_pretrained(model, save_jinja_files=in_files)
+    assert (model / "additional_chat_templates").exists() == in_files
+    tools = [{"name": "clock"}]
+    project.write("a/a.jsonl", [{"text": chat("Hello")}, {"text": chat("When?"), "tools": tools}])
+    built = project.source(chat={"template": "tokenizer", "tools": "tools"}).build()
+    wanted = [reference(model, chat("Hello")), reference(model, chat("When?"), tools=tools)]
+    assert [built.ids[row["uid"]][:-1] for row in built.kept] == wanted
+
+
+@pytest.mark.slow
 def test_a_build_renders_chats_and_verify_knows_their_markers(project, model):
     tools = [{"name": "é<b>", "about": 1}]
     rows = [

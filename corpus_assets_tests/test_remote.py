@@ -249,6 +249,18 @@ def test_a_tokenizers_config_is_absent_only_if_the_hub_says_so(project, hub, tok
         assert load(dict.fromkeys([*hub.files(), *NAMES], 503)) == "!"
 
 
+def test_named_chat_templates_come_from_the_hub_and_then_from_its_cache(project, hub, tokenizer_file):
+    templates = {f"additional_chat_templates/{name}.jinja": name.encode() for name in ("rag", "tool_use")}
+    hub.commit({"tokenizer.json": tokenizer_file.read_bytes(), "tokenizer_config.json": b"{}"} | templates)
+    project.write("a/a.jsonl", documents(3))
+    for offline in "01":
+        project.environment["HF_HUB_OFFLINE"] = offline
+        project.configure(tokenizer={"load": "owner/name"}, output=f"out{offline}")
+        project.command("build", "recipe.yaml")
+        folder = project.folder / f"out{offline}/latest/tokenizer"
+        assert {name: (folder / name).read_bytes() for name in templates} == templates
+
+
 @pytest.mark.parametrize("failures", [2, 99])
 def test_reads_are_retried_a_bounded_number_of_times(project, monkeypatch, failures):
     data, reads = json.dumps({"text": "over the wire"}).encode(), []

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from corpus_assets.kernels.batches import chunk_edges
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.runtime.files import read_sealed, stamp, unfinished_name, write_sealed
+from corpus_assets.runtime.files import files_under, read_sealed, stamp, unfinished_name, write_sealed
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 from corpus_assets.runtime.frames import Frames, FrameWriter
 from corpus_assets.runtime.mapped_values import MappedValues
@@ -155,7 +155,7 @@ class Entry(Generic[Facts]):
             with ExitStack() as closing:
                 draft = Draft[Facts](folder, closing, self.compressed)
                 yield draft
-            files = {file.name: [stamp(file), _content_hash(file)] for file in folder.iterdir()}
+            files = {name: [stamp(folder / name), _content_hash(folder / name)] for name in files_under(folder)}
             write_sealed(
                 folder / _RECORD, {"info": draft.info.model_dump(mode="json") if draft.info else {}, "files": files}
             )

@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.info import Info
-from corpus_assets.tokenizer.companions import chat_template
+from corpus_assets.tokenizer.companions import TOOL_USE, chat_template
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
 _TODAY = datetime(2024, 7, 26)  # builds must repeat, so a template gets the date that Llama 3's defaults to
@@ -24,12 +24,13 @@ class ChatFormat(Info):
 
     markers: tuple[str, ...]  # the tokens whose spelling in the template is a control id
     template: str | None = None  # None where the recipe gives its own
+    tool_template: str | None = None  # for chats with tools, if the tokenizer has one apart
     variables: dict[str, str] = {}  # the roles that the template uses, such as bos_token
 
     def render(self, messages: list[Any], tools: Any) -> str:
         """Raises whatever the template does."""
         given = {"messages": messages, "tools": tools, "documents": None, "add_generation_prompt": False}
-        return _compiled(self.template).render(self.variables | given)
+        return _compiled((tools is not None and self.tool_template) or self.template).render(self.variables | given)
 
 
 def own_chat_format(vocabulary: Vocabulary, owner: str) -> ChatFormat:
@@ -43,8 +44,9 @@ def own_chat_format(vocabulary: Vocabulary, owner: str) -> ChatFormat:
     except (jinja2.TemplateError, RecursionError, SyntaxError) as error:
         raise CorpusError(f"chat of {owner}: the tokenizer's chat template is damaged ({error}); correct it") from None
     markers = tuple(token["content"] for token in vocabulary.added_tokens if token["special"])
-    used = {role: token for role, token in vocabulary.roles.items() if role in template}
-    return ChatFormat(markers=markers, template=template, variables=used)
+    for_tools = chat_template(vocabulary.companions, TOOL_USE)
+    used = {role: token for role, token in vocabulary.roles.items() if role in template + (for_tools or "")}
+    return ChatFormat(markers=markers, template=template, tool_template=for_tools, variables=used)
 
 
 class _Generation(Extension):

@@ -11,7 +11,9 @@ CONFIG, ROLES, CHAT_TEMPLATE, MODEL_CONFIG = (
     "chat_template.jinja",
     "config.json",
 )
-NAMES = (CONFIG, ROLES, CHAT_TEMPLATE, "added_tokens.json", MODEL_CONFIG)
+NAMED_TEMPLATES = "additional_chat_templates"  # a folder, with NAME.jinja for each
+TOOL_USE = "tool_use"  # the template that a chat with tools takes, if there is one
+NAMES = (CONFIG, ROLES, CHAT_TEMPLATE, "added_tokens.json", MODEL_CONFIG, f"{NAMED_TEMPLATES}/{TOOL_USE}.jinja")
 ROLE_NAMES = ("eos_token", "bos_token", "unk_token", "pad_token", "cls_token", "sep_token", "mask_token")
 _GENERIC_CLASS = {"tokenizer_class": "PreTrainedTokenizerFast"}
 _TRAINED = _GENERIC_CLASS | {
@@ -20,11 +22,21 @@ _TRAINED = _GENERIC_CLASS | {
 }
 _CHOOSING_THE_CLASS = ("model_type", "tokenizer_class", "transformers_version")
 
-Companions = dict[str, str]  # each file's text, by its name
+Companions = dict[str, str]  # each file's text, by its path in the tokenizer's folder
+
+
+def companion_files(folder: Path) -> list[Path]:
+    """Those that the folder has."""
+    files = [*(folder / name for name in NAMES), *sorted(folder.glob(f"{NAMED_TEMPLATES}/*.jinja"))]
+    return [file for file in dict.fromkeys(files) if file.is_file()]
+
+
+def companion_name(file: Path) -> str:
+    return file.name if file.name in NAMES else f"{NAMED_TEMPLATES}/{file.name}"
 
 
 def read_companions(files: list[Path]) -> Companions:
-    return {file.name: file.read_bytes().decode("utf-8-sig") for file in files}
+    return {companion_name(file): file.read_bytes().decode("utf-8-sig") for file in files}
 
 
 def parsed(companions: Companions, name: str) -> Json:
@@ -57,12 +69,15 @@ def with_roles(companions: Companions, roles: dict[str, str]) -> Companions:
     return companions | {CONFIG: _text(config), ROLES: _text(named)}
 
 
-def chat_template(companions: Companions) -> str | None:
-    """The default one, from its own file or else from the configuration."""
-    template = companions.get(CHAT_TEMPLATE) or parsed(companions, CONFIG).get("chat_template")
-    if isinstance(template, list):
-        template = {one.get("name"): one.get("template") for one in template if isinstance(one, dict)}
-    template = template.get("default") if isinstance(template, dict) else template
+def chat_template(companions: Companions, name: str = "default") -> str | None:
+    """From its own file, or from the configuration if no template has a file."""
+    files = {"default": companions.get(CHAT_TEMPLATE)} | {
+        Path(path).stem: text for path, text in companions.items() if path.startswith(f"{NAMED_TEMPLATES}/")
+    }
+    templates = files if any(files.values()) else parsed(companions, CONFIG).get("chat_template")
+    if isinstance(templates, list):
+        templates = {one.get("name"): one.get("template") for one in templates if isinstance(one, dict)}
+    template = (templates if isinstance(templates, dict) else {"default": templates}).get(name)
     return template if isinstance(template, str) else None
 
 

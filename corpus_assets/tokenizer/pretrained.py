@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tokenizers import AddedToken, Tokenizer, models
@@ -13,9 +13,11 @@ from corpus_assets.runtime.files import remembered_sha256
 from corpus_assets.tokenizer.companions import (
     CONFIG,
     MODEL_CONFIG,
+    NAMED_TEMPLATES,
     NAMES,
     ROLE_NAMES,
     ROLES,
+    companion_files,
     parsed,
     portable,
     read_companions,
@@ -36,7 +38,7 @@ def local_files(base: Path, name: str) -> list[Path]:
     folder, definition = (path, path / _FILES[0]) if path.is_dir() else (path.parent, path)
     if not definition.exists():
         raise CorpusError(f"{name}: this folder has no tokenizer.json; save the tokenizer in its fast form")
-    beside = [folder / file for file in NAMES if (folder / file).is_file()]
+    beside = companion_files(folder)
     return [definition, *(file for file in beside if file.name != MODEL_CONFIG or _describes_a_model(file))]
 
 
@@ -47,7 +49,12 @@ def _describes_a_model(file: Path) -> bool:
 
 def tokenizer_identity(base: Path, name: str) -> str | list[str]:
     """A local tokenizer is known by its content, and one on the Hub by its name."""
-    return [remembered_sha256(file) for file in local_files(base, name)] or name
+    return [_file_identity(file) for file in local_files(base, name)] or name
+
+
+def _file_identity(file: Path) -> str:
+    """A named template's name is part of it."""
+    return remembered_sha256(file) + (f" {file.stem}" if file.parent.name == NAMED_TEMPLATES else "")
 
 
 def _hub_files(name: str, key: str) -> list[Path]:
@@ -58,7 +65,7 @@ def _hub_files(name: str, key: str) -> list[Path]:
     utils.disable_progress_bars()
     repository, _, revision = name.partition("@")
     files = []
-    for file in _FILES:
+    for file in _wanted_files(repository, revision or None):
         try:
             files.append(Path(hf_hub_download(repository, file, revision=revision or None)))
         except Exception as error:  # the Hub's client raises its HTTP library's errors too
@@ -67,7 +74,7 @@ def _hub_files(name: str, key: str) -> list[Path]:
             # The other files may be absent, but going on without one that exists could change the EOS.
             if files and _is_absent(error, repository, file, revision or None):
                 continue
-            if constants.HF_HUB_OFFLINE and file not in (_FILES[0], CONFIG, ROLES):  # the rest decide no id
+            if constants.HF_HUB_OFFLINE and file not in (_FILES[0], CONFIG, ROLES):  # the rest cannot change the EOS
                 continue
             status = _status_of(error)
             lasting = constants.HF_HUB_OFFLINE or (status is not None and status < 500 and status not in (408, 429))
@@ -76,7 +83,20 @@ def _hub_files(name: str, key: str) -> list[Path]:
                 f"{key}: {name} is no local path, and its {file} cannot be fetched from the Hugging Face Hub "
                 f"({cause}); check the name, the network and HF_TOKEN"
             ) from None
-    return files
+    return list(dict.fromkeys([*files, *companion_files(files[0].parent)]))
+
+
+def _wanted_files(repository: str, revision: str | None) -> Iterator[str]:
+    """The usual names, and then those of the other chat templates, if the Hub lists any."""
+    from huggingface_hub import constants, model_info
+
+    yield from _FILES
+    try:
+        listed = model_info(repository, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT).siblings or []
+    except Exception:  # the Hub is out of reach; these decide no id, so the cached ones will do
+        return
+    names = (file.rfilename for file in listed if file.rfilename not in _FILES)
+    yield from (name for name in names if re.fullmatch(rf"{NAMED_TEMPLATES}/[^/]+\.jinja", name))
 
 
 def _status_of(error: BaseException) -> int | None:

@@ -13,10 +13,10 @@ from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import FramingIds, Role, TokenizerInfo
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.tokenizer.companions import (
-    NAMES,
     ROLE_NAMES,
     ROLES,
     Companions,
+    companion_files,
     parsed,
     read_companions,
     spelling,
@@ -55,7 +55,7 @@ class Vocabulary:
     @classmethod
     def read(cls, folder: Path) -> "Vocabulary":
         """What `write` wrote."""
-        companions = read_companions([folder / name for name in NAMES if name == ROLES or (folder / name).exists()])
+        companions = read_companions([folder / ROLES, *companion_files(folder)])
         named = {role: spelling(token) for role, token in parsed(companions, ROLES).items() if role in ROLE_NAMES}
         roles = {role: token for role, token in named.items() if isinstance(token, str)}
         return cls((folder / "tokenizer.json").read_bytes().decode(), roles, companions)
@@ -69,8 +69,8 @@ class Vocabulary:
         return vocabulary
 
     def write(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         for name, text in {"tokenizer.json": self.definition, **with_roles(self.companions, self.roles)}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(text.encode())
 
     @cached_property

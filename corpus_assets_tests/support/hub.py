@@ -68,6 +68,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, url = self.server, urlsplit(self.path)
         path = unquote(url.path)
+        if match := re.fullmatch(r"/api/models/([^/]+/[^/]+)", path):
+            return self._send({"id": match[1], "siblings": [{"rfilename": name} for name in hub.files()]})
         if match := re.fullmatch(r"/api/datasets/([^/]+/[^/]+)(?:/revision/(.+))?", path):
             sha = hub.head if match[2] in (None, "main") else match[2]
             known = sha in hub.revisions
