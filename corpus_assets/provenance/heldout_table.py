@@ -39,6 +39,11 @@ def heldout_members(facts: DocumentFacts) -> Iterator[tuple[int, np.ndarray]]:
         yield number, rows.start + np.flatnonzero(held_out[roots[rows]])
 
 
+def taken_down(reasons: np.ndarray) -> np.ndarray:
+    """Which frozen rows lose their content: the excluded ones, and the files that were joined with them."""
+    return np.isin(reasons, [Reason.EXCLUDED, Reason.HELDOUT_RELATIVE])
+
+
 def _new(facts: DocumentFacts) -> Iterator[Columns]:
     for number, documents in heldout_members(facts):
         text, local = facts.data.texts[number], facts.rows(number, documents)
@@ -72,17 +77,14 @@ def _member_rows(facts: DocumentFacts, number: int, documents: np.ndarray) -> Co
 
 
 def _carried(facts: DocumentFacts, frozen: Path) -> Iterator[Columns]:
-    """An excluded member loses its content, with any files that it was joined with.
-
-    One from format 1 gains the keys that only its record can give.
-    """
+    """A member from format 1 gains the keys that only its record can give."""
     corpus, duplicates, selection = facts.corpus, facts.data.duplicates, facts.selection
     by_stored_row = np.argsort(corpus.frozen_column(lambda own: own.stored_row, np.int64))
     first = 0
     for batch in read_heldouts(frozen):
         documents, first = by_stored_row[first : first + len(batch)], first + len(batch)
         columns: Columns = dict(zip(batch.column_names, batch.columns, strict=True))
-        excluded = pa.array(np.isin(duplicates.reason[documents], [Reason.EXCLUDED, Reason.HELDOUT_RELATIVE]))
+        excluded = pa.array(taken_down(duplicates.reason[documents]))
         columns["reason"] = pc.if_else(
             excluded, pa.array(facts.reason_names).take(duplicates.reason[documents]), batch["reason"]
         )

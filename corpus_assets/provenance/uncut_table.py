@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.cleaning.corpus import Block
+from corpus_assets.cleaning.corpus import Block, Corpus
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.lexer import squeeze
 from corpus_assets.provenance.document_facts import Columns, DocumentFacts
-from corpus_assets.provenance.heldout_table import GROUP_ROWS, heldout_members
+from corpus_assets.provenance.heldout_table import GROUP_ROWS, heldout_members, taken_down
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import write_table
 from corpus_assets.tokens.tokenized_corpus import Tokenized
@@ -29,7 +29,8 @@ def write_uncut_heldouts(folder: Path, facts: DocumentFacts) -> None:
 
 def lost_uncut_texts(data: Tokenized) -> int:
     """The frozen heldouts that are known only as a cut left them, so that a near copy of their whole text may pass."""
-    return int(np.count_nonzero(_records_of_missing(data) < 0))
+    frozen, records = _without_uncut_text(data)
+    return int(np.count_nonzero(_were_cut(data.corpus, frozen[records < 0])))
 
 
 def _parts(shares: list[Share]) -> Iterator[Columns]:
@@ -53,33 +54,38 @@ def _carried(data: Tokenized) -> Iterator[Share]:
     if corpus.uncut:
         rows = np.flatnonzero(np.isin(corpus.uncut_uids(), uids[_staying(data)]))
         yield corpus.uncut, rows, corpus.uncut_uids()[rows]
-    records = _records_of_missing(data)
-    records = np.sort(records[records >= 0])
+    frozen, records = _without_uncut_text(data)
+    found = records >= 0
+    records = np.sort(records[found][_were_cut(corpus, frozen[found])])
     yield from ((corpus.blocks[number], rows, uids[records[place]]) for number, rows, place in corpus.by_block(records))
 
 
 def _staying(data: Tokenized) -> np.ndarray:
     """The frozen rows that keep their content: heldouts, and the files that are joined to them."""
     had_content = data.corpus.frozen_column(lambda frozen: frozen.former_reason, np.uint8) == Reason.KEPT
-    gone = np.isin(data.duplicates.reason[: data.corpus.frozen], [Reason.EXCLUDED, Reason.HELDOUT_RELATIVE])
-    return np.flatnonzero(had_content & ~gone)
+    return np.flatnonzero(had_content & ~taken_down(data.duplicates.reason[: data.corpus.frozen]))
 
 
-def _records_of_missing(data: Tokenized) -> np.ndarray:
-    """For each frozen row that was cut and has no uncut text stored, its record if that still has the text, or -1."""
+def _without_uncut_text(data: Tokenized) -> tuple[np.ndarray, np.ndarray]:
+    """The frozen rows that have no uncut text stored, and for each its record if that still has the text, or -1."""
     corpus, frozen = data.corpus, _staying(data)
     frozen = frozen[~np.isin(data.duplicates.uid[frozen], corpus.uncut_uids())]
-    was_cut = np.zeros(len(frozen), bool)
-    for number, rows, place in corpus.by_block(frozen):
-        text = corpus.blocks[number].text
-        for own in () if corpus.blocks[number].pretokenized else chunks(text.lengths(rows), _BATCH_BYTES):
-            was_cut[place][own] = squeeze(text.take(rows[own]))[1] < text.text_chars[rows[own]]
-    records = data.duplicates.record[frozen[was_cut]]
-    digests = corpus.frozen_column(lambda own: own.text_digest[:, 0], np.uint64)[frozen[was_cut]]
+    records = data.duplicates.record[frozen]
+    digests = corpus.frozen_column(lambda own: own.text_digest[:, 0], np.uint64)[frozen]
     order = np.argsort(records)[np.count_nonzero(records < 0) :]
     for number, rows, place in corpus.by_block(records[order]):
         text = corpus.blocks[number].text
         # Other steps may clean the record otherwise now, or remove it and its text.
         differs = (text.text_digest[rows, 0] != digests[order[place]]) | (text.lengths(rows) == 0)
         records[order[place][differs]] = -1
-    return records
+    return frozen, records
+
+
+def _were_cut(corpus: Corpus, frozen: np.ndarray) -> np.ndarray:
+    """For sorted frozen rows, whether the text is shorter than it was when its keys were taken. This reads it."""
+    shorter = np.zeros(len(frozen), bool)
+    for number, rows, place in corpus.by_block(frozen):
+        text = corpus.blocks[number].text
+        for own in () if corpus.blocks[number].pretokenized else chunks(text.lengths(rows), _BATCH_BYTES):
+            shorter[place][own] = squeeze(text.take(rows[own]))[1] < text.text_chars[rows[own]]
+    return shorter

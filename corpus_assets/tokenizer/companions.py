@@ -31,12 +31,12 @@ def companion_files(folder: Path) -> list[Path]:
     return [file for file in dict.fromkeys(files) if file.is_file()]
 
 
-def companion_name(file: Path) -> str:
+def _path_in_folder(file: Path) -> str:
     return file.name if file.name in NAMES else f"{NAMED_TEMPLATES}/{file.name}"
 
 
 def read_companions(files: list[Path]) -> Companions:
-    return {companion_name(file): file.read_bytes().decode("utf-8-sig") for file in files}
+    return {_path_in_folder(file): file.read_bytes().decode("utf-8-sig") for file in files}
 
 
 def parsed(companions: Companions, name: str) -> Json:

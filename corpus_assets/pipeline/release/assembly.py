@@ -86,11 +86,12 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     tasks: list[Task] = [
         (write_documents, *common, heldouts),
         (write_heldouts, *common, heldouts),
-        *[(write_uncut_heldouts, *common)] * bool(heldouts or build.recipe.dedup.cuts),
         (write_removed, *common, build.cleaner.signer.screen, screen_files),
         (write_families, *common, heldouts),
         (write_columns, folder, build.kept_columns),
     ]
+    if heldouts or build.recipe.dedup.cuts:
+        tasks.append((write_uncut_heldouts, *common))
     if build.recipe.text_outputs:
         tasks.append((write_text_checksums, *common))
     for output, described in zip(outputs, manifest.outputs, strict=True):
