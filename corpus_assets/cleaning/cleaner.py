@@ -13,6 +13,7 @@ from corpus_assets.cleaning.cleaned_text import COLUMNS, DETAILS, GROUP_NAMES, M
 from corpus_assets.cleaning.groups import Label, group_keys
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.cleaning.steps import Batch, Step, open_steps
+from corpus_assets.extraction.media_types import MEDIA_TYPE
 from corpus_assets.ingest.documents import Documents, ReadSummary, group_field, read_documents
 from corpus_assets.ingest.file_access import with_retries
 from corpus_assets.ingest.pieces import Piece
@@ -116,6 +117,7 @@ def _store_documents(
     draft.append(reason=batch.reasons, text_digest=digests(normalized), text_chars=characters)
     if len(detailed := np.flatnonzero(batch.details)):
         draft.append_table(DETAILS, pa.table({ROW: first + detailed, "detail": batch.details[detailed]}))
+    batch.columns.pop(MEDIA_TYPE, None)  # it is for the steps alone
     if batch.columns:
         draft.append_table(COLUMNS, pa.table({ROW: batch.rows} | batch.columns))
     return batch

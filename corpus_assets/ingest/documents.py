@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.extraction.media_types import MEDIA_TYPE
 from corpus_assets.ingest.columns import as_column, concatenated
 from corpus_assets.ingest.division import restore_copy
 from corpus_assets.ingest.file_access import require_unchanged
@@ -39,7 +40,7 @@ class MemberRows(NamedTuple):
 class Documents:
     payload: Ragged  # UTF-8 bytes, or token ids
     labels: dict[str, Ragged]  # by field
-    columns: dict[str, pa.Array]  # the fields that the source keeps
+    columns: dict[str, pa.Array]  # the fields that the source keeps, and MEDIA_TYPE where the reader gave it
     problems: dict[int, str]  # by row, why it is unreadable
     skipped: dict[int, str]  # by row, why it is no document
     repaired: int
@@ -177,6 +178,8 @@ def _documents(records: Records, source: Source, largest_id: int, chat: ChatForm
     names = dict.fromkeys([source.solution, source.derived_from, source.id, group_field(source)])
     labels = {name: as_label(column(name), name, problems) for name in names if name is not None}
     columns = {name: as_column(column(name)) for name in _kept_fields(records, source)}
+    if MEDIA_TYPE in records.columns:
+        columns[MEDIA_TYPE] = pa.array(records.columns[MEDIA_TYPE], pa.string())
     return Documents(payload, labels, columns, problems, records.skipped, len(repaired), [])
 
 

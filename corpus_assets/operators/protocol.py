@@ -14,13 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import AfterValidator, Field, PrivateAttr
 
+from corpus_assets.extraction.media_types import MEDIA_TYPE
 from corpus_assets.settings import Section, Text
 
 TEXT = "text"
 ROW = "_row"  # tells documents apart, so that a step may leave some out of its result
 REMOVAL = "_removal"  # where a step's result has it and it is not null, the document goes, with this as the detail
 COUNT = "_count_"  # a column whose name starts so is not stored: the manifest has its sum, as `step.rest_of_name`
-RESERVED_COLUMNS = (TEXT, ROW, REMOVAL, "uid")
+RESERVED_COLUMNS = (TEXT, ROW, REMOVAL, MEDIA_TYPE, "uid")
 
 
 def _not_reserved(name: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.extraction.media_types import MEDIA_TYPE
 from corpus_assets.ingest.checksums import checksum_of
 from corpus_assets.ingest.documents import ReadSummary, read_documents
 from corpus_assets.ingest.file_access import with_retries
@@ -91,6 +92,7 @@ def _records(piece: Piece, member: str, rows: list[int]) -> Iterator[Record]:
             for start, count in runs if member else [(0, len(documents.payload))]:
                 while left and left[-1] - first < count:
                     place = start + left[-1] - first
+                    documents.columns.pop(MEDIA_TYPE, None)
                     columns = plain_rows(pa.table(documents.columns).slice(place, 1)) if documents.columns else [{}]
                     yield left.pop(), documents.payload[place].copy(), columns[0]
                 first += count

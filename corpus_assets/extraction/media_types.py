@@ -1,0 +1,5 @@
+"""Lets a reader tell the steps what kind of text a document is, so that only HTML is parsed as HTML."""
+
+# A column that a reader may give, null where the type is unknown. Steps see it, and it is not stored.
+MEDIA_TYPE = "_media_type"
+HTML, PLAIN = "text/html", "text/plain"
