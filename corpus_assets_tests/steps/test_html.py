@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from corpus_assets.operators.support.extractor_process import process_for
+from corpus_assets.extraction.parser_process import process_for
 from corpus_assets_tests.support.pages import page_around, paragraphs
 from corpus_assets_tests.support.steps import CHINESE, ENGLISH, GERMAN, applied, details
 
@@ -57,5 +57,5 @@ def test_a_page_on_which_the_parser_crashes_costs_that_page_only(monkeypatch):
         return own
 
     pages_to_crash = [False, True, True]
-    monkeypatch.setattr("corpus_assets.operators.support.extractor_process.process_for", crashing_soon)
+    monkeypatch.setattr("corpus_assets.extraction.parser_process.process_for", crashing_soon)
     assert details("html", [ENDLESS, PAGE]) == ["the parser crashed", None]

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
+from corpus_assets.extraction.parser_process import PageError, main_text
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.operators.protocol import REMOVAL, TEXT, Operator, with_columns
-from corpus_assets.operators.support.extractor_process import PageError, main_text
 from corpus_assets.operators.support.extras import library_versions
 from corpus_assets.settings import Count
 
