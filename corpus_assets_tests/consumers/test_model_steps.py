@@ -1,16 +1,26 @@
 """The steps that run a model, each against that model's own library."""
 
+import json
 import math
 import random
 
 import fasttext
+import numpy as np
+import onnx
 import pytest
 import sentencepiece
 import spacy
 import torch
 import transformers
+from huggingface_hub import constants
+from onnx import helper, numpy_helper
+from tokenizers import Tokenizer
 
 from corpus_assets.errors import CorpusError, TransientError
+from corpus_assets.operators.registry import parse_step
+from corpus_assets.operators.support.ccnet_text import ccnet_normalized
+from corpus_assets.operators.support.onnx_weights import external_weights
+from corpus_assets_tests.support.hub import Hub
 from corpus_assets_tests.support.steps import ENGLISH, GERMAN, applied, manual_sections
 
 AWKWARD = [" ", "\n", "\0", "a" * 200_000, "a b " * 50_000]
@@ -67,6 +77,103 @@ def test_classify_scores_as_the_transformer_that_was_exported(tmp_path, tokenize
         applied({"classify": {"model": ".", "label": "best"}}, TEXTS, tmp_path)
 
 
+def save_mean_model(folder, tokenizer_file, file="model.onnx", config=None, **storage):
+    """Save a model whose one logit is the mean of its tokens' weights, and return its logits for `TEXTS`."""
+    weights = np.random.default_rng(0).normal(size=(700, 1)).astype(np.float32)
+    nodes = [
+        helper.make_node("Gather", ["weights", "input_ids"], ["gathered"]),
+        helper.make_node("ReduceMean", ["gathered"], ["logits"], axes=[1], keepdims=0),
+    ]
+    ids = helper.make_tensor_value_info("input_ids", onnx.TensorProto.INT64, ["batch", "tokens"])
+    logits = helper.make_tensor_value_info("logits", onnx.TensorProto.FLOAT, ["batch", 1])
+    graph = helper.make_graph(nodes, "mean", [ids], [logits], [numpy_helper.from_array(weights, "weights")])
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    (folder / file).parent.joinpath("parts").mkdir(parents=True)
+    onnx.save(model, folder / file, save_as_external_data=bool(storage), **storage)
+    (folder / "tokenizer.json").write_bytes(tokenizer_file.read_bytes())
+    (folder / "config.json").write_text(json.dumps(config or {}))
+    tokenizer = Tokenizer.from_file(str(tokenizer_file))
+    return np.array([weights[tokenizer.encode(text).ids[:512]].mean() for text in TEXTS])
+
+
+@pytest.mark.parametrize(
+    ("problem", "label", "is_probability"),
+    [
+        (None, "toxic", True),
+        ("single_label_classification", "toxic", True),
+        ("multi_label_classification", None, True),
+        (None, None, False),
+        ("regression", "toxic", False),
+    ],
+)
+def test_a_lone_logit_with_a_label_is_a_probability(tmp_path, tokenizer_file, problem, label, is_probability):
+    logits = save_mean_model(tmp_path, tokenizer_file, config={"id2label": {"0": "toxic"}, "problem_type": problem})
+    scores = applied({"classify": {"model": ".", "label": label}}, TEXTS, tmp_path)["score"]
+    assert scores == pytest.approx(1 / (1 + np.exp(-logits)) if is_probability else logits, abs=1e-5)
+
+
+@pytest.mark.parametrize("model", [".", "model.onnx"])
+@pytest.mark.parametrize("location", ["model.onnx_data", "tensors.pb", "parts/0.bin"])
+def test_external_weights_under_any_name_are_in_the_fingerprint(tmp_path, tokenizer_file, model, location):
+    logits = save_mean_model(tmp_path, tokenizer_file, location=location)
+    step = parse_step({"classify": model}).located_in(tmp_path)
+    before = step.ingredients()
+    assert applied({"classify": model}, TEXTS, tmp_path)["score"] == pytest.approx(logits, abs=1e-5)
+    (-np.fromfile(tmp_path / location, np.float32)).tofile(tmp_path / "negated")
+    (tmp_path / "negated").replace(tmp_path / location)
+    assert step.ingredients() != before
+    assert applied({"classify": model}, TEXTS, tmp_path)["score"] == pytest.approx(-logits, abs=1e-5)
+    (tmp_path / location).unlink()
+    with pytest.raises(CorpusError, match=f"has no {location}; add it"):
+        step.ingredients()
+
+
+def test_external_weights_are_found_wherever_a_tensor_can_lie(tmp_path):
+    def stored_in(location):
+        tensor = numpy_helper.from_array(np.zeros(4, np.float32), location)
+        onnx.external_data_helper.set_external_data(tensor, location, offset=0)
+        return tensor
+
+    def constant(location):
+        return helper.make_node("Constant", [], ["value"], value=stored_in(location), alpha=0.5)
+
+    def locations(**parts):
+        (tmp_path / "model.onnx").write_bytes(onnx.ModelProto(**parts).SerializeToString())
+        return external_weights(tmp_path / "model.onnx")
+
+    branch = helper.make_node("If", [], [], then_branch=onnx.GraphProto(initializer=[stored_in("branch")]))
+    sparse = onnx.SparseTensorProto(values=stored_in("values"), indices=stored_in("./indices"))
+    graph = onnx.GraphProto(node=[constant("node"), constant("node"), branch], sparse_initializer=[sparse])
+    found = locations(graph=graph, functions=[onnx.FunctionProto(node=[constant("function")])])
+    assert found == ["branch", "function", "indices", "node", "values"]
+    with pytest.raises(ValueError, match="outside its folder"):
+        locations(graph=onnx.GraphProto(initializer=[stored_in("../weights")]))
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 1, 1000])
+def test_an_onnx_file_that_is_cut_short_is_named(tmp_path, tokenizer_file, kept_bytes):
+    save_mean_model(tmp_path, tokenizer_file)
+    (tmp_path / "model.onnx").write_bytes((tmp_path / "model.onnx").read_bytes()[:kept_bytes])
+    with pytest.raises(CorpusError, match="model.onnx cannot be loaded"):
+        applied({"classify": "."}, TEXTS, tmp_path)
+
+
+def test_external_weights_are_fetched_from_the_hub(tmp_path, tokenizer_file, monkeypatch):
+    folder = tmp_path / "repository"
+    logits = save_mean_model(folder, tokenizer_file, "onnx/model.onnx", location="parts/0.bin")
+    with Hub() as hub:
+        hub.commit({str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*.*")})
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, hub.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        try:
+            scores = applied({"classify": "owner/mean"}, TEXTS, tmp_path)["score"]
+        finally:
+            hub.shutdown()
+    assert scores == pytest.approx(logits, abs=1e-5)
+
+
 def test_classify_fetches_from_the_hub_and_refuses_an_embedding_model():
     with pytest.raises(CorpusError) as raised:
         applied({"classify": "Xenova/all-MiniLM-L6-v2"}, TEXTS)
@@ -100,6 +207,27 @@ def test_perplexity_is_that_of_backing_off_by_hand(arpa):
     for text, value in zip(texts, found, strict=True):
         expected = perplexity(map(str.split, text.lower().split("\n")))
         assert value == (expected and pytest.approx(expected, rel=1e-5))
+
+
+@pytest.mark.parametrize(
+    ("text", "normalized"),
+    [
+        (" The Rivière rose 12.5 m\n", "the riviere rose 00.0 m"),
+        ("«Oui»—dit-il… “It’s”", '"oui" - dit-il... "it\'s"'),
+        ("第１名（٣％），好。", "第0名(0%),好."),
+        ("one\ntwo\t\0three\x85four", "onetwothreefour"),
+        ("Ёж 강 ½", "еж \u1100\u1161\u11bc ½"),
+    ],
+)
+def test_ccnets_normalization(text, normalized):
+    assert ccnet_normalized(text) == normalized
+
+
+def test_perplexity_can_normalize_as_ccnet_does(arpa):
+    texts = ["THÉ River", "The \nriver", "\0"]
+    found = applied({"perplexity": {"model": arpa, "normalize": "ccnet"}}, texts)["perplexity"]
+    assert found == [pytest.approx(perplexity([["the", "river"]]))] * 2 + [None]
+    assert applied({"perplexity": arpa}, texts)["perplexity"][0] == pytest.approx(perplexity([["THÉ", "River"]]))
 
 
 def test_perplexity_can_count_sentencepiece_pieces(arpa, tmp_path):

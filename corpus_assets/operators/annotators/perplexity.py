@@ -2,12 +2,13 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.operators.protocol import TEXT, Annotator, ColumnName, Columns
+from corpus_assets.operators.support.ccnet_text import ccnet_normalized
 from corpus_assets.operators.support.extras import require_module
 from corpus_assets.runtime.files import remembered_sha256
 from corpus_assets.settings import Text
@@ -21,6 +22,7 @@ class Perplexity(Annotator):
     model: Text  # an ARPA file, or KenLM's binary form
     sentencepiece: Text | None = None  # the model whose pieces are the words; without it they lie between spaces
     lowercase: bool = False
+    normalize: Literal["ccnet"] | None = None
     column: ColumnName = "perplexity"
 
     def _files(self) -> dict[str, Path]:
@@ -48,9 +50,14 @@ class Perplexity(Annotator):
         values = [self._perplexity(text, **models) for text in batch[TEXT].to_pylist()]
         return {self.column: pa.array(values, pa.float64())}
 
+    def _sentences(self, text: str) -> list[str]:
+        if self.normalize:
+            return [ccnet_normalized(text)]
+        return (text.lower() if self.lowercase else text).replace("\0", " ").splitlines()
+
     def _perplexity(self, text: str, model: Any, sentencepiece: Any = None) -> float | None:
         log_probability, count = 0.0, 0
-        for line in (text.lower() if self.lowercase else text).replace("\0", " ").splitlines():
+        for line in self._sentences(text):
             words = sentencepiece.encode(line, out_type=str) if sentencepiece else line.split()
             if len(words) > _MOST_WORDS:
                 log_probability += sum(score for score, _, _ in model.full_scores(" ".join(words)))

@@ -74,13 +74,14 @@ class OnnxClassifier:
             ) from None
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(max_tokens)
-        self._independent = settings.get("problem_type") == "multi_label_classification"
-        self._is_regressor = settings.get("problem_type") == "regression"
         shape = self._logits(np.array([self._tokenizer.encode("a").ids or [0]])).shape
         if len(shape) != 2:
             raise CorpusError(f"{KEY}: {file} gives values for each token; export it for text-classification")
         names = [settings.get("id2label", {}).get(str(index), f"LABEL_{index}") for index in range(shape[1])]
-        self._is_regressor |= len(names) == 1 and not self._independent
+        problem = settings.get("problem_type")
+        # A lone logit gives a probability by the sigmoid. A softmax would make it 1 for every text.
+        self._independent = problem == "multi_label_classification" or (len(names) == 1 and label is not None)
+        self._is_regressor = problem == "regression" or (len(names) == 1 and not self._independent)
         if label not in names and (label or len(names) > 1):
             raise _no_label(label, names)
         self._index = names.index(label) if label else 0
@@ -88,9 +89,9 @@ class OnnxClassifier:
     def _logits(self, ids: np.ndarray) -> np.ndarray:
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         inputs = {
-            one.name: known[one.name].astype(np.int32 if "int32" in one.type else np.int64)
-            for one in self._session.get_inputs()
-            if one.name in known
+            wanted.name: known[wanted.name].astype(np.int32 if "int32" in wanted.type else np.int64)
+            for wanted in self._session.get_inputs()
+            if wanted.name in known
         }
         try:
             logits = self._session.run(None, inputs)[0].astype(np.float64)
@@ -112,10 +113,10 @@ class OnnxClassifier:
         return scores
 
     def _scored(self, logits: np.ndarray) -> np.ndarray:
-        own = logits[:, self._index]
+        chosen = logits[:, self._index]
         if self._is_regressor:
-            return own
-        return np.exp(own - (np.logaddexp(0, own) if self._independent else np.logaddexp.reduce(logits, axis=1)))
+            return chosen
+        return np.exp(chosen - (np.logaddexp(0, chosen) if self._independent else np.logaddexp.reduce(logits, axis=1)))
 
 
 def _no_label(label: str | None, known: list[str]) -> CorpusError:

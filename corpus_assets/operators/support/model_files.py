@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from corpus_assets.errors import CorpusError, TransientError
 
@@ -11,10 +12,15 @@ _HUB_NAME = r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?"
 _FILE_SUFFIXES = (".bin", ".ftz", ".onnx", ".arpa", ".klm", ".model", ".gz")
 
 
-def model_file(path: Path, name: str, choices: Sequence[str], key: str) -> Path:
-    """The first of `choices` in the folder `path` or, if there is none, in the Hub repository `name[@revision]`."""
+class ModelFile(NamedTuple):
+    name: str  # within its folder or repository
+    path: Path
+
+
+def model_file(path: Path, name: str, choices: Sequence[str], key: str) -> ModelFile:
+    """Find the first of `choices` in the folder `path` or, without one, in the Hub repository `name[@revision]`."""
     if path.is_dir():
-        found = next((path / choice for choice in choices if (path / choice).is_file()), None)
+        found = next((ModelFile(choice, path / choice) for choice in choices if (path / choice).is_file()), None)
     elif re.fullmatch(_HUB_NAME, name) and not name.endswith(_FILE_SUFFIXES):
         found = _hub_file(name, tuple(choices), key)
     else:
@@ -25,7 +31,7 @@ def model_file(path: Path, name: str, choices: Sequence[str], key: str) -> Path:
 
 
 @lru_cache(maxsize=64)
-def _hub_file(name: str, choices: tuple[str, ...], key: str) -> Path | None:
+def _hub_file(name: str, choices: tuple[str, ...], key: str) -> ModelFile | None:
     from huggingface_hub import errors, hf_hub_download, utils
 
     utils.disable_progress_bars()
@@ -33,7 +39,7 @@ def _hub_file(name: str, choices: tuple[str, ...], key: str) -> Path | None:
     failure = None
     for choice in choices:
         try:
-            return Path(hf_hub_download(repository, choice, revision=revision or None))
+            return ModelFile(choice, Path(hf_hub_download(repository, choice, revision=revision or None)))
         except errors.RemoteEntryNotFoundError:
             continue
         except Exception as error:  # the Hub's client raises its HTTP library's errors too
