@@ -9,6 +9,7 @@ from corpus_assets.kernels.ragged import Ragged
 SHORT_LINE_CHARS = 30
 _FIELDS = [
     *("chars", "breaks", "hashes", "ellipses"),  # CRLF is one character
+    *("hangul_syllables", "hangul_words"),  # a word is a run of syllables
     *("lines", "bulleted", "trailing_off"),  # empty lines count; the last are those that end in an ellipsis
     *("pieces", "repeated_pieces", "repeated_piece_chars"),  # of the text when it is cut at each run of breaks
     *("solid", "terminated", "short", "repeated_solid_chars"),  # lines that are not blank
@@ -18,6 +19,7 @@ LINE_COUNTS = np.dtype([(name, np.int64) for name in _FIELDS])
 _STRIDE = 16  # classes that one vector instruction can test
 _DOT, _HASH, _HYPHEN = b".#-"
 _BULLET, _ELLIPSIS = 0xA2, 0xA6  # the last bytes of • and …
+_FIRST_WIDE, _FIRST_HANGUL, _LAST_WIDE = 0xE3, 0xEA, 0xED  # first bytes: U+3000 to U+D7FF has kana, Han and Hangul
 
 
 @kernel
@@ -104,7 +106,30 @@ def _count_marks(text: np.ndarray, classes: np.ndarray, counts: np.void) -> int:
 
 
 @kernel
+def _count_hangul(text: np.ndarray, counts: np.void) -> None:
+    syllables = words = following = 0
+    suspect = False
+    for at in range(len(text)):
+        suspect |= (text[at] >= _FIRST_HANGUL) & (text[at] <= _LAST_WIDE)
+    for at in range(len(text) - 1 if suspect else 0):
+        if _FIRST_HANGUL < text[at] <= _LAST_WIDE or (text[at] == _FIRST_HANGUL and text[at + 1] >= 0xB0):
+            words += at != following or not syllables
+            syllables, following = syllables + 1, at + 3
+    counts["hangul_syllables"], counts["hangul_words"] = syllables, words
+
+
+@kernel
+def _wide_chars(line: np.ndarray) -> int:
+    """Count the characters of Chinese, Japanese and Korean, each of which says as much as two letters or more."""
+    count = 0
+    for byte in line:
+        count += (byte >= _FIRST_WIDE) & (byte <= _LAST_WIDE)
+    return count
+
+
+@kernel
 def _count_text(text: np.ndarray, classes: np.ndarray, short: int, counts: np.void) -> None:
+    _count_hangul(text, counts)
     slots = 2 * _count_marks(text, classes, counts)
     lines, paragraphs = np.zeros(slots * 3 // 2, np.uint64), np.zeros(slots * 3 // 2, np.uint64)
     low, high = np.int64(0), len(text)  # paragraphs are those of the text without the spaces around it
@@ -128,7 +153,7 @@ def _count_text(text: np.ndarray, classes: np.ndarray, short: int, counts: np.vo
                 counts["bulleted"] += text[first] == _HYPHEN or _is_mark(text, first, _BULLET)
                 counts["trailing_off"] += dotted or _is_mark(text, last - 3, _ELLIPSIS)
                 counts["terminated"] += classes[end - 1] & TERMINAL != 0
-                counts["short"] += chars <= short
+                counts["short"] += chars <= short and chars + _wide_chars(text[start:end]) <= short
                 counts["repeated_solid_chars"] += chars * repeated
             if low < end and start < high:
                 if start < low or end > high:
@@ -156,7 +181,10 @@ def _count(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray, short: 
 
 
 def count_lines(texts: Ragged, classes: np.ndarray, short: int = SHORT_LINE_CHARS) -> np.ndarray:
-    """`LINE_COUNTS` for each text. A line of at most `short` characters is short; a repeat is any but the first."""
+    """Return `LINE_COUNTS` for each text. A repeat is any occurrence but the first.
+
+    A line of at most `short` characters is short, where one of Chinese, Japanese or Korean counts as two.
+    """
     counts = np.zeros(len(texts), LINE_COUNTS)
     _count(texts.values, texts.offsets, classes, short, counts)
     return counts

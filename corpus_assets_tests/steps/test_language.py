@@ -35,6 +35,35 @@ def test_other_languages_and_unsure_guesses_go():
         parse_step({"language": "english"})
 
 
+RIVER = {
+    "en": ENGLISH,
+    "de": GERMAN,
+    "fr": "La rivière a monté pendant la nuit, et le matin la route du bas était sous l'eau.",
+    "pl": "Rzeka wezbrała w nocy, a rano dolna droga była już pod wodą i nikt nie mógł przejechać.",
+    "tr": "Irmak gece boyunca yükseldi ve sabah aşağıdaki yol sular altında kaldığı için kimse geçemedi.",
+    "vi": "Nước sông dâng lên suốt đêm, và đến sáng con đường phía dưới đã bị ngập.",
+    "uk": "Річка піднялася за ніч, і вранці нижня дорога вже була під водою.",
+    "bg": "Реката придойде през нощта и на сутринта долният път вече беше под вода.",
+    "el": "Το ποτάμι φούσκωσε τη νύχτα και το πρωί ο κάτω δρόμος ήταν κάτω από το νερό.",
+    "hy": "Գետը գիշերը վարարեց, և առավոտյան ներքևի ճանապարհը ջրի տակ էր։",
+}
+
+
+@pytest.mark.parametrize("code", RIVER)
+def test_capitals_do_not_hide_a_language(code):
+    text = RIVER[code]
+    capitals = (text.replace("i", "İ") if code == "tr" else text).upper()
+    texts = [text, capitals, capitals * 30, text.title(), capitals[: len(text) // 2] + text[len(text) // 2 :]]
+    result = applied({"language": code}, texts)
+    assert (result["language"], result["_removal"], result["text"]) == ([code] * 5, [None] * 5, texts)
+
+
+def test_a_few_capitals_leave_the_score_as_it_is():
+    texts = [CHINESE + "（GPS）", ENGLISH + " BBC"]
+    expected = [max(scores.values()) for scores in predictions(texts)]
+    assert applied("language", texts)["language_score"] == pytest.approx(expected, abs=1e-4)
+
+
 def test_a_long_text_is_not_judged_by_its_start():
     assert applied("language", [ENGLISH * 5 + GERMAN * 50])["language"] == ["de"]
 

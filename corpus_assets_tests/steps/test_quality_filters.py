@@ -25,6 +25,16 @@ from corpus_assets_tests.support.steps import (
 FILTERS = ["gopher_repetition", "gopher_quality", "c4_quality", "fineweb_quality"]
 # Each of these is one word wherever it stands between spaces.
 WORDS = ["the", "of", "with", "river", "été", "Straßenbahnhaltestelle", "42", ".", "?", "#", "...", "…", "-", "•"]
+# Short words, short lines and many marks for each word, as plain Korean has.
+KOREAN = """\
+밤새 강물이 불어 아침에는 길이 물에 잠겼다.
+강가에 사는 이들은 차를 언덕 위로 옮겼다.
+한 농부는 밭이 한두 주면 마를 거라고 했다.
+학교는 문을 열었고, 몇몇은 배로 왔다.
+물이 빠지면, 낡은 다리를 살필 예정이다.
+그때까지는 숲 쪽의 먼 길로 가야 한다.
+비는 그쳤지만, 하늘은 아직 흐리다.
+이장은 둑에 올라, 물의 높이를 쟀다."""
 
 
 def made_texts(pieces, count=400):
@@ -160,6 +170,34 @@ def test_scripts_without_spaces_stay_whole_and_skipped_rules_are_counted(name):
     assert (result["_removal"], result["text"]) == ([None] * 4, texts)
     skipped = [values for column, values in result.items() if column.startswith("_count_skipped")]
     assert skipped and all(values[3] and not values[0] for values in skipped)
+
+
+@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("columns", [{}, {"language": ["ko"] * 3}])
+def test_plain_korean_stays_whole(name, columns):
+    texts = [KOREAN, KOREAN.replace("\n", " "), KOREAN.replace("\n", "\n\n")]
+    result = applied(name, texts, **columns)
+    assert result["_removal"] == [None] * 3
+    assert [text.split() for text in result["text"]] == [KOREAN.split()] * 3
+
+
+def test_a_korean_syllable_counts_as_two_letters_and_three_words_as_four():
+    found = measures("gopher_quality", ["강물이 3월에 불었다. OK", "가 힣 ꯀ"])
+    assert found["words"] == [5, 3] and found["mean_word_length"] == pytest.approx([19 / 4, 5 / 3])
+    assert found["alphabetic_words"][0] == pytest.approx(5 / 6)
+    lines = ["가" * 15, "가" * 15 + ".", "河" * 16, "é" * 30]
+    assert measures("fineweb_quality", lines)["short_lines"] == [1, 0, 0, 1]
+
+
+def test_korean_that_is_no_prose_still_goes():
+    assert details("gopher_quality", [" ".join(KOREAN.replace(" ", "").split() * 8)])[0].startswith("mean_word_length")
+    assert details("fineweb_quality", ["처음으로.\n회사 소개\n오시는 길\n로그인"]) == ["short_lines 1 > 0.67"]
+    assert details({"gopher_quality": {"stop_words": ["그리고", "그러나"]}}, [KOREAN]) == ["stop_words 0 < 2"]
+
+
+def test_stop_words_count_in_capitals_too():
+    assert details("gopher_quality", [ENGLISH.upper(), GERMAN.upper()], language=["en", "de"]) == [None, None]
+    assert measures("gopher_quality", ["the THE of", "THE OF AND", "The Of"])["stop_words"] == [2, 3, 0]
 
 
 def test_stop_words_are_those_of_each_documents_language():

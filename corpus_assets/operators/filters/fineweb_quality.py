@@ -12,6 +12,8 @@ from corpus_assets.settings import Whole
 class FinewebQuality(Filter):
     """Removes lists and menus, by the shape of their lines (Penedo et al. 2024)."""
 
+    version = 2
+
     min_punctuated_lines: Limit = 0.12
     max_short_lines: Limit = 0.67
     short_line_chars: Whole = SHORT_LINE_CHARS
@@ -25,7 +27,7 @@ class FinewebQuality(Filter):
             "punctuated_lines": share(lines["terminated"], lines["solid"], counts.unpunctuated),
             "short_lines": share(lines["short"], lines["solid"]),
             "duplicate_line_chars": share(lines["repeated_solid_chars"], lines["chars"] - lines["breaks"]),
-            "newlines_per_word": share(lines["breaks"], counts.words.lengths),
+            "newlines_per_word": share(lines["breaks"], counts.words.lengths + counts.particles),
             f"{COUNT}skipped_punctuation_rule": counts.unpunctuated,
         }
 

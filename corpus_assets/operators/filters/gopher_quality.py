@@ -1,5 +1,7 @@
 """The step `gopher_quality`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +18,8 @@ from corpus_assets.settings import Text, Texts, Whole
 class GopherQuality(Filter):
     """Removes text that does not look like prose (Rae et al. 2021, appendix A)."""
 
+    version = 2
+
     min_words: Whole | None = 50
     max_words: Whole | None = 100_000
     min_mean_word_length: Limit = 3
@@ -31,23 +35,25 @@ class GopherQuality(Filter):
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
         counts = text_counts(Ragged.from_strings(batch[TEXT]))
-        words, lines, total, unspaced = counts.of_words, counts.of_lines, counts.words.lengths, counts.unspaced
+        words, lines, particles, unspaced = counts.of_words, counts.of_lines, counts.particles, counts.unspaced
+        total = counts.words.lengths + particles
+        letters = words["real_chars"] + lines["hangul_syllables"]  # a syllable block has at least two
         stop_words = self._stop_words(batch, counts)
         return {
-            "words": words["real"] - words["unspaced"] // 2,
-            "mean_word_length": share(words["real_chars"], words["real"], unspaced),
+            "words": words["real"] - words["unspaced"] // 2 + particles,
+            "mean_word_length": share(letters, words["real"], unspaced),
             "hashes_per_word": share(lines["hashes"], total),
             "ellipses_per_word": share(lines["ellipses"], total),
             "bullet_lines": share(lines["bulleted"], lines["lines"]),
             "ellipsis_lines": share(lines["trailing_off"], lines["lines"]),
-            "alphabetic_words": share(words["with_letter"], total, unspaced),
+            "alphabetic_words": share(words["with_letter"] + particles, total, unspaced),
             "stop_words": stop_words,
             f"{COUNT}skipped_word_rules": unspaced,
             f"{COUNT}skipped_stop_words": stop_words.is_null(),
         }
 
     def _stop_words(self, batch: pa.RecordBatch, counts: TextCounts) -> pa.Array:
-        """How many distinct ones each document has, or null if there is no list for it."""
+        """Count the distinct ones in each document, or give null if there is no list for it."""
         languages = pa.repeat(self.language, len(batch))
         if "language" in batch.schema.names and not self.stop_words:
             languages = batch["language"].cast(pa.string()).fill_null(self.language)
@@ -55,11 +61,12 @@ class GopherQuality(Filter):
         for language in languages.unique().to_pylist():
             code = language.lower().replace("_", "-").partition("-")[0]
             if listed := self.stop_words or STOP_WORDS.get(code, "").split():
-                spelled = Ragged.from_texts(listed)
                 rows = np.flatnonzero(pc.equal(languages, language))
-                own = counts.words if len(rows) == len(batch) else counts.words.take(rows)
-                found[rows] = count_present(own, split_words(spelled, classify(spelled)).values)
-        return pa.array(found, mask=(found < 0) | counts.unspaced)
+                words = counts.words if len(rows) == len(batch) else counts.words.take(rows)
+                capitals = [word.upper() for word in listed]
+                found[rows] = np.maximum(_count_listed(words, listed), _count_listed(words, capitals))
+        # Korean joins its stop words to the word before, so that only a list of the user's can apply.
+        return pa.array(found, mask=(found < 0) | counts.unspaced | (counts.korean & (not self.stop_words)))
 
     def rules(self) -> list[Rule]:
         return [
@@ -72,3 +79,8 @@ class GopherQuality(Filter):
             Rule("alphabetic_words", at_least=self.min_alphabetic_words),
             Rule("stop_words", at_least=self.min_stop_words),
         ]
+
+
+def _count_listed(words: Ragged, listed: Sequence[str]) -> np.ndarray:
+    spelled = Ragged.from_texts(listed)
+    return count_present(words, split_words(spelled, classify(spelled)).values)

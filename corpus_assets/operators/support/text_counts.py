@@ -11,6 +11,8 @@ from corpus_assets.kernels.lines import SHORT_LINE_CHARS, count_lines, row_hashe
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.kernels.words import count_words, split_words
 
+_KOREAN_WORDS_PER_PARTICLE = 3  # Debian's translated messages have 1.37 English words for each Korean one
+
 
 class TextCounts(NamedTuple):
     words: Ragged
@@ -28,6 +30,16 @@ class TextCounts(NamedTuple):
     def unspaced(self) -> np.ndarray:
         """Which texts are mainly in a script without spaces, so that their words are unknown."""
         return 2 * self.of_words["unspaced"] > self.of_words["real"]
+
+    @property
+    def korean(self) -> np.ndarray:
+        """Tell which texts are mainly in Hangul."""
+        return 2 * self.of_lines["hangul_words"] > self.of_words["real"]
+
+    @property
+    def particles(self) -> np.ndarray:
+        """Estimate how many more words each text would have in English, since Korean ones include their particles."""
+        return self.of_lines["hangul_words"] // _KOREAN_WORDS_PER_PARTICLE
 
     @property
     def unpunctuated(self) -> np.ndarray:
