@@ -1,24 +1,32 @@
 """WARC and WET files."""
 
 import gzip
+import random
+import zlib
 
+import brotli
 import pytest
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.readers import warc_records
+from corpus_assets.readers.content import zstd
 from corpus_assets_tests.support.downloads import PICTURE, TEXTS, read, read_as_drafted
 
 DATE = "2024-02-03T04:05:06Z"
+FRENCH = "<p>Le niveau de la rivière a été relevé à l'aube, près de l'écluse."
+RUSSIAN = "<p>Уровень воды в реке измеряют каждое утро у старой мельницы."
 
 
-def record(kind, body, content_type, url="http://a.example/"):
+def record(kind, body, content_type, url="http://a.example/", fields=None):
     headers = {"WARC-Type": kind, "WARC-Target-URI": url, "WARC-Date": DATE, "Content-Type": content_type}
-    head = "".join(f"{name}: {value}\r\n" for name, value in (headers | {"Content-Length": len(body)}).items())
+    headers |= {"Content-Length": len(body)} | (fields or {})
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return f"WARC/1.0\r\n{head}\r\n".encode() + body + b"\r\n\r\n"
 
 
-def response(body, content_type="text/plain", status=200, headers=""):
+def response(body, content_type="text/plain", status=200, headers="", fields=None):
     head = f"HTTP/1.1 {status} X\r\nContent-Type: {content_type}\r\n{headers}\r\n"
-    return record("response", head.encode() + body, "application/http; msgtype=response")
+    return record("response", head.encode() + body, "application/http; msgtype=response", fields=fields)
 
 
 def chunked(data):
@@ -60,11 +68,36 @@ def test_only_successful_text_responses_are_documents_and_the_rest_are_counted(p
         ("text/html", '<meta charset="shift_jis">日本語', "shift_jis"),
         ("text/html; charset=utf-8", '<meta charset="koi8-r">é', "utf-8"),
         ("text/plain; charset=nonsense", "é", "utf-8"),
+        ("text/html; charset=windows-874", "ระดับน้ำ", "cp874"),
+        ("text/html; charset=x-sjis", "日本語①", "cp932"),
+        ("text/html; charset=iso-8859-1", FRENCH, "utf-8-sig"),
+        ("text/html; charset=utf-8", FRENCH, "utf-16"),
+        ("text/html", '<meta charset="utf-16">é', "utf-8"),
+        ("text/html", '<!-- <meta charset="koi8-r"> -->é', "utf-8"),
+        ("text/html", f'<style>{" " * 5000}</style><meta charset="koi8-r">Я', "koi8-r"),
+        ("application/xhtml+xml", '<?xml version="1.0" encoding="iso-8859-7"?><p>Ω', "iso-8859-7"),
+        ("text/html", FRENCH, "cp1252"),
+        ("text/html", RUSSIAN, "cp1251"),
+        ("text/plain", RUSSIAN, "koi8-r"),
     ],
 )
-def test_a_page_is_decoded_by_its_declared_charset(project, content_type, text, encoding):
+def test_a_page_is_decoded_as_a_browser_does(project, content_type, text, encoding):
     project.write("a/a.warc", response(text.encode(encoding), content_type))
     assert read(project).texts == [text]
+
+
+def test_a_page_without_a_charset_that_is_cut_within_a_character_is_still_utf8(project):
+    project.write("a/a.warc", response(RUSSIAN.encode()[:-2], "text/html"))
+    assert read(project).texts == [RUSSIAN[:-2] + "\ufffd"]
+
+
+def test_a_page_that_is_mostly_undecodable_or_binary_is_unreadable(project):
+    script = f"<script>{'var a = 1;' * 100}</script>"
+    bodies = [(script + RUSSIAN).encode("cp1251"), FRENCH.encode("cp1252"), PICTURE]
+    project.write("a/a.warc", b"".join(response(body, "text/html; charset=utf-8") for body in bodies))
+    found = read(project)
+    assert found.texts == [FRENCH.encode("cp1252").decode(errors="replace")]
+    assert "mostly U+FFFD" in found.others[0] and "binary data" in found.others[1]
 
 
 def test_http_encodings_are_undone_unless_the_crawler_did_that(project):
@@ -75,19 +108,90 @@ def test_http_encodings_are_undone_unless_the_crawler_did_that(project):
         (chunked(gzip.compress(page)), in_chunks + zipped),
         (gzip.compress(page), in_chunks + zipped),
         (page, in_chunks + zipped),
+        (gzip.compress(page), ""),
+        (b"\r\n" + gzip.compress(page), zipped),
+        (gzip.compress(gzip.compress(page)), zipped),
+        (gzip.compress(page), "Content-Encoding: deflate\r\n"),
+        (zlib.compress(page), "Content-Encoding: Deflate\r\n"),
+        (zlib.compress(page, wbits=-15), "Content-Encoding: deflate\r\n"),
+        (brotli.compress(page), "Content-Encoding: br\r\n"),
+        (zstd.compress(page), "Content-Encoding: zstd\r\n"),
+        *((page, f"Content-Encoding: {name}\r\n") for name in ["br", "deflate", "zstd", "UTF-8", "none", ""]),
+        (page, f"Set-Cookie: {'a' * 40_000}\r\n"),
     ]
     project.write("a/a.warc", b"".join(response(body, headers=headers) for body, headers in stored))
     assert read(project).texts == ["A page."] * len(stored)
 
 
-@pytest.mark.parametrize("damage", ["body", "header", "gzip", "junk", "no warc"])
+def test_a_response_that_unpacks_past_the_limit_is_unreadable(project):
+    project.write("a/a.warc", response(gzip.compress(b"a" * 10_000_000), headers="Content-Encoding: gzip\r\n"))
+    assert read(project.source(max_record_bytes=100_000)).others == ["it is larger than max_record_bytes (100,000)"]
+
+
+def test_truncated_and_partial_responses_can_be_filtered(project):
+    responses = [
+        response(b"Whole.", headers="Content-Length: 6\r\n"),
+        response(b"Cut by the crawler", fields={"WARC-Truncated": "length"}),
+        response(b"A range", status=206),
+        response(b"Under its length", headers="Content-Length: 900\r\n"),
+        response(chunked(b"Within a chunk, long before its end")[:18], headers="Transfer-Encoding: chunked\r\n"),
+    ]
+    project.write("a/a.warc", b"".join(responses))
+    assert read(project).texts == ["Whole.", "Cut by the crawler", "A range", "Under its length", "Within a chunk"]
+    assert project.source(where="NOT incomplete").build().texts() == ["Whole."]
+
+
+@pytest.mark.parametrize("lengths", ["right", "from before the line ends changed"])
+def test_headers_may_end_in_line_feeds_alone(project, lengths):
+    texts = [text.encode() for text in TEXTS[:3]]
+    if lengths == "right":
+        blocks = [b"HTTP/1.1 200 OK\nContent-Type: text/plain\n\n" + text for text in texts]
+        records = [record("response", block, "application/http;msgtype=response") for block in blocks]
+    else:
+        records = [response(text, headers="Server: a\r\n" * 5) for text in texts]
+    project.write("a/a.warc", b"".join(records).replace(b"\r\n", b"\n").replace(b"WARC/1.0", b"WARC/0.18"))
+    assert read(project).texts == TEXTS[:3]
+
+
+@pytest.mark.parametrize(
+    ("odd", "cause"),
+    [
+        (response(b"Odd." * 9, fields={"Content-Length": 60}), "Content-Length is 60"),
+        (response(b"Odd.", fields={"Content-Length": 150}), "Content-Length is 150"),
+        (response(b"Odd.", fields={"Content-Length": 10**12}), "Content-Length is 1,000,000,000,000"),
+        (response(b"Odd.", fields={"Content-Length": "x"}), "Content-Length is missing"),
+        (response(b"Odd.") + b"junk\r\n" * 9, "Content-Length is"),
+        (response(b"Odd.", fields={"WARC-Note": "a" * 2_000_000}), "header is larger"),
+        (record("response", b"Odd.", "application/http; msgtype=response"), "no status line"),
+    ],
+    ids=["short", "long", "huge", "no number", "junk", "header", "no status"],
+)
+def test_an_odd_record_costs_that_record_only(project, odd, cause):
+    project.write("a/a.warc", response(b"Before.") + odd + response(b"After.") + response(b"Last."))
+    found = read(project)
+    assert found.texts == ["Before.", "After.", "Last."]
+    assert len(found.others) == 1 and cause in found.others[0]
+
+
+def test_records_are_cut_alike_wherever_a_read_ends(project, monkeypatch):
+    generator = random.Random(1)
+    texts = [*TEXTS[:20], "It starts so:\r\n\r\nWARC/1.0\r\nWARC-Type: warcinfo\r\n\r\nAnd goes on."]
+    records = [response(text.encode(), fields={"WARC-Note": "a" * generator.randrange(99)}) for text in texts]
+    records.insert(5, response(b"Odd.", fields={"Content-Length": 150}))
+    project.write("a/a.warc", b"".join(records))
+    for size in (1, 7, 33, 500):
+        monkeypatch.setattr(warc_records, "_READ_BYTES", size)
+        assert read(project).texts == texts
+
+
+@pytest.mark.parametrize("damage", ["body", "header", "start", "gzip", "no warc"])
 def test_a_damaged_crawl_stops_the_build(project, damage):
     one = response(TEXTS[0].encode())
     data = {
         "body": one + one[:-30],
         "header": one + one[:40],
         "gzip": gzip.compress(one * 2)[:-20],
-        "junk": one + b"junk\r\n" * 9 + one,
+        "start": one + one[:9],
         "no warc": b"<html>Slow down</html>",
     }
     project.write("a/a.warc" + ".gz" * (damage == "gzip"), data[damage])

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.context import Context
+from corpus_assets.extraction.media_types import MEDIA_TYPE
 from corpus_assets.ingest.documents import ReadSummary, read_documents
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.raw_sources import RawSources
@@ -71,6 +72,7 @@ def read(project):
     found = Read([], [], [], len(pieces))
     for piece in pieces:
         for batch in read_documents(piece, 2**32 - 1, 100_000, ReadSummary()):
+            batch.columns.pop(MEDIA_TYPE, None)
             causes = batch.problems | batch.skipped
             found.others.extend(causes[row] for row in sorted(causes))
             for row in (row for row in range(len(batch.payload)) if row not in causes):

@@ -1,33 +1,34 @@
-"""Web archives, WARC and WET, as Common Crawl publishes them. The fields are `url`, `date` and `text`.
+"""Web archives, WARC and WET, as Common Crawl publishes them. The fields are `url`, `date`, `incomplete` and `text`.
 
 Every record has a row. The documents are the extracted texts of a WET file, and a WARC's successful responses with text
 content, as the decoded page. Any other record is skipped, with the cause.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from email.message import Message
-from typing import Any, NamedTuple
+from importlib.util import find_spec
+from typing import NamedTuple
 
+from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE, PLAIN
+from corpus_assets.extraction.parser_process import ParseError
 from corpus_assets.readers.content import UnreadableFile
+from corpus_assets.readers.detection import is_binary
 from corpus_assets.readers.protocol import Reader, Records, Request
 from corpus_assets.readers.separators import too_large
+from corpus_assets.readers.warc_records import RECORD_START, WarcRecord, warc_records
 
-_FIELDS = ["url", "date", "text"]
+_FIELDS = ["url", "date", "incomplete", "text"]
 _TEXT_TYPES = re.compile(r"text/(?!css|javascript).*|application/xhtml\+xml")
-_META_CHARSET = re.compile(rb"""(?i)<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?\s*([\w.:-]+)""")
-_META_BYTES, _HEADER_BYTES = 4096, 1 << 16
+_MARKUP_TYPES = {"text/html": HTML, "application/xhtml+xml": HTML, "text/xml": None}
 _RECORD_COST = 200
-# Browsers read these labels as the wider encodings, and pages rely on that.
-_AS_BROWSERS_DO = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"} | {
-    "shift_jis": "cp932",
-    "euc_kr": "cp949",
-}
+_SNIFFED_BYTES = 2048
 
 
 class _Outcome(NamedTuple):
     text: str | None = None
+    media_type: str | None = None
+    incomplete: bool = False
     skipped: str | None = None
     problem: str | None = None
 
@@ -36,30 +37,31 @@ class Warc(Reader):
     suffixes = (".warc", ".wet")
     aliases = ("wet",)
     binary = True
+    version = 2
 
     @classmethod
     def recognizes(cls, head: bytes) -> bool:
-        return bool(re.match(rb"WARC/\d\.\d+\r?\nWARC-|WARC/\d\.\d+\r\n", head))
+        return bool(RECORD_START.match(head) or re.match(rb"WARC/\d\.\d+\r\n", head))
 
     def read(self, request: Request) -> Iterator[Records]:
-        try:
-            from fastwarc.warc import ArchiveIterator
-        except ImportError:
+        if not find_spec("brotli"):  # without it, pages in that compression would be lost
             raise UnreadableFile(
-                'reading WARC files needs fastwarc; run `pip install ".[web]"` in the corpus-assets folder'
-            ) from None
+                'reading WARC files needs brotli; run `pip install ".[web]"` in the corpus-assets folder'
+            )
         batch, size = _empty_batch(), 0
-        for record in ArchiveIterator(request.content.open_bytes(), parse_http=False, stream_detect=False):
-            text, skipped, problem = _outcome(record, request.max_record_bytes)
-            if skipped:
-                batch.skipped[batch.count] = skipped
-            if problem:
-                batch.problems[batch.count] = problem
-            url = (record.headers.get("WARC-Target-URI") or "").strip("<>")  # wget puts it in brackets
-            batch.columns["url"].append(None if skipped else url)
-            batch.columns["date"].append(record.headers.get("WARC-Date"))
-            batch.columns["text"].append(text)
-            batch.count, size = batch.count + 1, size + len(text or "") + _RECORD_COST
+        for record in warc_records(request.content.open_bytes(), request.max_record_bytes):
+            outcome = _outcome(record, request.max_record_bytes)
+            if outcome.skipped:
+                batch.skipped[batch.count] = outcome.skipped
+            if outcome.problem:
+                batch.problems[batch.count] = outcome.problem
+            cut_by_crawler = "warc-truncated" in record.fields or "warc-segment-number" in record.fields
+            batch.columns["url"].append(None if outcome.skipped else _url(record))
+            batch.columns["date"].append(record.fields.get("warc-date"))
+            batch.columns["incomplete"].append(outcome.incomplete or cut_by_crawler)
+            batch.columns["text"].append(outcome.text)
+            batch.columns[MEDIA_TYPE].append(outcome.media_type)
+            batch.count, size = batch.count + 1, size + len(outcome.text or "") + _RECORD_COST
             if size >= request.batch_bytes:
                 yield batch
                 batch, size = _empty_batch(), 0
@@ -67,56 +69,49 @@ class Warc(Reader):
 
 
 def _empty_batch() -> Records:
-    return Records(0, {field: [] for field in _FIELDS}, _FIELDS)
+    return Records(0, {field: [] for field in [*_FIELDS, MEDIA_TYPE]}, _FIELDS)
 
 
-def _outcome(record: Any, limit: int) -> _Outcome:
-    kind = record.headers.get("WARC-Type", "unknown")
-    length = record.content_length
-    block = record.reader.read(min(length, limit))
-    if len(block) < min(length, limit) or "Content-Length" not in record.headers:
-        raise EOFError("a record is incomplete")
+def _url(record: WarcRecord) -> str:
+    return record.fields.get("warc-target-uri", "").strip("<>")  # wget puts it in brackets
+
+
+def _outcome(record: WarcRecord, max_bytes: int) -> _Outcome:
+    from corpus_assets.readers.http_responses import decompressed, parse_response
+
+    kind = record.fields.get("warc-type", "unknown")
     if kind not in ("response", "conversion", "resource"):
         return _Outcome(skipped=f"it is a {kind[:20]} record")
-    if length > limit:
-        return _Outcome(problem=too_large(limit))
-    content_type = record.headers.get("Content-Type", "")
-    if not record.is_http:
-        own_log = kind == "resource" and not record.headers.get("WARC-Target-URI", "").strip("<").startswith("http")
-        return _Outcome(skipped="it is not a web page") if own_log else _page(content_type, block)
-    record.set_bytes_content(block)
-    try:
-        record.parse_http(auto_decode=_encodings_in(block))
-        if not 200 <= (status := record.http_headers.status_code or 0) < 300:
-            return _Outcome(skipped=f"its HTTP status is {status}")
-        body = record.reader.read(limit + 1)
-    except (OSError, ValueError) as error:
-        return _Outcome(problem=f"its HTTP response is broken ({str(error)[:100]})")
-    content_type = record.http_headers.get("Content-Type") or record.headers.get("WARC-Identified-Payload-Type", "")
-    return _Outcome(problem=too_large(limit)) if len(body) > limit else _page(content_type, body)
+    if record.problem:
+        return _Outcome(problem=record.problem)
+    content_type = record.fields.get("content-type", "")
+    response = parse_response(record.block) if kind == "response" else None
+    if response is None:
+        if content_type.lower().startswith("application/http"):
+            return _Outcome(problem="its HTTP response has no status line")
+        if kind != "conversion" and not _url(record).startswith("http"):
+            return _Outcome(skipped="it is not a web page")
+        return _page(record.block, content_type, "utf-8" if kind == "conversion" else None)
+    if not 200 <= response.status < 300:
+        return _Outcome(skipped=f"its HTTP status is {response.status}")
+    if len(body := decompressed(response, max_bytes + 1)) > max_bytes:
+        return _Outcome(problem=too_large(max_bytes))
+    content_type = response.fields.get("content-type") or record.fields.get("warc-identified-payload-type", "")
+    return _page(body, content_type)._replace(incomplete=response.incomplete)
 
 
-def _encodings_in(response: bytes) -> Any:
-    """Which of the declared encodings to undo. Some crawlers store a page decoded, under its original headers."""
-    head, _, body = response[:_HEADER_BYTES].partition(b"\r\n\r\n")
-    if chunk := re.match(rb"[0-9a-fA-F]+(;[^\r\n]*)? *\r\n", body):
-        body = body[chunk.end() :] if re.search(rb"(?im)^transfer-encoding:.*chunked", head) else body
-    if re.search(rb"(?im)^content-encoding: *(x-)?gzip", head) and not body.startswith(b"\x1f"):
-        return "transfer" if chunk else "none"
-    return "all" if chunk else "content"
+def _page(body: bytes, content_type: str, default_charset: str | None = None) -> _Outcome:
+    from corpus_assets.extraction.charsets import decode_page, decode_plain_text
 
-
-def _page(content_type: str, body: bytes) -> _Outcome:
-    """Decodes as a browser does: by the header's charset, or else the page's own, with U+FFFD for a bad byte."""
     header = Message()
     header["Content-Type"] = content_type
     if not content_type or not _TEXT_TYPES.fullmatch(header.get_content_type()):
         return _Outcome(skipped=f"its content is {header.get_content_type()[:60] if content_type else 'of no type'}")
-    own = _META_CHARSET.search(body, 0, _META_BYTES) if "ml" in header.get_content_subtype() else None
-    for label in filter(None, [header.get_content_charset(), own and own[1].decode()]):
-        try:
-            name = codecs.lookup(label).name
-            return _Outcome(body.decode(_AS_BROWSERS_DO.get(name, name), "replace").removeprefix("\ufeff"))
-        except (LookupError, ValueError):
-            continue
-    return _Outcome(body.decode("utf-8-sig", "replace"))
+    charset = header.get_content_charset(default_charset)
+    if is_binary(body[:_SNIFFED_BYTES], charset or "utf-8"):
+        return _Outcome(problem=f"it is binary data, though its type is {header.get_content_type()[:60]}")
+    media_type = _MARKUP_TYPES.get(header.get_content_type(), PLAIN)
+    try:
+        return _Outcome((decode_plain_text if media_type == PLAIN else decode_page)(body, charset), media_type)
+    except ParseError as error:
+        return _Outcome(problem=str(error))
