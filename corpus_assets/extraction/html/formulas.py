@@ -1,0 +1,115 @@
+"""Replaces each formula by its TeX, once. Pages often hold a formula three times: as source, MathML and a picture."""
+
+import re
+
+from turbohtml import Document, Element, Text
+
+_SCRIPTS = 'script[type^="math/tex" i]'
+_PICTURES = """
+    img[alt]:is(.tex, .latex, .math, .equation, .formula, .formulaInl, .formulaDsp, .ztext-math, [class*=mwe-math],
+    [class*=ql-img], [src*=latex], [src*=mimetex], [src*=mathtex], [src*="/_images/math/"], [src^="_images/math/"])"""
+# What MathJax 2 draws beside a script.
+_DRAWING = re.compile(r"MathJax(_\w+)?\b|mjx-chtml")
+# These hold all the forms of one formula.
+_WRAPPERS = ".katex, .mwe-math-element, mjx-container, .MathJax, .MathJax_SVG, .MathJax_CHTML"
+_DISPLAYED = '[display=block], [display=true], [type*="mode=display"], .katex-display > *'
+_DELIMITED = re.compile(r"(?s)\$\$?(.*?)\$\$?|\\[(\[](.*)\\[)\]]|\{\\(?:display|text)style\b(.*)\}")
+_LAYOUTS = {
+    "mfrac": r"\frac{%s}{%s}",
+    "mroot": r"\sqrt[%s]{%s}",
+    "msup": "%s^{%s}",
+    "msub": "%s_{%s}",
+    "msubsup": "%s_{%s}^{%s}",
+    "munder": r"\underset{%s}{%s}",
+    "mover": r"\overset{%s}{%s}",
+    "munderover": "%s_{%s}^{%s}",
+}
+_BASE_COMES_LAST = ("mroot", "munder", "mover")
+_TEX_SYNTAX = re.compile(r"[{}%#&$_]")
+_INVISIBLE_OPERATORS = dict.fromkeys(range(0x2061, 0x2065), " ")
+
+
+def replace_formulas(document: Document) -> None:
+    """Put `$TeX$`, or `$$TeX$$` for a displayed formula, in the place of all its forms."""
+    for script in document.select(_SCRIPTS):
+        for sibling in list(script.previous_siblings):
+            if isinstance(sibling, Element) and _DRAWING.match(sibling.attr("class") or ""):
+                sibling.extract()
+            elif not isinstance(sibling, Text) or sibling.data.strip():
+                break
+        _replace(script, script, script.text)
+    for math in document.select(r"math, mml\:math, m\:math"):
+        source = math.select_one('annotation[encoding*="tex" i]:not([encoding^=text])')
+        tex = (source and source.text.strip()) or math.attr("alttext") or mathml_to_tex(math)
+        whole = math.closest(_WRAPPERS) or math
+        while isinstance(parent := whole.parent, Element) and parent.tag == "span" and _holds_only(parent, whole):
+            whole = parent  # which may be hidden, since a picture stands beside it
+        picture = whole.next_sibling
+        if isinstance(picture, Element) and picture.tag == "img" and picture.matches(_PICTURES):
+            picture.extract()
+        _replace(whole, math, tex)
+    for picture in document.select(_PICTURES):
+        if "\\" in (tex := picture.attr("alt") or "") or not re.search(r"[^\W\d]{4} ", tex + " "):  # not a caption
+            _replace(picture, picture, tex)
+
+
+def _holds_only(parent: Element, child: Element) -> bool:
+    return all(node == child or (isinstance(node, Text) and not node.data.strip()) for node in parent.children)
+
+
+def _replace(whole: Element, formula: Element, tex: str) -> None:
+    if delimited := _DELIMITED.fullmatch(tex.strip()):
+        tex = "".join(delimited.groups(""))
+    # A line end closes a comment in TeX, and is about to become a space.
+    tex = re.sub(r"(?<!\\)%.*\n", "", tex).strip()
+    dollars = "$$" if formula.matches(_DISPLAYED) or whole.matches(_DISPLAYED) else "$"
+    outer = whole.text if whole.tag == "span" else ""
+    before, after = (" " if edge.isspace() else "" for edge in (outer[:1], outer[-1:]))
+    if whole.parent is not None:
+        whole.replace_with(Text(f"{before}{dollars}{tex}{dollars}{after}" if tex else ""))
+
+
+def mathml_to_tex(element: Element) -> str:
+    """Spell presentation MathML as TeX. Symbols stay the Unicode characters that they are."""
+    tag = element.tag.rpartition(":")[2]
+    children = [child for child in element.children if isinstance(child, Element)]
+    if not children:
+        text = _TEX_SYNTAX.sub(r"\\\g<0>", element.text.translate(_INVISIBLE_OPERATORS).strip())
+        return rf"\text{{{text}}}" if tag == "mtext" and text else text
+    parts = list(map(mathml_to_tex, children))
+    if (layout := _LAYOUTS.get(tag)) and layout.count("%s") == len(parts):
+        if tag in _BASE_COMES_LAST:
+            parts.reverse()
+        elif tag != "mfrac" and len(children[0]) > 1:
+            parts[0] = f"{{{parts[0]}}}"
+        return layout % tuple(parts)
+    match tag:
+        case "semantics" | "maction":
+            return parts[0]
+        case "mphantom":
+            return ""
+        case "msqrt":
+            return rf"\sqrt{{{' '.join(parts)}}}"
+        case "mfenced":
+            opening, closing = element.attr("open", "("), element.attr("close", ")")
+            separator = (element.attr("separators", ",") or " ")[0]
+            return re.sub(r"^\{|\}$", r"\\\g<0>", f"{opening}{separator.join(parts)}{closing}")
+        case "mmultiscripts":
+            return _with_scripts(children, parts)
+        case "mtable":
+            return r"\begin{matrix}" + r" \\ ".join(parts) + r"\end{matrix}"
+        case "mtr" | "mlabeledtr":
+            return " & ".join(parts)
+    return " ".join(filter(None, parts))
+
+
+def _with_scripts(children: list[Element], parts: list[str]) -> str:
+    """Spell a base with pairs of subscript and superscript after it, and before it past `mprescripts`."""
+    tags = [child.tag.rpartition(":")[2] for child in children]
+    divide = tags.index("mprescripts") if "mprescripts" in tags else len(parts)
+
+    def scripts(pairs: list[str]) -> str:
+        return "".join(f"{'_^'[place % 2]}{{{script}}}" for place, script in enumerate(pairs) if script)
+
+    before = scripts(parts[divide + 1 :])
+    return ("{}" + before if before else "") + parts[0] + scripts(parts[1:divide])
