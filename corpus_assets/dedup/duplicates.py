@@ -14,6 +14,7 @@ from corpus_assets.dedup.near import ABSENT, find_near
 from corpus_assets.dedup.preference import preference_by
 from corpus_assets.dedup.relatives import Twins, find_records, remove_relatives, restore_reasons
 from corpus_assets.dedup.uids import assign_uids
+from corpus_assets.dedup.unchanged_files import UnchangedFiles
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.keys import look_up, sum_by
 from corpus_assets.kernels.similarity import FIXED, FREE, LINK_ONLY
@@ -31,7 +32,7 @@ class DuplicatesInfo(Info):
 
 class Duplicates(Entry[DuplicatesInfo]):
     kind = "duplicates"
-    version = 2
+    version = 3
     uid, reason = Column(), Column()  # per document
     linked = Column()  # per document: whether it takes part in families
     removed, twin, similarity = Column(), Column(), Column()  # per removed duplicate or relative, in order
@@ -50,7 +51,9 @@ class Duplicates(Entry[DuplicatesInfo]):
         return context.store.entry(cls, corpus.key, settings, takedown.identity())
 
 
-def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus, takedown: Takedown) -> None:
+def find_duplicates(
+    entry: Duplicates, context: Context, corpus: Corpus, takedown: Takedown, unchanged: UnchangedFiles | None = None
+) -> None:
     """Writes `entry`: each document's uid, and which are excluded, relatives of heldouts, or copies."""
     recipe = context.recipe
     reasons = corpus.gather(Block.reasons, np.uint8)
@@ -59,7 +62,7 @@ def find_duplicates(entry: Duplicates, context: Context, corpus: Corpus, takedow
     preference = preference_by(corpus, recipe.dedup.sort_keys)
     with entry.create() as draft:
         uids = assign_uids(context, corpus)
-        record_of, leaders = find_records(corpus, uids), frozen_leaders(corpus)
+        record_of, leaders = find_records(corpus, uids, unchanged), frozen_leaders(corpus)
         keys = shared_keys(context, corpus, recipe.families.link_min_chars)
         if takedown.named:
             excluded = find_excluded(context, corpus, takedown, uids, record_of, keys)

@@ -13,6 +13,7 @@ from corpus_assets.dedup.exact import SharedKeys
 from corpus_assets.dedup.near import ABSENT
 from corpus_assets.dedup.probes import near_copies
 from corpus_assets.dedup.uids import format_1_uids
+from corpus_assets.dedup.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.recipe.sections import Dedup
@@ -26,7 +27,7 @@ class Twins(NamedTuple):
     similarity: np.ndarray
 
 
-def find_records(corpus: Corpus, uids: np.ndarray) -> np.ndarray:
+def find_records(corpus: Corpus, uids: np.ndarray, unchanged: UnchangedFiles | None) -> np.ndarray:
     """For each frozen row, the input document that is its record, or -1."""
     if not corpus.frozen:
         return np.empty(0, np.int64)
@@ -35,7 +36,14 @@ def find_records(corpus: Corpus, uids: np.ndarray) -> np.ndarray:
     if len(old := np.flatnonzero(wanted == UNKNOWN_RECORD)):
         by_old_uid = positions_in(format_1_uids(corpus)[corpus.frozen :], uids[old])
         found[old] = np.where(np.isin(by_old_uid, found), -1, by_old_uid)
-    return np.where(found < 0, -1, found + corpus.frozen)
+    found = np.where(found < 0, -1, found + corpus.frozen)
+    if unchanged:
+        # An excluded heldout stays listed at its old row, which another record may have by now.
+        listed = corpus.frozen_column(lambda frozen: frozen.former_reason, np.uint8) != Reason.EXCLUDED
+        missing = np.flatnonzero((found < 0) & listed)
+        by_row = unchanged.documents_of(uids[missing])
+        found[missing] = np.where(np.isin(by_row, found), -1, by_row)
+    return found
 
 
 def restore_reasons(

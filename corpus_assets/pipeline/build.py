@@ -15,6 +15,7 @@ from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
 from corpus_assets.dedup.exclusion import Takedown
 from corpus_assets.dedup.lines import cut_lines, texts_without_lines
 from corpus_assets.dedup.substring import cut_repeats, final_texts
+from corpus_assets.dedup.unchanged_files import UnchangedFiles
 from corpus_assets.errors import CorpusError
 from corpus_assets.families.families import Families, join_families
 from corpus_assets.mixing.selection import Selection, select
@@ -71,7 +72,8 @@ class Build:
 
         def find(entry: Duplicates) -> None:
             require_same_groups(self.continuation, self.inputs, self.raw.checksums)
-            find_duplicates(entry, *inputs)
+            unchanged = UnchangedFiles.of(previous, corpus, self.raw.checksums.known) if previous else None
+            find_duplicates(entry, *inputs, unchanged)
 
         return self._result("dedup_clusters", Duplicates.of(*inputs), find)
 
