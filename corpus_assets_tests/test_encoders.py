@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from benchmarks.cases.encoding import trained_like
 from corpus_assets.kernels.ragged import Ragged
@@ -62,6 +62,16 @@ def test_tokenizers_trained_with_other_models_patterns(model):
     vocabulary = Vocabulary.of(Tokenizer.from_str(json.dumps(definition)), {})
     assert_same_ids(vocabulary, "distinct words")
     assert differing(Encoder(vocabulary).encode, vocabulary.tokenizer, ["an argumentative \x02 " * 300, "a"]) == []
+
+
+@pytest.mark.parametrize("flag", ["single_word", "lstrip", "rstrip"])
+def test_an_added_tokens_flags_hold_in_texts_that_no_sample_checks(tokenizer_file, flag):
+    tokenizer = Tokenizer.from_file(str(tokenizer_file))
+    tokenizer.add_tokens([AddedToken("gate", **{flag: True})])
+    encoder = Encoder(Vocabulary.of(tokenizer, {}))
+    texts = ["a b", "x " * 3000 + "floodgates gate_1 gate, a \u00a0\n gate \u2003\t égate"]
+    assert differing(encoder.encode, tokenizer, texts) == []
+    assert encoder.engine == ("distinct words" if flag == "single_word" else "gigatoken")
 
 
 def sentencepiece_like():

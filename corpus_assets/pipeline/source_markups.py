@@ -66,7 +66,8 @@ def _markup(recipe: Recipe, name: str, declared: Json, vocabulary: Vocabulary | 
             f"steps: fim needs the tokens {', '.join(choices[0])}, which the tokenizer lacks; {remedy}. "
             "Other tokens for the prefix, middle and suffix go under fim.tokens"
         )
-    return Markup(repository=repository, fim=fim.model_copy(update={"tokens": tokens}), seed=recipe.seed)
+    fim, version = fim.model_copy(update={"tokens": tokens}), declared.get("fim_version", 1)
+    return Markup(repository=repository, fim=fim, fim_version=version, seed=recipe.seed)
 
 
 def _missing_controls(recipe: Recipe, markup: Markup, vocabulary: Vocabulary | None) -> list[str]:

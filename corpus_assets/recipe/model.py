@@ -153,7 +153,7 @@ class Recipe(Section):
             if chat.template == OWN_TEMPLATE or named:
                 return {"chat": None if chat.template == OWN_TEMPLATE else named}
         fim = next((step for step in (*source.steps, *self.steps) if isinstance(step, Fim)), None)
-        return joined | ({"fim": fim.model_dump(mode="json")} if fim else {})
+        return joined | ({"fim": fim.model_dump(mode="json"), "fim_version": fim.version} if fim else {})
 
     def conditions_for(self, source: Source) -> tuple[Condition, ...]:
         """Those of the source's own `where`, and then of the recipe's."""

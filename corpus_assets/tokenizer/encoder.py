@@ -57,6 +57,8 @@ class Encoder:
     def _gigatoken(self, definition: Json) -> _Encode | None:
         if _POSSESSIVE_COUNT in json.dumps(definition["pre_tokenizer"]):
             return None
+        if any(token["single_word"] for token in definition["added_tokens"]):  # it finds them inside words too
+            return None
         import gigatoken
 
         # gigatoken takes a control token's spelling as text only if it has never heard of the token.
@@ -100,7 +102,7 @@ class Encoder:
 
     @cached_property
     def marked(self) -> MarkedEncoder:
-        return MarkedEncoder(self._vocabulary, self.encode)
+        return MarkedEncoder(self._vocabulary, self.encode, lambda vocabulary: Encoder(vocabulary).encode)
 
     def reference(self, texts: Ragged) -> Ragged:
         values, lengths = [np.empty(0, np.uint32)], list[int]()

@@ -10,22 +10,30 @@ import numpy as np
 from tokenizers import AddedToken, Tokenizer
 
 from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.tokenizer.continuations import continuing_definition
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
 NO_MARKER = -1
+# What lies before a stretch in the text that it was cut from.
+AFTER_NOTHING, AFTER_SPACE, AFTER_TEXT = range(3)
+
+_Encode = Callable[[Ragged], Ragged]
 
 
 class Stretches(NamedTuple):
     texts: Ragged
     markers: np.ndarray  # per stretch, the id before it or NO_MARKER
     edges: np.ndarray  # the offsets of each document's stretches
+    seams: np.ndarray | None = None  # per stretch, what lay before it, if they were cut from running text
 
 
 class MarkedEncoder:
     """Gives the ids that `tokenizers` gives where it takes the markers, and nothing else, for control tokens."""
 
-    def __init__(self, vocabulary: Vocabulary, encode_plain: Callable[[Ragged], Ragged]) -> None:
-        self._vocabulary, self._encode_plain = vocabulary, encode_plain
+    def __init__(
+        self, vocabulary: Vocabulary, encode_plain: _Encode, encoder_of: Callable[[Vocabulary], _Encode]
+    ) -> None:
+        self._vocabulary, self._encode_plain, self._encoder_of = vocabulary, encode_plain, encoder_of
         self._added = {token["id"]: token for token in self._vocabulary.added_tokens}
         self.ids = {token["content"]: id for id, token in self._added.items()}
         definition = json.loads(self._vocabulary.definition)
@@ -34,14 +42,44 @@ class MarkedEncoder:
         self._stand_ins: dict[int, str] = {}
 
     def encode(self, stretches: Stretches) -> Ragged:
-        texts, markers, edges = stretches
+        texts, markers, edges, seams = stretches
         marked = markers != NO_MARKER
         used = np.unique(markers[marked]).tolist()
-        if self._treats_the_first_apart or any(map(self._affects_neighbours, used)):
+        if seams is not None:
+            ids = self._cut_parts(stretches, seams)
+        elif self._treats_the_first_apart or any(map(self._affects_neighbours, used)):
             return self._in_context(stretches, used)
-        ids = self._encode_plain(texts)
+        else:
+            ids = self._encode_plain(texts)
         values = np.insert(ids.values.astype(np.uint32), ids.offsets[:-1][marked], markers[marked])
         return Ragged(values, (ids.offsets + offsets_from(marked))[edges])
+
+    def _cut_parts(self, stretches: Stretches, seams: np.ndarray) -> Ragged:
+        """Encode each stretch alone, so that a cut neither adds a space nor loses one."""
+        texts, markers, edges, _ = stretches
+        if not self._encode_continuing:
+            return self._encode_plain(texts)
+        # Where the space before a cut is stripped, the one that the tokenizer prepends stands for it.
+        continuing = (seams == AFTER_TEXT) | ((seams == AFTER_SPACE) & (not self._strips_final_spaces))
+        if self._treats_the_first_apart:
+            opens_document = np.isin(np.arange(len(texts)), edges) & (markers == NO_MARKER)
+            continuing |= (seams == AFTER_NOTHING) & ~opens_document
+        order = np.argsort(continuing, kind="stable")
+        usual, continued = np.split(order, [int((~continuing).sum())])
+        parts = [self._encode_plain(texts.take(usual)), self._encode_continuing(texts.take(continued))]
+        return Ragged.joined([Ragged(part.values.astype(np.uint32), part.offsets) for part in parts]).take(
+            np.argsort(order)
+        )
+
+    @cached_property
+    def _encode_continuing(self) -> _Encode | None:
+        definition = continuing_definition(json.loads(self._vocabulary.definition))
+        return self._encoder_of(Vocabulary(json.dumps(definition), {})) if definition else None
+
+    @cached_property
+    def _strips_final_spaces(self) -> bool:
+        bare, spaced = (self._vocabulary.tokenizer.encode(text, add_special_tokens=False) for text in ("a", "a "))
+        return bool(bare.ids == spaced.ids)
 
     def _affects_neighbours(self, id: int) -> bool:
         token = self._added[id]

@@ -1,12 +1,13 @@
 """Cuts documents into prefix, middle and suffix, and orders those for fill-in-the-middle training."""
 
 import numpy as np
+import pyarrow.compute as pc
 
 from corpus_assets.kernels.hashes import digests, scramble
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.operators.mappers.fim import Fim
 from corpus_assets.runtime.fingerprint import stable_number
-from corpus_assets.tokenizer.marked_encoder import NO_MARKER, Stretches
+from corpus_assets.tokenizer.marked_encoder import AFTER_NOTHING, AFTER_SPACE, AFTER_TEXT, NO_MARKER, Stretches
 
 _PREFIX, _MIDDLE, _SUFFIX, _NOTHING = range(4)
 # For a plain document, PSM and SPM: the part that each stretch holds, and the part whose marker comes before it.
@@ -29,11 +30,27 @@ def rearranged(texts: Ragged, settings: Fim, ids: list[int], seed: int) -> Stret
     cuts = np.stack([starts + (draw(cut) * (lengths + 1)).astype(np.int64) for cut in ("one", "other")], axis=1)
     cuts = np.where(form[:, None] > 0, np.sort(cuts, axis=1), texts.offsets[1:, None])
     inner = cuts < len(texts.values)
-    for _ in range(3):  # back to the first byte of a character
-        cuts[inner] -= texts.values[cuts[inner]] & 0xC0 == 0x80
+    cuts[inner] = _character_starts(texts.values, cuts[inner])
     bounds = np.column_stack([starts, cuts, texts.offsets[1:], texts.offsets[1:]])
     rows, places = np.nonzero(np.arange(4) < _STRETCHES[form, None])
     parts = _PARTS[form[rows], places]
     stretches = Ragged.from_ranges(texts.values, bounds[rows, parts], bounds[rows, parts + 1] - bounds[rows, parts])
     markers = np.array([*ids, NO_MARKER])[_MARKERS[form[rows], places]]
-    return Stretches(stretches, markers, offsets_from(_STRETCHES[form]))
+    seams = _seams(texts.values, bounds[rows, parts], starts[rows])
+    return Stretches(stretches, markers, offsets_from(_STRETCHES[form]), seams)
+
+
+def _character_starts(text: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Move each place in the UTF-8 bytes back to the first byte of its character."""
+    for _ in range(3):
+        places = places - (text[places] & 0xC0 == 0x80)
+    return places
+
+
+def _seams(text: np.ndarray, starts: np.ndarray, document_starts: np.ndarray) -> np.ndarray:
+    """Tell what lies before each of `starts` in its document."""
+    seams, inner = np.full(len(starts), AFTER_NOTHING), starts > document_starts
+    before = _character_starts(text, starts[inner] - 1)
+    is_space = pc.utf8_is_space(Ragged.from_ranges(text, before, starts[inner] - before).strings())
+    seams[inner] = np.where(is_space.to_numpy(zero_copy_only=False), AFTER_SPACE, AFTER_TEXT)
+    return seams

@@ -6,7 +6,7 @@ from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.operators.mappers.fim import Fim
 from corpus_assets.runtime.info import Info
 from corpus_assets.tokenizer.chat_template import ChatFormat
-from corpus_assets.tokenizer.marked_encoder import NO_MARKER, Stretches
+from corpus_assets.tokenizer.marked_encoder import AFTER_NOTHING, AFTER_SPACE, NO_MARKER, Stretches
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
 from corpus_assets.tokenizer.spellings import spellings_of
 from corpus_assets.tokens.infilling import rearranged
@@ -19,6 +19,7 @@ class Markup(Info):
     bos: str | None = None  # the framing's first token, which a template need not give again
     repository: RepositoryFormat | None = None
     fim: Fim | None = None  # with its tokens named
+    fim_version: int = Fim.version  # frozen heldouts keep the one that they were released with
     seed: int = 0
 
     def stretches(self, texts: Ragged, ids: dict[str, int]) -> Stretches:
@@ -41,7 +42,9 @@ class Markup(Info):
         return Stretches(Ragged.from_texts(stretches), np.array(markers, np.int64), offsets_from(counts))
 
     def _rearranged(self, texts: Ragged, fim: Fim, ids: dict[str, int]) -> Stretches:
-        return rearranged(texts, fim, [ids[token] for token in fim.tokens or ()], self.seed)
+        stretches = rearranged(texts, fim, [ids[token] for token in fim.tokens or ()], self.seed)
+        # Version 1 encoded every part as the start of a text.
+        return stretches if self.fim_version > 1 else stretches._replace(seams=None)
 
     def _of_repositories(self, texts: Ragged, format: RepositoryFormat, ids: dict[str, int]) -> Stretches:
         """`fim` acts on each file's content, after its path."""
@@ -58,4 +61,8 @@ class Markup(Info):
         whole, apart = inner.markers[starts] == NO_MARKER, np.ones(len(order) + 1, bool)
         apart[(starts + np.arange(1, len(parts) + 1))[whole]] = False
         counts = np.diff(inner.edges) + ~whole
-        return Stretches(Ragged(mixed.values, mixed.offsets[apart]), markers[apart[:-1]], offsets_from(counts)[edges])
+        seams = inner.seams
+        if seams is not None:  # a content follows the line break after its path
+            seams = np.insert(np.where(seams == AFTER_NOTHING, AFTER_SPACE, seams), starts, AFTER_NOTHING)[apart[:-1]]
+        joined = Ragged(mixed.values, mixed.offsets[apart])
+        return Stretches(joined, markers[apart[:-1]], offsets_from(counts)[edges], seams)

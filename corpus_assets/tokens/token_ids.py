@@ -31,6 +31,7 @@ class TokenIds(Entry[TokensInfo]):
     """The rows are documents' ids, with their markers but nothing before or after them."""
 
     kind = "tokens"
+    version = 2
     checksum = Column()  # per document
     control_row = Column()  # the documents whose own text was encoded to a control id
 

@@ -21,6 +21,8 @@ class Fim(Operator):
     text in its own order.
     """
 
+    version = 2
+
     rate: Fraction = 0.5
     spm_rate: Fraction = 0.5  # the share of those that have the suffix first
     tokens: Annotated[tuple[Text, ...], Field(min_length=3, max_length=3)] | None = None  # prefix, middle and suffix
