@@ -6,17 +6,20 @@ import shutil
 
 import numpy as np
 import pytest
-from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.readers.chat import Chat, render_chat
+from corpus_assets.operators.mappers.fim import Fim
+from corpus_assets.readers.chat import Chat, OmittedCalls, render_chat
 from corpus_assets.tokenizer.chat_template import own_chat_format
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.pretrained import load_vocabulary
+from corpus_assets.tokenizer.repository_format import RepositoryFormat
 from corpus_assets.tokenizer.spellings import QUOTE, Spellings
+from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.tokens.markup import Markup
-from corpus_assets_tests.support.models import SMOLLM2, published
+from corpus_assets_tests.support.models import SMOLLM2, T5, XLMR, published
 from corpus_assets_tests.support.text import awkward, documents
 from corpus_assets_tests.test_verification import failures
 
@@ -61,7 +64,7 @@ def reference(name, chats, **options):
 
 def encoded(vocabulary, chats):
     format, marked = own_chat_format(vocabulary, "a"), Encoder(vocabulary).marked
-    texts = render_chat(chats, [None] * len(chats), Chat(template="tokenizer"), format, {})
+    texts = render_chat(chats, {}, Chat(template="tokenizer"), format, {}, OmittedCalls())
     return marked.encode(Markup(chat=format).stretches(Ragged.from_texts(texts), marked.ids)).lists().to_pylist()
 
 
@@ -190,6 +193,91 @@ def test_fim_is_seeded_loses_nothing_and_leaves_dedup_and_frozen_heldouts_alone(
     assert marked == {1}
     with pytest.raises(CorpusError, match="markers of source a.*--fresh"):
         project.build(tokenizer=tokenizer | {"special_tokens": []})
+
+
+CUT_TEXTS = [f"{' ' * (n % 3)}{text}\n  é中\u3000x {n}" for n, text in enumerate(documents(200, words=(2, 4)))]
+
+
+def prepending(kind):
+    """Train a tokenizer that puts a space before a text, in one of the ways that published ones do."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.decoder = decoders.Metaspace()
+    if kind == "normalizer":
+        tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+        tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.Fuse(), decoders.Strip(" ", 1)])
+    elif kind == "bytes":
+        tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(), decoders.ByteLevel()
+    elif kind == "words":
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+            [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
+        )
+    else:
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme=kind)
+    trainer = trainers.BpeTrainer(vocab_size=200, special_tokens=["<|endoftext|>"], show_progress=False)
+    tokenizer.train_from_iterator(CUT_TEXTS, trainer)
+    return tokenizer
+
+
+def in_text_order(ids, markers):
+    """Put the ids of a rearranged document back as prefix, middle and suffix."""
+    start, middle, suffix = map(ids.index, markers)
+    return ids[:start] + ids[start + 1 : suffix] + ids[middle + 1 :] + ids[suffix + 1 : middle]
+
+
+def infilled(tokenizer, texts, **markup):
+    marked = Encoder(Vocabulary.of(tokenizer, {})).marked
+    stretches = Markup(fim=Fim(rate=1, tokens=FIM), **markup).stretches(Ragged.from_texts(texts), marked.ids)
+    return [
+        in_text_order(ids, [marked.ids[token] for token in FIM]) for ids in marked.encode(stretches).lists().to_pylist()
+    ]
+
+
+@pytest.mark.parametrize("strips", [False, True])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "normalizer",
+        "always",
+        "first",
+        "bytes",
+        "words",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in (T5, XLMR)),
+    ],
+)
+def test_fim_neither_adds_nor_loses_a_space_at_a_cut(kind, strips):
+    tokenizer = Tokenizer.from_str(published(kind).definition) if "/" in kind else prepending(kind)
+    tokenizer.add_special_tokens([AddedToken(token, lstrip=strips, rstrip=strips) for token in FIM])
+    expected = [tokenizer.decode(tokenizer.encode(text).ids) for text in CUT_TEXTS]
+    assert list(map(tokenizer.decode, infilled(tokenizer, CUT_TEXTS))) == expected
+
+
+def test_fim_adds_no_space_to_the_files_of_a_repository():
+    tokenizer, format = prepending("normalizer"), RepositoryFormat("<repo>", "<file>")
+    tokenizer.add_special_tokens([*FIM, *format])
+    found = infilled(
+        tokenizer, [format.opening("x") + format.entry("1", text) for text in CUT_TEXTS], repository=format
+    )
+    spelled = ["".join(map(tokenizer.id_to_token, ids)).replace("▁", " ") for ids in found]
+    assert spelled == [f"<repo> x<file> 1\n{text}" for text in CUT_TEXTS]
+
+
+def test_heldouts_that_were_released_with_spaces_at_their_cuts_keep_their_ids(project, monkeypatch):
+    save_model(project.folder / "model", prepending("normalizer"))
+    project.write("a/a.jsonl", CUT_TEXTS[:60])
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Fim, "version", 1)
+        settings = {"tokenizer": {"load": "model"}, "split": {"validation": 300, "test": 0}}
+        first = project.build(steps=[{"fim": {"rate": 1}}], **settings)
+    project.write("a/b.jsonl", CUT_TEXTS[60:61])
+    second = project.build()
+    assert second.files("validation/") == first.files("validation/") != {}
+    markers = list(map(second.tokenizer.token_to_id, FIM))
+    train = [row for row in second.kept if not row["split"] and row["file"] == "a/a.jsonl"]
+    for built, is_right in [(first, False), (second, True)]:
+        found = [built.tokenizer.decode(in_text_order(built.ids[row["uid"]][:-1], markers)) for row in train]
+        assert (
+            found == [built.tokenizer.decode(built.tokenizer.encode(CUT_TEXTS[row["row"]]).ids) for row in train]
+        ) == is_right
 
 
 def test_named_tokens_are_markers_in_a_recipes_own_template(project):

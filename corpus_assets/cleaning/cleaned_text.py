@@ -27,13 +27,15 @@ class CleanedInfo(Info):
     columns: list[str] = []  # the names in the table COLUMNS
     found: list[str] = []  # the wanted fields that some record has
     available: list[str] = []  # the fields that the records have, for messages
+    omitted_calls: int = 0  # the tool calls that the chat template did not show
+    chats_with_omitted_calls: int = 0
 
 
 class CleanedText(Entry[CleanedInfo]):
     """The rows are UTF-8 bytes, or token ids."""
 
     kind = "text"
-    version = 3
+    version = 4
     compressed = True
     reason = Column()  # a step's is Reason.STEP plus its position among the piece's steps
     # For the uid: a hash of the document as read, and one of its id or else of the fields that relate it to others.

@@ -70,6 +70,8 @@ def clean_piece(
                 columns=list(columns),
                 found=sorted(summary.found),
                 available=list(summary.available),
+                omitted_calls=summary.omitted_calls.calls,
+                chats_with_omitted_calls=summary.omitted_calls.chats,
             )
 
     with_retries(piece.spans[0].file, piece.source, clean)

@@ -1,6 +1,6 @@
 """Stops the build if a source has too many unreadable records, or lacks a field that the recipe names.
 
-It also warns of skipped records, and of text that looks misread.
+It also warns of skipped records, of tool calls that a chat template leaves out, and of text that looks misread.
 """
 
 from collections import Counter
@@ -76,7 +76,19 @@ def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
             f"source {settings.name}: no record of {name} has the field {field!r}"
             for name in _files_without(field, blocks)[:3]
         ]
-    return warnings + misread_warnings(source, corpus)
+    return warnings + _omitted_call_warnings(settings.name, blocks) + misread_warnings(source, corpus)
+
+
+def _omitted_call_warnings(name: str, blocks: list[Block]) -> list[str]:
+    if not (calls := sum(block.text.info.omitted_calls for block in blocks)):
+        return []
+    chats = sum(block.text.info.chats_with_omitted_calls for block in blocks)
+    records = sum(block.count for block in blocks)
+    return [
+        f"source {name}: the tokenizer's chat template leaves out {calls:,} tool {'call' if calls == 1 else 'calls'}, "
+        f"in {chats:,} of {records:,} chats. Load a tokenizer whose template shows every call, or give chat a "
+        "template such as '{role}: {content}'"
+    ]
 
 
 def check_where(source: ListedSource, corpus: Corpus) -> None:

@@ -16,7 +16,7 @@ from corpus_assets.ingest.pieces import Piece
 from corpus_assets.ingest.repository_paths import as_paths, path_in_folder
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.operators.protocol import RESERVED_COLUMNS, ROW
-from corpus_assets.readers.chat import render_chat
+from corpus_assets.readers.chat import OmittedCalls, render_chat
 from corpus_assets.readers.fields import as_ids, as_label, as_text
 from corpus_assets.readers.files import Span
 from corpus_assets.readers.protocol import Records
@@ -57,6 +57,7 @@ class ReadSummary:
     found: set[str] = field(default_factory=set)  # the wanted fields that some record has
     available: dict[str, None] = field(default_factory=dict)  # the records' fields, in order
     bytes_read: int = 0  # of the current file, as it is stored
+    omitted_calls: OmittedCalls = field(default_factory=OmittedCalls)
 
 
 def read_documents(
@@ -88,7 +89,7 @@ def _span_documents(
     span: Span, source: Source, largest_id: int, batch_bytes: int, summary: ReadSummary, chat: ChatFormat | None
 ) -> Iterator[Documents]:
     for records in _records(span, source, batch_bytes, summary):
-        documents = _documents(records, source, largest_id, chat)
+        documents = _documents(records, source, largest_id, chat, summary.omitted_calls)
         if source.repositories:
             documents.paths = _paths(records, span, source, source.repositories.path, documents.problems)
         if records.member:
@@ -159,7 +160,9 @@ def _kept_fields(records: Records, source: Source) -> list[str]:
     return [name for name in records.columns if name not in left_out and name.isprintable()]
 
 
-def _documents(records: Records, source: Source, largest_id: int, chat: ChatFormat | None) -> Documents:
+def _documents(
+    records: Records, source: Source, largest_id: int, chat: ChatFormat | None, omitted: OmittedCalls
+) -> Documents:
     def column(name: str | None) -> Any:
         return records.columns[name] if name is not None and name in records.columns else [None] * records.count
 
@@ -170,7 +173,8 @@ def _documents(records: Records, source: Source, largest_id: int, chat: ChatForm
     else:
         texts = column(source.text)
         if source.chat:
-            texts = render_chat(texts, column(source.chat.tools), source.chat, chat, problems)
+            others = {name: column(name) for name in source.chat.fields}
+            texts = render_chat(texts, others, source.chat, chat, problems, omitted)
         payload = as_text(texts, source.text, problems, repaired)
     if payload.values.nbytes > source.max_record_bytes:
         oversized = np.flatnonzero(payload.lengths * payload.values.itemsize > source.max_record_bytes)

@@ -221,7 +221,8 @@ class Cleaner:
     @cached_property
     def warnings(self) -> list[str]:
         """Those of the sources. Raises if one of them cannot be used."""
-        return [warning for source in self._inputs.sources for warning in check_source(source, self.corpus)]
+        found = [warning for source in self._inputs.sources for warning in check_source(source, self.corpus)]
+        return found + (self._space().warnings if self._recipe.uses_chat_template else [])
 
 
 def _clean_and_sign(block: Block, make_text: Task, signer: Signer, batch_bytes: int) -> None:

@@ -14,6 +14,7 @@ from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.source_markups import SourceMarkups, settle_markups
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import TRASH_TOKENIZER
+from corpus_assets.tokenizer.chat_template import own_chat_format
 from corpus_assets.tokenizer.companions import chat_template
 from corpus_assets.tokenizer.trainer import trained_framing
 from corpus_assets.tokenizer.vocabulary import Framing
@@ -26,6 +27,7 @@ class TokenSpace:
     framing: Framing
     limits: TokenLimits
     markups: SourceMarkups
+    warnings: list[str]
 
 
 def given_tokenizer(context: Context, continuation: Continuation) -> StoredTokenizer | None:
@@ -34,9 +36,41 @@ def given_tokenizer(context: Context, continuation: Continuation) -> StoredToken
     if previous and continuation.same_tokenizer:
         kept = inherited(context.store, previous.folder / "tokenizer", previous)
         # The first releases dropped a tokenizer's chat template, so it is then loaded again.
-        if not context.recipe.uses_chat_template or chat_template(kept.vocabulary().companions):
+        if not context.recipe.uses_chat_template:
+            return kept
+        if chat_template(kept.vocabulary().companions) and (
+            continuation.heldouts or not _wrong_turn_ends(context, kept)
+        ):
             return kept
     return loaded(context, settings.load, "tokenizer.load", settings) if settings and settings.load else None
+
+
+def _wrong_turn_ends(context: Context, kept: StoredTokenizer) -> bool:
+    """Tell whether an earlier release's template gets the recipe's `eos` or `bos` in the place of the model's own."""
+    settings, before = context.recipe.tokenizer, own_chat_format(kept.vocabulary(), "the last release")
+    assert settings and settings.load
+    framing = {"eos_token": settings.eos, "bos_token": settings.bos}
+    if not (suspects := [name for name, token in framing.items() if token and before.variables.get(name) == token]):
+        return False
+    try:
+        model = loaded(context, settings.load, "tokenizer.load", settings)
+        now = own_chat_format(model.vocabulary(), "the model")
+    except CorpusError:  # a refresh needs only the release's own copy
+        return False
+    same_model = (model.info.sha256, now.template) == (kept.info.sha256, before.template)
+    return same_model and any(now.variables.get(name) != before.variables[name] for name in suspects)
+
+
+def _tokenizer_warnings(context: Context, continuation: Continuation, tokenizer: StoredTokenizer | None) -> list[str]:
+    previous, frozen = continuation.previous, continuation.heldouts and continuation.same_tokenizer
+    if not (previous and frozen and tokenizer and context.recipe.uses_chat_template):
+        return []
+    if not _wrong_turn_ends(context, tokenizer):
+        return []
+    return [
+        f"the chats of release {previous.id} have the recipe's tokenizer.eos or bos where the model has its own "
+        "token, and new chats stay like its frozen heldouts; build with --fresh to get the model's tokens"
+    ]
 
 
 def trash_tokenizer(
@@ -70,9 +104,9 @@ def settle_token_space(context: Context, inputs: Inputs, continuation: Continuat
     largest = tokenizer.info.largest_id if tokenizer else settings.vocab_size - 1 if settings else None
     _require_fitting_dtypes(recipe, max([largest or 0, *framing.after]))
     limit = min((output.largest_id for output in recipe.token_outputs), default=0) if largest is None else largest
-    return TokenSpace(
-        tokenizer, framing, TokenLimits(limit, framing.eos), settle_markups(recipe, tokenizer, continuation)
-    )
+    markups = settle_markups(recipe, tokenizer, continuation)
+    warnings = _tokenizer_warnings(context, continuation, tokenizer)
+    return TokenSpace(tokenizer, framing, TokenLimits(limit, framing.eos), markups, warnings)
 
 
 def _common_tokenizer(context: Context, inputs: Inputs, own: StoredTokenizer | None) -> StoredTokenizer | None:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.readers.arrow_values import python_values
 from corpus_assets.readers.protocol import Records, Request
 
 
@@ -17,7 +18,7 @@ class Projection:
         fields = [*request.fields, *(schema.names if request.all_fields else ())]
         self.paths = {field: path for field in fields if (path := _path(schema, field))}
         self.available = list(_names(schema))
-        self._schema = schema
+        self._schema, self._payload = schema, request.fields[0]
 
     def stored_paths(self) -> list[str]:
         """The dotted paths to read, in the schema's order. Each ends at the first list on its way."""
@@ -30,7 +31,16 @@ class Projection:
         return list(stored)
 
     def records(self, batch: pa.RecordBatch) -> Records:
-        columns = {field: _within(batch[top], inner) for field, (top, *inner) in self.paths.items()}
+        columns = {}
+        for field, (top, *inner) in self.paths.items():
+            stored = _stored_depth(batch[top].type, inner)
+            column = _within(batch[top], inner[:stored])
+            if stored == len(inner):
+                columns[field] = column
+                continue
+            values = [_within_json(value, inner[stored:]) for value in python_values(column)]
+            if any(value is not None for value in values) or field == self._payload:
+                columns[field] = values
         return Records(len(batch), columns, self.available)
 
 
@@ -48,12 +58,32 @@ def _within(column: pa.Array, path: list[str]) -> pa.Array:
     return pa.LargeListArray.from_arrays(offsets_from(lengths), _within(column.flatten(), path))
 
 
+def _stored_depth(kind: Any, path: list[str]) -> int:
+    """Count the names of the path that Arrow's own types resolve. The others lie inside JSON."""
+    for depth, name in enumerate(path):
+        kind = kind.value_type if _is_list(kind) else kind
+        if isinstance(kind, pa.JsonType):
+            return depth
+        kind = kind.field(name).type
+    return len(path)
+
+
+def _within_json(value: Any, path: list[str]) -> Any:
+    if not path:
+        return value
+    if isinstance(value, list):
+        return [found for item in value if (found := _within_json(item, path)) is not None] or None
+    return _within_json(value.get(path[0]), path[1:]) if isinstance(value, dict) else None
+
+
 def _path(schema: pa.Schema, field: str) -> list[str] | None:
     if field in schema.names:
         return [field]
     level: Any = schema
     for name in field.split("."):
         level = level.value_type if _is_list(level) else level
+        if isinstance(level, pa.JsonType):  # only its values tell which keys it has
+            break
         if not isinstance(level, pa.Schema | pa.StructType) or level.get_field_index(name) < 0:
             return None
         level = level.field(name).type

@@ -2,12 +2,24 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
+import pyarrow as pa
 from pydantic import field_validator, model_validator
 
+from corpus_assets.readers.arrow_values import parsed_json, text_values, unpadded_values
+from corpus_assets.readers.chat_prompts import BadHistory, ChatAssembler, Prompt
 from corpus_assets.readers.fields import as_list
+from corpus_assets.readers.tool_calls import (
+    Message,
+    ParsedObject,
+    count_omitted_calls,
+    parsed_calls,
+    standard_calls,
+    standard_tools,
+)
 from corpus_assets.settings import Section, Text
 from corpus_assets.tokenizer.chat_template import ChatFormat
 from corpus_assets.tokenizer.spellings import spellings_of
@@ -29,6 +41,12 @@ class Chat(Section):
     role: Text = "role"
     content: Text = "content"
     tools: Text | None = None  # the field with the tools that the tokenizer's template lists
+    prompt: Prompt | None = None
+
+    @property
+    def fields(self) -> list[str]:
+        """List the fields that are read besides the source's `text`."""
+        return [*filter(None, [self.tools]), *(self.prompt.fields if self.prompt else ())]
 
     @field_validator("template")
     @classmethod
@@ -56,60 +74,110 @@ def message_keys(value: Any) -> tuple[str, str] | None:
     return next((keys for keys in MESSAGE_KEYS if isinstance(value, dict) and set(keys) <= set(value)), None)
 
 
+@dataclass
+class OmittedCalls:
+    """Counts the tool calls that the tokenizer's template did not show, and the chats that have them."""
+
+    calls: int = 0
+    chats: int = 0
+
+
 def render_chat(
-    column: Any, tools: Any, chat: Chat, format: ChatFormat | None, problems: dict[int, str]
+    column: Any,
+    others: Mapping[str, Any],
+    chat: Chat,
+    format: ChatFormat | None,
+    problems: dict[int, str],
+    omitted: OmittedCalls,
 ) -> list[str | None]:
-    """A text for each row. A row that is not a list of messages, or such a list in JSON, is noted in `problems`."""
+    """Render a text for each row, and note in `problems` the rows that are no chats.
+
+    `others` has a column for each of `chat.fields`.
+    """
     quote = spellings_of(format.markers).quoted if format else lambda words: words
+    assembler = chat.prompt and ChatAssembler(chat.prompt, (chat.role, chat.content), lambda m: _keys_in(m, chat))
+    fields = {name: _values(other, None if name == chat.tools else chat) for name, other in others.items()}
     texts: list[str | None] = []
-    for row, (messages, own_tools) in enumerate(zip(as_list(column), as_list(tools), strict=True)):
+    for row, payload in enumerate(_values(column, chat)):
+        record = {name: values[row] for name, values in fields.items()}
         try:
-            listed = json.loads(messages) if isinstance(messages, str) and messages else messages or []
+            messages = assembler.messages(payload, record) if assembler else _listed(payload)
             if format and format.template:
-                texts.append(_by_template([_standard(one, chat) for one in listed], own_tools, format))
+                standard = [_standard(message, chat) for message in messages]
+                texts.append(_by_template(standard, record[chat.tools] if chat.tools else None, format, omitted))
             else:
-                texts.append(chat.join.join(_message(message, chat, quote) for message in listed))
-        except _Refused as error:
+                texts.append(chat.join.join(_message(message, chat, quote) for message in messages))
+        except (_Refused, BadHistory) as error:
             texts.append(None)
-            problems.setdefault(row, f"the tokenizer's chat template fails on it ({str(error)[:200]})")
+            problems.setdefault(row, str(error))
         except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
             texts.append(None)
             problems.setdefault(row, f"it is not a list of messages with {chat.role!r} and {chat.content!r}")
     return texts
 
 
+def _values(column: Any, chat: Chat | None) -> list[Any]:
+    """Return a column's values as JSON Lines would give them. With `chat` they are messages or words, else tools."""
+    if isinstance(column, list | pa.DictionaryArray):
+        return as_list(column)
+    if chat is None:
+        return unpadded_values(column)
+    if chat.prompt and isinstance(column.type, pa.JsonType):  # words that happen to be JSON must stay as they are
+        values = zip(as_list(column), text_values(column), strict=True)
+        return [value if message_keys(value) else words for value, words in values]
+    return unpadded_values(column, {chat.content, "content", "value"} - {"parts"})
+
+
+def _listed(payload: Any) -> list[Any]:
+    """List a record's messages. The list, or each message, may be JSON text."""
+    messages = json.loads(payload) if isinstance(payload, str) and payload else payload or []
+    return list(map(parsed_json, messages))
+
+
 class _Refused(Exception):
     """The tokenizer's template raised an error."""
 
 
-def _by_template(messages: list[dict[str, Any]], tools: Any, format: ChatFormat) -> str:
+def _by_template(messages: list[Message], tools: Any, format: ChatFormat, omitted: OmittedCalls) -> str:
+    if not messages:
+        return ""
     quote = spellings_of(format.markers).quoted
     try:
-        tools = json.loads(tools) if isinstance(tools, str) and tools else tools
-        return format.render(_quoted(messages, quote), _quoted(tools, quote) or None) if messages else ""
+        tools = _quoted(standard_tools(json.loads(tools) if isinstance(tools, str) and tools else tools), quote) or None
+        messages = _quoted(messages, quote)
+        text = format.render(messages, tools)
     except MemoryError:
         raise
     except Exception as error:  # a template can raise anything
-        raise _Refused(error) from None
+        raise _Refused(f"the tokenizer's chat template fails on it ({str(error)[:200]})") from None
+    if count := count_omitted_calls(messages, text, lambda probe: format.render(probe, tools)):
+        omitted.calls += count
+        omitted.chats += 1
+    return text
 
 
 def _quoted(value: Any, quote: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {_quoted(key, quote): _quoted(item, quote) for key, item in value.items()}
+        items = {_quoted(key, quote): _quoted(item, quote) for key, item in value.items()}
+        return ParsedObject(items, quote(str(value))) if isinstance(value, ParsedObject) else items
     if isinstance(value, list | tuple):
         return [_quoted(item, quote) for item in value]
     return quote(value) if isinstance(value, str) else value
 
 
-def _standard(message: dict[str, Any], chat: Chat) -> dict[str, Any]:
-    """The message as templates expect it. A null is a key that only other rows of the table have."""
+def _standard(message: Message, chat: Chat) -> Message:
+    """Return the message as templates expect it. As in `apply_chat_template`, a key that is null is left out."""
     role, content = _keys_in(message, chat)
     rest = {key: value for key, value in message.items() if value is not None and key not in (role, content)}
     if reasoning := next((rest[key] for key in _REASONING_KEYS if key in rest), None):
         rest = {"thinking": reasoning} | rest | {"reasoning_content": reasoning}
-    words = message.get(content) if "tool_calls" in rest else message[content]
+    if "tool_calls" in rest:
+        rest["tool_calls"] = standard_calls(rest["tool_calls"])
+    if rest.get("function_call"):
+        (rest["function_call"],) = standard_calls(rest["function_call"])
+    words = message.get(content) if "tool_calls" in rest or "function_call" in rest else message[content]
     speaker = _SHAREGPT_ROLES.get(message[role], message[role]) if role == "from" else message[role]
-    return rest | {"role": speaker, "content": words}
+    return rest | {"role": speaker} | ({} if words is None else {"content": words})
 
 
 def _keys_in(message: dict[str, Any], chat: Chat) -> tuple[str, str]:
@@ -123,14 +191,9 @@ def _keys_in(message: dict[str, Any], chat: Chat) -> tuple[str, str]:
 def _message(message: dict[str, Any], chat: Chat, quote: Callable[[str], str]) -> str:
     """Its reasoning, its content and each of its tool calls start a line."""
     role, content = _keys_in(message, chat)
-    calls = message.get("tool_calls") or message.get("function_call") or []
-    calls = json.loads(calls) if isinstance(calls, str) else calls
+    calls = parsed_calls(message.get("tool_calls") or message.get("function_call"))
     words = message.get(content) if calls else message[content]
-    lines = [
-        message.get("reasoning_content"),
-        _content(words),
-        *map(_call, calls if isinstance(calls, list) else [calls]),
-    ]
+    lines = [message.get("reasoning_content"), _content(words), *map(_call, calls)]
     parts = {"role": message[role], "content": "\n".join(filter(None, lines))}
     template = _DEFAULT_TEMPLATE if chat.template == OWN_TEMPLATE else chat.template
     return _PLACEHOLDER.sub(lambda match: quote(parts[match[1]]), template)
@@ -160,7 +223,7 @@ def _content(content: Any) -> str:
 
 def _call(call: dict[str, Any]) -> str:
     """A tool call as `name(arguments)`."""
-    function = call.get("function") or call
+    function = parsed_json(call.get("function")) or call
     arguments = next((function[key] for key in ("arguments", "input", "args", "parameters") if function.get(key)), "")
     return f"{function['name']}({arguments if isinstance(arguments, str) else _as_json(arguments)})"
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.readers.arrow_values import python_values, text_values
 
 TEXT_NAMES = ("text", "content", "code", "body", "document", "article")  # the usual names, the likeliest first
 NOT_UTF8 = "it has bytes that are not valid in the source's encoding; if the file is not UTF-8, set encoding"
@@ -31,7 +32,7 @@ def lacks_field(field: str, available: list[str]) -> str:
 
 
 def as_list(column: Any) -> list[Any]:
-    return column if isinstance(column, list) else _decoded(column).to_pylist()
+    return column if isinstance(column, list) else python_values(_decoded(column))
 
 
 def _decoded(column: Any) -> Any:
@@ -52,7 +53,7 @@ def as_text(column: Any, field: str, problems: dict[int, str], repaired: set[int
             encoded = [value.encode() for value in column]
             return Ragged(np.frombuffer(b"".join(encoded), np.uint8), offsets_from(list(map(len, encoded))))
     if isinstance(column, list) or column.type not in _TEXT_TYPES:
-        values = list(column) if isinstance(column, list) else column.to_pylist()
+        values = list(column) if isinstance(column, list) else text_values(column)
         for row, value in enumerate(values):
             if isinstance(value, list) and all(part is None or isinstance(part, str) for part in value):
                 value = _PARAGRAPH_BREAK.join(filter(None, value))
@@ -89,7 +90,7 @@ def as_label(column: Any, field: str, problems: dict[int, str]) -> Ragged:
     """Any value as text, so that the group 7 is the same in JSON, CSV and a column of floats."""
     column = _decoded(column)
     if isinstance(column, list) or column.type not in _TEXT_TYPES:
-        column = [_label(value) for value in (column if isinstance(column, list) else column.to_pylist())]
+        column = [_label(value) for value in as_list(column)]
     return as_text(column, field, problems, set())
 
 

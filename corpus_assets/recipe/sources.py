@@ -123,7 +123,7 @@ class Source(Files):
     def fields(self) -> list[str]:
         """Every field that is read, the payload first."""
         mapped = [self.payload, self.solution, self.derived_from, self.group and self.group.column, self.id]
-        mapped += [self.chat.tools if self.chat else None, self.repositories.path if self.repositories else None]
+        mapped += [*(self.chat.fields if self.chat else ()), self.repositories.path if self.repositories else None]
         return list(dict.fromkeys(name for name in [*mapped, *self.kept_fields] if name))
 
     @property

@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.info import Info
-from corpus_assets.tokenizer.companions import TOOL_USE, chat_template
+from corpus_assets.tokenizer.companions import TOOL_USE, chat_template, named_tokens, split_pins
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
 _TODAY = datetime(2024, 7, 26)  # builds must repeat, so a template gets the date that Llama 3's defaults to
@@ -25,7 +25,7 @@ class ChatFormat(Info):
     markers: tuple[str, ...]  # the tokens whose spelling in the template is a control id
     template: str | None = None  # None where the recipe gives its own
     tool_template: str | None = None  # for chats with tools, if the tokenizer has one apart
-    variables: dict[str, str] = {}  # the roles that the template uses, such as bos_token
+    variables: dict[str, str] = {}  # the named tokens that the template uses, such as bos_token
 
     def render(self, messages: list[Any], tools: Any) -> str:
         """Raises whatever the template does."""
@@ -44,9 +44,11 @@ def own_chat_format(vocabulary: Vocabulary, owner: str) -> ChatFormat:
     except (jinja2.TemplateError, RecursionError, SyntaxError) as error:
         raise CorpusError(f"chat of {owner}: the tokenizer's chat template is damaged ({error}); correct it") from None
     markers = tuple(token["content"] for token in vocabulary.added_tokens if token["special"])
-    for_tools = chat_template(vocabulary.companions, TOOL_USE)
-    used = {role: token for role, token in vocabulary.roles.items() if role in template + (for_tools or "")}
-    return ChatFormat(markers=markers, template=template, tool_template=for_tools, variables=used)
+    pins, template = split_pins(template)
+    tool_pins, for_tools = split_pins(chat_template(vocabulary.companions, TOOL_USE) or "")
+    tokens = named_tokens(vocabulary.companions) | vocabulary.roles | tool_pins | pins
+    used = {name: token for name, token in tokens.items() if name in template + for_tools}
+    return ChatFormat(markers=markers, template=template, tool_template=for_tools or None, variables=used)
 
 
 class _Generation(Extension):

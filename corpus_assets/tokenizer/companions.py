@@ -1,6 +1,8 @@
 """The files beside tokenizer.json, from which `transformers` takes a tokenizer's class, settings and chat template."""
 
 import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from corpus_assets.release.layout import Json, json_bytes
@@ -21,6 +23,7 @@ _TRAINED = _GENERIC_CLASS | {
     "clean_up_tokenization_spaces": False,
 }
 _CHOOSING_THE_CLASS = ("model_type", "tokenizer_class", "transformers_version")
+_PIN = re.compile(r'\{% set (\w+_token) = ("(?:[^"\\]|\\.)*") %\}\n')
 
 Companions = dict[str, str]  # each file's text, by its path in the tokenizer's folder
 
@@ -46,6 +49,20 @@ def parsed(companions: Companions, name: str) -> Json:
 def spelling(token: object) -> object:
     """A role is given as a string, or as a mapping with its flags."""
     return token.get("content") if isinstance(token, dict) else token
+
+
+def named_tokens(companions: Companions) -> dict[str, str]:
+    """Return the tokens that `transformers` knows by a name, such as `eos_token` or a model's own `eot_token`.
+
+    It reads special_tokens_map.json only where the configuration has no `added_tokens_decoder`.
+    """
+    config = parsed(companions, CONFIG)
+    legacy = {} if "added_tokens_decoder" in config else parsed(companions, ROLES)
+    named = {key: token for key, token in (config | legacy).items() if key.endswith("_token")}
+    named |= {key: config[key] for key in named if key not in ROLE_NAMES and isinstance(config.get(key), str)}
+    for group in (config.get("extra_special_tokens"), legacy.get("extra_special_tokens")):
+        named |= group if isinstance(group, dict) else {}
+    return {name: spelled for name, token in named.items() if isinstance(spelled := spelling(token), str)}
 
 
 def portable(companions: Companions) -> Companions:
@@ -79,6 +96,44 @@ def chat_template(companions: Companions, name: str = "default") -> str | None:
         templates = {one.get("name"): one.get("template") for one in templates if isinstance(one, dict)}
     template = (templates if isinstance(templates, dict) else {"default": templates}).get(name)
     return template if isinstance(template, str) else None
+
+
+def with_pinned_tokens(companions: Companions, tokens: dict[str, str]) -> Companions:
+    """Start each chat template that uses one of these variables with a line that sets it.
+
+    A release's `eos_token` is the one that ends documents, and the model may end its turns with another.
+    """
+
+    def pinned(template: str) -> str:
+        pins, body = split_pins(template)
+        pins = {name: token for name, token in tokens.items() if name in body} | pins
+        return "".join(f"{{% set {name} = {json.dumps(pins[name])} %}}\n" for name in sorted(pins)) + body
+
+    files = {path: pinned(text) for path, text in companions.items() if path.endswith(".jinja")}
+    config = parsed(companions, CONFIG)
+    if (templates := _edited_templates(config.get("chat_template"), pinned)) != config.get("chat_template"):
+        files[CONFIG] = _text(config | {"chat_template": templates})
+    return companions | files
+
+
+def split_pins(template: str) -> tuple[dict[str, str], str]:
+    """Return the variables that `with_pinned_tokens` set in a template, and the template without those lines."""
+    pins = {}
+    while match := _PIN.match(template):
+        try:
+            pins[match[1]], template = json.loads(match[2]), template[match.end() :]
+        except ValueError:  # a line of the template's own, with an escape that only Jinja knows
+            break
+    return pins, template
+
+
+def _edited_templates(templates: object, edit: Callable[[str], str]) -> object:
+    """Edit a configuration's one template, its mapping of them, or its list of names and templates."""
+    if isinstance(templates, list):
+        return [_edited_templates(entry, edit) for entry in templates]
+    if isinstance(templates, dict):
+        return {key: value if key == "name" else _edited_templates(value, edit) for key, value in templates.items()}
+    return edit(templates) if isinstance(templates, str) else templates
 
 
 def _text(settings: Json) -> str:

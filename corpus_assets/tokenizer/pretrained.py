@@ -18,10 +18,11 @@ from corpus_assets.tokenizer.companions import (
     ROLE_NAMES,
     ROLES,
     companion_files,
+    named_tokens,
     parsed,
     portable,
     read_companions,
-    spelling,
+    with_pinned_tokens,
 )
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
@@ -124,7 +125,8 @@ def load_vocabulary(base: Path, name: str, key: str) -> Vocabulary:
         raise CorpusError(f"{key}: {name} is not a tokenizer.json that tokenizers 0.23 reads ({error})") from None
     try:
         companions = portable(read_companions(configs))
-        named = parsed(companions, CONFIG) | parsed(companions, ROLES)
+        named = named_tokens(companions)
+        parsed(companions, ROLES)  # a release rewrites this file, even where it decides nothing
     except (ValueError, TypeError) as error:
         listed = ", ".join(file.name for file in configs)
         raise CorpusError(f"{key}: one of {listed} in {name} is damaged ({error}); save the tokenizer again") from None
@@ -134,11 +136,9 @@ def load_vocabulary(base: Path, name: str, key: str) -> Vocabulary:
         tokenizer.model.dropout = None
     if isinstance(tokenizer.model, models.Unigram):
         tokenizer = _with_control_pieces_hidden(tokenizer)
-    roles = {}
-    for role in ROLE_NAMES:
-        token = spelling(named.get(role))
-        if isinstance(token, str) and tokenizer.token_to_id(token) is not None:
-            roles[role] = token
+    roles = {
+        role: named[role] for role in ROLE_NAMES if role in named and tokenizer.token_to_id(named[role]) is not None
+    }
     return Vocabulary.of(tokenizer, roles, companions)
 
 
@@ -159,7 +159,8 @@ def with_framing_tokens(
     tokenizer = vocabulary.tokenizer
     special = [token.content for token in tokenizer.get_added_tokens_decoder().values() if token.special]
     usual = [token for token in _USUAL_EOS if token in special]
-    eos = eos or vocabulary.roles.get("eos_token") or (usual[0] if len(usual) == 1 else None)
+    models_roles = ({"eos_token": usual[0]} if len(usual) == 1 else {}) | vocabulary.roles
+    eos = eos or models_roles.get("eos_token")
     listed = f"its special tokens are {', '.join(special[:20]) or 'none'}"
     if eos is None:
         raise CorpusError(f"tokenizer.eos: the tokenizer does not say which token ends a document; {listed}; name one")
@@ -172,4 +173,5 @@ def with_framing_tokens(
                 tokenizer = Tokenizer.from_str(tokenizer.to_str()) if tokenizer is vocabulary.tokenizer else tokenizer
                 tokenizer.add_special_tokens([AddedToken(token, normalized=False, special=True)])
             roles |= {f"{key}_token": token} if key in ("eos", "bos") else {}
-    return Vocabulary.of(tokenizer, dict(sorted(roles.items())), vocabulary.companions)
+    replaced = {role: token for role, token in models_roles.items() if roles[role] != token}
+    return Vocabulary.of(tokenizer, dict(sorted(roles.items())), with_pinned_tokens(vocabulary.companions, replaced))

@@ -17,6 +17,7 @@ from corpus_assets.tokenizer.companions import (
     ROLES,
     Companions,
     companion_files,
+    named_tokens,
     parsed,
     read_companions,
     spelling,
@@ -57,7 +58,8 @@ class Vocabulary:
         """What `write` wrote."""
         companions = read_companions([folder / ROLES, *companion_files(folder)])
         named = {role: spelling(token) for role, token in parsed(companions, ROLES).items() if role in ROLE_NAMES}
-        roles = {role: token for role, token in named.items() if isinstance(token, str)}
+        in_force = named_tokens(companions)
+        roles = {role: in_force[role] for role, token in named.items() if role in in_force and in_force[role] == token}
         return cls((folder / "tokenizer.json").read_bytes().decode(), roles, companions)
 
     @classmethod

@@ -38,7 +38,7 @@ class StoredTokenizer(Entry[TokenizerInfo]):
     """The files of a `Vocabulary`."""
 
     kind = "tokenizers"
-    version = 3
+    version = 4
     # If it has a sample, per sampled document. Their families must stay in train.
     uid, group_key, text_key = Column(), Column(), Column()
 

@@ -1,12 +1,10 @@
 """Chooses, from some values of each field, the one with the documents and those that relate documents."""
 
-import contextlib
-import json
 import re
 from typing import Any
 
-from corpus_assets.readers.chat import message_keys
 from corpus_assets.readers.fields import TEXT_NAMES
+from corpus_assets.tools.chat_draft import conversation_keys, exchange_keys, is_rejected, message_fields
 from corpus_assets.tools.file_samples import Values
 
 _GROUP_NAME = re.compile(r"(?i)(^|[._])(repo|repository|project|package|domain|host|site|thread|book)(_?(name|id))?$")
@@ -14,31 +12,32 @@ _GROUP_NAME = re.compile(r"(?i)(^|[._])(repo|repository|project|package|domain|h
 
 def payload_keys(values: Values) -> dict[str, Any]:
     """`text`, with `chat` if it holds messages, or `token_ids`. Nothing if no field holds documents."""
-    chats = {name: keys for name, own in values.items() if (keys := _chat_keys(own[0]))}
+    values = {name: samples for name, samples in values.items() if not is_rejected(name)} or values
+    chats = message_fields(values)
     plain = {name: own for name, own in values.items() if name not in chats and name.rpartition(".")[0] not in chats}
     sizes = {name: sum(map(_text_size, own)) for name, own in plain.items()}
     longest = max(sizes.values(), default=0)
     by_name = {name.lower(): name for name in reversed(sizes)}
     if named := [by_name[name] for name in TEXT_NAMES if name in by_name and sizes[by_name[name]] * 50 > longest]:
         return {"text": named[0]}
-    for name, own in sorted(values.items(), key=lambda item: item[0] != "input_ids"):
-        if name in chats and sum(len(str(value)) for value in own) > longest:
-            return {"text": name, "chat": dict(zip(("role", "content"), chats[name], strict=True))}
-        if isinstance(own[0], list) and type(own[0][0]) is int and sum(len(str(value)) for value in own) > longest:
+    exchange = exchange_keys(values, longest)
+    for name, samples in sorted(values.items(), key=lambda item: item[0] != "input_ids"):
+        size = sum(len(str(value)) for value in samples)
+        if name in chats:
+            conversation = conversation_keys(name, chats[name], values)
+            system = conversation["chat"].get("prompt", {}).get("system")
+            if exchange or size + sizes.get(system, 0) > longest:
+                return exchange or conversation
+        if isinstance(samples[0], list) and type(samples[0][0]) is int and size > longest:
             return {"token_ids": name}
+    if exchange:
+        return exchange
     return {"text": max(sizes, key=sizes.__getitem__)} if longest else {}
 
 
 def _text_size(value: Any) -> int:
     parts = value if isinstance(value, list) else [value]
     return sum(len(part) for part in parts if isinstance(part, str))
-
-
-def _chat_keys(value: Any) -> tuple[str, str] | None:
-    if isinstance(value, str) and value.startswith("["):  # how CSV holds a list. The sample has only its start
-        with contextlib.suppress(ValueError, RecursionError):
-            value = [json.JSONDecoder().raw_decode(value[1:].lstrip())[0]]
-    return message_keys(value[0]) if isinstance(value, list) else None
 
 
 def relation_keys(values: Values) -> dict[str, Any]:

@@ -16,6 +16,7 @@ _FILE_MAGIC = b"ARROW1\0\0"
 
 
 class Arrow(Reader):
+    version = 2
     suffixes = (".arrow", ".feather", ".ipc")
     binary = True
 

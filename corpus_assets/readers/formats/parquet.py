@@ -19,6 +19,7 @@ _SUSPECT_RATIO = 200
 
 
 class Parquet(Reader):
+    version = 2
     suffixes = (".parquet", ".pq")
     binary = True
 

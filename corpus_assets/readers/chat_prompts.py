@@ -1,0 +1,117 @@
+"""Puts together a chat whose system prompt, earlier turns or question lie in fields of their own."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from corpus_assets.readers.arrow_values import parsed_json
+from corpus_assets.readers.tool_calls import Message
+from corpus_assets.settings import Section, Text, Texts
+
+_BETWEEN_FIELDS = "\n\n"
+
+
+class Prompt(Section):
+    """The fields that come before the source's `text`, in this order."""
+
+    system: Text | None = None
+    history: Text | None = None  # messages, or pairs of a question and its answer
+    user: Texts | None = None  # texts that make one message, or messages
+
+    @model_validator(mode="after")
+    def _names_a_field(self) -> Self:
+        if not self.fields:
+            raise ValueError("name the field of at least one of system, history and user")
+        return self
+
+    @property
+    def fields(self) -> list[str]:
+        return [name for name in (self.system, self.history, *(self.user or ())) if name]
+
+
+class ChatAssembler:
+    """Makes the messages of records. `keys` name the role and content of a new message, and `keys_in` finds them."""
+
+    def __init__(self, prompt: Prompt, keys: tuple[str, str], keys_in: Callable[[Message], tuple[str, str]]) -> None:
+        self._prompt, self._keys, self._keys_in = prompt, keys, keys_in
+
+    def messages(self, payload: Any, record: Mapping[str, Any]) -> list[Message]:
+        """Put the prompt before the payload, which is messages or the assistant's answer.
+
+        Preference data often repeats the prompt inside its answers, and it then comes once.
+        """
+        prompt = self._prompt
+        if not (ending := self._turns("assistant", payload)):
+            return []
+        if not (prompt.user or prompt.history or self._messages_in(payload)):
+            raise ValueError("an answer needs a question")
+        history = self._history(record[prompt.history]) if prompt.history else []
+        question = self._question([record[name] for name in prompt.user or ()])
+        chat = self._joined(history, self._joined(question, ending))
+        system = self._turns("system", record[prompt.system]) if prompt.system else []
+        return chat if self._holds(chat, system) else system + chat
+
+    def _turns(self, role: str, value: Any) -> list[Message]:
+        """Return the messages that a value holds, or else make it the words of one."""
+        if messages := self._messages_in(value):
+            return messages
+        words = value if isinstance(value, list) and value and isinstance(value[0], dict) else _as_words(value)
+        return [dict(zip(self._keys, (role, words), strict=True))] if words else []
+
+    def _messages_in(self, value: Any) -> list[Message] | None:
+        if isinstance(value, str) and value.lstrip().startswith("["):
+            value = parsed_json(value)
+        items = list(map(parsed_json, value)) if isinstance(value, list) else [value]
+        are_messages = all(isinstance(item, dict) and self._keys_in(item)[0] in item for item in items)
+        return items if are_messages else None
+
+    def _history(self, value: Any) -> list[Message]:
+        if _is_blank(value):
+            return []
+        if messages := self._messages_in(value):
+            return messages
+        pairs = parsed_json(value)
+        if not (isinstance(pairs, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in pairs)):
+            raise BadHistory(f"its field {self._prompt.history!r} holds neither messages nor [question, answer] pairs")
+        return [
+            turn for asked, said in pairs for turn in (*self._turns("user", asked), *self._turns("assistant", said))
+        ]
+
+    def _question(self, values: list[Any]) -> list[Message]:
+        values = [value for value in values if not _is_blank(value)]
+        if len(values) > 1 and not any(map(self._messages_in, values)):
+            values = [_BETWEEN_FIELDS.join(map(_as_words, values))]
+        return [turn for value in values for turn in self._turns("user", value)]
+
+    def _joined(self, earlier: list[Message], later: list[Message]) -> list[Message]:
+        """Join two runs of messages, unless the later one has the earlier before its last message."""
+        return later if self._holds(later[:-1], earlier) else earlier + later
+
+    def _holds(self, messages: list[Message], run: list[Message]) -> bool:
+        said, sought = list(map(self._words, messages)), list(map(self._words, run))
+        return any(said[at : at + len(sought)] == sought for at in range(len(said) + 1))
+
+    def _words(self, message: Message) -> Any:
+        words = message.get(self._keys_in(message)[1])
+        return words.strip() if isinstance(words, str) else words
+
+
+class BadHistory(Exception):
+    """A record's earlier turns are in no known form."""
+
+
+def _is_blank(value: Any) -> bool:
+    # pandas writes a missing text as NaN.
+    return value is None or value != value or value in ([], {}) or (isinstance(value, str) and not value.strip())
+
+
+def _as_words(value: Any) -> str:
+    if _is_blank(value):
+        return ""
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return _BETWEEN_FIELDS.join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
