@@ -139,10 +139,9 @@ def test_binaries_among_documents_are_listed(project):
     for name, content in FOLDERS["pictures"].items():
         project.write(f"a/{name}", content)
     built = project.source(files="a").build()
-    assert built.texts() == TEXTS and "3 as it is not text" in built.manifest["warnings"][0]
-    assert {row["file"]: row["reason"] for row in built.removed} == dict.fromkeys(
-        ["a/a.docx", "a/a.pdf", "a/topic0/a.png"], "skipped"
-    )
+    assert built.texts() == TEXTS and "1 as it is not text" in built.manifest["warnings"][0]
+    listed = {"a/a.docx": "unreadable", "a/a.pdf": "unreadable", "a/topic0/a.png": "skipped"}
+    assert {row["file"]: row["reason"] for row in built.removed} == listed
 
 
 @pytest.mark.slow

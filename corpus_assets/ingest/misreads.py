@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 
+from corpus_assets.readers.whole_files import PAGE_START
+
 _TAG = re.compile(
     rb"(?i)</?(p|div|span|a|br|li|ul|h[1-6]|table|t[dr]|body|head|img|meta|script|b|i|em|strong)\b[^<>]*>"
 )
-_HTML = re.compile(rb"(?is)\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<(!doctype html|html)")
+_XML = re.compile(rb"\s*<(\?xml|mediawiki)\s")
 # An object, an array of objects or of strings, or one line of either when indented.
 _JSON = re.compile(
     rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^\n]*"\s*[,\]]|\s*"[^"\n]*":\s*[\[{"\dtfn-]|\s*[\[\]{}],?\s*\Z'
@@ -15,6 +17,7 @@ _UNPRINTABLE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]|\xef\xbf\xbd")
 _REMEDIES = {
     "JSON": "to read its fields, set format: json and no separator; for a field that holds messages, set chat",
     "HTML": "to keep the pages' main text, add html to the source's steps",
+    "XML": "for a wiki dump, set format: mediawiki and no separator; convert other XML to JSON Lines",
     "binary data": "check format and encoding, or leave such files out",
 }
 
@@ -24,7 +27,9 @@ def _kind(text: bytes) -> str | None:
         return "binary data"
     if _JSON.match(text):
         return "JSON"
-    return "HTML" if _HTML.match(text) or len(_TAG.findall(text)) > 1 + len(text) // 500 else None
+    if _XML.match(text) and not PAGE_START.match(text):
+        return "XML"
+    return "HTML" if PAGE_START.match(text) or len(_TAG.findall(text)) > 1 + len(text) // 500 else None
 
 
 def usual_kind(texts: list[bytes]) -> str | None:
@@ -33,6 +38,9 @@ def usual_kind(texts: list[bytes]) -> str | None:
 
 
 def misread_warning(texts: list[bytes]) -> str | None:
-    """Their `usual_kind`, with the remedy."""
-    kind = usual_kind(texts)
-    return kind and f"its text is mostly {kind}, and is kept as that; {_REMEDIES[kind]}"
+    """Return their `usual_kind` with the remedy, or else a warning if any is a whole web page."""
+    if kind := usual_kind(texts):
+        return f"its text is mostly {kind}, and is kept as that; {_REMEDIES[kind]}"
+    if any(map(PAGE_START.match, texts)):
+        return f"some of its documents are web pages, and are kept as HTML; {_REMEDIES['HTML']}"
+    return None

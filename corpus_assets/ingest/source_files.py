@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.file_access import with_retries
-from corpus_assets.ingest.folders import tables_among
+from corpus_assets.ingest.folders import are_documents, tables_among
 from corpus_assets.ingest.local import list_local
 from corpus_assets.ingest.remote import list_remote
 from corpus_assets.outputs.registry import source_output
 from corpus_assets.readers.detection import decided_by_name, stated_by
 from corpus_assets.readers.files import InputFile, Match
 from corpus_assets.readers.records import open_content, worded_failures
-from corpus_assets.readers.registry import readers
+from corpus_assets.readers.registry import is_document_format, readers
 from corpus_assets.readers.settings import WHOLE_FILES, Files
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
@@ -26,6 +26,8 @@ from corpus_assets.release.layout import MANIFEST
 Settings = TypeVar("Settings", bound=Files)
 _WILDCARD = re.compile(r"[*?\[]")
 _MOST_SIDE_FILE_BYTES = 16_000_000
+# One bad PDF is far over 1% of a folder, and unlike a bad row it casts no doubt on the others.
+MOST_UNREADABLE_DOCUMENTS = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ def list_sources(recipe: Recipe) -> list[ListedSource]:
             part = (file.location, source.payload, source.members, *(source.model_extra or {}).items())
             if (owner := owners.setdefault(part, source.name)) != source.name:
                 raise CorpusError(f"{file.name}: sources {owner} and {source.name} both match it; narrow their files")
+        if "max_unreadable" not in source.model_fields_set and any(is_document_format(file.format) for file in files):
+            source = source.model_copy(update={"max_unreadable": MOST_UNREADABLE_DOCUMENTS})
         listed.append(ListedSource(code, source, files))
     return listed
 
@@ -80,7 +84,10 @@ def list_files(
         fixed = pattern.rstrip("/") + "/" if whole_folder else _WILDCARD.split(pattern)[0]
         for match in matches:
             found.setdefault(match.name, (match, match.name[fixed.rfind("/") + 1 :]))
-    if 0 < documents < len(settings.files):
+    undecided = documents < len(settings.files) and not (given.separator or given.format)
+    if undecided and are_documents([match for match, _ in found.values()], given):
+        settings = given.model_copy(update={"separator": WHOLE_FILES})
+    elif 0 < documents < len(settings.files):
         raise CorpusError(f"{owner}: files names a folder of documents and other files too; make them two sources")
     files = arranged([_input_file(*found[name], settings) for name in sorted(found)], settings, base)
     distinct: dict[str, InputFile] = {}

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from corpus_assets.readers.content import Content, UnreadableFile
-from corpus_assets.readers.registry import readers
+from corpus_assets.readers.registry import is_document_format, readers
 from corpus_assets.readers.settings import Files
 
 PLAIN_TEXT = "text"  # the format of a file that has a `separator`, or that no other reader claims
@@ -25,11 +25,12 @@ _MISNAMED = {
     **{magic: f"{name} data; end its name in that compression's suffix" for name, magic in _COMPRESSION_MAGIC.items()},
     _TAR_MAGIC: "a tar archive; rename it to .tar",
     _ZIP_MAGIC: "a zip archive or a spreadsheet; rename it to .zip, or export it",
-    _MEDIA_MAGIC: "a PDF or an image, not text; leave it out of files",
+    _MEDIA_MAGIC: "a PDF or an image, not text; rename it, or leave it out of files",
     rb"version https://git-lfs\.github\.com/spec/": "a Git LFS pointer; fetch the data with git lfs pull",
     rb"\xff\xfe\0\0|\0\0\xfe\xff": "UTF-32 text; set encoding: utf-32",
     rb"\xff\xfe|\xfe\xff": "UTF-16 text; set encoding: utf-16",
 }
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _CONTROL_BYTES = bytes([*range(9), *range(14, 27), *range(28, 32)])
 _NOTE = re.compile(
     r"(?i)(^|/)((readme|licen[sc]e)[^/]*|_[a-z][a-z_]*(_\d+)?|\w+sums(\.txt)?|[^/]*\.(crc|md5|sha256|lock|paths\.gz)"
@@ -50,6 +51,11 @@ def is_note(name: str) -> bool:
     return bool(_NOTE.search(name))
 
 
+def is_document(name: str) -> bool:
+    """Tell whether the name is that of a PDF, a Word file, a book or a notebook."""
+    return is_document_format(stated_by(name).format)
+
+
 def suffix_of(name: str) -> str:
     """The last suffix before any compression's, in lower case."""
     stem, suffix = os.path.splitext(name.lower())
@@ -68,12 +74,18 @@ def decided_by_name(name: str, settings: Files) -> Kind:
     stated = stated_by(name)
     if settings.token_format and not stated.archive:  # ids can spell any magic number
         return stated._replace(format=settings.format)
+    if is_document_format(stated.format) and not _reads_documents(settings, stated.format):
+        return stated._replace(format=None)  # among records, a notebook is JSON and a PDF is a stray binary
     return stated._replace(format=stated.format and _chosen(stated.format, settings))
+
+
+def _reads_documents(settings: Files, format: str | None) -> bool:
+    return settings.whole_files and settings.format in (None, format)
 
 
 def _chosen(found: str, settings: Files) -> str:
     if settings.format or settings.whole_files:
-        return settings.format or PLAIN_TEXT
+        return settings.format or (found if readers()[found].renders else PLAIN_TEXT)
     if settings.separator and found != PLAIN_TEXT:
         raise UnreadableFile(f"it is {found}, but its source has a separator; narrow files, or set format: text")
     return found
@@ -89,7 +101,7 @@ def identify(content: Content, settings: Files) -> Kind:
         found = next((name for name, magic in _COMPRESSION_MAGIC.items() if re.match(magic, stored)), None)
         if archive or not content.compression or (format and readers()[format].binary):
             content.compression = found
-    if archive or (format and not settings.whole_files):
+    if archive or (format and not settings.whole_files) or is_document_format(format):
         return Kind(format, content.compression, archive)
     head = content.open_bytes().read(_HEAD_BYTES)
     # Many kinds of document, such as .docx and .jar, are zip files.
@@ -98,6 +110,11 @@ def identify(content: Content, settings: Files) -> Kind:
     claimed = _claimed(head)
     if settings.format and readers()[settings.format].binary:
         return Kind(settings.format, content.compression)
+    if claimed and readers()[claimed].renders and not named and _reads_documents(settings, claimed):
+        return Kind(claimed, content.compression)
+    claimed = None if is_document_format(claimed) else claimed
+    if settings.whole_files and content.encoding == "utf-8":  # a folder's files were saved by different programs
+        content.encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), "utf-8")
     if (settings.whole_files or not claimed) and is_binary(head, content.encoding):
         return Kind(None, content.compression)
     return Kind(_chosen(PLAIN_TEXT if settings.separator else claimed or PLAIN_TEXT, settings), content.compression)

@@ -67,6 +67,9 @@ class Reader(Section):
     binary: ClassVar[bool] = False  # `encoding` does not apply, and the content need not look like text
     holds_tokens: ClassVar[bool] = False  # its records are token ids. Such a format must be named in the recipe
     same_fields: ClassVar[bool] = True  # all records of a file have the same fields
+    renders: ClassVar[bool] = False  # it turns a document's markup into text, and so `separator: file` uses it too
+    one_document: ClassVar[bool] = False  # a file is one document, which only a source of whole files reads
+    libraries: ClassVar[tuple[str, ...]] = ()  # the distributions whose versions decide its records
 
     def read(self, request: Request) -> Iterator[Records]:
         """Gives the records in order. Raises `UnreadableFile` where the whole file cannot be used."""

@@ -10,13 +10,14 @@ import pyarrow as pa
 from corpus_assets.errors import DISK_FULL, CorpusError
 from corpus_assets.readers.archives import ARCHIVE_ERRORS, MAX_NESTING, members_of
 from corpus_assets.readers.content import DECOMPRESSION_ERRORS, Content, ExpansionLimit, StoredBytes, UnreadableFile
-from corpus_assets.readers.detection import Kind, identify, is_note, require_text, stated_by
+from corpus_assets.readers.detection import Kind, identify, is_document, is_note, require_text, stated_by
 from corpus_assets.readers.fields import missing_field
 from corpus_assets.readers.files import InputFile, Span, open_raw, path_fields
 from corpus_assets.readers.protocol import Records, Request
 from corpus_assets.readers.settings import Files
 
 NOT_TEXT = "it is not text"
+_STRAY_DOCUMENT = "it is a document, which only a source with separator: file and no format reads"
 _SPAN_MARGIN = 1 << 20  # readers look this far around a range for the edges of its records
 
 
@@ -123,7 +124,8 @@ def read_leaf(leaf: Leaf, settings: Files, request: Request, file_name: str) -> 
     if not leaf.content.stored.size and not settings.whole_files:
         return
     if leaf.format is None:
-        yield Records(1, {}, [], skipped={0: NOT_TEXT}, member=leaf.member)
+        cause = _STRAY_DOCUMENT if is_document(name) else NOT_TEXT
+        yield Records(1, {}, [], skipped={0: cause}, member=leaf.member)
         return
     reader, payload = settings.reader(leaf.format), request.fields[0]
     constants = path_fields(name)

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from corpus_assets.plugins import Registry
+from corpus_assets.readers.libraries import library_version
 from corpus_assets.readers.protocol import Reader
 
 READERS = Registry(Reader, "format", f"{__package__}.formats")
@@ -33,6 +34,15 @@ def reader_for(format: str, settings: Mapping[str, Any]) -> Reader:
     return reader.model_validate({key: settings[key] for key in reader.model_fields if settings.get(key) is not None})
 
 
-def reader_versions(format: str | None) -> dict[str, int]:
-    """That of the format, or of every one for a file whose content decides."""
-    return {name: reader.version for name, reader in readers().items() if format in (None, name)}
+def is_document_format(format: str | None) -> bool:
+    """Tell whether each file in this format is one document, as a PDF is."""
+    return format is not None and readers()[format].one_document
+
+
+def reader_versions(format: str | None) -> dict[str, int | str | None]:
+    """Return those of the format's reader and its libraries, or of all for a file whose content decides."""
+    versions: dict[str, int | str | None] = {}
+    for name, reader in readers().items():
+        if format in (None, name):
+            versions |= {name: reader.version} | {library: library_version(library) for library in reader.libraries}
+    return versions

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationE
 from pydantic.fields import FieldInfo
 
 from corpus_assets.readers.protocol import Reader
-from corpus_assets.readers.registry import format_named, reader_for, readers
+from corpus_assets.readers.registry import format_named, is_document_format, reader_for, readers
 from corpus_assets.settings import Count, Locations, Section, Text, Texts, mistake_at, suggestion
 
 WHOLE_FILES = "file"  # the separator that makes each file one document
@@ -31,7 +31,7 @@ class Files(Section):
 
     @property
     def whole_files(self) -> bool:
-        return self.separator == WHOLE_FILES
+        return self.separator == WHOLE_FILES or is_document_format(self.format)
 
     @property
     def token_format(self) -> bool:

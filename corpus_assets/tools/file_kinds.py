@@ -7,10 +7,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from corpus_assets.extraction.media_types import HTML
 from corpus_assets.readers.detection import PLAIN_TEXT, suffix_of
 from corpus_assets.readers.fields import TEXT_NAMES
-from corpus_assets.readers.registry import readers
+from corpus_assets.readers.registry import is_document_format, readers
 from corpus_assets.readers.settings import WHOLE_FILES
+from corpus_assets.readers.whole_files import CODE_SUFFIXES, MARKUP_SUFFIXES, media_type_of
 from corpus_assets.tools.field_draft import payload_keys
 from corpus_assets.tools.file_samples import Sample
 
@@ -18,7 +20,6 @@ _MANY_FILES = 8
 _DOCUMENT_BYTES = 1_000_000  # text files that are mostly larger than this hold many documents
 _STRAY_BYTES = 100_000
 _BULK_SUFFIXES = ("", ".txt", ".text", ".raw", ".tokens")
-_CODE_SUFFIXES = ".py .js .jsx .ts .tsx .c .h .cc .cpp .hpp .cs .java .kt .scala .go .rs .rb .php .swift .lua .sh .jl"
 _SHARD_NAME = re.compile(r"(?i)(part|shard|chunk|split|train|corpus)[-_.]?\d+\D*$")
 
 
@@ -35,7 +36,20 @@ class FileKind:
 
 
 def is_code(name: str) -> bool:
-    return suffix_of(name) in _CODE_SUFFIXES.split()
+    return suffix_of(name) in CODE_SUFFIXES
+
+
+def _is_authored(sample: Sample) -> bool:
+    """Tell whether it is one document by its kind, which no separator may cut: a PDF, a saved page or Markdown."""
+    if is_document_format(sample.format) or media_type_of(sample.name) == HTML:
+        return True
+    return suffix_of(sample.name) in MARKUP_SUFFIXES and sample.size < _DOCUMENT_BYTES
+
+
+def _is_bulk(sample: Sample) -> bool:
+    """Tell whether it is a text file that holds many documents, whatever lies beside it."""
+    holds_many = sample.size >= _DOCUMENT_BYTES or sample.keys["separator"].startswith("<")
+    return suffix_of(sample.name) in _BULK_SUFFIXES and (holds_many or bool(_SHARD_NAME.search(sample.name)))
 
 
 def _is_code_tree(texts: list[Sample], tables: list[Sample]) -> bool:
@@ -47,7 +61,7 @@ def _is_code_tree(texts: list[Sample], tables: list[Sample]) -> bool:
 
 def kinds_of(samples: list[Sample], root: str, is_folder: bool) -> list[FileKind]:
     usable = [sample for sample in samples if sample.format and not sample.fault and sample.size]
-    texts = [sample for sample in usable if sample.format == PLAIN_TEXT]
+    texts = [sample for sample in usable if sample.is_text]
     tables = _table_kinds([sample for sample in usable if sample.values])
     tokens = [sample for sample in usable if readers()[str(sample.format)].holds_tokens]
     if not texts and not tables:
@@ -55,7 +69,7 @@ def kinds_of(samples: list[Sample], root: str, is_folder: bool) -> list[FileKind
     kinds = _text_kinds(texts, is_folder)
     # A few small tables among many documents, such as a repository's package.json, are documents too.
     in_tables = [sample for kind in tables for sample in kind.samples]
-    incidental = len(in_tables) < len(texts) and all(sample.records < _MANY_FILES for sample in in_tables)
+    incidental = len(in_tables) < len(texts) and all(map(_is_incidental, in_tables))
     if (incidental or _is_code_tree(texts, in_tables)) and [kind.keys for kind in kinds] == [
         {"separator": WHOLE_FILES}
     ]:
@@ -64,6 +78,10 @@ def kinds_of(samples: list[Sample], root: str, is_folder: bool) -> list[FileKind
     if tables and len(texts) < _MANY_FILES:
         kinds = _text_kinds([sample for sample in texts if not (is_folder and _is_stray(sample))], is_folder)
     return [part for kind in tables for part in _by_subfolder(kind, root)] + kinds + _token_kinds(tokens, samples)
+
+
+def _is_incidental(table: Sample) -> bool:
+    return table.records < _MANY_FILES and table.size < _DOCUMENT_BYTES
 
 
 def _holds_labels(kind: FileKind) -> bool:
@@ -77,7 +95,7 @@ def _holds_labels(kind: FileKind) -> bool:
 def _is_stray(sample: Sample) -> bool:
     """Whether it is a script or a configuration of the kind that comes with a data set's tables."""
     known = (*_BULK_SUFFIXES, *readers()[PLAIN_TEXT].suffixes)
-    return sample.size < _STRAY_BYTES and suffix_of(sample.name) not in known
+    return sample.size < _STRAY_BYTES and suffix_of(sample.name) not in known and not _is_authored(sample)
 
 
 def _is_damaged(sample: Sample) -> bool:
@@ -118,6 +136,19 @@ def _by_subfolder(kind: FileKind, root: str) -> list[FileKind]:
 
 
 def _text_kinds(samples: list[Sample], is_folder: bool) -> list[FileKind]:
+    """Among PDFs, saved pages or Markdown, each text file is a document too, unless it plainly holds many."""
+    if not any(map(_is_authored, samples)):
+        return _separated_kinds(samples, is_folder)
+    documents = [sample for sample in samples if not _is_bulk(sample)]
+    bulk = _separated_kinds([sample for sample in samples if _is_bulk(sample)], is_folder)
+    documents += [sample for kind in bulk if kind.keys["separator"] == WHOLE_FILES for sample in kind.samples]
+    return [
+        FileKind({"separator": WHOLE_FILES}, documents),
+        *(kind for kind in bulk if kind.keys["separator"] != WHOLE_FILES),
+    ]
+
+
+def _separated_kinds(samples: list[Sample], is_folder: bool) -> list[FileKind]:
     """Many small files are a document each, unless they have end tokens. Others are cut as their reader drafts."""
     if not samples:
         return []

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.extraction.media_types import MEDIA_TYPE
 from corpus_assets.ingest.file_access import with_retries
 from corpus_assets.readers.content import UnreadableFile
 from corpus_assets.readers.detection import PLAIN_TEXT, identify, recognized, require_text, stated_by, suffix_of
@@ -13,8 +14,8 @@ from corpus_assets.readers.fields import as_list
 from corpus_assets.readers.files import InputFile
 from corpus_assets.readers.protocol import Request
 from corpus_assets.readers.records import NOT_TEXT, Leaf, leaves_of, open_content, read_leaf, worded_failures
-from corpus_assets.readers.registry import readers
-from corpus_assets.readers.settings import Files
+from corpus_assets.readers.registry import is_document_format, readers
+from corpus_assets.readers.settings import WHOLE_FILES, Files
 
 _SAMPLE_BYTES = 200_000
 _SAMPLED_VALUES = 100
@@ -45,6 +46,11 @@ class Sample:
         return bool(self.fault and self.fault.endswith(NOT_TEXT))
 
     @property
+    def is_text(self) -> bool:
+        """Whether it holds text and no records: a text file, or a document such as a PDF."""
+        return self.format == PLAIN_TEXT or is_document_format(self.format)
+
+    @property
     def named_rightly(self) -> bool:
         """Whether its name says what it is, so that the recipe need not."""
         return stated_by(self.name).format == self.format
@@ -68,6 +74,9 @@ def sample_file(file: InputFile, settings: Files, token_format: str | None, most
 
 def _likeliest(file: InputFile, leaf: Leaf, settings: Files, token_format: str | None) -> Sample:
     """A .txt file may be a table: exports and mail attachments are often named so."""
+    document_format = settings.format or stated_by(leaf.content.name).format
+    if is_document_format(document_format) and not token_format:  # parsing it would tell nothing about the source
+        return Sample(file, leaf.member, leaf.content.stored.size, document_format, {"separator": WHOLE_FILES})
     if leaf.format == PLAIN_TEXT and suffix_of(leaf.content.name) == ".txt" and not (settings.format or token_format):
         with worded_failures(file.name):
             format = recognized(leaf.content)
@@ -110,7 +119,7 @@ def _read_values(sample: Sample, leaf: Leaf, settings: Files, request: Request) 
     request = replace(request, fields=["", *(name for name, count in Counter(first.available).items() if count == 1)])
     for records in itertools.islice(read_leaf(leaf, settings, request, sample.file.name), 20):
         sample.records += records.count
-        for name in filter(None, records.columns):
+        for name in (name for name in records.columns if name not in ("", MEDIA_TYPE)):
             values = (value for value in as_list(records.columns[name][: 10 * _SAMPLED_VALUES]) if value or value == 0)
             if shortened := list(map(_shortened, itertools.islice(values, _SAMPLED_VALUES))):
                 sample.values[name] = shortened

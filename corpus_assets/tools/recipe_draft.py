@@ -18,8 +18,10 @@ from corpus_assets.ingest import pieces
 from corpus_assets.ingest.documents import Documents, ReadSummary, group_field, read_documents
 from corpus_assets.ingest.misreads import misread_warning
 from corpus_assets.ingest.probe import leading_sample
-from corpus_assets.ingest.source_files import ListedSource, list_sources
+from corpus_assets.ingest.source_files import MOST_UNREADABLE_DOCUMENTS, ListedSource, list_sources
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.readers.detection import is_document
+from corpus_assets.readers.registry import is_document_format
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
 from corpus_assets.tokenizer.settings import TokenizerSettings
@@ -30,6 +32,7 @@ from corpus_assets.tools.step_draft import StepDraft, draft_steps
 _BYTES_PER_TOKEN = 4
 _SAMPLED_PIECES = 4
 _WHOLLY_READ_BYTES = 32_000_000
+_WHOLLY_PARSED_BYTES, _SAMPLED_DOCUMENTS = 4_000_000, 16  # PDFs and the like, which are slower to read
 _TRIAL_BYTES = 2_000_000
 _USUAL_VOCABULARY = 32768
 _SHOWN_DOCUMENTS, _SHOWN_CHARACTERS, _SHOWN_IDS, _SHOWN_FILES = 2, 200, 24, 10
@@ -51,6 +54,8 @@ class _Trial:
     records: int = 0
     unreadable: int = 0
     first_problem: str = ""
+    first_skipped: str = ""
+    has_documents: bool = False  # such as PDFs
     first_documents: list[Any] = field(default_factory=list)
     groups: dict[int, list[bytes]] = field(default_factory=lambda: defaultdict(list))
 
@@ -65,7 +70,8 @@ def draft_recipe(paths: list[str], folder: Path, encoding: str = "utf-8", format
     trials = list(map(_try_source, list_sources(recipe)))
     tokens, documents = sum(trial.tokens for trial in trials), sum(trial.documents for trial in trials)
     if not documents:
-        raise CorpusError(f"{paths[0]}: it holds no documents; give files that do")
+        cause = next((f" ({trial.first_skipped})" for trial in trials if trial.first_skipped), "")
+        raise CorpusError(f"{paths[0]}: it holds no documents{cause}; give files that do")
 
     name = re.sub(r"\W", "_", sources[0]["name"] if len(sources) == 1 else "corpus")
     name = name if name[0].isalpha() else f"corpus_{name}"
@@ -96,7 +102,10 @@ def _source_lines(source: SourceDraft, trial: _Trial, folder: Path) -> list[str]
     settings, remarks = source.settings | {"files": _relative(source.settings["files"], folder)}, source.remarks
     if trial.steps.remark:
         settings["steps"], remarks["steps"] = trial.steps
-    if 200 * trial.unreadable > trial.records:
+    if trial.has_documents:
+        settings["max_unreadable"] = f"{MOST_UNREADABLE_DOCUMENTS:.0%}"
+        remarks["max_unreadable"] = "a damaged document is listed, and costs only itself"
+    elif 200 * trial.unreadable > trial.records:
         settings["max_unreadable"] = f"{min(math.ceil(150 * trial.unreadable / trial.records) + 1, 100)}%"
         remarks["max_unreadable"] = f"{trial.unreadable:,} of {trial.records:,} are, such as: {trial.first_problem}"
     return [
@@ -112,6 +121,9 @@ def _notes_on(source: Source, trial: _Trial) -> list[str]:
         return _one_line(whole[:_SHOWN_CHARACTERS]) + "..." * (len(whole) > _SHOWN_CHARACTERS)
 
     notes = [f"Document {number}: {shown(one)}" for number, one in enumerate(trial.first_documents, 1)]
+    if trial.has_documents:
+        causes = [("unreadable", trial.first_problem), ("skipped", trial.first_skipped)]
+        notes += [f"A file is listed as {reason}: {_one_line(cause)}" for reason, cause in causes if cause]
     texts = [] if source.pretokenized else [own[0][:4000] for own in list(trial.groups.values())[:100]]
     return notes + [f"Warning: {warning}" for warning in filter(None, [misread_warning(texts)])]
 
@@ -166,7 +178,12 @@ def _try_source(source: ListedSource) -> _Trial:
     trial = _Trial(
         draft_steps(source), pieces=max(len(own), size // pieces.PIECE_BYTES if len(source.files) < 10 else 0)
     )
-    for piece in own if size < _WHOLLY_READ_BYTES else own[:: max(len(own) // _SAMPLED_PIECES, 1)]:
+    trial.has_documents = any(is_document_format(file.format) for file in source.files)
+    if trial.has_documents:
+        sampled = own if size < _WHOLLY_PARSED_BYTES else own[:: len(own) // _SAMPLED_DOCUMENTS + 1]
+    else:
+        sampled = own if size < _WHOLLY_READ_BYTES else own[:: max(len(own) // _SAMPLED_PIECES, 1)]
+    for piece in sampled:
         sample, share = leading_sample(piece)
         read += piece.size * share
         for documents in read_documents(sample, 2**32 - 1, _TRIAL_BYTES, ReadSummary()):
@@ -190,6 +207,8 @@ def _note_batch(trial: _Trial, documents: Documents, source: Source) -> None:
     trial.records += len(rows) - len(documents.skipped)
     trial.unreadable += len(documents.problems)
     trial.first_problem = trial.first_problem or next(iter(documents.problems.values()), "")
+    trial.first_skipped = trial.first_skipped or next(iter(documents.skipped.values()), "")
+    trial.has_documents |= source.whole_files and any(is_document(run.member) for run in documents.members)
 
 
 def _vocabulary_size(trials: list[_Trial], tokens: float) -> int:

@@ -14,10 +14,11 @@ from pydantic import ValidationError
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.ingest.source_files import arranged, matches_of
-from corpus_assets.readers.detection import PLAIN_TEXT, is_note, stated_by, suffix_of
+from corpus_assets.readers.detection import PLAIN_TEXT, is_document, is_note, stated_by, suffix_of
 from corpus_assets.readers.files import InputFile
 from corpus_assets.readers.registry import format_named, readers
 from corpus_assets.readers.settings import WHOLE_FILES, Files
+from corpus_assets.readers.whole_files import MARKUP_SUFFIXES
 from corpus_assets.tools.field_draft import relation_keys
 from corpus_assets.tools.file_kinds import FileKind, kinds_of
 from corpus_assets.tools.file_samples import Sample, Values, sample_file
@@ -57,11 +58,15 @@ def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None 
             roots[path.rstrip("/") if is_folder else os.path.dirname(file.name), is_folder].append(file)
     drafts = Drafts()
     for (root, is_folder), files in roots.items():
-        wanted = [file for file in files if not (is_note(file.name) and len(files) > 1)] or files
+        wanted = [file for file in files if not is_note(file.name) or is_document(file.name)] or files
         samples = _samples(wanted, settings, tokens)
         if faults := [sample.fault for sample in samples if sample.fault and sample.name in paths and len(files) == 1]:
             raise CorpusError(faults[0])
         kinds = kinds_of(samples, root, is_folder)
+        # A README says nothing about what the other files are, but among documents it is one.
+        if documents := next((kind for kind in kinds if kind.keys.get("separator") == WHOLE_FILES), None):
+            notes = _samples(sorted(set(files) - set(wanted), key=lambda file: file.name), settings, tokens)
+            documents.samples += [note for note in notes if note.is_text and _is_prose(note) and not note.fault]
         drafts.sources += [_source(kind, kinds, samples, root, is_folder, settings) for kind in kinds]
         used = {id(sample) for kind in kinds for sample in kind.samples}
         drafts.left_out += [
@@ -80,6 +85,10 @@ def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None 
         drafts.sources = texts
     _name_apart(drafts.sources)
     return drafts
+
+
+def _is_prose(note: Sample) -> bool:
+    return suffix_of(note.name) in MARKUP_SUFFIXES or is_document(note.name)
 
 
 def _token_format(format: str | None) -> str | None:
@@ -108,7 +117,7 @@ def _samples(files: list[InputFile], settings: Files, tokens: str | None) -> lis
         by_suffix[suffix if (suffix := suffix_of(file.name))[1:].isalpha() else ""].append(file)
     samples: list[Sample] = []
     for own in by_suffix.values():
-        is_table = own[0].format not in (None, PLAIN_TEXT)
+        is_table = own[0].format not in (None, PLAIN_TEXT) and not is_document(own[0].name)
         most = _OPENED_REMOTE_FILES if own[0].remote else _OPENED_FILES if is_table else _OPENED_FILES // 10
         opened = {file.name: file for file in own[:: len(own) // most + 1]}
         members = max(_OPENED_MEMBERS // len(opened), 5)

@@ -1,0 +1,1 @@
+"""Renders the pages of a MediaWiki dump, by way of HTML."""

@@ -1,0 +1,1 @@
+"""Renders Word's docx files, by way of HTML."""

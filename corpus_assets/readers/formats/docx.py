@@ -1,0 +1,9 @@
+"""Word documents: a file is one document, with its tracked changes accepted."""
+
+from corpus_assets.readers.document_files import DocumentReader
+
+
+class Docx(DocumentReader):
+    suffixes = (".docx", ".docm")
+    libraries = ("turbohtml",)
+    parser = "corpus_assets.extraction.word.document:docx_text"

@@ -1,0 +1,9 @@
+"""Jupyter notebooks: a file is one document, with its cells in order."""
+
+from corpus_assets.readers.document_files import DocumentReader
+
+
+class Notebook(DocumentReader):
+    suffixes = (".ipynb",)
+    aliases = ("ipynb",)
+    parser = "corpus_assets.extraction.notebooks:notebook_text"

@@ -1,0 +1,33 @@
+"""Tells saved web pages from whole files whose text must stay as it is, and decodes the pages."""
+
+import contextlib
+import re
+
+from corpus_assets.extraction.media_types import HTML, PLAIN
+from corpus_assets.readers.detection import suffix_of
+
+_CODE = ".py .js .jsx .ts .tsx .c .h .cc .cpp .hpp .cs .java .kt .scala .go .rs .rb .php .swift .lua .sh .jl"
+CODE_SUFFIXES = frozenset(_CODE.split())
+MARKUP_SUFFIXES = frozenset([".md", ".markdown", ".mdx", ".rmd", ".qmd", ".rst", ".adoc", ".org", ".tex"])
+_OTHER_TEXT_SUFFIXES = ".txt .text .log .json .jsonl .csv .tsv .yaml .yml .toml .ini .cfg .css .sql .r .pl .vue .svelte"
+_MEDIA_TYPES = {
+    # A crawler keeps the name of the script that made a page.
+    **dict.fromkeys([*CODE_SUFFIXES - {".php"}, *MARKUP_SUFFIXES, *_OTHER_TEXT_SUFFIXES.split()], PLAIN),
+    **dict.fromkeys([".html", ".htm", ".xhtml"], HTML),
+}
+PAGE_START = re.compile(rb"(?is)\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*+<(!doctype html|html)")
+
+
+def media_type_of(name: str) -> str | None:
+    """Return what the file's suffix says, or None."""
+    return _MEDIA_TYPES.get(suffix_of(name))
+
+
+def decode_saved_page(page: bytes) -> str:
+    """Decode as a browser does. Valid UTF-8 is read as that, since tools convert pages and leave their meta tags."""
+    if b"\x1b" not in page:  # ISO-2022-JP is valid UTF-8 too
+        with contextlib.suppress(UnicodeDecodeError):
+            return page.decode()
+    from corpus_assets.extraction.charsets import decode_page
+
+    return decode_page(page)
