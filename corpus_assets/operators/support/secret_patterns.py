@@ -24,13 +24,8 @@ _TOKENS = {
     "JWT": r"eyJ[\w-]{10,200}\.eyJ[\w-]{10,}\.[\w-]{20,}",
 }
 _TOKEN = r"(?:\b|\\n)(" + "|".join(_TOKENS.values()) + ")"
-_ASSIGNED = (
-    r"(?i:api[_-]?key|secret|(?:secret|access|account|private)[_-]?key|(?:auth|access|api|refresh)[_-]?token)"
-    r"""["']?\]? {0,8}[:=]>? {0,8}["']?([A-Za-z0-9+/_-]{24,}={0,2})"""
-)
-_IN_URL = r"://[\w.%-]{1,64}:([^\s/@:'\"<>{}$]{8,128})@\w"
 _KEY_START = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-HINT = "|".join([_TOKEN, _ASSIGNED, _IN_URL, _KEY_START])
+KEY_HINT = f"{_TOKEN}|{_KEY_START}"
 
 # Between a key's lines there may be a program's quotes, escapes, commas and comment signs.
 _GAP = r"""(?:\\[nr]|b?["']|\+(?=\s)|[\s,\\#*>]){0,80}+"""
@@ -38,18 +33,9 @@ _PRIVATE_KEY = re.compile(
     rf"{_KEY_START}(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{1,100}}+){{0,4}}"
     rf"(?:{_GAP}[A-Za-z0-9+/=]{{24,}}+)++(?:(?:{_GAP}[A-Za-z0-9+/=]++){{0,2}}{_GAP}-----END [A-Z0-9 ]{{1,40}}-----)?"
 )
-_PLACEHOLDER = re.compile(r"[a-z_-]+|[A-Z_-]+|\W+|%\(.*|\[.*")  # for a password in a URL
 
 
-def _looks_random(value: str) -> bool:
-    """Names such as `load_oauth2_client_secret` change less often between lower case, upper case and digits."""
-    runs = re.findall("[a-z]+|[A-Z]+|[0-9]+", value[:200])
-    return any(map(str.isdigit, value)) and 3.5 * len(runs) > len(value[:200])
-
-
-def find_secrets(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each secret. They may overlap."""
+def find_keys(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each private key and provider's token. They may overlap."""
     yield from (key.span() for key in _PRIVATE_KEY.finditer(text))
-    yield from (found.span(1) for found in re.finditer(_TOKEN, text, re.ASCII))
-    yield from (found.span(1) for found in re.finditer(_ASSIGNED, text, re.ASCII) if _looks_random(found[1]))
-    yield from (found.span(1) for found in re.finditer(_IN_URL, text, re.ASCII) if not _PLACEHOLDER.fullmatch(found[1]))
+    yield from (token.span(1) for token in re.finditer(_TOKEN, text, re.ASCII))
