@@ -64,6 +64,13 @@ def test_a_few_capitals_leave_the_score_as_it_is():
     assert applied("language", texts)["language_score"] == pytest.approx(expected, abs=1e-4)
 
 
+def test_lower_case_does_not_cost_a_list_of_names_its_score():
+    names = "New York Times, Los Angeles Lakers, San Francisco Bay Area, United States Navy"
+    as_written, lowered = (scores["__label__en"] for scores in predictions([names, names.lower()]))
+    assert as_written > lowered + 0.01
+    assert applied("language", [names])["language_score"] == pytest.approx([as_written], abs=1e-4)
+
+
 def test_a_long_text_is_not_judged_by_its_start():
     assert applied("language", [ENGLISH * 5 + GERMAN * 50])["language"] == ["de"]
 
