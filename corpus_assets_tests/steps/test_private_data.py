@@ -135,7 +135,7 @@ def test_an_email_address_goes_and_the_words_that_touch_it_stay():
     addresses = ["desk@shop.example", "jo@shop.de", "10086@mail.shop.com", "a.b＠shop.co.jp", "git@shop.org"]
     lines = [f"{before}⟦{address}⟧{after}" for before, after in touching for address in addresses]
     lines = [line for line in lines if "пишите⟦1" not in line]  # digits could end a Cyrillic user name
-    lines += ["⟦иван@почта.рф⟧", "⟦info@例子.com⟧", "⟦ann@shop.com⟧.Thanks", "⟦ann@cs.uni.Edu⟧"]
+    lines += ["⟦иван@почта.рф⟧", "⟦info@例子.com⟧", "⟦ann@shop.com⟧.Thanks", "⟦ann@cs.uni.Edu⟧", "Ann <⟦me@ann.bio⟧>"]
     assert wrongly_edited("pii", lines, "email@example.com") == []
 
 
@@ -185,6 +185,7 @@ def test_a_secret_ends_where_its_field_does_and_code_stays():
         "connect(password=⟦q7Lx2Vb9Rt4K⟧)",
         "密钥是API key: ⟦q7Lx2Vb9Rt4Km1Zc⟧。",
         "secret = b64.b64decode(k[0:16]+k2[4])",
+        "private_key = MLDSA44Ed25519PrivateKey(\n",
         "private_key: MLDSA44Ed25519PrivateKey,",
         'api_key = "${OAUTH2_V3_API_KEY_1}"',
         'token = "<|reserved_special_token_250|>"',

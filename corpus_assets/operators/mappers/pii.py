@@ -24,9 +24,9 @@ class Pii(Operator):
     def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         texts, counts = batch[TEXT], {}
         if self.emails:
-            texts, counts["emails"] = replace_spans(texts, email_addresses.HINT, self.find_emails)
+            texts, counts["emails"] = replace_spans(texts, {email_addresses.HINT: self.find_emails})
         if self.ips:
-            texts, counts["ips"] = replace_spans(texts, ip_addresses.HINT, self.find_ips)
+            texts, counts["ips"] = replace_spans(texts, {ip_addresses.HINT: self.find_ips})
         if self.annotate:
             return with_columns(batch, {f"pii_{kind}": values for kind, values in counts.items()})
         return with_columns(batch, {TEXT: texts} | {COUNT + kind: values for kind, values in counts.items()})

@@ -1,6 +1,7 @@
 """The step `secrets`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import pyarrow as pa
 
@@ -9,7 +10,7 @@ from corpus_assets.operators.support.secret_patterns import KEY_HINT, find_keys
 from corpus_assets.operators.support.secret_values import ASSIGNED_HINT, URL_HINT, find_assigned, find_in_urls
 from corpus_assets.operators.support.spans import Span, replace_spans
 
-_HINT = f"{KEY_HINT}|{URL_HINT}|{ASSIGNED_HINT}"
+_FINDERS = {KEY_HINT: find_keys, ASSIGNED_HINT: find_assigned, URL_HINT: find_in_urls}
 
 
 class Secrets(Operator):
@@ -21,12 +22,12 @@ class Secrets(Operator):
     remove: bool = False
     annotate: bool = False
 
-    def find(self, text: str) -> Iterator[Span]:
-        for find in (find_keys, find_assigned, find_in_urls):
-            yield from ((start, end, self.replacement) for start, end in find(text))
+    def _spans(self, find: Callable[[str], Iterator[tuple[int, int]]], text: str) -> Iterator[Span]:
+        return ((start, end, self.replacement) for start, end in find(text))
 
     def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        texts, counts = replace_spans(batch[TEXT], _HINT, self.find)
+        finders = {hint: partial(self._spans, find) for hint, find in _FINDERS.items()}
+        texts, counts = replace_spans(batch[TEXT], finders)
         if self.annotate:
             return with_columns(batch, {"secrets": counts})
         removals = broken_rules({"secrets": counts}, [Rule("secrets", at_most=0 if self.remove else None)])

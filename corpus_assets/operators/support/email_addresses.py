@@ -80,7 +80,8 @@ def _is_domain(user: str, labels: list[str], before: str, after: str) -> bool:
     if top in _CLASSIC and labels[0] != "self":
         return True
     is_known = top in _CLASSIC or top in _GENERIC or len(top) == 2
-    if is_known and after != "(":
+    is_marked = (before.endswith(f"<{user}") and after == ">") or before.endswith(f"mailto:{user}")
+    if is_marked or (is_known and after != "("):
         return True
     # What is left may be an attribute or a call, as in `y = x@w.to(device)`.
     return (len(user) > 2 or (is_known and len(labels[0]) > 2)) and not _CODE_BEFORE.search(before)

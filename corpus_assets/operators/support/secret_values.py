@@ -34,7 +34,7 @@ _EXPRESSION = re.compile(r"[(\[{!=-]*[\w$]+(?:\??\.[A-Za-z_$]|[(\[,]|->|::|&&|\|
 _LETTER_AFTER_DIGIT = re.compile("[0-9][A-Za-z]")
 _NO_LITERAL = re.compile(
     r"^(?:\$[{(]|\$[A-Z_0-9]+$|\{\{|%[ds]\W|%\(|arn:|\w+://|function\()"  # a template, an address or a function
-    r"|^[\w.]+[a-z0-9](?:Key|Token|Secret)\w{0,12}$"  # a name
+    r"|^[\w.]+[a-z0-9](?:Key|Token|Secret)\w{0,12}\(?$"  # a name
     r"|\[[^]]*(?:a-z|0-9)"  # a regular expression
 )
 

@@ -1,14 +1,15 @@
 """Replaces the spans that a Python function finds, in the few texts that a fast pattern suspects."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.operators.text_masks import edit_each
+from corpus_assets.operators.text_masks import edit_each, matching
 
 Span = tuple[int, int, str]  # start, end and replacement
+Finder = Callable[[str], Iterable[Span]]
 
 
 def replaced(text: str, spans: Iterable[Span]) -> tuple[str, int]:
@@ -21,16 +22,19 @@ def replaced(text: str, spans: Iterable[Span]) -> tuple[str, int]:
     return "".join([*parts, text[done:]]), len(parts) // 2
 
 
-def replace_spans(texts: pa.Array, hint: str, find: Callable[[str], Iterator[Span]]) -> tuple[pa.Array, np.ndarray]:
-    """The texts, and the number of replacements in each. `find` sees only those that hold the RE2 pattern `hint`."""
-    suspects = pc.match_substring_regex(texts, hint).to_numpy(zero_copy_only=False)
-    found = []
+def replace_spans(texts: pa.Array, finders: Mapping[str, Finder]) -> tuple[pa.Array, np.ndarray]:
+    """Return the edited texts, and the number of replacements in each.
+
+    A finder sees only the texts that hold its key, which is an RE2 pattern.
+    """
+    suspects = pc.match_substring_regex(texts, "|".join(finders)).to_numpy(zero_copy_only=False)
+    hinted = [matching(texts, suspects, hint) for hint in finders] if len(finders) > 1 else [suspects]
+    rows, counts = iter(np.flatnonzero(suspects)), np.zeros(len(texts), np.int64)
 
     def edit(text: str) -> str:
-        text, count = replaced(text, find(text))
-        found.append(count)
+        row = next(rows)
+        chosen = (find for find, mask in zip(finders.values(), hinted, strict=True) if mask[row])
+        text, counts[row] = replaced(text, (span for find in chosen for span in find(text)))
         return text
 
-    edited, counts = edit_each(texts, suspects, edit), np.zeros(len(texts), np.int64)
-    counts[suspects] = found
-    return edited, counts
+    return edit_each(texts, suspects, edit), counts
