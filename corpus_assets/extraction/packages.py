@@ -29,6 +29,10 @@ class Package:
     def __contains__(self, name: str) -> bool:
         return name.lower() in self._parts
 
+    def names(self) -> list[str]:
+        """Return the names of the parts, in lower case."""
+        return list(self._parts)
+
     def read(self, name: str) -> bytes:
         if (part := self._parts.get(name.lower())) is None:
             raise ParseError(f"it lacks its part {name[:200]}; replace it or leave it out")

@@ -49,7 +49,8 @@ def list_sources(recipe: Recipe) -> list[ListedSource]:
             part = (file.location, source.payload, source.members, *(source.model_extra or {}).items())
             if (owner := owners.setdefault(part, source.name)) != source.name:
                 raise CorpusError(f"{file.name}: sources {owner} and {source.name} both match it; narrow their files")
-        if "max_unreadable" not in source.model_fields_set and any(is_document_format(file.format) for file in files):
+        written = (recipe.pilot.full if recipe.pilot else recipe).sources[code].model_fields_set
+        if "max_unreadable" not in written and any(is_document_format(file.format) for file in files):
             source = source.model_copy(update={"max_unreadable": MOST_UNREADABLE_DOCUMENTS})
         listed.append(ListedSource(code, source, files))
     return listed

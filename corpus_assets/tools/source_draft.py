@@ -63,10 +63,10 @@ def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None 
         if faults := [sample.fault for sample in samples if sample.fault and sample.name in paths and len(files) == 1]:
             raise CorpusError(faults[0])
         kinds = kinds_of(samples, root, is_folder)
-        # A README says nothing about what the other files are, but among documents it is one.
         if documents := next((kind for kind in kinds if kind.keys.get("separator") == WHOLE_FILES), None):
-            notes = _samples(sorted(set(files) - set(wanted), key=lambda file: file.name), settings, tokens)
-            documents.samples += [note for note in notes if note.is_text and _is_prose(note) and not note.fault]
+            found = _further_documents(sorted(set(files) - set(wanted), key=lambda file: file.name), samples, settings)
+            samples = [sample for sample in samples if sample.name not in found]
+            documents.samples += found.values()
         drafts.sources += [_source(kind, kinds, samples, root, is_folder, settings) for kind in kinds]
         used = {id(sample) for kind in kinds for sample in kind.samples}
         drafts.left_out += [
@@ -87,8 +87,12 @@ def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None 
     return drafts
 
 
-def _is_prose(note: Sample) -> bool:
-    return suffix_of(note.name) in MARKUP_SUFFIXES or is_document(note.name)
+def _further_documents(notes: list[InputFile], samples: list[Sample], settings: Files) -> dict[str, Sample]:
+    """Return by name the files that count only among documents: a README, and text that has a byte-order mark."""
+    refused = [sample.file for sample in samples if sample.is_text and sample.fault and not sample.member]
+    files = [note for note in notes if suffix_of(note.name) in MARKUP_SUFFIXES] + refused
+    found = _samples(files, settings.model_copy(update={"separator": WHOLE_FILES}), None)
+    return {sample.name: sample for sample in found if sample.is_text and not sample.fault}
 
 
 def _token_format(format: str | None) -> str | None:
@@ -155,7 +159,8 @@ def _source(
         keys |= relation_keys({name: own for name, own in values.items() if not name.startswith(keys["text"])})
     if settings.encoding != "utf-8":
         keys["encoding"] = settings.encoding
-    return SourceDraft({"name": _name(names, root, len(kinds) == 1), "files": _one_or_list(files)} | keys, remarks)
+    name = _name(names, root, len(kinds) == 1 or keys.get("separator") == WHOLE_FILES)
+    return SourceDraft({"name": name, "files": _one_or_list(files)} | keys, remarks)
 
 
 def _member_globs(members: set[str], rivals: set[str]) -> list[str]:

@@ -12,7 +12,8 @@ from corpus_assets.extraction.pdf.lines import BULLETS, LIST_MARKER, Line
 from corpus_assets.extraction.pdf.segments import UNSPACED
 
 _SENTENCE_END = re.compile(r"[.!?:;。！？：][\"'”’)\]]*(\^\S+)?$")
-_NOTE_MARK = re.compile(r"\^|[*∗†‡]|\d{1,3}[ .]")
+_RAISED = re.compile(r"[\^⁰¹²³⁴-⁹]")
+_NOTE_MARK = re.compile(rf"{_RAISED.pattern}|[*∗†‡]|\d{{1,3}}[ .]")
 _LEADER = re.compile(r"(\. ?){5}")
 HEADING_SIZE = 1.14  # times the body's
 
@@ -54,7 +55,9 @@ def _usual_leading(regions: list[list[Line]], body_size: float) -> float:
         round((lower.first.baseline - upper.bottom) / body_size, 1)
         for lines in regions
         for upper, lower in itertools.pairwise(lines)
-        if abs(lower.first.size - body_size) < 0.5 and not (lower.is_row or _SENTENCE_END.search(upper.first.text))
+        if abs(lower.first.size - body_size) < 0.5
+        and not (lower.is_row or LIST_MARKER.match(lower.first.text) or _SENTENCE_END.search(upper.first.text))
+        and upper.first.width > 12 * body_size
     )
     return next((step for step, _ in steps.most_common() if 1 <= step <= 2.5), 1.2)
 
@@ -144,7 +147,8 @@ class _Grouper:
         """Tell whether the line before ended for lack of room, and not because its author ended it."""
         before, after = previous.line.first, current.line.first
         ends_sentence = bool(_SENTENCE_END.search(before.text))
-        if after.text[0] in BULLETS or _LEADER.search(before.text) or (before.text[0] == "^" and after.text[0] == "^"):
+        is_next_note = _RAISED.match(block.lines[0].first.text) and _RAISED.match(after.text)
+        if after.text[0] in BULLETS or _LEADER.search(before.text) or is_next_note:
             return False
         shift = (current.indent - previous.indent) / after.size
         if kind is Kind.ITEM and (

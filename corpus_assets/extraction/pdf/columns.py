@@ -1,6 +1,7 @@
 """Cuts a page into regions that are read one after another: columns, and the stretches that span them."""
 
 import bisect
+import itertools
 import re
 import statistics
 from collections import Counter
@@ -23,7 +24,8 @@ def regions_of(segments: list[Segment]) -> list[list[Segment]]:
 def _cut_at(segments: list[Segment], edge: float) -> list[list[Segment]]:
     """Return the regions if a column starts at `edge` anywhere on the page, and else none."""
     gutter = edge - 3
-    spanning = sorted(segment.baseline for segment in segments if segment.left < gutter < segment.right)
+    spanning = [segment.baseline for segment in segments if segment.left < gutter < segment.right]
+    spanning = sorted(spanning + _wide_table(segments, gutter))
     bands: list[list[Segment]] = [[] for _ in range(2 * len(spanning) + 1)]
     for segment in segments:
         above = bisect.bisect_left(spanning, segment.baseline - 2)
@@ -33,7 +35,7 @@ def _cut_at(segments: list[Segment], edge: float) -> list[list[Segment]]:
     undivided: set[Segment] = set()
     for band in bands:
         sides = [[segment for segment in band if (segment.left < gutter) == is_left] for is_left in (True, False)]
-        if not _are_columns(sides[0], [segment for segment in sides[1] if segment.left < edge + 3 * segment.size]):
+        if not _are_columns([segment for segment in band if segment.left < edge + 3 * segment.size], gutter):
             undivided.update(band)
             continue
         if 2 * sum(bool(_RIGHT_TO_LEFT.search(segment.text)) for segment in band) > len(band):
@@ -44,9 +46,30 @@ def _cut_at(segments: list[Segment], edge: float) -> list[list[Segment]]:
     return regions and regions + regions_of([segment for segment in segments if segment in undivided])
 
 
-def _are_columns(left: list[Segment], right: list[Segment]) -> bool:
+def _wide_table(segments: list[Segment], gutter: float) -> list[float]:
+    """Return the baselines of a table that is drawn straight across a page whose larger part is drawn by column."""
+    across = [
+        first.baseline
+        for first, second in itertools.pairwise(segments)
+        if first.right <= gutter <= second.left and first.is_level_with(second)
+    ]
+    if not across:
+        return []
+    top, bottom = min(across) - 2, max(across) + 2
+    right = [segment.baseline for segment in segments if segment.left >= gutter]
+    within = {baseline for baseline in right if top < baseline < bottom}
+    return list(within) if 2 * len(within) < len(set(right)) else []
+
+
+def _are_columns(segments: list[Segment], gutter: float) -> bool:
     """Tell two columns of running text from those of a table, whose lines are short, uneven or each a new phrase."""
+    left = [segment for segment in segments if segment.left < gutter]
+    right = [segment for segment in segments if segment.left >= gutter]
     if len(left) < 3 or len(right) < 2:
+        return False
+    # Columns are drawn one after the other, or line by line across the page. A table is drawn cell by cell.
+    crossings = sum((first.left < gutter) != (second.left < gutter) for first, second in itertools.pairwise(segments))
+    if 2 < crossings < 1.7 * min(len(left), len(right)) - 1:
         return False
     widths = []
     for side in (left, right):

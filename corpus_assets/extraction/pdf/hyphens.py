@@ -48,10 +48,12 @@ class LineJoiner:
                 return line + " "
             return line if self._is_compound(head[1], tail[0], is_chain) else line[:-1]
         breaks_within_word = re.search(r"\S[-‐–—\xad]$|\w/$|://\S*[/_=?&]$|https?:$", line)
+        if following[0].islower() and re.search(r"(://|\bwww)\S*\.$", line):
+            return line
         return line if breaks_within_word or UNSPACED.match(line[-1]) or UNSPACED.match(following) else line + " "
 
     def _is_compound(self, head: str, tail: str, is_chain: bool) -> bool:
-        changes_case = tail[0].isupper() != head[-1].isupper()
+        changes_case = (head[-1].isupper() or tail[0].isupper()) and not (head + tail).isupper()
         head, tail = head.lower(), tail.lower()
         if self._words[head + tail] or self._compounds[head, tail]:
             return self._compounds[head, tail] > self._words[head + tail]

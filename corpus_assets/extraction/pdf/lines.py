@@ -8,7 +8,7 @@ from corpus_assets.extraction.pdf.segments import Segment
 BULLETS = "•◦▪▫■□●○‣⁃∙·►▶➢"
 _NUMBERING = r"\(?(?:\d{1,3}|[a-z]|[ivx]{1,5})[.)]|\[\d{1,3}\]"
 LIST_MARKER = re.compile(rf"[{BULLETS}]|(?:[-–*∗]|{_NUMBERING})(?= )")
-_LABEL = re.compile(rf"[-–*∗o{BULLETS}]|{_NUMBERING}|[A-Z]\.|\^\S+")
+_LABEL = re.compile(rf"[-–*∗o{BULLETS}]|{_NUMBERING}|[A-Z]\.|\^\S+|[⁰¹²³⁴-⁹]+")
 _SECTION_NUMBER = re.compile(r"[\dA-Z]\d?(\.\d+)*\.?")
 _MOST_CELL_LINES = 12
 
@@ -72,16 +72,19 @@ def lines_of(segments: list[Segment]) -> list[Line]:
 
 
 def _row_start(lines: list[Line], segment: Segment) -> int | None:
-    """Return the place of the line that `segment` goes on with: it is level with it, and beside all drawn since."""
-    for place in range(len(lines) - 1, max(len(lines) - _MOST_CELL_LINES, 0) - 1, -1):
-        line, is_last = lines[place], place == len(lines) - 1
-        if line.right > segment.left + 0.3 * segment.size:
-            return place if is_last and segment.right < line.left and segment.is_level_with(line.first) else None
-        if segment.is_level_with(line.first) or (is_last and segment.is_level_with(line.cells[-1][0])):
-            return place
-        if line.first.baseline < segment.baseline:
-            return None
-    return None
+    """Return the place of the line that `segment` goes on with: one about level with it, if all since is beside it."""
+    if lines and segment.right < lines[-1].left and segment.is_level_with(lines[-1].first):
+        return len(lines) - 1  # written from right to left
+    start = None
+    for place in reversed(range(max(len(lines) - _MOST_CELL_LINES, 0), len(lines))):
+        line = lines[place]
+        drop = (segment.baseline - line.first.baseline) / segment.size
+        if line.right > segment.left + 0.3 * segment.size or drop > 0.7:
+            break
+        # Cells may be centred in their row, so that a taller one starts higher.
+        if drop > (-2.5 if line.is_row else -0.7):
+            start = place
+    return start
 
 
 def _extend(line: Line, segment: Segment) -> None:
@@ -94,7 +97,7 @@ def _extend(line: Line, segment: Segment) -> None:
     )
     # A justified line may be stretched, most of all after a sentence.
     widest_space = max(1.1 * em, 3.2 * max(last.word_gap, segment.word_gap))
-    if len(line.cells[-1]) > 1 or not (is_label or gap < widest_space):
+    if len(line.cells[-1]) > 1 or not segment.is_level_with(last) or not (is_label or gap < widest_space):
         line.cells.append([segment])
         return
     pitch = segment.pitch if last.pitch else 0
@@ -111,8 +114,9 @@ def _wrap(row: Line, line: Line) -> None:
 def _continues_cell(row: Line, line: Line) -> bool:
     last = row.cells[-1][-1]
     is_below = 0 < line.first.baseline - last.baseline < 1.45 * last.size
-    is_aligned = abs(line.left - row.cells[-1][0].left) < 0.5 * last.size
-    return row.is_row and not (row.is_code or line.is_row) and is_below and is_aligned and last.width > 4 * last.size
+    shifts = (line.left - row.cells[-1][0].left, (line.left + line.right - last.left - last.right) / 2)
+    is_aligned = min(map(abs, shifts)) < 0.5 * last.size and line.left > row.cells[0][0].right  # flush left or centred
+    return row.is_row and not (row.is_code or line.is_row) and is_below and is_aligned
 
 
 @dataclass

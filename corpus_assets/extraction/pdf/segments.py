@@ -12,7 +12,7 @@ from corpus_assets.kernels.unicode import normalize
 
 UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u312f\u3190-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff]")
 # Distances are in ems.
-_WIDE_GAP, _WORD_GAP, _SAME_LINE = 0.85, 0.22, 0.62
+_WIDE_GAP, _WORD_GAP, _SAME_LINE, _LEVEL = 0.85, 0.22, 0.62, 0.4
 _ACCENTS = dict(
     zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
 )
@@ -33,7 +33,7 @@ class Segment:
         return self.right - self.left
 
     def is_level_with(self, other: "Segment") -> bool:
-        return abs(self.baseline - other.baseline) < 0.4 * max(self.size, other.size)
+        return abs(self.baseline - other.baseline) < _LEVEL * max(self.size, other.size)
 
 
 def usual_size(segments: Iterable[Segment]) -> float:
@@ -51,7 +51,9 @@ def segments_of(glyphs: list[Glyph]) -> list[Segment]:
     for glyph in glyphs:
         em = max(size, glyph.size)
         gap = max(glyph.left - right, left - glyph.right)
-        if runs and gap < _WIDE_GAP * em and abs(glyph.baseline - baseline) < _SAME_LINE * em:
+        # Raised and lowered text is smaller than its neighbour, or touches it.
+        reach = _LEVEL if gap > 2 * _WORD_GAP * em and glyph.size == size else _SAME_LINE
+        if runs and gap < _WIDE_GAP * em and abs(glyph.baseline - baseline) < reach * em:
             runs[-1].append(glyph)
             left, right = min(left, glyph.left), max(right, glyph.right)
             if glyph.size >= size:
@@ -118,7 +120,9 @@ def _segment(run: list[Glyph]) -> Segment:
 
 def _space(previous: Glyph, glyph: Glyph) -> str:
     gap = max(glyph.left - previous.right, previous.left - glyph.right) / max(glyph.size, previous.size)
-    if not glyph.after_space and gap < _WORD_GAP:
+    # PDFium takes the slant of an italic letter before an exponent for a space.
+    starts_script = glyph.size < 0.92 * previous.size and abs(glyph.baseline - previous.baseline) > 1
+    if gap < _WORD_GAP and (starts_script or not glyph.after_space):
         return ""
     # Justified Chinese and Japanese is stretched between its characters.
     return (
