@@ -15,11 +15,11 @@ import pyarrow as pa
 from selectolax.lexbor import LexborHTMLParser
 
 _MAX_FILE_BYTES = 2_000_000
-_CONTEXT_CHARS = 300
-_NAME = r"(?i:pass(?:w|ph|\b)|pwd|secret|token|key|credential|auth(?!or\b|ors))"
+_CHARS_BEFORE, _CHARS_AFTER = 300, 2000  # a long token goes on past its candidate
+_NAME = r"(?i:passw|passph|_pass|pwd|secret|token|key|credential|auth(?!or\b|ors))"
 # Each has its value in the last group that took part.
 _PATTERNS = {
-    "e-mail addresses": r"(?<=[^\s@])(@[^\s@<>\"'.]{1,63}(?:\.[\w-]{1,63})+)",
+    "e-mail addresses": r"(?<=\w)(@(?:[\w-]{1,63}\.)+[^\W\d_]{2}[\w-]{0,61})",
     "IP addresses": (
         r"(?<![0-9])([0-9]{1,3}(?:\.[0-9]{1,3}){3})(?![0-9])|(?<![0-9a-fA-F])([23][0-9a-fA-F]{3}(?::[0-9a-fA-F]{0,4}){2,7})"
     ),
@@ -88,5 +88,5 @@ def candidates(source: str, text: str) -> Iterator[Candidate]:
     for kind, pattern in _PATTERNS.items():
         for match in re.finditer(pattern, text):
             start, end = match.span(match.lastindex or 0)
-            before, after = text[max(start - _CONTEXT_CHARS, 0) : start], text[end : end + _CONTEXT_CHARS]
+            before, after = text[max(start - _CHARS_BEFORE, 0) : start], text[end : end + _CHARS_AFTER]
             yield Candidate(kind, source, before, text[start:end], after)
