@@ -1,6 +1,7 @@
-"""Runs an HTML extractor in a process of its own, so that a page that hangs or crashes it costs that page only."""
+"""Runs a parser in a process of its own, so that a document that hangs or crashes it costs that document only."""
 
 import os
+import pkgutil
 import signal
 import socket
 import subprocess
@@ -8,47 +9,43 @@ import sys
 import threading
 import weakref
 from multiprocessing.connection import Connection
+from typing import Any
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.operators.support.main_text import EXTRACTORS
 
-_TEXT, _FAILURE = b"T", b"F"
-_CLOCK_ALLOWANCE = 30  # times the CPU limit, for a page that blocks without using any
+_RESULT, _FAILURE, _NOT_LOADED = range(3)
+_CLOCK_ALLOWANCE = 30  # times the CPU limit, for a parser that blocks without using any
 _thread = threading.local()
 
 
-class PageError(Exception):
-    """The extractor failed on one page."""
+class ParseError(Exception):
+    """One document cannot be parsed. A parser may raise it with its own message, which reaches the caller as it is."""
 
 
-class ExtractorProcess:
-    def __init__(self, extractor: str, timeout: float) -> None:
-        ours, theirs = socket.socketpair()
-        command = [sys.executable, "-P", "-m", __name__, extractor, str(timeout), str(theirs.fileno())]
+class ParserProcess:
+    """A child process that calls the parsers it is sent, one at a time."""
+
+    def __init__(self) -> None:
+        parent_end, child_end = socket.socketpair()
+        serve = f"from {__name__} import _serve; _serve({child_end.fileno()})"
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        with theirs:
+        with child_end:
             quiet = subprocess.DEVNULL
             self.process = subprocess.Popen(
-                command, pass_fds=[theirs.fileno()], env=environment, stdin=quiet, stdout=quiet, stderr=quiet
+                [sys.executable, "-P", "-c", serve],
+                pass_fds=[child_end.fileno()],
+                env=environment,
+                stdin=quiet,
+                stdout=quiet,
+                stderr=quiet,
             )
-        self._connection = Connection(ours.detach())
-        self.owner = (os.getpid(), extractor, timeout)
-        weakref.finalize(self, _end, self.process, os.getpid())
+        self.connection = Connection(parent_end.detach())
+        self.parent = os.getpid()
+        weakref.finalize(self, _end, self.process, self.parent)
         try:
-            self.answer(b"")
-        except (PageError, EOFError, OSError) as error:
-            raise CorpusError(
-                f"steps: html cannot start its {extractor} extractor ({str(error) or 'it crashed'}); "
-                'run `pip install ".[web]"` in the corpus-assets folder'
-            ) from None
-
-    def answer(self, page: bytes | memoryview) -> bytes:
-        """Raises EOFError or OSError if the process dies."""
-        self._connection.send_bytes(page)
-        reply = self._connection.recv_bytes()
-        if reply.startswith(_FAILURE):
-            raise PageError(reply[1:].decode())
-        return reply[1:]
+            self.connection.recv()
+        except (EOFError, OSError):
+            raise CorpusError(f"the parser's process does not start; check that {sys.executable} runs") from None
 
 
 def _end(process: subprocess.Popen[bytes], parent: int) -> None:
@@ -57,46 +54,62 @@ def _end(process: subprocess.Popen[bytes], parent: int) -> None:
         process.wait()
 
 
-def process_for(extractor: str, timeout: float) -> ExtractorProcess:
-    """This thread's process, which is started if need be."""
-    own = getattr(_thread, "own", None)
-    if own is None or own.owner != (os.getpid(), extractor, timeout) or own.process.returncode is not None:
-        own = _thread.own = ExtractorProcess(extractor, timeout)
-    return own
+def current_process() -> ParserProcess:
+    """Return this thread's parser process, and start one if it has none that is alive."""
+    child = getattr(_thread, "child", None)
+    if child is None or child.parent != os.getpid() or child.process.returncode is not None:
+        child = _thread.child = ParserProcess()
+    return child
 
 
-def main_text(page: memoryview, extractor: str, timeout: float) -> bytes:
-    """UTF-8 in and out. Raises PageError if the extractor fails, crashes or takes `timeout` seconds of CPU time."""
-    for _ in range(2):  # the first death may not be this page's fault
-        own = process_for(extractor, timeout)
+def parse_isolated(parser: str, *arguments: Any, timeout: float) -> Any:
+    """Call the function that `parser` names as `module:function`. Its arguments and its result are pickled.
+
+    Raise ParseError if it raises, crashes, or takes `timeout` seconds of CPU time. Importing it is not timed.
+    """
+    for _ in range(2):  # the first death may not be this document's fault
+        child = current_process()
         try:
-            return own.answer(page)
+            child.connection.send((parser, arguments, timeout))
+            outcome, value = child.connection.recv()
         except (EOFError, OSError):
-            if -own.process.wait() in (signal.SIGPROF, signal.SIGALRM):
-                raise PageError(f"the parser took over {timeout:g} s") from None
-    raise PageError("the parser crashed")
+            if -child.process.wait() in (signal.SIGPROF, signal.SIGALRM):
+                raise ParseError(f"the parser took over {timeout:g} s") from None
+            continue
+        if outcome == _NOT_LOADED:
+            raise CorpusError(f"{parser} cannot be loaded ({value}); install corpus-assets again, with its extras")
+        if outcome == _FAILURE:
+            raise ParseError(value)
+        return value
+    raise ParseError("the parser crashed")
 
 
-def _serve(extractor: str, timeout: float, connection: Connection) -> None:
-    """Answers until the parent goes. The timers' signals are left to end the process, which works within C code too."""
-    extract = None
+def _serve(descriptor: int) -> None:
+    """Answer calls until the parent goes. The timers' signals end the process, which works within C code too."""
     for number in (signal.SIGPROF, signal.SIGALRM):
         signal.signal(number, signal.SIG_DFL)
+    connection = Connection(descriptor)
+    connection.send("ready")
     while True:
-        page = connection.recv_bytes()
-        try:
-            if extract is None:
-                extract = EXTRACTORS[extractor]()
-                extract(b"<p>The first page loads the rest of the library.</p>")
-            signal.setitimer(signal.ITIMER_PROF, timeout)
-            signal.setitimer(signal.ITIMER_REAL, max(timeout, 1) * _CLOCK_ALLOWANCE)
-            reply = _TEXT + (extract(page).encode(errors="replace") if page else b"")
-        except Exception as error:
-            reply = _FAILURE + f"{type(error).__name__}: {str(error)[:200]}".encode(errors="replace")
+        connection.send(_answer(*connection.recv()))
+
+
+def _answer(parser: str, arguments: tuple[Any, ...], timeout: float) -> tuple[int, Any]:
+    try:
+        parse = pkgutil.resolve_name(parser)
+    except Exception as error:
+        return _NOT_LOADED, _describe(error)
+    signal.setitimer(signal.ITIMER_PROF, timeout)
+    signal.setitimer(signal.ITIMER_REAL, max(timeout, 1) * _CLOCK_ALLOWANCE)
+    try:
+        return _RESULT, parse(*arguments)
+    except Exception as error:
+        return _FAILURE, _describe(error)
+    finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        connection.send_bytes(reply)
 
 
-if __name__ == "__main__":
-    _serve(sys.argv[1], float(sys.argv[2]), Connection(int(sys.argv[3])))
+def _describe(error: Exception) -> str:
+    message = str(error) if isinstance(error, ParseError) else f"{type(error).__name__}: {str(error)[:200]}"
+    return message.encode(errors="replace").decode()

@@ -5,13 +5,15 @@ import threading
 
 import pytest
 
-from corpus_assets.extraction.parser_process import process_for
+from corpus_assets.extraction.html.sniffing import looks_like_html
+from corpus_assets.extraction.parser_process import current_process
 from corpus_assets_tests.support.pages import page_around, paragraphs
 from corpus_assets_tests.support.steps import CHINESE, ENGLISH, GERMAN, applied, details
+from corpus_assets_tests.test_crawls import response
 
 pytestmark = pytest.mark.slow
 PAGE = page_around(paragraphs(ENGLISH))
-ENDLESS = "<div><b>" * 400_000 + "text"  # parsing takes time in the square of the depth
+ENDLESS = "<p><b>a</b>" * 900_000  # takes seconds
 
 
 def lines_of(text):
@@ -21,9 +23,10 @@ def lines_of(text):
 @pytest.mark.parametrize("extractor", ["fast", "precise"])
 def test_paragraphs_and_code_stay_and_the_frame_goes(extractor):
     code = "<pre><code>def low(rows):\n    for row in rows:\n        yield row &lt; 3</code></pre>"
-    pages = [page_around(paragraphs(ENGLISH) + code + "<p>Caf&eacute; <b>owners</b> agree with all of that.</p>")]
+    pages = [page_around(paragraphs(ENGLISH) + code + "<p>Caf&eacute; <b>childers</b> agree with all of that.</p>")]
     english, chinese = applied({"html": extractor}, [*pages, page_around(paragraphs(CHINESE))])["text"]
-    rest = ["def low(rows):", "    for row in rows:", "        yield row < 3", "Café owners agree with all of that."]
+    code_lines = ["```", "def low(rows):", "    for row in rows:", "        yield row < 3", "```"]
+    rest = [*code_lines, "Café childers agree with all of that."]
     assert lines_of(english) == ENGLISH.splitlines() + rest
     assert lines_of(chinese) == CHINESE.splitlines()
 
@@ -40,22 +43,60 @@ def test_plain_text_stays_and_an_empty_or_huge_page_goes():
     assert result["_removal"] == [None, "no main text", "bytes 4003 > 1000"]
 
 
+def test_the_kept_share_is_that_of_the_text_and_null_for_what_is_no_page():
+    page = "<nav>abcde fghij</nav><main>klmno pqrst uvwxy zabcd efghi jklmn</main>"
+    assert applied("html", [page, "Plain."])["html_kept_share"] == [0.75, None]
+
+
+def test_a_page_whose_main_text_is_undecodable_goes():
+    garbled = page_around("<p>" + "Уровень воды в реке".encode("cp1251").decode(errors="replace"))
+    assert details("html", [garbled]) == ["the main text is mostly U+FFFD"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_html"),
+    [
+        ("\ufeff<!-- a -->\n<!DOCTYPE html>\n# no heading", True),
+        ("Warning: no database\n\n\n\n<title>a</title></html>\n", True),
+        ("<p>Run:</p>\n<pre># as root\nls</pre>", True),
+        ("A fine film.<br /><br />See it.", True),
+        ("if (a<b && c>d) return;", False),
+        ("#include <stdio.h>\nvector<a> b;", False),
+        ("<nick> hello\n<other> hi", False),
+        ('def page():\n    x = 1\n    return "<b>a</b>"\n', False),
+        ('<p align="center">Logo</p>\n\n# Title\n\nText.', False),
+        ("Write `<b>bold</b>` for bold.", False),
+    ],
+)
+def test_without_a_media_type_the_text_shows_whether_it_is_html(text, is_html):
+    assert looks_like_html(text) == is_html
+
+
+def test_the_media_type_of_a_crawled_record_decides_whether_it_is_parsed(project):
+    source = "<p>Write <b>this</b> &amp; that.</p>"
+    types = ["text/html", "text/plain", "text/markdown"]
+    project.write("a/a.warc", b"".join(response(source.encode(), content_type) for content_type in types))
+    built = project.source(steps=["html"]).build()
+    assert built.texts() == ["Write this & that.", source, source]
+    assert set(built.table("columns")[0]) == {"uid", "html_kept_share"}
+
+
 def test_a_page_that_hangs_the_parser_costs_that_page_only():
     assert details({"html": {"timeout": 0.2}}, [PAGE, ENDLESS, PAGE]) == [None, "the parser took over 0.2 s", None]
 
 
 def test_a_parser_that_dies_between_pages_costs_none():
-    process_for("fast", 10).process.kill()
+    current_process().process.kill()
     assert details("html", [PAGE]) == [None]
 
 
 def test_a_page_on_which_the_parser_crashes_costs_that_page_only(monkeypatch):
-    def crashing_soon(*settings):
-        own = process_for(*settings)
+    def crashing_soon():
+        child = current_process()
         if pages_to_crash.pop():
-            threading.Timer(0.05, own.process.send_signal, [signal.SIGSEGV]).start()
-        return own
+            threading.Timer(0.05, child.process.send_signal, [signal.SIGSEGV]).start()
+        return child
 
     pages_to_crash = [False, True, True]
-    monkeypatch.setattr("corpus_assets.extraction.parser_process.process_for", crashing_soon)
+    monkeypatch.setattr("corpus_assets.extraction.parser_process.current_process", crashing_soon)
     assert details("html", [ENDLESS, PAGE]) == ["the parser crashed", None]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from turbohtml import Element, Text
 
 from corpus_assets.extraction.html.display import BLOCK_TAGS, holds_blocks
+from corpus_assets.extraction.html.roles import role_of
 
 RUN, CODE = "#run", "#code"  # the tags of leaves
 LINE_BREAK = "\0"  # stands for `br` in a run. A parser never leaves this character in text
@@ -15,22 +16,42 @@ _CODE_TAGS = frozenset(["pre", "listing", "xmp", "plaintext"])
 _ENCLOSED = {"q": ("“", "”"), "del": ("~~", "~~"), "s": ("~~", "~~"), "strike": ("~~", "~~")}
 _SCRIPT_MARKS = {"sup": "^", "sub": "_"}
 _NEEDS_NO_MARK = re.compile(r"(\[[^\[\]]+\])+|[®™©℠]")  # a footnote's label, or a sign that is always raised
+_SPECIAL_INLINE = frozenset(["br", "img", "button", *_SCRIPT_MARKS, *_ENCLOSED])
+_COUNTED_WHEN_EMPTY = ("td", "th", "tr", "li")
+_VISIBLE = re.compile(rf"[^\s{LINE_BREAK}\u200b\ufeff]")
+_SENTENCE_SIZE = 42
 _SPACE = " \t\n\r\f" + LINE_BREAK
+_SPACE_BYTES = _SPACE.encode()
 _EMOJI = re.compile(r"[#*0-9]?[\u00a9\u00ae\u200d-\u2bff\ufe0f\U0001f000-\U0001faff]+")
 
 
 @dataclass(slots=True, eq=False)
 class Block:
-    """An element that starts a new line, or a leaf. Sizes are in UTF-8 bytes, which weigh scripts about alike."""
+    """An element that starts a new line, or a leaf. Sizes are those of `text_size`, whose bytes weigh scripts alike."""
 
     tag: str
     element: Element  # a leaf has its parent's
-    children: list["Block"] = field(default_factory=list)
+    children: list["Block"]
     text: str = ""  # of a leaf. A run's white space is not yet collapsed
     size: int = 0
     link_size: int = 0
     button_size: int = 0
+    prose_size: int = 0  # of the text outside links, in code and in runs that are long enough for a sentence
+    role: int = 0  # flags from `roles`
+    roles_within: int = 0  # the same of the block and all that it holds
     kept: bool = True
+    position: int = 0  # among its parent's children
+    parent: "Block" = field(init=False, repr=False)  # the page is its own
+
+    def leave_out(self) -> None:
+        """Mark the block as not kept, and take its sizes off those of the blocks around it."""
+        self.kept, outer = False, self
+        while outer is not outer.parent:
+            outer = outer.parent
+            outer.size -= self.size
+            outer.link_size -= self.link_size
+            outer.button_size -= self.button_size
+            outer.prose_size -= self.prose_size
 
     def walk(self) -> Iterator["Block"]:
         """Yield this block and the kept ones within it, in the page's order."""
@@ -43,100 +64,122 @@ class Block:
 
 
 def cut_into_blocks(root: Element) -> Block:
-    page = Block("body", root)
-    cutter = _Cutter(page)
+    cutter = _Cutter(root)
     cutter.visit(root)
     cutter.end_run()
+    page = _block_of("body", root, cutter.blocks)
+    page.parent = page
     return page
 
 
-def _size(text: str) -> int:
-    return len(" ".join(text.split()).encode())
+def _block_of(tag: str, element: Element, children: list[Block]) -> Block:
+    role = role_of(tag, element)
+    block = Block(tag, element, children, "", 0, 0, 0, 0, role, role)
+    for position, child in enumerate(children):
+        child.parent, child.position = block, position
+        block.size += child.size
+        block.link_size += child.link_size
+        block.button_size += child.button_size
+        block.prose_size += child.prose_size
+        block.roles_within |= child.roles_within
+    return block
+
+
+def text_size(text: str) -> int:
+    """Count the UTF-8 bytes that are not white space."""
+    return len(text.encode().translate(None, _SPACE_BYTES))
 
 
 class _Cutter:
     """Walks the elements in order, and gathers inline text until a block starts or ends."""
 
-    def __init__(self, page: Block) -> None:
-        self._block = page
+    def __init__(self, root: Element) -> None:
+        self.blocks: list[Block] = []  # the children so far of the block that is open
+        self._element, self._tag = root, "body"  # of that block
         self._pieces: list[str] = []
         self._link_pieces: list[str] = []
         self._button_pieces: list[str] = []
-        self._in_code = False
 
     def visit(self, parent: Element, also: list[str] | None = None) -> None:
         """Take in the children of `parent`. Within a link or a button, `also` is the list of such text."""
-        pieces = self._pieces
-        for node in parent.children:
+        pieces, in_code = self._pieces, self._tag in _CODE_TAGS
+        for node in parent:
             if type(node) is Text:
-                pieces.append(node.data)
-                if also is not None:
-                    also.append(node.data)
+                text = node.data
+                if pieces or in_code or text.strip(_SPACE):
+                    pieces.append(text)
+                    if also is not None:
+                        also.append(text)
             elif type(node) is not Element:
                 continue
             elif (tag := node.tag) in BLOCK_TAGS or ("-" in tag and holds_blocks(node)):
-                if self._in_code:
-                    self._end_line()
-                    self.visit(node)
-                    self._end_line()
+                if in_code:
+                    self._visit_line(node)
                     continue
-                outer = self._start_block(tag, node)
+                if pieces:
+                    self.end_run()
+                outer = self.blocks, self._element, self._tag
+                children = self.blocks = []
+                self._element, self._tag = node, tag
                 self.visit(node, also)
-                self._end_block(outer)
+                if pieces:
+                    self.end_run()
+                self.blocks, self._element, self._tag = outer
+                if children or tag in _COUNTED_WHEN_EMPTY:
+                    self.blocks.append(_block_of(tag, node, children))
             elif tag == "a":
-                self.visit(node, self._link_pieces if node.attr("href") is not None else also)
-            elif tag == "br":
-                pieces.append("\n" if self._in_code else LINE_BREAK)
-            elif tag == "img":
-                if _EMOJI.fullmatch(alt := node.attr("alt") or ""):
-                    pieces.append(alt)
-            elif tag == "button":
-                self.visit(node, self._button_pieces)
-                if isinstance(following := node.next_sibling, Element) and following.tag == "button":
-                    pieces.append(" ")
-            elif (tag in _SCRIPT_MARKS or tag in _ENCLOSED) and not node.select_one(", ".join(BLOCK_TAGS)):
-                start = len(pieces)
-                self.visit(node, also)
-                pieces[start:] = [_marked(node, "".join(pieces[start:]))]
+                target = node.attr("href")
+                is_link = target is not None and not (self._tag in HEADINGS and target.startswith("#"))
+                self.visit(node, self._link_pieces if is_link else also)
+            elif tag in _SPECIAL_INLINE:
+                self._visit_special(node, also)
             else:
                 self.visit(node, also)
 
-    def _start_block(self, tag: str, element: Element) -> Block:
-        self.end_run()
-        outer, self._block = self._block, Block(tag, element)
-        self._in_code = tag in _CODE_TAGS
-        return outer
-
-    def _end_block(self, outer: Block) -> None:
-        self.end_run()
-        block, self._block, self._in_code = self._block, outer, False
-        if block.size or block.tag in ("td", "th", "tr", "li"):  # these count even when they are empty
-            self._add(block)
+    def _visit_line(self, element: Element) -> None:
+        """Take in a block within code, which highlighters make of each line."""
+        self._end_line()
+        self.visit(element)
+        self._end_line()
 
     def _end_line(self) -> None:
         if self._pieces and not self._pieces[-1].endswith("\n"):
             self._pieces.append("\n")
 
+    def _visit_special(self, element: Element, also: list[str] | None) -> None:
+        pieces, tag = self._pieces, element.tag
+        if tag == "br":
+            pieces.append("\n" if self._tag in _CODE_TAGS else LINE_BREAK)
+        elif tag == "img":
+            if _EMOJI.fullmatch(alt := element.attr("alt") or ""):
+                pieces.append(alt)
+        elif tag == "button":
+            self.visit(element, self._button_pieces)
+            if isinstance(following := element.next_sibling, Element) and following.tag == "button":
+                pieces.append(" ")
+        elif holds_blocks(element):
+            self.visit(element, also)
+        else:
+            start = len(pieces)
+            self.visit(element, also)
+            pieces[start:] = [_marked(element, "".join(pieces[start:]))]
+
     def end_run(self) -> None:
-        if not self._pieces:
-            return
         text = "".join(self._pieces)
-        if not text.isspace() and text.replace(LINE_BREAK, "").replace("\u200b", "").strip():
-            leaf = Block(CODE if self._in_code else RUN, self._block.element, [], text, _size(text))
-            if not self._in_code:
-                leaf.link_size = _size(" ".join(self._link_pieces)) if self._link_pieces else 0
-                leaf.button_size = _size(" ".join(self._button_pieces)) if self._button_pieces else 0
-            self._add(leaf)
+        if _VISIBLE.search(text):
+            size = text_size(text)
+            if self._tag in _CODE_TAGS:
+                self.blocks.append(Block(CODE, self._element, [], text, size, prose_size=size))
+            else:
+                link_size = text_size("".join(self._link_pieces)) if self._link_pieces else 0
+                button_size = text_size("".join(self._button_pieces)) if self._button_pieces else 0
+                plain_size = size - link_size - button_size
+                prose_size = plain_size if plain_size >= _SENTENCE_SIZE and plain_size >= link_size else 0
+                sizes = size, link_size, button_size, prose_size
+                self.blocks.append(Block(RUN, self._element, [], text, *sizes))
         self._pieces.clear()
         self._link_pieces.clear()
         self._button_pieces.clear()
-
-    def _add(self, block: Block) -> None:
-        parent = self._block
-        parent.children.append(block)
-        parent.size += block.size
-        parent.link_size += block.link_size
-        parent.button_size += block.button_size
 
 
 def _marked(element: Element, text: str) -> str:

@@ -1,17 +1,18 @@
 """Parses a page, and brings its tree close to what a browser displays. No style sheet is read, only the markup."""
 
 import re
+from functools import lru_cache
 
 import turbohtml
 from turbohtml import Document, Element, Text
 
 from corpus_assets.extraction.html.formulas import replace_formulas
 
-BLOCK_TAGS = frozenset(
-    """address article aside blockquote body caption center dd details dialog dir div dl dt fieldset figcaption figure
+_BLOCK_NAMES = """
+    address article aside blockquote body caption center dd details dialog dir div dl dt fieldset figcaption figure
     footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main menu nav ol p plaintext pre search section
-    summary table tbody td tfoot th thead tr ul xmp""".split()
-)
+    summary table tbody td tfoot th thead tr ul xmp"""
+BLOCK_TAGS = frozenset(_BLOCK_NAMES.split())
 _VOID_TAGS = "area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr"
 _SELF_CLOSED = re.compile(rf"<(?!(?:{_VOID_TAGS})\b)([\w:]+)(\s[^<>]*)?/>")
 _NO_TEXT = """
@@ -19,21 +20,26 @@ _NO_TEXT = """
 _CONTROLS = "select, textarea"
 # Well-known classes of what a style sheet hides, of icons, and of the numbers beside lines of code.
 _UNSEEN = """
-    :is(span, a, i, label):is(.sr-only, .visually-hidden, .visuallyhidden, .screen-reader-text, .show-for-sr),
-    .headerlink, .mw-editsection, .material-icons, [class*=material-symbols], pre button, .MathJax_Preview,
-    .linenos, .lineno, td.gutter, .rouge-gutter, .line-numbers-rows, .blob-num, .crayon-nums, pre .line-number:not(code)"""
+    pre button,
+    :is(span, a, i, label)[class]:is(
+        .sr-only, .visually-hidden, .visuallyhidden, .screen-reader-text, .show-for-sr, .headerlink, .mw-editsection,
+        .MathJax_Preview, .material-icons, [class^=material-symbols], .linenos, .lineno, .line-numbers-rows),
+    td:is(.linenos, .gutter, .rouge-gutter, .blob-num, .crayon-nums)"""
 _STYLE = re.compile(
     r"(?:^|;)\s*(?:(?P<hidden>display\s*:\s*none|visibility\s*:\s*hidden)|(?P<div>display\s*:\s*(?:block|flex|grid))"
     r"|vertical-align\s*:\s*(?:(?P<sup>super)|(?P<sub>sub))|(?P<lines>white-space\s*:\s*(?:pre|break-spaces)))"
 )
-_ANY_BLOCK = "div, p, ul, ol, table, section, h1, h2, h3"
 
 
-def parse_displayed(html: str, is_xhtml: bool = False) -> Element:
-    """Return the page's root. Hidden blocks stay, with the attribute `hidden`, since a script may show them."""
+def parse_page(html: str, is_xhtml: bool = False) -> Document:
     if is_xhtml or html.startswith("<?xml"):  # an HTML parser would take <script/> for the start of a script
         html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
-    document = turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
+    return turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
+
+
+def displayed(document: Document) -> Element:
+    """Edit the tree and return its root. Hidden blocks stay, marked `hidden`, since a click may show them."""
+    _place_streamed_parts(document)
     replace_formulas(document)
     document.remove(_NO_TEXT).remove(_UNSEEN)
     for control in document.select(_CONTROLS):
@@ -43,26 +49,43 @@ def parse_displayed(html: str, is_xhtml: bool = False) -> Element:
 
 
 def holds_blocks(element: Element) -> bool:
-    return element.select_one(_ANY_BLOCK) is not None
+    return next(element.iter_elements(BLOCK_TAGS), None) is not None
+
+
+def _place_streamed_parts(document: Document) -> None:
+    """React sends late parts of a page hidden at its end, and a script moves each to where its template stands."""
+    if parts := document.select('div[hidden][id^="S:"]'):
+        places = {(place.attr("id") or "")[2:]: place for place in document.select("template[id]")}
+        for part in parts:
+            place = places.pop((part.attr("id") or "")[2:], None)
+            if place is not None and part not in place.ancestors:
+                del part.attrs["hidden"]
+                place.replace_with(part)
 
 
 def _apply_styles(document: Document) -> None:
     """Turn the inline styles that matter to text into the tags and attributes that mean the same."""
     for element in document.select("[style]"):
-        effects = {match.lastgroup for match in _STYLE.finditer((element.attr("style") or "").lower())}
+        if not (effects := _effects(element.attr("style") or "")):
+            continue
         if "hidden" in effects:
             element.attrs["hidden"] = ""
         if "lines" in effects and "\n" in element.text.strip() and not element.closest("pre"):
             _keep_lines(element)
         if element.tag in ("span", "font") and (tags := effects & {"sup", "sub", "div"}):
-            element.tag = str(max(tags, key=str))
+            element.tag = max(tags)
     for element in document.select("[hidden]"):
         if element.tag not in BLOCK_TAGS and not holds_blocks(element):
             element.extract()
-    for code in document.select("code"):
+    for code in document.select("code[class]:not(pre *)"):
         # Some highlighters style `code` itself as a block.
-        if "\n  " in code.text and code.attr("class") and _is_alone(code) and not code.closest("pre"):
+        if "\n  " in code.text and _is_alone(code):
             code.tag = "pre"
+
+
+@lru_cache(10_000)
+def _effects(style: str) -> frozenset[str]:
+    return frozenset(str(match.lastgroup) for match in _STYLE.finditer(style.lower()))
 
 
 def _is_alone(element: Element) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from corpus_assets.extraction.html.blocks import CODE, HEADINGS, LINE_BREAK, RUN, Block
 from corpus_assets.extraction.html.tables import is_data_table, rows_of, table_grid
 
-_SPACES = re.compile(r"[ \t\n\r\f]{2,}|[\t\n\r\f]")
 _LINE_BREAKS = re.compile(f" ?{LINE_BREAK} ?")
 _BLANK_LINES = re.compile(r"\n\s*\n")
 _LISTS = ("ul", "ol", "menu", "dir")
@@ -49,7 +48,7 @@ def _parts(block: Block) -> Parts:
 
 
 def _run_text(text: str) -> str:
-    text = _SPACES.sub(" ", text)
+    text = b" ".join(text.encode().split()).decode()  # unlike `str.split`, this leaves no-break and wide spaces alone
     if LINE_BREAK in text:
         text = _BLANK_LINES.sub("\n\n", _LINE_BREAKS.sub("\n", text))
     return text.strip(" \n")

@@ -1,27 +1,40 @@
 """The step `html`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import Field
 
-from corpus_assets.extraction.parser_process import PageError, main_text
-from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.extraction.charsets import is_garbled
+from corpus_assets.extraction.html.sniffing import looks_like_html
+from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE
+from corpus_assets.extraction.parser_process import ParseError, parse_isolated
 from corpus_assets.operators.protocol import REMOVAL, TEXT, Operator, with_columns
 from corpus_assets.operators.support.extras import library_versions
 from corpus_assets.settings import Count
 
-_LIBRARIES = {"fast": ("resiliparse", "selectolax"), "precise": ("trafilatura",)}
-_TAG = "<[A-Za-z!/][^<>]*>"
-_SHOWN_BYTES = 2000
+KEPT_SHARE = "html_kept_share"
+EXTRACTORS = {
+    "fast": "corpus_assets.extraction.html.page:main_text",
+    "precise": "corpus_assets.extraction.html.precise:precise_text",
+}
+_LIBRARIES = {"fast": ("turbohtml",), "precise": ("turbohtml", "trafilatura")}
+_SHOWN_CHARS = 2000
+
+
+class _Extracted(NamedTuple):
+    text: str  # of a page that is removed, its start
+    kept_share: float | None = None
+    removal: str | None = None
 
 
 class Html(Operator):
-    """Replaces a page by its main text. Removes one that has none, is too large, or defeats the parser.
+    """Replaces a page by its main content, as light Markdown. Removes one that has none or defeats the parser.
 
-    A document without tags, such as a crawl's plain text file, stays as it is: a parser would join its lines.
+    Plain text, Markdown and code stay as they are: a parser would join their lines, and delete what looks like a tag.
     """
+
+    version = 2
 
     extractor: Literal["fast", "precise"] = "fast"
     timeout: Annotated[float, Field(ge=0.01, le=3600)] = 10  # CPU seconds for one page
@@ -29,26 +42,31 @@ class Html(Operator):
 
     @property
     def speed(self) -> float:
-        return 40e6 if self.extractor == "fast" else 6e6
+        return 40e6 if self.extractor == "fast" else 5e6
 
     def ingredients(self) -> Any:
         return library_versions(self.name, "web", *_LIBRARIES[self.extractor])
 
     def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        pages, texts, details = Ragged.from_strings(batch[TEXT]), [], []
-        for row, has_tags in enumerate(pc.match_substring_regex(batch[TEXT], _TAG).to_pylist()):
-            text, detail = self._extract(pages[row].data) if has_tags else (pages[row].tobytes(), None)
-            texts.append(text)
-            details.append(detail)
-        return with_columns(batch, {TEXT: pa.array(texts, pa.large_string()), REMOVAL: pa.array(details, pa.string())})
+        media_types = batch[MEDIA_TYPE].to_pylist() if MEDIA_TYPE in batch.schema.names else [None] * len(batch)
+        results = [self._extract(*document) for document in zip(batch[TEXT], media_types, strict=True)]
+        columns = {
+            TEXT: pa.array([result.text for result in results], pa.large_string()),
+            KEPT_SHARE: pa.array([result.kept_share for result in results], pa.float64()),
+            REMOVAL: pa.array([result.removal for result in results], pa.string()),
+        }
+        return with_columns(batch, columns)
 
-    def _extract(self, page: memoryview) -> tuple[bytes, str | None]:
-        """The text; or, for a page that goes, its start and the cause."""
+    def _extract(self, document: pa.Scalar, media_type: str | None) -> _Extracted:
+        page = document.as_py()
+        if not (media_type == HTML if media_type else looks_like_html(page)):
+            return _Extracted(page)
         try:
-            if len(page) > self.max_bytes:
-                raise PageError(f"bytes {len(page)} > {self.max_bytes}")
-            if not (text := main_text(page, self.extractor, self.timeout)).strip():
-                raise PageError("no main text")
-        except PageError as error:
-            return bytes(page[:_SHOWN_BYTES]).decode(errors="ignore").encode(), str(error)
-        return text, None
+            if (size := document.as_buffer().size) > self.max_bytes:
+                raise ParseError(f"bytes {size} > {self.max_bytes}")
+            text, kept_share = parse_isolated(EXTRACTORS[self.extractor], page, timeout=self.timeout)
+            if not text or is_garbled(text):
+                raise ParseError("the main text is mostly U+FFFD" if text else "no main text")
+        except ParseError as error:
+            return _Extracted(page[:_SHOWN_CHARS], None, str(error))
+        return _Extracted(text, round(kept_share, 4))
