@@ -12,7 +12,7 @@ from corpus_assets.readers.libraries import missing_library
 from corpus_assets.readers.protocol import Reader, Records, Request
 from corpus_assets.readers.separators import too_large
 
-# A parser's CPU time. A large manual with no pictures takes about a quarter of it.
+# A parser's CPU time. The limit is there to end a hang, so it is generous.
 BASE_SECONDS, SECONDS_PER_MEGABYTE, MOST_SECONDS = 20, 100, 1800
 
 

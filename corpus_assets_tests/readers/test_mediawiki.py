@@ -26,6 +26,8 @@ ARTICLES = [f"# P{number}\n\n{text}" for number, text in enumerate(TEXTS)]
         ("== H ==\n* a\n** b\n# c\n# d\n; e : f", "## H\n\n- a\n  - b\n\n1. c\n2. d\n\ne\n\nf"),
         ("{|\n|+ T\n! a !! b\n|-\n| || {{yes}}\n|}", "T\n\n| a | b |\n| --- | --- |\n|  | {{yes}} |"),
         ("<source>\nif a<b:\n\n  x = ''\n</source>\n\n a\n   b", "```\nif a<b:\n\n  x = ''\n```\n\n```\na\n  b\n```"),
+        ("{|\n| {{flagicon|A}} [[Ann]] || {{chem|H|2|O}}\n|}", "| Ann | H_2O |"),
+        ("* {{cite book|last=Roe|title=Weirs|isbn=1|year=1990}}", "- Roe, Weirs, 1990"),
         ("<nowiki>[[a]] ''b''</nowiki> at 10:30; #1", "[[a]] ''b'' at 10:30; #1"),
     ],
 )

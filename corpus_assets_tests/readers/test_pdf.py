@@ -30,6 +30,11 @@ def test_two_columns_are_read_in_order_however_they_are_drawn(drawn):
     assert pdf_text(pdf([*drawn, title])) == f"# A Year at the Upper Lock\n\n{FIRST}\n\n{SECOND}"
 
 
+def test_the_lines_of_narrow_columns_are_joined():
+    page = [Drawn(60, 170, "Locks", 18), *column(textwrap.wrap(FIRST, 24)), *column(textwrap.wrap(SECOND, 24), x=200)]
+    assert pdf_text(pdf(page)) == f"# Locks\n\n{FIRST}\n\n{SECOND}"
+
+
 def test_a_paragraph_runs_on_past_heads_page_numbers_and_footnotes():
     lines, pages = textwrap.wrap(f"{FIRST[:-1]} and {SECOND.lower()}", 60), []
     for number in range(4):
@@ -48,6 +53,12 @@ def test_numbered_headings_and_footnotes_are_not_taken_for_running_heads():
     ]
     text = pdf_text(pdf(*pages))
     assert all(f"# Step {number}" in text and name in text for number, name in enumerate(names, 1))
+
+
+@pytest.mark.parametrize(("opening", "body"), [("Gauge {} is dry", []), ("Gauge {} was read at noon.", LEFT)])
+def test_pages_that_open_alike_keep_their_text(opening, body):
+    text = pdf_text(pdf(*([Drawn(60, 70, opening.format(number)), *body] for number in range(3))))
+    assert all(opening.format(number) in text for number in range(3))
 
 
 @pytest.mark.parametrize(

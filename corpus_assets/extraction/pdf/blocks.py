@@ -57,7 +57,7 @@ def _usual_leading(regions: list[list[Line]], body_size: float) -> float:
         for upper, lower in itertools.pairwise(lines)
         if abs(lower.first.size - body_size) < 0.5
         and not (lower.is_row or LIST_MARKER.match(lower.first.text) or _SENTENCE_END.search(upper.first.text))
-        and upper.first.width > 12 * body_size
+        and upper.first.width > 10 * body_size
     )
     return next((step for step, _ in steps.most_common() if 1 <= step <= 2.5), 1.2)
 
@@ -163,7 +163,8 @@ class _Grouper:
             return False
         letters = 2 if UNSPACED.match(after.text) else len(after.text.split(" ", 1)[0]) + 1
         first_word = after.width * letters / len(after.text)
-        is_long = before.width > 12 * before.size
+        region_width = previous.indent + before.width + previous.room
+        is_long = before.width > min(12 * before.size, max(7 * before.size, 0.4 * region_width))
         if is_long and previous.room < first_word + (0 if ends_sentence else 0.08 * before.width):
             return True
         if kind is not Kind.TEXT:

@@ -6,7 +6,7 @@ import re
 import statistics
 from collections import Counter
 
-from corpus_assets.extraction.pdf.segments import Segment
+from corpus_assets.extraction.pdf.segments import Segment, usual_size
 
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 _LEAST_WIDTH = 8  # of a column, in ems
@@ -75,7 +75,7 @@ def _are_columns(segments: list[Segment], gutter: float) -> bool:
     for side in (left, right):
         width = statistics.quantiles([segment.width for segment in side], n=10, method="inclusive")[-1]
         full = [segment for segment in side if segment.width > 0.75 * width]
-        if width < _LEAST_WIDTH * side[0].size or 2 * _length(full) < _length(side):
+        if width < _LEAST_WIDTH * usual_size(side) or 2 * _length(full) < _length(side):
             return False
         widths.append(width)
     lines = [segment for segment in left + right if segment.width > 0.5 * min(widths)]

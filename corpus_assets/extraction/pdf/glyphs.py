@@ -37,6 +37,7 @@ class Glyph(NamedTuple):
     size: float
     monospaced: bool
     after_space: bool
+    follows_word: bool  # one space character, drawn in the same string, parts it from the glyph before
 
 
 class _Style(NamedTuple):
@@ -58,7 +59,7 @@ def read_glyphs(page: pdfium.PdfPage) -> PageGlyphs:
     west, south, east, north = page.get_bbox()
     styles: dict[int, _Style] = {}
     by_turns: dict[int, list[Glyph]] = defaultdict(list)
-    after_space = False
+    after_space, last_address, last_index = False, 0, 0
     for index in range(text_page.count_chars()):
         text = _character(handle, index)
         if text.isspace():
@@ -73,8 +74,11 @@ def read_glyphs(page: pdfium.PdfPage) -> PageGlyphs:
         if turns is None or box.top < south or box.bottom > north:
             continue
         place = _turned(turns, box.left, box.bottom, box.right, box.top, x.value, y.value)
-        by_turns[turns].append(Glyph(text, *place, size or max(box.top - box.bottom, 1), monospaced, after_space))
-        after_space = False
+        is_next = after_space and address == last_address and index == last_index + 2
+        follows_word = is_next and not raw.FPDFText_IsGenerated(handle, index - 1)
+        size = size or max(box.top - box.bottom, 1)
+        by_turns[turns].append(Glyph(text, *place, size, monospaced, after_space, follows_word))
+        after_space, last_address, last_index = False, address, index
     text_page.close()
     ranked = sorted(by_turns, key=lambda turns: -len(by_turns[turns]))
     corners = [_turned(ranked[0] if ranked else 0, 0, 0, 0, 0, *corner)[2] for corner in [(west, south), (east, north)]]

@@ -38,6 +38,10 @@ class _Row(NamedTuple):
 def remove_margins(pages: list[Page], body_size: float) -> None:
     """Remove the running heads and page numbers from `pages`."""
     rows = [row for number, page in enumerate(pages) for row in _margin_rows(number, page)]
+    in_margins = {segment for row in rows for segment in row.segments}
+    # Where no page has anything else, the lines near the edge are the text, however alike they are.
+    if all(segment in in_margins for page in pages for segment in page.segments):
+        rows = [row for row in rows if all(_PAGE_NUMBER.fullmatch(segment.text) for segment in row.segments)]
     for alike in _by_place(rows):
         running = {id(row) for row in _running(alike, len(pages), body_size)}
         # The head of a short chapter occurs once, where the other pages have theirs.
@@ -87,7 +91,8 @@ def _running(rows: list[_Row], page_count: int, body_size: float) -> list[_Row]:
         by_key[text, round(row.segments[0].size)].append(row)
         if row.segments[0].size > 1.15 * body_size:  # headings may count along too, as on slides
             continue
-        for number in _NUMBER.finditer(text):
+        is_sentence = row.place > 0 and text.endswith(".") and text.count(" ") > 3
+        for number in () if is_sentence else _NUMBER.finditer(text):
             by_key[text[: number.start()], text[number.end() :], _value(number[0]) - row.page].append(row)
         for segment in {row.segments[0], row.segments[-1]}:
             # A footnote's number may also stand apart at the start of the last line.

@@ -53,7 +53,8 @@ def segments_of(glyphs: list[Glyph]) -> list[Segment]:
         gap = max(glyph.left - right, left - glyph.right)
         # Raised and lowered text is smaller than its neighbour, or touches it.
         reach = _LEVEL if gap > 2 * _WORD_GAP * em and glyph.size == size else _SAME_LINE
-        if runs and gap < _WIDE_GAP * em and abs(glyph.baseline - baseline) < reach * em:
+        is_near = runs and (gap < _WIDE_GAP * em or _is_justified(runs[-1], glyph, gap))
+        if is_near and abs(glyph.baseline - baseline) < reach * em:
             runs[-1].append(glyph)
             left, right = min(left, glyph.left), max(right, glyph.right)
             if glyph.size >= size:
@@ -62,6 +63,14 @@ def segments_of(glyphs: list[Glyph]) -> list[Segment]:
             runs.append([glyph])
             left, right, baseline, size = glyph.left, glyph.right, glyph.baseline, glyph.size
     return [_segment(_with_accents(run)) for run in _with_late_words(runs)]
+
+
+def _is_justified(run: list[Glyph], following: Glyph, gap: float) -> bool:
+    """Tell whether `gap` is like the run's last space. PDFium gives one space for the several that align a table."""
+    if not following.follows_word or following.monospaced:
+        return False
+    spaces = (glyph.left - previous.right for glyph, previous in itertools.pairwise(reversed(run)) if glyph.after_space)
+    return gap < 4 * run[-1].size and gap < 1.2 * next(spaces, gap)
 
 
 def _with_late_words(runs: list[list[Glyph]]) -> list[list[Glyph]]:

@@ -15,7 +15,8 @@ _CONSTANTS |= {"snd": " – ", "spaced ndash": " – ", "spnd": " – ", "pi": "
 # By template, the argument that it displays.
 _SHOWN = dict.fromkeys(["nowrap", "nobr", "small", "big", "em", "strong", "var", "mvar", "math", "code", "abbr"], "1")
 _SHOWN |= dict.fromkeys(["ipa", "ill", "interlanguage link", "smallcaps", "sc", "flag", "not a typo", "vanchor"], "1")
-_SHOWN |= {"lang": "2", "langx": "2"}
+_SHOWN |= {"smaller": "1", "nts": "1", "lang": "2", "langx": "2"}
+_CITED = re.compile(r"(last|first|author)\d*|title|chapter|journal|work|encyclopedia|publisher|year|date")
 _RANGE_WORDS = {"-": "–", "–": "–", "to": " to ", "and": " and ", "or": " or ", "by": " by ", "x": " × ", "+/-": " ± "}
 
 
@@ -29,6 +30,8 @@ def displayed(name: str, arguments: Arguments) -> str | None:
         return name.partition(":")[2]
     if name in _SHOWN or name.startswith("lang-"):
         return arguments.get("lt") or arguments.get("text") or arguments.get(_SHOWN.get(name, "1"))
+    if name == "citation" or name.startswith("cite "):  # in a list of works. Those in references are left out
+        return ", ".join(value.strip() for key, value in arguments.items() if _CITED.fullmatch(key) and value.strip())
     values = [value.strip() for key, value in arguments.items() if key.isdecimal()]
     if name in ("quote", "blockquote"):
         passage = [arguments[key] for key in ("text", "quote", "1", "author", "2") if key in arguments]
@@ -46,6 +49,12 @@ def _measure(values: list[str]) -> str | None:
     return f"{text} {({'C': '°C', 'F': '°F'}).get(rest[0], rest[0])}" if rest else None
 
 
+def _molecule(values: list[str]) -> str:
+    """Lower the counts of atoms, and raise a charge."""
+    tags = ["sub" if value.isdecimal() else "sup" if re.fullmatch(r"\d*[-+−]", value) else "span" for value in values]
+    return "".join(f"<{tag}>{value}</{tag}>" for tag, value in zip(tags, values, strict=True))
+
+
 def _fraction(values: list[str]) -> str:
     *whole, numerator, denominator = values if len(values) > 1 else ["1", *values]
     parts = [part if part.isalnum() else f"({part})" for part in (numerator, denominator)]
@@ -61,6 +70,9 @@ _COMPUTED: dict[str, Callable[[list[str]], str | None]] = {
     "sub": lambda values: f"<sub>{values[0]}</sub>",
     "e": lambda values: f"×10<sup>{values[0]}</sup>",
     "circa": lambda values: "c. " + " – ".join(values),
+    "chem": _molecule,
+    "angbr": lambda values: f"⟨{values[0]}⟩",
+    "hlist": " · ".join,
     "transl": lambda values: values[-1],
     "transliteration": lambda values: values[-1],
 }

@@ -36,6 +36,7 @@ _LEFT_OUT = re.compile(
 )
 _FORMULAS, _CODE = {"math": "${}$", "chem": r"$\ce{{{}}}$", "ce": r"$\ce{{{}}}$"}, {"pre", "syntaxhighlight", "source"}
 _BLOCK_TAGS = re.compile("table|tr|td|th|caption|div|center|blockquote|p|ul|ol|li|dl|dt|dd")
+_UNPAIRED_TAG = re.compile(rf"&lt;/?({_BLOCK_TAGS.pattern})&gt;")  # the parser leaves these as text
 _KEPT_TAGS = {"sup", "sub", "s", "del", "q", "ruby", "rt", "rp", "h1", "h2", "h3", "h4", "h5", "h6"}
 _PLAIN_TAGS = re.compile(
     "b|i|u|em|strong|span|font|small|big|code|tt|var|kbd|samp|cite|abbr|dfn|ins|mark|bdi|rb|time|wbr|noinclude"
@@ -72,7 +73,8 @@ class _Renderer:
     def _node(self, node: nodes.Node) -> str:
         match node:
             case nodes.Text():
-                return escape(_SWITCH.sub("", _EMPHASIS.sub("", node.value)), quote=False)
+                text = escape(_SWITCH.sub("", _EMPHASIS.sub("", node.value)), quote=False)
+                return _UNPAIRED_TAG.sub("<br/>", text)
             case nodes.HTMLEntity():
                 return str(node)
             case nodes.Heading():
@@ -144,7 +146,7 @@ class _Renderer:
         if name not in ("table", "tr", "ul", "ol", "dl"):
             # The first line is kept even if it is only a template, since that is the cell's value.
             first, _, rest = inner.strip(" ").partition("\n")
-            inner = _blocks(first.translate(_UNMARKED) + "\n" + rest)
+            inner = _blocks(first.translate(_UNMARKED).lstrip() + "\n" + rest)
         elif name in ("table", "tr"):
             inner = _ASIDES.sub("", inner)
         return _BLOCK + _finished(f"<{name}{attributes}>{inner}</{name}>")
