@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from corpus_assets.extraction.fences import fenced
+from corpus_assets.extraction.marks import fenced
 from corpus_assets.extraction.parser_process import ParseError
 
 _LONGEST_OUTPUT = 10_000  # characters. A longer one is a log or a dump of data

@@ -5,7 +5,7 @@ import re
 
 import pypdfium2 as pdfium
 
-from corpus_assets.extraction.fences import fenced
+from corpus_assets.extraction.marks import fenced
 from corpus_assets.extraction.no_document import NoDocument
 from corpus_assets.extraction.parser_process import ParseError
 from corpus_assets.extraction.pdf.blocks import Block, Kind, blocks_of
