@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from corpus_assets.cleaning.cleaned_text import rows_of
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.errors import CorpusError
+from corpus_assets.extraction.media_types import MEDIA_TYPE
 from corpus_assets.ingest.columns import as_column, concatenated
 from corpus_assets.operators.protocol import COUNT, REMOVAL, RESERVED_COLUMNS, ROW, TEXT, Operator
 from corpus_assets.runtime.info import Info
@@ -96,9 +97,9 @@ def open_steps(steps: Sequence[Step]) -> Iterator[Callable[[Batch], None]]:
         yield run
 
 
-def run_once(operators: Sequence[Operator], texts: pa.Array) -> Batch:
+def run_once(operators: Sequence[Operator], texts: pa.Array, columns: dict[str, pa.Array]) -> Batch:
     """Takes some texts through the operators, storing nothing."""
-    batch = Batch(0, texts, {}, np.zeros(len(texts), np.uint8), np.full(len(texts), None, object))
+    batch = Batch(0, texts, dict(columns), np.zeros(len(texts), np.uint8), np.full(len(texts), None, object))
     for position, operator in enumerate(operators):
         operator.ingredients()  # raises if a library is missing
         if len(given := batch.live()):
@@ -148,7 +149,7 @@ def _changes(operator: Operator, given: pa.RecordBatch) -> pa.Table:
     columns = {
         name: as_column(pc.if_else(present, result[name], given[name]) if _alike(result, given, name) else result[name])
         for name in result.schema.names
-        if name not in RESERVED_COLUMNS and not _unchanged(result, given, name, present)
+        if (name == MEDIA_TYPE or name not in RESERVED_COLUMNS) and not _unchanged(result, given, name, present)
     }
     table = pa.table(changes | columns)
     return table if columns else table.filter(pc.or_(edited, changes[REMOVAL].is_valid()))

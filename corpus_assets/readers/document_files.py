@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import ClassVar
 
-from corpus_assets.extraction.media_types import MEDIA_TYPE, PLAIN
+from corpus_assets.extraction.media_types import EXTRACTED, MEDIA_TYPE
 from corpus_assets.extraction.no_document import NoDocument
 from corpus_assets.extraction.parser_process import ParseError, parse_isolated
 from corpus_assets.readers.content import DECOMPRESSION_ERRORS
@@ -32,7 +32,7 @@ class DocumentReader(Reader):
 
     def read(self, request: Request) -> Iterator[Records]:
         field = request.fields[0]
-        records = Records(1, {field: [None], MEDIA_TYPE: [PLAIN]}, [field])
+        records = Records(1, {field: [None], MEDIA_TYPE: [EXTRACTED]}, [field])
         try:
             text = self._parse(request)
         except ParseError as error:

@@ -44,7 +44,7 @@ def parse_response(block: bytes) -> Response | None:
 
 def _join_chunks(body: bytes) -> tuple[bytes, bool]:
     """Return the chunks' content, and whether the last is missing. A body that is not in chunks stays as it is."""
-    chunks, position = [], 0
+    chunks, position = list[bytes](), 0
     while size_line := _CHUNK_SIZE.match(body, position):
         if not (size := int(size_line[1], 16)):
             return b"".join(chunks), False

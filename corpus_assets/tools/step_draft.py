@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.cleaning.steps import Batch, run_once
 from corpus_assets.errors import CorpusError
-from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE, PLAIN
+from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE
 from corpus_assets.ingest import pieces
 from corpus_assets.ingest.documents import Documents, ReadSummary, read_documents
 from corpus_assets.ingest.misreads import usual_kind
 from corpus_assets.ingest.source_files import ListedSource
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.operators.protocol import TEXT
 from corpus_assets.operators.registry import parse_step
 from corpus_assets.readers.detection import is_document, stated_by
 from corpus_assets.readers.registry import is_document_format
@@ -40,37 +40,32 @@ class StepDraft(NamedTuple):
         """With the text that the steps leave, and none where they remove a document."""
         if not self.steps:
             return documents
-        return replace(documents, payload=_left_by(self.steps, documents.payload, _is_plain(documents)))
-
-
-class _Sample(NamedTuple):
-    texts: Ragged
-    is_plain: np.ndarray  # for each, whether its reader says that it is no web page
-    members: list[str]  # the names of the archive members that were read
+        batch = _after(self.steps, _as_table(documents))
+        return replace(documents, payload=Ragged.from_strings(batch.texts).emptied(batch.reasons != Reason.KEPT))
 
 
 def draft_steps(source: ListedSource) -> StepDraft:
     """The steps are tried on the first documents. If they cannot run or keep almost nothing, the remark says so."""
     if source.settings.pretokenized:
         return StepDraft()
-    texts, is_plain, members = _sample(source)
+    texts, members = _sample(source)
     if not texts:
         return StepDraft()
     names = [*members, *(file.name for file in source.files if not stated_by(file.name).archive)]
     if source.settings.whole_files and _is_code_tree(names):
         return _tried([], ["code_quality", "secrets", "pii"], "for source code", texts)
-    starts = [texts[row][:_START_BYTES].tobytes() for row in np.flatnonzero(~is_plain).tolist()]
+    starts = [row[TEXT].encode()[:_START_BYTES] for row in texts.to_pylist() if row[MEDIA_TYPE] in (HTML, None)]
     has_saved_pages = source.settings.whole_files and (
         HTML in map(media_type_of, names) or any(map(PAGE_START.match, starts))
     )
     extraction = ["html"] if has_saved_pages or usual_kind(starts) == "HTML" else []
     is_crawl = source.files[0].format == "warc" or source.settings.group and source.settings.group.host and extraction
     try:
-        if not (pages := _solid(_left_by(extraction, texts, is_plain))):
+        if not (pages := _kept(extraction, texts)):
             return StepDraft([], "html finds no main text in the first pages" if extraction else "")
         if not is_crawl:
             return StepDraft(extraction, "keeps each web page's main text" if extraction else "")
-        language = statistics.mode(_after(["language"], pages.strings()).columns["language"].to_pylist())
+        language = statistics.mode(_after(["language"], pages).columns["language"].to_pylist())
     except CorpusError as error:
         return StepDraft([], str(error).removeprefix("steps: "))
     filters = [{"language": {"keep": [language]}}, *_QUALITY, "pii"]
@@ -84,51 +79,44 @@ def _is_code_tree(names: list[str]) -> bool:
     return code >= _LEAST_CODE * len(names) and code > _CODE_PER_DOCUMENT * prose
 
 
-def _sample(source: ListedSource) -> _Sample:
-    """Read the first documents of a few pieces. PDFs and the like are slow to read, so others are preferred."""
+def _sample(source: ListedSource) -> tuple[pa.Table, list[str]]:
+    """Return the first documents of a few pieces, and the names of the archive members among them.
+
+    PDFs and the like are slow to read, so other files are preferred.
+    """
     quick = replace(
         source, files=[file for file in source.files if not is_document_format(file.format)] or source.files[:1]
     )
     all_pieces = list(pieces.pieces_of(quick, pieces.spans_of(quick)))
     most = _SAMPLED_FILES if source.settings.whole_files else _SAMPLED_TABLES
     chosen = all_pieces[:: len(all_pieces) // most + 1]
-    parts, is_plain, members = [Ragged.from_texts([])], [np.zeros(0, bool)], []
+    parts, members = [], []
     for piece in chosen:
         with closing(read_documents(piece, 0, _SAMPLE_BYTES // len(chosen), ReadSummary())) as batches:
             if found := next((batch for batch in batches if len(batch.payload.values)), None):
-                rows = np.flatnonzero(found.payload.lengths)[:_PIECE_DOCUMENTS]
-                parts.append(found.payload.take(rows))
-                is_plain.append(_is_plain(found)[rows])
+                parts.append(_as_table(found).take(np.flatnonzero(found.payload.lengths)[:_PIECE_DOCUMENTS]))
                 members += [run.member for run in found.members]
-    return _Sample(Ragged.joined(parts), np.concatenate(is_plain), members)
+    return pa.concat_tables(parts) if parts else pa.table({}), members
 
 
-def _is_plain(documents: Documents) -> np.ndarray:
+def _as_table(documents: Documents) -> pa.Table:
     media_types = documents.columns.get(MEDIA_TYPE, pa.nulls(len(documents.payload), pa.string()))
-    return np.array([media_type == PLAIN for media_type in media_types.to_pylist()], bool)
+    return pa.table({TEXT: documents.payload.strings(), MEDIA_TYPE: media_types})
 
 
-def _tried(first: list[Any], filters: list[Any], remark: str, texts: Ragged) -> StepDraft:
+def _tried(first: list[Any], filters: list[Any], remark: str, texts: pa.Table) -> StepDraft:
     """`texts` have been through the steps `first`."""
-    if len(_solid(_left_by(filters, texts, np.zeros(len(texts), bool)))) >= _LEAST_KEPT * len(texts):
+    if len(_kept(filters, texts)) >= _LEAST_KEPT * len(texts):
         return StepDraft([*first, *filters], remark)
     names = ", ".join(parse_step(step).name for step in filters)
     return StepDraft(first, f"{names} are left out, since they would remove nearly all of the first documents")
 
 
-def _after(steps: list[Any], texts: pa.Array) -> Batch:
-    return run_once(list(map(parse_step, steps)), texts)
+def _after(steps: list[Any], texts: pa.Table) -> Batch:
+    columns = {MEDIA_TYPE: texts[MEDIA_TYPE].combine_chunks()}
+    return run_once(list(map(parse_step, steps)), texts[TEXT].combine_chunks(), columns)
 
 
-def _left_by(steps: list[Any], texts: Ragged, is_plain: np.ndarray) -> Ragged:
-    """Return the texts after the steps, empty where one is removed. As in a build, `html` passes plain text over."""
-    for step in steps:
-        passed_over = is_plain & (step == "html")
-        batch = _after([step], texts.emptied(passed_over).strings())
-        edited = Ragged.from_strings(batch.texts).emptied(batch.reasons != Reason.KEPT)
-        texts = Ragged.from_strings(pc.if_else(passed_over, texts.strings(), edited.strings()))
-    return texts
-
-
-def _solid(texts: Ragged) -> Ragged:
-    return texts.take(np.flatnonzero(texts.lengths))
+def _kept(steps: list[Any], texts: pa.Table) -> pa.Table:
+    batch = _after(steps, texts)
+    return pa.table({TEXT: batch.texts, MEDIA_TYPE: batch.columns[MEDIA_TYPE]}).filter(batch.reasons == Reason.KEPT)

@@ -100,10 +100,11 @@ def test_code_that_holds_a_fence_gets_a_longer_one():
     "markup",
     [
         f'<span><span style="display: none">{ANNOTATED}</span>{PICTURE}</span>',
-        f'<span class=mwe-math-element><span hidden><math alttext="{{\\displaystyle \\frac qw}}"></math></span>{PICTURE}</span>',
+        rf'<span class=mwe-math-element><math alttext="{{\displaystyle \frac qw}}"></math>{PICTURE}</span>',
         f"<span class=katex><span class=katex-mathml>{ANNOTATED}</span><span class=katex-html>wq</span></span>",
         f"<mjx-container><svg></svg><mjx-assistive-mml>{ANNOTATED}</mjx-assistive-mml></mjx-container>",
-        rf'<span class=MathJax_Preview>q</span><span class=MathJax><math>{FRACTION}</math></span><script type="math/tex">\frac qw</script>',
+        rf"<span class=MathJax_Preview>q</span><span class=MathJax><math>{FRACTION}</math></span>"
+        r'<script type="math/tex">\frac qw</script>',
         r'<img class=latex src=a.png alt="\frac qw">',
     ],
     ids=["hidden", "Wikipedia", "KaTeX", "MathJax 3", "MathJax 2", "picture"],
@@ -185,7 +186,8 @@ def generated_page(generator):
                 markup += f"<pre>{inline(UNMARKED)}</pre>"
             case tag:
                 markup += f"<{tag}>{inline()}</{tag}>"
-    return page_around(markup), texts
+    texts.append(sentence := "The parish council has asked for a second gauge upstream of the ford.")
+    return page_around(f"{markup}<p>{sentence}</p>"), texts
 
 
 @pytest.mark.parametrize(("extract", "pages"), [(main_text, 400), (precise_text, 40)])

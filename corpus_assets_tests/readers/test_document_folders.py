@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE, PLAIN
+from corpus_assets.extraction.media_types import EXTRACTED, HTML, MEDIA_TYPE, PLAIN
 from corpus_assets.ingest.source_files import list_sources
 from corpus_assets.readers import document_files, registry
 from corpus_assets.readers.files import Span
@@ -134,7 +134,7 @@ def test_whole_files_say_what_they_are(project):
     write(project, {"a.md": "a", "b.py": "b", "c.xhtml": "c", "d.unknown": "d", "e.pdf": DOCUMENTS["a.pdf"]})
     (source,) = list_sources(project.configure())
     batches = [next(read_records(Span(file), source.settings, ["text"], 1000)) for file in source.files]
-    assert [records.columns[MEDIA_TYPE][0] for records in batches] == [PLAIN, PLAIN, HTML, None, PLAIN]
+    assert [records.columns[MEDIA_TYPE][0] for records in batches] == [PLAIN, PLAIN, HTML, None, EXTRACTED]
 
 
 @pytest.mark.parametrize("path", ["a", "a/1.md"])

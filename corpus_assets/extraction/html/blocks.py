@@ -8,6 +8,7 @@ from turbohtml import Element, Text
 
 from corpus_assets.extraction.html.display import BLOCK_TAGS, holds_blocks
 from corpus_assets.extraction.html.roles import role_of
+from corpus_assets.extraction.marks import marked_script
 
 RUN, CODE = "#run", "#code"  # the tags of leaves
 LINE_BREAK = "\0"  # stands for `br` in a run. A parser never leaves this character in text
@@ -15,7 +16,6 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _CODE_TAGS = frozenset(["pre", "listing", "xmp", "plaintext"])
 _ENCLOSED = {"q": ("“", "”"), "del": ("~~", "~~"), "s": ("~~", "~~"), "strike": ("~~", "~~")}
 _SCRIPT_MARKS = {"sup": "^", "sub": "_"}
-_NEEDS_NO_MARK = re.compile(r"(\[[^\[\]]+\])+|[®™©℠]")  # a footnote's label, or a sign that is always raised
 _SPECIAL_INLINE = frozenset(["br", "img", "button", *_SCRIPT_MARKS, *_ENCLOSED])
 _COUNTED_WHEN_EMPTY = ("td", "th", "tr", "li")
 _VISIBLE = re.compile(rf"[^\s{LINE_BREAK}\u200b\ufeff]")
@@ -187,21 +187,9 @@ def _marked(element: Element, text: str) -> str:
     if not (core := text.strip(_SPACE)).strip():
         return text
     if element.tag in _ENCLOSED:
-        opening, closing = _ENCLOSED[element.tag]
-    elif element.tag == "sup" and _NEEDS_NO_MARK.fullmatch(core):
-        return text
-    elif _ends_plainly(core, text[-1] if text[-1] in _SPACE else _next_character(element)):
-        opening, closing = _SCRIPT_MARKS[element.tag], ""
-    else:
-        opening, closing = _SCRIPT_MARKS[element.tag] + "(", ")"
-    return text.replace(core, f"{opening}{core}{closing}", 1)
-
-
-def _ends_plainly(script: str, following: str) -> bool:
-    """Tell whether a reader sees where `script` ends without brackets: `H_2O` and `10^-3`, but `x_(i)y`."""
-    if script.lstrip("+-−").isdigit():
-        return not following.isdigit()
-    return (len(script) == 1 or script.isalnum()) and not following.isalnum()
+        return text.replace(core, core.join(_ENCLOSED[element.tag]), 1)
+    next_character = _next_character(element) if text.endswith(core) else " "
+    return text.replace(core, marked_script(_SCRIPT_MARKS[element.tag], core, next_character), 1)
 
 
 def _next_character(element: Element) -> str:

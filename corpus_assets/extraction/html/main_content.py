@@ -12,6 +12,7 @@ from corpus_assets.extraction.html.placement import (
     is_paragraph,
     kind_of,
     leave_out,
+    outermost,
     weight,
 )
 
@@ -33,9 +34,10 @@ def choose_main_content(page: Block, is_discussion: bool) -> None:
     if not is_discussion:
         leave_out(boilerplate.comments(page))
     leave_out(boilerplate.margins(page))
-    is_article = not is_discussion and _is_article(page)
+    has_one_body = len(outermost(page, lambda block: block.prose_size, roles.BODY)) == 1
+    is_article = not is_discussion and (has_one_body or _has_long_passage(page))
     content = _narrow(page, _SHORT_TEXT_WEIGHT_IN_ARTICLE if is_article else SHORT_TEXT_WEIGHT)
-    is_index = content.link_size > _INDEX_LINK_SHARE * content.size
+    is_index = not has_one_body and content.link_size > _INDEX_LINK_SHARE * content.size
     leave_out(boilerplate.buttons(page))
     if not is_index:
         leave_out(boilerplate.menus(page))
@@ -43,7 +45,7 @@ def choose_main_content(page: Block, is_discussion: bool) -> None:
     leave_out(boilerplate.copies(page))
 
 
-def _is_article(page: Block) -> bool:
+def _has_long_passage(page: Block) -> bool:
     least = max(_ARTICLE_SIZE, _ARTICLE_PROSE_SHARE * page.prose_size)
     holders = [page]
     for block in holders:

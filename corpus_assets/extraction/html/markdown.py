@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from corpus_assets.extraction.html.blocks import CODE, HEADINGS, LINE_BREAK, RUN, Block
 from corpus_assets.extraction.html.tables import is_data_table, rows_of, table_grid
+from corpus_assets.extraction.marks import fenced
 
 _LINE_BREAKS = re.compile(f" ?{LINE_BREAK} ?")
 _BLANK_LINES = re.compile(r"\n\s*\n")
@@ -30,7 +31,7 @@ def _parts(block: Block) -> Parts:
     if tag == RUN:
         return [_run_text(block.text)]
     if tag == CODE:
-        return [_fenced(block.text)]
+        return [_Code(fenced(re.sub(r"\A\s*\n", "", block.text).rstrip()))]
     if tag in _LISTS:
         return _list(block)
     if tag == "table" and is_data_table(block):
@@ -52,12 +53,6 @@ def _run_text(text: str) -> str:
     if LINE_BREAK in text:
         text = _BLANK_LINES.sub("\n\n", _LINE_BREAKS.sub("\n", text))
     return text.strip(" \n")
-
-
-def _fenced(code: str) -> _Code:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", code))])
-    lines = re.sub(r"\A\s*\n", "", code).rstrip()
-    return _Code(f"{fence}\n{lines}\n{fence}")
 
 
 def _on_one_line(parts: Parts) -> str:

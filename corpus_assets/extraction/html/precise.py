@@ -5,43 +5,40 @@ import re
 import trafilatura
 
 from corpus_assets.extraction.html import roles
-from corpus_assets.extraction.html.blocks import CODE, HEADINGS, Block
+from corpus_assets.extraction.html.blocks import CODE, HEADINGS, RUN, Block
 from corpus_assets.extraction.html.page import MainText, main_text
 from corpus_assets.extraction.html.placement import LISTS, leave_out, outermost
 
-_PROTECTED = roles.TITLE | roles.NOTE | roles.DISCUSSION | roles.COMMENTS
-_TEXT_TAGS = ("p", "pre", "blockquote", "li", "dt", "dd", "table", "tbody", "tr", "td", "th", *LISTS, *HEADINGS)
-_LEAST_LETTERS, _COMPARED_LETTERS = 15, 40
+_PROTECTED = roles.TITLE | roles.NOTE
+_TEXT_TAGS = (RUN, "p", "pre", "blockquote", "li", "dt", "dd", "table", "tbody", "tr", "td", "th", *LISTS, *HEADINGS)
+_COMPARED_LETTERS = 40
 _LEAST_AGREEMENT = 0.15  # of our text. With less, trafilatura has found something else
 
 
 def precise_text(html: str) -> MainText:
-    return main_text(html, lambda page: _trim(page, trafilatura.extract(html) or ""))
+    return main_text(html, lambda page: _trim(page, _letters(trafilatura.extract(html) or "")))
 
 
 def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text)
 
 
-def _trim(page: Block, their_text: str) -> None:
-    """Leave out the blocks that lie wholly before the first run that trafilatura has, or after the last."""
-    their_letters = _letters(their_text)
+def _trim(page: Block, their_letters: str) -> None:
+    """Leave out what lies before trafilatura's first sentence or after its last, but for more of the same passage."""
 
     def is_theirs(leaf: Block) -> bool:
         letters = _letters(leaf.text)
-        edges = letters[:_COMPARED_LETTERS], letters[-_COMPARED_LETTERS:]
-        return len(letters) >= _LEAST_LETTERS and any(edge in their_letters for edge in edges)
+        return letters[:_COMPARED_LETTERS] in their_letters or letters[-_COMPARED_LETTERS:] in their_letters
 
     leaves = [block for block in page.walk() if block.text]
-    agreed = [place for place, leaf in enumerate(leaves) if is_theirs(leaf)]
-    if not agreed or sum(leaves[place].size for place in agreed) < _LEAST_AGREEMENT * page.size:
+    agreed = [place for place, leaf in enumerate(leaves) if leaf.prose_size and is_theirs(leaf)]
+    if sum(leaves[place].size for place in agreed) <= _LEAST_AGREEMENT * page.size or _is_thread(page):
         return
     between = set(leaves[agreed[0] : agreed[-1] + 1])
-    # The blocks that hold the first and the last paragraph. Whatever else the author put into them stays.
-    holders = {_holder(leaves[place]) for place in (agreed[0], agreed[-1])}
+    passages = {_passage_of(leaves[place]) for place in agreed}
 
-    if page in holders:
-        return
+    def stays(block: Block) -> bool:
+        return bool(block.role & _PROTECTED) or (block.parent in passages and block.tag in _TEXT_TAGS)
 
     def is_outside(block: Block) -> bool:
         return block.tag not in ("li", "dt", "dd") and not any(
@@ -49,13 +46,21 @@ def _trim(page: Block, their_text: str) -> None:
         )
 
     def is_further_part(block: Block) -> bool:
-        return block.prose_size > block.size / 2 and bool(block.parent.role & (roles.ARTICLE | roles.BODY))
+        is_in_article = block.parent in passages or block.parent.role & (roles.ARTICLE | roles.BODY)
+        return bool(is_in_article) and block.link_size < block.size / 10 and block.tag != RUN
 
-    found = outermost(page, lambda block: block in holders or block.role & _PROTECTED or is_outside(block))
-    leave_out([block for block in found if is_outside(block) and not is_further_part(block)])
+    found = outermost(page, lambda block: stays(block) or is_outside(block))
+    leave_out([block for block in found if not stays(block) and not is_further_part(block)])
 
 
-def _holder(leaf: Block) -> Block:
+def _is_thread(page: Block) -> bool:
+    """Tell a page that is mostly comments, or has a question. trafilatura often misses posts."""
+    posts = outermost(page, lambda block: True, roles.COMMENTS | roles.DISCUSSION)
+    return sum(block.prose_size for block in posts) > page.prose_size / 2
+
+
+def _passage_of(leaf: Block) -> Block:
+    """Return the block in which the leaf's paragraph, list or table stands."""
     block = leaf.parent
     while block.tag in _TEXT_TAGS:
         block = block.parent

@@ -50,7 +50,7 @@ _WORDS = _by_word(
         FURNITURE: """
             ad ads adsense advert advertisement advertising sponsor sponsored promo outbrain taboola
             nav navbar navigation menu megamenu submenu subnav topbar toolbar breadcrumb breadcrumbs pagination pager
-            masthead docnav toc footer dropdown drawer offcanvas modal popup popover noprint
+            masthead docnav toc footer dropdown drawer offcanvas modal popup popover noprint ticker gallery
             share sharing sharedaddy social socials newsletter subscribe signup login respond feedback cta
             related recommended recommendations recirc recirculation trending popular
             byline bio signature postprofile reactions likes tags copyright disclaimer disclosure
@@ -87,11 +87,14 @@ def role_of(tag: str, element: Element) -> int:
             role |= _role_of_classes(element.attr("class") or "")
         elif attribute == "role":
             role |= _ARIA_ROLES.get(element.attr("role") or "", 0)
+        elif attribute == "itemprop" and "articleBody" in (element.attr("itemprop") or ""):
+            role |= BODY
         elif attribute == "hidden":
             role |= HIDDEN
         # The id of a section or a heading is made from its title, so it tells the topic.
         elif attribute == "id" and tag in ("div", "ul", "ol", "aside") and not element.has_class("section"):
-            role |= _role_of_name(element.attr("id") or "")
+            named = _role_of_name(element.attr("id") or "")
+            role |= named | FURNITURE if named & MARGIN else named  # a page has many notes, but one sidebar
     return role
 
 

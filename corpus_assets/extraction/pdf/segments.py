@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from corpus_assets.extraction.marks import marked_script
 from corpus_assets.extraction.pdf.glyphs import Glyph
 from corpus_assets.kernels.unicode import normalize
 
@@ -152,12 +153,7 @@ def _script_mark(glyph: Glyph, baseline: float, size: float) -> str:
 
 
 def _marked(mark: str, text: str, following: tuple[str, str]) -> str:
-    """Mark raised or lowered text as in web pages: `H_2O` and `10^-3`, but `x_(i)y`."""
-    if not mark or (script := text.lstrip()) in "®™©":
+    """Mark raised or lowered text. `following` is the next run's mark and text."""
+    if not mark or not (script := text.lstrip()):
         return text
-    next_character = "" if following[0] else following[1][:1]
-    if script.lstrip("+-−").isdigit():
-        is_plain = not next_character.isdigit()
-    else:
-        is_plain = (len(script) == 1 or script.isalnum()) and not next_character.isalnum()
-    return text.removesuffix(script) + mark + (script if is_plain else f"({script})")
+    return text.removesuffix(script) + marked_script(mark, script, "" if following[0] else following[1][:1])

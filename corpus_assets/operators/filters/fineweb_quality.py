@@ -4,8 +4,9 @@ import pyarrow as pa
 
 from corpus_assets.kernels.lines import SHORT_LINE_CHARS
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.operators.protocol import COUNT, TEXT, Columns, Filter, Limit, Rule
+from corpus_assets.operators.protocol import COUNT, Columns, Filter, Limit, Rule
 from corpus_assets.operators.support.text_counts import share, text_counts
+from corpus_assets.operators.support.unmarked_text import unmarked_text
 from corpus_assets.settings import Whole
 
 
@@ -21,7 +22,7 @@ class FinewebQuality(Filter):
     max_newlines_per_word: Limit = 0.3
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
-        counts = text_counts(Ragged.from_strings(batch[TEXT]), self.short_line_chars)
+        counts = text_counts(Ragged.from_strings(unmarked_text(batch)), self.short_line_chars)
         lines = counts.of_lines
         return {
             "punctuated_lines": share(lines["terminated"], lines["solid"], counts.unpunctuated),

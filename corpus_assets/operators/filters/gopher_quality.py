@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from corpus_assets.kernels.characters import classify
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.kernels.words import count_present, split_words
-from corpus_assets.operators.protocol import COUNT, TEXT, Columns, Filter, Limit, Rule
+from corpus_assets.operators.protocol import COUNT, Columns, Filter, Limit, Rule
 from corpus_assets.operators.support.stop_words import STOP_WORDS
 from corpus_assets.operators.support.text_counts import TextCounts, share, text_counts
+from corpus_assets.operators.support.unmarked_text import unmarked_text
 from corpus_assets.settings import Text, Texts, Whole
 
 
@@ -34,7 +35,7 @@ class GopherQuality(Filter):
     language: Text = "en"  # of documents that have none in the column `language`
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
-        counts = text_counts(Ragged.from_strings(batch[TEXT]))
+        counts = text_counts(Ragged.from_strings(unmarked_text(batch)))
         words, lines, particles, unspaced = counts.of_words, counts.of_lines, counts.particles, counts.unspaced
         total = counts.words.lengths + particles
         letters = words["real_chars"] + lines["hangul_syllables"]  # a syllable block has at least two

@@ -4,12 +4,15 @@ import pyarrow as pa
 
 from corpus_assets.kernels.ngrams import LONGEST, LONGEST_TOP, ngram_chars
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.operators.protocol import COUNT, TEXT, Columns, Filter, Limit, Rule
+from corpus_assets.operators.protocol import COUNT, Columns, Filter, Limit, Rule
 from corpus_assets.operators.support.text_counts import share, text_counts
+from corpus_assets.operators.support.unmarked_text import unmarked_text
 
 
 class GopherRepetition(Filter):
     """Removes text that repeats its paragraphs, lines or phrases (Rae et al. 2021, table A1)."""
+
+    version = 2
 
     max_repeated_paragraphs: Limit = 0.30
     max_repeated_paragraph_chars: Limit = 0.20
@@ -26,7 +29,7 @@ class GopherRepetition(Filter):
     max_repeated_10gram_chars: Limit = 0.10
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
-        counts = text_counts(Ragged.from_strings(batch[TEXT]))
+        counts = text_counts(Ragged.from_strings(unmarked_text(batch)))
         lines, ngrams, unspaced = counts.of_lines, ngram_chars(counts.words), counts.unspaced
         measures = {
             "repeated_paragraphs": share(lines["repeated_paragraphs"], lines["paragraphs"]),

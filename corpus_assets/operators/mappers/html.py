@@ -7,7 +7,7 @@ from pydantic import Field
 
 from corpus_assets.extraction.charsets import is_garbled
 from corpus_assets.extraction.html.sniffing import looks_like_html
-from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE
+from corpus_assets.extraction.media_types import EXTRACTED, HTML, MEDIA_TYPE
 from corpus_assets.extraction.parser_process import ParseError, parse_isolated
 from corpus_assets.operators.protocol import REMOVAL, TEXT, Operator, with_columns
 from corpus_assets.operators.support.extras import library_versions
@@ -24,6 +24,7 @@ _SHOWN_CHARS = 2000
 
 class _Extracted(NamedTuple):
     text: str  # of a page that is removed, its start
+    media_type: str | None
     kept_share: float | None = None
     removal: str | None = None
 
@@ -52,6 +53,7 @@ class Html(Operator):
         results = [self._extract(*document) for document in zip(batch[TEXT], media_types, strict=True)]
         columns = {
             TEXT: pa.array([result.text for result in results], pa.large_string()),
+            MEDIA_TYPE: pa.array([result.media_type for result in results], pa.string()),
             KEPT_SHARE: pa.array([result.kept_share for result in results], pa.float64()),
             REMOVAL: pa.array([result.removal for result in results], pa.string()),
         }
@@ -60,7 +62,7 @@ class Html(Operator):
     def _extract(self, document: pa.Scalar, media_type: str | None) -> _Extracted:
         page = document.as_py()
         if not (media_type == HTML if media_type else looks_like_html(page)):
-            return _Extracted(page)
+            return _Extracted(page, media_type)
         try:
             if (size := document.as_buffer().size) > self.max_bytes:
                 raise ParseError(f"bytes {size} > {self.max_bytes}")
@@ -68,5 +70,5 @@ class Html(Operator):
             if not text or is_garbled(text):
                 raise ParseError("the main text is mostly U+FFFD" if text else "no main text")
         except ParseError as error:
-            return _Extracted(page[:_SHOWN_CHARS], None, str(error))
-        return _Extracted(text, round(kept_share, 4))
+            return _Extracted(page[:_SHOWN_CHARS], media_type, None, str(error))
+        return _Extracted(text, EXTRACTED, round(kept_share, 4))

@@ -9,7 +9,7 @@ from html import unescape
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from corpus_assets.extraction.media_types import MEDIA_TYPE, PLAIN
+from corpus_assets.extraction.media_types import EXTRACTED, MEDIA_TYPE
 from corpus_assets.extraction.no_document import NoDocument
 from corpus_assets.extraction.parser_process import ParseError, parse_isolated
 from corpus_assets.extraction.xml_trees import parse_xml
@@ -49,7 +49,7 @@ class MediaWiki(Reader):
         namespaces = {key: unescape(name) for key, name in _NAMESPACE.findall(head.decode(errors="replace"))}
         batch, size = _empty_batch(), 0
         for page, problem in _pages(request):
-            values: dict[str, Any] = {MEDIA_TYPE: PLAIN}
+            values: dict[str, Any] = {MEDIA_TYPE: EXTRACTED}
             try:
                 if problem:
                     raise ParseError(problem)
