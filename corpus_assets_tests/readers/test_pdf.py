@@ -104,6 +104,18 @@ def test_code_lists_and_addresses_keep_their_lines():
     assert pdf_text(pdf(page)) == f"{FIRST}\n\n```\n" + "\n".join(code) + f"\n```\n\n{lists}"
 
 
+def test_a_last_column_that_reads_like_running_text_stays_in_its_table():
+    rows = [
+        ["gate", "opened by the keeper at six", "when the barges are waiting"],
+        ["weir", "cleared by his son at noon", "when the leaves have fallen"],
+        ["lock", "closed by them both at nine", "when the light has all gone"],
+    ]
+    page = [
+        Drawn(x, 200 + 14 * row, text) for row in range(3) for x, text in zip([60, 150, 340], rows[row], strict=True)
+    ]
+    assert pdf_text(pdf(page)) == "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
 def test_a_table_keeps_its_empty_and_its_wrapped_cells():
     rows = [["Day", "Level", "Note"], ["Monday", "", "dry"], ["Tuesday after\nthe storm", "3.5", "rose in\nsix hours"]]
     page = [

@@ -67,10 +67,14 @@ def _on_one_line(parts: Parts) -> str:
 def _list(block: Block) -> Parts:
     parts: Parts = []
     markers = _markers(block)
+    item: Parts = []
     for child in block.children:
         marker = next(markers) if child.tag == "li" else None
+        has_paragraphs = "" in item  # of the item before
         if not child.kept or not (item := _parts(child)):
             continue
+        if has_paragraphs:
+            parts.append("")
         if marker is None:  # browsers indent a list that lies directly in a list
             parts += _indented(item, 2) if child.tag in _LISTS else _itemized(child, item)
         else:

@@ -50,11 +50,11 @@ _WORDS = _by_word(
         FURNITURE: """
             ad ads adsense advert advertisement advertising sponsor sponsored promo outbrain taboola
             nav navbar navigation menu megamenu submenu subnav topbar toolbar breadcrumb breadcrumbs pagination pager
-            masthead docnav toc footer dropdown drawer offcanvas modal popup popover noprint ticker gallery
+            masthead docnav navheader navfooter toc footer dropdown drawer offcanvas modal popup popover
             share sharing sharedaddy social socials newsletter subscribe signup login respond feedback cta
             related recommended recommendations recirc recirculation trending popular
             byline bio signature postprofile reactions likes tags copyright disclaimer disclosure
-            cart minicart filters facets facet upsell testimonial testimonials reviews""",
+            noprint ticker gallery cart minicart filters facets facet upsell testimonial testimonials reviews""",
         FURNITURE | CERTAIN: "cookie cookies consent gdpr onetrust",
         MARGIN: "sidebar aside rail",
         LABEL: "header meta author user actions controls caption credit banner widget",

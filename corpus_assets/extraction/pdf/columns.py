@@ -71,6 +71,9 @@ def _are_columns(segments: list[Segment], gutter: float) -> bool:
     crossings = sum((first.left < gutter) != (second.left < gutter) for first, second in itertools.pairwise(segments))
     if 2 < crossings < 1.7 * min(len(left), len(right)) - 1:
         return False
+    # A row with further cells on the left belongs to a table, whose last column may read like running text.
+    if crossings > 2 and sum(first.is_level_with(second) for first, second in itertools.pairwise(left)) >= len(right):
+        return False
     widths = []
     for side in (left, right):
         width = statistics.quantiles([segment.width for segment in side], n=10, method="inclusive")[-1]
