@@ -12,7 +12,7 @@ sources:
       - url_blocklist:
           words: [porn, porno, xxx, hentai]
           # domains: blocklist/domains  # a file of lines, such as the UT1 adult list that FineWeb used
-      - html                            # `html: precise` is trafilatura, as in FineWeb, and much slower
+      - html                            # `html: precise` also asks trafilatura, FineWeb's extractor, and is much slower
       - language: {keep: [en], min_score: 0.65}
       - gopher_repetition
       - gopher_quality
