@@ -66,25 +66,22 @@ def _on_one_line(parts: Parts) -> str:
 
 def _list(block: Block) -> Parts:
     parts: Parts = []
-    markers = _markers(block)
-    item: Parts = []
+    markers, has_paragraphs = _markers(block), False
     for child in block.children:
         marker = next(markers) if child.tag == "li" else None
-        has_paragraphs = "" in item  # of the item before
-        if not child.kept or not (item := _parts(child)):
-            continue
-        if has_paragraphs:
-            parts.append("")
-        if marker is None:  # browsers indent a list that lies directly in a list
-            parts += _indented(item, 2) if child.tag in _LISTS else _itemized(child, item)
-        else:
-            parts += _with_marker(marker, item)
+        if child.kept and (item := _item(child, marker)):
+            parts += ["", *item] if has_paragraphs else item
+            has_paragraphs = "" in item
     return parts
 
 
-def _itemized(wrapper: Block, parts: Parts) -> Parts:
-    """Mark the items of a list where some element stands between them and the list."""
-    return _list(wrapper) if any(child.tag == "li" for child in wrapper.children) else parts
+def _item(block: Block, marker: str | None) -> Parts:
+    if marker:
+        return _with_marker(marker, parts) if (parts := _parts(block)) else []
+    if block.tag in _LISTS:  # browsers indent a list that lies directly in a list
+        return _indented(_list(block), 2)
+    wraps_items = any(child.tag == "li" for child in block.children)
+    return _list(block) if wraps_items else _parts(block)
 
 
 def _with_marker(marker: str, item: Parts) -> Parts:
