@@ -26,6 +26,7 @@ class StepResult(Entry[Info]):
     """Tables of ROW, REMOVAL, the new text (null where it is the same), and the columns that the step set."""
 
     kind = "steps"
+    version = 2
 
     def changes_to(self, rows: np.ndarray) -> Iterator[pa.Table]:
         """What the step did to the sorted `rows`, in parts."""

@@ -3,8 +3,10 @@
 from functools import cached_property
 from typing import Any
 
+from corpus_assets.cleaning.cleaned_text import CleanedText
 from corpus_assets.decontam.screen_index import ScreenFiles
 from corpus_assets.ingest.source_files import ListedSource, list_files, list_sources
+from corpus_assets.readers.registry import reader_versions
 from corpus_assets.recipe.exclusions import Exclusions, read_exclusions
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import FORMAT_VERSION, Json
@@ -62,12 +64,20 @@ class Inputs:
         named = [source.settings.tokenizer for source in self.sources]
         return {"source_tokenizers": [tokenizer_identity(self.base, name) for name in named if name]}
 
+    @cached_property
+    def code_versions(self) -> list[Any]:
+        """Return the versions of the code that reads and cleans, so that a corrected result is a new release."""
+        formats = {file.format for source in self.sources for file in source.files}
+        steps = [[step.version for step in self.recipe.steps_for(source)] for source in self.recipe.sources]
+        return [CleanedText.version, steps, {str(format): reader_versions(format) for format in formats}]
+
     def identity(self, files: Any) -> str:
         """A fingerprint of the recipe, its ingredients and `files`."""
         return fingerprint(
             FORMAT_VERSION,
             self.recipe.settings(),
             self.ingredients | self.source_tokenizers,
+            self.code_versions,
             self.exclusions.digest,
             files,
             *([self.recipe.pilot.share] if self.recipe.pilot else []),
