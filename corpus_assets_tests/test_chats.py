@@ -373,3 +373,10 @@ def test_a_prompt_goes_through_the_models_template_and_its_faults_are_named(proj
     for prompt, message in [({}, "at least one of system"), ({"user": "tusk"}, "no record has the field 'tusk'")]:
         with pytest.raises(CorpusError, match=message):
             project.source(files="rows.jsonl", chat={"prompt": prompt}).build()
+
+
+def test_an_answer_that_is_json_with_a_role_stays_an_answer(project):
+    answer = '[{"role": "admin", "name": "Ann"}]'
+    project.write("a/a.jsonl", [{"instruction": "List the users.", "output": answer}])
+    built = project.source(text="output", chat={"prompt": {"user": "instruction"}}).build()
+    assert built.texts() == [f"user: List the users.\nassistant: {answer}"]

@@ -79,6 +79,8 @@ def test_only_successful_text_responses_are_documents_and_the_rest_are_counted(p
         ("text/html", FRENCH, "cp1252"),
         ("text/html", RUSSIAN, "cp1251"),
         ("text/plain", RUSSIAN, "koi8-r"),
+        ("text/html charset=koi8-r", "Я", "koi8-r"),
+        ("text/html; charset*0=a; charset*=b", "é", "utf-8"),
     ],
 )
 def test_a_page_is_decoded_as_a_browser_does(project, content_type, text, encoding):
@@ -89,6 +91,11 @@ def test_a_page_is_decoded_as_a_browser_does(project, content_type, text, encodi
 def test_a_page_without_a_charset_that_is_cut_within_a_character_is_still_utf8(project):
     project.write("a/a.warc", response(RUSSIAN.encode()[:-2], "text/html"))
     assert read(project).texts == [RUSSIAN[:-2] + "\ufffd"]
+
+
+def test_a_stray_byte_does_not_turn_undeclared_utf8_into_another_charset(project):
+    project.write("a/a.warc", response(RUSSIAN.encode() + b"\x92 a", "text/html"))
+    assert read(project).texts == [RUSSIAN + "\ufffd a"]
 
 
 def test_a_page_that_is_mostly_undecodable_or_binary_is_unreadable(project):
@@ -163,8 +170,9 @@ def test_headers_may_end_in_line_feeds_alone(project, lengths):
         (response(b"Odd.") + b"junk\r\n" * 9, "Content-Length is"),
         (response(b"Odd.", fields={"WARC-Note": "a" * 2_000_000}), "header is larger"),
         (record("response", b"Odd.", "application/http; msgtype=response"), "no status line"),
+        (response(b"2\r\nOdd and long.\r\n4\r\nMore\r\n0\r\n\r\n", headers="Transfer-Encoding: chunked\r\n"), "chunks"),
     ],
-    ids=["short", "long", "huge", "no number", "junk", "header", "no status"],
+    ids=["short", "long", "huge", "no number", "junk", "header", "no status", "chunks"],
 )
 def test_an_odd_record_costs_that_record_only(project, odd, cause):
     project.write("a/a.warc", response(b"Before.") + odd + response(b"After.") + response(b"Last."))
@@ -197,3 +205,11 @@ def test_a_damaged_crawl_stops_the_build(project, damage):
     project.write("a/a.warc" + ".gz" * (damage == "gzip"), data[damage])
     with pytest.raises(CorpusError, match="a/a.warc.*damaged"):
         read(project)
+
+
+def test_a_record_may_start_with_any_field_and_a_false_chunked_header_costs_no_line(project):
+    odd = response(b"2024\nA year.", headers="Transfer-Encoding: chunked\r\n").replace(
+        b"1.0\r\n", b"1.0\r\nX-A: 1\r\n", 1
+    )
+    project.write("a/a.warc", odd + response(b"Next.") + odd)
+    assert read(project).texts == ["2024\nA year.", "Next.", "2024\nA year."]

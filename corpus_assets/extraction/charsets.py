@@ -10,6 +10,7 @@ from corpus_assets.extraction.parser_process import ParseError
 
 _HEAD_BYTES = 32_000  # how far to look for a meta tag
 _XML_LABEL = re.compile(rb"""<\?xml[^>]{1,100}encoding\s*=\s*["'](?!(?i:utf-16))([\w.:-]+)""")
+_UTF8_CHARACTERS_PER_ERROR = 4  # text in a legacy charset has under 2
 _NOT_ASCII = bytes(range(128, 256))
 _MARKUP_AND_SPACE = re.compile(r"(?is)<(script|style)\b.*?(?:</\1|\Z)|<[^<>]*>|\s+")
 # Some bytes of a legacy charset happen to be valid UTF-8, and menus are often in ASCII, so this is under a half.
@@ -55,7 +56,11 @@ def _certain_encoding(head: bytes, label: str | None = None) -> str | None:
 
 
 def _detected_encoding(data: bytes) -> str:
-    # A crawler may cut a page within a character, which would rule its true encoding out.
+    # One stray byte, or a cut within a character, would rule the true encoding out.
+    text = data.decode(errors="replace")
+    errors, not_ascii = text.count("\ufffd"), len(text) - len(text.encode("ascii", "ignore"))
+    if errors and not_ascii > _UTF8_CHARACTERS_PER_ERROR * errors:
+        return "utf-8"
     uncut = data.rstrip(_NOT_ASCII)
     return detect(data if uncut.isascii() else uncut).encoding or "utf-8"
 

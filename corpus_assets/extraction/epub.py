@@ -5,7 +5,6 @@ from corpus_assets.extraction.html.page import whole_text
 from corpus_assets.extraction.no_document import NoDocument
 from corpus_assets.extraction.packages import Package, part_name
 from corpus_assets.extraction.parser_process import ParseError
-from corpus_assets.extraction.styled_scripts import script_classes, with_script_tags
 
 _CONTAINER, _ENCRYPTION = "META-INF/container.xml", "META-INF/encryption.xml"
 
@@ -19,8 +18,8 @@ def epub_text(data: bytes) -> str | NoDocument:
         if {part_name("", reference.get("URI", "")) for reference in references} & set(chapters):
             return NoDocument("it is encrypted; use a copy without DRM")
     sheets = (package.read(name).decode(errors="replace") for name in package.names() if name.endswith(".css"))
-    classes = script_classes("".join(sheets))
-    texts = (whole_text(with_script_tags(decode_page(package.read(chapter)), classes)) for chapter in chapters)
+    css = "".join(sheets)
+    texts = (whole_text(decode_page(package.read(chapter)), css) for chapter in chapters)
     return "\n\n".join(filter(None, texts)) or NoDocument(
         "it is a scan or a drawing, with no text; run OCR on it first"
     )

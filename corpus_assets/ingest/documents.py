@@ -182,7 +182,7 @@ def _documents(
     names = dict.fromkeys([source.solution, source.derived_from, source.id, group_field(source)])
     labels = {name: as_label(column(name), name, problems) for name in names if name is not None}
     columns = {name: as_column(column(name)) for name in _kept_fields(records, source)}
-    if MEDIA_TYPE in records.columns:
+    if MEDIA_TYPE in records.columns and MEDIA_TYPE not in records.available:  # and not a field of that name
         columns[MEDIA_TYPE] = pa.array(records.columns[MEDIA_TYPE], pa.string())
     return Documents(payload, labels, columns, problems, records.skipped, len(repaired), [])
 

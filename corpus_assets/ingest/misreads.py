@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from corpus_assets.readers.whole_files import PAGE_START
+from corpus_assets.extraction.html.sniffing import starts_as_page
 
 _TAG = re.compile(
     rb"(?i)</?(p|div|span|a|br|li|ul|h[1-6]|table|t[dr]|body|head|img|meta|script|b|i|em|strong)\b[^<>]*>"
@@ -27,9 +27,9 @@ def _kind(text: bytes) -> str | None:
         return "binary data"
     if _JSON.match(text):
         return "JSON"
-    if _XML.match(text) and not PAGE_START.match(text):
+    if _XML.match(text) and not starts_as_page(text):
         return "XML"
-    return "HTML" if PAGE_START.match(text) or len(_TAG.findall(text)) > 1 + len(text) // 500 else None
+    return "HTML" if starts_as_page(text) or len(_TAG.findall(text)) > 1 + len(text) // 500 else None
 
 
 def usual_kind(texts: list[bytes]) -> str | None:
@@ -41,6 +41,6 @@ def misread_warning(texts: list[bytes]) -> str | None:
     """Return their `usual_kind` with the remedy, or else a warning if any is a whole web page."""
     if kind := usual_kind(texts):
         return f"its text is mostly {kind}, and is kept as that; {_REMEDIES[kind]}"
-    if any(map(PAGE_START.match, texts)):
+    if any(map(starts_as_page, texts)):
         return f"some of its documents are web pages, and are kept as HTML; {_REMEDIES['HTML']}"
     return None

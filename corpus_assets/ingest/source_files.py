@@ -18,6 +18,7 @@ from corpus_assets.readers.files import InputFile, Match
 from corpus_assets.readers.records import open_content, worded_failures
 from corpus_assets.readers.registry import is_document_format, readers
 from corpus_assets.readers.settings import WHOLE_FILES, Files
+from corpus_assets.readers.whole_files import media_type_of
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
 from corpus_assets.release.folder import ReleaseFolder
@@ -50,10 +51,17 @@ def list_sources(recipe: Recipe) -> list[ListedSource]:
             if (owner := owners.setdefault(part, source.name)) != source.name:
                 raise CorpusError(f"{file.name}: sources {owner} and {source.name} both match it; narrow their files")
         written = (recipe.pilot.full if recipe.pilot else recipe).sources[code].model_fields_set
-        if "max_unreadable" not in written and any(is_document_format(file.format) for file in files):
-            source = source.model_copy(update={"max_unreadable": MOST_UNREADABLE_DOCUMENTS})
+        if "max_unreadable" not in written and (share := _share_of_documents(files)):
+            allowed = min(source.max_unreadable + share, MOST_UNREADABLE_DOCUMENTS)
+            source = source.model_copy(update={"max_unreadable": allowed})
         listed.append(ListedSource(code, source, files))
     return listed
+
+
+def _share_of_documents(files: list[InputFile]) -> float:
+    """Return the share of PDFs and the like among the files whose names promise text."""
+    documents = sum(is_document_format(file.format) for file in files)
+    return documents and documents / sum(bool(file.format or media_type_of(file.name)) for file in files)
 
 
 def _own_folders(recipe: Recipe) -> tuple[str, ...]:

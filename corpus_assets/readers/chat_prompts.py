@@ -10,6 +10,7 @@ from corpus_assets.readers.arrow_values import parsed_json
 from corpus_assets.readers.tool_calls import Message
 from corpus_assets.settings import Section, Text, Texts
 
+_FIRST_SPEAKERS = ("system", "developer", "user", "human", "assistant", "gpt", "model")
 _BETWEEN_FIELDS = "\n\n"
 
 
@@ -63,6 +64,10 @@ class ChatAssembler:
     def _messages_in(self, value: Any) -> list[Message] | None:
         if isinstance(value, str) and value.lstrip().startswith("["):
             value = parsed_json(value)
+            # An answer may itself be JSON that has a key such as `role`.
+            first = value[0] if isinstance(value, list) and value else None
+            if isinstance(first, dict) and first.get(self._keys_in(first)[0]) not in _FIRST_SPEAKERS:
+                return None
         items = list(map(parsed_json, value)) if isinstance(value, list) else [value]
         are_messages = all(isinstance(item, dict) and self._keys_in(item)[0] in item for item in items)
         return items if are_messages else None

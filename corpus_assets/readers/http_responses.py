@@ -10,7 +10,7 @@ from urllib3.exceptions import DecodeError
 from corpus_assets.readers.warc_records import HEADER_END, parse_fields
 
 _STATUS = re.compile(rb"(?i)\s*HTTP/[\d.]+ +(\d{3})")
-_CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,8}) *(?:;[^\r\n]*)?\r?\n")
+_CHUNK_SIZE = re.compile(rb"(?:\r\n)?([0-9a-fA-F]{1,8}) *(?:;[^\r\n]*)?\r\n")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _MAGIC_NUMBERS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _SNIFFED_BYTES = 512
@@ -20,7 +20,7 @@ _PARTIAL_CONTENT = 206
 class Response(NamedTuple):
     status: int
     fields: dict[str, str]
-    body: bytes  # out of its chunks, but perhaps compressed
+    body: bytes | None  # out of its chunks, but perhaps compressed. None if the chunks are broken
     incomplete: bool
 
 
@@ -33,32 +33,35 @@ def parse_response(block: bytes) -> Response | None:
         end = HEADER_END.search(block, status_line.end())
         status, start = int(status_line[1]), end.end() if end else len(block)
         fields = parse_fields(block[status_line.end() : start])
-    body = block[start:]
+    body: bytes | None = block[start:]
     if "chunked" in fields.get("transfer-encoding", "").lower():
-        body, incomplete = _join_chunks(body)
+        body, incomplete = _join_chunks(block[start:])
     else:
         stated = fields.get("content-length", "")
-        incomplete = bool(re.fullmatch(r"[0-9]{1,18}", stated)) and len(body) < int(stated)
+        incomplete = bool(re.fullmatch(r"[0-9]{1,18}", stated)) and len(block) - start < int(stated)
     return Response(status, fields, body, incomplete or status == _PARTIAL_CONTENT)
 
 
-def _join_chunks(body: bytes) -> tuple[bytes, bool]:
-    """Return the chunks' content, and whether the last is missing. A body that is not in chunks stays as it is."""
+def _join_chunks(body: bytes) -> tuple[bytes | None, bool]:
+    """Return the chunks' content, or None if their sizes are wrong, and whether the last chunk is missing.
+
+    A body that is not in chunks stays as it is.
+    """
     chunks, position = list[bytes](), 0
     while size_line := _CHUNK_SIZE.match(body, position):
-        if not (size := int(size_line[1], 16)):
-            return b"".join(chunks), False
+        size = int(size_line[1], 16)
         position = size_line.end() + size
+        if not size and body.endswith(b"\r\n"):
+            return b"".join(chunks), False
         chunks.append(body[size_line.end() : position])
-    if len(body) - position > len(b"\r\nffffffff\r") or not chunks:
+    if not chunks:
         return body, False
-    return b"".join(chunks), True
+    return (None if len(body) - position > len(b"\r\nffffffff\r") else b"".join(chunks)), True
 
 
-def decompressed(response: Response, max_bytes: int) -> bytes:
+def decompressed(body: bytes, content_encoding: str, max_bytes: int) -> bytes:
     """Return up to `max_bytes` of the body, decompressed if it really is compressed, whatever the header says."""
-    body = response.body
-    for declared in (response.fields.get("content-encoding", ""), ""):  # some servers compress twice
+    for declared in (content_encoding, ""):  # some servers compress twice
         if not _CONTROL_BYTE.search(body, 0, _SNIFFED_BYTES):
             break
         # Common Crawl's files of August 2018 have a line end too many before the body.

@@ -12,10 +12,10 @@ from corpus_assets.readers.separators import too_large
 
 MAX_HEADER_BYTES = 1_000_000
 HEADER_END = re.compile(rb"\n\r?\n")
-RECORD_START = re.compile(rb"WARC/\d\.\d{1,2}\r?\n(?i:WARC|Content)-")
+RECORD_START = re.compile(rb"WARC/\d\.\d{1,2}\r?\n[\w-]{1,40}:")
 _FIELD = re.compile(r"(?m)^([\w-]+)[ \t]*:(.*(?:\n[ \t].*)*)")
 _READ_BYTES = 1 << 20
-_START_BYTES = 32  # enough to recognize a record's start
+_START_BYTES = 64  # enough to recognize a record's start
 _TRAILER_BYTES = 4  # two line ends follow a block, and some writers count them in its length
 
 
@@ -34,7 +34,7 @@ def warc_records(stream: BinaryIO, max_bytes: int) -> Iterator[WarcRecord]:
     """Yield each record. Raise EOFError if the stream ends within one, and ValueError if it is not a WARC."""
     unread = _Unread(stream)
     unread.skip_line_ends()
-    if not RECORD_START.match(unread.peek(_START_BYTES)):
+    if (start := unread.peek(_START_BYTES)) and not RECORD_START.match(start):
         raise ValueError("it does not start with a WARC record")
     while unread.peek(1):
         yield _next_record(unread, max_bytes)

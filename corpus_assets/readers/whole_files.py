@@ -1,7 +1,6 @@
 """Tells saved web pages from whole files whose text must stay as it is, and decodes the pages."""
 
 import contextlib
-import re
 
 from corpus_assets.extraction.media_types import HTML, PLAIN
 from corpus_assets.readers.detection import suffix_of
@@ -15,7 +14,6 @@ _MEDIA_TYPES = {
     **dict.fromkeys([*CODE_SUFFIXES - {".php"}, *MARKUP_SUFFIXES, *_OTHER_TEXT_SUFFIXES.split()], PLAIN),
     **dict.fromkeys([".html", ".htm", ".xhtml"], HTML),
 }
-PAGE_START = re.compile(rb"(?is)\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*+<(!doctype html|html)")
 
 
 def media_type_of(name: str) -> str | None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.cleaning.steps import Batch, run_once
 from corpus_assets.errors import CorpusError
+from corpus_assets.extraction.html.sniffing import starts_as_page
 from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE
 from corpus_assets.ingest import pieces
 from corpus_assets.ingest.documents import Documents, ReadSummary, read_documents
@@ -21,7 +22,7 @@ from corpus_assets.operators.protocol import TEXT
 from corpus_assets.operators.registry import parse_step
 from corpus_assets.readers.detection import is_document, stated_by
 from corpus_assets.readers.registry import is_document_format
-from corpus_assets.readers.whole_files import PAGE_START, media_type_of
+from corpus_assets.readers.whole_files import media_type_of
 from corpus_assets.tools.file_kinds import is_code
 
 _SAMPLE_BYTES, _PIECE_DOCUMENTS, _START_BYTES = 16_000_000, 100, 4000
@@ -56,7 +57,7 @@ def draft_steps(source: ListedSource) -> StepDraft:
         return _tried([], ["code_quality", "secrets", "pii"], "for source code", texts)
     starts = [row[TEXT].encode()[:_START_BYTES] for row in texts.to_pylist() if row[MEDIA_TYPE] in (HTML, None)]
     has_saved_pages = source.settings.whole_files and (
-        HTML in map(media_type_of, names) or any(map(PAGE_START.match, starts))
+        HTML in map(media_type_of, names) or any(map(starts_as_page, starts))
     )
     extraction = ["html"] if has_saved_pages or usual_kind(starts) == "HTML" else []
     is_crawl = source.files[0].format == "warc" or source.settings.group and source.settings.group.host and extraction

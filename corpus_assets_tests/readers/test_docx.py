@@ -131,3 +131,11 @@ def test_what_cannot_be_read_is_named(monkeypatch):
     monkeypatch.setattr(packages, "MOST_UNPACKED_BYTES", 1000)
     with pytest.raises(ParseError, match="unpacks to over 1,000"):
         docx_text(docx(paragraph("a" * 1000)))
+
+
+def test_a_field_that_never_ends_is_named_and_a_drop_down_gives_its_choice():
+    with pytest.raises(ParseError, match="never ends"):
+        docx_text(docx(paragraph(field("begin") + run("Lost."))))
+    choices = '<w:ddList><w:result w:val="1"/><w:listEntry w:val="low"/><w:listEntry w:val="high"/></w:ddList>'
+    drop_down = f'<w:r><w:fldChar w:fldCharType="begin"><w:ffData>{choices}</w:ffData></w:fldChar></w:r>{field("end")}'
+    assert docx_text(docx(paragraph(run("It is ") + drop_down))) == "It is high"

@@ -57,10 +57,13 @@ def test_a_page_whose_main_text_is_undecodable_goes():
     ("text", "is_html"),
     [
         ("\ufeff<!-- a -->\n<!DOCTYPE html>\n# no heading", True),
-        ("Warning: no database\n\n\n\n<title>a</title></html>\n", True),
+        ("Warning: no database\n\n\n\n<title>a</title></body></html>\n", True),
         ("<p>Run:</p>\n<pre># as root\nls</pre>", True),
         ("A fine film.<br /><br />See it.", True),
         ("if (a<b && c>d) return;", False),
+        ("How do I close it?\nif (a<b && c>d) {\n}\nI wrote:\n</html>", False),
+        ("x = '<p>hi</p>'; y();", False),
+        ("<p align=center>Logo</p>\n\nRun it:\n\n    make\n    make test\n", False),
         ("#include <stdio.h>\nvector<a> b;", False),
         ("<nick> hello\n<other> hi", False),
         ('def page():\n    x = 1\n    return "<b>a</b>"\n', False),
@@ -74,10 +77,10 @@ def test_without_a_media_type_the_text_shows_whether_it_is_html(text, is_html):
 
 def test_the_media_type_of_a_crawled_record_decides_whether_it_is_parsed(project):
     source = "<p>Write <b>this</b> &amp; that.</p>"
-    types = ["text/html", "text/plain", "text/markdown"]
+    types = ["text/html", "text/html, text/html", "html", "text/plain", "text/markdown"]
     project.write("a/a.warc", b"".join(response(source.encode(), content_type) for content_type in types))
     built = project.source(steps=["html"]).build()
-    assert built.texts() == ["Write this & that.", source, source]
+    assert built.texts() == [*["Write this & that."] * 3, source, source]
     assert set(built.table("columns")[0]) == {"uid", "html_kept_share"}
 
 
@@ -100,3 +103,8 @@ def test_a_page_on_which_the_parser_crashes_costs_that_page_only(monkeypatch):
     pages_to_crash = [False, True, True]
     monkeypatch.setattr("corpus_assets.extraction.parser_process.current_process", crashing_soon)
     assert details("html", [ENDLESS, PAGE]) == ["the parser crashed", None]
+
+
+def test_an_input_field_is_not_taken_for_the_media_type(project):
+    project.write("a/a.jsonl", [{"text": PAGE, "_media_type": 5}])
+    assert lines_of(project.source(keep="all", steps=["html"]).build().texts()[0]) == ENGLISH.splitlines()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from turbohtml import Element, Text
 
-from corpus_assets.extraction.html.display import BLOCK_TAGS, holds_blocks
+from corpus_assets.extraction.html.display import BLOCK_TAGS, holds_blocks, is_emoji
 from corpus_assets.extraction.html.roles import role_of
 from corpus_assets.extraction.marks import marked_script
 
@@ -22,7 +22,6 @@ _VISIBLE = re.compile(rf"[^\s{LINE_BREAK}\u200b\ufeff]")
 _SENTENCE_SIZE = 42
 _SPACE = " \t\n\r\f" + LINE_BREAK
 _SPACE_BYTES = _SPACE.encode()
-_EMOJI = re.compile(r"[#*0-9]?[\u00a9\u00ae\u200d-\u2bff\ufe0f\U0001f000-\U0001faff]+")
 
 
 @dataclass(slots=True, eq=False)
@@ -151,7 +150,7 @@ class _Cutter:
         if tag == "br":
             pieces.append("\n" if self._tag in _CODE_TAGS else LINE_BREAK)
         elif tag == "img":
-            if _EMOJI.fullmatch(alt := element.attr("alt") or ""):
+            if is_emoji(alt := element.attr("alt") or ""):
                 pieces.append(alt)
         elif tag == "button":
             self.visit(element, self._button_pieces)

@@ -1,5 +1,6 @@
 """Finds the blocks that a site puts around its authors' text: by what they are called, or by what they hold."""
 
+import re
 from collections import defaultdict
 
 from corpus_assets.extraction.html import roles
@@ -31,6 +32,8 @@ def furniture(page: Block) -> list[Block]:
     def is_furniture(block: Block) -> bool:
         if not block.role & roles.FURNITURE and (block.role | block.parent.role) & roles.PANEL:
             return False
+        if _is_section_named_by_its_heading(block):
+            return False
         share = _CERTAIN_SHARE if block.role & roles.CERTAIN else _BLOCK_SHARE
         return not (block.role & roles.NOTE or _holds_content(block, share * total))
 
@@ -41,6 +44,14 @@ def furniture(page: Block) -> list[Block]:
             weight_by_kind[kind_of(block)] += weight(block)
     # A restaurant's page is all of `menu-item`.
     return [block for block in found if weight_by_kind[kind_of(block)] <= _KIND_SHARE * total]
+
+
+def _is_section_named_by_its_heading(block: Block) -> bool:
+    """Tell a section such as `<div id="cookies"><h2>Cookies</h2>`, whose id names its topic and not its use."""
+    if not (block.children and block.children[0].tag in HEADINGS and block.prose_size) or block.element.attr("class"):
+        return False
+    title_words = re.findall(r"[^\W_]+", block.children[0].element.text.lower())
+    return title_words == re.findall(r"[^\W_]+", (block.element.attr("id") or "").lower())
 
 
 def _holds_content(block: Block, most_weight: float) -> bool:
@@ -117,12 +128,24 @@ def _is_list_or_line(block: Block) -> bool:
 
 
 def repeated_controls(page: Block) -> list[Block]:
-    """Find the short labels that come with every post or product, such as "Reply"."""
+    """Find the short labels that come with every post of a thread or product of a listing, such as "Reply"."""
     by_text = defaultdict(list)
     for block in outermost(page, lambda block: block.tag == RUN or block.role & roles.BODY):
-        if block.tag == RUN and block.size < _CONTROL_SIZE and block.element.tag not in _TEXT_BLOCKS:
+        if block.tag == RUN and block.size < _CONTROL_SIZE and block.parent.tag not in _TEXT_BLOCKS:
             by_text[block.text.strip()].append(block)
-    return [block for blocks in by_text.values() if len(blocks) >= _CONTROL_REPEATS for block in blocks]
+    repeated = (block for blocks in by_text.values() if len(blocks) >= _CONTROL_REPEATS for block in blocks)
+    return [block for block in repeated if _lies_in_post_or_card(block)]
+
+
+def _lies_in_post_or_card(block: Block) -> bool:
+    """Tell whether the block lies in a comment, beside the body of a post, or in a small block around a link."""
+    while block is not block.parent:
+        block = block.parent
+        is_post = block.roles_within & roles.BODY and block.size < block.parent.size
+        is_card = block.link_size and block.size < SHORT_ARTICLE_SIZE
+        if is_post or is_card or block.role & (roles.COMMENTS | roles.DISCUSSION):
+            return True
+    return False
 
 
 def copies(page: Block) -> list[Block]:

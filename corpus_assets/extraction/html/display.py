@@ -1,12 +1,14 @@
-"""Parses a page, and brings its tree close to what a browser displays. No style sheet is read, only the markup."""
+"""Parses a page, and brings its tree close to what a browser displays. No style sheet is fetched."""
 
 import re
 from functools import lru_cache
+from html import escape
 
 import turbohtml
 from turbohtml import Document, Element, Text
 
 from corpus_assets.extraction.html.formulas import replace_formulas
+from corpus_assets.extraction.html.style_sheets import shifted_classes
 
 _BLOCK_NAMES = """
     address article aside blockquote body caption center dd details dialog dir div dl dt fieldset figcaption figure
@@ -15,9 +17,11 @@ _BLOCK_NAMES = """
 BLOCK_TAGS = frozenset(_BLOCK_NAMES.split())
 _VOID_TAGS = "area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr"
 _SELF_CLOSED = re.compile(rf"<(?!(?:{_VOID_TAGS})\b)([\w:]+)(\s[^<>]*)?/>")
+_CDATA = re.compile(r"(?s)<!\[CDATA\[(.*?)\]\]>")
 _NO_TEXT = """
-    head, title, script, style, template, svg, canvas, audio, video, iframe, noembed, noframes, datalist, rt, rp, rtc"""
-_CONTROLS = "select, textarea"
+    head, title, script, style, template, svg:not(p *), canvas, audio, video, iframe, noembed, noframes, datalist,
+    rt, rp, rtc"""
+_SHOWN_IN_PLACE = "select, textarea, svg, p img[alt]"
 # Well-known classes of what a style sheet hides, of icons, and of the numbers beside lines of code.
 _UNSEEN = """
     pre button,
@@ -25,6 +29,8 @@ _UNSEEN = """
         .sr-only, .visually-hidden, .visuallyhidden, .screen-reader-text, .show-for-sr, .headerlink, .mw-editsection,
         .MathJax_Preview, .material-icons, [class^=material-symbols], .linenos, .lineno, .line-numbers-rows),
     td:is(.linenos, .gutter, .rouge-gutter, .blob-num, .crayon-nums)"""
+_EMOJI = re.compile(r"[#*0-9]?[\u00a9\u00ae\u200d-\u2bff\ufe0f\U0001f000-\U0001faff]+")
+_NOTE_REFERENCE = r"a:is([epub\:type=noteref], [role=doc-noteref], .noteref, .footnote-ref)"
 _STYLE = re.compile(
     r"(?:^|;)\s*(?:(?P<hidden>display\s*:\s*none|visibility\s*:\s*hidden)|(?P<div>display\s*:\s*(?:block|flex|grid))"
     r"|vertical-align\s*:\s*(?:(?P<sup>super)|(?P<sub>sub))|(?P<lines>white-space\s*:\s*(?:pre|break-spaces)))"
@@ -34,22 +40,51 @@ _STYLE = re.compile(
 def parse_page(html: str, is_xhtml: bool = False) -> Document:
     if is_xhtml or html.startswith("<?xml"):  # an HTML parser would take <script/> for the start of a script
         html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
+        html = _CDATA.sub(lambda section: escape(section[1], quote=False), html)
     return turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
 
 
-def displayed(document: Document) -> Element:
+def displayed(document: Document, css: str = "") -> Element:
     """Edit the tree and return its root. Hidden blocks stay, marked `hidden`, since a click may show them."""
     _place_streamed_parts(document)
     replace_formulas(document)
+    _mark_shifted_classes(document, css)
     document.remove(_NO_TEXT).remove(_UNSEEN)
-    for control in document.select(_CONTROLS):
-        control.replace_with(Text(" "))
+    for element in document.select(_SHOWN_IN_PLACE):
+        element.replace_with(Text(_shown_text(element)))
     _apply_styles(document)
     return document.root or Element("html")
 
 
 def holds_blocks(element: Element) -> bool:
     return next(element.iter_elements(BLOCK_TAGS), None) is not None
+
+
+def _shown_text(element: Element) -> str:
+    """Return what a picture or a control says where it stands for a word of a sentence, and else a space."""
+    if element.tag == "img" and is_emoji(alt := element.attr("alt") or ""):
+        return alt
+    before, after = element.previous_sibling, element.next_sibling
+    if not all(isinstance(node, Text) and node.data.strip() for node in (before, after)):
+        return " "
+    if element.tag == "select":
+        option = element.select_one("option[selected]") or element.select_one("option")
+        return f" {option.text} " if option else " "
+    return element.attr("alt") or "" if element.tag == "img" else element.text or " "
+
+
+def is_emoji(alt: str) -> bool:
+    return bool(_EMOJI.fullmatch(alt))
+
+
+def _mark_shifted_classes(document: Document, css: str) -> None:
+    """Give a `style` to references to notes, and to text that `css` or the page's own sheets raise or lower."""
+    css += "".join(sheet.text for sheet in document.select("style"))
+    shifts = {f'[class~="{name}"]': shift for name, shift in shifted_classes(css).items()} | {_NOTE_REFERENCE: "super"}
+    for selector, shift in shifts.items():
+        for element in document.select(selector):
+            if not element.closest("sup, sub") and not element.select_one("sup, sub"):
+                element.attrs["style"] = f"vertical-align: {shift}; {element.attr('style') or ''}"
 
 
 def _place_streamed_parts(document: Document) -> None:
@@ -72,12 +107,16 @@ def _apply_styles(document: Document) -> None:
             element.attrs["hidden"] = ""
         if "lines" in effects and "\n" in element.text.strip() and not element.closest("pre"):
             _keep_lines(element)
-        if element.tag in ("span", "font") and (tags := effects & {"sup", "sub", "div"}):
-            element.tag = max(tags)
+        if element.tag in ("span", "font") and "div" in effects:
+            element.tag = "div"
+        elif (tags := effects & {"sup", "sub"}) and element.tag not in (*BLOCK_TAGS, "sup", "sub", "img"):
+            element.wrap_children(Element(max(tags)))
     for element in document.select("[hidden]"):
         if element.tag not in BLOCK_TAGS and not holds_blocks(element):
             element.extract()
-    for code in document.select("code[class]:not(pre *)"):
+    for block in document.select(":is(del, s, strike) > :is(p, div, h1, h2, h3, h4, h5, h6), :is(del, s) > * > li"):
+        block.wrap_children(Element("del"))
+    for code in document.select("code:not(pre *)"):
         # Some highlighters style `code` itself as a block.
         if "\n  " in code.text and _is_alone(code):
             code.tag = "pre"
@@ -90,12 +129,12 @@ def _effects(style: str) -> frozenset[str]:
 
 def _is_alone(element: Element) -> bool:
     parent = element.parent
-    return isinstance(parent, Element) and parent.tag != "p" and parent.text.strip() == element.text.strip()
+    return isinstance(parent, Element) and parent.tag == "div" and parent.text.strip() == element.text.strip()
 
 
 def _keep_lines(element: Element) -> None:
     """Make indented lines a block of code, and put `br` between other lines."""
-    if element.tag in ("div", "code") and "\n " in element.text.strip() and not element.select_one("p"):
+    if element.tag in ("div", "code", "p") and "\n  " in element.text.strip() and not element.select_one("p"):
         element.tag = "pre"
         return
     for text in [node for node in element.descendants if isinstance(node, Text) and "\n" in node.data]:

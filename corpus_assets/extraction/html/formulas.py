@@ -4,6 +4,8 @@ import re
 
 from turbohtml import Document, Element, Text
 
+from corpus_assets.extraction.marks import escaped_for_tex, tex_on_one_line
+
 _SCRIPTS = 'script[type^="math/tex" i]'
 _PICTURES = """
     img[alt]:is(.tex, .latex, .math, .equation, .formula, .formulaInl, .formulaDsp, .ztext-math, [class*=mwe-math],
@@ -25,7 +27,7 @@ _LAYOUTS = {
     "munderover": "%s_{%s}^{%s}",
 }
 _BASE_COMES_LAST = ("mroot", "munder", "mover")
-_TEX_SYNTAX = re.compile(r"[{}%#&$_]")
+_CAPTION = re.compile(r"[^\\^_={}+<>]*[^\W\d]{3} [^\\^_={}+<>]*")  # words, and nothing of TeX
 _INVISIBLE_OPERATORS = dict.fromkeys(range(0x2061, 0x2065), " ")
 
 
@@ -49,7 +51,7 @@ def replace_formulas(document: Document) -> None:
             picture.extract()
         _replace(whole, math, tex)
     for picture in document.select(_PICTURES):
-        if "\\" in (tex := picture.attr("alt") or "") or not re.search(r"[^\W\d]{4} ", tex + " "):  # not a caption
+        if not _CAPTION.fullmatch(tex := picture.attr("alt") or ""):
             _replace(picture, picture, tex)
 
 
@@ -60,8 +62,7 @@ def _holds_only(parent: Element, child: Element) -> bool:
 def _replace(whole: Element, formula: Element, tex: str) -> None:
     if delimited := _DELIMITED.fullmatch(tex.strip()):
         tex = "".join(delimited.groups(""))
-    # A line end closes a comment in TeX, and is about to become a space.
-    tex = re.sub(r"(?<!\\)%.*\n", "", tex).strip()
+    tex = tex_on_one_line(tex)
     dollars = "$$" if formula.matches(_DISPLAYED) or whole.matches(_DISPLAYED) else "$"
     outer = whole.text if whole.tag == "span" else ""
     before, after = (" " if edge.isspace() else "" for edge in (outer[:1], outer[-1:]))
@@ -74,8 +75,11 @@ def mathml_to_tex(element: Element) -> str:
     tag = element.tag.rpartition(":")[2]
     children = [child for child in element.children if isinstance(child, Element)]
     if not children:
-        text = _TEX_SYNTAX.sub(r"\\\g<0>", element.text.translate(_INVISIBLE_OPERATORS).strip())
+        text = _symbols(element.text)
         return rf"\text{{{text}}}" if tag == "mtext" and text else text
+    if any(isinstance(child, Text) and child.data.strip() for child in element.children):  # text outside any token
+        mixed = (mathml_to_tex(child) if isinstance(child, Element) else _symbols(child.text) for child in element)
+        return " ".join(filter(None, mixed))
     parts = list(map(mathml_to_tex, children))
     if (layout := _LAYOUTS.get(tag)) and layout.count("%s") == len(parts):
         if tag in _BASE_COMES_LAST:
@@ -101,6 +105,10 @@ def mathml_to_tex(element: Element) -> str:
         case "mtr" | "mlabeledtr":
             return " & ".join(parts)
     return " ".join(filter(None, parts))
+
+
+def _symbols(text: str) -> str:
+    return escaped_for_tex(text.translate(_INVISIBLE_OPERATORS).strip())
 
 
 def _with_scripts(children: list[Element], parts: list[str]) -> str:

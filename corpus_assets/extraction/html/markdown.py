@@ -5,13 +5,11 @@ from collections.abc import Iterator
 
 from corpus_assets.extraction.html.blocks import CODE, HEADINGS, LINE_BREAK, RUN, Block
 from corpus_assets.extraction.html.tables import is_data_table, rows_of, table_grid
-from corpus_assets.extraction.marks import fenced
+from corpus_assets.extraction.marks import fenced, roman_numeral
 
 _LINE_BREAKS = re.compile(f" ?{LINE_BREAK} ?")
 _BLANK_LINES = re.compile(r"\n\s*\n")
 _LISTS = ("ul", "ol", "menu", "dir")
-_ROMAN_DIGITS = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
-_ROMAN_DIGITS |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 _MAX_INDENT = 40
 
 
@@ -121,11 +119,7 @@ def _numeral(number: int, style: str) -> str:
         return chr(ord(style) + number - 1)
     if style not in ("i", "I") or not 0 < number < 4000:
         return str(number)
-    numeral = ""
-    for digit, value in _ROMAN_DIGITS.items():
-        count, number = divmod(number, value)
-        numeral += digit * count
-    return numeral.upper() if style == "I" else numeral
+    return roman_numeral(number).upper() if style == "I" else roman_numeral(number)
 
 
 def _table(table: Block) -> Parts:

@@ -30,6 +30,6 @@ def main_text(html: str, trim: Callable[[Block], None] | None = None) -> MainTex
     return MainText(render(page), min(page.size / max(whole_size, 1), 1))
 
 
-def whole_text(html: str) -> str:
-    """Render all of an HTML or XHTML document, such as a book's chapter."""
-    return render(cut_into_blocks(displayed(parse_page(html, is_xhtml=True))))
+def whole_text(html: str, css: str = "") -> str:
+    """Render all of an HTML or XHTML document, such as a book's chapter with the book's `css`."""
+    return render(cut_into_blocks(displayed(parse_page(html, is_xhtml=True), css)))

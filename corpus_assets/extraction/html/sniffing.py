@@ -8,13 +8,18 @@ _KNOWN = """
 _TAG = rf"<(?:{'|'.join(_KNOWN.split())})(?:\s[^<>]*)?/?>"
 _PREAMBLE = r"[\s\ufeff]*+(?:(?:<\?xml[^>]*+>|(?><!--.*?-->))\s*+)*+"
 _DOCUMENT_START = re.compile(rf"(?is){_PREAMBLE}<(?:!doctype\s+html|html|head|body)[\s>]")
-_DOCUMENT_END = re.compile(r"(?i)</(?:html|body)>\s*\Z")
+_DOCUMENT_END = re.compile(r"(?i)</body>\s*</html>\s*\Z")
+_CODE = re.compile(r"""<\w+ ?(?:&&|\|\|)|[=(] ?["'`]<\w+[ >][^\n]{0,200}>["'`][;)]""")
 _FRAGMENT_START = re.compile(rf"(?is){_PREAMBLE}{_TAG}")
 _SURE_TAG = re.compile(rf"(?i)</(?:{'|'.join(_KNOWN.split())})>|<br\s*/?>|<p>")
 _LINE_TAG = re.compile(r"(?i)</?(?:br|p|div|li|[ou]l|tr|h[1-6]|pre|blockquote)[\s/>]")
 _VERBATIM = re.compile(r"(?is)<(pre|code|script|style|textarea)[\s>].*?(?:</\1>|\Z)")
 _MARKDOWN = re.compile(r"(?m)^(?:```|~~~|#{1,6} \S|={4,}$)|\n\n[-*] \S|`<\w[^`\n]{0,80}`|\]\(https?:")
 _END_CHARS = 200
+
+
+def starts_as_page(head: bytes) -> bool:
+    return bool(_DOCUMENT_START.match(head.decode(errors="replace")))
 
 
 def looks_like_html(text: str) -> bool:
@@ -25,6 +30,8 @@ def looks_like_html(text: str) -> bool:
     if not (starts_with_tag or _SURE_TAG.search(text)):
         return False
     markup = _VERBATIM.sub("", text)
-    if _MARKDOWN.search(markup):
+    if _MARKDOWN.search(markup) or _CODE.search(markup):
         return False
-    return bool(starts_with_tag) or markup.strip().count("\n") <= len(_LINE_TAG.findall(markup))
+    return bool(starts_with_tag and markup.rstrip().endswith(">")) or markup.strip().count("\n") <= len(
+        _LINE_TAG.findall(markup)
+    )

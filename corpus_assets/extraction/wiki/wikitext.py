@@ -11,6 +11,7 @@ from mwparserfromhell.wikicode import Wikicode
 
 from corpus_assets.extraction.html.page import whole_text
 from corpus_assets.extraction.lists import Item, nested_lists
+from corpus_assets.extraction.marks import tex_on_one_line
 from corpus_assets.extraction.wiki.templates import displayed
 
 # XML cannot hold these characters, so they are free to mark things between the two passes.
@@ -115,7 +116,7 @@ class _Renderer:
         if _LEFT_OUT.fullmatch(name):
             return _aside("")
         if name in _FORMULAS:
-            return _finished(escape(_FORMULAS[name].format(re.sub(r"(?<!\\)%.*\n", "", source).strip())))
+            return _finished(escape(_FORMULAS[name].format(tex_on_one_line(source))))
         if name in _CODE and not tag.has("inline"):
             code = re.sub("</?nowiki>", "", source).replace("<", "&lt;") if name == "pre" else escape(source)
             return _BLOCK + _finished(f"<pre>{code}</pre>")

@@ -38,6 +38,8 @@ def docx_text(data: bytes) -> str | NoDocument:
 
     renderer = _Renderer(Styles(part("styles")), Numbering(part("numbering")))
     texts = [whole_text(renderer.html(body))]
+    if renderer.runs.is_within_field_code:
+        raise ParseError("a field in it never ends, and would hide the text after it; open and save it again in Word")
     notes = {(note.tag, note.get("id")): note for kind in ("footnotes", "endnotes") for note in part(kind)}
     for key, number in list(renderer.runs.notes.items()):
         if key in notes:

@@ -3,6 +3,7 @@
 import re
 from xml.etree.ElementTree import Element
 
+from corpus_assets.extraction.marks import escaped_for_tex
 from corpus_assets.extraction.word.styles import is_on, value_of
 
 # By element: its TeX, and the children that fill it in.
@@ -84,4 +85,4 @@ def equation_tex(element: Element | None) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[{}%#&$_]", r"\\\g<0>", text.replace("\u200b", ""))
+    return escaped_for_tex(text.replace("\u200b", ""))

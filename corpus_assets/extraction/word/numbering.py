@@ -4,11 +4,10 @@ import re
 from collections import defaultdict
 from xml.etree.ElementTree import Element
 
+from corpus_assets.extraction.marks import roman_numeral
 from corpus_assets.extraction.word.styles import value_of
 
 BULLET = "•"
-_ROMAN_PLACES = ("ivx", "xlc", "cdm", "m??")
-_ROMAN_DIGITS = ("", "0", "00", "000", "01", "1", "10", "100", "1000", "02")  # as positions in a place's letters
 
 
 class Numbering:
@@ -55,8 +54,7 @@ def _numeral(number: int, style: str) -> str:
     if style.endswith("Letter") and 0 < number < 1000:
         numeral = chr(ord("a") + (number - 1) % 26) * ((number - 1) // 26 + 1)
     elif style.endswith("Roman") and 0 < number < 4000:
-        places = list(zip(reversed(str(number)), _ROMAN_PLACES, strict=False))[::-1]
-        numeral = "".join(letters[int(position)] for digit, letters in places for position in _ROMAN_DIGITS[int(digit)])
+        numeral = roman_numeral(number)
     else:
         numeral = "" if style == "none" else f"{number:02}" if style == "decimalZero" else str(number)
     return numeral.upper() if style.startswith("upper") else numeral

@@ -48,6 +48,10 @@ class Runs:
         self.text_boxes: list[Element] = []
         self._open_fields: list[bool] = []  # for each, whether its instruction has yet to end
 
+    @property
+    def is_within_field_code(self) -> bool:
+        return any(self._open_fields)
+
     def html(self, paragraph: Element) -> str:
         parts = []
         # Word cuts a run wherever an edit or a spelling check began, even within an exponent.
@@ -55,23 +59,28 @@ class Runs:
             (piece for piece in self._pieces(paragraph, "") if piece[1]), lambda piece: piece[0]
         ):
             html = "".join(html for _, html in pieces)
-            parts.append(f"<{tag}>{html}</{tag}>" if tag else html)
+            for name in tag.split():
+                html = f"<{name}>{html}</{name}>"
+            parts.append(html)
         return "".join(parts)
 
     def _pieces(self, parent: Element, tag: str) -> Iterator[tuple[str, str]]:
-        """Yield each piece of HTML with the tag that it belongs in."""
+        """Yield each piece of HTML with the tags that it belongs in, the innermost first."""
         for element in parent:
             if element.tag == "fldChar":
                 self._follow_field(element.get("fldCharType"))
+                if entries := element.findall("ffData/ddList/listEntry"):
+                    chosen = int(value_of(element, "ffData/ddList/result") or 0)
+                    yield tag, escape(entries[chosen % len(entries)].get("val", ""))
             elif element.tag == "r":
                 if not is_on(self._styles.lookup(element, "rPr/vanish")):
                     yield from self._pieces(element, self._tag_of(element))
-            elif element.tag in NOT_SHOWN or any(self._open_fields):
+            elif element.tag in NOT_SHOWN or self.is_within_field_code:
                 continue
             elif element.tag == "t":
                 font = parent.find("rPr/rFonts")
                 yield tag, escape(_in_font(element.text or "", "" if font is None else font.get("ascii", "")))
-            elif element.tag == "sym":
+            elif element.tag in ("sym", "symEx"):
                 yield tag, escape(_in_font(chr(int(element.get("char", "FFFD"), 16)), element.get("font", "")))
             elif element.tag in _CHARACTERS:
                 yield "", _CHARACTERS[element.tag]
@@ -95,8 +104,10 @@ class Runs:
             self._open_fields[-1:] = [False] if event == "separate" else []
 
     def _tag_of(self, run: Element) -> str:
-        if any(is_on(self._styles.lookup(run, f"rPr/{name}")) for name in ("strike", "dstrike")):
-            return "s"
+        is_struck = any(is_on(self._styles.lookup(run, f"rPr/{name}")) for name in ("strike", "dstrike"))
+        return self._script_tag(run) + (" s" if is_struck else "")
+
+    def _script_tag(self, run: Element) -> str:
         if tag := _SCRIPT_TAGS.get(self._styles.lookup(run, "rPr/vertAlign") or ""):
             return tag
         # Text may also be raised by hand, in half points. Smaller shifts only align it.

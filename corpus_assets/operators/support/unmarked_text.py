@@ -18,7 +18,8 @@ _MARKS = {
     r"~~|[\^_]\(([^()\n]*)\)|\^": r"\1",
     r"\n\s*\n": "\n",
 }
-_HIDDEN_BRACE = "\0"  # extracted text never holds this character
+_DOLLARS = re.compile(r"\$[^\s$][^$\n]*+\$")  # in linear time, which Python's engine would not give _FORMULA
+_HIDDEN_BRACE = "\ufdd0"  # a code point that Unicode keeps for such use, and out of text
 
 
 def unmarked_text(batch: pa.RecordBatch) -> pa.Array:
@@ -36,7 +37,7 @@ def hide_formula_braces(batch: pa.RecordBatch) -> pa.Array:
     """Return the texts without the opening braces of extracted formulas, which C4 would take for code."""
 
     def hidden(texts: pa.Array) -> pa.Array:
-        edited = (re.sub(_FORMULA, lambda tex: tex[0].replace("{", _HIDDEN_BRACE), text) for text in texts.to_pylist())
+        edited = (_DOLLARS.sub(lambda tex: tex[0].replace("{", _HIDDEN_BRACE), text) for text in texts.to_pylist())
         return pa.array(edited, texts.type)
 
     return _edit_extracted(batch, batch[TEXT], hidden, holding="{")

@@ -8,12 +8,13 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from corpus_assets.extraction.html.sniffing import starts_as_page
 from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE
 from corpus_assets.extraction.parser_process import ParseError
 from corpus_assets.readers.content import UnreadableFile
 from corpus_assets.readers.protocol import Reader, Records, Request
 from corpus_assets.readers.separators import LINE, Read, Separator, read_range, split_records, too_large, without_blanks
-from corpus_assets.readers.whole_files import PAGE_START, decode_saved_page, media_type_of
+from corpus_assets.readers.whole_files import decode_saved_page, media_type_of
 
 _BLANK_LINE = Separator(rb"\n[ \t\r]{0,256}\n", 258)
 _END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>")
@@ -103,7 +104,7 @@ def _whole_file(request: Request) -> Records:
         return Records(1, {field: [None]}, [field], {0: too_large(limit)})
     data, media_type = b"".join(blocks).replace(b"\r\n", b"\n"), media_type_of(request.content.name)
     records = Records(1, {field: [data], MEDIA_TYPE: [media_type]}, [field])
-    is_page = media_type == HTML or (media_type is None and PAGE_START.match(data[:_LINE_END_BYTES]))
+    is_page = media_type == HTML or (media_type is None and starts_as_page(data[:_LINE_END_BYTES]))
     if is_page and request.content.encoding == "utf-8":
         try:
             records.columns[field] = [decode_saved_page(data)]

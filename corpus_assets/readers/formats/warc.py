@@ -6,7 +6,6 @@ content, as the decoded page. Any other record is skipped, with the cause.
 
 import re
 from collections.abc import Iterator
-from email.message import Message
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -19,8 +18,10 @@ from corpus_assets.readers.separators import too_large
 from corpus_assets.readers.warc_records import RECORD_START, WarcRecord, warc_records
 
 _FIELDS = ["url", "date", "incomplete", "text"]
-_TEXT_TYPES = re.compile(r"text/(?!css|javascript).*|application/xhtml\+xml")
-_MARKUP_TYPES = {"text/html": HTML, "application/xhtml+xml": HTML, "text/xml": None}
+_TEXT_TYPES = re.compile(r"text/(?!css|javascript).*|application/xhtml\+xml|unknown")
+_MEDIA_TYPE = re.compile(r"[\w-]+/[\w.+-]+")
+_CHARSET = re.compile(r"""(?i)charset\s?=\s?["']?([\w.:-]+)""")
+_MARKUP_TYPES = {"text/html": HTML, "application/xhtml+xml": HTML, "text/xml": None, "unknown": None}
 _RECORD_COST = 200
 _SNIFFED_BYTES = 2048
 
@@ -94,7 +95,10 @@ def _outcome(record: WarcRecord, max_bytes: int) -> _Outcome:
         return _page(record.block, content_type, "utf-8" if kind == "conversion" else None)
     if not 200 <= response.status < 300:
         return _Outcome(skipped=f"its HTTP status is {response.status}")
-    if len(body := decompressed(response, max_bytes + 1)) > max_bytes:
+    if response.body is None:
+        return _Outcome(problem="the sizes of its HTTP chunks are wrong")
+    body = decompressed(response.body, response.fields.get("content-encoding", ""), max_bytes + 1)
+    if len(body) > max_bytes:
         return _Outcome(problem=too_large(max_bytes))
     content_type = response.fields.get("content-type") or record.fields.get("warc-identified-payload-type", "")
     return _page(body, content_type)._replace(incomplete=response.incomplete)
@@ -103,14 +107,16 @@ def _outcome(record: WarcRecord, max_bytes: int) -> _Outcome:
 def _page(body: bytes, content_type: str, default_charset: str | None = None) -> _Outcome:
     from corpus_assets.extraction.charsets import decode_page, decode_plain_text
 
-    header = Message()
-    header["Content-Type"] = content_type
-    if not content_type or not _TEXT_TYPES.fullmatch(header.get_content_type()):
-        return _Outcome(skipped=f"its content is {header.get_content_type()[:60] if content_type else 'of no type'}")
-    charset = header.get_content_charset(default_charset)
+    if not content_type:
+        return _Outcome(skipped="its content is of no type")
+    # Servers misspell this header in many ways, so its two parts are sought wherever they stand.
+    stated = named[0].lower() if (named := _MEDIA_TYPE.search(content_type[:200])) else "unknown"
+    charset = label[1].lower() if (label := _CHARSET.search(content_type)) else default_charset
+    if not _TEXT_TYPES.fullmatch(stated):
+        return _Outcome(skipped=f"its content is {stated[:60]}")
     if is_binary(body[:_SNIFFED_BYTES], charset or "utf-8"):
-        return _Outcome(problem=f"it is binary data, though its type is {header.get_content_type()[:60]}")
-    media_type = _MARKUP_TYPES.get(header.get_content_type(), PLAIN)
+        return _Outcome(problem=f"it is binary data, though its type is {stated[:60]}")
+    media_type = _MARKUP_TYPES.get(stated, PLAIN)
     try:
         return _Outcome((decode_plain_text if media_type == PLAIN else decode_page)(body, charset), media_type)
     except ParseError as error:
