@@ -65,7 +65,7 @@ def find_duplicates(
         record_of, leaders = find_records(corpus, uids, unchanged), frozen_leaders(corpus)
         keys = shared_keys(context, corpus, recipe.families.link_min_chars)
         if takedown.named:
-            excluded = find_excluded(context, corpus, takedown, uids, record_of, keys)
+            excluded = find_excluded(context, corpus, takedown, uids, record_of, keys, unchanged)
             reasons[excluded.documents] = Reason.EXCLUDED
             drop_with_excluded_files(leaders, reasons)
             draft.append_table(EXCLUDED, excluded.table)

@@ -19,6 +19,7 @@ from corpus_assets.dedup.joined_uids import named_by_document, named_by_path
 from corpus_assets.dedup.near import ABSENT
 from corpus_assets.dedup.probes import near_copies
 from corpus_assets.dedup.uids import format_1_uids
+from corpus_assets.dedup.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.recipe.exclusions import Exclusions
@@ -45,11 +46,19 @@ class Excluded(NamedTuple):
 
 
 def find_excluded(
-    context: Context, corpus: Corpus, takedown: Takedown, uids: np.ndarray, record_of: np.ndarray, keys: SharedKeys
+    context: Context,
+    corpus: Corpus,
+    takedown: Takedown,
+    uids: np.ndarray,
+    record_of: np.ndarray,
+    keys: SharedKeys,
+    unchanged: UnchangedFiles | None,
 ) -> Excluded:
     """`uids` are those of `assign_uids`, and `record_of` is each frozen row's record."""
     named = takedown.named
     remembered = _remembered(takedown)
+    if unchanged:
+        remembered = pa.concat_tables([remembered, _as_read_now(corpus, named, remembered, uids, unchanged)])
     entry = _entries_naming(corpus, named, uids)  # per document, the number of the entry that excludes it
     if takedown.previous and len(named.uids):
         for find in (named_by_document, named_by_path):
@@ -116,6 +125,31 @@ def _remembered(takedown: Takedown) -> pa.Table:
     return pa.concat_tables(parts).combine_chunks()
 
 
+def _as_read_now(
+    corpus: Corpus, named: Exclusions, remembered: pa.Table, uids: np.ndarray, unchanged: UnchangedFiles
+) -> pa.Table:
+    """Return rows of `EXCLUDED` with today's digests, for the excluded records that have another uid and text now."""
+    by_uid = pa.table(
+        {"uid": named.uids, "entry": named.entries[len(named.groups) :], "named": np.ones(len(named.uids), bool)}
+    )
+    known = pa.concat_tables([remembered.select(by_uid.column_names), by_uid], promote_options="permissive")
+    lost = known.filter(positions_in(uids[corpus.frozen :], to_numpy(known["uid"])) < 0)
+    lost_uids, places = np.unique(to_numpy(lost["uid"]), return_inverse=True)
+    documents = unchanged.documents_of(lost_uids)[places]
+    found = np.flatnonzero(documents >= 0)
+    found = found[np.argsort(documents[found], kind="stable")]
+    return pa.table([*lost.take(found).columns, *_digests(corpus, documents[found])], EXCLUDED)
+
+
+def _digests(corpus: Corpus, documents: np.ndarray) -> tuple[pa.Array, pa.Array]:
+    """Return the digests of the sorted documents' texts, as cleaned and as read. A blank text has none."""
+    texts, reads = np.zeros((2, len(documents), 2), np.uint64)
+    for number, rows, place in corpus.by_block(documents):
+        text = corpus.blocks[number].text
+        texts[place], reads[place] = text.text_digest[rows] * (text.text_chars[rows, None] > 0), text.read_digest[rows]
+    return digest_array(texts), digest_array(reads)
+
+
 def _entries_remembered(corpus: Corpus, named: Exclusions, table: pa.Table) -> np.ndarray:
     """For each document, the entry of a row of `table` that has its text, as read or as cleaned."""
     entry = np.full(corpus.count, NO_ENTRY, np.int32)
@@ -139,13 +173,7 @@ def _table(
     is_named: np.ndarray,
     remembered: pa.Table,
 ) -> pa.Table:
-    """A row for each excluded document and for each remembered one, without repeats. A blank text has no digest."""
-    texts, reads = np.zeros((2, len(documents), 2), np.uint64)
-    for number, rows, place in corpus.by_block(documents):
-        text = corpus.blocks[number].text
-        texts[place], reads[place] = text.text_digest[rows] * (text.text_chars[rows, None] > 0), text.read_digest[rows]
-    found = pa.table(
-        [uids[documents], entries, is_named[documents], digest_array(texts), digest_array(reads)], EXCLUDED
-    )
+    """A row for each excluded document and for each remembered one, without repeats."""
+    found = pa.table([uids[documents], entries, is_named[documents], *_digests(corpus, documents)], EXCLUDED)
     distinct = pa.concat_tables([remembered, found]).group_by(EXCLUDED.names, use_threads=False).aggregate([])
     return distinct.select(EXCLUDED.names).sort_by([(name, "ascending") for name in EXCLUDED.names])

@@ -72,7 +72,10 @@ class Build:
 
         def find(entry: Duplicates) -> None:
             require_same_groups(self.continuation, self.inputs, self.raw.checksums)
-            unchanged = UnchangedFiles.of(previous, corpus, self.raw.checksums.known) if previous else None
+            unchanged = None
+            if previous:
+                reread = self.inputs.read_differently(previous.manifest)
+                unchanged = UnchangedFiles.of(previous, corpus, self.raw.checksums.known, reread)
             find_duplicates(entry, *inputs, unchanged)
 
         return self._result("dedup_clusters", Duplicates.of(*inputs), find)

@@ -24,6 +24,7 @@ from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.token_space import TokenSpace, trash_tokenizer
+from corpus_assets.readers.chat import RENDERING_VERSION
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches
 from corpus_assets.runtime.fingerprint import fingerprint
@@ -80,8 +81,8 @@ class Cleaner:
         spans = [span.identity() for span in piece.spans]
         content: object = self._raw.content(piece) or [span.file.location for span in piece.spans]
         key = fingerprint(content, spans, piece.source.reading(), vars(self._limits(piece)))
-        if chat := self._chat(piece):
-            key = fingerprint(key, chat)
+        if piece.source.chat:
+            key = fingerprint(key, RENDERING_VERSION, self._chat(piece))
         steps = []
         for operator, identity in self._operators[piece.code]:
             steps.append(Step(operator, self._store.entry(StepResult, key, identity)))

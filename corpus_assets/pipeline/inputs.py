@@ -6,10 +6,12 @@ from typing import Any
 from corpus_assets.cleaning.cleaned_text import CleanedText
 from corpus_assets.decontam.screen_index import ScreenFiles
 from corpus_assets.ingest.source_files import ListedSource, list_files, list_sources
+from corpus_assets.readers.chat import RENDERING_VERSION
 from corpus_assets.readers.registry import reader_versions
 from corpus_assets.recipe.exclusions import Exclusions, read_exclusions
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import FORMAT_VERSION, Json
+from corpus_assets.release.manifest import Manifest
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.tokenizer.pretrained import tokenizer_identity
 
@@ -59,24 +61,40 @@ class Inputs:
         )
 
     @cached_property
-    def source_tokenizers(self) -> Json:
-        """The further ingredients that only a listing shows, since a source that is a release brings its own."""
+    def listed_ingredients(self) -> Json:
+        """Return the further ingredients that only a listing shows: the sources' own tokenizers, and their readers."""
         named = [source.settings.tokenizer for source in self.sources]
-        return {"source_tokenizers": [tokenizer_identity(self.base, name) for name in named if name]}
+        return {
+            "source_tokenizers": [tokenizer_identity(self.base, name) for name in named if name],
+            "readers": {source.settings.name: _reading_versions(source) for source in self.sources},
+        }
+
+    def read_differently(self, previous: Manifest) -> set[str]:
+        """Return the sources whose records may give another text than they did for that release."""
+        if (before := previous.ingredients.get("readers")) is None:  # the readers that were corrected since
+            return {
+                source.settings.name
+                for source in self.sources
+                if source.settings.chat or source.settings.whole_files or "warc" in _reading_versions(source)
+            }
+        return {
+            name
+            for name, versions in self.listed_ingredients["readers"].items()
+            if any(before.get(name, {}).get(part, version) != version for part, version in versions.items())
+        }
 
     @cached_property
     def code_versions(self) -> list[Any]:
-        """Return the versions of the code that reads and cleans, so that a corrected result is a new release."""
-        formats = {file.format for source in self.sources for file in source.files}
+        """Return the versions of the code that cleans, so that a corrected result is a new release."""
         steps = [[step.version for step in self.recipe.steps_for(source)] for source in self.recipe.sources]
-        return [CleanedText.version, steps, {str(format): reader_versions(format) for format in formats}]
+        return [CleanedText.version, steps]
 
     def identity(self, files: Any) -> str:
         """A fingerprint of the recipe, its ingredients and `files`."""
         return fingerprint(
             FORMAT_VERSION,
             self.recipe.settings(),
-            self.ingredients | self.source_tokenizers,
+            self.ingredients | self.listed_ingredients,
             self.code_versions,
             self.exclusions.digest,
             files,
@@ -90,3 +108,11 @@ class Inputs:
         ]
         extended = self.recipe.extends and str(self.recipe.resolve(self.recipe.extends).resolve())
         return self.identity([extended, [(file.name, file.stamp, file.index and file.index.stamp) for file in files]])
+
+
+def _reading_versions(source: ListedSource) -> Json:
+    """Return the version of each reader, library and rendering that turns the source's files into text."""
+    versions: Json = {"chat": RENDERING_VERSION} if source.settings.chat else {}
+    for format in {file.format for file in source.files}:
+        versions |= reader_versions(format)
+    return dict(sorted(versions.items()))

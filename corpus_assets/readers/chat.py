@@ -26,6 +26,7 @@ from corpus_assets.tokenizer.spellings import spellings_of
 
 # The names of a message's speaker and its words: OpenAI's, ShareGPT's and Gemini's.
 MESSAGE_KEYS = (("role", "content"), ("from", "value"), ("role", "parts"))
+RENDERING_VERSION = 2  # raise it when the same chat gives another text
 OWN_TEMPLATE = "tokenizer"
 _DEFAULT_TEMPLATE = "{role}: {content}"
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
