@@ -1,6 +1,7 @@
 """Tells saved web pages from whole files whose text must stay as it is, and decodes the pages."""
 
 import contextlib
+import re
 
 from corpus_assets.extraction.media_types import HTML, PLAIN
 from corpus_assets.readers.detection import suffix_of
@@ -19,6 +20,17 @@ _MEDIA_TYPES = {
 def media_type_of(name: str) -> str | None:
     """Return what the file's suffix says, or None."""
     return _MEDIA_TYPES.get(suffix_of(name))
+
+
+def unread_format(name: str, data: bytes) -> str | None:
+    """Return why the file is no document, if its text is only the encoding of something else."""
+    if data.startswith(b"{\\rtf"):
+        return "it is RTF, which is not read; save it as .docx"
+    if suffix_of(name) in (".mht", ".mhtml"):
+        return "it is a web archive, which is not read; save it as HTML"
+    if re.search(r"_files/[^/]+\.(css|js)(\.download)?$", name):
+        return "it is a script or style sheet of a saved page"
+    return None
 
 
 def decode_saved_page(page: bytes) -> str:

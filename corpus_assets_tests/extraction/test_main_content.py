@@ -38,6 +38,7 @@ def extract(request):
         (f"<div id=cookies><h2>Cookies</h2><p>{OTHERS[0]}</div>", f"## Cookies\n\n{OTHERS[0]}"),
         ("<div>Row on, row on</div>" * 3, "\n\n".join(["Row on, row on"] * 3)),
         ("<ul>" + "<li><div>Gate</div><div>Yes</div>" * 3 + "</ul>", "\n\n".join(["- Gate\n\n  Yes"] * 3)),
+        ("<ul class=menu><li>Soup<li>Bread</ul>", "- Soup\n- Bread"),
         ("<div class=section-header><h2>Later</h2></div>", "## Later"),
         ("<div class=sidebar><p>Note<p>Check the gauge.</div>", "Note\n\nCheck the gauge."),
         ("<aside class=footnote><a href=#r>[1]</a> Twice.</aside>", "[1] Twice."),
@@ -128,3 +129,8 @@ def test_precise_also_leaves_out_what_trafilatura_finds_outside_the_article():
     appeal = f"<div class=row><div class=x>{paragraphs(0, texts=OTHERS)}</div></div>"
     page = page_of(f"<div class=row><article>{paragraphs(*range(6)) * 2}</article></div>{appeal}")
     assert OTHERS[0] in main_text(page).text and precise_text(page).text == "\n\n".join(SENTENCES * 2)
+
+
+def test_the_short_last_posts_of_an_unmarked_thread_stay(extract):
+    texts = [*SENTENCES, "Yes.", "No."]
+    assert extract(page_of("".join(f"<div class=entry><div><p>{text}</div></div>" for text in texts))).endswith("No.")

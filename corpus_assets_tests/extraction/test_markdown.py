@@ -35,6 +35,12 @@ PICTURE = r'<img src="f.svg" aria-hidden="true" alt="\frac qw">'
         ("<pre><![CDATA[a<b && c>d]]></pre>", "```\na<b && c>d\n```"),
         ('So <img class=math alt="x = sqrt y">, <img class=latex alt=beta>', "So $x = sqrt y$, $beta$"),
         ("<math>x + <mi>y</mi> = 2</math>", "$x + y = 2$"),
+        ('10<span class=superscript>7</span>, <b style="text-decoration: line-through">9</b>8', "10^7, ~~9~~8"),
+        ("It is <span class=katex><span class=katex-html>106</span></span>.", "It is [formula]."),
+        ("It is <span class=ql-formula data-value='x^2'></span>.", "It is $x^2$."),
+        ("<span role=table><span role=row><span role=cell>12</span><span role=cell>50</span>", "| 12 | 50 |"),
+        ("<table><tr><td>Gate<td><img alt=Yes src=a></table>", "| Gate | Yes |"),
+        ("<ul><li><input type=checkbox checked>a<li><input type=checkbox>b</ul>", "- [x] a\n- [ ] b"),
         ("It floods.<sup><a href=#n>[1]</a></sup> Weir<sup>®</sup>", "It floods.[1] Weir®"),
         ("<del>10</del><ins>20</ins> and <q>so</q>", "~~10~~20 and “so”"),
         ("<ruby>川<rp>(</rp><rt>かわ</rt><rp>)</rp></ruby>の水", "川の水"),
@@ -94,6 +100,17 @@ def test_tables_keep_each_cell_in_its_column(rows, text):
         "<pre><span class=linenos>1</span>if a &lt; b:\n\n<span class=linenos>3</span>    c</pre>",
         '<div style="white-space:pre">if a &lt; b:\n\n    c</div>',
         "<p style='white-space:pre-wrap'>if a &lt; b:\n\n    c</p>",
+        '<pre><span style="user-select:none">1</span>if a &lt; b:\n\n<span class=ln>3</span>    c</pre>',
+        "<pre><span class=line>if a &lt; b:</span><span class=line></span><span class=line>    c</span></pre>",
+        "<pre><span class=line>if a &lt; b:</span>\n<span class=line></span>\n<span class=line>    c</span></pre>",
+        "<pre><span class=line>if a &lt; b:\n</span><span class=line>\n</span><span class=line>    c\n</span></pre>",
+        "<pre><ol class=linenums><li>if a &lt; b:<li><li>    c</ol></pre>",
+        "<div class=fragment><div class=line>if a &lt; b:</div>\n<div class=line></div>"
+        "\n<div class=line>    c</div></div>",
+        "<table class=highlight>\n <tr>\n <td class=blob-num>1</td> <td class=blob-code>if a &lt; b:</td>\n </tr>"
+        "\n <tr>"
+        "<td class=blob-code>\n</td></tr>\n <tr><td class=blob-code>    c</td></tr></table>",
+        "<div class=whitespace-pre-wrap>if a &lt; b:\n\n    c</div>",
         "<div><code>if a &lt; b:\n\n    c</code></div>",
     ],
 )

@@ -33,3 +33,10 @@ def test_c4_takes_the_braces_of_code_for_code_but_not_those_of_a_formula():
     batch = run_once([parse_step("html"), parse_step("c4_quality")], pages, {})
     assert batch.details.tolist() == [None, "curly_bracket_lines 1 > 0"]
     assert batch.texts[0].as_py().endswith(r"is $\frac{q}{w}$ on most days.")
+
+
+def test_c4_leaves_a_block_of_code_whole():
+    code = "```\nclass Gauge:\n    levels = []\n\n    pass\n```"
+    assert applied(
+        {"c4_quality": {"terminal_punctuation": False}}, [f"{ENGLISH}\n\n{code}"], **{MEDIA_TYPE: [EXTRACTED]}
+    )["text"] == [f"{ENGLISH}\n{code}"]

@@ -192,3 +192,8 @@ def test_a_secret_ends_where_its_field_does_and_code_stays():
         'secret = "prod/db-2024/eu-west-1"',
     ]
     assert wrongly_edited("secrets", lines, "<SECRET>") == []
+
+
+@pytest.mark.parametrize("line", ["requirepass {}", "login --token {} now", "<password>{}</password>"])
+def test_a_secret_after_a_directive_an_option_or_a_tag_is_replaced(line):
+    assert applied("secrets", [line.format("q7Zr2LmX9vKd4TbW8nYc")])["text"] == [line.format("<SECRET>")]

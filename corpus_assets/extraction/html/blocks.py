@@ -137,12 +137,22 @@ class _Cutter:
 
     def _visit_line(self, element: Element) -> None:
         """Take in a block within code, which highlighters make of each line."""
+        if element.tag in ("table", "tbody", "tr", "ol", "ul"):  # the white space between their parts is no code
+            for part in element:
+                if isinstance(part, Element):
+                    self._visit_line(part)
+            return
         self._end_line()
         self.visit(element)
+        is_line = element.tag == "li" or "line" in (element.attr("class") or "")
+        if is_line and not element.text and not element.select_one("br"):
+            self._pieces.append("\n")
         self._end_line()
+        if is_line and isinstance(following := element.next_sibling, Text) and following.data.isspace():
+            following.data = "\n" * (following.data.count("\n") - 1)  # the line has ended already
 
     def _end_line(self) -> None:
-        if self._pieces and not self._pieces[-1].endswith("\n"):
+        if not next(filter(None, reversed(self._pieces)), "\n").endswith("\n"):
             self._pieces.append("\n")
 
     def _visit_special(self, element: Element, also: list[str] | None) -> None:
@@ -153,6 +163,8 @@ class _Cutter:
             if is_emoji(alt := element.attr("alt") or ""):
                 pieces.append(alt)
         elif tag == "button":
+            if pieces and pieces[-1][-1:].isascii() and pieces[-1][-1:].isalnum():  # a button's border parts words
+                pieces.append(" ")
             self.visit(element, self._button_pieces)
             if isinstance(following := element.next_sibling, Element) and following.tag == "button":
                 pieces.append(" ")

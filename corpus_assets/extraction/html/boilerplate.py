@@ -32,7 +32,7 @@ def furniture(page: Block) -> list[Block]:
     def is_furniture(block: Block) -> bool:
         if not block.role & roles.FURNITURE and (block.role | block.parent.role) & roles.PANEL:
             return False
-        if _is_section_named_by_its_heading(block):
+        if _is_section_named_by_its_heading(block) or _is_plain_text_among_paragraphs(block):
             return False
         share = _CERTAIN_SHARE if block.role & roles.CERTAIN else _BLOCK_SHARE
         return not (block.role & roles.NOTE or _holds_content(block, share * total))
@@ -52,6 +52,12 @@ def _is_section_named_by_its_heading(block: Block) -> bool:
         return False
     title_words = re.findall(r"[^\W_]+", block.children[0].element.text.lower())
     return title_words == re.findall(r"[^\W_]+", (block.element.attr("id") or "").lower())
+
+
+def _is_plain_text_among_paragraphs(block: Block) -> bool:
+    """Tell a sentence or a list without links, whose class names its topic, as in a restaurant's `ul.menu`."""
+    is_text = block.tag in LISTS or (block.tag == "p" and block.prose_size)
+    return bool(is_text) and not (block.link_size or block.role & roles.HIDDEN) and is_in_running_text(block)
 
 
 def _holds_content(block: Block, most_weight: float) -> bool:
@@ -116,7 +122,9 @@ def menus(page: Block) -> list[Block]:
         return block.tag not in (RUN, "table", *_TEXT_BLOCKS) and not block.roles_within & roles.TITLE
 
     def is_authors(block: Block) -> bool:
-        return bool(block.role & roles.NOTE) or (_is_list_or_line(block) and is_in_running_text(block))
+        return bool(block.role & roles.NOTE or block.roles_within & roles.BODY) or (
+            _is_list_or_line(block) and is_in_running_text(block)
+        )
 
     found = outermost(page, lambda block: is_links(block) or (block.tag in LISTS and is_authors(block)))
     return [block for block in found if not is_authors(block)]

@@ -21,19 +21,34 @@ _CDATA = re.compile(r"(?s)<!\[CDATA\[(.*?)\]\]>")
 _NO_TEXT = """
     head, title, script, style, template, svg:not(p *), canvas, audio, video, iframe, noembed, noframes, datalist,
     rt, rp, rtc"""
-_SHOWN_IN_PLACE = "select, textarea, svg, p img[alt]"
+_SHOWN_IN_PLACE = "select, textarea, svg, p img[alt], td > img[alt]:only-child, li input[type=checkbox]"
 # Well-known classes of what a style sheet hides, of icons, and of the numbers beside lines of code.
 _UNSEEN = """
-    pre button,
+    pre button, pre span:is(.ln, .lnt, .linenumber, [style*="user-select:none"], [style*="user-select: none"]),
     :is(span, a, i, label)[class]:is(
         .sr-only, .visually-hidden, .visuallyhidden, .screen-reader-text, .show-for-sr, .headerlink, .mw-editsection,
         .MathJax_Preview, .material-icons, [class^=material-symbols], .linenos, .lineno, .line-numbers-rows),
-    td:is(.linenos, .gutter, .rouge-gutter, .blob-num, .crayon-nums)"""
+    table.lntable td:first-child, td:is(.linenos, .gutter, .rouge-gutter, .blob-num, .crayon-nums)"""
 _EMOJI = re.compile(r"[#*0-9]?[\u00a9\u00ae\u200d-\u2bff\ufe0f\U0001f000-\U0001faff]+")
 _NOTE_REFERENCE = r"a:is([epub\:type=noteref], [role=doc-noteref], .noteref, .footnote-ref)"
+_EQUIVALENT_TAGS = {
+    # Code in a table or in a `div` for each line: GitHub, Doxygen, CodeMirror, SyntaxHighlighter and Crayon.
+    "table.js-file-line-container, table.highlight:has(.blob-code), div.fragment:has(> .line)": "pre",
+    "div:is(.cm-content, .CodeMirror-code, .crayon-pre), .syntaxhighlighter td.code": "pre",
+    "pre span:is(.line, .code-line):not(span *)": "div",
+    "span:is(.sup, .superscript)": "sup",
+    "span:is(.sub, .subscript)": "sub",
+    ":is(div, span)[role=table]": "table",
+    ":is(div, span)[role=rowgroup]": "tbody",
+    ":is(div, span)[role=row]": "tr",
+    ":is(div, span):is([role=cell], [role=rowheader], [role=gridcell])": "td",
+    ":is(div, span)[role=columnheader]": "th",
+}
+_CELL_ALT_CHARS = 12  # a picture alone in a cell with so short an `alt` is a value, such as "Yes"
 _STYLE = re.compile(
     r"(?:^|;)\s*(?:(?P<hidden>display\s*:\s*none|visibility\s*:\s*hidden)|(?P<div>display\s*:\s*(?:block|flex|grid))"
-    r"|vertical-align\s*:\s*(?:(?P<sup>super)|(?P<sub>sub))|(?P<lines>white-space\s*:\s*(?:pre|break-spaces)))"
+    r"|vertical-align\s*:\s*(?:(?P<sup>super)|(?P<sub>sub))|(?P<lines>white-space\s*:\s*(?:pre|break-spaces))"
+    r"|(?P<del>text-decoration(?:-line)?\s*:[^;]*line-through))"
 )
 
 
@@ -49,6 +64,7 @@ def displayed(document: Document, css: str = "") -> Element:
     _place_streamed_parts(document)
     replace_formulas(document)
     _mark_shifted_classes(document, css)
+    _retag(document)
     document.remove(_NO_TEXT).remove(_UNSEEN)
     for element in document.select(_SHOWN_IN_PLACE):
         element.replace_with(Text(_shown_text(element)))
@@ -60,17 +76,30 @@ def holds_blocks(element: Element) -> bool:
     return next(element.iter_elements(BLOCK_TAGS), None) is not None
 
 
+def _retag(document: Document) -> None:
+    """Give the tag that means the same to elements whose class or role is all that shows their meaning."""
+    for element in document.select(", ".join(_EQUIVALENT_TAGS)):
+        tag = next(tag for selector, tag in _EQUIVALENT_TAGS.items() if element.matches(selector))
+        if tag not in ("sup", "sub") or not (element.closest(tag) or element.select_one(tag)):
+            element.tag = tag
+    for element in document.select("[class*=whitespace-pre]:not(pre, pre *)"):
+        element.attrs["style"] = "white-space: pre-wrap"
+
+
 def _shown_text(element: Element) -> str:
     """Return what a picture or a control says where it stands for a word of a sentence, and else a space."""
-    if element.tag == "img" and is_emoji(alt := element.attr("alt") or ""):
-        return alt
+    if element.tag == "input":
+        return "[x] " if element.checked else "[ ] "
+    alt, is_in_cell = element.attr("alt") or "", isinstance(element.parent, Element) and element.parent.tag == "td"
+    if is_emoji(alt) or (is_in_cell and len(alt) <= _CELL_ALT_CHARS and element.tag == "img"):
+        return f" {alt} " if is_in_cell else alt
     before, after = element.previous_sibling, element.next_sibling
     if not all(isinstance(node, Text) and node.data.strip() for node in (before, after)):
         return " "
     if element.tag == "select":
         option = element.select_one("option[selected]") or element.select_one("option")
         return f" {option.text} " if option else " "
-    return element.attr("alt") or "" if element.tag == "img" else element.text or " "
+    return alt if element.tag == "img" else element.text or " "
 
 
 def is_emoji(alt: str) -> bool:
@@ -109,7 +138,14 @@ def _apply_styles(document: Document) -> None:
             _keep_lines(element)
         if element.tag in ("span", "font") and "div" in effects:
             element.tag = "div"
-        elif (tags := effects & {"sup", "sub"}) and element.tag not in (*BLOCK_TAGS, "sup", "sub", "img"):
+        elif (tags := effects & {"sup", "sub", "del"}) and element.tag not in (
+            *BLOCK_TAGS,
+            "sup",
+            "sub",
+            "del",
+            "s",
+            "img",
+        ):
             element.wrap_children(Element(max(tags)))
     for element in document.select("[hidden]"):
         if element.tag not in BLOCK_TAGS and not holds_blocks(element):
@@ -118,7 +154,7 @@ def _apply_styles(document: Document) -> None:
         block.wrap_children(Element("del"))
     for code in document.select("code:not(pre *)"):
         # Some highlighters style `code` itself as a block.
-        if "\n  " in code.text and _is_alone(code):
+        if ("\n  " in code.text or code.select_one("br")) and _is_alone(code):
             code.tag = "pre"
 
 

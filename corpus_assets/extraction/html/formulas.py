@@ -1,6 +1,7 @@
 """Replaces each formula by its TeX, once. Pages often hold a formula three times: as source, MathML and a picture."""
 
 import re
+from urllib.parse import unquote
 
 from turbohtml import Document, Element, Text
 
@@ -8,12 +9,15 @@ from corpus_assets.extraction.marks import escaped_for_tex, tex_on_one_line
 
 _SCRIPTS = 'script[type^="math/tex" i]'
 _PICTURES = """
-    img[alt]:is(.tex, .latex, .math, .equation, .formula, .formulaInl, .formulaDsp, .ztext-math, [class*=mwe-math],
+    img:is(.tex, .latex, .math, .equation, .formula, .formulaInl, .formulaDsp, .ztext-math, [class*=mwe-math],
     [class*=ql-img], [src*=latex], [src*=mimetex], [src*=mathtex], [src*="/_images/math/"], [src^="_images/math/"])"""
 # What MathJax 2 draws beside a script.
 _DRAWING = re.compile(r"MathJax(_\w+)?\b|mjx-chtml")
 # These hold all the forms of one formula.
 _WRAPPERS = ".katex, .mwe-math-element, mjx-container, .MathJax, .MathJax_SVG, .MathJax_CHTML"
+_DRAWN_ONLY = "span:is(.katex, .MathJax_SVG, .ql-formula, [data-tex], [data-latex]), mjx-container"
+_TEX_ATTRIBUTES = ("data-tex", "data-latex", "data-value")
+UNREAD_FORMULA = "[formula]"  # stands for one whose source the page lacks, since its drawn glyphs would mislead
 _DISPLAYED = '[display=block], [display=true], [type*="mode=display"], .katex-display > *'
 _DELIMITED = re.compile(r"(?s)\$\$?(.*?)\$\$?|\\[(\[](.*)\\[)\]]|\{\\(?:display|text)style\b(.*)\}")
 _LAYOUTS = {
@@ -52,7 +56,19 @@ def replace_formulas(document: Document) -> None:
         _replace(whole, math, tex)
     for picture in document.select(_PICTURES):
         if not _CAPTION.fullmatch(tex := picture.attr("alt") or ""):
-            _replace(picture, picture, tex)
+            _replace(picture, picture, tex or _tex_in_address(picture))
+    for drawing in document.select(_DRAWN_ONLY):
+        tex = next(filter(None, map(drawing.attr, _TEX_ATTRIBUTES)), "")
+        if tex:
+            _replace(drawing, drawing, tex)
+        elif not drawing.text.strip().startswith("$") and drawing.parent is not None:
+            drawing.replace_with(Text(UNREAD_FORMULA))
+
+
+def _tex_in_address(picture: Element) -> str:
+    """Return the TeX of a picture that a service draws from its address."""
+    address = picture.attr("src") or ""
+    return unquote(address.partition("?")[2]) if "codecogs" in address or "mimetex" in address else ""
 
 
 def _holds_only(parent: Element, child: Element) -> bool:

@@ -1,13 +1,14 @@
 """Asks trafilatura where the main content starts and ends. Its own text is not used, since it loses code and lists."""
 
 import re
+from collections import Counter
 
 import trafilatura
 
 from corpus_assets.extraction.html import roles
 from corpus_assets.extraction.html.blocks import CODE, HEADINGS, RUN, Block
 from corpus_assets.extraction.html.page import MainText, main_text
-from corpus_assets.extraction.html.placement import LISTS, leave_out, outermost
+from corpus_assets.extraction.html.placement import LISTS, kind_of, leave_out, outermost
 
 _PROTECTED = roles.TITLE | roles.NOTE
 _TEXT_TAGS = (RUN, "p", "pre", "blockquote", "li", "dt", "dd", "table", "tbody", "tr", "td", "th", *LISTS, *HEADINGS)
@@ -36,6 +37,8 @@ def _trim(page: Block, their_letters: str) -> None:
         return
     between = set(leaves[agreed[0] : agreed[-1] + 1])
     passages = {_passage_of(leaves[place]) for place in agreed}
+    around = {block for passage in passages for block in (passage, passage.parent, passage.parent.parent)}
+    post_kinds = {kind for kind, count in Counter(map(kind_of, around)).items() if count > 1 and kind[1]}
 
     def stays(block: Block) -> bool:
         return bool(block.role & _PROTECTED) or (block.parent in passages and block.tag in _TEXT_TAGS)
@@ -47,6 +50,8 @@ def _trim(page: Block, their_letters: str) -> None:
 
     def is_further_part(block: Block) -> bool:
         is_in_article = block.parent in passages or block.parent.role & (roles.ARTICLE | roles.BODY)
+        if block.roles_within & roles.PANEL or kind_of(block) in post_kinds:
+            return True
         return bool(is_in_article) and block.link_size < block.size / 10 and block.tag != RUN
 
     found = outermost(page, lambda block: stays(block) or is_outside(block))

@@ -9,7 +9,7 @@ from corpus_assets.kernels.characters import classify
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.operators.protocol import COUNT, REMOVAL, TEXT, Columns, Filter, Rule, with_columns
 from corpus_assets.operators.support.text_counts import text_counts
-from corpus_assets.operators.support.unmarked_text import hide_formula_braces, restore_formula_braces
+from corpus_assets.operators.support.unmarked_text import shielded_text, unshielded
 from corpus_assets.settings import Count, Text, Whole
 
 _NOTICES = ("terms of use", "privacy policy", "cookie policy", "uses cookies", "use of cookies", "use cookies")
@@ -35,7 +35,7 @@ class C4Quality(Filter):
         phrases = [*filter(switches.get, switches), *self.notices]
         longest = self.max_word_chars or np.iinfo(np.int64).max
         rules = LineRules(longest, self.min_line_words or 0, self.citations, self.terminal_punctuation)
-        texts = Ragged.from_strings(hide_formula_braces(batch))
+        texts = Ragged.from_strings(shielded_text(batch))
         cleaned, hits = clean_lines(texts, classify(texts), rules, phrases)
         counts = text_counts(cleaned)
 
@@ -65,5 +65,5 @@ class C4Quality(Filter):
         cleaned, measures = self._cleaned(batch)
         verdicts = self.verdicts(measures)
         # A removed document keeps its text, which shows why it went.
-        texts = pc.if_else(verdicts[REMOVAL].is_valid(), batch[TEXT], restore_formula_braces(batch, cleaned.strings()))
+        texts = pc.if_else(verdicts[REMOVAL].is_valid(), batch[TEXT], unshielded(batch, cleaned.strings()))
         return with_columns(batch, {TEXT: texts, **verdicts})

@@ -10,7 +10,7 @@ _NAME = (
     rf"(?:(?:{_KEY_KINDS})[ _-]?key(?:_base)?|secret|token|(?P<password>passw(?:or)?d|passphrase|pwd|_pass))"
     r"""(?:\\?["'])?\]?(?:: str)? {0,8}(?::=|=>|[:=]) {0,8}"""
 )
-_HEADER = r"""(?:authorization\\?["']?\]? ?[:=,] ?\\?["']?(?:basic|token) |bearer )"""
+_HEADER = r"""(?:requirepass |--(?:password|token|api-key) |<password>|authorization\\?["']?\]? ?[:=,] ?\\?["']?(?:basic|token) |bearer )"""
 # Most code assigns to names such as `token`, but seldom a long string, or anything with these characters.
 _LIKELY_VALUE = r"""(?:[bru]?\\?["'`][!-~]{10}|[!-~]*[0-9!#$%&@^~+/]|[a-z]{16})"""
 ASSIGNED_HINT = rf"(?i:{_NAME}{_LIKELY_VALUE}|{_HEADER}[!-~]{{16}})"
@@ -52,7 +52,7 @@ _PLACEHOLDER = re.compile(
 
 
 def find_assigned(text: str) -> Iterator[tuple[int, int]]:
-    """Yield the start and end of each random value that follows a secret's name or an HTTP authorization scheme."""
+    """Yield the start and end of each random value that follows a secret's name, option or authorization scheme."""
     lowered = text.encode("ascii", "replace").lower()  # one byte for each character
     done = 0
     for word in _NAME_WORD.finditer(lowered):

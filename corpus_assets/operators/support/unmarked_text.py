@@ -18,8 +18,10 @@ _MARKS = {
     r"~~|[\^_]\(([^()\n]*)\)|\^": r"\1",
     r"\n\s*\n": "\n",
 }
-_DOLLARS = re.compile(r"\$[^\s$][^$\n]*+\$")  # in linear time, which Python's engine would not give _FORMULA
-_HIDDEN_BRACE = "\ufdd0"  # a code point that Unicode keeps for such use, and out of text
+_DOLLARS = re.compile(r"\$[^\s$][^$\n\ufdd1]*+\$")  # in linear time, which Python's engine would not give _FORMULA
+_FENCED = re.compile(r"(?ms)^(```+)\w*\n.*?(?:^\1$|\Z)")
+# Unicode keeps these code points for such use, and out of text.
+_STAND_INS = {"{": "\ufdd0", "\n": "\ufdd1", "[": "\ufdd2"}
 
 
 def unmarked_text(batch: pa.RecordBatch) -> pa.Array:
@@ -33,18 +35,32 @@ def unmarked_text(batch: pa.RecordBatch) -> pa.Array:
     return _edit_extracted(batch, batch[TEXT], unmarked)
 
 
-def hide_formula_braces(batch: pa.RecordBatch) -> pa.Array:
-    """Return the texts without the opening braces of extracted formulas, which C4 would take for code."""
+def shielded_text(batch: pa.RecordBatch) -> pa.Array:
+    """Return the texts for C4's rules, with stand-ins that `unshielded` takes back.
 
-    def hidden(texts: pa.Array) -> pa.Array:
-        edited = (_DOLLARS.sub(lambda tex: tex[0].replace("{", _HIDDEN_BRACE), text) for text in texts.to_pylist())
+    An extracted formula has no brace that would pass for code. A block of code is one line without citations, so that
+    it stays or goes whole.
+    """
+
+    def hiding(characters: str) -> Callable[[re.Match[str]], str]:
+        table = str.maketrans({character: _STAND_INS[character] for character in characters})
+        return lambda match: match[0].translate(table)
+
+    def shielded(texts: pa.Array) -> pa.Array:
+        in_code, in_formula = hiding("\n["), hiding("{[")
+        edited = (_DOLLARS.sub(in_formula, _FENCED.sub(in_code, text)) for text in texts.to_pylist())
         return pa.array(edited, texts.type)
 
-    return _edit_extracted(batch, batch[TEXT], hidden, holding="{")
+    return _edit_extracted(batch, batch[TEXT], shielded, holding=r"```|\$")
 
 
-def restore_formula_braces(batch: pa.RecordBatch, texts: pa.Array) -> pa.Array:
-    return _edit_extracted(batch, texts, lambda some: pc.replace_substring(some, _HIDDEN_BRACE, "{"), _HIDDEN_BRACE)
+def unshielded(batch: pa.RecordBatch, texts: pa.Array) -> pa.Array:
+    def restored(shielded: pa.Array) -> pa.Array:
+        for character, stand_in in _STAND_INS.items():
+            shielded = pc.replace_substring(shielded, stand_in, character)
+        return shielded
+
+    return _edit_extracted(batch, texts, restored, holding="|".join(_STAND_INS.values()))
 
 
 def _edit_extracted(
@@ -52,5 +68,5 @@ def _edit_extracted(
 ) -> pa.Array:
     if MEDIA_TYPE not in batch.schema.names:
         return texts
-    chosen = pc.and_(pc.equal(batch[MEDIA_TYPE], EXTRACTED), pc.match_substring(texts, holding)).fill_null(False)
+    chosen = pc.and_(pc.equal(batch[MEDIA_TYPE], EXTRACTED), pc.match_substring_regex(texts, holding)).fill_null(False)
     return pc.replace_with_mask(texts, chosen, edit(texts.filter(chosen))) if chosen.true_count else texts

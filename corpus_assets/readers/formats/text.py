@@ -14,7 +14,7 @@ from corpus_assets.extraction.parser_process import ParseError
 from corpus_assets.readers.content import UnreadableFile
 from corpus_assets.readers.protocol import Reader, Records, Request
 from corpus_assets.readers.separators import LINE, Read, Separator, read_range, split_records, too_large, without_blanks
-from corpus_assets.readers.whole_files import decode_saved_page, media_type_of
+from corpus_assets.readers.whole_files import decode_saved_page, media_type_of, unread_format
 
 _BLANK_LINE = Separator(rb"\n[ \t\r]{0,256}\n", 258)
 _END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>")
@@ -104,6 +104,8 @@ def _whole_file(request: Request) -> Records:
         return Records(1, {field: [None]}, [field], {0: too_large(limit)})
     data, media_type = b"".join(blocks).replace(b"\r\n", b"\n"), media_type_of(request.content.name)
     records = Records(1, {field: [data], MEDIA_TYPE: [media_type]}, [field])
+    if cause := unread_format(request.content.name, data):
+        return Records(1, {field: [None]}, [field], skipped={0: cause})
     is_page = media_type == HTML or (media_type is None and starts_as_page(data[:_LINE_END_BYTES]))
     if is_page and request.content.encoding == "utf-8":
         try:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from corpus_assets.extraction.html.sniffing import starts_as_page
 from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE, PLAIN
 from corpus_assets.extraction.parser_process import ParseError
 from corpus_assets.readers.content import UnreadableFile
@@ -107,7 +108,7 @@ def _outcome(record: WarcRecord, max_bytes: int) -> _Outcome:
 def _page(body: bytes, content_type: str, default_charset: str | None = None) -> _Outcome:
     from corpus_assets.extraction.charsets import decode_page, decode_plain_text
 
-    if not content_type:
+    if not content_type and not starts_as_page(body[:_SNIFFED_BYTES]):
         return _Outcome(skipped="its content is of no type")
     # Servers misspell this header in many ways, so its two parts are sought wherever they stand.
     stated = named[0].lower() if (named := _MEDIA_TYPE.search(content_type[:200])) else "unknown"
