@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from turbohtml import Element, Text
 
-from corpus_assets.extraction.html.display import BLOCK_TAGS, holds_blocks, is_emoji
+from corpus_assets.extraction.html.display import is_emoji
 from corpus_assets.extraction.html.roles import role_of
+from corpus_assets.extraction.html.tags import BLOCK_TAGS, holds_blocks
 from corpus_assets.extraction.marks import marked_script
 
 RUN, CODE = "#run", "#code"  # the tags of leaves
@@ -73,6 +74,11 @@ def cut_into_blocks(root: Element) -> Block:
 
 def _block_of(tag: str, element: Element, children: list[Block]) -> Block:
     role = role_of(tag, element)
+    if len(children) == 1:  # most blocks only wrap another
+        child = children[0]
+        sizes = child.size, child.link_size, child.button_size, child.prose_size
+        child.parent = Block(tag, element, children, "", *sizes, role, role | child.roles_within)
+        return child.parent
     block = Block(tag, element, children, "", 0, 0, 0, 0, role, role)
     for position, child in enumerate(children):
         child.parent, child.position = block, position

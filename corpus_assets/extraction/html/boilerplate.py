@@ -110,7 +110,8 @@ def buttons(page: Block) -> list[Block]:
             return False
         return block.element.tag not in HEADINGS and not block.text.rstrip().endswith(("?", "？"))
 
-    return outermost(page, is_button) if page.button_size else []
+    found = outermost(page, lambda block: not block.button_size or is_button(block))
+    return [block for block in found if block.button_size]
 
 
 def menus(page: Block) -> list[Block]:
@@ -126,8 +127,10 @@ def menus(page: Block) -> list[Block]:
             _is_list_or_line(block) and is_in_running_text(block)
         )
 
-    found = outermost(page, lambda block: is_links(block) or (block.tag in LISTS and is_authors(block)))
-    return [block for block in found if not is_authors(block)]
+    def ends_search(block: Block) -> bool:
+        return not block.link_size or is_links(block) or (block.tag in LISTS and is_authors(block))
+
+    return [block for block in outermost(page, ends_search) if block.link_size and not is_authors(block)]
 
 
 def _is_list_or_line(block: Block) -> bool:

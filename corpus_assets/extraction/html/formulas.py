@@ -15,7 +15,7 @@ _PICTURES = """
 _DRAWING = re.compile(r"MathJax(_\w+)?\b|mjx-chtml")
 # These hold all the forms of one formula.
 _WRAPPERS = ".katex, .mwe-math-element, mjx-container, .MathJax, .MathJax_SVG, .MathJax_CHTML"
-_DRAWN_ONLY = "span:is(.katex, .MathJax_SVG, .ql-formula, [data-tex], [data-latex]), mjx-container"
+_DRAWN_ONLY = "span:is(.katex, .MathJax_SVG, .ql-formula, [data-tex], [data-latex])"
 _TEX_ATTRIBUTES = ("data-tex", "data-latex", "data-value")
 UNREAD_FORMULA = "[formula]"  # stands for one whose source the page lacks, since its drawn glyphs would mislead
 _DISPLAYED = '[display=block], [display=true], [type*="mode=display"], .katex-display > *'
@@ -44,7 +44,7 @@ def replace_formulas(document: Document) -> None:
             elif not isinstance(sibling, Text) or sibling.data.strip():
                 break
         _replace(script, script, script.text)
-    for math in document.select(r"math, mml\:math, m\:math"):
+    for math in list(document.iter_elements(["math", "mml:math", "m:math"])):
         source = math.select_one('annotation[encoding*="tex" i]:not([encoding^=text])')
         tex = (source and source.text.strip()) or math.attr("alttext") or mathml_to_tex(math)
         whole = math.closest(_WRAPPERS) or math
@@ -57,7 +57,7 @@ def replace_formulas(document: Document) -> None:
     for picture in document.select(_PICTURES):
         if not _CAPTION.fullmatch(tex := picture.attr("alt") or ""):
             _replace(picture, picture, tex or _tex_in_address(picture))
-    for drawing in document.select(_DRAWN_ONLY):
+    for drawing in [*document.select(_DRAWN_ONLY), *document.select("mjx-container")]:
         tex = next(filter(None, map(drawing.attr, _TEX_ATTRIBUTES)), "")
         if tex:
             _replace(drawing, drawing, tex)

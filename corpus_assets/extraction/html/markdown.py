@@ -25,6 +25,8 @@ def render(page: Block) -> str:
 
 
 def _parts(block: Block) -> Parts:
+    while block.tag in ("div", "p") and len(block.children) == 1 and block.children[0].kept:
+        block = block.children[0]
     tag = block.tag
     if tag == RUN:
         return [_run_text(block.text)]

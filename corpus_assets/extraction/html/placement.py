@@ -63,7 +63,7 @@ def outermost(page: Block, is_wanted: Callable[[Block], object], with_roles: int
             continue
         if (not with_roles or block.role & with_roles) and is_wanted(block):
             found.append(block)
-        elif block.children and not (block.tag == "table" and is_data_table(block)):
+        elif block.tag != "table" or not is_data_table(block):
             stack += block.children[::-1]
     return found
 

@@ -10,7 +10,10 @@ _NAME = (
     rf"(?:(?:{_KEY_KINDS})[ _-]?key(?:_base)?|secret|token|(?P<password>passw(?:or)?d|passphrase|pwd|_pass))"
     r"""(?:\\?["'])?\]?(?:: str)? {0,8}(?::=|=>|[:=]) {0,8}"""
 )
-_HEADER = r"""(?:requirepass |--(?:password|token|api-key) |<password>|authorization\\?["']?\]? ?[:=,] ?\\?["']?(?:basic|token) |bearer )"""
+_HEADER = (
+    r"(?:requirepass |--(?:password|token|api-key) |<password>|bearer "
+    r"""|authorization\\?["']?\]? ?[:=,] ?\\?["']?(?:basic|token) )"""
+)
 # Most code assigns to names such as `token`, but seldom a long string, or anything with these characters.
 _LIKELY_VALUE = r"""(?:[bru]?\\?["'`][!-~]{10}|[!-~]*[0-9!#$%&@^~+/]|[a-z]{16})"""
 ASSIGNED_HINT = rf"(?i:{_NAME}{_LIKELY_VALUE}|{_HEADER}[!-~]{{16}})"
