@@ -1,6 +1,7 @@
 """The step `html` beside trafilatura's defaults on real pages: F1 against their marked main text, and speed."""
 
 import argparse
+import gc
 import pkgutil
 import re
 import statistics
@@ -43,6 +44,7 @@ def main() -> None:
     extractors |= {name: extractor_named(name) for name in EXTRACTORS}
     for extract in extractors.values():
         extract(pages[0]["html"])
+    gc.freeze()  # or each collection would walk all the loaded pages, which a build never holds
     seconds, scores = defaultdict(float), defaultdict(list)
     for page in pages:  # in turns, so that a change in the machine's speed meets all alike
         for name, extract in extractors.items():

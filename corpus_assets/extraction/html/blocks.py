@@ -1,13 +1,12 @@
 """Cuts a page into a tree of blocks. Its leaves are runs of inline text, which are kept or left out whole."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from turbohtml import Element, Text
 
-from corpus_assets.extraction.html.display import is_emoji
-from corpus_assets.extraction.html.roles import role_of
+from corpus_assets.extraction.html.roles import FURNITURE, role_of
 from corpus_assets.extraction.html.tags import BLOCK_TAGS, holds_blocks
 from corpus_assets.extraction.marks import marked_script
 
@@ -17,7 +16,7 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _CODE_TAGS = frozenset(["pre", "listing", "xmp", "plaintext"])
 _ENCLOSED = {"q": ("“", "”"), "del": ("~~", "~~"), "s": ("~~", "~~"), "strike": ("~~", "~~")}
 _SCRIPT_MARKS = {"sup": "^", "sub": "_"}
-_SPECIAL_INLINE = frozenset(["br", "img", "button", *_SCRIPT_MARKS, *_ENCLOSED])
+_SPECIAL_INLINE = frozenset(["br", "button", *_SCRIPT_MARKS, *_ENCLOSED])
 _COUNTED_WHEN_EMPTY = ("td", "th", "tr", "li")
 _VISIBLE = re.compile(rf"[^\s{LINE_BREAK}\u200b\ufeff]")
 _SENTENCE_SIZE = 42
@@ -63,19 +62,22 @@ class Block:
                 stack += reversed(block.children)
 
 
-def cut_into_blocks(root: Element) -> Block:
-    cutter = _Cutter(root)
+def cut_into_blocks(root: Element, is_passed_over: Callable[[Element], bool] = lambda _: False) -> Block:
+    """Return the page's block. `is_passed_over` is asked of each element that is named as furniture."""
+    cutter = _Cutter(root, is_passed_over)
     cutter.visit(root)
     cutter.end_run()
-    page = _block_of("body", root, cutter.blocks)
+    page = _block_of("body", root, 0, cutter.blocks)
     page.parent = page
     return page
 
 
-def _block_of(tag: str, element: Element, children: list[Block]) -> Block:
-    role = role_of(tag, element)
+def _block_of(tag: str, element: Element, role: int, children: list[Block]) -> Block:
     if len(children) == 1:  # most blocks only wrap another
         child = children[0]
+        if tag == child.tag == "div" and not (role or child.role):
+            child.element = element
+            return child
         sizes = child.size, child.link_size, child.button_size, child.prose_size
         child.parent = Block(tag, element, children, "", *sizes, role, role | child.roles_within)
         return child.parent
@@ -98,7 +100,8 @@ def text_size(text: str) -> int:
 class _Cutter:
     """Walks the elements in order, and gathers inline text until a block starts or ends."""
 
-    def __init__(self, root: Element) -> None:
+    def __init__(self, root: Element, is_passed_over: Callable[[Element], bool]) -> None:
+        self._is_passed_over = is_passed_over
         self.blocks: list[Block] = []  # the children so far of the block that is open
         self._element, self._tag = root, "body"  # of that block
         self._pieces: list[str] = []
@@ -123,6 +126,9 @@ class _Cutter:
                     continue
                 if pieces:
                     self.end_run()
+                role = role_of(tag, node)
+                if role & FURNITURE and tag not in _COUNTED_WHEN_EMPTY and self._is_passed_over(node):
+                    continue
                 outer = self.blocks, self._element, self._tag
                 children = self.blocks = []
                 self._element, self._tag = node, tag
@@ -131,7 +137,7 @@ class _Cutter:
                     self.end_run()
                 self.blocks, self._element, self._tag = outer
                 if children or tag in _COUNTED_WHEN_EMPTY:
-                    self.blocks.append(_block_of(tag, node, children))
+                    self.blocks.append(_block_of(tag, node, role, children))
             elif tag == "a":
                 target = node.attr("href")
                 is_link = target is not None and not (self._tag in HEADINGS and target.startswith("#"))
@@ -165,9 +171,6 @@ class _Cutter:
         pieces, tag = self._pieces, element.tag
         if tag == "br":
             pieces.append("\n" if self._tag in _CODE_TAGS else LINE_BREAK)
-        elif tag == "img":
-            if is_emoji(alt := element.attr("alt") or ""):
-                pieces.append(alt)
         elif tag == "button":
             if pieces and pieces[-1][-1:].isascii() and pieces[-1][-1:].isalnum():  # a button's border parts words
                 pieces.append(" ")

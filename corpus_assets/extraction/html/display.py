@@ -27,7 +27,7 @@ _UNSEEN = [
     "pre button",
     "td:is(.linenos, .gutter, .rouge-gutter, .blob-num, .crayon-nums, .lntd:first-child)",
 ]
-_UNMARKED = "span, b, i, em, strong, code"
+_VOID, _UNMARKED = "img, input, source", "span, b, i, em, strong, code, picture"
 _EMOJI = re.compile(r"[#*0-9]?[\u00a9\u00ae\u200d-\u2bff\ufe0f\U0001f000-\U0001faff]+")
 _CELL_ALT_CHARS = 12  # a picture alone in a cell with so short an `alt` is a value, such as "Yes"
 
@@ -48,10 +48,15 @@ def displayed(document: Document, css: str = "") -> Element:
     for selector in _UNSEEN:
         for element in document.select(selector):
             element.extract()
+    emoji = (picture for picture in document.select("img[alt]") if _EMOJI.fullmatch(picture.attr("alt") or ""))
+    for picture in emoji:
+        picture.replace_with(Text(picture.attr("alt") or ""))
     for element in document.select(_SHOWN_IN_PLACE):
         element.replace_with(Text(_shown_text(element)))
     apply_inline_styles(document)
-    document.strip_tags(_UNMARKED)  # which the library does faster than the walk that follows
+    # The library drops what changes no text faster than the walk that follows would pass it.
+    document.remove(_VOID).strip_tags(_UNMARKED)
+
     return document.root or Element("html")
 
 
@@ -60,8 +65,8 @@ def _shown_text(element: Element) -> str:
     if element.tag == "input":
         return "[x] " if element.checked else "[ ] "
     alt, is_in_cell = element.attr("alt") or "", isinstance(element.parent, Element) and element.parent.tag == "td"
-    if is_emoji(alt) or (is_in_cell and len(alt) <= _CELL_ALT_CHARS and element.tag == "img"):
-        return f" {alt} " if is_in_cell else alt
+    if is_in_cell and len(alt) <= _CELL_ALT_CHARS and element.tag == "img":
+        return f" {alt} "
     before, after = element.previous_sibling, element.next_sibling
     if not all(isinstance(node, Text) and node.data.strip() for node in (before, after)):
         return " "
@@ -69,10 +74,6 @@ def _shown_text(element: Element) -> str:
         option = element.select_one("option[selected]") or element.select_one("option")
         return f" {option.text} " if option else " "
     return alt if element.tag == "img" else element.text or " "
-
-
-def is_emoji(alt: str) -> bool:
-    return bool(_EMOJI.fullmatch(alt))
 
 
 def _place_streamed_parts(document: Document) -> None:

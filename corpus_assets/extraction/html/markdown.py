@@ -49,7 +49,8 @@ def _parts(block: Block) -> Parts:
 
 
 def _run_text(text: str) -> str:
-    text = b" ".join(text.encode().split()).decode()  # unlike `str.split`, this leaves no-break and wide spaces alone
+    if "  " in text or not text.isprintable():  # unlike that of `str`, this split leaves no-break spaces alone
+        text = b" ".join(text.encode().split()).decode()
     if LINE_BREAK in text:
         text = _BLANK_LINES.sub("\n\n", _LINE_BREAKS.sub("\n", text))
     return text.strip(" \n")

@@ -8,7 +8,7 @@ from corpus_assets.extraction.html.discussions import is_discussion
 from corpus_assets.extraction.html.display import displayed, parse_page
 from corpus_assets.extraction.html.main_content import choose_main_content
 from corpus_assets.extraction.html.markdown import render
-from corpus_assets.extraction.html.navigation import remove_navigation
+from corpus_assets.extraction.html.navigation import is_plainly_a_menu, remove_navigation
 
 
 class MainText(NamedTuple):
@@ -23,7 +23,7 @@ def main_text(html: str, trim: Callable[[Block], None] | None = None) -> MainTex
     root = displayed(document)
     whole_size = text_size(root.text)
     remove_navigation(root, whole_size)
-    page = cut_into_blocks(root)
+    page = cut_into_blocks(root, lambda element: is_plainly_a_menu(element, whole_size))
     choose_main_content(page, has_posts)
     if trim and not has_posts:
         trim(page)

@@ -73,6 +73,7 @@ _MODIFIER = re.compile(
     r"|^(tag|category|topic|author|language|highlight|elementor)-"
 )
 _BODY = re.compile(r"(?i)(article|entry|post|story|blog|markdown|message|comment|rich)[-_]*(user)?(body|content|text)$")
+_TELLING_ATTRIBUTES = frozenset(["class", "role", "itemprop", "hidden", "id"])
 _HIDING_CLASSES = frozenset(["hidden", "hide", "d-none", "sr-only", "visually-hidden", "screen-reader-text"])
 _SHOWING_CLASS = re.compile(r"(sm|md|lg|xl)[:-](block|flex|grid|inline|table)")  # at some width of the window
 
@@ -83,6 +84,8 @@ def role_of(tag: str, element: Element) -> int:
     if tag == "form" and element.select_one("input:not([type=hidden]), button"):  # some forums wrap each post in one
         role = LABEL
     for attribute in element.attrs:
+        if attribute not in _TELLING_ATTRIBUTES:
+            continue
         if attribute == "class" and tag != "pre":  # the classes of code name its language
             role |= _role_of_classes(element.attr("class") or "")
         elif attribute == "role":
