@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from corpus_assets.operators.filters.language import Language
+from corpus_assets.steps.filters.language import Language
 
 
 class CountedLanguage(Language):

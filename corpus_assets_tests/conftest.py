@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from corpus_assets.ingest import pieces
+from corpus_assets.stages.ingest import pieces
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.project import Project
 from corpus_assets_tests.support.text import documents

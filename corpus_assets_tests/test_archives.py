@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from corpus_assets.commands.inspect.document_browser import DocumentBrowser
+from corpus_assets.commands.inspect.document_lookup import Finder
 from corpus_assets.errors import CorpusError
 from corpus_assets.readers.content import zstd
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.tools.document_browser import DocumentBrowser
-from corpus_assets.tools.document_lookup import Finder
-from corpus_assets.verify.tables import check_tables
+from corpus_assets.stages.verify.tables import check_tables
 from corpus_assets_tests.support.downloads import (
     PICTURE,
     ROWS,
@@ -152,7 +152,7 @@ def built_from_members(tmp_path_factory, tokenizer_file):
         "a/plain.jsonl": TEXTS[46:],
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("corpus_assets.ingest.pieces.PIECE_BYTES", 3000)
+        patch.setattr("corpus_assets.stages.ingest.pieces.PIECE_BYTES", 3000)
         built = project.build()
     return project, built, {text: (file, row) for file, own in files.items() for row, text in enumerate(own)}
 

@@ -9,20 +9,20 @@ import pytest
 import yaml
 from tokenizers import Tokenizer
 
-from corpus_assets.cleaning.cleaned_text import CleanedText
+from corpus_assets.commands.init.source_draft import draft_sources
 from corpus_assets.errors import CorpusError
-from corpus_assets.ingest.documents import ReadSummary, read_documents
-from corpus_assets.ingest.pieces import pieces_of, spans_of
-from corpus_assets.ingest.source_files import list_sources
 from corpus_assets.readers import chat as chat_reader
 from corpus_assets.readers.chat import Chat, OmittedCalls, render_chat
+from corpus_assets.stages.clean.cleaned_text import CleanedText
+from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
+from corpus_assets.stages.ingest.pieces import pieces_of, spans_of
+from corpus_assets.stages.ingest.source_files import list_sources
+from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 from corpus_assets.tokenizer import pretrained
 from corpus_assets.tokenizer.chat_template import ChatFormat, own_chat_format
 from corpus_assets.tokenizer.pretrained import load_vocabulary, with_framing_tokens
 from corpus_assets.tokenizer.spellings import QUOTE
 from corpus_assets.tokenizer.vocabulary import Vocabulary
-from corpus_assets.tokens.vocabularies import StoredTokenizer
-from corpus_assets.tools.source_draft import draft_sources
 from corpus_assets_tests.support.text import documents
 from corpus_assets_tests.test_markers import chat, reference, save_model
 

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from corpus_assets.context import Context
+from corpus_assets.commands.inspect.document_lookup import Finder
+from corpus_assets.commands.inspect.explanation import Explainer
+from corpus_assets.commands.plan.plan import make_plan
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.tools.document_lookup import Finder
-from corpus_assets.tools.explanation import Explainer
-from corpus_assets.tools.plan import make_plan
+from corpus_assets.stages.context import Context
 from corpus_assets_tests.support.damage import damaged, first, problems, raw, rows
 from corpus_assets_tests.support.project import TINY, Messages, Project, thread_workers
 from corpus_assets_tests.support.text import documents

@@ -219,7 +219,7 @@ LARGE = {
 
 @pytest.mark.parametrize("name", LARGE)
 def test_one_large_file_is_divided_without_changing_its_documents(project, monkeypatch, name):
-    monkeypatch.setattr("corpus_assets.ingest.pieces.PIECE_BYTES", 1000)
+    monkeypatch.setattr("corpus_assets.stages.ingest.pieces.PIECE_BYTES", 1000)
     found = read_as_drafted(project, {name: LARGE[name]})
     assert found.texts == (WRAPPED if name == "a.csv" else TEXTS) and found.pieces > 5
 
@@ -227,7 +227,7 @@ def test_one_large_file_is_divided_without_changing_its_documents(project, monke
 def test_a_divided_file_gives_the_same_release_and_leaves_no_copy(project, monkeypatch):
     project.write("a/a.tar", LARGE["a.tar"])
     whole = project.build(output="whole")
-    monkeypatch.setattr("corpus_assets.ingest.pieces.PIECE_BYTES", 1000)
+    monkeypatch.setattr("corpus_assets.stages.ingest.pieces.PIECE_BYTES", 1000)
     divided = project.build(output="out")
     assert divided.processed("cleaned_text") > 5 and divided.kept == whole.kept and divided.ids == whole.ids
     assert not [file for file in project.folder.glob("out/**/*") if file.is_file() and b'"id": 40' in file.read_bytes()]

@@ -5,9 +5,9 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
+from corpus_assets.commands.inspect.group_lookup import find_groups
 from corpus_assets.errors import CorpusError
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.tools.group_lookup import find_groups
 from corpus_assets_tests.support.text import documents, edited
 
 pytestmark = pytest.mark.slow

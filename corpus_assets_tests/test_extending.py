@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from corpus_assets.operators import filters, registry
-from corpus_assets.operators.protocol import Operator
 from corpus_assets.plugins import Registry
+from corpus_assets.steps import filters, registry
+from corpus_assets.steps.protocol import Operator
 
 ROOT = Path(__file__).parents[1]
 FILTERS = ROOT / "examples/plugins/filters"

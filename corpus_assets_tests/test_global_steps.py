@@ -100,7 +100,7 @@ def test_a_release_is_the_same_gathered_or_sorted_and_in_any_ranges(project, mon
     with monkeypatch.context() as patch:
         patch.setattr(stretches, "STRETCH", 1 << 20)
         patch.setattr(frames, "FRAME_BYTES", 1 << 17)
-        patch.setattr("corpus_assets.shards.stream.write_runs", None)  # long documents need no runs
+        patch.setattr("corpus_assets.stages.write.stream.write_runs", None)  # long documents need no runs
         whole = project.build()
     assert set(whole.manifest["counts"]["removed"]) == {"exact_duplicate", "near_duplicate"}
     sums = (whole.folder / "SHA256SUMS").read_bytes()

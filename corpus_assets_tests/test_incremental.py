@@ -4,12 +4,12 @@ from contextlib import ExitStack
 
 import pytest
 
+from corpus_assets.commands.garbage import collect
 from corpus_assets.errors import CorpusError, VerificationError
-from corpus_assets.ingest import documents as ingest
-from corpus_assets.ingest import pieces
-from corpus_assets.operators.registry import OPERATORS
 from corpus_assets.runtime.lock import locked
-from corpus_assets.tools.garbage import collect
+from corpus_assets.stages.ingest import documents as ingest
+from corpus_assets.stages.ingest import pieces
+from corpus_assets.steps.registry import OPERATORS
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.processes import running
 from corpus_assets_tests.support.project import CORPUS, TINY

@@ -7,15 +7,15 @@ from contextlib import chdir
 import pytest
 import yaml
 
-from corpus_assets.context import Context
+from corpus_assets.commands.init.recipe_draft import draft_recipe
+from corpus_assets.commands.plan.plan import make_plan
 from corpus_assets.errors import CorpusError
-from corpus_assets.ingest import pieces
-from corpus_assets.ingest import probe as probing
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.runtime.files import size_under
 from corpus_assets.runtime.progress import Observer
-from corpus_assets.tools.plan import make_plan
-from corpus_assets.tools.recipe_draft import draft_recipe
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest import pieces
+from corpus_assets.stages.ingest import probe as probing
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import documents

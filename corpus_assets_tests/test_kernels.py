@@ -7,8 +7,6 @@ from datasketch import MinHash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corpus_assets.context import Context
-from corpus_assets.dedup.uids import make_unique
 from corpus_assets.kernels import similarity
 from corpus_assets.kernels.components import Components
 from corpus_assets.kernels.hashes import scramble, token_sums
@@ -19,6 +17,8 @@ from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.shuffle import Runs, read_range, runs_in, write_runs
 from corpus_assets.runtime.store import Store
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.dedup.uids import make_unique
 from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import AWKWARD, documents, jaccard, lexical_tokens, shingles
 

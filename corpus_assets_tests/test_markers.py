@@ -10,15 +10,15 @@ from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.operators.mappers.fim import Fim
 from corpus_assets.readers.chat import Chat, OmittedCalls, render_chat
+from corpus_assets.stages.tokenize.markup import Markup
+from corpus_assets.steps.mappers.fim import Fim
 from corpus_assets.tokenizer.chat_template import own_chat_format
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.pretrained import load_vocabulary
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
 from corpus_assets.tokenizer.spellings import QUOTE, Spellings
 from corpus_assets.tokenizer.vocabulary import Vocabulary
-from corpus_assets.tokens.markup import Markup
 from corpus_assets_tests.support.models import SMOLLM2, T5, XLMR, published
 from corpus_assets_tests.support.text import awkward, documents
 from corpus_assets_tests.test_verification import failures

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from corpus_assets.commands.inspect.document_lookup import Finder
+from corpus_assets.commands.inspect.explanation import Explainer
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs import formats, registry
 from corpus_assets.outputs.formats.flat import Flat
@@ -18,8 +20,6 @@ from corpus_assets.outputs.formats.nanotron import Nanotron
 from corpus_assets.outputs.protocol import Output
 from corpus_assets.plugins import Registry
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.tools.document_lookup import Finder
-from corpus_assets.tools.explanation import Explainer
 from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import documents
 

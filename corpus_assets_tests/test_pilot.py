@@ -11,16 +11,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from corpus_assets.commands.plan.projection import project as project_yield
 from corpus_assets.errors import CorpusError
-from corpus_assets.ingest.documents import ReadSummary, read_documents
-from corpus_assets.ingest.pieces import Piece, spans_of
-from corpus_assets.ingest.pilot_spans import pilot_spans
-from corpus_assets.ingest.source_files import list_sources
 from corpus_assets.readers.draws import Draw
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.pilot import parse_share
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.tools.projection import project as project_yield
+from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
+from corpus_assets.stages.ingest.pieces import Piece, spans_of
+from corpus_assets.stages.ingest.pilot_spans import pilot_spans
+from corpus_assets.stages.ingest.source_files import list_sources
 from corpus_assets_tests.support.text import documents
 from corpus_assets_tests.test_sampling import run, sampled
 

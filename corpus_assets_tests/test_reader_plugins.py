@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from corpus_assets.commands.init.recipe_draft import draft_recipe
 from corpus_assets.errors import CorpusError
 from corpus_assets.plugins import Registry
 from corpus_assets.readers import formats, registry
 from corpus_assets.readers.protocol import Reader
-from corpus_assets.tools.recipe_draft import draft_recipe
 
 EXAMPLE = Path(__file__).parents[1] / "examples/plugins/readers/srt.py"
 SUBTITLES = (

@@ -17,11 +17,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from corpus_assets.commands.publish.publication import publish
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.tokenizer.companions import NAMES
-from corpus_assets.tools.publication import publish
 from corpus_assets_tests.support.hub import Hub
 from corpus_assets_tests.support.processes import free_port, listening, running, wait_for
 from corpus_assets_tests.support.project import CORPUS

@@ -14,9 +14,9 @@ import pytest
 from click.testing import CliRunner
 
 from corpus_assets.cli.main import corpus
+from corpus_assets.commands.inspect.document_browser import DocumentBrowser, Query
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.file import load_recipe
-from corpus_assets.tools.document_browser import DocumentBrowser, Query
 from corpus_assets_tests.support.project import TINY, Project
 from corpus_assets_tests.support.text import documents, edited
 

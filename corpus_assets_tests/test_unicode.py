@@ -19,7 +19,7 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 from corpus_assets.kernels.characters import LETTER, classify
 from corpus_assets.kernels.lexer import lex, squeeze, wide_characters
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.operators.mappers.normalize import Normalize
+from corpus_assets.steps.mappers.normalize import Normalize
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.tokenizer.word_cuts import CL100K_PATTERN

@@ -10,10 +10,10 @@ import pytest
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.loader import TokenLoader
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.shards import stream
-from corpus_assets.verify.checks import CHECKS
-from corpus_assets.verify.shares import shares_of
-from corpus_assets.verify.verification import verify
+from corpus_assets.stages.verify.checks import CHECKS
+from corpus_assets.stages.verify.shares import shares_of
+from corpus_assets.stages.verify.verification import verify
+from corpus_assets.stages.write import stream
 from corpus_assets_tests import test_documents
 from corpus_assets_tests.support.damage import array, damaged, described, failures, first, in_shares, raw, rows
 from corpus_assets_tests.support.text import documents

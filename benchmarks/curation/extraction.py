@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import trafilatura
 
 from benchmarks.curation.documents import read_rows
-from corpus_assets.operators.mappers.html import EXTRACTORS
+from corpus_assets.steps.mappers.html import EXTRACTORS
 
 HALVES = ("tuning", "held out")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from corpus_assets.operators.protocol import TEXT, Operator
-from corpus_assets.operators.registry import parse_step
+from corpus_assets.steps.protocol import TEXT, Operator
+from corpus_assets.steps.registry import parse_step
 
 STEPS = [
     *("gopher_repetition", "gopher_quality", "c4_quality", "fineweb_quality", "code_quality"),

@@ -9,7 +9,7 @@ from pathlib import Path
 import lxml.html
 
 from benchmarks.curation.extraction import extractor_named
-from corpus_assets.operators.mappers.html import EXTRACTORS
+from corpus_assets.steps.mappers.html import EXTRACTORS
 
 # Debian's packages python3.11-doc and debian-handbook, with the element that holds each page's content.
 MANUALS = {

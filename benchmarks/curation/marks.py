@@ -9,8 +9,8 @@ from benchmarks.curation.documents import read_rows
 from corpus_assets.extraction.html.blocks import LINE_BREAK, Block
 from corpus_assets.extraction.html.page import main_text
 from corpus_assets.extraction.media_types import EXTRACTED, MEDIA_TYPE, PLAIN
-from corpus_assets.operators.protocol import REMOVAL, TEXT
-from corpus_assets.operators.registry import parse_step
+from corpus_assets.steps.protocol import REMOVAL, TEXT
+from corpus_assets.steps.registry import parse_step
 
 FILTERS = ["gopher_repetition", "gopher_quality", {"c4_quality": {"terminal_punctuation": False}}, "fineweb_quality"]
 

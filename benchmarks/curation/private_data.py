@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from benchmarks.curation.planted import Plant, plants
 from benchmarks.real_text import files_of
-from corpus_assets.operators.protocol import COUNT, TEXT
-from corpus_assets.operators.registry import parse_step
+from corpus_assets.steps.protocol import COUNT, TEXT
+from corpus_assets.steps.registry import parse_step
 
 _CONTEXT_CHARS = 600
 KINDS = {

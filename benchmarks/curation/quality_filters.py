@@ -16,9 +16,9 @@ from benchmarks.curation import documents
 from benchmarks.curation.environment import datatrove_python
 from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.operators.protocol import REMOVAL, TEXT, Operator
-from corpus_assets.operators.registry import parse_step
-from corpus_assets.operators.support.text_counts import text_counts
+from corpus_assets.steps.protocol import REMOVAL, TEXT, Operator
+from corpus_assets.steps.registry import parse_step
+from corpus_assets.steps.support.text_counts import text_counts
 
 NAMES = ["gopher_repetition", "gopher_quality", "c4_quality", "fineweb_quality"]
 _JOB = ["-m", "benchmarks.curation.datatrove_filters"]

@@ -20,9 +20,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.curation.candidates import KINDS, Candidate, candidates, documents
-from corpus_assets.operators.mappers.pii import Pii
-from corpus_assets.operators.support.secret_patterns import find_keys
-from corpus_assets.operators.support.secret_values import find_assigned, find_in_urls
+from corpus_assets.steps.mappers.pii import Pii
+from corpus_assets.steps.support.secret_patterns import find_keys
+from corpus_assets.steps.support.secret_values import find_assigned, find_in_urls
 
 LABELS = Path(__file__).with_name("private_data_labels.json")
 _FINDERS = dict(

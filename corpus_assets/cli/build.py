@@ -38,9 +38,9 @@ def build_and_print(
 
 
 def _print_projection(folder: Path, recipe: "Recipe") -> None:
+    from corpus_assets.commands.plan.projection import project
     from corpus_assets.release.folder import ReleaseFolder
     from corpus_assets.runtime.terminal import print_table
-    from corpus_assets.tools.projection import project
 
     def row(label: str, counts: list[int]) -> list[object]:
         return [label, *counts, sum(counts)]

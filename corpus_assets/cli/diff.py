@@ -11,7 +11,7 @@ from corpus_assets.cli import options
 from corpus_assets.runtime.terminal_text import printable
 
 if TYPE_CHECKING:
-    from corpus_assets.tools.release_diff import ReleaseDiff
+    from corpus_assets.commands.inspect.release_diff import ReleaseDiff
 
 _MOST_INPUTS = 20
 _LONGEST_VALUE = 200
@@ -23,8 +23,8 @@ _LONGEST_VALUE = 200
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def diff(before: Path, after: Path, as_json: bool) -> None:
     """Show what changed from one release to another: recipe keys, inputs and documents."""
+    from corpus_assets.commands.inspect.release_diff import compare_releases
     from corpus_assets.release.folder import ReleaseFolder
-    from corpus_assets.tools.release_diff import compare_releases
 
     found = compare_releases(ReleaseFolder.open(before), ReleaseFolder.open(after))
     if as_json:

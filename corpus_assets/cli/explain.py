@@ -19,9 +19,9 @@ from corpus_assets.runtime.terminal_text import labelled
 @click.option("--full", is_flag=True, help="Show the whole text.")
 def explain(release: Path, document: str | None, token: str | None, group: str | None, full: bool) -> None:
     """Tell one document's story: origin, fate, twin, family, place and text."""
+    from corpus_assets.commands.inspect.document_lookup import Finder
+    from corpus_assets.commands.inspect.explanation import Explainer
     from corpus_assets.release.folder import ReleaseFolder
-    from corpus_assets.tools.document_lookup import Finder
-    from corpus_assets.tools.explanation import Explainer
 
     if group is not None and not (document or token):
         _print_groups(release, group)
@@ -40,9 +40,9 @@ def explain(release: Path, document: str | None, token: str | None, group: str |
 
 
 def _print_groups(release: Path, text: str) -> None:
+    from corpus_assets.commands.inspect.group_lookup import MOST_GROUPS, find_groups
     from corpus_assets.release.folder import ReleaseFolder
     from corpus_assets.runtime.terminal import print_table
-    from corpus_assets.tools.group_lookup import MOST_GROUPS, find_groups
 
     groups = find_groups(ReleaseFolder.open(release), text)
     print_table(

@@ -13,8 +13,8 @@ from corpus_assets.runtime.terminal_text import byte_size, printable
 @click.option("--keep", type=click.IntRange(min=1), metavar="N", help="Also delete all releases but the newest N.")
 def gc(recipe: Path, keep: int | None) -> None:
     """Free work files that nothing needs."""
+    from corpus_assets.commands.garbage import collect
     from corpus_assets.recipe.file import load_recipe
-    from corpus_assets.tools.garbage import collect
 
     def announce(releases: list[Path]) -> None:
         for folder in releases:

@@ -18,7 +18,7 @@ from corpus_assets.errors import CorpusError
 @click.option("--encoding", default="utf-8", show_default=True, help="That of the text files.")
 def init(files: tuple[str, ...], output: Path | None, format: str | None, encoding: str) -> None:
     """Look at files, folders or URLs, and print a working recipe with each source's first two documents."""
-    from corpus_assets.tools.recipe_draft import draft_recipe
+    from corpus_assets.commands.init.recipe_draft import draft_recipe
 
     if output and output.exists():
         raise CorpusError(f"{output}: it exists already; choose another name")

@@ -17,13 +17,13 @@ _FILES_SHOWN = 100
 @click.option("--all-files", is_flag=True, help="List every file, not just the first 100.")
 def plan(file: Path, workers: int | None, fresh: bool, all_files: bool) -> None:
     """Check a recipe against its inputs, and estimate its cost."""
-    from corpus_assets.context import Context
+    from corpus_assets.commands.plan.plan import make_plan
     from corpus_assets.errors import worded_system_errors
     from corpus_assets.pipeline.partitions import key_ranges
     from corpus_assets.recipe.file import load_recipe
     from corpus_assets.runtime.terminal import ProgressBars, print_table
     from corpus_assets.runtime.workers import open_workers
-    from corpus_assets.tools.plan import make_plan
+    from corpus_assets.stages.context import Context
 
     recipe = load_recipe(file)
     with (

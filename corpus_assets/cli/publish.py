@@ -14,9 +14,9 @@ from corpus_assets.cli import options
 @click.option("--public", is_flag=True, help="Allow a public Hub repository, and make a new one public.")
 def publish(release: Path, url: str, replace: bool, public: bool) -> None:
     """Copy a release to hf://datasets/OWNER/NAME, s3:// or any fsspec URL. Run it again to resume."""
+    from corpus_assets.commands.publish import publication as publishing
     from corpus_assets.release.folder import ReleaseFolder
     from corpus_assets.runtime.terminal import ProgressBars
-    from corpus_assets.tools import publication as publishing
 
     with ProgressBars() as bars:
         sent, skipped = publishing.publish(ReleaseFolder.open(release), url, replace, public, bars)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from corpus_assets.cli import options
+from corpus_assets.commands.inspect.removals import removal, twin_label
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.terminal_text import labelled, printable
-from corpus_assets.tools.removals import removal, twin_label
 
 if TYPE_CHECKING:
-    from corpus_assets.tools.document_browser import Document
+    from corpus_assets.commands.inspect.document_browser import Document
 
 _SHOWN_CHARACTERS, _SHOWN_LINES = 800, 16
 _PAGE = 1000  # documents whose text is in memory at a time
@@ -43,8 +43,8 @@ def sample(
     as_json: bool,
 ) -> None:
     """Read documents of the last build, kept or removed, with their columns and the cause."""
+    from corpus_assets.commands.inspect.document_browser import DocumentBrowser, Query
     from corpus_assets.recipe.file import load_recipe
-    from corpus_assets.tools.document_browser import DocumentBrowser, Query
 
     query = Query(reason, source, split)
     if uids and query != Query():
@@ -77,7 +77,7 @@ def _as_json(document: "Document", as_read: bool) -> dict[str, Any]:
 
 
 def _lines(document: "Document", as_read: bool, full: bool) -> Iterator[tuple[str, str]]:
-    from corpus_assets.tools.column_values import column_lines
+    from corpus_assets.commands.inspect.column_values import column_lines
 
     def excerpt(text: str) -> str:
         start = text if full else "\n".join(text[:_SHOWN_CHARACTERS].split("\n")[:_SHOWN_LINES])

@@ -27,8 +27,8 @@ def trainer_config(
     full_validation: bool,
 ) -> None:
     """Print the data settings for Megatron-LM and NeMo AutoModel."""
+    from corpus_assets.commands import trainer_config as config
     from corpus_assets.release.folder import ReleaseFolder
-    from corpus_assets.tools import trainer_config as config
 
     opened = ReleaseFolder.open(release)
     cache = (cache or config.default_cache(opened)).resolve()

@@ -17,7 +17,7 @@ def verify(release: Path, workers: int | None) -> None:
     from corpus_assets.runtime.runner import Runner
     from corpus_assets.runtime.terminal import ProgressBars, print_table
     from corpus_assets.runtime.workers import open_workers
-    from corpus_assets.verify.verification import require_passed, verify
+    from corpus_assets.stages.verify.verification import require_passed, verify
 
     folder = release_folder(release)
     if not any((folder / name).exists() for name in (MANIFEST, CHECKSUMS)):

@@ -7,7 +7,6 @@ from typing import Any
 
 import dagster as dg
 
-from corpus_assets.context import Context
 from corpus_assets.defs.links import explorer_link
 from corpus_assets.defs.report import Report, Values, as_metadata
 from corpus_assets.defs.resources import OUTPUT_FOLDER, RELEASE_IO, Builds
@@ -20,6 +19,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import REPORT
 from corpus_assets.release.reader import Release, open_release
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
+from corpus_assets.stages.context import Context
 from corpus_assets.version import __version__
 
 NETWORK_RETRIES, RETRY_SECONDS = 2, 10

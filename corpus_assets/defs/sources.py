@@ -10,12 +10,12 @@ import dagster as dg
 
 from corpus_assets.defs import tags
 from corpus_assets.errors import CorpusError
-from corpus_assets.operators.filters.trash import OWN_TOKENIZER
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.readers.files import InputFile
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.steps.filters.trash import OWN_TOKENIZER
 
 _LOCAL_SECONDS, _REMOTE_SECONDS = 30, 600
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from corpus_assets.cleaning.corpus import Corpus
-from corpus_assets.cleaning.reasons import CODES, Reason, is_removal, reason_names
-from corpus_assets.dedup.cut_text import cut_reasons
 from corpus_assets.kernels.keys import sum_by
-from corpus_assets.mixing.selection import after_tokenizing
 from corpus_assets.pipeline.build import Build
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.stages.clean.reasons import CODES, Reason, is_removal, reason_names
+from corpus_assets.stages.dedup.cut_text import cut_reasons
+from corpus_assets.stages.split.selection import after_tokenizing
 
 _REMOVALS = is_removal(np.arange(CODES))
 

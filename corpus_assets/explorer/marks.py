@@ -9,10 +9,10 @@ import numpy as np
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
-from corpus_assets.decontam.screen_index import GRAM_TOKENS, ScreenIndex
 from corpus_assets.kernels.coverage import best_covered
 from corpus_assets.kernels.lexer import lex, shingle, token_spans
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.stages.clean.screen_index import GRAM_TOKENS, ScreenIndex
 
 MOST_CHARACTERS = 100_000  # of a text that a page shows or compares
 _CONTEXT = 300  # characters that stay on either side of a mark

@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from corpus_assets.provenance.jinja import counted
 from corpus_assets.release.layout import SPLITS
 from corpus_assets.runtime.terminal_text import printable
+from corpus_assets.stages.provenance.jinja import counted
 
 
 def link(page: str, **parameters: Any) -> str:

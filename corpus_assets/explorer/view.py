@@ -8,15 +8,15 @@ from urllib.parse import quote
 import numpy as np
 import polars as pl
 
+from corpus_assets.commands.inspect.document_lookup import Finder
+from corpus_assets.commands.inspect.document_texts import Content, DocumentTexts, Origin
+from corpus_assets.commands.inspect.released_text import ReleasedText
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
-from corpus_assets.tools.document_lookup import Finder
-from corpus_assets.tools.document_texts import Content, DocumentTexts, Origin
-from corpus_assets.tools.released_text import ReleasedText
 
 Result = TypeVar("Result")
 _REMEMBERED = 256

@@ -8,17 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from corpus_assets.cleaning.reasons import reason_names
-from corpus_assets.context import Context
-from corpus_assets.dedup.cut_text import FinalText
-from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
-from corpus_assets.dedup.exclusion import Takedown
-from corpus_assets.dedup.lines import cut_lines, texts_without_lines
-from corpus_assets.dedup.substring import cut_repeats, final_texts
-from corpus_assets.dedup.unchanged_files import UnchangedFiles
 from corpus_assets.errors import CorpusError
-from corpus_assets.families.families import Families, join_families
-from corpus_assets.mixing.selection import Selection, select
 from corpus_assets.pipeline.cleaned_text import Cleaner
 from corpus_assets.pipeline.continuity import Continuation, continue_from, previous_release
 from corpus_assets.pipeline.document_tokens import DocumentTokens
@@ -26,12 +16,22 @@ from corpus_assets.pipeline.group_continuity import require_same_groups
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
-from corpus_assets.provenance.column_table import KeptColumns
-from corpus_assets.provenance.document_facts import DocumentFacts
-from corpus_assets.repositories.joining import join_repositories, joined_texts
 from corpus_assets.runtime.store import Kind
-from corpus_assets.tokens.tokenized_corpus import Tokenized
-from corpus_assets.tokens.vocabularies import StoredTokenizer, train_tokenizer, trained_entry
+from corpus_assets.stages.clean.reasons import reason_names
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.dedup.cut_text import FinalText
+from corpus_assets.stages.dedup.duplicates import Duplicates, find_duplicates
+from corpus_assets.stages.dedup.exclusion import Takedown
+from corpus_assets.stages.dedup.lines import cut_lines, texts_without_lines
+from corpus_assets.stages.dedup.substring import cut_repeats, final_texts
+from corpus_assets.stages.dedup.unchanged_files import UnchangedFiles
+from corpus_assets.stages.families.families import Families, join_families
+from corpus_assets.stages.provenance.column_table import KeptColumns
+from corpus_assets.stages.provenance.document_facts import DocumentFacts
+from corpus_assets.stages.repositories.joining import join_repositories, joined_texts
+from corpus_assets.stages.split.selection import Selection, select
+from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
+from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer, train_tokenizer, trained_entry
 
 
 class Build:

@@ -4,21 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from corpus_assets.cleaning.cleaned_text import CleanedText
-from corpus_assets.cleaning.cleaner import TokenLimits, clean_piece
-from corpus_assets.cleaning.corpus import Block, Corpus
-from corpus_assets.cleaning.frozen_heldouts import FrozenText, load_frozen
-from corpus_assets.cleaning.reasons import reason_names
-from corpus_assets.cleaning.signatures import Permutations, Signatures, Signer
-from corpus_assets.cleaning.source_checks import check_source
-from corpus_assets.cleaning.steps import Step, StepResult
-from corpus_assets.cleaning.uncut_heldouts import UncutText, load_uncut
-from corpus_assets.cleaning.verdicts import InputFields, Judgement, Verdicts, judge_piece, names_in
-from corpus_assets.context import Context
-from corpus_assets.decontam.screen_index import ScreenIndex, build_index
-from corpus_assets.ingest.pieces import Piece
-from corpus_assets.operators.protocol import Operator
-from corpus_assets.operators.registry import spell_step
 from corpus_assets.pipeline.continuity import Continuation
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.partitions import require_partitions
@@ -30,8 +15,23 @@ from corpus_assets.release.tables import read_batches
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.runner import Task, call
 from corpus_assets.runtime.store import Store
+from corpus_assets.stages.clean.cleaned_text import CleanedText
+from corpus_assets.stages.clean.cleaner import TokenLimits, clean_piece
+from corpus_assets.stages.clean.corpus import Block, Corpus
+from corpus_assets.stages.clean.frozen_heldouts import FrozenText, load_frozen
+from corpus_assets.stages.clean.reasons import reason_names
+from corpus_assets.stages.clean.screen_index import ScreenIndex, build_index
+from corpus_assets.stages.clean.signatures import Permutations, Signatures, Signer
+from corpus_assets.stages.clean.source_checks import check_source
+from corpus_assets.stages.clean.steps import Step, StepResult
+from corpus_assets.stages.clean.uncut_heldouts import UncutText, load_uncut
+from corpus_assets.stages.clean.verdicts import InputFields, Judgement, Verdicts, judge_piece, names_in
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
+from corpus_assets.steps.protocol import Operator
+from corpus_assets.steps.registry import spell_step
 from corpus_assets.tokenizer.chat_template import ChatFormat
-from corpus_assets.tokens.vocabularies import StoredTokenizer
 
 
 class Cleaner:

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 
-from corpus_assets.cleaning.corpus import Block, Corpus
-from corpus_assets.context import Context
-from corpus_assets.dedup.cut_text import FinalText
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.source_markups import SourceMarkups
-from corpus_assets.tokens.characters import CharacterCounts, count_characters
-from corpus_assets.tokens.token_ids import Markups, TokenIds, encode_block
-from corpus_assets.tokens.vocabularies import StoredTokenizer
+from corpus_assets.stages.clean.corpus import Block, Corpus
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.dedup.cut_text import FinalText
+from corpus_assets.stages.tokenize.characters import CharacterCounts, count_characters
+from corpus_assets.stages.tokenize.token_ids import Markups, TokenIds, encode_block
+from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 
 
 class DocumentTokens:

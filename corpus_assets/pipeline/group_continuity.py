@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from corpus_assets.ingest.checksums import Checksums
 from corpus_assets.pipeline.continuity import SOURCE_KEYS, Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.manifest import InputIndex
 from corpus_assets.release.tables import read_batches
+from corpus_assets.stages.ingest.checksums import Checksums
 
 
 def require_same_groups(continuation: Continuation, inputs: Inputs, checksums: Checksums) -> None:

@@ -3,9 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-from corpus_assets.cleaning.cleaned_text import CleanedText
-from corpus_assets.decontam.screen_index import ScreenFiles
-from corpus_assets.ingest.source_files import ListedSource, list_files, list_sources
 from corpus_assets.readers.chat import RENDERING_VERSION
 from corpus_assets.readers.registry import reader_versions
 from corpus_assets.recipe.exclusions import Exclusions, read_exclusions
@@ -13,6 +10,9 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import FORMAT_VERSION, Json
 from corpus_assets.release.manifest import Manifest
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.stages.clean.cleaned_text import CleanedText
+from corpus_assets.stages.clean.screen_index import ScreenFiles
+from corpus_assets.stages.ingest.source_files import ListedSource, list_files, list_sources
 from corpus_assets.tokenizer.pretrained import tokenizer_identity
 
 

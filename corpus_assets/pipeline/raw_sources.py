@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from corpus_assets.context import Context
-from corpus_assets.ingest import pieces
-from corpus_assets.ingest.checksums import Checksums
-from corpus_assets.ingest.division import divided, layouts_of, missing_copy, restore_copy, write_layouts
-from corpus_assets.ingest.pieces import Piece, pieces_of, spans_of, within_limit
-from corpus_assets.ingest.pilot_spans import pilot_spans
-from corpus_assets.ingest.source_files import ListedSource
 from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest import pieces
+from corpus_assets.stages.ingest.checksums import Checksums
+from corpus_assets.stages.ingest.division import divided, layouts_of, missing_copy, restore_copy, write_layouts
+from corpus_assets.stages.ingest.pieces import Piece, pieces_of, spans_of, within_limit
+from corpus_assets.stages.ingest.pilot_spans import pilot_spans
+from corpus_assets.stages.ingest.source_files import ListedSource
 
 
 class RawSources:

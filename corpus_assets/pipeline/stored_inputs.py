@@ -5,14 +5,14 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from corpus_assets.decontam.screen_index import ScreenFiles
-from corpus_assets.ingest.source_files import ListedSource
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.readers.files import InputFile
 from corpus_assets.readers.settings import Files
 from corpus_assets.runtime.files import read_sealed, write_sealed
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
+from corpus_assets.stages.clean.screen_index import ScreenFiles
+from corpus_assets.stages.ingest.source_files import ListedSource
 
 Settings = TypeVar("Settings", bound=Files)
 _FILES = TypeAdapter(list[InputFile])

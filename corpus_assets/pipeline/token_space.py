@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from corpus_assets.cleaning.cleaner import TokenLimits
-from corpus_assets.context import Context
 from corpus_assets.errors import CorpusError
-from corpus_assets.ingest.pieces import Piece
-from corpus_assets.operators.filters.trash import OWN_TOKENIZER
 from corpus_assets.outputs.protocol import TokenOutput
 from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.source_markups import SourceMarkups, settle_markups
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import TRASH_TOKENIZER
+from corpus_assets.stages.clean.cleaner import TokenLimits
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer, inherited, loaded, trained_for_trash
+from corpus_assets.steps.filters.trash import OWN_TOKENIZER
 from corpus_assets.tokenizer.chat_template import own_chat_format
 from corpus_assets.tokenizer.companions import chat_template
 from corpus_assets.tokenizer.trainer import trained_framing
 from corpus_assets.tokenizer.vocabulary import Framing
-from corpus_assets.tokens.vocabularies import StoredTokenizer, inherited, loaded, trained_for_trash
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from corpus_assets.operators.filters.trash import Trash
-from corpus_assets.operators.mappers.normalize import Form
-from corpus_assets.operators.protocol import Operator
-from corpus_assets.operators.registry import MAX_STEPS, parse_step
-from corpus_assets.operators.user_steps import Custom
 from corpus_assets.settings import Count, Section, Switch
+from corpus_assets.steps.filters.trash import Trash
+from corpus_assets.steps.mappers.normalize import Form
+from corpus_assets.steps.protocol import Operator
+from corpus_assets.steps.registry import MAX_STEPS, parse_step
+from corpus_assets.steps.user_steps import Custom
 
 _EDITS = ("repair", "line_ends", "control_chars", "normalize", "remove_whitespace")
 _FILTERS = ("min_chars", "max_chars", "keyboard_mash")

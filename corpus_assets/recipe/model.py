@@ -6,10 +6,6 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import ByteSize, Field, PrivateAttr, model_validator
 
-from corpus_assets.operators.filters.trash import OWN_TOKENIZER
-from corpus_assets.operators.mappers.fim import Fim
-from corpus_assets.operators.protocol import Operator
-from corpus_assets.operators.registry import Steps
 from corpus_assets.outputs.protocol import TextOutput, TokenOutput
 from corpus_assets.outputs.registry import Outputs
 from corpus_assets.readers.chat import OWN_TEMPLATE
@@ -18,6 +14,10 @@ from corpus_assets.recipe.conditions import Condition, Where, parse_where
 from corpus_assets.recipe.sections import Budget, Dedup, Exclude, Families, Split
 from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
+from corpus_assets.steps.filters.trash import OWN_TOKENIZER
+from corpus_assets.steps.mappers.fim import Fim
+from corpus_assets.steps.protocol import Operator
+from corpus_assets.steps.registry import Steps
 from corpus_assets.tokenizer.settings import TokenizerSettings
 
 RecipeName = Annotated[

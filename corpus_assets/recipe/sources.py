@@ -4,8 +4,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from corpus_assets.operators.protocol import RESERVED_COLUMNS
-from corpus_assets.operators.registry import Steps
 from corpus_assets.readers.chat import Chat, chat_settings
 from corpus_assets.readers.settings import Files
 from corpus_assets.recipe.conditions import Where
@@ -22,6 +20,8 @@ from corpus_assets.settings import (
     Whole,
     named,
 )
+from corpus_assets.steps.protocol import RESERVED_COLUMNS
+from corpus_assets.steps.registry import Steps
 
 SCREEN_NEEDS_TEXT = "a screen needs text, not token ids; a release has its heldouts' in provenance/heldouts.parquet"
 SourceName = Annotated[

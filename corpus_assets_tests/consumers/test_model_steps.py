@@ -17,9 +17,9 @@ from onnx import helper, numpy_helper
 from tokenizers import Tokenizer
 
 from corpus_assets.errors import CorpusError, TransientError
-from corpus_assets.operators.registry import parse_step
-from corpus_assets.operators.support.ccnet_text import ccnet_normalized
-from corpus_assets.operators.support.onnx_weights import external_weights
+from corpus_assets.steps.registry import parse_step
+from corpus_assets.steps.support.ccnet_text import ccnet_normalized
+from corpus_assets.steps.support.onnx_weights import external_weights
 from corpus_assets_tests.support.hub import Hub
 from corpus_assets_tests.support.steps import ENGLISH, GERMAN, applied, manual_sections
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 import yaml
 
+from corpus_assets.commands.init.recipe_draft import draft_recipe
 from corpus_assets.errors import CorpusError
 from corpus_assets.extraction.media_types import EXTRACTED, HTML, MEDIA_TYPE, PLAIN
-from corpus_assets.ingest.source_files import list_sources
 from corpus_assets.readers import document_files, registry
 from corpus_assets.readers.files import Span
 from corpus_assets.readers.formats.notebook import Notebook
 from corpus_assets.readers.formats.pdf import Pdf
 from corpus_assets.readers.records import read_records
-from corpus_assets.tools.recipe_draft import draft_recipe
+from corpus_assets.stages.ingest.source_files import list_sources
 from corpus_assets_tests.readers.files import cell, column, docx, epub, notebook, paragraph, pdf
 from corpus_assets_tests.support.downloads import PICTURE, ROWS, TEXTS, lines, read, tar, zipped
 

@@ -6,7 +6,7 @@ import pytest
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.extraction.wiki.wikitext import page_text
-from corpus_assets.ingest import pieces
+from corpus_assets.stages.ingest import pieces
 from corpus_assets_tests.readers.files import wiki_dump, wiki_page
 from corpus_assets_tests.support.downloads import TEXTS, read, read_as_drafted
 

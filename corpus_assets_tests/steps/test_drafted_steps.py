@@ -6,8 +6,8 @@ from contextlib import chdir
 import pytest
 import yaml
 
-from corpus_assets.operators.mappers import html
-from corpus_assets.tools.recipe_draft import draft_recipe
+from corpus_assets.commands.init.recipe_draft import draft_recipe
+from corpus_assets.steps.mappers import html
 from corpus_assets_tests.support.pages import page_around, paragraphs, warc_record
 from corpus_assets_tests.support.steps import ENGLISH, GERMAN, library_files, manual_sections
 from corpus_assets_tests.support.text import documents

@@ -3,10 +3,10 @@
 import pyarrow as pa
 import pytest
 
-from corpus_assets.cleaning.steps import run_once
 from corpus_assets.extraction.html.page import whole_text
 from corpus_assets.extraction.media_types import EXTRACTED, MEDIA_TYPE, PLAIN
-from corpus_assets.operators.registry import parse_step
+from corpus_assets.stages.clean.steps import run_once
+from corpus_assets.steps.registry import parse_step
 from corpus_assets_tests.support.pages import page_around, paragraphs
 from corpus_assets_tests.support.steps import ENGLISH, applied
 

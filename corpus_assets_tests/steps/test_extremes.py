@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from benchmarks.curation.extremes import SHAPES, STEPS, batch_of
-from corpus_assets.operators.registry import parse_step
+from corpus_assets.steps.registry import parse_step
 from corpus_assets_tests.support.steps import ENGLISH
 
 

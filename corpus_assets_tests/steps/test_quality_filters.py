@@ -9,7 +9,7 @@ import pytest
 from corpus_assets.kernels.characters import classify
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.kernels.words import LENGTH_SHIFT, MAX_LENGTH, split_words
-from corpus_assets.operators.registry import parse_step
+from corpus_assets.steps.registry import parse_step
 from corpus_assets_tests.support.steps import (
     CHINESE,
     ENGLISH,

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.operators.support import url_lists
+from corpus_assets.steps.support import url_lists
 from corpus_assets_tests.support.steps import applied, details
 
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from corpus_assets.release.layout import DOCUMENTS, REMOVED
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.runner import Runner
-from corpus_assets.verify.verification import verify
+from corpus_assets.stages.verify.verification import verify
 from corpus_assets_tests.support.project import ORDINARY, thread_workers
 
 

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_assets.context import Context
+from corpus_assets.commands.init.source_draft import draft_sources
 from corpus_assets.extraction.media_types import MEDIA_TYPE
-from corpus_assets.ingest.documents import ReadSummary, read_documents
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.runtime.progress import Observer
-from corpus_assets.tools.source_draft import draft_sources
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
 from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import documents
 

@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 import dagster as dg
 import yaml
 
-from corpus_assets.context import Context
 from corpus_assets.defs.jobs import graph_of
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.pilot import pilot_of
 from corpus_assets.runtime.memory import Sizes
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.workers import Workers
+from corpus_assets.stages.context import Context
 from corpus_assets_tests.support.built import Built
 
 ORDINARY = Sizes(batch_bytes=4_000_000, run_bytes=50_000_000, page_cache_bytes=10**9)

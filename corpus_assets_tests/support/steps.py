@@ -7,7 +7,7 @@ from pydoc_data.topics import topics
 
 import pyarrow as pa
 
-from corpus_assets.operators.registry import parse_step
+from corpus_assets.steps.registry import parse_step
 
 ENGLISH = """\
 The river rose through the night, and by morning the lower road was under water.

@@ -4,7 +4,6 @@ from collections import Counter
 
 import dagster as dg
 
-from corpus_assets.cleaning.corpus import Block
 from corpus_assets.defs.asset import Asset, corpus_asset
 from corpus_assets.defs.assets.raw_sources import raw_sources
 from corpus_assets.defs.report import NO_TOTALS, PROCESSED, Check, Report
@@ -12,13 +11,14 @@ from corpus_assets.defs.sources import screen_assets, tokenizer_assets
 from corpus_assets.defs.totals import Tally, flow
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.errors import CorpusError
-from corpus_assets.operators.filters.trash import OWN_TOKENIZER
-from corpus_assets.operators.registry import spell_step
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.preflight.checks import check_before_cleaning
-from corpus_assets.provenance.examples import example_documents
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.stages.clean.corpus import Block
+from corpus_assets.stages.provenance.examples import example_documents
+from corpus_assets.steps.filters.trash import OWN_TOKENIZER
+from corpus_assets.steps.registry import spell_step
 
 _READABLE = "readable_sources"
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from corpus_assets.dedup.cut_text import bytes_cut
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.assets.cleaned_text import cleaned_text
 from corpus_assets.defs.report import Report, column_schema
@@ -10,10 +9,11 @@ from corpus_assets.defs.sources import exclusion_assets
 from corpus_assets.defs.totals import Tally, flow
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.pipeline.build import Build
-from corpus_assets.provenance.examples import example_pairs
 from corpus_assets.recipe.sections import Dedup, Exclude
 from corpus_assets.release import tables
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.stages.dedup.cut_text import bytes_cut
+from corpus_assets.stages.provenance.examples import example_pairs
 
 
 @corpus_asset(

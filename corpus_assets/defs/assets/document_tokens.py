@@ -1,6 +1,5 @@
 """The asset `document_tokens`."""
 
-from corpus_assets.cleaning.reasons import Reason
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.assets.cleaned_text import cleaned_text
 from corpus_assets.defs.assets.dedup_clusters import dedup_clusters
@@ -8,9 +7,10 @@ from corpus_assets.defs.assets.tokenizer import tokenizer
 from corpus_assets.defs.report import NO_TOTALS, PROCESSED, Report, counters
 from corpus_assets.defs.totals import Tally, flow
 from corpus_assets.defs.unchanged import unless_released
-from corpus_assets.mixing.selection import block_after_tokenizing
 from corpus_assets.pipeline.build import Build
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.split.selection import block_after_tokenizing
 
 
 @corpus_asset(

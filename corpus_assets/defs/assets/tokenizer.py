@@ -8,7 +8,7 @@ from corpus_assets.defs.sources import tokenizer_assets
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.token_space import given_tokenizer
-from corpus_assets.tokens.vocabularies import StoredTokenizer
+from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 
 
 @corpus_asset(

@@ -13,8 +13,8 @@ from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import REPORT
 from corpus_assets.release.verification import Verification
-from corpus_assets.verify.checks import CHECKS
-from corpus_assets.verify.verification import verify
+from corpus_assets.stages.verify.checks import CHECKS
+from corpus_assets.stages.verify.verification import verify
 
 
 def _checks(verification: Verification) -> dict[str, Check]:

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
+from corpus_assets.commands.inspect.release_diff import ReleaseDiff, changed_inputs, changed_settings, compare_releases
 from corpus_assets.explorer.request import PageRequest
 from corpus_assets.explorer.view import ReleaseView
 from corpus_assets.release.manifest import Counts
-from corpus_assets.tools.release_diff import ReleaseDiff, changed_inputs, changed_settings, compare_releases
 
 _MOST_INPUTS = 100
 

@@ -4,12 +4,12 @@ import itertools
 import re
 from typing import Any
 
+from corpus_assets.commands.inspect.column_values import column_lines
+from corpus_assets.commands.inspect.document_texts import Content
+from corpus_assets.commands.inspect.explanation import Explainer
 from corpus_assets.explorer import marks
 from corpus_assets.explorer.request import PageRequest
 from corpus_assets.explorer.view import NotFound
-from corpus_assets.tools.column_values import column_lines
-from corpus_assets.tools.document_texts import Content
-from corpus_assets.tools.explanation import Explainer
 
 _SHOWN_TOKENS = 1500
 _SHOWN_ELSEWHERE = ("uid", "column")

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from corpus_assets.commands.inspect.document_browser import KEPT, REMOVED
 from corpus_assets.explorer.request import PageRequest
 from corpus_assets.explorer.view import NotFound, ReleaseView, collect
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
-from corpus_assets.tools.document_browser import KEPT, REMOVED
 
 PAGE = 20
 DUPLICATE = pl.col("reason").is_in(["exact_duplicate", "near_duplicate"])

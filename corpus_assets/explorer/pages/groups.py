@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from corpus_assets.commands.inspect.group_lookup import MOST_GROUPS, GroupRow, describe_groups, find_groups
 from corpus_assets.errors import CorpusError
 from corpus_assets.explorer.pages.documents import DUPLICATE
 from corpus_assets.explorer.request import PageRequest
 from corpus_assets.explorer.view import ReleaseView, collect
 from corpus_assets.release import layout as release
-from corpus_assets.tools.group_lookup import MOST_GROUPS, GroupRow, describe_groups, find_groups
 
 _GROUPS, _CLUSTERS = 50, 20
 

@@ -4,14 +4,14 @@ import shutil
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.ingest.pieces import Piece
-from corpus_assets.ingest.probe import Probe, probe
-from corpus_assets.ingest.source_files import ListedSource
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import take_sample
 from corpus_assets.readers.fields import missing_field
 from corpus_assets.readers.files import InputFile
+from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.stages.ingest.probe import Probe, probe
+from corpus_assets.stages.ingest.source_files import ListedSource
 
 _MOST_PROBES = 200
 _PROBES_PER_TASK = 8

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corpus_assets.dedup.substring import SCRATCH_BYTES_PER_BYTE
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.preflight.sample import Sample
 from corpus_assets.runtime.memory import memory_for
+from corpus_assets.stages.dedup.substring import SCRATCH_BYTES_PER_BYTE
 from corpus_assets.tokenizer.vocabulary import token_dtype
 
 # Bytes per document, per token and per second. The time is rough: it comes from the benchmarks' machine.

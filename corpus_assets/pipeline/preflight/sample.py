@@ -6,14 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.cleaning.corpus import Block, Corpus
-from corpus_assets.cleaning.reasons import Reason
-from corpus_assets.cleaning.source_checks import check_source, check_where, count_of, first_with, misread_warnings
-from corpus_assets.context import Context
-from corpus_assets.dedup.duplicates import Duplicates, find_duplicates
-from corpus_assets.dedup.exclusion import Takedown
-from corpus_assets.ingest.pieces import Piece
-from corpus_assets.ingest.probe import SAMPLE_BYTES, leading_sample
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.pipeline.build import Build
@@ -22,10 +14,18 @@ from corpus_assets.recipe.exclusions import Exclusions
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.store import Store
+from corpus_assets.stages.clean.corpus import Block, Corpus
+from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.clean.source_checks import check_source, check_where, count_of, first_with, misread_warnings
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.dedup.duplicates import Duplicates, find_duplicates
+from corpus_assets.stages.dedup.exclusion import Takedown
+from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.stages.ingest.probe import SAMPLE_BYTES, leading_sample
+from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.trainer import train_up_to
 from corpus_assets.tokenizer.vocabulary import Vocabulary
-from corpus_assets.tokens.vocabularies import StoredTokenizer
 
 _USUAL_TOKENS_PER_BYTE = 0.25
 _EXCERPT_BYTES = 16_000

@@ -2,24 +2,12 @@
 
 from pathlib import Path
 
-from corpus_assets.dedup.duplicates import EXCLUDED
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.release.binaries import PlannedOutput
 from corpus_assets.pipeline.release.manifest import manifest_of
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.pipeline.release.warnings import split_plan
-from corpus_assets.provenance.card import recipe_text, render_card
-from corpus_assets.provenance.column_table import write_columns
-from corpus_assets.provenance.document_facts import DocumentFacts
-from corpus_assets.provenance.document_rows import write_text_checksums
-from corpus_assets.provenance.document_tables import write_documents, write_removed
-from corpus_assets.provenance.examples import example_pairs
-from corpus_assets.provenance.family_tables import write_families
-from corpus_assets.provenance.heldout_table import write_heldouts
-from corpus_assets.provenance.outputs import write_order
-from corpus_assets.provenance.report import render_report
-from corpus_assets.provenance.uncut_table import write_uncut_heldouts
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import checksum_lines, json_bytes
 from corpus_assets.release.manifest import (
@@ -31,7 +19,19 @@ from corpus_assets.release.tables import TOKENIZER_SAMPLE, write_table
 from corpus_assets.release.verification import Verification
 from corpus_assets.runtime.files import files_under, flush_to_disk, sha256_of
 from corpus_assets.runtime.runner import Task, call
-from corpus_assets.verify.verification import verify
+from corpus_assets.stages.dedup.duplicates import EXCLUDED
+from corpus_assets.stages.provenance.card import recipe_text, render_card
+from corpus_assets.stages.provenance.column_table import write_columns
+from corpus_assets.stages.provenance.document_facts import DocumentFacts
+from corpus_assets.stages.provenance.document_rows import write_text_checksums
+from corpus_assets.stages.provenance.document_tables import write_documents, write_removed
+from corpus_assets.stages.provenance.examples import example_pairs
+from corpus_assets.stages.provenance.family_tables import write_families
+from corpus_assets.stages.provenance.heldout_table import write_heldouts
+from corpus_assets.stages.provenance.outputs import write_order
+from corpus_assets.stages.provenance.report import render_report
+from corpus_assets.stages.provenance.uncut_table import write_uncut_heldouts
+from corpus_assets.stages.verify.verification import verify
 
 
 def facts_of(build: Build) -> DocumentFacts:

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from corpus_assets.context import Context
 from corpus_assets.outputs.parts import Part
 from corpus_assets.outputs.protocol import Output, TextOutput, TokenOutput
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.pipeline.release.text_files import TextWriter, text_writer
-from corpus_assets.shards.fitted_rows import FittedRows, fit_rows, sort_fragments
-from corpus_assets.shards.order import Order, order_documents
-from corpus_assets.shards.packed_rows import Boundaries, RowOrder, packed_entry, sort_rows
-from corpus_assets.shards.parts import plan_parts
-from corpus_assets.shards.stream import sort_documents
-from corpus_assets.shards.writer import Writer
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.write.fitted_rows import FittedRows, fit_rows, sort_fragments
+from corpus_assets.stages.write.order import Order, order_documents
+from corpus_assets.stages.write.packed_rows import Boundaries, RowOrder, packed_entry, sort_rows
+from corpus_assets.stages.write.parts import plan_parts
+from corpus_assets.stages.write.stream import sort_documents
+from corpus_assets.stages.write.writer import Writer
 
 
 @dataclass(frozen=True)

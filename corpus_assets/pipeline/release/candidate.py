@@ -10,7 +10,6 @@ from corpus_assets.pipeline.release.assembly import assemble, facts_of
 from corpus_assets.pipeline.release.binaries import PlannedOutput, plan_outputs, write_parts
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.pipeline.release.text_index import write_text_index
-from corpus_assets.provenance.statistics import count_documents
 from corpus_assets.release import layout as release
 from corpus_assets.release.manifest import (
     Counts,
@@ -18,7 +17,8 @@ from corpus_assets.release.manifest import (
 )
 from corpus_assets.release.verification import Verification
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.verify.verification import require_passed, verify
+from corpus_assets.stages.provenance.statistics import count_documents
+from corpus_assets.stages.verify.verification import require_passed, verify
 
 
 class Candidate:

@@ -8,19 +8,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.context import Context
 from corpus_assets.kernels.batches import batched_by_weight, chunk_edges
 from corpus_assets.outputs.parts import Part
 from corpus_assets.outputs.protocol import TextOutput
 from corpus_assets.outputs.text_rows import row_schema
-from corpus_assets.provenance.column_table import KeptColumns
-from corpus_assets.provenance.document_rows import rows_of_block
 from corpus_assets.runtime.files import sha256_of
 from corpus_assets.runtime.memory import Sizes, release_memory
 from corpus_assets.runtime.page_cache import start_writing
 from corpus_assets.runtime.shuffle import Runs, runs_in
 from corpus_assets.runtime.table_shuffle import read_table_range, write_table_runs
-from corpus_assets.shards.order import Order
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.provenance.column_table import KeptColumns
+from corpus_assets.stages.provenance.document_rows import rows_of_block
+from corpus_assets.stages.write.order import Order
 from corpus_assets.tokenizer.encoder import forget_encoders
 
 _CHUNK = 4_000_000  # tokens or characters; fixed, since a chunk becomes a Parquet row group

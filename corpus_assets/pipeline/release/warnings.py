@@ -5,16 +5,20 @@ import json
 import numpy as np
 import pyarrow.compute as pc
 
-from corpus_assets.dedup.duplicates import EXCLUDED
 from corpus_assets.pipeline.build import Build
-from corpus_assets.provenance.heldout_changes import contaminated_heldouts, excluded_heldouts, relatives_trained_on
-from corpus_assets.provenance.uncut_table import lost_uncut_texts
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
     Counts,
 )
-from corpus_assets.repositories.joined_text import repeated_paths
+from corpus_assets.stages.dedup.duplicates import EXCLUDED
+from corpus_assets.stages.provenance.heldout_changes import (
+    contaminated_heldouts,
+    excluded_heldouts,
+    relatives_trained_on,
+)
+from corpus_assets.stages.provenance.uncut_table import lost_uncut_texts
+from corpus_assets.stages.repositories.joined_text import repeated_paths
 
 
 def split_plan(build: Build) -> Json:

@@ -1,0 +1,1 @@
+"""`corpus init`: drafts a recipe from the files at hand."""

@@ -1,0 +1,1 @@
+"""`corpus explain`, `sample` and `diff`: look documents up in a release."""

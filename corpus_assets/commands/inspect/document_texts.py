@@ -1,0 +1,222 @@
+"""Reads chosen documents' text and columns: from the work folder, and from the inputs where that lacks them.
+
+The work folder has the cleaned text of all that passed the steps, each step's edits, and every record's columns.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.commands.inspect.column_values import plain_rows
+from corpus_assets.commands.inspect.input_records import InputRecords
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.pipeline.release.text_index import IndexedBlock, TextIndex
+from corpus_assets.readers.files import Span
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.pilot import pilot_folders
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import Json
+from corpus_assets.runtime.store import Kind, Store
+from corpus_assets.stages.clean.cleaned_text import COLUMNS, CleanedText
+from corpus_assets.stages.clean.screen_index import ScreenIndex
+from corpus_assets.stages.clean.steps import StepResult
+from corpus_assets.stages.dedup.cut_text import CutText
+from corpus_assets.stages.dedup.duplicates import Duplicates
+from corpus_assets.steps.protocol import ROW, TEXT
+from corpus_assets.tokenizer.vocabulary import Vocabulary
+
+_STRETCH = 1 << 20
+_BATCH_BYTES = 4_000_000
+
+
+class Origin(NamedTuple):
+    uid: int
+    source: int
+    file: str
+    row: int
+    kept: bool
+
+
+@dataclass
+class Content:
+    """A text is None where it could not be had, or was not asked for. Token ids are decoded, or else spelled."""
+
+    cleaned: str | None = None  # as it is in the release, or as it was when the document was removed
+    as_read: str | None = None
+    columns: Json = field(default_factory=dict)  # with values that JSON can hold
+    note: str | None = None  # why something is missing
+    edits: list[tuple[str, str]] = field(default_factory=list)  # with `as_read`: each step that changed it, and to what
+
+    @property
+    def text(self) -> str | None:
+        return self.as_read if self.cleaned is None else self.cleaned
+
+
+class _Lacking(NamedTuple):
+    """A document whose record must be read from its input."""
+
+    origin: Origin
+    span: Span | None = None  # None if only the provenance's file and row are known
+    row: int = 0  # among the span's records
+    unedited: bool = False
+
+
+class DocumentTexts:
+    """Without the recipe it looks for the work folder in its usual place beside the release, and opens no input."""
+
+    def __init__(self, recipe: Recipe | None, opened: ReleaseFolder) -> None:
+        own = pilot_folders(recipe) if recipe and opened.manifest.pilot else recipe
+        self._release, self._store = (
+            opened,
+            Store(own.cache_folder if own else opened.folder.parent.parent / "work/cache"),
+        )
+        index = TextIndex.of(self._store, opened.id)
+        self._index = index.info if index.ready() else None
+        self._inputs = recipe and InputRecords(recipe, opened, self._index.sources if self._index else None)
+
+    def batches(self) -> Iterator[tuple[np.ndarray, pa.Array]] | None:
+        """The uid and cleaned text of every record, or None unless the work folder has them all as text."""
+        if not self._index or any(block.pretokenized for block in self._index.blocks):
+            return None
+        blocks = self._index.blocks
+        try:
+            uids = self._entry(Duplicates, self._index.duplicates).uid
+            texts = [
+                self._entry(CutText, own.cut_text) if own.cut_text else self._entry(CleanedText, own.text)
+                for own in blocks
+            ]
+        except OSError:
+            return None
+        return (
+            (uids[start + first :][: len(rows)], rows.strings())
+            for text, start in zip(texts, offsets_from([block.count for block in blocks]), strict=False)
+            for first, rows in text.batches(_BATCH_BYTES)
+        )
+
+    def screen(self) -> ScreenIndex | None:
+        """What the documents were screened against, if the work folder still has it."""
+        try:
+            return self._entry(ScreenIndex, self._index.screen) if self._index and self._index.screen else None
+        except OSError:
+            return None
+
+    def read(self, origins: list[Origin], as_read: bool) -> dict[int, Content]:
+        """By uid. Without `as_read`, the input is not opened merely to show a text before its edits."""
+        contents = {origin.uid: Content() for origin in origins}
+        lacking: dict[int, _Lacking] = {origin.uid: _Lacking(origin) for origin in origins}
+        for block, own in self._by_block(origins):
+            try:
+                found = list(self._from_block(block, own, contents, as_read))
+            except OSError:  # the entry is gone
+                continue
+            lacking |= {one.origin.uid: one for one in found}
+        for one in lacking.values():
+            if one.span is None and contents[one.origin.uid].cleaned is None:
+                note = "the work folder no longer has this build, so this is the record as read, before any step"
+                contents[one.origin.uid].note = note
+        due = [
+            one
+            for uid, one in lacking.items()
+            if contents[uid].cleaned is None or (as_read and one.span and contents[uid].as_read is None)
+        ]
+        self._from_inputs(due, contents)
+        return contents
+
+    def _entry(self, kind: type[Kind], key: str) -> Kind:
+        if not (entry := kind(self._store.folder / kind.kind / key)).ready():
+            raise FileNotFoundError(entry.path)
+        return entry
+
+    def _by_block(self, origins: list[Origin]) -> Iterator[tuple[IndexedBlock, dict[int, Origin]]]:
+        """The documents by their rows. A frozen heldout comes twice: as frozen, and then as an input record."""
+        if not (self._index and origins):
+            return
+        try:
+            uids = self._entry(Duplicates, self._index.duplicates).uid
+        except OSError:
+            return
+        by_uid = {origin.uid: origin for origin in origins}
+        wanted, offsets = pa.array(by_uid, pa.int64()), offsets_from([block.count for block in self._index.blocks])
+        blocks: dict[int, dict[int, Origin]] = defaultdict(dict)
+        for start in range(0, len(uids), _STRETCH):
+            for document in (start + np.flatnonzero(pc.is_in(uids[start : start + _STRETCH], wanted))).tolist():
+                number = int(np.searchsorted(offsets, document, "right")) - 1
+                blocks[number][document - int(offsets[number])] = by_uid[int(uids[document])]
+        yield from ((self._index.blocks[number], own) for number, own in blocks.items())
+
+    def _from_block(
+        self, block: IndexedBlock, origins: dict[int, Origin], contents: dict[int, Content], as_read: bool
+    ) -> Iterator[_Lacking]:
+        """Fills in `contents`, and gives each input record's place."""
+        text, rows = self._entry(CleanedText, block.text), np.array(list(origins))
+        cleaned = text.take(rows)
+        final = self._entry(CutText, block.cut_text).take(rows) if block.cut_text else cleaned
+        columns = {row.pop(ROW): row for table in text.rows_of(COLUMNS, rows) for row in plain_rows(table)}
+        edits = self._edits(block, rows if as_read else rows[cleaned.lengths == 0])
+        edited, starts = text.read_digest[rows].any(axis=1), offsets_from(block.records)
+        for place, (row, origin) in enumerate(origins.items()):
+            content = contents[origin.uid]
+            last_edit = edits[row][-1][1] if row in edits else None
+            own = self._spelled(cleaned[place], block.pretokenized) if len(cleaned[place]) else last_edit
+            if origin.kept and content.cleaned is None:
+                content.cleaned = self._spelled(final[place], block.pretokenized) if block.cut_text else own
+            elif not origin.kept:
+                content.cleaned = own
+            if block.spans:
+                content.columns, content.as_read = columns.get(row, {}), None if edited[place] else own
+                content.edits = edits.get(row, []) if as_read else []
+                span = int(np.searchsorted(starts, row, "right")) - 1
+                # The unpacked copy of a file does not outlast the build, so such a file is read from its start.
+                part, number = block.spans[span].part, row - int(starts[span])
+                in_member = origin.row >= 0 and origin.file != block.spans[span].file.name
+                if (part and part.copy) or in_member:
+                    yield _Lacking(origin, Span(block.spans[span].file), origin.row, not edited[place])
+                else:
+                    yield _Lacking(origin, block.spans[span], number, not edited[place])
+
+    def _edits(self, block: IndexedBlock, rows: np.ndarray) -> dict[int, list[tuple[str, str]]]:
+        """For those of the sorted `rows` that steps changed: each such step's name, and the text that it made."""
+        edits: dict[int, list[tuple[str, str]]] = {}
+        for name, key in zip_longest(block.step_names, block.steps, fillvalue="a step") if len(rows) else ():
+            for table in self._entry(StepResult, key).changes_to(rows):
+                own = table.select([ROW, TEXT]).drop_null()
+                for row, text in zip(own[ROW].to_pylist(), own[TEXT].to_pylist(), strict=True):
+                    edits.setdefault(row, []).append((name, text))
+        return edits
+
+    def _from_inputs(self, due: Iterable[_Lacking], contents: dict[int, Content]) -> None:
+        spans: dict[tuple[int, str, Span | None], dict[int, _Lacking]] = defaultdict(dict)
+        for one in due:
+            spans[one.origin.source, one.origin.file, one.span][one.row if one.span else one.origin.row] = one
+        for (source, file, span), wanted in spans.items():
+            try:
+                if not self._inputs:
+                    raise CorpusError("only the input has it; give the recipe in the place of the release")
+                for row, payload, columns in self._inputs.read(source, file, span, sorted(wanted)):
+                    content = contents[wanted[row].origin.uid]
+                    content.as_read = self._spelled(payload, payload.dtype != np.uint8)
+                    content.columns = content.columns or columns
+                    if wanted[row].unedited and content.cleaned is None:
+                        content.cleaned = content.as_read
+            except CorpusError as error:
+                for one in wanted.values():
+                    contents[one.origin.uid].note = f"the text as read cannot be shown: {error}"
+
+    def _spelled(self, payload: np.ndarray, pretokenized: bool) -> str:
+        if not pretokenized:
+            return payload.tobytes().decode(errors="replace")
+        if self._vocabulary:
+            return self._vocabulary.tokenizer.decode(payload.tolist(), skip_special_tokens=False)
+        return " ".join(map(str, payload.tolist()))
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary | None:
+        return Vocabulary.read(self._release.folder / "tokenizer") if self._release.manifest.tokenizer else None

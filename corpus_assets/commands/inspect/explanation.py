@@ -1,0 +1,140 @@
+"""`corpus explain`: a document's origin, fate, family, place and text, from a release's files alone."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import polars as pl
+
+from corpus_assets.commands.inspect.column_values import column_lines
+from corpus_assets.commands.inspect.document_lookup import Finder
+from corpus_assets.commands.inspect.released_text import ReleasedText
+from corpus_assets.commands.inspect.removals import removal, twin_label
+from corpus_assets.release import layout as release
+from corpus_assets.release.layout import Json
+
+Line = tuple[str, str]
+_SHOWN_TOKENS, _CHARACTERS_PER_TOKEN = 400, 4
+_LONGEST_CHAIN = 20
+_SHOWN_PATHS = 10
+_MORE = " ... (--full shows all)"
+
+
+class Explainer:
+    def __init__(self, finder: Finder, whole_text: bool, texts: ReleasedText | None = None) -> None:
+        self._finder, self.release = finder, finder.release
+        self._limit = 2**31 if whole_text else _SHOWN_TOKENS
+        self._texts = texts or ReleasedText(finder.release)
+
+    def story(self, record: Json, around: int | None = None) -> Iterator[Line]:
+        yield "uid", str(record["uid"])
+        yield "origin", self._origin(record)
+        yield "fate", _fate(record, self.release.manifest.unit)
+        yield from (("column", line) for line in column_lines(self._finder.columns(record["uid"])))
+        yield from self._files(record)
+        shown, whose = record, ""
+        while shown.get("kept_uid") is not None:
+            label = twin_label(shown["reason"])
+            whose = "document's " if label == "document" else "twin's "
+            similarity = "" if shown["similarity"] is None else f", similarity {shown['similarity']:.3f}"
+            if not (twin := self._finder.find(shown["kept_uid"])):
+                yield label, f"{shown['kept_uid']}, which is no longer among the inputs{similarity}"
+                break
+            shown = twin
+            fate = (
+                f"itself {'joined' if twin['reason'] == 'joined' else 'removed as ' + twin['reason']}"
+                if "reason" in twin
+                else f"kept in {release.SPLITS[twin['split']]}"
+            )
+            yield label, f"{twin['uid']} ({self._origin(twin)}){similarity}, {fate}"
+        if record["family"] is not None:
+            yield "family", str(record["family"])
+            yield from self._chain(record)
+        if shown["table"] == release.REMOVED:
+            yield "text", f"not in the release; `corpus sample RECIPE --uid {shown['uid']}` shows it, with its columns"
+        elif self._texts.has_tokens:
+            yield from self._place_and_text(shown, around, whose)
+        else:
+            yield from self._row_and_text(shown, whose)
+
+    def _files(self, record: Json) -> Iterator[Line]:
+        """The files that were joined to this one."""
+        if record["table"] != release.REMOVED and self.release.joins_repositories(record["source"]):
+            files = self._finder.table(
+                release.REMOVED, (pl.col("kept_uid") == record["uid"]) & (pl.col("reason") == "joined")
+            )
+            paths, most = (
+                files["detail"].drop_nulls().sort(),
+                _SHOWN_PATHS if self._limit == _SHOWN_TOKENS else self._limit,
+            )
+            if len(files):
+                shown = ", ".join(paths[:most])
+                yield "joined", f"{len(files):,} more of its repository's files: {shown}" + _MORE * (len(paths) > most)
+
+    def _origin(self, record: Json) -> str:
+        row = f":{record['row']}" * (record["row"] >= 0)  # a pilot does not always know it
+        return f"{record['file']}{row}, source {self.release.source_names[record['source']]}"
+
+    def _chain(self, record: Json) -> Iterator[Line]:
+        """The path from the document's group to that of the family's first document."""
+        family = pl.col("family") == record["family"]
+        links = self._finder.rows(release.LINKS, family)
+        first = self._finder.find(record["family"]) if links else None
+        neighbours: dict[int, list[tuple[int, Json]]] = {}
+        for link in links:
+            ends = link["group_key"] or link["uid"], link["other_group_key"] or link["other_uid"]
+            neighbours.setdefault(ends[0], []).append((ends[1], link))
+            neighbours.setdefault(ends[1], []).append((ends[0], link))
+        node = record["group_key"] or record["uid"]
+        goal = (first["group_key"] or first["uid"]) if first else node
+        towards: dict[int, tuple[int, Json] | None] = {goal: None}
+        waiting = deque([goal])
+        while waiting:
+            for other, link in neighbours.get(current := waiting.popleft(), []):
+                if other not in towards:
+                    towards[other] = current, link
+                    waiting.append(other)
+        path = []
+        while step := towards.get(node):
+            path.append(step)
+            node = step[0]
+        path = path or neighbours.get(node, [])[:5]  # the family starts here, so show what hangs on it
+        keys = [record["group_key"], *(other for other, _ in path[:_LONGEST_CHAIN])]
+        names = {
+            row["group_key"]: row["group"]
+            for row in self._finder.rows(release.FAMILIES, pl.col("group_key").is_in(keys))
+        }
+        yield "group", names.get(record["group_key"], "none: the document is its own")
+        for other, link in path[:_LONGEST_CHAIN]:
+            target = f"group {names[other]}" if other in names else f"document {other}"
+            yield "link", f"to {target}: {link['kind']}, between {link['uid']} and {link['other_uid']}"
+        if len(path) > _LONGEST_CHAIN:
+            yield "link", f"and {len(path) - _LONGEST_CHAIN:,} more"
+
+    def _place_and_text(self, record: Json, around: int | None, whose: str) -> Iterator[Line]:
+        low = max((around or 0) - self._limit // 2, 0)
+        place, ids = self._texts.tokens(record, low, low + self._limit)
+        if place:
+            yield f"{whose}place", place
+        if around is not None:
+            yield "offset", f"token {around:,} of the document, marked >>> below"
+        cut, decode = len(ids) if around is None else around - low, self._texts.decode
+        text = decode(ids[:cut]) + (">>>" + decode(ids[cut:]) if around is not None else "")
+        yield f"{whose}text", "... " * (low > 0) + text + _MORE * (low + self._limit < record["length"])
+
+    def _row_and_text(self, record: Json, whose: str) -> Iterator[Line]:
+        (place, text), limit = self._texts.row(record), self._limit * _CHARACTERS_PER_TOKEN
+        yield f"{whose}place", place
+        yield f"{whose}text", text[:limit] + _MORE * (len(text) > limit)
+
+
+def _fate(record: Json, unit: str) -> str:
+    if record["table"] == release.REMOVED:
+        return removal(record["reason"], record["detail"])
+    notes = [f"kept in {release.SPLITS[record['split']]}", f"{record['length']:,} {unit}"]
+    if record.get("copies", 1) > 1:
+        notes.append(f"{record['copies']:,} copies")
+    if record["truncated"]:
+        notes.append("cut short by the budget")
+    if record["table"] == release.CARRIED:
+        notes.append("carried from an earlier release, since its record changed or vanished")
+    return ", ".join(notes)

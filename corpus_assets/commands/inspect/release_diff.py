@@ -1,0 +1,83 @@
+"""Compares two releases from their own files: recipes, inputs, and what became of each document."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from corpus_assets.commands.inspect.document_changes import DocumentChanges, compare_documents
+from corpus_assets.release import layout as release
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class SettingChange:
+    """None stands for a key that is left out."""
+
+    key: str
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
+class InputChange:
+    source: str
+    file: str
+    change: str  # added, removed or changed
+    records_before: int
+    records_after: int
+
+
+@dataclass(frozen=True)
+class ReleaseDiff:
+    before: Manifest
+    after: Manifest
+    settings: list[SettingChange]
+    inputs: list[InputChange]
+    documents: DocumentChanges
+    same_tokenizer: bool
+
+    @property
+    def same_heldouts(self) -> bool:
+        """Whether validation and test hold the same documents, with the same text."""
+        return not any({move.before, move.after} & {*release.SPLITS[1:]} for move in self.documents.moves)
+
+
+def compare_releases(old: ReleaseFolder, new: ReleaseFolder) -> ReleaseDiff:
+    """Raises CorpusError if a provenance table cannot be read."""
+    before, after = old.manifest, new.manifest
+    tokenizers = [own.tokenizer and own.tokenizer.sha256 for own in (before, after)]
+    same_tokenizer = tokenizers[0] == tokenizers[1]
+    documents = compare_documents(old, new, same_tokenizer and before.framing == after.framing)
+    settings, inputs = changed_settings(before, after), list(changed_inputs(before, after))
+    return ReleaseDiff(before, after, settings, inputs, documents, same_tokenizer)
+
+
+def changed_settings(before: Manifest, after: Manifest) -> list[SettingChange]:
+    return list(_changed_settings("", _by_source_name(before), _by_source_name(after)))
+
+
+def _by_source_name(manifest: Manifest) -> release.Json:
+    """The settings, so keyed that a new source does not shift the others."""
+    sources = {source["name"]: source for source in manifest.settings["sources"]}
+    return manifest.settings | {"sources": sources}
+
+
+def _changed_settings(key: str, before: Any, after: Any) -> Iterator[SettingChange]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after:
+            yield from _changed_settings(f"{key}.{name}" if key else name, before.get(name), after.get(name))
+    elif before != after and isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for number, pair in enumerate(zip(before, after, strict=True)):
+            yield from _changed_settings(f"{key}[{number}]", *pair)
+    elif before != after:
+        yield SettingChange(key, before, after)
+
+
+def changed_inputs(before: Manifest, after: Manifest) -> Iterator[InputChange]:
+    old, new = ({(one.source, one.key): one for one in own.inputs} for own in (before, after))
+    for key, latest in (old | new).items():
+        was, now = old.get(key), new.get(key)
+        if not (was and now and was.same_content(now)):
+            change = "changed" if was and now else "removed" if was else "added"
+            yield InputChange(latest.source, latest.file, change, was.records if was else 0, now.records if now else 0)

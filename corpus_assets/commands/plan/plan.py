@@ -1,0 +1,81 @@
+"""`corpus plan`: a recipe checked against its inputs, without building."""
+
+from dataclasses import dataclass
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.pipeline.preflight.checks import check_disk, check_inputs
+from corpus_assets.pipeline.preflight.costs import Costs, costs_of
+from corpus_assets.pipeline.preflight.sample import Sample, take_sample
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.pieces import pieces_of, spans_of
+
+_MARGIN = 1.3  # a request this far beyond the estimate is a mistake, not bad luck in the sample
+
+
+@dataclass
+class FilePlan:
+    source: str
+    name: str
+    size: int
+    partitions: set[int]
+    pieces: int = 0
+    cached: int = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    start: str
+    files: list[FilePlan]
+    sample: Sample
+    costs: Costs
+    unit: str
+
+
+def make_plan(context: Context, fresh: bool) -> Plan:
+    build = Build(context, Inputs(context.recipe), fresh)
+    # Finding where max_documents ends would mean reading that many records, so the estimate scales instead.
+    build.raw.pieces = [piece for source in build.inputs.sources for piece in pieces_of(source, spans_of(source))]
+    check_inputs(build, build.raw.pieces)
+    sample = take_sample(build, thorough=True)
+    costs = costs_of(build, sample)
+    _check_requests(build.recipe, sample, costs)
+    check_disk(build, costs)
+    files: dict[tuple[str, str], FilePlan] = {}
+    for piece in build.raw.known_pieces():
+        cached = build.cleaner.is_cleaned(piece)
+        for span in piece.spans:
+            key = (piece.source.name, span.file.name)
+            own = files.setdefault(key, FilePlan(*key, span.file.size, set()))
+            own.partitions.add(build.raw.partition(piece))
+            own.pieces, own.cached = own.pieces + 1, own.cached + cached
+    return Plan(build.continuation.summary(), list(files.values()), sample, costs, build.recipe.unit)
+
+
+def _check_requests(recipe: Recipe, sample: Sample, costs: Costs) -> None:
+    budget, documents = recipe.budget, float(sample.total("documents"))
+    requests = [
+        (f"outputs[{n}].shards", output.arrangement.shards, documents, "documents")
+        for n, output in enumerate(recipe.outputs)
+    ]
+    if recipe.split:
+        requests.append(("split", recipe.split.validation + recipe.split.test, costs.tokens, recipe.unit))
+    if budget:
+        requests.append(("budget.tokens", budget.tokens, sample.total("tokens"), recipe.unit))
+        for source in sample.sources if budget.shares else []:
+            wanted = round(budget.tokens * (budget.shares or {})[source.name])
+            requests.append((f"budget.shares.{source.name}", wanted, source.tokens, recipe.unit))
+        whole = sum(source.tokens for source in sample.sources if budget.sample and source.name not in budget.sample)
+        if whole > budget.tokens * _MARGIN:
+            raise CorpusError(
+                f"budget.tokens: {budget.tokens:,} is below the {whole:,.0f} or so that are kept whole; "
+                "raise it, or add sources to budget.sample"
+            )
+    for key, wanted, available, unit in requests:
+        message = f"{key}: it asks for {wanted:,}, and there are about {available:,.0f} {unit}; lower it"
+        if wanted > available * _MARGIN:
+            raise CorpusError(message)
+        if wanted > available:
+            sample.warnings.append(message)

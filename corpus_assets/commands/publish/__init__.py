@@ -1,0 +1,1 @@
+"""`corpus publish`: copies a release to a remote place."""

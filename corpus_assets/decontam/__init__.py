@@ -1,1 +1,0 @@
-"""Finds documents that hold an item of a benchmark."""

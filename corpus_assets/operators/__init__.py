@@ -1,1 +1,0 @@
-"""The steps that edit, measure and remove documents."""

@@ -1,0 +1,92 @@
+"""What the store holds of a cleaned piece: a row for every record, with no text for those that a step removed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.steps.protocol import ROW
+
+KEY_KINDS = ("text", "solution", "parent", "read")  # each has a <kind>_digest and a <kind>_chars column
+# Its tables. Details (ROW, detail) and columns (ROW and the documents' columns) are in the order of rows.
+DETAILS, COLUMNS, GROUP_NAMES = "details", "columns", "groups"
+MEMBERS = "members"  # the name of each of the member runs
+PATHS = "paths"  # ROW and path, for `repositories`
+_NO_DIGEST, _NO_CHARS = np.zeros(2, np.uint64), np.zeros((), np.uint32)
+
+
+class CleanedInfo(Info):
+    count: int
+    bytes: int = 0  # as read
+    records: list[int] = []  # per span
+    edits: dict[str, int] = {}  # by step, the documents that it changed
+    counts: dict[str, int] = {}  # what the steps counted, as `step.name`
+    columns: list[str] = []  # the names in the table COLUMNS
+    found: list[str] = []  # the wanted fields that some record has
+    available: list[str] = []  # the fields that the records have, for messages
+    omitted_calls: int = 0  # the tool calls that the chat template did not show
+    chats_with_omitted_calls: int = 0
+
+
+class CleanedText(Entry[CleanedInfo]):
+    """The rows are UTF-8 bytes, or token ids."""
+
+    kind = "text"
+    version = 4
+    compressed = True
+    reason = Column()  # a step's is Reason.STEP plus its position among the piece's steps
+    # For the uid: a hash of the document as read, and one of its id or else of the fields that relate it to others.
+    content, labels = Column(), Column(np.zeros((), np.uint64))
+    has_id = Column(np.zeros((), bool))
+    group = Column(np.zeros((), np.int64))  # the shared key
+    # Digests and lengths are taken with whitespace collapsed.
+    text_digest, text_chars = Column(), Column()
+    solution_digest, solution_chars = Column(_NO_DIGEST), Column(_NO_CHARS)
+    parent_digest, parent_chars = Column(_NO_DIGEST), Column(_NO_CHARS)
+    read_digest, read_chars = Column(_NO_DIGEST), Column(_NO_CHARS)  # of the text as read, where a step changed it
+
+    def rows_of(self, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
+        return rows_of(self, name, rows)
+
+    def details(self, rows: np.ndarray, *others: Entry) -> np.ndarray:
+        """For the sorted `rows`: why each is unreadable, or the rule that it broke here or in `others`, or None."""
+        details = np.full(len(rows), None, object)
+        for entry in (self, *others):
+            for table in rows_of(entry, DETAILS, rows):
+                details[np.searchsorted(rows, table[ROW])] = table["detail"].to_numpy()
+        return details
+
+    def member_runs(self) -> np.ndarray:
+        """For each run of records from one member of an archive: its first row, its length and its name's hash."""
+        return self.mapped("member_runs") if self.has("member_runs") else np.empty((0, 3), np.int64)
+
+    def members(self, rows: np.ndarray) -> pa.Array:
+        """The name of the member that each row comes from, or null."""
+        if not len(runs := self.member_runs()):
+            return pa.nulls(len(rows), pa.string())
+        numbers = np.searchsorted(runs[:, 0], rows, "right") - 1
+        outside = (numbers < 0) | (rows >= runs[numbers, 0] + runs[numbers, 1])
+        return pa.concat_tables(self.tables(MEMBERS))["name"].combine_chunks().take(pa.array(numbers, mask=outside))
+
+    def paths(self, rows: np.ndarray) -> pa.Array:
+        """For the sorted `rows`, each one's path in its repository, or null if the source has none."""
+        tables = list(self.rows_of(PATHS, rows))
+        return pa.concat_tables(tables)["path"].combine_chunks() if tables else pa.nulls(len(rows), pa.large_string())
+
+    def group_names(self, keys: np.ndarray) -> pa.Array:
+        if not (tables := list(self.tables(GROUP_NAMES))):
+            return pa.nulls(len(keys), pa.string())
+        known = pa.concat_tables(tables).combine_chunks()
+        return known["name"].take(pc.index_in(keys, known["key"].combine_chunks())).combine_chunks().cast(pa.string())
+
+
+def rows_of(entry: Entry, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
+    """What the entry's table `name` has for the sorted `rows`, in parts."""
+    for table in entry.tables(name) if len(rows) else ():
+        if table[ROW][0].as_py() > rows[-1]:
+            return
+        if table[ROW][-1].as_py() >= rows[0]:
+            yield table.filter(pc.is_in(table[ROW], pa.array(rows, pa.int64())))

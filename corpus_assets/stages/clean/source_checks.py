@@ -1,0 +1,141 @@
+"""Stops the build if a source has too many unreadable records, or lacks a field that the recipe names.
+
+It also warns of skipped records, of tool calls that a chat template leaves out, and of text that looks misread.
+"""
+
+from collections import Counter
+
+import numpy as np
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.readers.fields import missing_field
+from corpus_assets.stages.clean.corpus import Block, Corpus
+from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.ingest.misreads import misread_warning
+from corpus_assets.stages.ingest.source_files import ListedSource
+
+_SAMPLED_DOCUMENTS = 100
+_SAMPLED_BYTES = 4000
+_NAMED_CAUSES = 5
+
+
+def count_of(block: Block, reason: Reason) -> int:
+    return int((block.text.reason == reason).sum())
+
+
+def first_with(block: Block, reason: Reason) -> str:
+    """Where the block's first record with this reason is, within its span, and why it has it."""
+    assert block.piece
+    row = int((block.text.reason == reason).argmax())
+    detail = block.text.details(np.array([row]))[0]
+    ends = np.cumsum(block.text.info.records)
+    number = int(np.searchsorted(ends, row, "right"))
+    span = block.piece.spans[number]
+    if member := block.text.members(np.array([row]))[0].as_py():
+        return f"{span.file.name}/{member}: {detail}"
+    row -= int(ends[number - 1]) if number else 0
+    if span.draw:
+        row = int(span.draw.first(row + 1)[-1]) + (span.draw.first_row or 0)
+    inside = span.draw.first_row is None if span.draw else span.start and span.number
+    place = f"row {row}" + (f" after byte {span.start:,}" if inside else "")
+    return f"{span.file.name}, {place}: {detail}"
+
+
+def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
+    """Raises if the source cannot be used, and gives its warnings."""
+    settings = source.settings
+    blocks = corpus.blocks_of(source.code)
+    if not blocks:
+        return [f"source {settings.name} has no records" + " in the sample" * corpus.is_sample]
+    warnings = []
+    count = sum(block.count for block in blocks)
+    if skipped := sum(count_of(block, Reason.SKIPPED) for block in blocks):
+        summary = f"source {settings.name}: {skipped:,} of {count:,} records are no documents ({_causes(blocks)})"
+        example = _first_among(blocks, Reason.SKIPPED)
+        if skipped == count:
+            raise CorpusError(f"{summary}. The first is {example}. Correct files, or set format or encoding")
+        warnings.append(f"{summary}, and are listed in provenance/removed.parquet as skipped. The first is {example}")
+        count -= skipped
+    if unreadable := sum(count_of(block, Reason.UNREADABLE) for block in blocks):
+        summary = f"source {settings.name}: {unreadable:,} of {count:,} records are unreadable"
+        example = _first_among(blocks, Reason.UNREADABLE)
+        if unreadable > settings.max_unreadable * count:
+            raise CorpusError(
+                f"{summary}, over its max_unreadable ({settings.max_unreadable:.2%}). The first is {example}. "
+                "Repair the input, or raise max_unreadable"
+            )
+        warnings.append(f"{summary}, and are listed in provenance/removed.parquet. The first is {example}")
+    found = {field for block in blocks for field in block.text.info.found}
+    if missing := [field for field in settings.fields if field not in found]:
+        available = next((block.text.info.available for block in blocks if block.text.info.available), [])
+        raise missing_field(f"source {settings.name}", missing[0], available)
+    check_where(source, corpus)
+    for field in settings.fields[1:]:
+        warnings += [
+            f"source {settings.name}: no record of {name} has the field {field!r}"
+            for name in _files_without(field, blocks)[:3]
+        ]
+    return warnings + _omitted_call_warnings(settings.name, blocks) + misread_warnings(source, corpus)
+
+
+def _omitted_call_warnings(name: str, blocks: list[Block]) -> list[str]:
+    if not (calls := sum(block.text.info.omitted_calls for block in blocks)):
+        return []
+    chats = sum(block.text.info.chats_with_omitted_calls for block in blocks)
+    records = sum(block.count for block in blocks)
+    return [
+        f"source {name}: the tokenizer's chat template leaves out {calls:,} tool {'call' if calls == 1 else 'calls'}, "
+        f"in {chats:,} of {records:,} chats. Load a tokenizer whose template shows every call, or give chat a "
+        "template such as '{role}: {content}'"
+    ]
+
+
+def check_where(source: ListedSource, corpus: Corpus) -> None:
+    """Raises if `where` names what no document of the source has. A step adds no column where nothing reaches it."""
+    blocks = [block for block in corpus.blocks_of(source.code) if count_of(block, Reason.KEPT)]
+    unknown = [set(block.judgement.verdicts.info.unknown) for block in blocks if block.judgement]
+    if unknown and (name := min(set.intersection(*unknown), default=None)):
+        known = dict.fromkeys(own for block in blocks for own in block.text.info.columns + block.text.info.available)
+        raise CorpusError(
+            f"where of source {source.settings.name}: no document has a column or field {name!r}; those that exist are "
+            f"{', '.join(own[:60] for own in list(known)[:60]) or 'text'}. Name one, and put text in 'single quotes'"
+        )
+
+
+def _first_among(blocks: list[Block], reason: Reason) -> str:
+    return first_with(next(block for block in blocks if count_of(block, reason)), reason)
+
+
+def _causes(blocks: list[Block]) -> str:
+    """The commonest causes of skipping, each with its count."""
+    causes = Counter[str]()
+    for block in blocks:
+        causes.update(block.text.details(np.flatnonzero(block.text.reason == Reason.SKIPPED)))
+    ranked = sorted(causes.items(), key=lambda item: (-item[1], item[0]))
+    return "; ".join(f"{count:,} as {cause}" for cause, count in ranked[:_NAMED_CAUSES])
+
+
+def _files_without(field: str, blocks: list[Block]) -> list[str]:
+    has_it: dict[str, bool] = {}
+    for block in blocks:
+        if block.piece and block.text.info.found:
+            name = block.piece.spans[0].file.name
+            has_it[name] = has_it.get(name, False) or field in block.text.info.found
+    return sorted(name for name in has_it if not has_it[name])
+
+
+def misread_warnings(source: ListedSource, corpus: Corpus) -> list[str]:
+    """Judges evenly spaced documents as cleaned, so a step that extracts their text ends the warning."""
+    if source.settings.pretokenized:
+        return []
+    blocks = corpus.blocks_of(source.code)
+    edges = offsets_from([count_of(block, Reason.KEPT) for block in blocks])
+    chosen = np.unique(np.arange(_SAMPLED_DOCUMENTS) * edges[-1] // _SAMPLED_DOCUMENTS)
+    texts = []
+    for block, first, last in zip(blocks, edges, edges[1:], strict=False):
+        if len(own := chosen[(chosen >= first) & (chosen < last)] - first):
+            rows = block.text.take(np.flatnonzero(block.text.reason == Reason.KEPT)[own], _SAMPLED_BYTES)
+            texts += [rows[row].tobytes() for row in range(len(rows))]
+    warning = misread_warning(texts)
+    return [f"source {source.settings.name}: {warning}"] if warning else []

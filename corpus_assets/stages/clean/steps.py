@@ -1,0 +1,183 @@
+"""Runs a piece's steps over its batches. What each step changes is stored, and replayed while the step is unedited."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.extraction.media_types import MEDIA_TYPE
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Entry
+from corpus_assets.stages.clean.cleaned_text import rows_of
+from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.ingest.columns import as_column, concatenated
+from corpus_assets.steps.protocol import COUNT, REMOVAL, RESERVED_COLUMNS, ROW, TEXT, Operator
+
+_CHANGES = "changes"
+
+
+class StepResult(Entry[Info]):
+    """Tables of ROW, REMOVAL, the new text (null where it is the same), and the columns that the step set."""
+
+    kind = "steps"
+    version = 2
+
+    def changes_to(self, rows: np.ndarray) -> Iterator[pa.Table]:
+        """What the step did to the sorted `rows`, in parts."""
+        return rows_of(self, _CHANGES, rows)
+
+
+@dataclass(frozen=True)
+class Step:
+    operator: Operator
+    result: StepResult
+
+
+@dataclass
+class Batch:
+    """Documents on their way through the steps. One that is removed keeps its last text and columns."""
+
+    first: int  # the first one's row in the piece
+    texts: pa.Array
+    columns: dict[str, pa.Array]
+    reasons: np.ndarray
+    details: np.ndarray
+    edits: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)  # the sums of the steps' `COUNT` columns
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.arange(self.first, self.first + len(self.texts))
+
+    def live(self) -> pa.RecordBatch:
+        """What the next step is given."""
+        whole = pa.record_batch({TEXT: self.texts, **self.columns, ROW: self.rows})
+        live = (self.reasons == Reason.KEPT) & (pc.binary_length(self.texts).to_numpy() > 0)
+        return whole if live.all() else whole.filter(live)
+
+    def update(self, changes: pa.Table, name: str, reason: int) -> None:
+        places = changes[ROW].to_numpy() - self.first
+        removed = changes[REMOVAL].is_valid().to_numpy()
+        self.reasons[places[removed]] = reason
+        self.details[places[removed]] = changes[REMOVAL].drop_null().to_numpy()
+        if len(edited := places[changes[TEXT].is_valid().to_numpy()]):
+            mask = np.zeros(len(self.texts), bool)
+            mask[edited] = True
+            self.texts = pc.replace_with_mask(self.texts, pa.array(mask), changes[TEXT].drop_null().combine_chunks())
+            self.edits[name] += len(edited)
+        order = np.arange(len(self.texts))
+        order[places] = len(self.texts) + np.arange(len(places))
+        for column in changes.drop_columns([ROW, REMOVAL, TEXT]).column_names:
+            if column.startswith(COUNT):
+                self.counts[f"{name}.{column.removeprefix(COUNT)}"] += pc.sum(changes[column], min_count=0).as_py()
+                continue
+            before = pa.table({column: self.columns.get(column, pa.nulls(len(self.texts)))})
+            self.columns[column] = concatenated([before, changes.select([column])])[0].take(order).combine_chunks()
+
+
+Changes = Callable[[Batch], Iterator[pa.Table]]
+
+
+@contextmanager
+def open_steps(steps: Sequence[Step]) -> Iterator[Callable[[Batch], None]]:
+    """Gives a function that takes each batch of one piece, in order, through all of `steps`."""
+    with ExitStack() as stack:
+        sources = [_replayed(step) if step.result.ready() else stack.enter_context(_recorded(step)) for step in steps]
+
+        def run(batch: Batch) -> None:
+            for position, (step, changes_to) in enumerate(zip(steps, sources, strict=True)):
+                for changes in changes_to(batch):
+                    batch.update(changes, step.operator.name, Reason.STEP + position)
+
+        yield run
+
+
+def run_once(operators: Sequence[Operator], texts: pa.Array, columns: dict[str, pa.Array]) -> Batch:
+    """Takes some texts through the operators, storing nothing."""
+    batch = Batch(0, texts, dict(columns), np.zeros(len(texts), np.uint8), np.full(len(texts), None, object))
+    for position, operator in enumerate(operators):
+        operator.ingredients()  # raises if a library is missing
+        if len(given := batch.live()):
+            batch.update(_changes(operator, given), operator.name, Reason.STEP + position)
+    return batch
+
+
+@contextmanager
+def _recorded(step: Step) -> Iterator[Changes]:
+    with step.result.create() as draft:
+
+        def run(batch: Batch) -> Iterator[pa.Table]:
+            if len(given := batch.live()) and len(changes := _changes(step.operator, given)):
+                draft.append_table(_CHANGES, changes)
+                yield changes
+
+        yield run
+
+
+def _replayed(step: Step) -> Changes:
+    """Batches need not be cut as they were when the step ran."""
+    stored = step.result.tables(_CHANGES)
+    held = next(stored, None)
+
+    def replay(batch: Batch) -> Iterator[pa.Table]:
+        nonlocal held
+        while held is not None and (count := int(np.searchsorted(held[ROW], batch.first + len(batch.texts)))):
+            yield held[:count]
+            held = held[count:] if count < len(held) else next(stored, None)
+
+    return replay
+
+
+def _changes(operator: Operator, given: pa.RecordBatch) -> pa.Table:
+    """Applies the operator, and gives how its result differs from `given`, as a table of `StepResult`."""
+    result = _aligned(operator.apply(given), given, operator.name)
+    present = result[ROW].is_valid()
+    texts = result[TEXT].cast(pa.large_string()).fill_null("")
+    marked = result[REMOVAL].cast(pa.string()) if REMOVAL in result.schema.names else pa.nulls(len(given), pa.string())
+    edited = pc.and_(present, pc.not_equal(texts, given[TEXT]))
+    changes = {
+        ROW: given[ROW],
+        REMOVAL: pc.if_else(present, marked, ""),
+        # `if_else` would keep the bytes under its nulls, and they would be stored.
+        TEXT: texts.take(pc.if_else(edited, np.arange(len(texts)), None)),
+    }
+    columns = {
+        name: as_column(pc.if_else(present, result[name], given[name]) if _alike(result, given, name) else result[name])
+        for name in result.schema.names
+        if (name == MEDIA_TYPE or name not in RESERVED_COLUMNS) and not _unchanged(result, given, name, present)
+    }
+    table = pa.table(changes | columns)
+    return table if columns else table.filter(pc.or_(edited, changes[REMOVAL].is_valid()))
+
+
+def _alike(result: pa.RecordBatch, given: pa.RecordBatch, name: str) -> bool:
+    return name in given.schema.names and result[name].type == given[name].type
+
+
+def _unchanged(result: pa.RecordBatch, given: pa.RecordBatch, name: str, present: pa.Array) -> bool:
+    return _alike(result, given, name) and result[name].filter(present).equals(given[name].filter(present))
+
+
+def _aligned(result: Any, given: pa.RecordBatch, name: str) -> pa.RecordBatch:
+    """A step's result with a row for each that it was given: all null for a document that it left out."""
+    if isinstance(result, pa.Table):
+        result = pa.record_batch([column.combine_chunks() for column in result.columns], result.schema)
+    texts = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
+    if (
+        not isinstance(result, pa.RecordBatch)
+        or not {TEXT, ROW} <= {*result.schema.names}
+        or result[TEXT].type not in texts
+    ):
+        raise CorpusError(f"steps: {name} must give an Arrow batch that still has {TEXT}, as strings, and {ROW}")
+    if result[ROW].equals(given[ROW]):
+        return result
+    places = pc.index_in(given[ROW], result[ROW])
+    if len(places) - places.null_count != len(result):
+        raise CorpusError(f"steps: {name} gave a document twice, or changed {ROW}; a step cannot add documents")
+    return result.take(places)

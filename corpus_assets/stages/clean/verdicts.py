@@ -1,0 +1,155 @@
+"""Evaluates `where` on a cleaned piece. The verdicts are stored apart, so that a new threshold reruns nothing else."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.recipe.conditions import Condition
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.stages.clean.cleaned_text import COLUMNS, DETAILS, CleanedText
+from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.ingest.columns import concatenated
+from corpus_assets.stages.ingest.documents import read_fields
+from corpus_assets.stages.ingest.file_access import with_retries
+from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.steps.protocol import ROW, TEXT
+
+_SHOWN_CHARS = 200
+
+
+class FieldsInfo(Info):
+    found: list[str]  # the names that some record has
+
+
+class InputFields(Entry[FieldsInfo]):
+    """The fields of a piece that `where` names and that are no columns, as the table COLUMNS."""
+
+    kind = "fields"
+
+
+class VerdictsInfo(Info):
+    unknown: list[str]  # the names that are neither a column nor a field of any record
+
+
+class Verdicts(Entry[VerdictsInfo]):
+    """Its table DETAILS has the condition that each filtered document fails, with its values."""
+
+    kind = "verdicts"
+    filtered_row = Column()
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A piece's conditions, and where their results go."""
+
+    conditions: tuple[Condition, ...]
+    fields: InputFields
+    verdicts: Verdicts
+
+
+def names_in(conditions: tuple[Condition, ...]) -> list[str]:
+    return sorted({name for condition in conditions for name in condition.names})
+
+
+def judge_piece(judgement: Judgement, piece: Piece, text: CleanedText, batch_bytes: int) -> None:
+    """Writes the verdicts on the documents that the steps left."""
+    names, fields = names_in(judgement.conditions), judgement.fields
+    reads_text = {TEXT, piece.source.payload} & set(names) if not piece.source.pretokenized else set()
+    unstored = [name for name in names if name not in text.info.columns and name not in reads_text]
+    if unstored and not fields.ready():
+        with_retries(piece.spans[0].file, piece.source, lambda: _store_fields(fields, piece, unstored, batch_bytes))
+    columns = _columns(text, [name for name in names if name in text.info.columns], text.info.count)
+    columns |= _columns(fields, unstored, text.info.count)
+    with judgement.verdicts.create() as draft:
+        draft.append(filtered_row=np.empty(0, np.int64))
+        for first, texts in text.batches(batch_bytes) if text.info.count else ():
+            rows = first + np.flatnonzero(text.reason[first : first + len(texts)] == Reason.KEPT)
+            batch = {ROW: rows} | {name: column.take(rows) for name, column in columns.items()}
+            batch |= {name: texts.strings().take(rows - first) for name in reads_text}
+            if failures := list(_failures(pa.table(batch), judgement.conditions, piece.source.name, reads_text)):
+                table = pa.concat_tables(failures).sort_by(ROW)
+                draft.append(filtered_row=table[ROW].to_numpy())
+                draft.append_table(DETAILS, table)
+        draft.info = VerdictsInfo(unknown=[name for name in unstored if name not in fields.info.found])
+
+
+def _store_fields(entry: InputFields, piece: Piece, names: list[str], batch_bytes: int) -> None:
+    found, first = set[str](), 0
+    with entry.create() as draft:
+        for count, columns in read_fields(piece, names, batch_bytes):
+            if columns:
+                draft.append_table(COLUMNS, pa.table({ROW: np.arange(first, first + count)} | columns))
+            found, first = found | columns.keys(), first + count
+        draft.info = FieldsInfo(found=sorted(found))
+
+
+def _columns(entry: Entry, names: list[str], count: int) -> dict[str, pa.ChunkedArray]:
+    """Each of `names`, with a value or null for every row of the piece."""
+    if not names:
+        return {}
+    blank = pa.table({ROW: pa.array([], pa.int64())} | {name: pa.nulls(0) for name in names})
+    stored = (
+        own.select([name for name in blank.column_names if name in own.column_names]) for own in entry.tables(COLUMNS)
+    )
+    table = concatenated([blank, *stored])
+    places = pc.index_in(np.arange(count), table[ROW].combine_chunks())
+    return {name: table[name].take(places) for name in names}
+
+
+def _failures(batch: pa.Table, conditions: tuple[Condition, ...], source: str, unshown: set[str]) -> Iterator[pa.Table]:
+    """For each condition in turn, the rows that it is the first to fail, as a table DETAILS."""
+    for condition in conditions:
+        if not len(batch):
+            return
+        holds = _evaluate(condition, batch.select([ROW, *condition.names]), source)
+        failed, batch = batch.filter(pc.invert(holds)), batch.filter(holds)
+        if len(failed):
+            parts: list[object] = [f"fails {condition.written[:_SHOWN_CHARS]}"]
+            for name in condition.names:
+                if name not in unshown and not pa.types.is_nested(failed[name].type):
+                    parts += ["; " if len(parts) == 1 else ", ", f"{name} is ", _spelled(failed[name])]
+            details = pc.binary_join_element_wise(*parts, pa.repeat("", len(failed)), "")
+            yield pa.table({ROW: failed[ROW], "detail": details})
+
+
+def _spelled(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(values.type):
+        values = pc.round(values.cast(pa.float64()), 6)
+    try:
+        return pc.utf8_slice_codeunits(values.cast(pa.string()), 0, _SHOWN_CHARS).fill_null("null")
+    except pa.ArrowException:
+        return pa.chunked_array([pa.repeat("no text", len(values))])
+
+
+def _evaluate(condition: Condition, batch: pa.Table, source: str) -> pa.Array:
+    """Whether the condition is true of each row. Null is not true, and NaN counts as null."""
+    import polars as pl
+
+    def run(frame: pl.DataFrame) -> pl.Series:
+        return frame.sql(f'SELECT "{ROW}", ({condition.sql}) AS _holds FROM self')["_holds"]
+
+    frame = pl.DataFrame(batch)
+    kinds = ", ".join(f"{name} is {frame.schema[name]}" for name in condition.names)
+    where = f"where of source {source}: {condition.written[:_SHOWN_CHARS]}"
+    try:
+        # CSV files and careless JSON hold numbers as text.
+        spelled = [name for name in condition.numeric if frame.schema[name] == pl.String]
+        frame = frame.with_columns(pl.col(name).str.strip_chars().replace("", None).cast(float) for name in spelled)
+        frame = frame.fill_nan(None)
+        try:
+            holds = run(frame)
+        except pl.exceptions.PolarsError:  # a column that is all null here has no type, and may be text elsewhere
+            holds = run(frame.cast({pl.Null: pl.String}))
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).partition("\n")[0][:_SHOWN_CHARS]
+        raise CorpusError(
+            f"{where} cannot be evaluated ({cause}); {kinds or 'it names no column'}. Correct it"
+        ) from None
+    if holds.dtype not in (pl.Boolean, pl.Null):
+        raise CorpusError(f"{where} gives {holds.dtype}, not true or false; compare it with a value")
+    return holds.cast(pl.Boolean).fill_null(False).to_arrow()

@@ -1,0 +1,22 @@
+"""Finds the near copies of given documents. A frozen heldout takes part both as it was released and uncut."""
+
+import numpy as np
+
+from corpus_assets.kernels.keys import positions_in
+from corpus_assets.recipe.sections import Near
+from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.dedup.near import NearResult, find_near
+
+
+def near_copies(context: Context, corpus: Corpus, near: Near, roles: np.ndarray) -> NearResult:
+    """The documents with the role PROBE that resemble one with the role FIXED. A frozen row may come twice."""
+    if corpus.uncut is None:
+        return find_near(context, corpus, near, roles, np.zeros(corpus.count, bool))
+    owners = positions_in(corpus.frozen_column(lambda frozen: frozen.uid, np.int64), corpus.uncut_uids())
+    searched = Corpus([*corpus.blocks, corpus.uncut], corpus.source_names, near)
+    result = find_near(context, searched, near, np.append(roles, roles[owners]), np.zeros(searched.count, bool))
+    for rows in (result.documents, result.twins):
+        uncut = rows >= corpus.count
+        rows[uncut] = owners[rows[uncut] - corpus.count]
+    return result

@@ -1,0 +1,74 @@
+"""The checksums of input files, remembered for as long as a file is untouched."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.batches import batched_by_weight
+from corpus_assets.readers.files import InputFile, open_raw
+from corpus_assets.readers.settings import Files
+from corpus_assets.runtime.files import read_sealed, write_sealed
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.file_access import require_unchanged, with_retries
+
+_TASK_BYTES = 32_000_000
+_FILE_COST = 32_000  # opening a file takes about as long as hashing this much
+_SAVE_SECONDS = 10
+
+Wanted = tuple[InputFile, Files]
+
+
+def checksum_of(file: InputFile, settings: Files) -> str:
+    def compute() -> str:
+        try:
+            with open_raw(file, settings.storage_options) as stream:
+                digest = hashlib.sha256()
+                while block := stream.read(8 << 20):
+                    digest.update(block)
+        except (FileNotFoundError, PermissionError) as error:
+            raise CorpusError(
+                f"{file.name}: cannot read it ({error.strerror}); restore it or its permissions"
+            ) from None
+        require_unchanged(file, settings)
+        return f"sha256:{digest.hexdigest()}"
+
+    return file.server_checksum or with_retries(file, settings, compute)
+
+
+def _checksum_all(wanted: list[Wanted]) -> list[str]:
+    return [checksum_of(*one) for one in wanted]
+
+
+class Checksums:
+    def __init__(self, work: Path) -> None:
+        self._file = work / "checksums.json"
+        self._known: dict[str, list[str]] = read_sealed(self._file) or {}
+
+    def known(self, file: InputFile) -> str | None:
+        remembered, checksum = self._known.get(file.location, ("", ""))
+        return file.server_checksum or (checksum if remembered == file.stamp else None)
+
+    def of_content(self, file: InputFile) -> list[str] | None:
+        """The checksums of the file and its index, once both are known."""
+        own, index = self.known(file), file.index and self.known(file.index)
+        if not own or (file.index and not index):
+            return None
+        return [own, index] if index else [own]
+
+    def compute(self, context: Context, wanted: Iterable[Wanted]) -> None:
+        files = {one.location: (one, settings) for file, settings in wanted for one in (file, file.index) if one}
+        missing = [(file, settings) for file, settings in files.values() if not self.known(file)]
+        batches = [
+            missing[own] for own in batched_by_weight([file.size + _FILE_COST for file, _ in missing], _TASK_BYTES)
+        ]
+        saved = time.monotonic()
+        for number, results in context.as_done("Checksumming inputs", _checksum_all, [(one,) for one in batches]):
+            for (file, _), checksum in zip(batches[number], results, strict=True):
+                self._known[file.location] = [file.stamp, checksum]
+            if time.monotonic() - saved > _SAVE_SECONDS:
+                write_sealed(self._file, self._known)
+                saved = time.monotonic()
+        if batches:
+            write_sealed(self._file, self._known)

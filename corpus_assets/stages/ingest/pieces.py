@@ -1,0 +1,122 @@
+"""The unit of work: a file, a range of a large one, or a run of small ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import xxhash
+
+from corpus_assets.readers.files import InputFile, Span
+from corpus_assets.readers.records import read_records
+from corpus_assets.recipe.sources import Source
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Entry
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.file_access import with_retries
+from corpus_assets.stages.ingest.source_files import ListedSource
+
+PIECE_BYTES = 16_000_000
+BUNDLE_ABOVE_FILES = 200
+_REMOTE_PIECES = 4  # a range of a remote file is this many times as large, since each costs a few requests
+_FILE_COST = 16_000  # opening a file takes about as long as reading this much
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    code: int
+    source: Source
+    spans: tuple[Span, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(span.size for span in self.spans)
+
+    def partition(self, partitions: int) -> int:
+        """By the file's name, so that it stays when others come or go. Ranges of a file take consecutive keys."""
+        first = self.spans[0]
+        return (_name_hash(f"{self.source.name}/{first.file.lasting_name}") + first.number) % partitions
+
+
+def _name_hash(name: str) -> int:
+    return xxhash.xxh3_64_intdigest(name.encode())
+
+
+def divisible(file: InputFile, settings: Source) -> bool:
+    """Whether a reader can begin anywhere in the file as it is stored."""
+    if not file.format or file.compression or not file.serves_ranges:
+        return False
+    reader = settings.reader(file.format)
+    return reader.divisible(file.name) and (reader.binary or settings.encoding == "utf-8")
+
+
+def spans_of(source: ListedSource) -> list[Span]:
+    """Ranges of the files that are `divisible`, and each other file whole. No file is opened."""
+    spans = []
+    for file in source.files:
+        size = PIECE_BYTES * (_REMOTE_PIECES if file.remote else 1)
+        starts = range(0, file.size, size) if file.size > size and divisible(file, source.settings) else range(1)
+        spans += [
+            Span(file, start, None if start == starts[-1] else start + size, number=number)
+            for number, start in enumerate(starts)
+        ]
+    return spans
+
+
+def pieces_of(source: ListedSource, spans: list[Span]) -> Iterator[Piece]:
+    """Where a bundle ends depends on that file alone, so a new file disturbs one bundle."""
+    bundling = len(source.files) > BUNDLE_ABOVE_FILES
+    bundle: list[Span] = []
+    for span in spans:
+        if span.part and bundle:
+            yield Piece(source.code, source.settings, tuple(bundle))
+            bundle = []
+        bundle.append(span)
+        chance_to_end = (span.file.size + _FILE_COST) / PIECE_BYTES
+        ends = span.part or span is spans[-1] or _name_hash(span.file.lasting_name) < chance_to_end * 2**64
+        if ends or not bundling:
+            yield Piece(source.code, source.settings, tuple(bundle))
+            bundle = []
+
+
+class CountInfo(Info):
+    records: int
+
+
+class RecordCount(Entry[CountInfo]):
+    kind = "counts"
+
+
+def within_limit(context: Context, source: ListedSource, spans: list[Span]) -> list[Span]:
+    """The spans that hold the first `max_documents` records. Later files are never opened."""
+    settings = source.settings
+    if settings.max_documents is None:
+        return spans
+    kept: list[Span] = []
+    left = settings.max_documents
+    while left and len(kept) < len(spans):
+        wave = spans[len(kept) : len(kept) + max(context.workers.count, min(len(kept), 64))]
+        entries = [
+            context.store.entry(
+                RecordCount, span.file.location, span.file.stamp, span.start, settings.reading(), settings.max_documents
+            )
+            for span in wave
+        ]
+        tasks = [(entry, span, settings, context.sizes.batch_bytes) for entry, span in zip(entries, wave, strict=True)]
+        context.run(f"Counting {settings.name}", _count, [task for task in tasks if not task[0].ready()])
+        for entry, span in zip(entries, wave, strict=True):
+            if left:
+                kept.append(span._replace(limit=left) if entry.info.records >= left else span)
+                left -= min(entry.info.records, left)
+    return kept
+
+
+def _count(entry: RecordCount, span: Span, settings: Source, batch_bytes: int) -> None:
+    def count() -> int:
+        total = 0
+        for records in read_records(span, settings, [settings.payload], batch_bytes):
+            total += records.count
+            if total >= (settings.max_documents or 0):
+                break
+        return total
+
+    with entry.create() as draft:
+        draft.info = CountInfo(records=with_retries(span.file, settings, count))

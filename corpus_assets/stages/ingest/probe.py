@@ -1,0 +1,59 @@
+"""Reads the start of a file, to find mistakes before the real work and to judge how much the file holds."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
+from corpus_assets.stages.ingest.file_access import with_retries
+from corpus_assets.stages.ingest.pieces import Piece, divisible
+
+_PROBE_BYTES = 64_000
+SAMPLE_BYTES = 16_000_000
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What a file's first batch shows."""
+
+    readable: int
+    found: set[str]
+    available: list[str]
+
+
+def probe(piece: Piece, largest_id: int) -> Probe:
+    def read() -> Probe:
+        summary = ReadSummary()
+        with closing(
+            read_documents(replace(piece, spans=piece.spans[:1]), largest_id, _PROBE_BYTES, summary)
+        ) as batches:
+            first = next(batches, None)
+        readable = len(first.payload) - len(first.problems) - len(first.skipped) if first else 0
+        return Probe(readable, summary.found, list(summary.available))
+
+    return with_retries(piece.spans[0].file, piece.source, read)
+
+
+def leading_sample(piece: Piece) -> tuple[Piece, float]:
+    """A piece that is quick to read, and about what share of `piece` it is. A large compressed file is cut short."""
+    span = piece.spans[0]
+    if piece.size <= 2 * SAMPLE_BYTES:
+        return piece, 1.0
+    if len(piece.spans) > 1:
+        return replace(piece, spans=(span,)), max(span.size, 1) / piece.size
+    if span.part or divisible(span.file, piece.source):
+        return piece, 1.0
+
+    def measure() -> tuple[int | None, float]:
+        """Readers run ahead of what they give, so a record's stored size is taken between two later batches."""
+        summary, marks, size = ReadSummary(), [], 0
+        with closing(read_documents(piece, 2**32 - 1, SAMPLE_BYTES // 16, summary)) as batches:
+            for documents in batches:
+                size += documents.payload.values.nbytes + len(documents.payload)
+                marks.append((summary.records[0], summary.bytes_read))
+                (first_count, first_read), (count, read) = marks[min(2, len(marks) - 1)], marks[-1]
+                if size >= SAMPLE_BYTES and read > first_read:
+                    return count, min(count * (read - first_read) / (count - first_count) / span.size, 1.0)
+        return None, 1.0
+
+    count, share = with_retries(span.file, piece.source, measure)
+    return replace(piece, spans=(span._replace(limit=count),)), share

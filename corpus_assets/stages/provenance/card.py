@@ -1,0 +1,59 @@
+"""The dataset card, from the manifest alone."""
+
+import re
+from pathlib import Path
+
+import yaml
+from markupsafe import Markup
+
+from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.layout import Json
+from corpus_assets.release.manifest import (
+    Manifest,
+)
+from corpus_assets.stages.provenance.jinja import render, render_text
+
+
+def _plain(value: object) -> str:
+    """Makes every value literal in Markdown. Character references work inside tables too, unlike backslashes."""
+    if isinstance(value, Markup):
+        return str(value)
+    text = f"{value:,}" if isinstance(value, int) else re.sub(r"\s+", " ", str(value))
+    return re.sub(r"[&<>\[\]`*|\\~$#]|(?<![^\W_])_|_(?![^\W_])|[\x00-\x1f\x7f-\x9f]", lambda m: f"&#{ord(m[0])};", text)
+
+
+def recipe_text(settings: Json) -> str:
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=120)
+
+
+def render_card(folder: Path, manifest: Manifest, recipe: Recipe) -> str:
+    shown = recipe_text(manifest.settings)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
+    sections = []
+    configs: list[Json] = []
+    infos: list[Json] = []
+    outputs = [(format, entry, format.dataset_info(folder, entry)) for format, entry in outputs_of(manifest)]
+    # `datasets` reads all of a card's configs as one file type, so beside Parquet no other type gets one.
+    only = ".parquet" if any(own and entry.parts[0].file.endswith(".parquet") for _, entry, own in outputs) else ""
+    for format, entry, loadable in outputs:
+        config = None
+        if loadable and entry.parts[0].file.endswith(only):
+            config = entry.path.replace("/", "_") if configs else "default"
+            configs.append({"config_name": config, "data_files": loadable[0]})
+            infos.append({"config_name": config} | loadable[1])
+        text = render_text(format.card, _plain, output=entry, first=Markup(entry.parts[0].file), config=config)
+        sections.append((entry, text.rstrip("\n"), format.row_heading))
+    recipe_block = f"{fence}yaml\n{shown}{fence}"
+    body = render(
+        "card.md.jinja", _plain, release=manifest, recipe=recipe, sections=sections, recipe_block=recipe_block
+    )
+    return f"---\n{yaml.safe_dump(_front_matter(manifest.name, configs, infos), sort_keys=False)}---\n\n{body}"
+
+
+def _front_matter(name: str, configs: list[Json], infos: list[Json]) -> Json:
+    """What `datasets.load_dataset` needs to load each output that it can. The first is the default."""
+    head = {"pretty_name": name, "task_categories": ["text-generation"]}
+    if not configs:
+        return head | {"viewer": False}  # the only Parquet files are provenance
+    return head | {"configs": configs, "dataset_info": infos if len(infos) > 1 else infos[0]}

@@ -1,0 +1,83 @@
+"""The kept documents' columns: those that sources keep, and those that steps add."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.kernels.keys import look_up, positions_in
+from corpus_assets.release import layout as release
+from corpus_assets.release.tables import read_batches, to_numpy, write_table
+from corpus_assets.stages.clean.cleaned_text import COLUMNS
+from corpus_assets.stages.clean.reasons import Reason, is_removal
+from corpus_assets.stages.ingest.columns import common_schema, conformed
+from corpus_assets.stages.provenance.document_facts import DocumentFacts
+from corpus_assets.steps.protocol import ROW
+
+
+@dataclass(frozen=True)
+class KeptColumns:
+    """A frozen heldout has the columns of its record. If that is gone, it has those of the `previous` release."""
+
+    facts: DocumentFacts
+    previous: Path | None
+
+    def schema(self) -> pa.Schema:
+        """The columns that the inputs and steps give now, in types that hold the carried values too."""
+        schemas = [table.schema for block in self.facts.corpus.blocks for table in block.text.tables(COLUMNS)]
+        names = {name for schema in schemas for name in schema.names} - {ROW}
+        if self._earlier and (self.facts.data.duplicates.record < 0).any():
+            schemas.append(pq.read_schema(self._earlier))
+        return pa.schema([field for field in common_schema(schemas) if field.name in names])
+
+    @property
+    def _earlier(self) -> Path | None:
+        return self.previous / release.COLUMNS if self.previous and (self.previous / release.COLUMNS).exists() else None
+
+    def documents(self, number: int) -> np.ndarray:
+        """The kept documents that block `number` answers for. Each has exactly one such block."""
+        first, last = self.facts.corpus.offsets[number : number + 2]
+        reasons = self.facts.selection.reason[first:last]
+        if self.facts.corpus.blocks[number].piece:
+            return self._standing_for(first + np.flatnonzero(~is_removal(reasons)))
+        return first + np.flatnonzero((reasons == Reason.KEPT) & (self.facts.data.duplicates.record[first:last] < 0))
+
+    def tables(self, number: int, schema: pa.Schema) -> Iterator[tuple[np.ndarray, pa.Table]]:
+        """Those of `documents(number)` that have columns, in batches, with these."""
+        facts, block = self.facts, self.facts.corpus.blocks[number]
+        for table in block.text.tables(COLUMNS):
+            documents = facts.corpus.offsets[number] + table[ROW].to_numpy()
+            kept = ~is_removal(facts.selection.reason[documents])
+            yield self._standing_for(documents[kept]), conformed(table.filter(kept), schema)
+        if not block.piece and self._earlier and schema.names and len(carried := self.documents(number)):
+            uids = facts.data.duplicates.uid[carried]
+            for table in read_batches(self._earlier):
+                found = positions_in(uids, to_numpy(table["uid"]))
+                yield carried[found[found >= 0]], conformed(table.filter(found >= 0), schema)
+
+    def _standing_for(self, records: np.ndarray) -> np.ndarray:
+        """The input documents `records`, with the frozen heldout in the place of each that has one."""
+        held_out = self.facts.selection.reason[records] == Reason.STILL_HELD_OUT
+        if held_out.any():
+            record_of = self.facts.data.duplicates.record
+            frozen = np.flatnonzero((record_of >= records[0]) & (record_of <= records[-1]))
+            matched, places = look_up(records, record_of[frozen])
+            records = records.copy()
+            records[places] = frozen[matched]
+        return records
+
+
+def write_columns(folder: Path, columns: KeptColumns) -> None:
+    """Writes the uid and the columns of each kept document that has any. Without columns there is no table."""
+    if not (schema := columns.schema()).names:
+        return
+    uid, blocks = pa.field("uid", pa.int64()), range(len(columns.facts.corpus.blocks))
+    tables = (
+        table.add_column(0, uid, pa.array(columns.facts.data.duplicates.uid[documents]))
+        for number in blocks
+        for documents, table in columns.tables(number, schema)
+    )
+    write_table(folder, release.COLUMNS, tables, schema=schema.insert(0, uid))

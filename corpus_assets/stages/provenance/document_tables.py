@@ -1,0 +1,83 @@
+"""The two tables that account for every input record, and the one for carried heldouts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.kernels.keys import look_up
+from corpus_assets.release import layout as release
+from corpus_assets.release.tables import digest_array, read_batches, write_table
+from corpus_assets.stages.clean.reasons import Reason, is_removal
+from corpus_assets.stages.clean.screen_index import ScreenIndex
+from corpus_assets.stages.families.families import NO_FAMILY
+from corpus_assets.stages.provenance.document_facts import Columns, DocumentFacts
+
+
+def write_documents(folder: Path, facts: DocumentFacts, heldouts: Path | None) -> None:
+    data, selection = facts.data, facts.selection
+    parts = [facts.kept(number, np.arange(rows.start, rows.stop)) for number, rows in facts.stretches(frozen=True)]
+    frozen = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {}
+    records = data.duplicates.record
+    by_record = np.argsort(records)
+
+    def kept() -> Iterator[Columns]:
+        for number, rows in facts.stretches():
+            documents = rows.start + np.flatnonzero(~is_removal(selection.reason[rows]))
+            known = facts.kept(number, documents)
+            held_out, places = look_up(records[by_record], documents)
+            for name, values in frozen.items():
+                known[name][held_out] = values[by_record[places]]
+            yield facts.origin(documents) | known | {"digest": digest_array(known["digest"])}
+
+    write_table(folder, release.DOCUMENTS, kept())
+    carried = np.flatnonzero((records < 0) & (selection.reason[: len(records)] == Reason.KEPT))
+    if heldouts and len(carried):
+        stored = pa.concat_tables(read_batches(heldouts, ["file", "row"]))
+        stored = stored.take(data.corpus.frozen_column(lambda frozen: frozen.stored_row, np.int64)[carried])
+        origin = {
+            "source": data.corpus.frozen_column(lambda frozen: frozen.source, np.int16)[carried],
+            "file": stored["file"],
+        }
+        known = {name: values[carried] for name, values in frozen.items()}
+        write_table(
+            folder, release.CARRIED, [origin | known | {"row": stored["row"], "digest": digest_array(known["digest"])}]
+        )
+
+
+def write_removed(folder: Path, facts: DocumentFacts, screen: ScreenIndex | None, screen_files: list[str]) -> None:
+    data, selection = facts.data, facts.selection
+
+    def details(number: int, documents: np.ndarray) -> pa.Array:
+        block, rows = data.corpus.blocks[number], documents - data.corpus.offsets[number]
+        texts = block.details(rows)
+        if screen and block.signatures.info.screened:
+            matched, places = look_up(block.signatures.matched_row, rows)
+            screened_out = selection.reason[documents[matched]] != Reason.FILTERED
+            matched[matched], places = screened_out, places[screened_out]
+            items = screen.origin[block.signatures.passage[places]].tolist()
+            texts[matched] = [
+                f"{screen_files[file]}:{row} ({coverage:.0%} covered)"
+                for (file, row), coverage in zip(items, block.signatures.coverage[places], strict=True)
+            ]
+        texts[selection.reason[documents] == Reason.EXCLUDED] = None
+        joined = selection.reason[documents] == Reason.JOINED
+        texts[joined] = block.text.paths(rows[joined]).to_numpy(zero_copy_only=False)
+        return pa.array(texts, pa.string())
+
+    def removed() -> Iterator[Columns]:
+        for number, rows in facts.stretches():
+            if len(documents := rows.start + np.flatnonzero(is_removal(selection.reason[rows]))):
+                reasons, twins, similarity = facts.removal(documents)
+                identity = facts.identity(number, documents)
+                columns = facts.origin(documents) | identity
+                yield columns | {
+                    "reason": reasons,
+                    "kept_uid": pa.array(twins, mask=twins < 0),
+                    "similarity": pa.array(similarity, from_pandas=True),
+                    "detail": details(number, documents),
+                    "family": pa.array(identity["family"], mask=identity["family"] == NO_FAMILY),
+                }
+
+    write_table(folder, release.REMOVED, removed())

@@ -1,0 +1,50 @@
+"""The tables that say what makes each family: its groups, and the ties between them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.release import layout as release
+from corpus_assets.release.tables import read_batches, write_table
+from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.stages.dedup.duplicates import LINK_KINDS
+from corpus_assets.stages.provenance.document_facts import STRETCH, Columns, DocumentFacts
+
+
+def _group_keys(corpus: Corpus, documents: np.ndarray) -> np.ndarray:
+    order, keys = np.argsort(documents), np.empty(len(documents), np.int64)
+    for number, rows, place in corpus.by_block(documents[order]):
+        keys[order[place]] = corpus.blocks[number].groups(rows)
+    return keys
+
+
+def write_families(folder: Path, facts: DocumentFacts, heldouts: Path | None) -> None:
+    data = facts.data
+
+    def groups() -> Iterator[Columns]:
+        for number, rows in [*facts.stretches(frozen=True), *facts.stretches()]:
+            if len(documents := rows.start + np.flatnonzero(data.families.opens_group[rows])):
+                identity = facts.identity(number, documents)
+                names = data.corpus.blocks[number].group_names(facts.rows(number, documents))
+                yield identity | {"source": facts.sources(number, documents), "group": names}
+
+    def links() -> Iterator[Columns | pa.Table]:
+        pairs, kinds = data.families.link, data.families.link_kind
+        for start in range(0, len(pairs), STRETCH):
+            one, other = pairs[start : start + STRETCH].T
+            uids = data.duplicates.uid
+            yield {"family": data.families.family[one], "uid": uids[one], "other_uid": uids[other]} | {
+                "group_key": _group_keys(data.corpus, one),
+                "other_group_key": _group_keys(data.corpus, other),
+                "kind": pa.array(LINK_KINDS).take(kinds[start : start + len(one)]),
+            }
+        if heldouts:
+            frozen = pa.array(np.unique(data.corpus.frozen_column(lambda frozen: frozen.family, np.int64)))
+            for batch in read_batches(heldouts.with_name(Path(release.LINKS).name)):
+                yield batch.filter(pc.is_in(batch["family"], frozen))
+
+    write_table(folder, release.FAMILIES, groups())
+    write_table(folder, release.LINKS, links())

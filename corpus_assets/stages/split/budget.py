@@ -1,0 +1,175 @@
+"""Samples documents so that train, validation and test hold exactly `budget.tokens`."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.keys import sum_by, where
+from corpus_assets.kernels.sorting import shuffled
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.runtime.fingerprint import stable_number
+from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.stages.clean.reasons import Reason
+
+
+def apportion(total: int, weights: Sequence[int | float]) -> list[int]:
+    """Whole numbers in proportion to `weights` that add up to `total`, by largest remainder."""
+    exact = [Fraction(str(weight)) for weight in weights]
+    whole = sum(exact) or 1
+    parts = [divmod(total * weight, whole) for weight in exact]
+    shares = [int(part) for part, _ in parts]
+    for index in sorted(range(len(parts)), key=lambda index: -parts[index][1])[: total - sum(shares)]:
+        shares[index] += 1
+    return shares
+
+
+class Candidates(NamedTuple):
+    """Columns over all documents. `lengths` is 0 for those that are not kept. The budget edits all but `uids`."""
+
+    uids: np.ndarray
+    reasons: np.ndarray
+    lengths: np.ndarray
+    copies: np.ndarray
+
+    def tokens(self, documents: np.ndarray | slice) -> np.ndarray:
+        """What each of these documents takes of the budget."""
+        return np.multiply(self.lengths[documents], self.copies[documents], dtype=np.int64)
+
+    def keep(self, document: int, length: int, copies: int) -> None:
+        self.reasons[document], self.lengths[document], self.copies[document] = Reason.KEPT, length, copies
+
+
+def expected_mix(recipe: Recipe, supply: list[int]) -> list[int]:
+    """About how many of each source's `supply` of tokens the budget will keep, with each document counted once."""
+    if not (budget := recipe.budget):
+        return supply
+    sources = list(zip(recipe.sources, supply, strict=True))
+    if budget.shares:
+        return [min(round(budget.tokens * budget.shares[one.name] / max(one.repeat, 1)), own) for one, own in sources]
+    sampled = budget.sample or [source.name for source in recipe.sources]
+    pool = sum(source.repeat * own for source, own in sources if source.name in sampled)
+    whole = sum(source.repeat * own for source, own in sources if source.name not in sampled)
+    share = min(max(budget.tokens - whole, 0) / (pool or 1), 1)
+    return [round(own * share) if source.name in sampled else own for source, own in sources]
+
+
+def apply_budget(recipe: Recipe, corpus: Corpus, candidates: Candidates, heldouts: np.ndarray, framing: int) -> None:
+    """Marks what is left out, and shortens the boundary documents. The documents `heldouts` count first, and stay."""
+    lengths = candidates.lengths
+    held_lengths = lengths[heldouts]
+    lengths[heldouts] = 0
+    strata = _strata(corpus, len(recipe.sources))
+    supply = [sum(int(candidates.tokens(rows).sum()) for rows in own) for own in strata]
+    held = sum_by(corpus.sources()[heldouts], held_lengths, len(corpus.source_names))
+    seed = stable_number(recipe.seed, "budget")
+    for codes, wanted in _pools(recipe, supply, held):
+        _sample([rows for code in codes for rows in strata[code]], wanted, candidates, seed, framing)
+    lengths[heldouts] = held_lengths
+
+
+def _pools(recipe: Recipe, supply: list[int], held: np.ndarray) -> list[tuple[list[int], int]]:
+    """The sources that are sampled together, and the tokens wanted of them. `held` has each source's heldout tokens."""
+    budget, names = recipe.budget, [source.name for source in recipe.sources]
+    assert budget
+    if budget.shares:
+        retired = int(held[len(names) :].sum())
+        targets = apportion(budget.tokens - retired, [budget.shares[name] for name in names])
+        pools = [([code], targets[code] - int(held[code])) for code in range(len(names))]
+        for ([code], wanted), target in zip(pools, targets, strict=True):
+            if not 0 <= wanted <= supply[code]:
+                has = f"supplies {supply[code] + held[code]:,}" if wanted > 0 else f"has {held[code]:,} held out"
+                raise CorpusError(
+                    f"budget.shares: source {names[code]} is to give {target:,} {recipe.unit}, but {has}; "
+                    "change its share or budget.tokens"
+                )
+    else:
+        sampled = [code for code, name in enumerate(names) if name in (budget.sample or names)]
+        most = sum(supply) + int(held.sum())
+        least = most - sum(supply[code] for code in sampled)
+        if budget.tokens > most:
+            raise CorpusError(
+                f"budget.tokens: {budget.tokens:,} is above the {most:,} that the sources supply; lower it"
+            )
+        if budget.tokens < least:
+            raise CorpusError(
+                f"budget.tokens: {budget.tokens:,} is below the {least:,} {recipe.unit} that are kept whole; "
+                "raise it, or add sources to budget.sample"
+            )
+        pools = [(sampled, budget.tokens - least)]
+    return pools
+
+
+def _strata(corpus: Corpus, source_count: int) -> list[list[slice]]:
+    """Each source's files. Files of one document each form one stratum, or every one of them would be cut."""
+    strata: list[list[slice]] = [[] for _ in range(source_count)]
+    merging = False
+    for rows in corpus.files:
+        own = strata[rows.code]
+        start = own.pop().start if own and merging and rows.count <= 1 else rows.first
+        own.append(slice(start, rows.first + rows.count))
+        merging = rows.count <= 1
+    return strata
+
+
+def _sample(strata: list[slice], wanted: int, candidates: Candidates, seed: int, framing: int) -> None:
+    uids, reasons, lengths, copies = candidates
+    quotas = apportion(wanted, [int(candidates.tokens(rows).sum()) for rows in strata])
+    boundaries = []  # each stratum's first document that was not taken whole, and its full length
+    spare = spare_lengths = np.empty(0, np.int64)  # the most that a stratum with repeats left, from its boundary on
+    owed = 0
+    for rows, quota in zip(strata, quotas, strict=True):
+        documents = shuffled(where(lengths[rows] > 0) + np.int32(rows.start), uids, seed)
+        ends = np.cumsum(candidates.tokens(documents))
+        whole = int(np.searchsorted(ends, quota + owed, "right"))
+        owed += quota - (int(ends[whole - 1]) if whole else 0)
+        if len(left := documents[whole:]):
+            boundary, times = left[0], int(copies[left[0]])
+            boundaries.append((boundary, int(lengths[boundary])))
+            if times > 1 and len(left) > len(spare):
+                spare, spare_lengths = left, lengths[left]
+            lengths[left], reasons[left] = 0, Reason.OVER_BUDGET
+            # A remainder with no room for any text is passed on to the next file.
+            if owed // times > framing:
+                candidates.keep(boundary, owed // times, times)
+                owed %= times
+    for boundary, full in sorted(boundaries, key=lambda pair: lengths[pair[0]] == 0):
+        length, times = int(lengths[boundary]), int(copies[boundary])
+        extra = min(owed // times, full - length)
+        if extra and length + extra >= framing:
+            candidates.keep(boundary, length + extra, times)
+            owed -= extra * times
+    if owed and len(spare):
+        if _fill_with_fewer_copies(candidates, spare, spare_lengths, owed, framing):
+            raise CorpusError(
+                f"budget.tokens: too few documents are left over to make up the last {owed} from a source with "
+                "repeat; lower it a little, or raise repeat"
+            )
+    elif owed:
+        raise CorpusError(f"budget.tokens: the last {owed} cannot hold a document; raise it by {framing + 1}")
+
+
+def _fill_with_fewer_copies(
+    candidates: Candidates, spare: np.ndarray, lengths: np.ndarray, owed: int, framing: int
+) -> int:
+    """Makes up tokens that are no multiple of a boundary document's copies, and gives the number still owed.
+
+    `spare` is that document and those after it, with their full `lengths`. In its place, one of them is cut and written
+    once. While none is long enough for that, they are taken whole, as often as they fit.
+    """
+    owed += int(candidates.tokens(spare[:1])[0])
+    candidates.lengths[spare[0]], candidates.reasons[spare[0]] = 0, Reason.OVER_BUDGET
+    longest_ahead = np.maximum.accumulate(lengths[::-1])[::-1]
+    for place, document in enumerate(spare):
+        if owed < max(framing, 1):
+            break
+        if owed <= longest_ahead[place]:
+            candidates.keep(spare[place + np.argmax(lengths[place:] >= owed)], owed, 1)
+            return 0
+        length = int(lengths[place])
+        times = min(int(candidates.copies[document]), owed // length)
+        candidates.keep(document, length, times)
+        owed -= times * length
+    return owed

@@ -1,0 +1,181 @@
+"""Checks that each output holds the documents that the provenance lists."""
+
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.kernels.stretches import stretches
+from corpus_assets.outputs.protocol import Output, TokenOutput
+from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.outputs.streams import Fragments, Layout
+from corpus_assets.release import layout as release
+from corpus_assets.release.manifest import (
+    Manifest,
+    OutputEntry,
+    PartEntry,
+)
+from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
+from corpus_assets.release.verification import Findings
+from corpus_assets.stages.verify.shares import KeptDocuments, Share
+from corpus_assets.stages.verify.token_files import balance_name, weighted_sum, whole_documents
+
+
+class _Provenance(KeptDocuments):
+    def __init__(self, folder: Path, manifest: Manifest, share: Share) -> None:
+        names = ["split", "source", "length", "checksum"]
+        super().__init__(folder, share, names + ["copies"] * (manifest.format_version > 1))
+        self.share = share
+        self.split, self.source, self.length, self.checksum = (self.columns[name] for name in names)
+        # Format 1 repeats nothing.
+        self.copies = self.columns["copies"] if "copies" in self.columns else np.sign(self.length)
+
+
+def check_contents(folder: Path, manifest: Manifest, share: Share) -> Findings:
+    """For the documents of one share. The first share also checks what belongs to no document."""
+    findings = Findings()
+    with findings.reading("uid_union", release.DOCUMENTS):
+        provenance = _Provenance(folder, manifest, share)
+        for format, output in outputs_of(manifest):
+            _check_output(findings, folder, manifest, format, output, provenance)
+        if not share.number:
+            _check_shards(findings, folder, manifest)
+    return findings
+
+
+def _check_output(
+    findings: Findings,
+    folder: Path,
+    manifest: Manifest,
+    format: Output,
+    output: OutputEntry,
+    provenance: _Provenance,
+) -> None:
+    seen = np.zeros(len(provenance.uids), np.int32)
+    names = [source.name for source in manifest.counts.sources]
+    for stream in format.streams(output, [*release.SPLITS, release.SMALL]):
+        if stream.split not in manifest.counts.splits and not stream.parts:
+            continue
+        file, parts = stream.uid_file, stream.parts
+        with findings.reading("uid_union", file):
+            layout, small = format.read_layout(folder, output, stream), stream.split == release.SMALL
+            code = release.VALIDATION if small else release.SPLITS.index(stream.split)
+            checksums = np.zeros(len(layout.uids), np.uint32)
+            for some in stretches(len(layout.uids)):
+                own = some.start + np.flatnonzero(provenance.share.holds(layout.uids[some]))
+                rows = provenance.find(uids := layout.uids[own])
+                agrees = (provenance.uids[rows] == uids) & (provenance.split[rows] == code)
+                agrees &= provenance.length[rows] == layout.offsets[own + 1] - layout.offsets[own]
+                if stream.source:
+                    agrees &= provenance.source[rows] == names.index(stream.source)
+                wrong = f"uid {uids[~agrees][:1].sum()} is not in the provenance with this split, source and length"
+                findings.expect(agrees.all(), "uid_union", file, wrong)
+                checksums[own] = provenance.checksum[rows]
+                np.add.at(seen, rows, np.int32(not small))
+            if not provenance.share.number:
+                once = not small or len(np.unique(layout.uids)) == len(layout.uids)
+                findings.expect(once, "uid_union", file, "a uid occurs twice")
+                _check_coverage(findings, file, format, output, layout, stream.split, parts)
+            if isinstance(format, TokenOutput):
+                named = _expect_content(findings, format, output, layout, parts, checksums)
+                if parts and not named and not provenance.share.number:
+                    note = f"not checked in {output.path}, where max_rows cuts documents"
+                    findings.notes.append(("token_content", note))
+            if stream.split == "train" and format.arrangement.shards > 1 and provenance.copies.max() > 1:
+                _check_spread(findings, format.arrangement.shards, layout, parts, provenance)
+    row = int((seen != provenance.copies)[:-1].argmax()) if len(seen) > 1 else 0
+    uid, copies = provenance.uids[row], provenance.copies[row]
+    wrong = f"the {output.format} output has uid {uid} {seen[row]:,} times, and the provenance says {copies:,}"
+    findings.expect(seen[row] == copies, "uid_union", release.DOCUMENTS, wrong)
+
+
+def _check_spread(
+    findings: Findings, shards: int, layout: Layout, parts: list[PartEntry], provenance: _Provenance
+) -> None:
+    first = 0
+    for part in parts:
+        uids = layout.uids[first : first + part.rows]
+        uids, counts = np.unique(uids[provenance.share.holds(uids)], return_counts=True)
+        crowded = counts > -(-provenance.copies[provenance.find(uids)] // shards)
+        problem = f"it has more than its share of the copies of {crowded.sum():,} documents"
+        findings.expect(not crowded.any(), "shards", part.file, problem)
+        first += part.rows
+
+
+def _check_coverage(
+    findings: Findings,
+    file: str,
+    format: Output,
+    output: OutputEntry,
+    layout: Layout,
+    split: str,
+    parts: list[PartEntry],
+) -> None:
+    """The parts must follow each other and add up to the stream."""
+    total = int(layout.offsets[-1])
+    if output.pack and layout.rows is not None:
+        pack, available = output.pack, total // output.pack.length
+        if layout.fragments:
+            available = int(layout.fragments.place[-1]) // pack.length + 1
+            sound = _fragments_tile(layout.fragments, layout.offsets, pack.length)
+            findings.expect(
+                sound, "uid_union", file.replace(".ids.", ".fragments."), "they do not make up the documents"
+            )
+        wanted = min(available, pack.max_rows or available) if split == "train" else available
+        used = np.zeros(available, bool)
+        used[layout.rows] = True
+        sound = len(layout.rows) == used.sum() == wanted == available - pack.splits[split].rows_cut
+        findings.expect(sound, "uid_union", file.replace(".ids.", ".rows."), "packed rows are missing or repeated")
+        total = wanted * pack.length
+    ends = np.cumsum([0] + [part.tokens for part in parts])
+    follow = format.uids_beside_parts or [part.offset for part in parts] == ends[:-1].tolist()
+    findings.expect(
+        follow and ends[-1] == total and layout.offsets[0] == 0,
+        "uid_union",
+        file,
+        f"the files of {split} do not add up to it",
+    )
+
+
+def _fragments_tile(fragments: Fragments, offsets: np.ndarray, length: int) -> bool:
+    """Whether each token is in one fragment, only whole rows are cut off a document, and rows are padded at the end."""
+    order = np.argsort(fragments.start)
+    starts, stops = fragments.start[order], (fragments.start + fragments.length)[order]
+    tiled = np.array_equal(np.append(starts, offsets[-1]), np.append(0, stops)) and (stops > starts).all()
+    ends_document = np.isin(stops, offsets)
+    cut_rightly = ends_document.sum() == len(offsets) - 1 and ((stops - starts)[~ends_document] == length).all()
+    ends = np.append(0, fragments.place + fragments.length)
+    follow = (fragments.place == ends[:-1]) | (fragments.place == -(-ends[:-1] // length) * length)
+    return bool(
+        tiled and cut_rightly and follow.all() and (fragments.place % length + fragments.length <= length).all()
+    )
+
+
+def _expect_content(
+    findings: Findings,
+    format: TokenOutput,
+    output: OutputEntry,
+    layout: Layout,
+    parts: list[PartEntry],
+    checksums: np.ndarray,
+) -> bool:
+    """Returns whether any of the parts' content can be checked."""
+    named = {name: part for part in parts if (name := balance_name(format, output, part))}
+    for name, part in named.items():
+        rows = slice(whole_documents(output, layout))
+        if name == part.file and not format.uids_beside_parts:
+            rows = slice(*np.searchsorted(layout.offsets, [part.offset, part.offset + part.tokens]))
+        findings.balances.append(("token_content", name, "ids", -weighted_sum(checksums[rows], layout.uids[rows])))
+    return bool(named)
+
+
+def _check_shards(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    batches = (batch for file in kept_tables(folder) for batch in read_batches(file, ["length"]))
+    longest = max(to_numpy(batch["length"]).max() for batch in batches)
+    for format, output in outputs_of(manifest):
+        for part in output.parts:
+            findings.expect(part.tokens > 0, "shards", part.file, "it is empty")
+        if format.arrangement.shards > 1:
+            train = output.parts_in("train")
+            least, most = (pick(train, key=lambda part: part.tokens) for pick in (min, max))
+            gap = most.tokens - least.tokens
+            findings.expect(gap <= longest, "shards", most.file, f"it has {gap:,} tokens more than {least.file}")

@@ -1,0 +1,58 @@
+"""Checks, for one share of the keys, that no uid and no text is there twice, and that each twin survived."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.kernels.keys import first_equal, positions_in
+from corpus_assets.release.layout import DOCUMENTS, REMOVED, TRAIN
+from corpus_assets.release.manifest import Manifest
+from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
+from corpus_assets.release.verification import Findings
+from corpus_assets.stages.verify.shares import Share
+
+_AFTER_DEDUP = ["over_budget", "repeated_lines", "substring_duplicate", "control_token", "empty", "joined"]
+
+
+def check_distinctness(folder: Path, manifest: Manifest, share: Share) -> Findings:
+    findings, dedup = Findings(), manifest.settings.get("dedup", {})
+    with findings.reading("accounting", DOCUMENTS):
+        distinct = all_distinct(share.keys([*kept_tables(folder), folder / REMOVED], "uid"))
+        findings.expect(distinct, "accounting", DOCUMENTS, "a uid is used twice")
+    with findings.reading("duplicates", REMOVED):
+        if dedup.get("exact"):
+            distinct = all_distinct(_digests(folder, manifest, share))
+            findings.expect(distinct, "duplicates", DOCUMENTS, "two kept documents have the same text")
+        if "near" in dedup:
+            _check_twins(findings, folder, dedup["near"].get("threshold", 0.8), share)
+    return findings
+
+
+def all_distinct(keys: np.ndarray) -> bool:
+    return bool((first_equal(keys) == np.arange(len(keys), dtype=np.int32)).all())
+
+
+def _digests(folder: Path, manifest: Manifest, share: Share) -> np.ndarray:
+    if not (manifest.changes and manifest.changes.same_heldouts):
+        return share.keys(kept_tables(folder), "digest")
+    train, held_out = [], []  # which may be from a build without exact dedup
+    for digests, splits in share.batches(kept_tables(folder), "digest", "split"):
+        train.append(digests[splits == TRAIN])
+        held_out.append(digests[splits != TRAIN])
+    return np.concatenate([np.unique(np.concatenate(held_out), axis=0), *train])
+
+
+def _check_twins(findings: Findings, folder: Path, threshold: float, share: Share) -> None:
+    twins, survivors = [np.empty(0, np.int64)], [share.keys(kept_tables(folder), "uid")]
+    for batch in read_batches(folder / REMOVED, ["uid", "reason", "kept_uid", "similarity"]):
+        near = batch.filter(pc.equal(batch["reason"], "near_duplicate"))
+        similar = (to_numpy(near["similarity"]) >= threshold).all()
+        findings.expect(similar, "duplicates", REMOVED, "a near duplicate is below the threshold")
+        named = to_numpy(near["kept_uid"].fill_null(-1))
+        later = to_numpy(batch["uid"].filter(pc.is_in(batch["reason"], pa.array(_AFTER_DEDUP))))
+        twins.append(np.unique(named[share.holds(named)]))
+        survivors.append(later[share.holds(later)])
+    found = (positions_in(np.concatenate(survivors), np.concatenate(twins)) >= 0).all()
+    findings.expect(found, "duplicates", REMOVED, "a near duplicate's twin did not survive dedup")

@@ -1,0 +1,133 @@
+"""Runs every check on a release's folder."""
+
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+from corpus_assets.errors import CorpusError, VerificationError
+from corpus_assets.kernels.batches import batched_by_weight
+from corpus_assets.outputs.protocol import TextOutput
+from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.release import layout as release
+from corpus_assets.release.manifest import (
+    Manifest,
+    PartEntry,
+)
+from corpus_assets.release.verification import CheckResult, Failure, Findings, ShardResult, Verification
+from corpus_assets.runtime.files import files_under, sha256_of
+from corpus_assets.runtime.runner import Runner, Task, call
+from corpus_assets.stages.verify.checks import CHECKS
+from corpus_assets.stages.verify.contents import check_contents
+from corpus_assets.stages.verify.distinctness import check_distinctness
+from corpus_assets.stages.verify.joins import check_joins
+from corpus_assets.stages.verify.loader import check_loader
+from corpus_assets.stages.verify.markers import check_marked_sources
+from corpus_assets.stages.verify.shares import Share, shares_of
+from corpus_assets.stages.verify.tables import check_tables
+from corpus_assets.stages.verify.text_files import check_text_part, check_text_provenance
+from corpus_assets.stages.verify.token_files import TokenRules, check_output, check_part
+
+_HASHED_BYTES_PER_TASK = 32_000_000
+_FAILURES_SHOWN = 10
+
+
+def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None) -> Verification:
+    """What `verification.json` holds. A staged release has no SHA256SUMS yet, so its `checksums` are given."""
+    findings = Findings()
+    if checksums is None:
+        checksums = {}
+        with findings.reading("checksums", release.CHECKSUMS):
+            checksums = release.read_checksums(folder)
+            findings.expect(checksums, "checksums", release.CHECKSUMS, "it is empty")
+    # Tools that copy a release leave hidden files of their own, such as .gitattributes.
+    present = [name for name in files_under(folder) if name != release.CHECKSUMS and "/." not in f"/{name}"]
+    for name in sorted(set(present) ^ set(checksums)) if checksums else []:
+        findings.expect(
+            False, "checksums", name, "it is missing" if name in checksums else "SHA256SUMS does not list it"
+        )
+    listed = [name for name in present if name in checksums]
+    batches = batched_by_weight([(folder / name).stat().st_size for name in listed], _HASHED_BYTES_PER_TASK)
+    tasks: list[Task] = [(_check_sums, folder, {name: checksums[name] for name in listed[batch]}) for batch in batches]
+
+    parts: list[PartEntry] = []
+    with findings.reading("structure", release.MANIFEST):
+        manifest = Manifest.read(folder / release.MANIFEST)
+        shares = [Share(0, 1)]
+        with findings.reading("structure", release.DOCUMENTS):
+            shares = shares_of(folder, runner.sizes)
+        tasks = _content_tasks(folder, manifest, checksums, shares) + tasks
+        parts = [part for output in manifest.outputs for part in output.parts]
+        for name, checksum in manifest.frozen_files.items():
+            findings.expect(
+                checksums.get(name) == checksum, "continuity", name, "it differs from the previous release's"
+            )
+    for result in runner.run("Verifying", call, tasks):
+        findings.add(result)
+    if findings.marked:
+        with findings.reading("control_ids", release.DOCUMENTS):
+            check_marked_sources(findings, folder, manifest)
+    balances: Counter[tuple[str, str, str]] = Counter()
+    for check, name, summed, amount in findings.balances:
+        balances[check, name, summed] += amount
+    for (check, name, summed), balance in balances.items():
+        findings.expect(balance % 2**32 == 0, check, name, f"its {summed} are not those that the provenance records")
+    return _report(findings, parts)
+
+
+def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], shares: list[Share]) -> list[Task]:
+    for output in manifest.outputs:
+        for name in [output.path, output.order or "", *(part.file for part in output.parts)]:
+            if name.startswith("/") or ".." in PurePosixPath(name).parts:
+                raise CorpusError(f"the path {name} leads out of the release")
+    barred = manifest.tokenizer.control_ids if manifest.tokenizer and manifest.all_encoded_here else []
+    rules = TokenRules(manifest.framing, manifest.largest_id, barred)
+    outputs = outputs_of(manifest)
+    tasks: list[Task] = [(check_output, folder, format, output, checksums) for format, output in outputs]
+    tasks.append((check_tables, folder, manifest))
+    for check in (check_contents, check_distinctness, check_joins, check_text_provenance):
+        tasks += [(check, folder, manifest, share) for share in shares]
+    sources = [source.name for source in manifest.counts.sources]
+    for format, output in outputs:
+        brief = output.model_copy(update={"parts": []})  # so that a task does not carry every other part
+        if isinstance(format, TextOutput):
+            tasks += [(check_text_part, folder, sources, manifest.unit, format, brief, part) for part in output.parts]
+        else:
+            tasks += [(check_part, folder, rules, format, brief, part) for part in output.parts]
+    return [*tasks, (check_loader, folder, manifest)]
+
+
+def _check_sums(folder: Path, checksums: dict[str, str]) -> Findings:
+    findings = Findings()
+    for name, checksum in checksums.items():
+        with findings.reading("checksums", name):
+            findings.expect(
+                sha256_of(folder / name) == checksum, "checksums", name, "its SHA-256 is not the listed one"
+            )
+    return findings
+
+
+def _report(findings: Findings, parts: list[PartEntry]) -> Verification:
+    checks = {}
+    for name, promise in CHECKS.items():
+        failures = [Failure(file=file, problem=problem) for check, file, problem in findings.failures if check == name]
+        notes = [note for check, note in findings.notes if check == name]
+        covered = name in findings.covered
+        checks[name] = CheckResult(
+            promise=promise, passed=not failures, covered=covered, failures=failures, notes=notes
+        )
+    failed = {file.partition(".")[0] for _, file, _ in findings.failures}
+    shards = [
+        ShardResult(file=part.file, tokens=part.tokens, passed=part.file.partition(".")[0] not in failed)
+        for part in parts
+    ]
+    return Verification(passed=not findings.failures, checks=checks, shards=shards)
+
+
+def require_passed(verification: Verification, folder: Path | str, remedy: str) -> None:
+    lines = [
+        f"  {failure.file}: {failure.problem} [{name}: {check.promise}]"
+        for name, check in verification.checks.items()
+        for failure in check.failures
+    ]
+    if lines:
+        more = [f"  and {len(lines) - _FAILURES_SHOWN} more"] * (len(lines) > _FAILURES_SHOWN)
+        raise VerificationError("\n".join([f"{folder} failed verification; {remedy}", *lines[:_FAILURES_SHOWN], *more]))

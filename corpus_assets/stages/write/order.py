@@ -1,0 +1,163 @@
+"""The order of documents in an output's files."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.greedy import deal_to_lightest
+from corpus_assets.kernels.hashes import scramble
+from corpus_assets.kernels.keys import where
+from corpus_assets.kernels.ragged import offsets_from
+from corpus_assets.kernels.sorting import by_class, shuffled
+from corpus_assets.kernels.stretches import stretches
+from corpus_assets.outputs.parts import Group
+from corpus_assets.outputs.settings import Arrangement
+from corpus_assets.release.layout import SMALL, SPLITS, TRAIN
+from corpus_assets.runtime.fingerprint import stable_number
+from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.split.selection import Selection
+from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
+
+_Members = tuple[dict[str, str], np.ndarray]  # a group's split and any source, and its documents
+
+
+class OrderInfo(Info):
+    groups: list[Group]
+
+
+class Order(Entry[OrderInfo]):
+    """`offsets` has the documents' token offsets, by position."""
+
+    kind = "orders"
+    version = 3
+    document, uid = Column(), Column()  # per position
+    position = Column()  # per document, or -1
+    # Per further position of a document, as a copy or in validation-small, in the order of the documents.
+    again, again_position = Column(), Column()
+
+    def places(self, documents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every position of these documents, and for each the index in `documents` of the one that it holds."""
+        again, position = self.again, self.position[documents]
+        listed = np.flatnonzero(position >= 0)
+        low, high = (np.searchsorted(again, documents.astype(again.dtype), side) for side in ("left", "right"))
+        further = self.again_position[np.repeat(low, high - low) + _copy_numbers(high - low)]
+        return np.append(position[listed], further), np.append(listed, np.repeat(np.arange(len(low)), high - low))
+
+
+def order_documents(context: Context, data: Tokenized, selection: Selection, wanted: Arrangement) -> Order:
+    """The order of the kept documents under this arrangement. It is computed once, and stored."""
+    entry = context.store.entry(Order, selection.key, wanted.shards, wanted.shuffled, wanted.by_source)
+    if not entry.ready():
+        seed = stable_number(context.recipe.seed, "order")
+        groups = [({"split": "train"}, shard) for shard in _train_shards(data, selection, wanted, seed)]
+        _write(entry, data, selection, groups + list(_heldout_groups(data, selection, wanted.by_source, seed)))
+    return entry
+
+
+def _train_shards(data: Tokenized, selection: Selection, wanted: Arrangement, seed: int) -> list[np.ndarray]:
+    """Each shard's documents, in order. A column is mapped only while it is read, to keep the memory low."""
+    train = where(selection.split == TRAIN)
+    if wanted.shards > (count := int(selection.copies[train].sum(dtype=np.int64))):
+        raise CorpusError(f"outputs: shards is {wanted.shards:,}, but train has only {count:,} documents; lower shards")
+    train = shuffled(train, data.duplicates.uid, seed) if wanted.shuffled else train
+    copies = selection.copies[train]
+    shard = _balanced(data, selection, train, copies, wanted.shards) if wanted.shards > 1 else np.zeros(count, np.int16)
+    if count > len(train):
+        order = _spread(data.duplicates.uid[train], copies, seed if wanted.shuffled else None)
+        train, shard = np.repeat(train, copies)[order], shard[order]
+        del order
+    train, edges = by_class(train, shard, wanted.shards)
+    return np.split(train, edges[1:-1])
+
+
+def _heldout_groups(data: Tokenized, selection: Selection, by_source: bool, seed: int) -> Iterator[_Members]:
+    """Heldouts are ordered by uid alone, so that nothing in a later build can move them."""
+    sources, names = data.corpus.sources(), data.corpus.source_names
+    heldouts = [(name, where(selection.split == code)) for code, name in enumerate(SPLITS) if code != TRAIN]
+    for name, documents in [*heldouts, *[(SMALL, selection.small.astype(np.int32))] * by_source]:
+        documents = shuffled(documents, data.duplicates.uid, seed)
+        if by_source:
+            for code in np.unique(sources[documents]).tolist():
+                yield {"split": name, "source": names[code]}, documents[sources[documents] == code]
+        elif len(documents):
+            yield {"split": name}, documents
+
+
+def _write(entry: Order, data: Tokenized, selection: Selection, groups: list[_Members]) -> None:
+    position, further = np.full(data.corpus.count, -1, np.int32), []
+    uids, lengths = data.duplicates.uid, selection.length
+    written = tokens = 0
+    with entry.create() as draft:
+        draft.append(offsets=np.zeros(1, np.int64))
+        draft.info = OrderInfo(groups=[])
+        for group, members in groups:
+            first, start = written, tokens
+            for documents in (members[own] for own in stretches(len(members))):
+                places = np.arange(written, written + len(documents), dtype=np.int32)
+                new = position[documents] < 0
+                position[documents[new]] = places[new]
+                others = position[documents] != places
+                further.append((documents[others], places[others]))
+                ends = np.cumsum(lengths[documents], dtype=np.int64) + tokens
+                draft.append(document=documents, uid=uids[documents], offsets=ends)
+                written, tokens = written + len(documents), int(ends[-1])
+            extent = {"first": first, "last": written, "start": start, "stop": tokens}
+            draft.info.groups.append(Group.model_validate(group | extent))
+        again, places = map(np.concatenate, zip(*further, strict=True))
+        by_document = np.argsort(again, kind="stable")
+        draft.append(position=position, again=again[by_document], again_position=places[by_document])
+
+
+def _balanced(data: Tokenized, selection: Selection, train: np.ndarray, copies: np.ndarray, shards: int) -> np.ndarray:
+    """Deals each source's documents, longest first, to the lightest shard, and gives the shard of each copy."""
+    classes, lengths = _length_classes(data.corpus.sources()[train], selection.length[train])
+    order, edges = by_class(np.arange(len(train), dtype=np.int32), classes, len(lengths))
+    del classes
+    dealt = deal_to_lightest(np.repeat(lengths, np.diff(edges)), copies[order], shards)
+    if len(dealt) > len(order):
+        order = np.repeat(offsets_from(copies)[order], copies[order]) + _copy_numbers(copies[order])
+    shard = np.empty_like(dealt)
+    shard[order] = dealt
+    return shard
+
+
+def _length_classes(sources: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers the pairs of a source and a length as they are dealt. Gives each document's, and each one's length.
+
+    Sources with longer documents go first, so that finer ones even out what they leave.
+    """
+    longest = np.zeros(sources.max() + 1, np.int32)
+    np.maximum.at(longest, sources, lengths)
+    turn = np.argsort(np.argsort(-longest, kind="stable")) + 1
+
+    def keys(rows: slice) -> np.ndarray:
+        return (turn[sources[rows]] << 32) - lengths[rows]
+
+    distinct = np.unique(np.concatenate([np.unique(keys(rows)) for rows in stretches(len(lengths))]))
+    classes = np.empty(len(lengths), np.int32)
+    for rows in stretches(len(lengths)):
+        classes[rows] = np.searchsorted(distinct, keys(rows))
+    return classes, (-distinct).astype(np.int32)
+
+
+def _copy_numbers(copies: np.ndarray) -> np.ndarray:
+    """For each copy, its number among those of its document."""
+    starts = offsets_from(copies)
+    return np.arange(starts[-1]) - np.repeat(starts[:-1], copies)
+
+
+def _spread(uids: np.ndarray, copies: np.ndarray, seed: int | None) -> np.ndarray:
+    """An order of all copies in which a document with n copies lies once in each nth of the stream, at a seeded place.
+
+    With no `seed`, each further pass over the documents follows the one before it.
+    """
+    numbers = _copy_numbers(copies).astype(np.uint64)
+    if seed is None:
+        return np.argsort(numbers, kind="stable")
+    draws, counts = np.repeat(scramble(uids, seed), copies), np.repeat(copies, copies).astype(np.uint64)
+    # Copies are dealt to the shards in order. Without this rotation, one shard could get all of the early ones.
+    passes = (numbers + draws % counts) % counts
+    return np.argsort(passes * (np.uint64(2**64 - 1) // counts) + scramble(draws, numbers) // counts, kind="stable")

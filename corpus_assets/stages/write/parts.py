@@ -1,0 +1,34 @@
+"""Plans an output's token files. A part is one file with its sidecars, and is written by one task."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from corpus_assets.outputs.parts import Group, Part
+from corpus_assets.outputs.protocol import Output
+from corpus_assets.outputs.settings import Pack
+from corpus_assets.stages.write.fitted_rows import FittedRows
+from corpus_assets.stages.write.order import Order
+from corpus_assets.stages.write.packed_rows import row_counts
+
+
+def plan_parts(name: str, output: Output, order: Order | FittedRows) -> list[Part]:
+    """The output's parts, with paths inside the release. Train comes first, so that train shard j is part j."""
+    pack = output.arrangement.pack
+    groups = _packed_groups(order, pack) if pack else order.info.groups
+    split_starts = {group.split: group.start for group in reversed(groups)}
+    return [
+        replace(part, file=str(PurePosixPath(output.folder, part.file)), offset=part.start - split_starts[part.split])
+        for number, group in enumerate(groups)
+        for part in output.plan(name, group, number, order.offsets)
+    ]
+
+
+def _packed_groups(order: Order | FittedRows, pack: Pack) -> list[Group]:
+    groups, first = [], 0
+    for group, _, rows in row_counts(order, pack):
+        last = first + rows
+        groups.append(
+            Group(split=group.split, first=first, last=last, start=first * pack.length, stop=last * pack.length)
+        )
+        first = last
+    return groups

@@ -1,0 +1,132 @@
+"""The framed documents of an output, in their final order, readable by range."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from corpus_assets.kernels.batches import batched_by_weight, chunk_edges, chunks
+from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
+from corpus_assets.runtime.shuffle import ROW_BYTES, Placed, Runs, read_range, runs_in, write_runs
+from corpus_assets.runtime.store import Entry
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.split.selection import Selection
+from corpus_assets.stages.tokenize.token_ids import TokenIds
+from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
+from corpus_assets.stages.write.order import Order
+from corpus_assets.tokenizer.encoder import forget_encoders
+from corpus_assets.tokenizer.vocabulary import Framing, token_dtype
+
+CHUNK_TOKENS = 2_000_000  # fixed, since a chunk becomes a Parquet row group
+_LEAST_GATHERED_BYTES = 1000  # of the average document; shorter ones share their pages with too many others
+
+
+@dataclass(frozen=True)
+class Stream:
+    order: Entry  # an Order, or a RowOrder
+    read: Callable[[int, int], Ragged]  # the documents from one position up to another
+    read_tokens: int
+
+    @classmethod
+    def of_runs(cls, order: Entry, entries: Iterable[Runs], read_tokens: int) -> "Stream":
+        return cls(order, partial(read_range, runs_in(entries)), read_tokens)
+
+    def documents(self, first: int, last: int) -> Iterator[Ragged]:
+        offsets = self.order.offsets[first : last + 1]
+        edges = np.array(chunk_edges(offsets, CHUNK_TOKENS))
+        for batch in batched_by_weight(np.diff(offsets[edges]), self.read_tokens):
+            own = edges[batch.start : batch.stop + 1]
+            rows = self.read(first + own[0], first + own[-1])
+            yield from (rows.slice(low, high) for low, high in itertools.pairwise(own - own[0]))
+
+    def tokens(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        offsets = self.order.offsets
+        first, last = int(np.searchsorted(offsets, start, "right")) - 1, int(np.searchsorted(offsets, stop))
+        at = int(offsets[first])
+        for rows in self.documents(first, last):
+            yield rows.values[max(start - at, 0) : stop - at]
+            at += len(rows.values)
+
+
+def sort_documents(context: Context, data: Tokenized, selection: Selection, order: Order) -> Stream:
+    """Reads each block once, in order, and leaves runs that are sorted by position.
+
+    Long documents that fit in the page cache need no runs: they are gathered from their blocks as they are read.
+    """
+    dtype, sizes = token_dtype(data.largest_id), context.sizes
+    read_tokens, size = sizes.run_bytes // dtype.itemsize, sum(own.info.tokens for own in data.tokens) * dtype.itemsize
+    if _LEAST_GATHERED_BYTES * data.corpus.count <= size <= sizes.page_cache_bytes:
+        return Stream(
+            order, partial(_gathered, data.tokens, data.corpus.offsets, order, data.framing, dtype), read_tokens
+        )
+    blocks = [(tokens, rows) for tokens, (_, rows) in zip(data.tokens, data.corpus.ranges(), strict=True)]
+    weights = [tokens.info.tokens * dtype.itemsize + ROW_BYTES * (rows.stop - rows.start) for tokens, rows in blocks]
+    tasks = []
+    for batch in batched_by_weight(weights, min(sum(weights) / (2 * context.workers.count), sizes.run_bytes * 0.9)):
+        entry = context.store.entry(Runs, order.key, batch.start, batch.stop)
+        own = blocks[batch]
+        tasks.append((entry, own, selection, order, data.framing, dtype, sizes.batch_bytes, sizes.run_bytes))
+    context.run("Sorting documents", _sort, [task for task in tasks if not task[0].ready()])
+    return Stream.of_runs(order, (task[0] for task in tasks), read_tokens)
+
+
+def _gathered(
+    blocks: list[TokenIds], starts: np.ndarray, order: Order, framing: Framing, dtype: np.dtype, first: int, last: int
+) -> Ragged:
+    """`starts` has each block's first document."""
+    forget_encoders()
+    documents, offsets = order.document[first:last], order.offsets[first : last + 1] - order.offsets[first]
+    values, lengths = _frames(offsets, framing, dtype), np.diff(offsets) - len(framing)
+    by_document = np.argsort(documents)
+    edges = np.searchsorted(documents[by_document], starts)
+    for number in np.flatnonzero(np.diff(edges)).tolist():
+        own, tokens = by_document[edges[number] : edges[number + 1]], blocks[number]
+        source, places = tokens.values, tokens.offsets[documents[own] - starts[number]]
+        if source.dtype != dtype:
+            taken = Ragged.from_ranges(source, places, lengths[own])
+            source, places = taken.values.astype(dtype), taken.offsets[:-1]
+        copy_rows(source, places, values, offsets[own] + len(framing.before), lengths[own])
+    return Ragged(values, offsets)
+
+
+def _sort(
+    entry: Runs,
+    blocks: list[tuple[Entry, slice]],
+    selection: Selection,
+    order: Order,
+    framing: Framing,
+    dtype: np.dtype,
+    batch_bytes: int,
+    run_bytes: int,
+) -> None:
+    forget_encoders()  # tokenizing is over, and encoders hold hundreds of MB
+
+    def batches() -> Iterator[Placed]:
+        for tokens, own in blocks:
+            for first, bodies in tokens.batches(batch_bytes):
+                start = own.start + first
+                places, rows = order.places(np.arange(start, start + len(bodies)))
+                lengths = selection.length[start + rows]
+                for some in chunks(lengths, 2 * batch_bytes):  # copies can make a batch many times larger
+                    yield places[some], _framed(bodies, rows[some], lengths[some], framing, dtype)
+
+    write_runs(entry, batches(), run_bytes)
+
+
+def _framed(bodies: Ragged, rows: np.ndarray, lengths: np.ndarray, framing: Framing, dtype: np.dtype) -> Ragged:
+    offsets = offsets_from(lengths)
+    values, source = _frames(offsets, framing, dtype), bodies.values.astype(dtype, copy=False)
+    copy_rows(source, bodies.offsets[rows], values, offsets[:-1] + len(framing.before), lengths - len(framing))
+    return Ragged(values, offsets)
+
+
+def _frames(offsets: np.ndarray, framing: Framing, dtype: np.dtype) -> np.ndarray:
+    """Room for documents at these offsets, with the ids before and after each in place."""
+    values = np.empty(offsets[-1], dtype)
+    for place, id in enumerate(framing.before):
+        values[offsets[:-1] + place] = id
+    for place, id in enumerate(framing.after, -len(framing.after)):
+        values[offsets[1:] + place] = id
+    return values

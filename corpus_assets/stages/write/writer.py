@@ -1,0 +1,52 @@
+"""Writes one part into the release that is being staged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.outputs.parts import Part
+from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.runtime.files import sha256_of
+from corpus_assets.runtime.page_cache import start_writing
+from corpus_assets.stages.write.packed_rows import Boundaries
+from corpus_assets.stages.write.stream import Stream
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Has the format write each part, and is the `Content` that it writes from."""
+
+    folder: Path
+    output: TokenOutput
+    dtype: str
+    stream: Stream
+    eos: int | None
+    tokenizer_name: str
+    threads: int
+    boundaries: Boundaries | None = None
+
+    def write(self, part: Part) -> dict[str, str]:
+        """Returns the checksums of the part's files."""
+        file = self.folder / part.file
+        sidecars = self.output.write(file, part, self)
+        start_writing(file)
+        return {path.relative_to(self.folder).as_posix(): sha256_of(path) for path in [file, *sidecars]}
+
+    def tokens(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        return (tokens.astype(self.dtype, copy=False) for tokens in self.stream.tokens(start, stop))
+
+    def rows(self, part: Part) -> Iterator[Ragged]:
+        return self.stream.documents(part.first, part.last)
+
+    def document_lengths(self, first: int, last: int) -> Ragged:
+        assert self.boundaries
+        return self.boundaries.in_rows(first, last)
+
+    def offsets(self, part: Part) -> np.ndarray:
+        return self.stream.order.offsets[part.first : part.last + 1] - part.start
+
+    def uids(self, part: Part) -> np.ndarray:
+        return self.stream.order.mapped("uid")[part.first : part.last]

@@ -1,0 +1,69 @@
+"""The step `c4_quality`."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.kernels.c4_lines import LineRules, clean_lines
+from corpus_assets.kernels.characters import classify
+from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.settings import Count, Text, Whole
+from corpus_assets.steps.protocol import COUNT, REMOVAL, TEXT, Columns, Filter, Rule, with_columns
+from corpus_assets.steps.support.text_counts import text_counts
+from corpus_assets.steps.support.unmarked_text import shielded_text, unshielded
+
+_NOTICES = ("terms of use", "privacy policy", "cookie policy", "uses cookies", "use of cookies", "use cookies")
+
+
+class C4Quality(Filter):
+    """Drops the lines that are not sentences, and then documents with too few left (Raffel et al. 2020)."""
+
+    version = 2
+
+    terminal_punctuation: bool = True
+    min_sentences: Whole | None = 5
+    min_line_words: Whole | None = 3
+    max_word_chars: Count | None = 1000
+    citations: bool = True
+    lorem_ipsum: bool = True
+    javascript: bool = True
+    curly_bracket: bool = True
+    notices: tuple[Text, ...] = _NOTICES
+
+    def _cleaned(self, batch: pa.RecordBatch) -> tuple[Ragged, Columns]:
+        switches = {"lorem ipsum": self.lorem_ipsum, "javascript": self.javascript, "{": self.curly_bracket}
+        phrases = [*filter(switches.get, switches), *self.notices]
+        longest = self.max_word_chars or np.iinfo(np.int64).max
+        rules = LineRules(longest, self.min_line_words or 0, self.citations, self.terminal_punctuation)
+        texts = Ragged.from_strings(shielded_text(batch))
+        cleaned, hits = clean_lines(texts, classify(texts), rules, phrases)
+        counts = text_counts(cleaned)
+
+        def lines_with(phrase: str) -> np.ndarray:
+            return hits[:, phrases.index(phrase)] if switches[phrase] else np.zeros(len(batch), np.int64)
+
+        return cleaned, {
+            "lorem_ipsum_lines": lines_with("lorem ipsum"),
+            "curly_bracket_lines": lines_with("{"),
+            "sentences": pa.array(counts.of_words["sentences"], mask=counts.unpunctuated),
+            f"{COUNT}skipped_sentence_rule": counts.unpunctuated,
+        }
+
+    def measure(self, batch: pa.RecordBatch) -> Columns:
+        return self._cleaned(batch)[1]
+
+    def rules(self) -> list[Rule]:
+        return [
+            Rule("lorem_ipsum_lines", at_most=0),
+            Rule("curly_bracket_lines", at_most=0),
+            Rule("sentences", at_least=self.min_sentences),
+        ]
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        if self.annotate:
+            return super().apply(batch)
+        cleaned, measures = self._cleaned(batch)
+        verdicts = self.verdicts(measures)
+        # A removed document keeps its text, which shows why it went.
+        texts = pc.if_else(verdicts[REMOVAL].is_valid(), batch[TEXT], unshielded(batch, cleaned.strings()))
+        return with_columns(batch, {TEXT: texts, **verdicts})

@@ -1,0 +1,87 @@
+"""The step `gopher_quality`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.kernels.characters import classify
+from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.kernels.words import count_present, split_words
+from corpus_assets.settings import Text, Texts, Whole
+from corpus_assets.steps.protocol import COUNT, Columns, Filter, Limit, Rule
+from corpus_assets.steps.support.stop_words import STOP_WORDS
+from corpus_assets.steps.support.text_counts import TextCounts, share, text_counts
+from corpus_assets.steps.support.unmarked_text import unmarked_text
+
+
+class GopherQuality(Filter):
+    """Removes text that does not look like prose (Rae et al. 2021, appendix A)."""
+
+    version = 2
+
+    min_words: Whole | None = 50
+    max_words: Whole | None = 100_000
+    min_mean_word_length: Limit = 3
+    max_mean_word_length: Limit = 10
+    max_hashes_per_word: Limit = 0.1
+    max_ellipses_per_word: Limit = 0.1
+    max_bullet_lines: Limit = 0.9
+    max_ellipsis_lines: Limit = 0.3
+    min_alphabetic_words: Limit = 0.8
+    min_stop_words: Whole | None = 2
+    stop_words: Texts | None = None  # in the place of those of each document's language
+    language: Text = "en"  # of documents that have none in the column `language`
+
+    def measure(self, batch: pa.RecordBatch) -> Columns:
+        counts = text_counts(Ragged.from_strings(unmarked_text(batch)))
+        words, lines, particles, unspaced = counts.of_words, counts.of_lines, counts.particles, counts.unspaced
+        total = counts.words.lengths + particles
+        letters = words["real_chars"] + lines["hangul_syllables"]  # a syllable block has at least two
+        stop_words = self._stop_words(batch, counts)
+        return {
+            "words": words["real"] - words["unspaced"] // 2 + particles,
+            "mean_word_length": share(letters, words["real"], unspaced),
+            "hashes_per_word": share(lines["hashes"], total),
+            "ellipses_per_word": share(lines["ellipses"], total),
+            "bullet_lines": share(lines["bulleted"], lines["lines"]),
+            "ellipsis_lines": share(lines["trailing_off"], lines["lines"]),
+            "alphabetic_words": share(words["with_letter"] + particles, total, unspaced),
+            "stop_words": stop_words,
+            f"{COUNT}skipped_word_rules": unspaced,
+            f"{COUNT}skipped_stop_words": stop_words.is_null(),
+        }
+
+    def _stop_words(self, batch: pa.RecordBatch, counts: TextCounts) -> pa.Array:
+        """Count the distinct ones in each document, or give null if there is no list for it."""
+        languages = pa.repeat(self.language, len(batch))
+        if "language" in batch.schema.names and not self.stop_words:
+            languages = batch["language"].cast(pa.string()).fill_null(self.language)
+        found = np.full(len(batch), -1)
+        for language in languages.unique().to_pylist():
+            code = language.lower().replace("_", "-").partition("-")[0]
+            if listed := self.stop_words or STOP_WORDS.get(code, "").split():
+                rows = np.flatnonzero(pc.equal(languages, language))
+                words = counts.words if len(rows) == len(batch) else counts.words.take(rows)
+                capitals = [word.upper() for word in listed]
+                found[rows] = np.maximum(_count_listed(words, listed), _count_listed(words, capitals))
+        # Korean joins its stop words to the word before, so that only a list of the user's can apply.
+        return pa.array(found, mask=(found < 0) | counts.unspaced | (counts.korean & (not self.stop_words)))
+
+    def rules(self) -> list[Rule]:
+        return [
+            Rule("words", self.min_words, self.max_words),
+            Rule("mean_word_length", self.min_mean_word_length, self.max_mean_word_length),
+            Rule("hashes_per_word", at_most=self.max_hashes_per_word),
+            Rule("ellipses_per_word", at_most=self.max_ellipses_per_word),
+            Rule("bullet_lines", at_most=self.max_bullet_lines),
+            Rule("ellipsis_lines", at_most=self.max_ellipsis_lines),
+            Rule("alphabetic_words", at_least=self.min_alphabetic_words),
+            Rule("stop_words", at_least=self.min_stop_words),
+        ]
+
+
+def _count_listed(words: Ragged, listed: Sequence[str]) -> np.ndarray:
+    spelled = Ragged.from_texts(listed)
+    return count_present(words, split_words(spelled, classify(spelled)).values)

@@ -1,0 +1,23 @@
+"""The step `max_chars`."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.settings import Count
+from corpus_assets.steps.protocol import TEXT, Columns, Filter, Rule
+
+
+class MaxChars(Filter):
+    """Removes documents of more than `limit` code points."""
+
+    limit: Count
+
+    @property
+    def reason(self) -> str:
+        return "too_long"
+
+    def measure(self, batch: pa.RecordBatch) -> Columns:
+        return {"chars": pc.utf8_length(batch[TEXT])}
+
+    def rules(self) -> list[Rule]:
+        return [Rule("chars", at_most=self.limit)]

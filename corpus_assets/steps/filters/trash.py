@@ -1,0 +1,39 @@
+"""The step `trash`."""
+
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.settings import Location
+from corpus_assets.steps.protocol import TEXT, Columns, Filter, Rule
+from corpus_assets.tokenizer.encoder import encoder_for
+from corpus_assets.tokenizer.pretrained import load_vocabulary, tokenizer_identity
+
+OWN_TOKENIZER = "self"
+
+
+class Trash(Filter):
+    """Removes text that takes `cutoff` or more tokens per character. As in cramming, special tokens count."""
+
+    cutoff: Annotated[float, Field(gt=0)] = 0.25
+    tokenizer: Location = OWN_TOKENIZER
+
+    def ingredients(self) -> Any:
+        if self.tokenizer == OWN_TOKENIZER:
+            raise CorpusError("steps: trash needs a tokenizer here; name one, or use clean.trash for the recipe's own")
+        return tokenizer_identity(self.resolve(""), self.tokenizer)
+
+    def measure(self, batch: pa.RecordBatch) -> Columns:
+        key = fingerprint(self.ingredients())
+        encoder = encoder_for(key, lambda: load_vocabulary(self.resolve(""), self.tokenizer, "trash.tokenizer"))
+        tokens = encoder.encode(Ragged.from_strings(batch[TEXT])).lengths + encoder.template_length
+        return {"tokens_per_char": tokens / pc.utf8_length(batch[TEXT]).to_numpy()}
+
+    def rules(self) -> list[Rule]:
+        return [Rule("tokens_per_char", at_most=np.nextafter(self.cutoff, 0))]

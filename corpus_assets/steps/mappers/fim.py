@@ -1,0 +1,31 @@
+"""The step `fim`."""
+
+from typing import Annotated
+
+import pyarrow as pa
+from pydantic import Field
+
+from corpus_assets.settings import Fraction, Text
+from corpus_assets.steps.protocol import Operator
+
+USUAL_TOKENS = (
+    ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>"),
+    ("<fim_prefix>", "<fim_middle>", "<fim_suffix>"),
+)
+
+
+class Fim(Operator):
+    """Rearranges a share of the documents for fill-in-the-middle training.
+
+    It acts when a document is encoded (`tokens/infilling.py`), so that the other steps, dedup and screening see the
+    text in its own order.
+    """
+
+    version = 2
+
+    rate: Fraction = 0.5
+    spm_rate: Fraction = 0.5  # the share of those that have the suffix first
+    tokens: Annotated[tuple[Text, ...], Field(min_length=3, max_length=3)] | None = None  # prefix, middle and suffix
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return batch

@@ -1,0 +1,117 @@
+"""Steps whose code is the user's: `module:name` in `steps`, and the entries of `clean.custom`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import model_validator
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.settings import named
+from corpus_assets.steps.protocol import TEXT, Operator, with_columns
+from corpus_assets.steps.user_code import code_digest, imported
+
+ImportPath = Annotated[str, named(r"[A-Za-z_][\w.]*[:.][A-Za-z_]\w*", "write it as module:function")]
+
+
+class _UserCode(Operator):
+    key: ClassVar[str]  # where the recipe has such steps
+
+    @property
+    def import_path(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def _module(self) -> str:
+        return self.import_path.replace(":", ".").rpartition(".")[0]
+
+    @property
+    def _attribute(self) -> str:
+        return self.import_path.replace(":", ".").rpartition(".")[2]
+
+    @cached_property
+    def _digest(self) -> str:
+        return code_digest(self._module, self.resolve(""), self.key)
+
+    def ingredients(self) -> Any:
+        return self._digest
+
+    @contextmanager
+    def _loaded(self) -> Iterator[Any]:
+        """Gives the user's function or class, and words whatever it raises."""
+        found = imported(self._module, self._attribute, self.resolve(""), self._digest, self.key)
+        try:
+            yield found
+        except (Exception, SystemExit) as error:
+            raise CorpusError(
+                f"{self.key}: {self._module}:{self._attribute} failed with {type(error).__name__}: {error}"
+            ) from None
+
+
+class UserStep(_UserCode):
+    """Calls `function(batch, **options)`, or applies a subclass of `Operator` that has `options` as its settings."""
+
+    key: ClassVar[str] = "steps"
+    target: ImportPath
+    options: dict[str, Any] = {}
+
+    @property
+    def import_path(self) -> str:
+        return self.target
+
+    @property
+    def name(self) -> str:
+        return self._attribute
+
+    def _operator(self, found: Any) -> Operator | None:
+        if isinstance(found, type) and issubclass(found, Operator):
+            return found.model_validate(self.options).located_in(self.resolve(""))
+        return None
+
+    def ingredients(self) -> Any:
+        with self._loaded() as found:
+            operator = self._operator(found)
+            return [self._digest, operator and operator.ingredients()]
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        with self._loaded() as found:
+            operator = self._operator(found)
+            return operator.apply(batch) if operator else found(batch, **self.options)
+
+
+class Custom(_UserCode):
+    """Calls `function(texts, **options)` for one boolean (`filter`) or string (`map`) each. A null drops the text."""
+
+    key: ClassVar[str] = "clean.custom"
+    filter: ImportPath | None = None
+    map: ImportPath | None = None
+    options: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.filter) == bool(self.map):
+            raise ValueError("give either filter or map")
+        return self
+
+    @property
+    def import_path(self) -> str:
+        return self.filter or self.map or ""
+
+    @property
+    def name(self) -> str:
+        return f"custom_{self._attribute}"
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        with self._loaded() as function:
+            result = function(batch[TEXT], **self.options)
+            result = result.combine_chunks() if isinstance(result, pa.ChunkedArray) else pa.array(result)
+        fitting = [pa.bool_()] if self.filter else [pa.string(), pa.large_string(), pa.string_view()]
+        if len(result) != len(batch) or result.type not in [*fitting, pa.null()]:
+            raise CorpusError(
+                f"{self.key}: {self._module}:{self._attribute} gave {len(result)} values of type {result.type} for "
+                f"{len(batch)} texts; it must give one {'boolean' if self.filter else 'string'} for each"
+            )
+        return batch.filter(pc.cast(result, pa.bool_())) if self.filter else with_columns(batch, {TEXT: result})

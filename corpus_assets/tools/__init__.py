@@ -1,1 +1,0 @@
-"""What users do before and after a build: `init`, `plan`, `explain`, `publish`, `trainer-config` and `gc`."""
