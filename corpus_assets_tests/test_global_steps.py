@@ -14,7 +14,7 @@ from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import positions_in, where
 from corpus_assets.kernels.sorting import by_class, shuffled
 from corpus_assets.runtime import frames
-from corpus_assets.runtime.key_ranges import Rows, as_rows, by_key_range
+from corpus_assets.runtime.key_ranges import KeyedRows, as_rows, by_key_range
 from corpus_assets.runtime.memory import Sizes
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.runner import Runner
@@ -56,7 +56,8 @@ def test_equal_keys_meet_in_one_range_in_their_order(tmp_path_factory, parts, ro
     store, keys = Store(tmp_path_factory.mktemp("ranges")), [key for part in parts for key in part]
     rows = as_rows(scramble(np.array(keys, np.int64), 1), np.arange(len(keys)))
     inputs = [
-        Rows(partial(np.copy, own), len(own)) for own in np.split(rows, np.cumsum(list(map(len, parts)), dtype=int))
+        KeyedRows(partial(np.copy, own), len(own))
+        for own in np.split(rows, np.cumsum(list(map(len, parts)), dtype=int))
     ]
     runner = Runner(thread_workers(Sizes(1, 48 * rows_held)), Observer())
     ranges = [found for _, found in by_key_range(runner, store, "Test", inputs, lambda own: own[:, 1].tolist())]

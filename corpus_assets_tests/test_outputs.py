@@ -14,7 +14,7 @@ from corpus_assets.commands.inspect.document_lookup import Finder
 from corpus_assets.commands.inspect.explanation import Explainer
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs import formats, registry
-from corpus_assets.outputs.formats.flat import Flat
+from corpus_assets.outputs.formats.flat import FlatOutput
 from corpus_assets.outputs.formats.megatron import index_blocks
 from corpus_assets.outputs.formats.nanotron import Nanotron
 from corpus_assets.outputs.protocol import Output
@@ -174,7 +174,7 @@ def test_a_formats_new_version_gives_a_new_release(project, monkeypatch):
     project.write("a/b.jsonl", documents(3, 1))
     second = project.build()
     assert second.manifest["frozen_files"] == first.files("flat/val", "flat/test") != {}
-    monkeypatch.setattr(Flat, "version", 2)
+    monkeypatch.setattr(FlatOutput, "version", 2)
     third = project.build()
     assert third.folder != second.folder and third.manifest["frozen_files"] == {}
 

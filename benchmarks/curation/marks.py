@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from benchmarks.curation.documents import read_rows
-from corpus_assets.extraction.html.blocks import LINE_BREAK, Block
+from corpus_assets.extraction.html.blocks import LINE_BREAK, PageBlock
 from corpus_assets.extraction.html.page import main_text
 from corpus_assets.extraction.media_types import EXTRACTED, MEDIA_TYPE, PLAIN
 from corpus_assets.steps.protocol import REMOVAL, TEXT
@@ -15,7 +15,7 @@ from corpus_assets.steps.registry import parse_step
 FILTERS = ["gopher_repetition", "gopher_quality", {"c4_quality": {"terminal_punctuation": False}}, "fineweb_quality"]
 
 
-def bare_lines(block: Block) -> list[str]:
+def bare_lines(block: PageBlock) -> list[str]:
     """Return the kept text with a line for each paragraph or row, and no marks of blocks."""
     if block.text:
         lines = block.text.splitlines() if block.parent.tag == "pre" else block.text.split(LINE_BREAK)
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("pages", type=Path, help="JSON Lines of html")
     marked, bare = [], []
     for page in read_rows(parser.parse_args().pages):
-        trees: list[Block] = []
+        trees: list[PageBlock] = []
         if (text := main_text(page["html"], trees.append).text) and trees:  # discussions give no tree
             marked.append(text)
             bare.append("\n".join(bare_lines(trees[0])))

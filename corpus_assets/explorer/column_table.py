@@ -15,7 +15,7 @@ _SAMPLED_VALUES = 1000
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnSummary:
     name: str
     kind: Literal["number", "date", "name"]
     sql: str | None  # how `where` spells it, if it can
@@ -28,13 +28,13 @@ def column_names(view: ReleaseView) -> list[str]:
     return [*own, BYTES, LENGTH]
 
 
-def open_column(view: ReleaseView, name: str) -> Column:
+def open_column(view: ReleaseView, name: str) -> ColumnSummary:
     if name not in (names := column_names(view)):
         raise NotFound(f"there is no column {name!r}; a source's `keep` and the steps add columns")
     kept = view.kept()
     if name in (BYTES, LENGTH):
         rows = kept.select("uid", "source", "tokens", value="bytes" if name == BYTES else "length")
-        return Column(name, "number", "octet_length(text)" if name == BYTES else None, rows)
+        return ColumnSummary(name, "number", "octet_length(text)" if name == BYTES else None, rows)
     values = view.scan(release.COLUMNS).select("uid", value=pl.nth(1 + names.index(name)))
     kept = kept.select("uid", "source", "tokens")
     if (sources := view.remembered(_sources_in_step)) is None:
@@ -45,15 +45,17 @@ def open_column(view: ReleaseView, name: str) -> Column:
     sample = collect(values.select("value").drop_nulls().head(_SAMPLED_VALUES))["value"]
     value, sql = pl.col("value"), _identifier(name)
     if sample.dtype.is_float():
-        return Column(name, "number", sql, rows.with_columns(value.fill_nan(None)))
+        return ColumnSummary(name, "number", sql, rows.with_columns(value.fill_nan(None)))
     if sample.dtype.is_numeric():
-        return Column(name, "number", sql, rows.with_columns(value.cast(pl.Float64)))
+        return ColumnSummary(name, "number", sql, rows.with_columns(value.cast(pl.Float64)))
     if sample.dtype in (pl.Date, pl.Datetime):
-        return Column(name, "date", f"CAST({sql} AS DATE)", rows.with_columns(value.cast(pl.Date).cast(pl.Int32)))
+        return ColumnSummary(
+            name, "date", f"CAST({sql} AS DATE)", rows.with_columns(value.cast(pl.Date).cast(pl.Int32))
+        )
     if sample.dtype == pl.Boolean:
-        return Column(name, "name", sql, rows.with_columns(value.cast(pl.String)), quoted=False)
+        return ColumnSummary(name, "name", sql, rows.with_columns(value.cast(pl.String)), quoted=False)
     if sample.dtype != pl.String:
-        return Column(
+        return ColumnSummary(
             name, "name", f"({sql} IS NOT NULL)", rows.with_columns(value.is_not_null().cast(pl.String)), False
         )
     # CSV files and JSON hold numbers and dates as text.
@@ -61,10 +63,10 @@ def open_column(view: ReleaseView, name: str) -> Column:
     date = value.str.head(10).str.to_date("%Y-%m-%d", strict=False).cast(pl.Int32)
     filled = sample.filter(sample != "").to_frame()
     if len(filled) and not filled.select(number).null_count().item():
-        return Column(name, "number", sql, rows.with_columns(number))
+        return ColumnSummary(name, "number", sql, rows.with_columns(number))
     if len(filled) and not filled.select(date).null_count().item():
-        return Column(name, "date", sql, rows.with_columns(date))
-    return Column(name, "name", sql, rows)
+        return ColumnSummary(name, "date", sql, rows.with_columns(date))
+    return ColumnSummary(name, "name", sql, rows)
 
 
 def _sources_in_step(view: ReleaseView) -> list[int] | None:

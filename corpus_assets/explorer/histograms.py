@@ -17,7 +17,7 @@ _VALUE = pl.col("value")
 _SIZE = [pl.len().alias("documents"), pl.col("tokens").sum()]
 
 
-class Size(NamedTuple):
+class Volume(NamedTuple):
     documents: int = 0
     tokens: int = 0
 
@@ -27,7 +27,7 @@ class Histogram:
     sources: list[int]  # those in which some kept document has a value
     edges: list[float]  # of the bins, for numbers and dates
     names: list[str]  # the commonest values, for others
-    sizes: list[Size]  # one for each bin or name
+    sizes: list[Volume]  # one for each bin or name
 
 
 def rows_in(view: ReleaseView, name: str, sources: list[int] | None) -> pl.LazyFrame:
@@ -52,7 +52,7 @@ def histogram(view: ReleaseView, name: str, source: int | None) -> Histogram:
     edges, number = _bins(**summary.row(0, named=True))
     counted = collect(rows.group_by("source", bin=number.clip(0, len(edges) - 2).cast(pl.Int16)).agg(_SIZE))
     sizes = _sizes(counted, "bin")
-    return Histogram(_sources(counted), edges, [], [sizes.get(number, Size()) for number in range(len(edges) - 1)])
+    return Histogram(_sources(counted), edges, [], [sizes.get(number, Volume()) for number in range(len(edges) - 1)])
 
 
 def _bins(low: float, high: float, mean: float, least: float | None, whole: bool) -> tuple[list[float], pl.Expr]:
@@ -87,15 +87,15 @@ def _sources(counted: pl.DataFrame) -> list[int]:
     return counted["source"].unique().sort().to_list()
 
 
-def _sizes(counted: pl.DataFrame, key: str) -> dict[object, Size]:
-    return {own: Size(*size) for own, *size in counted.group_by(key).agg(pl.sum("documents", "tokens")).rows()}
+def _sizes(counted: pl.DataFrame, key: str) -> dict[object, Volume]:
+    return {own: Volume(*size) for own, *size in counted.group_by(key).agg(pl.sum("documents", "tokens")).rows()}
 
 
 @dataclass(frozen=True)
 class Sides:
     """By whether documents pass the test. None stands for those with no value."""
 
-    sizes: dict[object, Size]
+    sizes: dict[object, Volume]
     nearest: dict[bool, dict[int, object]]  # a few values, by uid
 
 

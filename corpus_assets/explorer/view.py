@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from corpus_assets.commands.inspect.document_lookup import Finder
-from corpus_assets.commands.inspect.document_texts import Content, DocumentTexts, Origin
+from corpus_assets.commands.inspect.document_texts import DocumentContent, DocumentTexts, Origin
 from corpus_assets.commands.inspect.released_text import ReleasedText
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
@@ -79,7 +79,7 @@ class ReleaseView:
                 found |= {row["uid"]: row for row in self.finder.rows(table, pl.col("uid").is_in(missing))}
         return [found[uid] for uid in uids if uid in found]
 
-    def contents(self, records: Sequence[Json], whole: bool = False) -> list[Content]:
+    def contents(self, records: Sequence[Json], whole: bool = False) -> list[DocumentContent]:
         """With `whole`, also each text as it was read and as each step left it."""
         origins = [Origin(own["uid"], own["source"], own["file"], own["row"], "split" in own) for own in records]
         contents = self.texts.read(origins, as_read=whole)
@@ -90,7 +90,7 @@ class ReleaseView:
                 content.note = "the work folder lacks this build, so the text comes from the release's own files"
         return [contents[record["uid"]] for record in records]
 
-    def with_contents(self, records: Sequence[Json]) -> list[tuple[Json, Content]]:
+    def with_contents(self, records: Sequence[Json]) -> list[tuple[Json, DocumentContent]]:
         return list(zip(records, self.contents(records), strict=True))
 
 

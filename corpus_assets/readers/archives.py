@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, cast
 
-from corpus_assets.readers.content import IN_MEMORY_BYTES, Content, StoredBytes, UnreadableFile
+from corpus_assets.readers.content import IN_MEMORY_BYTES, FileContent, StoredBytes, UnreadableFile
 
 MAX_NESTING = 4
 ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile)
@@ -16,7 +16,7 @@ ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile)
 _Entry = tuple[str, int, BinaryIO]  # a member's name, its size and its bytes
 
 
-def members_of(archive: Content, kind: str) -> Iterator[Content]:
+def members_of(archive: FileContent, kind: str) -> Iterator[FileContent]:
     """The regular files in their stored order, without hidden ones. Each can be read until the next is asked for."""
     for stored_name, size, stream in _ENTRIES[kind](archive):
         name = posixpath.normpath(stored_name.encode("utf-8", "backslashreplace").decode()).lstrip("/")
@@ -25,7 +25,7 @@ def members_of(archive: Content, kind: str) -> Iterator[Content]:
         archive.limit.spend(size)
         small = size <= IN_MEMORY_BYTES
         stored = StoredBytes(io.BytesIO(stream.read(size)) if small else stream, size, local=small)
-        yield Content(name, stored, archive.limit, encoding=archive.encoding, seeks=small)
+        yield FileContent(name, stored, archive.limit, encoding=archive.encoding, seeks=small)
 
 
 class _TarStream:
@@ -42,7 +42,7 @@ class _TarStream:
         return self.last
 
 
-def _tar_entries(content: Content) -> Iterator[_Entry]:
+def _tar_entries(content: FileContent) -> Iterator[_Entry]:
     stream = content.open_bytes()
     while _skip_zeros(stream):  # joined archives follow one another
         watched = _TarStream(stream)
@@ -67,7 +67,7 @@ def _skip_zeros(stream: io.BufferedReader) -> bool:
     return False
 
 
-def _zip_entries(content: Content) -> Iterator[_Entry]:
+def _zip_entries(content: FileContent) -> Iterator[_Entry]:
     stream = content.open_seekable()
     with zipfile.ZipFile(io.BufferedReader(stream) if isinstance(stream, io.RawIOBase) else stream) as archive:
         for member in archive.infolist():
@@ -81,4 +81,4 @@ def _zip_entries(content: Content) -> Iterator[_Entry]:
                 yield member.filename.replace("\\", "/"), member.file_size, cast(BinaryIO, opened)
 
 
-_ENTRIES: dict[str, Callable[[Content], Iterator[_Entry]]] = {"tar": _tar_entries, "zip": _zip_entries}
+_ENTRIES: dict[str, Callable[[FileContent], Iterator[_Entry]]] = {"tar": _tar_entries, "zip": _zip_entries}

@@ -11,7 +11,7 @@ from corpus_assets.readers.arrow_values import python_values
 from corpus_assets.readers.protocol import Records, Request
 
 
-class Projection:
+class FieldProjection:
     """The fields of a request that a schema has."""
 
     def __init__(self, schema: pa.Schema, request: Request) -> None:

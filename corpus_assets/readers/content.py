@@ -119,7 +119,7 @@ class Cursor(io.RawIOBase):
 class _Decompressed(io.RawIOBase):
     """A decompressor's output, counted against the content's limit. Seeking back decompresses from the start again."""
 
-    def __init__(self, content: "Content", compression: str) -> None:
+    def __init__(self, content: "FileContent", compression: str) -> None:
         # Each read of a remote file may be a request, and the decompressors ask for a few kilobytes at a time.
         stored = io.BufferedReader(Cursor(content.stored), 1 << 14 if content.stored.local else 1 << 20)
         self._content, self._stream = content, _DECOMPRESSORS[compression](stored)
@@ -161,7 +161,7 @@ class _Utf8(io.RawIOBase):
 
 
 @dataclass
-class Content:
+class FileContent:
     """Each `open_` method gives a new stream from the start. None of them needs closing."""
 
     name: str

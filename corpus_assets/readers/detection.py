@@ -5,7 +5,7 @@ import os
 import re
 from typing import NamedTuple
 
-from corpus_assets.readers.content import Content, UnreadableFile
+from corpus_assets.readers.content import FileContent, UnreadableFile
 from corpus_assets.readers.registry import is_document_format, readers
 from corpus_assets.readers.settings import Files
 
@@ -38,7 +38,7 @@ _NOTE = re.compile(
 )
 
 
-class Kind(NamedTuple):
+class FileType(NamedTuple):
     """At most one of `format` and `archive` is set. With neither, the file is not text, or is yet to be looked at."""
 
     format: str | None = None
@@ -62,14 +62,14 @@ def suffix_of(name: str) -> str:
     return os.path.splitext(stem)[1] if suffix in _COMPRESSIONS else suffix
 
 
-def stated_by(name: str) -> Kind:
+def stated_by(name: str) -> FileType:
     """What the name alone says."""
     suffix = suffix_of(name)
     format = next((format for format, reader in readers().items() if suffix in reader.suffixes), None)
-    return Kind(format, _COMPRESSIONS.get(os.path.splitext(name.lower())[1]), _ARCHIVES.get(suffix))
+    return FileType(format, _COMPRESSIONS.get(os.path.splitext(name.lower())[1]), _ARCHIVES.get(suffix))
 
 
-def decided_by_name(name: str, settings: Files) -> Kind:
+def decided_by_name(name: str, settings: Files) -> FileType:
     """What is certain without opening the file. Its format is None if the content has a say."""
     stated = stated_by(name)
     if settings.token_format and not stated.archive:  # ids can spell any magic number
@@ -91,7 +91,7 @@ def _chosen(found: str, settings: Files) -> str:
     return found
 
 
-def identify(content: Content, settings: Files) -> Kind:
+def identify(content: FileContent, settings: Files) -> FileType:
     """What to read `content` as. This also sets its `compression`."""
     format, content.compression, archive = decided_by_name(content.name, settings)
     named = format is not None
@@ -102,25 +102,25 @@ def identify(content: Content, settings: Files) -> Kind:
         if archive or not content.compression or (format and readers()[format].binary):
             content.compression = found
     if archive or (format and not settings.whole_files) or is_document_format(format):
-        return Kind(format, content.compression, archive)
+        return FileType(format, content.compression, archive)
     head = content.open_bytes().read(_HEAD_BYTES)
     # Many kinds of document, such as .docx and .jar, are zip files.
     if re.match(_TAR_MAGIC, head) or (re.match(_ZIP_MAGIC, head) and not suffix_of(content.name)[1:].isalpha()):
-        return Kind(None, content.compression, "zip" if re.match(_ZIP_MAGIC, head) else "tar")
+        return FileType(None, content.compression, "zip" if re.match(_ZIP_MAGIC, head) else "tar")
     claimed = _claimed(head)
     if settings.format and readers()[settings.format].binary:
-        return Kind(settings.format, content.compression)
+        return FileType(settings.format, content.compression)
     if claimed and readers()[claimed].renders and not named and _reads_documents(settings, claimed):
-        return Kind(claimed, content.compression)
+        return FileType(claimed, content.compression)
     claimed = None if is_document_format(claimed) else claimed
     if settings.whole_files and content.encoding == "utf-8":  # a folder's files were saved by different programs
         content.encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), "utf-8")
     if (settings.whole_files or not claimed) and is_binary(head, content.encoding):
-        return Kind(None, content.compression)
-    return Kind(_chosen(PLAIN_TEXT if settings.separator else claimed or PLAIN_TEXT, settings), content.compression)
+        return FileType(None, content.compression)
+    return FileType(_chosen(PLAIN_TEXT if settings.separator else claimed or PLAIN_TEXT, settings), content.compression)
 
 
-def recognized(content: Content) -> str | None:
+def recognized(content: FileContent) -> str | None:
     """The format that its first bytes show, whatever its name says."""
     return _claimed(content.open_bytes().read(_HEAD_BYTES))
 
@@ -139,7 +139,7 @@ def is_binary(head: bytes, encoding: str = "utf-8") -> bool:
     return (controls > 0.3 and len(head) > 8) or (controls > 0.02 and "\ufffd" in head[:-4].decode(errors="replace"))
 
 
-def require_text(content: Content) -> None:
+def require_text(content: FileContent) -> None:
     """Raises, with the remedy, if the first bytes show that it is not the text that its name or the recipe says."""
     head = content.open_text().read(512)
     for magic, verdict in _MISNAMED.items():

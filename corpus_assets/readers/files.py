@@ -11,7 +11,7 @@ from corpus_assets.readers.registry import reader_versions
 WEB_SCHEMES = ("http://", "https://")
 
 
-class Match(NamedTuple):
+class FoundFile(NamedTuple):
     """A file that a glob found."""
 
     name: str
@@ -54,7 +54,7 @@ class InputFile:
         return self.location.replace(f"@{self.revision}", "", 1) if self.revision else self.name
 
 
-class Part(NamedTuple):
+class DividedFile(NamedTuple):
     """What a span's offsets refer to in a file that had to be scanned or unpacked before it could be divided."""
 
     size: int
@@ -73,7 +73,7 @@ class Span(NamedTuple):
     stop: int | None = None
     limit: int | None = None
     number: int = 0  # among the file's spans
-    part: Part | None = None
+    part: DividedFile | None = None
     draw: Draw | None = None  # in a pilot, which of these records are taken
 
     def identity(self) -> list[object]:

@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from corpus_assets.kernels.boundaries import json_array_cuts
-from corpus_assets.readers.content import Content
+from corpus_assets.readers.content import FileContent
 from corpus_assets.readers.detection import suffix_of
 from corpus_assets.readers.json_outline import Table, Value
 from corpus_assets.readers.separators import (
@@ -30,7 +30,7 @@ class Form(Enum):
     OBJECT = auto()  # one object, which is a record or holds them
 
 
-class Rows(NamedTuple):
+class RecordShape(NamedTuple):
     """How a file's values become records."""
 
     bare: bool = False  # strings and lists are records too, not just objects
@@ -38,12 +38,12 @@ class Rows(NamedTuple):
     names: list[str] | None = None  # of a list's cells
 
 
-def form_of(content: Content) -> tuple[Form, Rows]:
+def form_of(content: FileContent) -> tuple[Form, RecordShape]:
     """Judged by the head alone, so that every range of a file comes to the same answer."""
     head = past_remarks(content.open_text()).read(_HEAD_BYTES)
     ended, head = len(head) < _HEAD_BYTES, head.lstrip()
     if not head.startswith((b"{", b"[")):
-        return Form.LINES, Rows(bare=bool(re.match(rb'"([^"\\\n]|\\.)*("\s*(\n|\Z)|\\?\Z)', head)))
+        return Form.LINES, RecordShape(bare=bool(re.match(rb'"([^"\\\n]|\\.)*("\s*(\n|\Z)|\\?\Z)', head)))
     is_array, first_line = head.startswith(b"["), head.partition(b"\n")[0].rstrip()
     block = np.frombuffer(head, np.uint8)
     cuts = json_array_cuts(block, np.zeros(4, np.int64))
@@ -51,17 +51,17 @@ def form_of(content: Content) -> tuple[Form, Rows]:
     end = int(closers[0]) + 1 if len(closers) else None
     rest = head[end:].lstrip(b"` \t\r\n") if end else b""
     if rest and end == len(first_line):
-        return Form.LINES, Rows(bare=is_array and rest.startswith(b"["))
+        return Form.LINES, RecordShape(bare=is_array and rest.startswith(b"["))
     if is_array:
-        return Form.ARRAY, Rows(bare=not re.match(rb"\[\s*\{", head))
+        return Form.ARRAY, RecordShape(bare=not re.match(rb"\[\s*\{", head))
     if rest.startswith((b"{", b",")) and _parses(head[:end]):
-        return Form.SEQUENCE, Rows()
+        return Form.SEQUENCE, RecordShape()
     # What is left is one object, or lines of which the first is broken or very long.
     later_lines = [line for line in head.split(b"\n", 8)[1:8] if line.strip()][:2]
     if rest or (not end and later_lines and all(line.startswith(b"{") and _parses(line) for line in later_lines)):
-        return Form.LINES, Rows()
+        return Form.LINES, RecordShape()
     named_lines = suffix_of(content.name) in LINE_SUFFIXES and first_line != b"{"
-    return Form.LINES if named_lines and not (end and ended) else Form.OBJECT, Rows()
+    return Form.LINES if named_lines and not (end and ended) else Form.OBJECT, RecordShape()
 
 
 def past_remarks(stream: BinaryIO) -> BinaryIO:
@@ -83,7 +83,7 @@ def _parses(text: bytes) -> bool:
     return True
 
 
-def root_of(content: Content) -> Value:
+def root_of(content: FileContent) -> Value:
     stream = past_remarks(content.open_seekable(text=True))
     start = stream.tell()
     head = stream.read(_HEAD_BYTES)
@@ -94,6 +94,6 @@ def is_followed(root: Value) -> bool:
     return bool(read_between(root.stream, root.extent[1] + 1, root.stop)(_HEAD_BYTES).strip(b"` \t\r\n"))
 
 
-def rows_of(table: Table) -> Rows:
+def rows_of(table: Table) -> RecordShape:
     bare = any(child.opener != b"{" for child in table.value.sample[:1])
-    return Rows(bare, table.value.opener == b"{", table.names)
+    return RecordShape(bare, table.value.opener == b"{", table.names)

@@ -6,7 +6,7 @@ from typing import Any
 
 from corpus_assets.readers.content import UnreadableFile
 from corpus_assets.readers.fields import REMARK, lacks_field
-from corpus_assets.readers.json_forms import Rows
+from corpus_assets.readers.json_forms import RecordShape
 from corpus_assets.readers.json_outline import Value
 from corpus_assets.readers.json_values import parse, read_inside, split_children
 from corpus_assets.readers.protocol import Records, Request
@@ -19,7 +19,7 @@ BARE_FIELD = "text"  # what a record that is just a string, or just a list, is s
 _ABSENT = object()
 
 
-def records_of(batches: Iterator[RawRecords], rows: Rows, request: Request) -> Iterator[Records]:
+def records_of(batches: Iterator[RawRecords], rows: RecordShape, request: Request) -> Iterator[Records]:
     for batch in without_blanks(batches):
         values, problems = parse(batch, rows.keyed)
         if rows.keyed:
@@ -36,7 +36,7 @@ def records_of(batches: Iterator[RawRecords], rows: Rows, request: Request) -> I
         yield _columns(values, problems, request)
 
 
-def _bare_record(value: Any, rows: Rows, field: str) -> dict[str, Any]:
+def _bare_record(value: Any, rows: RecordShape, field: str) -> dict[str, Any]:
     if not rows.bare or not isinstance(value, str | list):
         return {}
     if isinstance(value, list) and rows.names:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from corpus_assets.readers.content import Content
+from corpus_assets.readers.content import FileContent
 from corpus_assets.settings import Section
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Request:
     """What to read."""
 
-    content: Content
+    content: FileContent
     fields: list[str]  # the one with the documents comes first. It is "" while `corpus init` does not know it yet
     all_fields: bool  # give every top-level field as well
     batch_bytes: int  # about how much a batch should hold
@@ -27,7 +27,7 @@ class Request:
     start: int = 0
     stop: int | None = None
     layout: str = ""  # what `divide` noted, where the range is one that it gave
-    index: Content | None = None  # that of `InputFile.index`
+    index: FileContent | None = None  # that of `InputFile.index`
 
     @property
     def whole(self) -> bool:
@@ -84,7 +84,7 @@ class Reader(Section):
         """Whether `read` can take any range of this file's bytes, and find the records that start in it."""
         return False
 
-    def row_groups(self, content: Content) -> list[RowGroup] | None:
+    def row_groups(self, content: FileContent) -> list[RowGroup] | None:
         """For a `divisible` file whose records can only be read in groups: those, by rising `start`, from 0."""
         return None
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from corpus_assets.errors import DISK_FULL, CorpusError
 from corpus_assets.readers.archives import ARCHIVE_ERRORS, MAX_NESTING, members_of
-from corpus_assets.readers.content import DECOMPRESSION_ERRORS, Content, ExpansionLimit, StoredBytes, UnreadableFile
-from corpus_assets.readers.detection import Kind, identify, is_document, is_note, require_text, stated_by
+from corpus_assets.readers.content import DECOMPRESSION_ERRORS, ExpansionLimit, FileContent, StoredBytes, UnreadableFile
+from corpus_assets.readers.detection import FileType, identify, is_document, is_note, require_text, stated_by
 from corpus_assets.readers.fields import missing_field
 from corpus_assets.readers.files import InputFile, Span, open_raw, path_fields
 from corpus_assets.readers.protocol import Records, Request
@@ -24,7 +24,7 @@ _SPAN_MARGIN = 1 << 20  # readers look this far around a range for the edges of 
 class Leaf(NamedTuple):
     """A file, or a member at any depth of an archive, that is not itself an archive."""
 
-    content: Content
+    content: FileContent
     format: str | None  # None if it is not text, and in no format
     member: str = ""
 
@@ -49,16 +49,16 @@ def worded_failures(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_content(file: InputFile, settings: Files) -> Iterator[Content]:
+def open_content(file: InputFile, settings: Files) -> Iterator[FileContent]:
     """The file as stored. Failures inside the block are worded."""
     with worded_failures(file.name), open_raw(file, settings.storage_options) as stream:
         stored = StoredBytes(stream, file.size, local=not file.remote, remote=file.remote)
         limit, path = ExpansionLimit(file.size, settings.max_expansion), None if file.remote else file.location
-        yield Content(file.name, stored, limit, None, settings.encoding, path, file.serves_ranges)
+        yield FileContent(file.name, stored, limit, None, settings.encoding, path, file.serves_ranges)
 
 
 def leaves_of(
-    content: Content, kind: Kind, settings: Files, name: str, member: str = "", depth: int = 0
+    content: FileContent, kind: FileType, settings: Files, name: str, member: str = "", depth: int = 0
 ) -> Iterator[Leaf]:
     """`content` itself, or else the members that the source wants. `name` is the input file's."""
     if not kind.archive:
@@ -82,14 +82,14 @@ def is_wanted(member: str, settings: Files) -> bool:
 
 
 @contextmanager
-def _open_span(span: Span, settings: Files) -> Iterator[tuple[Content, Kind]]:
+def _open_span(span: Span, settings: Files) -> Iterator[tuple[FileContent, FileType]]:
     file, part = span.file, span.part
     if part and part.copy:
         with open(part.copy, "rb") as stream, worded_failures(file.name):
             limit = ExpansionLimit(file.size, settings.max_expansion)
             stored, encoding = StoredBytes(stream, part.size, local=True), "utf-8" if part.format else settings.encoding
-            content = Content(part.member or file.name, stored, limit, None, encoding, part.copy)
-            yield content, Kind(part.format) if part.format else Kind(archive="tar")
+            content = FileContent(part.member or file.name, stored, limit, None, encoding, part.copy)
+            yield content, FileType(part.format) if part.format else FileType(archive="tar")
         return
     with open_content(file, settings) as content:
         if span.whole:
@@ -97,7 +97,7 @@ def _open_span(span: Span, settings: Files) -> Iterator[tuple[Content, Kind]]:
             return
         stop = span.start + span.size + _SPAN_MARGIN
         content.stored.expect([range(_SPAN_MARGIN), range(max(span.start - _SPAN_MARGIN, 0), stop)])
-        yield content, Kind(part.format if part else file.format)
+        yield content, FileType(part.format if part else file.format)
 
 
 def read_records(

@@ -11,7 +11,7 @@ from corpus_assets.outputs.registry import Outputs
 from corpus_assets.readers.chat import OWN_TEMPLATE
 from corpus_assets.recipe.clean import Clean
 from corpus_assets.recipe.conditions import Condition, Where, parse_where
-from corpus_assets.recipe.sections import Budget, Dedup, Exclude, Families, Split
+from corpus_assets.recipe.sections import Budget, Dedup, Exclude, FamilySettings, Split
 from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
 from corpus_assets.steps.filters.trash import OWN_TOKENIZER
@@ -27,7 +27,7 @@ RecipeName = Annotated[
 _OPERATIONAL = {"output", "work", "partitions", "refresh", "memory", "extends"}
 
 
-class Report(Section):
+class ReportSettings(Section):
     removed_text: bool = False
 
 
@@ -52,12 +52,12 @@ class Recipe(Section):
     where: Where | None = None
     exclude: Exclude = Field(default_factory=Exclude)
     dedup: Dedup = Field(default_factory=Dedup)
-    families: Families = Field(default_factory=Families)
+    families: FamilySettings = Field(default_factory=FamilySettings)
     tokenizer: TokenizerSettings | None = None
     budget: Budget | None = None
     split: Split | None = None
     outputs: Outputs
-    report: Report = Field(default_factory=Report)
+    report: ReportSettings = Field(default_factory=ReportSettings)
 
     _file: Path = PrivateAttr(default=Path("recipe.yaml"))
     _pilot: Pilot | None = PrivateAttr(default=None)

@@ -78,7 +78,7 @@ class Dedup(Section):
         return self
 
 
-class Families(Section):
+class FamilySettings(Section):
     link_min_chars: Whole = 200
 
 

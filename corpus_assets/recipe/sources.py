@@ -38,7 +38,7 @@ def _key_parts(key: Any) -> Any:
     return key.split("/") if isinstance(key, str) else key
 
 
-class Group(Section):
+class Grouping(Section):
     """What makes two documents of a source relatives from the start."""
 
     host: Text | None = None
@@ -94,7 +94,7 @@ class Source(Files):
     repositories: Annotated[Repositories | None, Switch] = None
     solution: Text | None = None
     derived_from: Text | None = None
-    group: Group | None = None
+    group: Grouping | None = None
     token_ids: Text | None = None
     eos_id: Annotated[Whole, Field(lt=2**31)] | None = None
     tokenizer: Location | None = None

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 _ROW_BYTES = 48  # what a task needs for each row, with its copies and tables
 
 
-class Rows(NamedTuple):
+class KeyedRows(NamedTuple):
     """Some of the rows. `load` is sent to a worker, and gives at most `most` of them."""
 
     load: Callable[[], np.ndarray]
@@ -56,7 +56,7 @@ def shared(store: Store, array: np.ndarray) -> Iterator[Shared]:
 
 
 def by_key_range(
-    runner: Runner, store: Store, label: str, inputs: Sequence[Rows], work: Callable[[np.ndarray], Result]
+    runner: Runner, store: Store, label: str, inputs: Sequence[KeyedRows], work: Callable[[np.ndarray], Result]
 ) -> Iterator[tuple[int, Result]]:
     """The number of each range and what `work` gives for its rows, as the ranges end.
 
@@ -78,15 +78,15 @@ def by_key_range(
             shutil.rmtree(entry.path, ignore_errors=True)
 
 
-def _loaded(inputs: Sequence[Rows]) -> np.ndarray:
+def _loaded(inputs: Sequence[KeyedRows]) -> np.ndarray:
     return np.concatenate([one.load() for one in inputs])
 
 
-def _work_on_all(inputs: Sequence[Rows], work: Callable[[np.ndarray], Result]) -> Result:
+def _work_on_all(inputs: Sequence[KeyedRows], work: Callable[[np.ndarray], Result]) -> Result:
     return work(_loaded(inputs))
 
 
-def _divide(entry: _ByRange, inputs: Sequence[Rows], ranges: int) -> None:
+def _divide(entry: _ByRange, inputs: Sequence[KeyedRows], ranges: int) -> None:
     rows = _loaded(inputs)
     rows, edges = by_class(rows, range_of(rows[:, 0], ranges), ranges)
     with entry.create() as draft:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from corpus_assets.tokenizer.spellings import spellings_of
 
 
-class Part(NamedTuple):
+class RepositoryPart(NamedTuple):
     marker: str | None
     heading: str  # the repository's name, or a file's path with its line end
     content: str
@@ -23,13 +23,13 @@ class RepositoryFormat(NamedTuple):
     def entry(self, path: str, content: str) -> str:
         return self.file + spellings_of(self).quoted(f"{path}\n{content}")
 
-    def parts(self, text: str) -> list[Part]:
+    def parts(self, text: str) -> list[RepositoryPart]:
         """The nothing that comes before the first marker, the name, and each file; without their quoting."""
         stretches, markers = spellings_of(self).split(text)
         parts = []
         for marker, stretch in zip([None, *markers], stretches, strict=True):
             end = stretch.index("\n") + 1 if marker == self.file else len(stretch)
-            parts.append(Part(marker, stretch[:end], stretch[end:]))
+            parts.append(RepositoryPart(marker, stretch[:end], stretch[end:]))
         return parts
 
     def first_file(self, text: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corpus_assets.commands.init.field_draft import payload_keys
-from corpus_assets.commands.init.file_samples import Sample
+from corpus_assets.commands.init.file_samples import FileSample
 from corpus_assets.extraction.media_types import HTML
 from corpus_assets.readers.detection import PLAIN_TEXT, suffix_of
 from corpus_assets.readers.fields import TEXT_NAMES
@@ -28,7 +28,7 @@ class FileKind:
     """Files or members that one source reads."""
 
     keys: dict[str, Any]
-    samples: list[Sample]
+    samples: list[FileSample]
 
     @property
     def field(self) -> str | None:
@@ -39,27 +39,27 @@ def is_code(name: str) -> bool:
     return suffix_of(name) in CODE_SUFFIXES
 
 
-def _is_authored(sample: Sample) -> bool:
+def _is_authored(sample: FileSample) -> bool:
     """Tell whether it is one document by its kind, which no separator may cut: a PDF, a saved page or Markdown."""
     if is_document_format(sample.format) or media_type_of(sample.name) == HTML:
         return True
     return suffix_of(sample.name) in MARKUP_SUFFIXES and sample.size < _DOCUMENT_BYTES
 
 
-def _is_bulk(sample: Sample) -> bool:
+def _is_bulk(sample: FileSample) -> bool:
     """Tell whether it is a text file that holds many documents, whatever lies beside it."""
     holds_many = sample.size >= _DOCUMENT_BYTES or sample.keys["separator"].startswith("<")
     return suffix_of(sample.name) in _BULK_SUFFIXES and (holds_many or bool(_SHARD_NAME.search(sample.name)))
 
 
-def _is_code_tree(texts: list[Sample], tables: list[Sample]) -> bool:
+def _is_code_tree(texts: list[FileSample], tables: list[FileSample]) -> bool:
     """Whether source files outnumber and outweigh the tables, which are then their fixtures and settings."""
     code = [sample.size for sample in texts if is_code(sample.name)]
     data = [sample.size for sample in tables if suffix_of(sample.name) != ".json" or sample.size > _DOCUMENT_BYTES]
     return len(code) >= max(len(tables), _MANY_FILES) and sum(code) > sum(data)
 
 
-def kinds_of(samples: list[Sample], root: str, is_folder: bool) -> list[FileKind]:
+def kinds_of(samples: list[FileSample], root: str, is_folder: bool) -> list[FileKind]:
     usable = [sample for sample in samples if sample.format and not sample.fault and sample.size]
     texts = [sample for sample in usable if sample.is_text]
     tables = _table_kinds([sample for sample in usable if sample.values])
@@ -80,7 +80,7 @@ def kinds_of(samples: list[Sample], root: str, is_folder: bool) -> list[FileKind
     return [part for kind in tables for part in _by_subfolder(kind, root)] + kinds + _token_kinds(tokens, samples)
 
 
-def _is_incidental(table: Sample) -> bool:
+def _is_incidental(table: FileSample) -> bool:
     return table.records < _MANY_FILES and table.size < _DOCUMENT_BYTES
 
 
@@ -92,18 +92,18 @@ def _holds_labels(kind: FileKind) -> bool:
     return all(isinstance(value, str) and re.fullmatch(r"[!-~]{0,40}", value) for value in values)
 
 
-def _is_stray(sample: Sample) -> bool:
+def _is_stray(sample: FileSample) -> bool:
     """Whether it is a script or a configuration of the kind that comes with a data set's tables."""
     known = (*_BULK_SUFFIXES, *readers()[PLAIN_TEXT].suffixes)
     return sample.size < _STRAY_BYTES and suffix_of(sample.name) not in known and not _is_authored(sample)
 
 
-def _is_damaged(sample: Sample) -> bool:
+def _is_damaged(sample: FileSample) -> bool:
     """Whether it would stop a build that reads it as a document. A table's own faults would not."""
     return bool(sample.fault) and not (sample.format and sample.format != PLAIN_TEXT and sample.named_rightly)
 
 
-def _table_kinds(samples: list[Sample]) -> list[FileKind]:
+def _table_kinds(samples: list[FileSample]) -> list[FileKind]:
     """Files of one format with the same field for their documents."""
     by_keys: dict[str, FileKind] = {}
     for sample in samples:
@@ -125,7 +125,7 @@ def _table_kinds(samples: list[Sample]) -> list[FileKind]:
 
 def _by_subfolder(kind: FileKind, root: str) -> list[FileKind]:
     """A few subfolders with names of their own are a source each. Numbered ones and Hive's are parts of one."""
-    folders: dict[str, list[Sample]] = defaultdict(list)
+    folders: dict[str, list[FileSample]] = defaultdict(list)
     for sample in kind.samples:
         folders[os.path.dirname(sample.file.name.removeprefix(root + "/")).partition("/")[0]].append(sample)
     if not root or len(folders) > _MANY_FILES or any(re.search(r"=|\d\d|^\d|^[A-Z]{2}$", name) for name in folders):
@@ -135,7 +135,7 @@ def _by_subfolder(kind: FileKind, root: str) -> list[FileKind]:
     return [FileKind(kind.keys, own) for own in folders.values()]
 
 
-def _text_kinds(samples: list[Sample], is_folder: bool) -> list[FileKind]:
+def _text_kinds(samples: list[FileSample], is_folder: bool) -> list[FileKind]:
     """Among PDFs, saved pages or Markdown, each text file is a document too, unless it plainly holds many."""
     if not any(map(_is_authored, samples)):
         return _separated_kinds(samples, is_folder)
@@ -148,7 +148,7 @@ def _text_kinds(samples: list[Sample], is_folder: bool) -> list[FileKind]:
     ]
 
 
-def _separated_kinds(samples: list[Sample], is_folder: bool) -> list[FileKind]:
+def _separated_kinds(samples: list[FileSample], is_folder: bool) -> list[FileKind]:
     """Many small files are a document each, unless they have end tokens. Others are cut as their reader drafts."""
     if not samples:
         return []
@@ -161,14 +161,14 @@ def _separated_kinds(samples: list[Sample], is_folder: bool) -> list[FileKind]:
     documents = small and not shards and len(samples) > 1 and (many or own_suffixes or usual == WHOLE_FILES)
     if documents and not usual.startswith("<"):
         return [FileKind({"separator": WHOLE_FILES}, samples)]
-    by_separator: dict[str, list[Sample]] = defaultdict(list)
+    by_separator: dict[str, list[FileSample]] = defaultdict(list)
     for sample in samples:
         separator = usual if shards or many else sample.keys["separator"]
         by_separator["line" if separator == WHOLE_FILES else separator].append(sample)
     return [FileKind({"separator": separator}, own) for separator, own in by_separator.items()]
 
 
-def _token_kinds(usable: list[Sample], samples: list[Sample]) -> list[FileKind]:
+def _token_kinds(usable: list[FileSample], samples: list[FileSample]) -> list[FileKind]:
     """One format. One that needs no keys describes itself fully, and the other files are likely to be its own."""
     if not usable:
         return []

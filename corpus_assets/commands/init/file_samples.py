@@ -25,7 +25,7 @@ Values = dict[str, list[Any]]  # by field, some of its values that are not empty
 
 
 @dataclass
-class Sample:
+class FileSample:
     """One file or member."""
 
     file: InputFile
@@ -56,10 +56,10 @@ class Sample:
         return stated_by(self.name).format == self.format
 
 
-def sample_file(file: InputFile, settings: Files, token_format: str | None, most_members: int) -> list[Sample]:
+def sample_file(file: InputFile, settings: Files, token_format: str | None, most_members: int) -> list[FileSample]:
     """With `token_format`, the file is taken for that one."""
 
-    def read() -> list[Sample]:
+    def read() -> list[FileSample]:
         with open_content(file, settings) as content:
             leaves = leaves_of(content, identify(content, settings), settings, file.name)
             return [_likeliest(file, leaf, settings, token_format) for leaf in itertools.islice(leaves, most_members)]
@@ -69,14 +69,14 @@ def sample_file(file: InputFile, settings: Files, token_format: str | None, most
     except CorpusError as error:
         if file.remote:
             raise
-        return [Sample(file, "", file.size, fault=str(error))]
+        return [FileSample(file, "", file.size, fault=str(error))]
 
 
-def _likeliest(file: InputFile, leaf: Leaf, settings: Files, token_format: str | None) -> Sample:
+def _likeliest(file: InputFile, leaf: Leaf, settings: Files, token_format: str | None) -> FileSample:
     """A .txt file may be a table: exports and mail attachments are often named so."""
     document_format = settings.format or stated_by(leaf.content.name).format
     if is_document_format(document_format) and not token_format:  # parsing it would tell nothing about the source
-        return Sample(file, leaf.member, leaf.content.stored.size, document_format, {"separator": WHOLE_FILES})
+        return FileSample(file, leaf.member, leaf.content.stored.size, document_format, {"separator": WHOLE_FILES})
     if leaf.format == PLAIN_TEXT and suffix_of(leaf.content.name) == ".txt" and not (settings.format or token_format):
         with worded_failures(file.name):
             format = recognized(leaf.content)
@@ -85,8 +85,8 @@ def _likeliest(file: InputFile, leaf: Leaf, settings: Files, token_format: str |
     return _sample(file, leaf, settings, token_format)
 
 
-def _sample(file: InputFile, leaf: Leaf, settings: Files, token_format: str | None) -> Sample:
-    sample = Sample(file, leaf.member, leaf.content.stored.size)
+def _sample(file: InputFile, leaf: Leaf, settings: Files, token_format: str | None) -> FileSample:
+    sample = FileSample(file, leaf.member, leaf.content.stored.size)
     request = Request(leaf.content, [""], False, _SAMPLE_BYTES, settings.max_record_bytes)
     try:
         with worded_failures(sample.name):
@@ -110,7 +110,7 @@ def _token_format(leaf: Leaf) -> str:
     raise UnreadableFile(NOT_TEXT)
 
 
-def _read_values(sample: Sample, leaf: Leaf, settings: Files, request: Request) -> None:
+def _read_values(sample: FileSample, leaf: Leaf, settings: Files, request: Request) -> None:
     """Reads twice: for the names of the fields, and then for their values."""
     if not (first := next(read_leaf(leaf, settings, request, sample.file.name), None)):
         return

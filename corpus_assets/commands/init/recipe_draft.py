@@ -22,7 +22,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
 from corpus_assets.stages.clean.groups import Label, group_keys
 from corpus_assets.stages.ingest import pieces
-from corpus_assets.stages.ingest.documents import Documents, ReadSummary, group_field, read_documents
+from corpus_assets.stages.ingest.documents import DocumentBatch, ReadSummary, group_field, read_documents
 from corpus_assets.stages.ingest.misreads import misread_warning
 from corpus_assets.stages.ingest.probe import leading_sample
 from corpus_assets.stages.ingest.source_files import MOST_UNREADABLE_DOCUMENTS, ListedSource, list_sources
@@ -194,7 +194,7 @@ def _try_source(source: ListedSource) -> _Trial:
     return trial
 
 
-def _note_batch(trial: _Trial, documents: Documents, source: Source) -> None:
+def _note_batch(trial: _Trial, documents: DocumentBatch, source: Source) -> None:
     rows, group = documents.payload, group_field(source)
     readable = [row for row in rows.lengths.nonzero()[0].tolist() if row not in documents.problems]
     if not source.pretokenized and trial.tokens < 4 * _TRIAL_BYTES:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from corpus_assets.commands.init.field_draft import relation_keys
 from corpus_assets.commands.init.file_kinds import FileKind, kinds_of
-from corpus_assets.commands.init.file_samples import Sample, Values, sample_file
+from corpus_assets.commands.init.file_samples import FileSample, Values, sample_file
 from corpus_assets.commands.init.glob_draft import globs_for
 from corpus_assets.errors import CorpusError
 from corpus_assets.readers.detection import PLAIN_TEXT, is_document, is_note, stated_by, suffix_of
@@ -87,7 +87,7 @@ def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None 
     return drafts
 
 
-def _further_documents(notes: list[InputFile], samples: list[Sample], settings: Files) -> dict[str, Sample]:
+def _further_documents(notes: list[InputFile], samples: list[FileSample], settings: Files) -> dict[str, FileSample]:
     """Return by name the files that count only among documents: a README, and text that has a byte-order mark."""
     refused = [sample.file for sample in samples if sample.is_text and sample.fault and not sample.member]
     files = [note for note in notes if suffix_of(note.name) in MARKUP_SUFFIXES] + refused
@@ -114,12 +114,12 @@ def _files(pattern: str, settings: Files) -> list[InputFile]:
     return arranged(files, settings, Path.cwd())
 
 
-def _samples(files: list[InputFile], settings: Files, tokens: str | None) -> list[Sample]:
+def _samples(files: list[InputFile], settings: Files, tokens: str | None) -> list[FileSample]:
     """Of very many files, each one that is not opened is taken to be like the commonest of its suffix."""
     by_suffix: dict[str, list[InputFile]] = defaultdict(list)
     for file in files:
         by_suffix[suffix if (suffix := suffix_of(file.name))[1:].isalpha() else ""].append(file)
-    samples: list[Sample] = []
+    samples: list[FileSample] = []
     for own in by_suffix.values():
         is_table = own[0].format not in (None, PLAIN_TEXT) and not is_document(own[0].name)
         most = _OPENED_REMOTE_FILES if own[0].remote else _OPENED_FILES if is_table else _OPENED_FILES // 10
@@ -135,7 +135,7 @@ def _samples(files: list[InputFile], settings: Files, tokens: str | None) -> lis
 
 
 def _source(
-    kind: FileKind, kinds: list[FileKind], samples: list[Sample], root: str, is_folder: bool, settings: Files
+    kind: FileKind, kinds: list[FileKind], samples: list[FileSample], root: str, is_folder: bool, settings: Files
 ) -> SourceDraft:
     keys, remarks = dict(kind.keys), dict(_REMARKS)
     names = sorted({sample.file.name for sample in kind.samples})
@@ -172,7 +172,7 @@ def _member_globs(members: set[str], rivals: set[str]) -> list[str]:
     return [glob.escape(one) if one in members else one for one in globs]
 
 
-def _pooled(samples: list[Sample]) -> Values:
+def _pooled(samples: list[FileSample]) -> Values:
     pooled: Values = defaultdict(list)
     for sample in samples[:: len(samples) // 50 + 1]:
         for name, own in sample.values.items():

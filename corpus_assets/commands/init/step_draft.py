@@ -19,7 +19,7 @@ from corpus_assets.readers.whole_files import media_type_of
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.steps import Batch, run_once
 from corpus_assets.stages.ingest import pieces
-from corpus_assets.stages.ingest.documents import Documents, ReadSummary, read_documents
+from corpus_assets.stages.ingest.documents import DocumentBatch, ReadSummary, read_documents
 from corpus_assets.stages.ingest.misreads import usual_kind
 from corpus_assets.stages.ingest.source_files import ListedSource
 from corpus_assets.steps.protocol import TEXT
@@ -37,7 +37,7 @@ class StepDraft(NamedTuple):
     steps: list[Any] = []  # as a recipe spells them
     remark: str = ""
 
-    def applied_to(self, documents: Documents) -> Documents:
+    def applied_to(self, documents: DocumentBatch) -> DocumentBatch:
         """With the text that the steps leave, and none where they remove a document."""
         if not self.steps:
             return documents
@@ -100,7 +100,7 @@ def _sample(source: ListedSource) -> tuple[pa.Table, list[str]]:
     return pa.concat_tables(parts) if parts else pa.table({}), members
 
 
-def _as_table(documents: Documents) -> pa.Table:
+def _as_table(documents: DocumentBatch) -> pa.Table:
     media_types = documents.columns.get(MEDIA_TYPE, pa.nulls(len(documents.payload), pa.string()))
     return pa.table({TEXT: documents.payload.strings(), MEDIA_TYPE: media_types})
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from corpus_assets.commands.inspect.document_texts import Content, DocumentTexts, Origin
+from corpus_assets.commands.inspect.document_texts import DocumentContent, DocumentTexts, Origin
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.release.output_folder import last_built
 from corpus_assets.recipe.model import Recipe
@@ -36,7 +36,7 @@ class Document:
     source: str
     file: str
     row: int | None  # None where a pilot entered the file midway
-    content: Content
+    content: DocumentContent
     # Of a kept document:
     split: str | None = None
     tokens: int | None = None
@@ -79,7 +79,7 @@ class DocumentBrowser:
         found = {uid: self._document(row, contents[uid]) for uid, row in rows.items()}
         return [replace(found[uid], twin=found.get(rows[uid].get("kept_uid", -1))) for uid in uids if uid in found]
 
-    def _document(self, row: Json, content: Content) -> Document:
+    def _document(self, row: Json, content: DocumentContent) -> Document:
         number = row["row"] if row["row"] >= 0 else None
         known = Document(row["uid"], self.release.source_names[row["source"]], row["file"], number, content)
         if "split" in row:

@@ -46,7 +46,7 @@ class Origin(NamedTuple):
 
 
 @dataclass
-class Content:
+class DocumentContent:
     """A text is None where it could not be had, or was not asked for. Token ids are decoded, or else spelled."""
 
     cleaned: str | None = None  # as it is in the release, or as it was when the document was removed
@@ -108,9 +108,9 @@ class DocumentTexts:
         except OSError:
             return None
 
-    def read(self, origins: list[Origin], as_read: bool) -> dict[int, Content]:
+    def read(self, origins: list[Origin], as_read: bool) -> dict[int, DocumentContent]:
         """By uid. Without `as_read`, the input is not opened merely to show a text before its edits."""
-        contents = {origin.uid: Content() for origin in origins}
+        contents = {origin.uid: DocumentContent() for origin in origins}
         lacking: dict[int, _Lacking] = {origin.uid: _Lacking(origin) for origin in origins}
         for block, own in self._by_block(origins):
             try:
@@ -153,7 +153,7 @@ class DocumentTexts:
         yield from ((self._index.blocks[number], own) for number, own in blocks.items())
 
     def _from_block(
-        self, block: IndexedBlock, origins: dict[int, Origin], contents: dict[int, Content], as_read: bool
+        self, block: IndexedBlock, origins: dict[int, Origin], contents: dict[int, DocumentContent], as_read: bool
     ) -> Iterator[_Lacking]:
         """Fills in `contents`, and gives each input record's place."""
         text, rows = self._entry(CleanedText, block.text), np.array(list(origins))
@@ -192,7 +192,7 @@ class DocumentTexts:
                     edits.setdefault(row, []).append((name, text))
         return edits
 
-    def _from_inputs(self, due: Iterable[_Lacking], contents: dict[int, Content]) -> None:
+    def _from_inputs(self, due: Iterable[_Lacking], contents: dict[int, DocumentContent]) -> None:
         spans: dict[tuple[int, str, Span | None], dict[int, _Lacking]] = defaultdict(dict)
         for one in due:
             spans[one.origin.source, one.origin.file, one.span][one.row if one.span else one.origin.row] = one

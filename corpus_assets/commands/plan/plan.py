@@ -7,7 +7,7 @@ from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.preflight.checks import check_disk, check_inputs
 from corpus_assets.pipeline.preflight.costs import Costs, costs_of
-from corpus_assets.pipeline.preflight.sample import Sample, take_sample
+from corpus_assets.pipeline.preflight.sample import PreflightSample, take_sample
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.pieces import pieces_of, spans_of
@@ -29,7 +29,7 @@ class FilePlan:
 class Plan:
     start: str
     files: list[FilePlan]
-    sample: Sample
+    sample: PreflightSample
     costs: Costs
     unit: str
 
@@ -54,7 +54,7 @@ def make_plan(context: Context, fresh: bool) -> Plan:
     return Plan(build.continuation.summary(), list(files.values()), sample, costs, build.recipe.unit)
 
 
-def _check_requests(recipe: Recipe, sample: Sample, costs: Costs) -> None:
+def _check_requests(recipe: Recipe, sample: PreflightSample, costs: Costs) -> None:
     budget, documents = recipe.budget, float(sample.total("documents"))
     requests = [
         (f"outputs[{n}].shards", output.arrangement.shards, documents, "documents")

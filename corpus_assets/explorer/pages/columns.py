@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.explorer.column_table import Column, column_names, open_column
-from corpus_assets.explorer.histograms import Histogram, Size, histogram, rows_in, sides
+from corpus_assets.explorer.column_table import ColumnSummary, column_names, open_column
+from corpus_assets.explorer.histograms import Histogram, Volume, histogram, rows_in, sides
 from corpus_assets.explorer.request import PageRequest
 from corpus_assets.explorer.view import ReleaseView
 
@@ -17,20 +17,20 @@ _EPOCH = datetime.date(1970, 1, 1)
 _DAYS = (datetime.date.min - _EPOCH).days, (datetime.date.max - _EPOCH).days
 
 
-def _chosen(request: PageRequest) -> tuple[Column, Histogram]:
+def _chosen(request: PageRequest) -> tuple[ColumnSummary, Histogram]:
     view, source = request.view, request.text("source")
     name = request.text("name") or column_names(view)[0]
     column = view.remembered(open_column, name)
     return column, view.remembered(histogram, name, view.source_code(source) if source else None)
 
 
-def _spelled(column: Column, value: Any, digits: int = 15) -> str:
+def _spelled(column: ColumnSummary, value: Any, digits: int = 15) -> str:
     if column.kind == "date":
         return str(_EPOCH + datetime.timedelta(min(max(value, _DAYS[0]), _DAYS[1])))
     return value if column.kind == "name" else f"{value:.{digits}g}"
 
 
-def _parsed(column: Column, text: str) -> float | str:
+def _parsed(column: ColumnSummary, text: str) -> float | str:
     if column.kind == "name":
         if not column.quoted and text not in ("true", "false"):
             raise CorpusError(f"{text[:60]!r} is no value of this column; give true or false")
@@ -76,11 +76,11 @@ def threshold(request: PageRequest) -> dict[str, Any]:
         ]
         for side, own in found.nearest.items()
     }
-    failing, missing = found.sizes.get(not stays, Size()), found.sizes.get(None, Size())
+    failing, missing = found.sizes.get(not stays, Volume()), found.sizes.get(None, Volume())
     return {
         "column": column,
-        "go": Size(failing.documents + missing.documents, failing.tokens + missing.tokens),
-        "stay": found.sizes.get(stays, Size()),
+        "go": Volume(failing.documents + missing.documents, failing.tokens + missing.tokens),
+        "stay": found.sizes.get(stays, Volume()),
         "missing": missing,
         "going": examples[not stays],
         "staying": examples[stays],
@@ -88,7 +88,7 @@ def threshold(request: PageRequest) -> dict[str, Any]:
     }
 
 
-def _condition(column: Column, at: float | str, stays: bool) -> str:
+def _condition(column: ColumnSummary, at: float | str, stays: bool) -> str:
     value = _spelled(column, at)
     if column.kind != "number" and column.quoted:
         value = "'" + value.replace("'", "''") + "'"

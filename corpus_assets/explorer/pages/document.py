@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from corpus_assets.commands.inspect.column_values import column_lines
-from corpus_assets.commands.inspect.document_texts import Content
+from corpus_assets.commands.inspect.document_texts import DocumentContent
 from corpus_assets.commands.inspect.explanation import Explainer
 from corpus_assets.explorer import marks
 from corpus_assets.explorer.request import PageRequest
@@ -51,7 +51,7 @@ def _differences(before: str, after: str) -> list[marks.Difference]:
     return marks.differences(before[: marks.MOST_CHARACTERS], after[: marks.MOST_CHARACTERS])
 
 
-def _edits(content: Content, joined: bool) -> list[tuple[str, list[marks.Difference] | None]]:
+def _edits(content: DocumentContent, joined: bool) -> list[tuple[str, list[marks.Difference] | None]]:
     """Each step that changed the text, and how. That is None if the text before it is not at hand."""
     stages: list[tuple[str, str | None]] = [("", content.as_read), *content.edits]
     if stages[-1][1] is not None and content.cleaned not in (None, stages[-1][1]):

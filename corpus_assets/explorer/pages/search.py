@@ -18,7 +18,7 @@ _CONTEXT = 120
 _FOUND_TOGETHER = 8  # batches whose matches share a look at the provenance, after the first match
 
 
-class Match(NamedTuple):
+class SearchHit(NamedTuple):
     record: Json
     before: str
     found: str
@@ -36,14 +36,14 @@ def search(request: PageRequest) -> dict[str, Any]:
     return {"text": text, "batches": batches, "kept_only": cleaned is None, "most": _MOST_MATCHES}
 
 
-def _matches(view: ReleaseView, text: str, batches: Iterator[tuple[np.ndarray, pa.Array]]) -> Iterator[list[Match]]:
+def _matches(view: ReleaseView, text: str, batches: Iterator[tuple[np.ndarray, pa.Array]]) -> Iterator[list[SearchHit]]:
     """Gives a list after each batch, even an empty one, so that the search ends when its reader leaves."""
     seen: set[int] = set()
     waiting: dict[int, tuple[str, str, str]] = {}
     due = 0
 
-    def described() -> list[Match]:
-        found = [Match(record, *waiting[record["uid"]]) for record in view.records(list(waiting))]
+    def described() -> list[SearchHit]:
+        found = [SearchHit(record, *waiting[record["uid"]]) for record in view.records(list(waiting))]
         waiting.clear()
         return found
 

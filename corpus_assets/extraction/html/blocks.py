@@ -25,12 +25,12 @@ _SPACE_BYTES = _SPACE.encode()
 
 
 @dataclass(slots=True, eq=False)
-class Block:
+class PageBlock:
     """An element that starts a new line, or a leaf. Sizes are those of `text_size`, whose bytes weigh scripts alike."""
 
     tag: str
     element: Element  # a leaf has its parent's
-    children: list["Block"]
+    children: list["PageBlock"]
     text: str = ""  # of a leaf. A run's white space is not yet collapsed
     size: int = 0
     link_size: int = 0
@@ -40,7 +40,7 @@ class Block:
     roles_within: int = 0  # the same of the block and all that it holds
     kept: bool = True
     position: int = 0  # among its parent's children
-    parent: "Block" = field(init=False, repr=False)  # the page is its own
+    parent: "PageBlock" = field(init=False, repr=False)  # the page is its own
 
     def leave_out(self) -> None:
         """Mark the block as not kept, and take its sizes off those of the blocks around it."""
@@ -52,7 +52,7 @@ class Block:
             outer.button_size -= self.button_size
             outer.prose_size -= self.prose_size
 
-    def walk(self) -> Iterator["Block"]:
+    def walk(self) -> Iterator["PageBlock"]:
         """Yield this block and the kept ones within it, in the page's order."""
         stack = [self]
         while stack:
@@ -62,7 +62,7 @@ class Block:
                 stack += reversed(block.children)
 
 
-def cut_into_blocks(root: Element, is_passed_over: Callable[[Element], bool] = lambda _: False) -> Block:
+def cut_into_blocks(root: Element, is_passed_over: Callable[[Element], bool] = lambda _: False) -> PageBlock:
     """Return the page's block. `is_passed_over` is asked of each element that is named as furniture."""
     cutter = _Cutter(root, is_passed_over)
     cutter.visit(root)
@@ -72,16 +72,16 @@ def cut_into_blocks(root: Element, is_passed_over: Callable[[Element], bool] = l
     return page
 
 
-def _block_of(tag: str, element: Element, role: int, children: list[Block]) -> Block:
+def _block_of(tag: str, element: Element, role: int, children: list[PageBlock]) -> PageBlock:
     if len(children) == 1:  # most blocks only wrap another
         child = children[0]
         if tag == child.tag == "div" and not (role or child.role):
             child.element = element
             return child
         sizes = child.size, child.link_size, child.button_size, child.prose_size
-        child.parent = Block(tag, element, children, "", *sizes, role, role | child.roles_within)
+        child.parent = PageBlock(tag, element, children, "", *sizes, role, role | child.roles_within)
         return child.parent
-    block = Block(tag, element, children, "", 0, 0, 0, 0, role, role)
+    block = PageBlock(tag, element, children, "", 0, 0, 0, 0, role, role)
     for position, child in enumerate(children):
         child.parent, child.position = block, position
         block.size += child.size
@@ -102,7 +102,7 @@ class _Cutter:
 
     def __init__(self, root: Element, is_passed_over: Callable[[Element], bool]) -> None:
         self._is_passed_over = is_passed_over
-        self.blocks: list[Block] = []  # the children so far of the block that is open
+        self.blocks: list[PageBlock] = []  # the children so far of the block that is open
         self._element, self._tag = root, "body"  # of that block
         self._pieces: list[str] = []
         self._link_pieces: list[str] = []
@@ -189,14 +189,14 @@ class _Cutter:
         if _VISIBLE.search(text):
             size = text_size(text)
             if self._tag in _CODE_TAGS:
-                self.blocks.append(Block(CODE, self._element, [], text, size, prose_size=size))
+                self.blocks.append(PageBlock(CODE, self._element, [], text, size, prose_size=size))
             else:
                 link_size = text_size("".join(self._link_pieces)) if self._link_pieces else 0
                 button_size = text_size("".join(self._button_pieces)) if self._button_pieces else 0
                 plain_size = size - link_size - button_size
                 prose_size = plain_size if plain_size >= _SENTENCE_SIZE and plain_size >= link_size else 0
                 sizes = size, link_size, button_size, prose_size
-                self.blocks.append(Block(RUN, self._element, [], text, *sizes))
+                self.blocks.append(PageBlock(RUN, self._element, [], text, *sizes))
         self._pieces.clear()
         self._link_pieces.clear()
         self._button_pieces.clear()

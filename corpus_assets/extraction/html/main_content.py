@@ -4,7 +4,7 @@ Where the signs disagree, the text stays: a later filter can remove a page, but 
 """
 
 from corpus_assets.extraction.html import boilerplate, roles
-from corpus_assets.extraction.html.blocks import HEADINGS, RUN, Block
+from corpus_assets.extraction.html.blocks import HEADINGS, RUN, PageBlock
 from corpus_assets.extraction.html.placement import (
     LISTS,
     SHORT_ARTICLE_SIZE,
@@ -28,7 +28,7 @@ _INDEX_LINK_SHARE = 0.35  # content with more in links is an index or a listing,
 _TITLE_BLOCK_SIZE = 1000
 
 
-def choose_main_content(page: Block, is_discussion: bool) -> None:
+def choose_main_content(page: PageBlock, is_discussion: bool) -> None:
     """Leave out all but the main content. In a discussion, comments are a part of it."""
     leave_out(boilerplate.furniture(page))
     if not is_discussion:
@@ -45,7 +45,7 @@ def choose_main_content(page: Block, is_discussion: bool) -> None:
     leave_out(boilerplate.copies(page))
 
 
-def _has_long_passage(page: Block) -> bool:
+def _has_long_passage(page: PageBlock) -> bool:
     least = max(_ARTICLE_SIZE, _ARTICLE_PROSE_SHARE * page.prose_size)
     holders = [page]
     for block in holders:
@@ -55,7 +55,7 @@ def _has_long_passage(page: Block) -> bool:
     return False
 
 
-def _narrow(page: Block, short_text_weight: float) -> Block:
+def _narrow(page: PageBlock, short_text_weight: float) -> PageBlock:
     """Go down to the block that holds nearly all of the text, leave out what lies beside it, and return it.
 
     The title stays, and so does prose between the title and that block, which is the lead.
@@ -73,7 +73,7 @@ def _narrow(page: Block, short_text_weight: float) -> Block:
     return content
 
 
-def _dominant_child(block: Block, short_text_weight: float) -> Block | None:
+def _dominant_child(block: PageBlock, short_text_weight: float) -> PageBlock | None:
     """Return the child beside which the others are no part of the content, if there is one."""
     total = weight(block, short_text_weight)
     children = [child for child in block.children if child.kept and child.size]
@@ -94,7 +94,7 @@ def _dominant_child(block: Block, short_text_weight: float) -> Block | None:
     return largest if weight(largest, short_text_weight) >= share * total else None
 
 
-def _continues(block: Block, largest: Block) -> bool:
+def _continues(block: PageBlock, largest: PageBlock) -> bool:
     """Tell a further part, post, answer or footnote of the largest block."""
     if block.size < 2 * block.link_size and not block.prose_size:
         return False
@@ -104,7 +104,7 @@ def _continues(block: Block, largest: Block) -> bool:
     return (tag, first_class) == kind_of(largest) and bool(block.prose_size or first_class)
 
 
-def _is_only_article(largest: Block, others: list[Block]) -> bool:
+def _is_only_article(largest: PageBlock, others: list[PageBlock]) -> bool:
     """Tell whether the block holds what the page marks as an article, and no other holds a part or a rival of it."""
     if largest.roles_within & roles.BODY:
         return not any(other.roles_within & roles.BODY for other in others)
@@ -112,7 +112,7 @@ def _is_only_article(largest: Block, others: list[Block]) -> bool:
     return bool(largest.roles_within & roles.ARTICLE) and not any(rivals)
 
 
-def _is_running_text(block: Block, parent: Block) -> bool:
+def _is_running_text(block: PageBlock, parent: PageBlock) -> bool:
     if is_paragraph(block) or (block.tag in _RUNNING_TEXT and block.size > block.link_size):
         return True
     return bool(parent.role & (roles.ARTICLE | roles.BODY) and block.prose_size)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from corpus_assets.extraction.html.blocks import CODE, HEADINGS, LINE_BREAK, RUN, Block
+from corpus_assets.extraction.html.blocks import CODE, HEADINGS, LINE_BREAK, RUN, PageBlock
 from corpus_assets.extraction.html.tables import is_data_table, rows_of, table_grid
 from corpus_assets.extraction.marks import fenced, roman_numeral
 
@@ -20,11 +20,11 @@ class _Code(str):
 Parts = list[str]  # paragraphs, items and code, which line ends join. An empty one is a blank line
 
 
-def render(page: Block) -> str:
+def render(page: PageBlock) -> str:
     return "\n".join(_parts(page))
 
 
-def _parts(block: Block) -> Parts:
+def _parts(block: PageBlock) -> Parts:
     while block.tag in ("div", "p") and len(block.children) == 1 and block.children[0].kept:
         block = block.children[0]
     tag = block.tag
@@ -65,7 +65,7 @@ def _on_one_line(parts: Parts) -> str:
     )
 
 
-def _list(block: Block) -> Parts:
+def _list(block: PageBlock) -> Parts:
     parts: Parts = []
     markers, has_paragraphs = _markers(block), False
     for child in block.children:
@@ -76,7 +76,7 @@ def _list(block: Block) -> Parts:
     return parts
 
 
-def _item(block: Block, marker: str | None) -> Parts:
+def _item(block: PageBlock, marker: str | None) -> Parts:
     if marker:
         return _with_marker(marker, parts) if (parts := _parts(block)) else []
     if block.tag in _LISTS:  # browsers indent a list that lies directly in a list
@@ -102,7 +102,7 @@ def _indented(parts: Parts, width: int) -> Parts:
     ]
 
 
-def _markers(block: Block) -> Iterator[str]:
+def _markers(block: PageBlock) -> Iterator[str]:
     """Yield each item's marker as a browser shows it. Items that are left out count too."""
     items = [child.element for child in block.children if child.tag == "li"]
     step = 1 if block.element.attr("reversed") is None else -1
@@ -125,7 +125,7 @@ def _numeral(number: int, style: str) -> str:
     return roman_numeral(number).upper() if style == "I" else roman_numeral(number)
 
 
-def _table(table: Block) -> Parts:
+def _table(table: PageBlock) -> Parts:
     captions = [_parts(child) for child in table.children if child.tag == "caption" and child.kept]
     rows = rows_of(table)
     lines: Parts = []

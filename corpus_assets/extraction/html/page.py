@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from corpus_assets.extraction.html.blocks import Block, cut_into_blocks, text_size
+from corpus_assets.extraction.html.blocks import PageBlock, cut_into_blocks, text_size
 from corpus_assets.extraction.html.discussions import is_discussion
 from corpus_assets.extraction.html.display import displayed, parse_page
 from corpus_assets.extraction.html.main_content import choose_main_content
@@ -16,7 +16,7 @@ class MainText(NamedTuple):
     kept_share: float  # of the page's text
 
 
-def main_text(html: str, trim: Callable[[Block], None] | None = None) -> MainText:
+def main_text(html: str, trim: Callable[[PageBlock], None] | None = None) -> MainText:
     """Render a web page's main content. `trim` may leave more blocks out, unless the page is a discussion."""
     document = parse_page(html)
     has_posts = is_discussion(document)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from corpus_assets.extraction.html import roles
-from corpus_assets.extraction.html.blocks import HEADINGS, RUN, Block
+from corpus_assets.extraction.html.blocks import HEADINGS, RUN, PageBlock
 from corpus_assets.extraction.html.tables import is_data_table
 
 LISTS = ("ul", "ol", "dl")
@@ -12,35 +12,35 @@ SHORT_TEXT_WEIGHT = 0.4
 _NEIGHBOURS = 4  # on each side
 
 
-def weight(block: Block, short_text_weight: float = SHORT_TEXT_WEIGHT) -> float:
+def weight(block: PageBlock, short_text_weight: float = SHORT_TEXT_WEIGHT) -> float:
     """Return the block's size, in which links and short runs count for less than prose."""
     return block.prose_size + short_text_weight * (block.size - block.prose_size)
 
 
-def kind_of(block: Block) -> tuple[str, str]:
+def kind_of(block: PageBlock) -> tuple[str, str]:
     """Return the tag and the first class, which the posts of a thread or the parts of an article share."""
     classes = (block.element.attr("class") or "").split(maxsplit=1)
     return block.tag, classes[0] if classes else ""
 
 
-def is_paragraph(block: Block) -> bool:
+def is_paragraph(block: PageBlock) -> bool:
     """Tell a block that starts with a sentence of its own, whatever its tag."""
     first = block.children[0] if block.children else block
     return first.tag == RUN and first.prose_size > 0
 
 
-def neighbours(block: Block) -> list[Block]:
+def neighbours(block: PageBlock) -> list[PageBlock]:
     """Return the kept blocks among the few before and after this one."""
     near = block.parent.children[max(block.position - _NEIGHBOURS, 0) : block.position + _NEIGHBOURS + 1]
     return [sibling for sibling in near if sibling.kept and sibling is not block]
 
 
-def is_in_running_text(block: Block) -> bool:
+def is_in_running_text(block: PageBlock) -> bool:
     """Tell whether the block stands beside a heading or a paragraph."""
     return any(sibling.tag in HEADINGS or is_paragraph(sibling) for sibling in neighbours(block))
 
 
-def is_in_section(block: Block) -> bool:
+def is_in_section(block: PageBlock) -> bool:
     """Tell whether the block stands among paragraphs, in a list's item, or in a block that starts with a heading."""
     if block.parent.tag in ("li", "dd", "section"):
         return True
@@ -50,7 +50,7 @@ def is_in_section(block: Block) -> bool:
     return any(map(is_paragraph, neighbours(block)))
 
 
-def outermost(page: Block, is_wanted: Callable[[Block], object], with_roles: int = 0) -> list[Block]:
+def outermost(page: PageBlock, is_wanted: Callable[[PageBlock], object], with_roles: int = 0) -> list[PageBlock]:
     """Return the kept blocks that are wanted and lie in no other such block, in the page's order.
 
     With `with_roles`, only blocks that have one of these flags are tried. A table of data is not entered, so that it
@@ -68,6 +68,6 @@ def outermost(page: Block, is_wanted: Callable[[Block], object], with_roles: int
     return found
 
 
-def leave_out(blocks: list[Block]) -> None:
+def leave_out(blocks: list[PageBlock]) -> None:
     for block in blocks:
         block.leave_out()

@@ -6,7 +6,7 @@ from collections import Counter
 import trafilatura
 
 from corpus_assets.extraction.html import roles
-from corpus_assets.extraction.html.blocks import CODE, HEADINGS, RUN, Block
+from corpus_assets.extraction.html.blocks import CODE, HEADINGS, RUN, PageBlock
 from corpus_assets.extraction.html.page import MainText, main_text
 from corpus_assets.extraction.html.placement import LISTS, kind_of, leave_out, outermost
 
@@ -24,10 +24,10 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text)
 
 
-def _trim(page: Block, their_letters: str) -> None:
+def _trim(page: PageBlock, their_letters: str) -> None:
     """Leave out what lies before trafilatura's first sentence or after its last, but for more of the same passage."""
 
-    def is_theirs(leaf: Block) -> bool:
+    def is_theirs(leaf: PageBlock) -> bool:
         letters = _letters(leaf.text)
         return letters[:_COMPARED_LETTERS] in their_letters or letters[-_COMPARED_LETTERS:] in their_letters
 
@@ -40,15 +40,15 @@ def _trim(page: Block, their_letters: str) -> None:
     around = {block for passage in passages for block in (passage, passage.parent, passage.parent.parent)}
     post_kinds = {kind for kind, count in Counter(map(kind_of, around)).items() if count > 1 and kind[1]}
 
-    def stays(block: Block) -> bool:
+    def stays(block: PageBlock) -> bool:
         return bool(block.role & _PROTECTED) or (block.parent in passages and block.tag in _TEXT_TAGS)
 
-    def is_outside(block: Block) -> bool:
+    def is_outside(block: PageBlock) -> bool:
         return block.tag not in ("li", "dt", "dd") and not any(
             inner in between or inner.role & _PROTECTED or inner.tag in (CODE, "table") for inner in block.walk()
         )
 
-    def is_further_part(block: Block) -> bool:
+    def is_further_part(block: PageBlock) -> bool:
         is_in_article = block.parent in passages or block.parent.role & (roles.ARTICLE | roles.BODY)
         if block.roles_within & roles.PANEL or kind_of(block) in post_kinds:
             return True
@@ -58,13 +58,13 @@ def _trim(page: Block, their_letters: str) -> None:
     leave_out([block for block in found if not stays(block) and not is_further_part(block)])
 
 
-def _is_thread(page: Block) -> bool:
+def _is_thread(page: PageBlock) -> bool:
     """Tell a page that is mostly comments, or has a question. trafilatura often misses posts."""
     posts = outermost(page, lambda block: True, roles.COMMENTS | roles.DISCUSSION)
     return sum(block.prose_size for block in posts) > page.prose_size / 2
 
 
-def _passage_of(leaf: Block) -> Block:
+def _passage_of(leaf: PageBlock) -> PageBlock:
     """Return the block in which the leaf's paragraph, list or table stands."""
     block = leaf.parent
     while block.tag in _TEXT_TAGS:

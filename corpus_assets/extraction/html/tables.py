@@ -2,13 +2,13 @@
 
 import re
 
-from corpus_assets.extraction.html.blocks import CODE, HEADINGS, Block
+from corpus_assets.extraction.html.blocks import CODE, HEADINGS, PageBlock
 
 _MAX_CELL_SIZE = 1000  # of a table of data that has no header
 _SECTIONS = ("thead", "tbody", "tfoot")
 
 
-def rows_of(table: Block) -> list[Block]:
+def rows_of(table: PageBlock) -> list[PageBlock]:
     """Return the table's own rows. Those of a section that is left out count as left out."""
     rows = []
     for child in table.children:
@@ -19,7 +19,7 @@ def rows_of(table: Block) -> list[Block]:
     return rows
 
 
-def is_data_table(table: Block) -> bool:
+def is_data_table(table: PageBlock) -> bool:
     """Tell whether the columns carry meaning. A table of one column, or one around whole passages, only lays out."""
     rows = rows_of(table)
     if table.element.attr("role") == "presentation" or all(len(row.children) < 2 for row in rows):
@@ -32,14 +32,14 @@ def is_data_table(table: Block) -> bool:
     return not any(block.tag in ("table", CODE, *HEADINGS) for cell in cells for block in cell.walk())
 
 
-def table_grid(rows: list[Block]) -> list[list[Block | None]]:
+def table_grid(rows: list[PageBlock]) -> list[list[PageBlock | None]]:
     """Return each row's cells by column, with None where a cell from the left or from above reaches in."""
     # Pages say colspan="100" for "all", so spans end at a width that real cells could need.
     widest = 2 * max(len(row.children) for row in rows)
     covered_until: dict[int, int] = {}  # by column, the first row that no earlier cell reaches
     grid = []
     for number, row in enumerate(rows):
-        cells: list[Block | None] = []
+        cells: list[PageBlock | None] = []
         for cell in row.children:
             while covered_until.get(len(cells), 0) > number:
                 cells.append(None)
@@ -53,5 +53,5 @@ def table_grid(rows: list[Block]) -> list[list[Block | None]]:
     return [cells[:used] for cells in grid]
 
 
-def _span(cell: Block, attribute: str) -> int:
+def _span(cell: PageBlock, attribute: str) -> int:
     return int(match[0]) if (match := re.match(r"\s*[1-9][0-9]{0,4}", cell.element.attr(attribute) or "")) else 1

@@ -18,7 +18,7 @@ _LEADER = re.compile(r"(\. ?){5}")
 HEADING_SIZE = 1.14  # times the body's
 
 
-class Kind(Enum):
+class BlockKind(Enum):
     TEXT = auto()
     HEADING = auto()
     ITEM = auto()
@@ -27,8 +27,8 @@ class Kind(Enum):
 
 
 @dataclass
-class Block:
-    kind: Kind
+class TextBlock:
+    kind: BlockKind
     lines: list[Line]
     close: bool  # it starts on the next line after the block before it, with no space or indent
 
@@ -43,7 +43,7 @@ class _Placed:
     step: float | None  # down from the line before it; None at the top of a region
 
 
-def blocks_of(regions: list[list[Line]], body_size: float) -> Iterator[Block]:
+def blocks_of(regions: list[list[Line]], body_size: float) -> Iterator[TextBlock]:
     """Yield the blocks in order. Footnotes wait for the end of the paragraph that they interrupt."""
     grouper = _Grouper(body_size, _usual_leading(regions, body_size))
     return grouper.group([_without_notes(lines, body_size) for lines in regions if lines])
@@ -88,7 +88,7 @@ class _Grouper:
     body_size: float
     leading: float
 
-    def group(self, regions: list[tuple[list[Line], list[Line]]]) -> Iterator[Block]:
+    def group(self, regions: list[tuple[list[Line], list[Line]]]) -> Iterator[TextBlock]:
         block, previous, notes = None, None, list[Line]()
         for body, footnotes in regions:
             for current in _placed(body):
@@ -99,25 +99,25 @@ class _Grouper:
                         yield block
                     close = bool(previous and not notes and self._is_close(previous, current))
                     yield from self._notes(notes)
-                    block, notes = Block(self._kind(current.line), [current.line], close), []
+                    block, notes = TextBlock(self._kind(current.line), [current.line], close), []
                 previous = current
             notes += footnotes
         if block:
             yield block
         yield from self._notes(notes)
 
-    def _notes(self, lines: list[Line]) -> Iterator[Block]:
+    def _notes(self, lines: list[Line]) -> Iterator[TextBlock]:
         return self.group([(lines, [])]) if lines else iter(())
 
-    def _kind(self, line: Line) -> Kind:
+    def _kind(self, line: Line) -> BlockKind:
         if line.is_code:
-            return Kind.CODE
+            return BlockKind.CODE
         if line.is_row:
-            return Kind.TABLE
+            return BlockKind.TABLE
         text = line.first.text
         if line.first.size > HEADING_SIZE * self.body_size and re.search(r"\w\w", text) and not _LEADER.search(text):
-            return Kind.HEADING
-        return Kind.ITEM if LIST_MARKER.match(text) else Kind.TEXT
+            return BlockKind.HEADING
+        return BlockKind.ITEM if LIST_MARKER.match(text) else BlockKind.TEXT
 
     def _is_next_line(self, previous: _Placed, current: _Placed) -> bool:
         size = max(previous.line.first.size, current.line.first.size)
@@ -128,14 +128,17 @@ class _Grouper:
             self._is_next_line(previous, current) and current.indent < previous.indent + 0.5 * current.line.first.size
         )
 
-    def _continues(self, block: Block, previous: _Placed, current: _Placed) -> bool:
+    def _continues(self, block: TextBlock, previous: _Placed, current: _Placed) -> bool:
         kind, size = self._kind(current.line), current.line.first.size
-        if block.kind in (Kind.CODE, Kind.TABLE):
+        if block.kind in (BlockKind.CODE, BlockKind.TABLE):
             is_near = current.step is None or 0 < current.step < 4 * size
-            return is_near and (kind is block.kind or (block.kind is Kind.TABLE and current.line.is_row))
-        if abs(size - previous.line.first.size) > (0.2 if kind is Kind.CODE else 0.08) * size or current.line.is_row:
+            return is_near and (kind is block.kind or (block.kind is BlockKind.TABLE and current.line.is_row))
+        if (
+            abs(size - previous.line.first.size) > (0.2 if kind is BlockKind.CODE else 0.08) * size
+            or current.line.is_row
+        ):
             return False
-        if block.kind is Kind.HEADING:
+        if block.kind is BlockKind.HEADING:
             return (
                 current.step is not None and 0 < current.step < 1.5 * size and not current.line.first.text[0].isdigit()
             )
@@ -143,7 +146,7 @@ class _Grouper:
             return False
         return self._wraps(block, previous, current, kind)
 
-    def _wraps(self, block: Block, previous: _Placed, current: _Placed, kind: Kind) -> bool:
+    def _wraps(self, block: TextBlock, previous: _Placed, current: _Placed, kind: BlockKind) -> bool:
         """Tell whether the line before ended for lack of room, and not because its author ended it."""
         before, after = previous.line.first, current.line.first
         ends_sentence = bool(_SENTENCE_END.search(before.text))
@@ -151,11 +154,13 @@ class _Grouper:
         if after.text[0] in BULLETS or _LEADER.search(before.text) or is_next_note:
             return False
         shift = (current.indent - previous.indent) / after.size
-        if kind is Kind.ITEM and (
-            ends_sentence or abs(shift) > 0.5 or (block.kind is Kind.ITEM and len(block.lines) == 1)
+        if kind is BlockKind.ITEM and (
+            ends_sentence or abs(shift) > 0.5 or (block.kind is BlockKind.ITEM and len(block.lines) == 1)
         ):
             return False
-        hangs = len(block.lines) == 1 and (block.kind is Kind.ITEM or not ends_sentence) and kind is not Kind.CODE
+        hangs = (
+            len(block.lines) == 1 and (block.kind is BlockKind.ITEM or not ends_sentence) and kind is not BlockKind.CODE
+        )
         outdents = shift < -0.5 and len(block.lines) > 1 and current.step is not None
         if (shift > 0.5 and not hangs and (current.step is not None or ends_sentence)) or (outdents and ends_sentence):
             return False
@@ -167,7 +172,7 @@ class _Grouper:
         is_long = before.width > min(12 * before.size, max(7 * before.size, 0.4 * region_width))
         if is_long and previous.room < first_word + (0 if ends_sentence else 0.08 * before.width):
             return True
-        if kind is not Kind.TEXT:
+        if kind is not BlockKind.TEXT:
             return False
         # Abstracts, quotations and captions are narrower than their region.
         widest = max(after.width, statistics.median(line.first.width for line in block.lines[-5:]))

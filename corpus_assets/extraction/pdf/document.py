@@ -8,7 +8,7 @@ import pypdfium2 as pdfium
 from corpus_assets.extraction.marks import fenced
 from corpus_assets.extraction.no_document import NoDocument
 from corpus_assets.extraction.parser_process import ParseError
-from corpus_assets.extraction.pdf.blocks import Block, Kind, blocks_of
+from corpus_assets.extraction.pdf.blocks import BlockKind, TextBlock, blocks_of
 from corpus_assets.extraction.pdf.columns import regions_of
 from corpus_assets.extraction.pdf.glyphs import UNKNOWN, read_glyphs
 from corpus_assets.extraction.pdf.hyphens import LineJoiner
@@ -54,29 +54,29 @@ def _read_pages(document: pdfium.PdfDocument) -> tuple[list[Page], list[list[lis
     return pages, turned
 
 
-def _rendered(blocks: list[Block], joiner: LineJoiner) -> str:
-    heading_sizes = sorted({-round(block.lines[0].first.size) for block in blocks if block.kind is Kind.HEADING})
+def _rendered(blocks: list[TextBlock], joiner: LineJoiner) -> str:
+    heading_sizes = sorted({-round(block.lines[0].first.size) for block in blocks if block.kind is BlockKind.HEADING})
     parts: list[str] = []
     item_indents: list[float] = []
     for previous, block in zip([None, *blocks], blocks, strict=False):
         first = block.lines[0].first
-        if block.kind is Kind.CODE:
+        if block.kind is BlockKind.CODE:
             text = _code(block.lines)
-        elif block.kind is Kind.TABLE:
+        elif block.kind is BlockKind.TABLE:
             text = _table(block.lines, joiner)
         else:
             text = joiner.join([line.first.text for line in block.lines])
-        if block.kind is Kind.HEADING:
+        if block.kind is BlockKind.HEADING:
             text = "#" * min(heading_sizes.index(-round(first.size)) + 1, 6) + " " + text
-        if block.kind is Kind.ITEM:
+        if block.kind is BlockKind.ITEM:
             # An item far to the right starts another column, and is not nested.
             item_indents = [left for left in item_indents if 0.8 < (first.left - left) / first.size < 8] + [first.left]
             text = "  " * (len(item_indents) - 1) + _BULLET.sub("- ", text)
         else:
             item_indents = []
         if previous:
-            is_list = previous.kind is block.kind is Kind.ITEM
-            is_verse = block.close and {previous.kind, block.kind} <= {Kind.TEXT, Kind.ITEM}
+            is_list = previous.kind is block.kind is BlockKind.ITEM
+            is_verse = block.close and {previous.kind, block.kind} <= {BlockKind.TEXT, BlockKind.ITEM}
             parts.append("\n" if is_list or is_verse else "\n\n")
         parts.append(text)
     return "".join(parts)

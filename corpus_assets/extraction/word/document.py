@@ -12,7 +12,7 @@ from corpus_assets.extraction.no_document import NoDocument
 from corpus_assets.extraction.packages import Package, part_name
 from corpus_assets.extraction.parser_process import ParseError
 from corpus_assets.extraction.word.numbering import BULLET, Numbering
-from corpus_assets.extraction.word.runs import NOT_SHOWN, Runs
+from corpus_assets.extraction.word.runs import NOT_SHOWN, RunRenderer
 from corpus_assets.extraction.word.styles import Styles, is_on, value_of
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # the container of encrypted documents, and of Word 97's
@@ -65,7 +65,7 @@ def _children(parent: Element, *tags: str) -> Iterator[Element]:
 
 class _Renderer:
     def __init__(self, styles: Styles, numbering: Numbering) -> None:
-        self._styles, self._numbering, self.runs = styles, numbering, Runs(styles)
+        self._styles, self._numbering, self.runs = styles, numbering, RunRenderer(styles)
 
     def html(self, container: Element) -> str:
         """Render the paragraphs and tables of the body, a cell, a note or a text box."""

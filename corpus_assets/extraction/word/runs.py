@@ -39,7 +39,7 @@ _WINGDINGS = {
 _SYMBOL_FONTS = {"Symbol": _SYMBOL, "Wingdings": _WINGDINGS}
 
 
-class Runs:
+class RunRenderer:
     """Renders paragraphs, and gathers the notes and text boxes that they refer to."""
 
     def __init__(self, styles: Styles) -> None:

@@ -40,7 +40,7 @@ train = load_dataset("json", data_files="path/to/this/folder/{{ output.path | sa
 """
 
 
-class Documents(TextOutput):
+class DocumentsOutput(TextOutput):
     """Files of `rows_per_shard` documents for each split."""
 
     version = 1

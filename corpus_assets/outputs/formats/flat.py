@@ -31,7 +31,7 @@ tokens = np.memmap("{{ first }}", dtype="{{ output.dtype }}", mode="r")
 """
 
 
-class Flat(TokenOutput):
+class FlatOutput(TokenOutput):
     """train.bin, val.bin and test.bin, with a metadata.json. `gzip` adds a compressed copy of each."""
 
     version = 1

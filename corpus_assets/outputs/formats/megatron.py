@@ -38,7 +38,7 @@ rank=0, world_size=1)
 """
 
 
-class Megatron(TokenOutput):
+class MegatronOutput(TokenOutput):
     """A .bin, an .idx and an .ids.npy for each of `shards` train shards, and for each source's heldouts."""
 
     version = 1

@@ -49,7 +49,7 @@ dataset = load_dataset("path/to/this/folder"{% if config != "default" %}, "{{ co
 """
 
 
-class Parquet(TokenOutput):
+class ParquetOutput(TokenOutput):
     """Shards of `rows_per_shard` rows. A row is a document or, with `pack`, a fixed number of tokens."""
 
     version = 1

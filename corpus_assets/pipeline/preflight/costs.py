@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.preflight.sample import Sample
+from corpus_assets.pipeline.preflight.sample import PreflightSample
 from corpus_assets.runtime.memory import memory_for
 from corpus_assets.stages.dedup.substring import SCRATCH_BYTES_PER_BYTE
 from corpus_assets.tokenizer.vocabulary import token_dtype
@@ -36,7 +36,7 @@ class Costs:
     seconds: float
 
 
-def costs_of(build: Build, sample: Sample) -> Costs:
+def costs_of(build: Build, sample: PreflightSample) -> Costs:
     recipe, workers, largest = build.recipe, build.context.workers, build.space.limits.largest_id
     records, size, supply = (sample.total(name) for name in ("records", "cleaned_bytes", "tokens"))
     tokens = min(recipe.budget.tokens, supply) if recipe.budget else supply
@@ -72,7 +72,7 @@ def costs_of(build: Build, sample: Sample) -> Costs:
     )
 
 
-def _cpu_seconds(build: Build, sample: Sample) -> float:
+def _cpu_seconds(build: Build, sample: PreflightSample) -> float:
     recipe, size = build.recipe, sample.total("cleaned_bytes")
     texts = any(not source.pretokenized for source in recipe.sources)
     seconds = (

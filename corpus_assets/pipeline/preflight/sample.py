@@ -47,7 +47,7 @@ class SourceEstimate:
 
 
 @dataclass
-class Sample:
+class PreflightSample:
     sources: list[SourceEstimate]
     warnings: list[str] = field(default_factory=list)
     engine: str = "gigatoken"
@@ -56,9 +56,9 @@ class Sample:
         return round(sum(getattr(source, name) for source in self.sources))
 
 
-def take_sample(build: Build, thorough: bool) -> Sample:
+def take_sample(build: Build, thorough: bool) -> PreflightSample:
     """Unless `thorough`, one piece per source is read, and no screen, dedup or tokenizer is tried."""
-    result = Sample([SourceEstimate(source.name) for source in build.recipe.sources])
+    result = PreflightSample([SourceEstimate(source.name) for source in build.recipe.sources])
     with tempfile.TemporaryDirectory() as folder:
         trial = build.cleaner.trial(Store(Path(folder)), signed=thorough)
         blocks: list[Block] = []
@@ -86,7 +86,7 @@ def _choose(pieces: list[Piece], thorough: bool) -> tuple[list[Piece], float]:
     return [chosen[number] for number in sorted(chosen)], max(size, 1) / max(sum(piece.size for piece in pieces), 1)
 
 
-def _sample_warnings(build: Build, corpus: Corpus, result: Sample) -> list[str]:
+def _sample_warnings(build: Build, corpus: Corpus, result: PreflightSample) -> list[str]:
     """What is certain raises, as it would in a build. What a sample only suggests is a warning."""
     warnings = []
     for source, own in zip(build.inputs.sources, result.sources, strict=True):
@@ -111,7 +111,7 @@ def _sample_warnings(build: Build, corpus: Corpus, result: Sample) -> list[str]:
     return warnings
 
 
-def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Sample, thorough: bool) -> None:
+def _count(context: Context, space: TokenSpace, corpus: Corpus, result: PreflightSample, thorough: bool) -> None:
     sources, cleaned = corpus.sources(), corpus.gather(Block.reasons, np.uint8) == Reason.KEPT
     sizes = corpus.gather(lambda block: block.text.lengths(), np.int64)
     shares = np.array([own.sampled_share for own in result.sources])

@@ -8,7 +8,7 @@ from functools import cache
 
 import pyarrow as pa
 
-from corpus_assets.readers.arrow_columns import Projection
+from corpus_assets.readers.arrow_columns import FieldProjection
 from corpus_assets.readers.files import InputFile
 from corpus_assets.readers.protocol import Reader, Records, Request
 
@@ -31,7 +31,7 @@ class Arrow(Reader):
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
             batches = reader = pa.ipc.open_stream(stream)
-        projection = Projection(reader.schema, request)
+        projection = FieldProjection(reader.schema, request)
         for batch in batches:
             rows = max(request.batch_bytes * len(batch) // max(batch.nbytes, 1), 1)
             for first in range(0, len(batch), rows):

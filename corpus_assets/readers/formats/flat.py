@@ -27,7 +27,7 @@ class _Header(NamedTuple):
     marker: int | None = None  # llm.c's usual end token, which it puts before each document
 
 
-class Flat(Reader):
+class FlatReader(Reader):
     binary = True
     holds_tokens = True
 

@@ -9,7 +9,7 @@ from corpus_assets.readers.detection import suffix_of
 from corpus_assets.readers.json_forms import (
     LINE_SUFFIXES,
     Form,
-    Rows,
+    RecordShape,
     form_of,
     is_followed,
     past_remarks,
@@ -57,7 +57,7 @@ class Json(Reader):
         if request.layout:
             assert request.stop is not None
             read = read_between(content.open_bytes(), request.start, request.stop)
-            yield from records_of(split_children(read, request), Rows(*json.loads(request.layout)), request)
+            yield from records_of(split_children(read, request), RecordShape(*json.loads(request.layout)), request)
             return
         form, rows = form_of(content)
         if form is Form.LINES:
@@ -79,14 +79,14 @@ class Json(Reader):
                 request.max_record_bytes,
                 request.batch_bytes,
             )
-            yield from records_of(lines, Rows(), request)
+            yield from records_of(lines, RecordShape(), request)
             return
         tables = self._tables(root, request)
         if not tables and root.size > request.max_record_bytes:
             yield Records(1, {}, [], {0: too_large(request.max_record_bytes)})
         elif not tables:
             read = read_between(root.stream, root.start, root.stop)
-            yield from records_of(split_outer(read, Form.SEQUENCE, request), Rows(), request)
+            yield from records_of(split_outer(read, Form.SEQUENCE, request), RecordShape(), request)
         for table in tables:
             if table.by_column:
                 yield from records_by_column(table.value, request)

@@ -16,7 +16,7 @@ from corpus_assets.readers.protocol import Reader, Records, Request
 from corpus_assets.readers.separators import too_large
 
 
-class Megatron(Reader):
+class MegatronReader(Reader):
     binary = True
     holds_tokens = True
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_assets.readers.arrow_columns import Projection
-from corpus_assets.readers.content import Content
+from corpus_assets.readers.arrow_columns import FieldProjection
+from corpus_assets.readers.content import FileContent
 from corpus_assets.readers.protocol import Reader, Records, Request, RowGroup
 
 # Dictionary pages hide how large rows are once decoded, so a batch is limited in rows as well.
@@ -18,7 +18,7 @@ _SAFE_CHUNK_BYTES = 128_000_000  # decoding this much does no harm, so its rows 
 _SUSPECT_RATIO = 200
 
 
-class Parquet(Reader):
+class ParquetReader(Reader):
     version = 2
     suffixes = (".parquet", ".pq")
     binary = True
@@ -30,7 +30,7 @@ class Parquet(Reader):
     def divisible(self, name: str) -> bool:
         return True
 
-    def row_groups(self, content: Content) -> list[RowGroup]:
+    def row_groups(self, content: FileContent) -> list[RowGroup]:
         with content.open_seekable() as stream:
             placed = [group for _, group in _placed(pq.read_metadata(stream), content.stored.size)]
         return [next(same) for _, same in itertools.groupby(placed, lambda group: group.start)]
@@ -46,7 +46,7 @@ class Parquet(Reader):
                 page_checksum_verification=True,
                 binary_type=pa.large_binary(),
             )
-            projection = Projection(file.schema_arrow, request)
+            projection = FieldProjection(file.schema_arrow, request)
             names = projection.stored_paths()
             chunks = {number: _chunks(file.metadata, number, names) for number in _groups(file.metadata, request)}
             content.stored.expect(_stored_range(chunk) for own in chunks.values() for chunk in own)

@@ -27,7 +27,7 @@ from corpus_assets.stages.clean.cleaned_text import (
 from corpus_assets.stages.clean.groups import Label, group_keys
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.steps import Batch, Step, open_steps
-from corpus_assets.stages.ingest.documents import Documents, ReadSummary, group_field, read_documents
+from corpus_assets.stages.ingest.documents import DocumentBatch, ReadSummary, group_field, read_documents
 from corpus_assets.stages.ingest.file_access import with_retries
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.steps.protocol import ROW
@@ -87,7 +87,7 @@ def clean_piece(
 
 def _store_documents(
     draft: Draft,
-    documents: Documents,
+    documents: DocumentBatch,
     first: int,
     source: Source,
     run_steps: Callable[[Batch], None] | None,
@@ -144,7 +144,7 @@ def _require_same_markers(batch: Batch, read: Ragged, edited: np.ndarray, chat: 
             )
 
 
-def _store_labels(draft: Draft, documents: Documents, source: Source) -> None:
+def _store_labels(draft: Draft, documents: DocumentBatch, source: Source) -> None:
     labels = {field: Label.of(values) for field, values in documents.labels.items()}
     for kind, field in [("solution", source.solution), ("parent", source.derived_from)]:
         if field:
@@ -164,7 +164,7 @@ def _store_labels(draft: Draft, documents: Documents, source: Source) -> None:
         draft.append_table(GROUP_NAMES, names)
 
 
-def _store_paths(draft: Draft, documents: Documents, first: int, source: Source) -> None:
+def _store_paths(draft: Draft, documents: DocumentBatch, first: int, source: Source) -> None:
     """Stores the paths for `repositories`, where a file without a repository is unreadable."""
     if documents.paths is None:
         return
@@ -176,7 +176,7 @@ def _store_paths(draft: Draft, documents: Documents, first: int, source: Source)
     draft.append_table(PATHS, pa.table({ROW: rows, "path": documents.paths.strings()}))
 
 
-def _store_members(draft: Draft, documents: Documents, first: int) -> None:
+def _store_members(draft: Draft, documents: DocumentBatch, first: int) -> None:
     if documents.members:
         starts, counts, names = zip(*documents.members, strict=True)
         hashes = digests(Ragged.from_texts(list(names)))[:, 0].view(np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 
 from corpus_assets.kernels.greedy import first_holders
 from corpus_assets.kernels.keys import first_equal, repeated
-from corpus_assets.runtime.key_ranges import Rows, as_rows, by_key_range
+from corpus_assets.runtime.key_ranges import KeyedRows, as_rows, by_key_range
 from corpus_assets.stages.clean.cleaned_text import KEY_KINDS, CleanedText
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.context import Context
@@ -37,7 +37,7 @@ class SharedKeys(NamedTuple):
 def shared_keys(context: Context, corpus: Corpus, link_min_chars: int) -> SharedKeys:
     """The workers compare all keys, by range. Only the shared ones come back."""
     inputs = [
-        Rows(partial(_uses, block.text, kind, rows.start, link_min_chars), block.count)
+        KeyedRows(partial(_uses, block.text, kind, rows.start, link_min_chars), block.count)
         for kind, name in enumerate(KEY_KINDS)
         for block, rows in corpus.ranges()
         if block.text.has(f"{name}_digest")

@@ -15,7 +15,7 @@ from corpus_assets.kernels.minhash import candidate_pairs, least_agreement, shar
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.kernels.similarity import FIXED, PROBE, Matches, join_similar
 from corpus_assets.recipe.sections import Near
-from corpus_assets.runtime.key_ranges import Rows, Shared, as_rows, by_key_range, rows_in_memory, shared
+from corpus_assets.runtime.key_ranges import KeyedRows, Shared, as_rows, by_key_range, rows_in_memory, shared
 from corpus_assets.runtime.shuffle import Placed, Runs, read_range, runs_in, write_runs
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.corpus import Corpus
@@ -96,7 +96,7 @@ def _candidates(context: Context, corpus: Corpus, near: Near, roles: np.ndarray,
         for first in range(0, near.band_count, together):
             bands = range(first, min(first + together, near.band_count))
             inputs = [
-                Rows(partial(_band_keys, signatures, rows, stored, band), rows.stop - rows.start)
+                KeyedRows(partial(_band_keys, signatures, rows, stored, band), rows.stop - rows.start)
                 for band in bands
                 for signatures, rows in blocks
             ]

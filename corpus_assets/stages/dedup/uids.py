@@ -12,7 +12,7 @@ import xxhash
 
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import first_equal
-from corpus_assets.runtime.key_ranges import Rows, Shared, as_rows, by_key_range, shared
+from corpus_assets.runtime.key_ranges import KeyedRows, Shared, as_rows, by_key_range, shared
 from corpus_assets.stages.clean.corpus import Block, Corpus
 from corpus_assets.stages.context import Context
 
@@ -57,7 +57,7 @@ def make_unique(context: Context, uids: np.ndarray, parts: list[slice]) -> None:
     while changed:
         changed = False
         with shared(context.store, uids) as stored:
-            inputs = [Rows(partial(_numbered, stored, rows), rows.stop - rows.start) for rows in parts]
+            inputs = [KeyedRows(partial(_numbered, stored, rows), rows.stop - rows.start) for rows in parts]
             for _, (repeats, before) in by_key_range(context, context.store, "Comparing uids", inputs, _repeats):
                 uids[repeats] = scramble(uids[repeats], scramble(before, 0)) >> np.uint64(1)
                 changed |= bool(len(repeats))

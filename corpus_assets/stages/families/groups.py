@@ -8,7 +8,7 @@ import numpy as np
 
 from corpus_assets.kernels.batches import batched_by_weight
 from corpus_assets.kernels.keys import first_equal
-from corpus_assets.runtime.key_ranges import Rows, as_rows, by_key_range, rows_in_memory
+from corpus_assets.runtime.key_ranges import KeyedRows, as_rows, by_key_range, rows_in_memory
 from corpus_assets.stages.clean.corpus import Block, Corpus
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.duplicates import Duplicates
@@ -28,11 +28,11 @@ def group_ties(context: Context, corpus: Corpus, duplicates: Duplicates) -> Iter
     """A block sends on one document for each group, so that a group of any size fits in a range."""
     blocks = [(block, rows) for block, rows in corpus.ranges() if block.text.has("group")]
     batches = batched_by_weight([block.count for block, _ in blocks], rows_in_memory(context))
-    inputs: dict[int, list[Rows]] = {}
+    inputs: dict[int, list[KeyedRows]] = {}
     tasks = [(blocks[batch], duplicates) for batch in batches]
     for number, (pairs, counts) in context.as_done("Joining groups in pieces", _within_blocks, tasks):
         own = zip(blocks[batches[number]], counts, strict=True)
-        inputs[number] = [Rows(partial(_openers, *block, duplicates), count) for block, count in own]
+        inputs[number] = [KeyedRows(partial(_openers, *block, duplicates), count) for block, count in own]
         yield GroupTies(pairs, np.empty(0, np.int32), 0)
     ordered = [rows for number in sorted(inputs) for rows in inputs[number]]
     yield from (ties for _, ties in by_key_range(context, context.store, "Joining groups", ordered, _ties))

@@ -13,9 +13,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from corpus_assets.readers.archives import members_of
-from corpus_assets.readers.content import Content, StoredBytes
+from corpus_assets.readers.content import FileContent, StoredBytes
 from corpus_assets.readers.detection import identify, require_text
-from corpus_assets.readers.files import InputFile, Part, Span
+from corpus_assets.readers.files import DividedFile, InputFile, Span
 from corpus_assets.readers.protocol import Division, Reader, Request
 from corpus_assets.readers.records import Leaf, is_wanted, open_content, worded_failures
 from corpus_assets.recipe.sources import Source
@@ -31,7 +31,7 @@ _COPY_BYTES = 4 << 20
 
 
 class PartInfo(Info):
-    part: Part  # with the name of its copy within the entry
+    part: DividedFile  # with the name of its copy within the entry
     edges: list[int]
 
 
@@ -137,7 +137,7 @@ def _part(leaf: Leaf, settings: Source, path: Path, size: int) -> PartInfo:
         if not in_place:
             copy = stack.enter_context(path.open("w+b"))
             shutil.copyfileobj(content.open_bytes() if reader.binary else content.open_text(), copy, _COPY_BYTES)
-            content = Content(content.name, StoredBytes(copy, copy.tell(), local=True), content.limit)
+            content = FileContent(content.name, StoredBytes(copy, copy.tell(), local=True), content.limit)
         total = content.stored.size
         if reader.divisible(content.name):
             division: Division | None = Division([*range(0, max(total, 1), size), total])
@@ -145,11 +145,11 @@ def _part(leaf: Leaf, settings: Source, path: Path, size: int) -> PartInfo:
             division = reader.divide(Request(content, settings.fields, False, size, settings.max_record_bytes), size)
     edges, layout = division or Division([0, total])
     return PartInfo(
-        part=Part(total, size, leaf.format, leaf.member, layout, None if in_place else path.name), edges=edges
+        part=DividedFile(total, size, leaf.format, leaf.member, layout, None if in_place else path.name), edges=edges
     )
 
 
-def _archive_parts(archive: Content, kind: str, settings: Source, folder: Path, size: int) -> Iterator[PartInfo]:
+def _archive_parts(archive: FileContent, kind: str, settings: Source, folder: Path, size: int) -> Iterator[PartInfo]:
     """A large member is a part of its own. The others are written, as they are, into plain tar files of `size`."""
     paths = (folder / str(number) for number in itertools.count())
     run: tarfile.TarFile | None = None
@@ -158,7 +158,7 @@ def _archive_parts(archive: Content, kind: str, settings: Source, folder: Path, 
         open_run.close()
         path = Path(str(run.name))
         total = path.stat().st_size
-        return PartInfo(part=Part(total, size, None, copy=path.name), edges=[0, total])
+        return PartInfo(part=DividedFile(total, size, None, copy=path.name), edges=[0, total])
 
     with ExitStack() as open_run:
         for member in members_of(archive, kind):

@@ -37,7 +37,7 @@ class MemberRows(NamedTuple):
 
 
 @dataclass
-class Documents:
+class DocumentBatch:
     payload: Ragged  # UTF-8 bytes, or token ids
     labels: dict[str, Ragged]  # by field
     columns: dict[str, pa.Array]  # the fields that the source keeps, and MEDIA_TYPE where the reader gave it
@@ -62,12 +62,12 @@ class ReadSummary:
 
 def read_documents(
     piece: Piece, largest_id: int, batch_bytes: int, summary: ReadSummary, chat: ChatFormat | None = None
-) -> Generator[Documents, None, None]:
+) -> Generator[DocumentBatch, None, None]:
     """Small files and row groups are joined, so that later steps pay their fixed costs once per batch.
 
     Without `chat`, a source that asks for the tokenizer's template is rendered with the default one.
     """
-    held: list[Documents] = []
+    held: list[DocumentBatch] = []
     size = 0
     for span in piece.spans:
         batches = _span_documents(span, piece.source, largest_id, batch_bytes, summary, chat)
@@ -87,7 +87,7 @@ def read_documents(
 
 def _span_documents(
     span: Span, source: Source, largest_id: int, batch_bytes: int, summary: ReadSummary, chat: ChatFormat | None
-) -> Iterator[Documents]:
+) -> Iterator[DocumentBatch]:
     for records in _records(span, source, batch_bytes, summary):
         documents = _documents(records, source, largest_id, chat, summary.omitted_calls)
         if source.repositories:
@@ -162,7 +162,7 @@ def _kept_fields(records: Records, source: Source) -> list[str]:
 
 def _documents(
     records: Records, source: Source, largest_id: int, chat: ChatFormat | None, omitted: OmittedCalls
-) -> Documents:
+) -> DocumentBatch:
     def column(name: str | None) -> Any:
         return records.columns[name] if name is not None and name in records.columns else [None] * records.count
 
@@ -184,7 +184,7 @@ def _documents(
     columns = {name: as_column(column(name)) for name in _kept_fields(records, source)}
     if MEDIA_TYPE in records.columns and MEDIA_TYPE not in records.available:  # and not a field of that name
         columns[MEDIA_TYPE] = pa.array(records.columns[MEDIA_TYPE], pa.string())
-    return Documents(payload, labels, columns, problems, records.skipped, len(repaired), [])
+    return DocumentBatch(payload, labels, columns, problems, records.skipped, len(repaired), [])
 
 
 def group_field(source: Source) -> str | None:
@@ -194,7 +194,7 @@ def group_field(source: Source) -> str | None:
     return "" if source.whole_files else None
 
 
-def _joined(held: list[Documents]) -> Documents:
+def _joined(held: list[DocumentBatch]) -> DocumentBatch:
     """Empties `held`."""
     parts = held.copy()
     held.clear()
@@ -202,7 +202,7 @@ def _joined(held: list[Documents]) -> Documents:
         return parts[0]
     starts = offsets_from([len(part.payload) for part in parts]).tolist()
     placed = list(zip(starts, parts, strict=False))
-    return Documents(
+    return DocumentBatch(
         Ragged.joined([part.payload for part in parts]),
         {name: Ragged.joined([part.labels[name] for part in parts]) for name in parts[0].labels},
         _joined_columns(parts),
@@ -215,7 +215,7 @@ def _joined(held: list[Documents]) -> Documents:
     )
 
 
-def _joined_columns(parts: list[Documents]) -> dict[str, pa.Array]:
+def _joined_columns(parts: list[DocumentBatch]) -> dict[str, pa.Array]:
     if not any(part.columns for part in parts):
         return {}
     joined = concatenated([pa.table({ROW: pa.nulls(len(part.payload))} | part.columns) for part in parts])

@@ -7,7 +7,7 @@ from functools import partial
 from corpus_assets.errors import CorpusError
 from corpus_assets.extraction.media_types import HTML
 from corpus_assets.readers.detection import PLAIN_TEXT, identify, is_document, is_note, stated_by, suffix_of
-from corpus_assets.readers.files import Match
+from corpus_assets.readers.files import FoundFile
 from corpus_assets.readers.records import leaves_of, open_content
 from corpus_assets.readers.settings import Files
 from corpus_assets.readers.whole_files import media_type_of
@@ -17,10 +17,10 @@ _SAMPLED_FILES = 3  # of each suffix that names no format
 _SAMPLED_MEMBERS = 20
 
 
-def tables_among(matches: list[Match], settings: Files, owner: str) -> list[Match]:
+def tables_among(matches: list[FoundFile], settings: Files, owner: str) -> list[FoundFile]:
     """The tables without the notes beside them, or none if these are documents. Pictures and such go with either."""
-    named_tables, documents = list[Match](), list[Match]()
-    unnamed: dict[str, list[Match]] = defaultdict(list)
+    named_tables, documents = list[FoundFile](), list[FoundFile]()
+    unnamed: dict[str, list[FoundFile]] = defaultdict(list)
     for match in (match for match in matches if not is_note(match.name)):
         format, _, archive = stated_by(match.name)
         if format and not is_document(match.name):
@@ -28,7 +28,7 @@ def tables_among(matches: list[Match], settings: Files, owner: str) -> list[Matc
         else:
             suffix = suffix_of(match.name)
             unnamed[suffix if suffix[1:].isalpha() and not archive else ""].append(match)
-    tables, binaries = named_tables.copy(), list[Match]()
+    tables, binaries = named_tables.copy(), list[FoundFile]()
     # A suffix such as .ipynb or .geojson makes a file a document, whatever it holds. A PDF counts as a picture does.
     for suffix, own in sorted(unnamed.items()):
         formats = _formats_in(own, settings) if tables or not suffix else {PLAIN_TEXT}
@@ -43,9 +43,9 @@ def tables_among(matches: list[Match], settings: Files, owner: str) -> list[Matc
     return []
 
 
-def are_documents(matches: list[Match], settings: Files) -> bool:
+def are_documents(matches: list[FoundFile], settings: Files) -> bool:
     """Tell whether a glob's files are documents: some are PDFs, saved pages or the like, and none is a table."""
-    others: dict[str, list[Match]] = defaultdict(list)
+    others: dict[str, list[FoundFile]] = defaultdict(list)
     for match in matches:
         if not is_document(match.name) and media_type_of(match.name) != HTML:
             others[suffix_of(match.name)].append(match)
@@ -55,10 +55,10 @@ def are_documents(matches: list[Match], settings: Files) -> bool:
     return all(_formats_in(alike, settings) <= {PLAIN_TEXT} for alike in others.values())
 
 
-def _formats_in(matches: list[Match], settings: Files) -> set[str]:
+def _formats_in(matches: list[FoundFile], settings: Files) -> set[str]:
     """Those of the largest files, and of the first members of archives."""
 
-    def formats(match: Match) -> set[str]:
+    def formats(match: FoundFile) -> set[str]:
         with open_content(match.as_input(), settings) as content:
             leaves = leaves_of(content, identify(content, settings), settings, match.name)
             sampled = (leaf for leaf in itertools.islice(leaves, _SAMPLED_MEMBERS) if leaf.format)

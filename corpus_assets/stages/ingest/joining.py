@@ -11,16 +11,18 @@ from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.recipe.sources import Join
 
 if TYPE_CHECKING:
-    from corpus_assets.stages.ingest.documents import Documents
+    from corpus_assets.stages.ingest.documents import DocumentBatch
 
 
-def with_runs_joined(batches: Iterable["Documents"], settings: Join, group: str | None) -> Iterator["Documents"]:
+def with_runs_joined(
+    batches: Iterable["DocumentBatch"], settings: Join, group: str | None
+) -> Iterator["DocumentBatch"]:
     """The same rows, with each run's text in its first and the others marked as `joined`.
 
     A run ends with the archive member, where the label `group` changes, and at a record of over `max_chars`. Empty and
     unreadable records are passed over. Batches are held back while their last run may go on.
     """
-    held: list[Documents] = []
+    held: list[DocumentBatch] = []
     tails: list[np.ndarray] = []  # what later batches add to the last run of the first that is held
     runs = _Runs(settings)
     for batch in batches:
@@ -71,7 +73,7 @@ class _Runs:
         return places > 0
 
 
-def _completed(held: list["Documents"], tails: list[np.ndarray]) -> Iterator["Documents"]:
+def _completed(held: list["DocumentBatch"], tails: list[np.ndarray]) -> Iterator["DocumentBatch"]:
     """Empties both lists."""
     if held and (added := sum(map(len, tails))):
         values, offsets = held[0].payload.values, held[0].payload.offsets

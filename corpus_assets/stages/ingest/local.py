@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.readers.files import Match
+from corpus_assets.readers.files import FoundFile
 from corpus_assets.runtime.files import stamp_of
 
 
-def list_local(base: Path, pattern: str) -> list[Match]:
+def list_local(base: Path, pattern: str) -> list[FoundFile]:
     expanded = os.path.expanduser(pattern)
     literal, rest = _longest_literal(base, expanded)
     if not rest and os.path.isdir(base / literal):
@@ -36,7 +36,7 @@ def list_local(base: Path, pattern: str) -> list[Match]:
             continue
         shown = "~" + name.removeprefix(os.path.expanduser("~")) if pattern.startswith("~/") else name
         shown = shown.encode("utf-8", "backslashreplace").decode()
-        files.append(Match(shown, location, status.st_size, stamp_of(status), None, None))
+        files.append(FoundFile(shown, location, status.st_size, stamp_of(status), None, None))
     return files
 
 

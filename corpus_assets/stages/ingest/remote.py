@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from corpus_assets.readers.files import WEB_SCHEMES, InputFile, Match
+from corpus_assets.readers.files import WEB_SCHEMES, FoundFile, InputFile
 from corpus_assets.readers.retries import retrying
 
 _HUB_URL = re.compile(
@@ -11,11 +11,11 @@ _HUB_URL = re.compile(
 )
 
 
-def list_remote(pattern: str, options: dict[str, Any]) -> list[Match]:
+def list_remote(pattern: str, options: dict[str, Any]) -> list[FoundFile]:
     return retrying(pattern, options, lambda: _list(pattern, options))
 
 
-def _list(pattern: str, options: dict[str, Any]) -> list[Match]:
+def _list(pattern: str, options: dict[str, Any]) -> list[FoundFile]:
     if pattern.startswith(WEB_SCHEMES):
         from corpus_assets.stages.ingest.web import list_web
 
@@ -43,7 +43,7 @@ def _list(pattern: str, options: dict[str, Any]) -> list[Match]:
         if details["type"] == "file" and not name.rpartition("/")[2].startswith("."):
             location = filesystem.unstrip_protocol(name)
             shown = given + location.removeprefix(pinned) if location.startswith(pinned) else location
-            files.append(Match(shown, location, details["size"], _stamp(details), revision, _checksum(details)))
+            files.append(FoundFile(shown, location, details["size"], _stamp(details), revision, _checksum(details)))
     return files
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.registry import source_output
 from corpus_assets.readers.detection import decided_by_name, stated_by
-from corpus_assets.readers.files import InputFile, Match
+from corpus_assets.readers.files import FoundFile, InputFile
 from corpus_assets.readers.records import open_content, worded_failures
 from corpus_assets.readers.registry import is_document_format, readers
 from corpus_assets.readers.settings import WHOLE_FILES, Files
@@ -74,7 +74,7 @@ def list_files(
     base: Path, settings: Settings, owner: str, excluded: tuple[str, ...] = ()
 ) -> tuple[Settings, list[InputFile]]:
     """The files in order of their names, each once. A folder or archive stands for its tables or its documents."""
-    found: dict[str, tuple[Match, str]] = {}
+    found: dict[str, tuple[FoundFile, str]] = {}
     given, documents = settings, 0
     for pattern in settings.files:
         matches = matches_of(base, pattern, settings)
@@ -105,11 +105,11 @@ def list_files(
     return settings, list(distinct.values())
 
 
-def matches_of(base: Path, pattern: str, settings: Files) -> list[Match]:
+def matches_of(base: Path, pattern: str, settings: Files) -> list[FoundFile]:
     return list_remote(pattern, settings.storage_options) if "://" in pattern else list_local(base, pattern)
 
 
-def _input_file(match: Match, below_root: str, settings: Files) -> InputFile:
+def _input_file(match: FoundFile, below_root: str, settings: Files) -> InputFile:
     with worded_failures(match.name):
         format, compression, _ = decided_by_name(match.name, settings)
     group = getattr(settings, "group", None)

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urldefrag, urljoin
 import requests
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.readers.files import Match
+from corpus_assets.readers.files import FoundFile
 from corpus_assets.readers.http_files import TIMEOUT_SECONDS, address_of
 
 BY_CONTENT = "sha256:"  # starts the stamp of a file that had to be downloaded to get one
@@ -18,7 +18,7 @@ _MOST_INDEX_BYTES = 32_000_000
 _LINK = re.compile(r"""(?i)<a\s[^>]*?href\s*=\s*["']([^"']+)""")
 
 
-def list_web(pattern: str, options: dict[str, Any]) -> list[Match]:
+def list_web(pattern: str, options: dict[str, Any]) -> list[FoundFile]:
     """The file at a URL, or those that the server's index pages link to under a glob or a folder."""
     site, path = re.split(r"(?<=[^/])(?=/(?!/)|$)", pattern + "*" * pattern.endswith("/"), maxsplit=1)
     urls = [site]
@@ -54,20 +54,20 @@ def _links(folder: str, glob: str, folders: bool, options: dict[str, Any]) -> li
     return sorted(folder + name for name in names if fnmatchcase(unquote(name), glob))
 
 
-def describe(url: str, options: dict[str, Any]) -> Match | None:
+def describe(url: str, options: dict[str, Any]) -> FoundFile | None:
     """None if there is no such file. One byte is asked for, since the answer shows whether ranges are served."""
     with _get(url, options, Range="bytes=0-0") as response:
         if response.status_code in (404, 410):
             return None
         if response.status_code == 416:  # no file but an empty one lacks the first byte
-            return Match(url, url, 0, "0:", None, None)
+            return FoundFile(url, url, 0, "0:", None, None)
         response.raise_for_status()
         ranges, headers = response.status_code == 206, response.headers
         size = headers.get("Content-Range", "").rpartition("/")[2] if ranges else headers.get("Content-Length", "")
     tag, changed = headers.get("ETag"), headers.get("Last-Modified")
     if size.isdigit() and (tag or changed):
         checksum = tag and "etag:" + tag.strip('"')
-        return Match(url, url, int(size), f"{size}:{checksum or changed}", None, checksum, ranges)
+        return FoundFile(url, url, int(size), f"{size}:{checksum or changed}", None, checksum, ranges)
     digest, count = hashlib.sha256(), 0
     with _get(url, options) as response:
         response.raise_for_status()
@@ -75,4 +75,4 @@ def describe(url: str, options: dict[str, Any]) -> Match | None:
             digest.update(block)
             count += len(block)
     checksum = BY_CONTENT + digest.hexdigest()
-    return Match(url, url, count, checksum, None, checksum, ranges)
+    return FoundFile(url, url, count, checksum, None, checksum, ranges)

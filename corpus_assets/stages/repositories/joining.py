@@ -19,7 +19,7 @@ from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.cut_text import CutInfo, FinalText, bytes_cut, cut_reasons
 from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.stages.repositories.joined_text import NO_LEADER, JoinedText
-from corpus_assets.stages.repositories.plan import Files, Plan, plan_documents
+from corpus_assets.stages.repositories.plan import JoinPlan, RepositoryFiles, plan_documents
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
 
 _MOVED = pa.schema([("leader", pa.int64()), ("position", pa.int64()), ("text", pa.large_string())])
@@ -45,7 +45,7 @@ def join_repositories(context: Context, corpus: Corpus, duplicates: Duplicates, 
     context.run("Restoring joined heldouts", _restore, frozen)
     for code, source in enumerate(context.recipe.sources):
         own = {
-            entry: Files(block.text, text, duplicates, rows)
+            entry: RepositoryFiles(block.text, text, duplicates, rows)
             for entry, text, (block, rows) in blocks
             if isinstance(entry, JoinedText) and block.piece and block.piece.code == code
         }
@@ -64,7 +64,9 @@ def _restore(entry: JoinedText, frozen: FrozenText) -> None:
         draft.info = CutInfo()
 
 
-def _join(context: Context, blocks: dict[JoinedText, Files], plan: Plan, format: RepositoryFormat) -> None:
+def _join(
+    context: Context, blocks: dict[JoinedText, RepositoryFiles], plan: JoinPlan, format: RepositoryFormat
+) -> None:
     moved = [context.store.entry(Runs, "repository files", number) for number in range(len(blocks))]
     sends = [(entry, files, plan, format, context.sizes) for entry, files in zip(moved, blocks.values(), strict=True)]
     reached = context.run("Moving files", _send, sends)
@@ -80,7 +82,9 @@ def _join(context: Context, blocks: dict[JoinedText, Files], plan: Plan, format:
     context.run("Joining repositories", _write, tasks)
 
 
-def _send(entry: Runs, files: Files, plan: Plan, format: RepositoryFormat, sizes: Sizes) -> tuple[int, int]:
+def _send(
+    entry: Runs, files: RepositoryFiles, plan: JoinPlan, format: RepositoryFormat, sizes: Sizes
+) -> tuple[int, int]:
     """Writes the block's files to runs by their leaders, and gives the least and the greatest of those."""
     places = plan.places(files.rows)
     rows, leaders, positions = places["document"] - files.rows.start, places["leader"], places["position"]
@@ -100,7 +104,7 @@ def _send(entry: Runs, files: Files, plan: Plan, format: RepositoryFormat, sizes
     return (int(leaders.min()), int(leaders.max())) if len(leaders) else (NO_LEADER, NO_LEADER)
 
 
-def _write(entry: JoinedText, files: Files, plan: Plan, runs: list[str], run_bytes: int) -> None:
+def _write(entry: JoinedText, files: RepositoryFiles, plan: JoinPlan, runs: list[str], run_bytes: int) -> None:
     places, first, count = plan.places(files.rows), files.rows.start, files.cleaned.info.count
     rows, follows = places["document"] - first, places["position"] > 0
     reasons, leaders = cut_reasons(files.text).copy(), np.full(count, NO_LEADER, np.int32)

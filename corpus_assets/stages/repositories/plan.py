@@ -33,7 +33,7 @@ _PLACES = pa.schema(
 
 
 @dataclass(frozen=True)
-class Files:
+class RepositoryFiles:
     """A block of a source that has `repositories`."""
 
     cleaned: CleanedText
@@ -43,7 +43,7 @@ class Files:
 
 
 @dataclass(frozen=True)
-class Plan:
+class JoinPlan:
     runs: list[str]
 
     def places(self, documents: slice) -> dict[str, np.ndarray]:
@@ -52,7 +52,7 @@ class Plan:
         return {name: to_numpy(table[name]) for name in _PLACES.names}
 
 
-def plan_documents(context: Context, blocks: list[Files], max_bytes: int) -> Plan:
+def plan_documents(context: Context, blocks: list[RepositoryFiles], max_bytes: int) -> JoinPlan:
     """For the blocks of one source. The plan lies in the scratch folder."""
     store, run_bytes = context.store, context.sizes.run_bytes
     listed = [store.entry(Runs, "repository paths", number) for number in range(len(blocks))]
@@ -62,10 +62,10 @@ def plan_documents(context: Context, blocks: list[Files], max_bytes: int) -> Pla
     placed = [store.entry(Runs, "repository places", number) for number in range(ranges)]
     tasks = [(entry, runs, keys, max_bytes, run_bytes) for entry, keys in zip(placed, edges, strict=True)]
     context.run("Ordering files", _place, tasks)
-    return Plan(runs_in(placed))
+    return JoinPlan(runs_in(placed))
 
 
-def _list(entry: Runs, files: Files, run_bytes: int) -> int:
+def _list(entry: Runs, files: RepositoryFiles, run_bytes: int) -> int:
     """Gives the bytes that it wrote."""
     surviving = (files.duplicates.reason[files.rows] == Reason.KEPT) & (cut_reasons(files.text) == Reason.KEPT)
     sizes = []

@@ -14,7 +14,7 @@ import numpy as np
 from corpus_assets.kernels.greedy import Takers
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.runtime.info import Info
-from corpus_assets.runtime.key_ranges import Rows, Shared, as_rows, by_key_range, shared
+from corpus_assets.runtime.key_ranges import KeyedRows, Shared, as_rows, by_key_range, shared
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.stages.clean.corpus import Block
 from corpus_assets.stages.context import Context
@@ -39,7 +39,7 @@ def family_queue(context: Context, data: Tokenized, lengths: np.ndarray, seed: i
     try:
         with shared(context.store, lengths) as stored:
             load = partial(_documents, data.duplicates, data.families, stored, seed)
-            inputs = [Rows(partial(load, block, rows), block.count) for block, rows in data.corpus.ranges()]
+            inputs = [KeyedRows(partial(load, block, rows), block.count) for block, rows in data.corpus.ranges()]
             for number, takers in by_key_range(context, context.store, "Ordering families", inputs, _families):
                 parts[number] = context.store.entry(QueuePart, name, number)
                 with parts[number].create() as draft:
