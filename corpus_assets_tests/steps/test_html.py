@@ -7,9 +7,9 @@ import pytest
 
 from corpus_assets.extraction.html.sniffing import looks_like_html
 from corpus_assets.extraction.parser_process import current_process
+from corpus_assets_tests.readers.test_crawls import response
 from corpus_assets_tests.support.pages import page_around, paragraphs
 from corpus_assets_tests.support.steps import CHINESE, ENGLISH, GERMAN, applied, details
-from corpus_assets_tests.test_crawls import response
 
 pytestmark = pytest.mark.slow
 PAGE = page_around(paragraphs(ENGLISH))

@@ -9,10 +9,10 @@ import pytest
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.packing import best_fit
+from corpus_assets_tests.commands.test_explaining import explain
+from corpus_assets_tests.stages.test_verification import array, failures, rows
 from corpus_assets_tests.support.project import TINY, Project
 from corpus_assets_tests.support.text import documents
-from corpus_assets_tests.test_explaining import explain
-from corpus_assets_tests.test_verification import array, failures, rows
 
 LENGTH = 32
 FILE = "data/train-000001.parquet"

@@ -146,7 +146,7 @@ def test_a_pack_without_separators(project):
 @pytest.fixture
 def example_format(monkeypatch):
     """As if examples/plugins/outputs/npy.py had been copied into corpus_assets/outputs/formats."""
-    examples = Path(__file__).parents[1] / "examples/plugins/outputs"
+    examples = Path(__file__).parents[2] / "examples/plugins/outputs"
     monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(examples)])
     monkeypatch.setattr(registry, "FORMATS", Registry(Output, "format", formats.__name__))
     yield

@@ -23,8 +23,8 @@ from corpus_assets.tokenizer.chat_template import ChatFormat, own_chat_format
 from corpus_assets.tokenizer.pretrained import load_vocabulary, with_framing_tokens
 from corpus_assets.tokenizer.spellings import QUOTE
 from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets_tests.stages.test_markers import chat, reference, save_model
 from corpus_assets_tests.support.text import documents
-from corpus_assets_tests.test_markers import chat, reference, save_model
 
 TURNS = "{{ tools | tojson if tools }}"
 TURNS += "{% for m in messages %}[{{ m.role }}]{{ m['content'] | trim }}CALLS<|end|>{% endfor %}"

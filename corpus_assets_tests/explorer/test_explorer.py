@@ -18,11 +18,11 @@ import yaml
 
 from corpus_assets.explorer.marks import differences
 from corpus_assets.kernels.lexer import token_spans
+from corpus_assets_tests.release.test_stored_releases import unpack
 from corpus_assets_tests.support.explorer import Site, exploring
 from corpus_assets_tests.support.processes import free_port, running
 from corpus_assets_tests.support.project import CORPUS, Project
 from corpus_assets_tests.support.text import awkward, documents, edited, lexical_tokens
-from corpus_assets_tests.test_stored_releases import unpack
 
 pytestmark = pytest.mark.slow
 MARKUP = "</pre>\"'><script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"

@@ -8,8 +8,8 @@ from pydoc_data.topics import topics
 import polars as pl
 import pytest
 
+from corpus_assets_tests.commands.test_sampling import run, sampled
 from corpus_assets_tests.support.built import Built
-from corpus_assets_tests.test_sampling import run, sampled
 
 
 def real_rows():

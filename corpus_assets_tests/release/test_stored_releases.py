@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 
 def unpack(project, name):
-    with tarfile.open(Path(__file__).with_name("stored") / f"{name}.tar.xz") as archive:
+    with tarfile.open(Path(__file__).parents[1] / "stored" / f"{name}.tar.xz") as archive:
         archive.extractall(project.folder, filter="data")
     project.settings = yaml.safe_load(project.file.read_text())
     return project.latest()

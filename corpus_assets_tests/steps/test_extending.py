@@ -10,7 +10,7 @@ from corpus_assets.plugins import Registry
 from corpus_assets.steps import filters, registry
 from corpus_assets.steps.protocol import Operator
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 FILTERS = ROOT / "examples/plugins/filters"
 
 

@@ -9,7 +9,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 BASE = "name: x\nsources:\n  - {name: a, files: a/*.jsonl}\ntokenizer: {train: bpe}\noutputs:\n  - {format: megatron}\n"
 
 

@@ -16,7 +16,7 @@ from corpus_assets.readers import retries
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.text import documents
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 DAGSTER = [sys.executable, "-m", "dagster"]
 MULTIPROCESS = """
 import dagster as dg

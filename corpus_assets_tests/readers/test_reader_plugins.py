@@ -15,7 +15,7 @@ from corpus_assets.plugins import Registry
 from corpus_assets.readers import formats, registry
 from corpus_assets.readers.protocol import Reader
 
-EXAMPLE = Path(__file__).parents[1] / "examples/plugins/readers/srt.py"
+EXAMPLE = Path(__file__).parents[2] / "examples/plugins/readers/srt.py"
 SUBTITLES = (
     "1\r\n00:00:01,000 --> 00:00:02,000\r\nHello there.\r\n\r\n2\r\n00:00:03,000 --> 00:00:04,000\r\nGoodbye.\r\n"
 )

@@ -83,7 +83,7 @@ def test_a_new_tokenizer_edits_nothing_and_a_new_split_moves_documents(project):
 
 
 def test_format_1_is_paired_by_place_since_its_uids_differ(project):
-    with tarfile.open(Path(__file__).with_name("stored") / "format-1.tar.xz") as archive:
+    with tarfile.open(Path(__file__).parents[1] / "stored" / "format-1.tar.xz") as archive:
         archive.extractall(project.folder, filter="data")
     project.settings = yaml.safe_load(project.file.read_text())
     old = project.latest()

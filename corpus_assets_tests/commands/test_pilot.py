@@ -21,8 +21,8 @@ from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
 from corpus_assets.stages.ingest.pieces import Piece, spans_of
 from corpus_assets.stages.ingest.pilot_spans import pilot_spans
 from corpus_assets.stages.ingest.source_files import list_sources
+from corpus_assets_tests.commands.test_sampling import run, sampled
 from corpus_assets_tests.support.text import documents
-from corpus_assets_tests.test_sampling import run, sampled
 
 pytestmark = pytest.mark.slow
 

@@ -19,9 +19,9 @@ from corpus_assets.tokenizer.pretrained import load_vocabulary
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
 from corpus_assets.tokenizer.spellings import QUOTE, Spellings
 from corpus_assets.tokenizer.vocabulary import Vocabulary
+from corpus_assets_tests.stages.test_verification import failures
 from corpus_assets_tests.support.models import SMOLLM2, T5, XLMR, published
 from corpus_assets_tests.support.text import awkward, documents
-from corpus_assets_tests.test_verification import failures
 
 FIM = ["<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>"]
 TURNS = ["<|user|>", "<|assistant|>", "<|end|>"]
