@@ -14,7 +14,7 @@ from corpus_assets.stages.verify.checks import CHECKS
 from corpus_assets.stages.verify.shares import shares_of
 from corpus_assets.stages.verify.verification import verify
 from corpus_assets.stages.write import stream
-from corpus_assets_tests import test_documents
+from corpus_assets_tests.outputs import test_documents
 from corpus_assets_tests.support.damage import array, damaged, described, failures, first, in_shares, raw, rows
 from corpus_assets_tests.support.text import documents
 
