@@ -1,7 +1,7 @@
 """Turns a function of a build into a Dagster asset for any recipe."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,14 +11,15 @@ from corpus_assets.defs.links import explorer_link
 from corpus_assets.defs.report import Report, Values, as_metadata
 from corpus_assets.defs.resources import OUTPUT_FOLDER, RELEASE_IO, Builds
 from corpus_assets.defs.run_log import RunLog
-from corpus_assets.defs.sources import observer_key, source_assets
+from corpus_assets.defs.sources import observer_key, outside_keys, source_assets
 from corpus_assets.errors import CorpusError, TransientError, worded_system_errors
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.stage import Stage
+from corpus_assets.pipeline.stages import stages_of
 from corpus_assets.pipeline.stored_inputs import StoredInputs
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import REPORT
 from corpus_assets.release.reader import Release, open_release
-from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 from corpus_assets.stages.context import Context
 from corpus_assets.version import __version__
 
@@ -29,13 +30,10 @@ Work = Callable[[Build, set[int]], Report]
 
 @dataclass(frozen=True)
 class Asset:
-    """One asset of the graph. Each field but `work` that is a function gives its value for a recipe."""
+    """A stage as Dagster sees it. `work` runs the stage and reports what it did."""
 
-    work: Work  # takes the partitions that were asked for; its name and docstring are the asset's
-    reads: Callable[[Recipe], Sequence["Asset | dg.AssetKey"]]
-    settings: Callable[[Recipe], Any]  # with the product's version, its code version
-    partitioned: bool = False
-    used: Callable[[Recipe], object] = lambda _: True
+    work: Work  # takes the partitions that were asked for; its docstring is the asset's description
+    stage: Stage
     checks: Mapping[str, str] = field(default_factory=dict)  # each one's promise, by name
     recheck: Work | None = None  # runs the checks alone; by default `work` does, with no partitions
     metadata: Values = field(default_factory=dict)
@@ -43,30 +41,22 @@ class Asset:
 
     @property
     def name(self) -> str:
-        return self.work.__name__
+        return self.stage.name
 
     def key(self, recipe: Recipe) -> dg.AssetKey:
         return dg.AssetKey([recipe.name, self.name])
 
     def deps(self, recipe: Recipe) -> list[dg.AssetKey]:
-        """An asset that the recipe skips is replaced by those that it would read."""
         keys: list[dg.AssetKey] = []
-        for read in self.reads(recipe):
-            keys += (
-                [read]
-                if isinstance(read, dg.AssetKey)
-                else [read.key(recipe)]
-                if read.used(recipe)
-                else read.deps(recipe)
-            )
+        for read in self.stage.dependencies(recipe):
+            keys += [dg.AssetKey([recipe.name, read.name])] if isinstance(read, Stage) else outside_keys(recipe, read)
         return list(dict.fromkeys(keys))
 
-    def run(self, context: Context, graph: Sequence["Asset"], keys: set[int], fresh: bool) -> Report:
-        """Does this asset's work, and none that belongs to another one of `graph`."""
-        others = frozenset(asset.name for asset in graph if asset is not self)
-        return self.work(Build(context, StoredInputs(context.recipe), fresh, others), keys)
+    def run(self, context: Context, keys: set[int], fresh: bool) -> Report:
+        """Do this asset's work in these partitions, and return its report."""
+        return self.work(Build(context, StoredInputs(context.recipe), stages_of(context.recipe), fresh), keys)
 
-    def definition(self, recipe: Recipe, graph: Sequence["Asset"]) -> dg.AssetsDefinition:
+    def definition(self, recipe: Recipe) -> dg.AssetsDefinition:
         key, deps = self.key(recipe), self.deps(recipe)
         observed = {source.key for source in source_assets(recipe)}.intersection(deps)
         of_release = {OUTPUT_FOLDER: str(recipe.output_folder), "latest report": explorer_link(recipe, page=REPORT)}
@@ -75,7 +65,7 @@ class Asset:
             key=key,
             description=self.work.__doc__,
             group_name=recipe.name,
-            code_version=f"{__version__}+{fingerprint(CACHE_VERSION, self.settings(recipe))[:8]}",
+            code_version=f"{__version__}+{self.stage.code_version(recipe)[:8]}",
             metadata={**self.metadata, "explorer": explorer_link(recipe), **(of_release if self.gives_release else {})},
             io_manager_key=RELEASE_IO if self.gives_release else None,
             dagster_type=Release if self.gives_release else dg.Nothing,
@@ -86,9 +76,9 @@ class Asset:
             name=key.to_python_identifier(),
             outs={"result": output},
             deps=deps,
-            partitions_def=dg.StaticPartitionsDefinition(recipe.partition_keys) if self.partitioned else None,
+            partitions_def=dg.StaticPartitionsDefinition(recipe.partition_keys) if self.stage.partitioned else None,
             backfill_policy=dg.BackfillPolicy.single_run(),
-            required_resource_keys={"builds", "executor", *[observer_key(recipe)] * bool(observed)},
+            required_resource_keys={"builds", "executor", *([observer_key(recipe)] if observed else [])},
             check_specs=[
                 dg.AssetCheckSpec(name, asset=key, description=text, blocking=True)
                 for name, text in self.checks.items()
@@ -97,7 +87,7 @@ class Asset:
         )
         def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
             try:
-                yield from self._events(context, recipe, graph)
+                yield from self._events(context, recipe)
             except CorpusError as error:
                 # A RetryPolicy would also retry a step that the user has interrupted or terminated.
                 if isinstance(error, TransientError) and context.retry_number < NETWORK_RETRIES:
@@ -106,16 +96,16 @@ class Asset:
 
         return materialize
 
-    def _events(self, context: dg.AssetExecutionContext, recipe: Recipe, graph: Sequence["Asset"]) -> Iterator[Any]:
+    def _events(self, context: dg.AssetExecutionContext, recipe: Recipe) -> Iterator[Any]:
         builds: Builds = context.resources.builds
         recipe = builds.as_run(recipe)
         log, selected = RunLog(context.log, builds.terminal()), bool(context.selected_asset_keys)
-        keys = _partitions(recipe, context) if self.partitioned and selected else set()
+        keys = _partitions(recipe, context) if self.stage.partitioned and selected else set()
         asset = self if selected else replace(self, work=self.recheck or self.work)
         with worded_system_errors(recipe.output_folder):
             workers = builds.workers_for(recipe, context.resources.executor, log)
             started = time.monotonic()
-            report = asset.run(Context.of(recipe, workers, log), graph, keys, builds.fresh)
+            report = asset.run(Context.of(recipe, workers, log), keys, builds.fresh)
         for name, check in report.checks.items():
             if dg.AssetCheckKey(self.key(recipe), name) in context.selected_asset_check_keys:
                 yield dg.AssetCheckResult(check_name=name, passed=check.passed, metadata=as_metadata(check.values))
@@ -136,9 +126,9 @@ class Asset:
         )
 
 
-def corpus_asset(**options: Any) -> Callable[[Work], Asset]:
-    """A decorator that takes the fields of `Asset`."""
-    return lambda work: Asset(work, **options)
+def corpus_asset(stage: Stage, **options: Any) -> Callable[[Work], Asset]:
+    """Make the decorated function the asset of a stage. `options` are further fields of `Asset`."""
+    return lambda work: Asset(work, stage, **options)
 
 
 def _partitions(recipe: Recipe, context: dg.AssetExecutionContext) -> set[int]:

@@ -39,14 +39,13 @@ _GRAPH = [
 
 def graph_of(recipe: Recipe) -> list[Asset]:
     """The assets of the steps that the recipe has, each after those that it reads."""
-    return [asset for asset in _GRAPH if asset.used(recipe)]
+    return [asset for asset in _GRAPH if asset.stage.used(recipe)]
 
 
 def recipe_definitions(recipe: Recipe, observer: type[SourceObserver] = SourceObserver) -> dg.Definitions:
     """One recipe's assets, job, sensor and schedule, with their resources. It sets no executor for other jobs."""
-    graph = graph_of(recipe)
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):  # each backfill policy warns
-        assets = [asset.definition(recipe, graph) for asset in graph]
+        assets = [asset.definition(recipe) for asset in graph_of(recipe)]
     description = "Builds and verifies a release. Choose all partitions; finished work is skipped."
     job = dg.define_asset_job(f"{recipe.name}_build", assets, description=description)
     return dg.Definitions(

@@ -9,6 +9,7 @@ from corpus_assets.defs.tags import all_partitions
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.release.output_folder import OutputFolder
+from corpus_assets.pipeline.stages import verification_report
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 
@@ -23,7 +24,8 @@ def refresh_schedule(recipe: Recipe, job: Any) -> dg.ScheduleDefinition:
         now = load_recipe(recipe.file)  # the run will read it anew too
         output_folder = OutputFolder(now)
         last = output_folder.last_build()
-        if last.get("inputs_stamp") == Inputs(now).stamp() and (output_folder.releases / last["id"]).exists():
+        stamp = Inputs(now).stamp(verification_report.lineage(now))
+        if last.get("inputs_stamp") == stamp and (output_folder.releases / last["id"]).exists():
             return dg.SkipReason(f"No input or setting has changed since release {last['id']}")
         return dg.RunRequest(tags=all_partitions(now))
 

@@ -11,6 +11,7 @@ import dagster as dg
 from corpus_assets.defs import tags
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.pipeline.stage import Outside
 from corpus_assets.readers.files import InputFile
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
@@ -82,6 +83,20 @@ def exclusion_assets(recipe: Recipe) -> list[SourceAsset]:
 
 def source_assets(recipe: Recipe) -> list[SourceAsset]:
     return [*input_assets(recipe), *screen_assets(recipe), *tokenizer_assets(recipe), *exclusion_assets(recipe)]
+
+
+def outside_keys(recipe: Recipe, outside: Outside) -> list[dg.AssetKey]:
+    """Return the keys of the assets that stand for something that a stage reads from outside the build."""
+    assets_of = {
+        Outside.SOURCES: input_assets,
+        Outside.SCREENS: screen_assets,
+        Outside.TOKENIZER: tokenizer_assets,
+        Outside.EXCLUSIONS: exclusion_assets,
+    }
+    keys = [asset.key for asset in assets_of[outside](recipe)]
+    if outside is Outside.SOURCES:
+        keys += [dg.AssetKey(source.asset) for source in recipe.sources if source.asset]
+    return keys
 
 
 def source_specs(recipe: Recipe) -> list[dg.AssetSpec]:

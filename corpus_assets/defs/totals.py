@@ -44,7 +44,7 @@ class Tally:
     @classmethod
     def deduplicated(cls, build: Build) -> "Tally":
         tally = cls()
-        for (block, rows), text in zip(build.cleaner.corpus.ranges(), build.texts, strict=True):
+        for (block, rows), text in zip(build.corpus.ranges(), build.texts, strict=True):
             reasons = build.duplicates.reason[rows]
             tally.add(
                 np.where(reasons == Reason.KEPT, cut_reasons(text), reasons) if block.piece else reasons,
@@ -54,7 +54,7 @@ class Tally:
 
     @classmethod
     def tokenized(cls, build: Build) -> "Tally":
-        return cls.of(build.cleaner.corpus, after_tokenizing(build.tokenized)[0])
+        return cls.of(build.corpus, after_tokenizing(build.tokenized)[0])
 
     @property
     def carried(self) -> int:

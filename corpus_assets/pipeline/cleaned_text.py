@@ -10,6 +10,7 @@ from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.token_space import TokenSpace, trash_tokenizer
 from corpus_assets.readers.chat import RENDERING_VERSION
+from corpus_assets.recipe.sections import Near
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches
 from corpus_assets.runtime.fingerprint import fingerprint
@@ -43,10 +44,12 @@ class Cleaner:
         inputs: Inputs,
         raw: RawSources,
         continuation: Continuation,
+        near: Near | None,
         space: Callable[[], TokenSpace],
     ) -> None:
         self.context, self._recipe, self._store = context, context.recipe, context.store
         self._inputs, self._raw, self._continuation, self._space = inputs, raw, continuation, space
+        self._near = near
 
     @cached_property
     def trash_tokenizer(self) -> StoredTokenizer | None:
@@ -98,7 +101,7 @@ class Cleaner:
     @cached_property
     def signer(self) -> Signer:
         """Indexes the screens and stores the permutations, unless that is done."""
-        near, screens, checksums = self._continuation.near(self._recipe), self._inputs.screens, self._raw.checksums
+        near, screens, checksums = self._near, self._inputs.screens, self._raw.checksums
         screen, permutations, tasks = None, None, dict[ScreenIndex | Permutations, Task]()
         if near:
             permutations = self._store.entry(Permutations, near.hashes)
@@ -138,7 +141,8 @@ class Cleaner:
 
     def trial(self, store: Store, signed: bool) -> "Cleaner":
         """The same steps, with their results in another store, for pieces that need not be checksummed."""
-        trial = Cleaner(replace(self.context, store=store), self._inputs, self._raw, self._continuation, self._space)
+        context = replace(self.context, store=store)
+        trial = Cleaner(context, self._inputs, self._raw, self._continuation, self._near, self._space)
         trial._operators, trial.signer = self._operators, self.signer if signed else Signer()
         return trial
 

@@ -10,7 +10,6 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import FORMAT_VERSION, Json
 from corpus_assets.release.manifest import Manifest
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.stages.clean.cleaned_text import CleanedText
 from corpus_assets.stages.clean.screen_index import ScreenFiles
 from corpus_assets.stages.ingest.source_files import ListedSource, list_files, list_sources
 from corpus_assets.tokenizer.pretrained import tokenizer_identity
@@ -83,31 +82,26 @@ class Inputs:
             if any(before.get(name, {}).get(part, version) != version for part, version in versions.items())
         }
 
-    @cached_property
-    def code_versions(self) -> list[Any]:
-        """Return the versions of the code that cleans, so that a corrected result is a new release."""
-        steps = [[step.version for step in self.recipe.steps_for(source)] for source in self.recipe.sources]
-        return [CleanedText.version, steps]
-
-    def identity(self, files: Any) -> str:
-        """A fingerprint of the recipe, its ingredients and `files`."""
+    def identity(self, lineage: str, files: Any) -> str:
+        """Fingerprint all that a release is built from: the stages' `lineage`, the ingredients and `files`."""
         return fingerprint(
             FORMAT_VERSION,
-            self.recipe.settings(),
+            lineage,
             self.ingredients | self.listed_ingredients,
-            self.code_versions,
             self.exclusions.digest,
             files,
             *([self.recipe.pilot.share] if self.recipe.pilot else []),
         )
 
-    def stamp(self) -> str:
+    def stamp(self, lineage: str) -> str:
         """Changes if any file is touched, even if its content stays the same."""
         files = [file for source in self.sources for file in source.files] + [
             file for _, own in self.screens for file in own
         ]
         extended = self.recipe.extends and str(self.recipe.resolve(self.recipe.extends).resolve())
-        return self.identity([extended, [(file.name, file.stamp, file.index and file.index.stamp) for file in files]])
+        return self.identity(
+            lineage, [extended, [(file.name, file.stamp, file.index and file.index.stamp) for file in files]]
+        )
 
 
 def _reading_versions(source: ListedSource) -> Json:

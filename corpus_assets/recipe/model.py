@@ -111,7 +111,7 @@ class Recipe(Section):
     @property
     def unit(self) -> str:
         """What lengths, quotas and the budget count."""
-        return "tokens" if self.tokenizer or self.token_outputs else "characters"
+        return "tokens" if self.tokenizer or any(source.pretokenized for source in self.sources) else "characters"
 
     @property
     def repeats(self) -> dict[str, float]:

@@ -178,6 +178,9 @@ class Source(Files):
         return self
 
 
+READING_KEYS = [key for key, field in Source.model_fields.items() if key not in _NOT_READING and not field.exclude]
+
+
 class Screen(Files):
     files: Locations
     fields: Texts = ("text",)

@@ -98,7 +98,7 @@ class Entry(Generic[Facts]):
     """
 
     kind: ClassVar[str] = _SCRATCH
-    version: ClassVar[int] = 1  # raise it when a change alters what the stage writes
+    version: ClassVar[int] = 1  # raise it when the files' layout changes; a stage's version covers their content
     compressed: ClassVar[bool] = False  # whether its variable-length rows are, so that `values` cannot be mapped
     # Of the variable-length rows, in a kind that has them.
     values = Column()
@@ -225,15 +225,24 @@ class Entry(Generic[Facts]):
 
 
 class Store:
-    """The entries in a work folder. `used` has those that this process asked for."""
+    """The entries in a work folder. `used` has those that this process asked for.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    `scope` is a part of every entry's name. A stage's store has the fingerprint of the stage's declaration there.
+    """
+
+    def __init__(self, folder: Path, scope: str = "") -> None:
+        self.folder, self._scope = folder, scope
         self.used: dict[Path, Any] = {}
 
+    def within(self, scope: str) -> "Store":
+        """Return the same store under another scope."""
+        scoped = Store(self.folder, scope)
+        scoped.used = self.used
+        return scoped
+
     def entry(self, kind: type[Kind], *parts: Any) -> Kind:
-        """The entry that is, or will be, made from `parts`."""
-        path = self.folder / kind.kind / fingerprint(CACHE_VERSION, kind.version, *parts)
+        """Return the entry that is, or will be, made from `parts`."""
+        path = self.folder / kind.kind / fingerprint(CACHE_VERSION, self._scope, kind.version, *parts)
         return kind(path) if kind.kind == _SCRATCH else self.used.setdefault(path, kind(path))
 
     def clear_scratch(self) -> None:

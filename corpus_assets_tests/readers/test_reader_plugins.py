@@ -35,9 +35,9 @@ def test_the_example_reader_has_its_suffix_its_key_and_its_version(project, srt,
     project.write("a/film.srt.gz", gzip.compress(SUBTITLES.encode()))
     assert project.build().texts() == ["Hello there.\nGoodbye."]
     assert project.source(between_cues=" ").build().texts() == ["Hello there. Goodbye."]
-    assert project.build(seed=1).processed("cleaned_text") == 0
+    assert project.build().processed("cleaned_text") == 0
     monkeypatch.setattr(srt, "version", 2)
-    assert project.build(seed=2).processed("cleaned_text") == 1
+    assert project.build().processed("cleaned_text") == 1
     with pytest.raises(CorpusError, match="did you mean between_cues"):
         project.source(between_cue=" ")
     with chdir(project.folder):

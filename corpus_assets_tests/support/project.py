@@ -76,7 +76,7 @@ class Project:
         keys = set(range(recipe.partitions)) if keys is None else keys
         for asset in graph:
             if steps is None or asset.name in steps:
-                report = reports[asset.name] = asset.run(Context.of(recipe, workers, observer), graph, keys, fresh)
+                report = reports[asset.name] = asset.run(Context.of(recipe, workers, observer), keys, fresh)
                 if report.error:
                     raise report.error
         return Built(report.release, reports, observer.heard) if report.release else reports

@@ -8,6 +8,7 @@ from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.preflight.checks import check_disk, check_inputs
 from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import PreflightSample, take_sample
+from corpus_assets.pipeline.stages import stages_of
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.pieces import pieces_of, spans_of
@@ -35,7 +36,7 @@ class Plan:
 
 
 def make_plan(context: Context, fresh: bool) -> Plan:
-    build = Build(context, Inputs(context.recipe), fresh)
+    build = Build(context, Inputs(context.recipe), stages_of(context.recipe), fresh)
     # Finding where max_documents ends would mean reading that many records, so the estimate scales instead.
     build.raw.pieces = [piece for source in build.inputs.sources for piece in pieces_of(source, spans_of(source))]
     check_inputs(build, build.raw.pieces)

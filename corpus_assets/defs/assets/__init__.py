@@ -1,1 +1,1 @@
-"""A file for each asset: what it reads, the stage that it calls, and what it reports."""
+"""A file for each asset: the stage that it runs, and what it reports."""

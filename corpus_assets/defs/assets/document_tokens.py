@@ -1,31 +1,26 @@
 """The asset `document_tokens`."""
 
 from corpus_assets.defs.asset import corpus_asset
-from corpus_assets.defs.assets.cleaned_text import cleaned_text
-from corpus_assets.defs.assets.dedup_clusters import dedup_clusters
-from corpus_assets.defs.assets.tokenizer import tokenizer
 from corpus_assets.defs.report import NO_TOTALS, PROCESSED, Report, counters
 from corpus_assets.defs.totals import Tally, flow
 from corpus_assets.defs.unchanged import unless_released
+from corpus_assets.pipeline import stages
 from corpus_assets.pipeline.build import Build
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.split.selection import block_after_tokenizing
 
 
-@corpus_asset(
-    reads=lambda _: [cleaned_text, dedup_clusters, tokenizer],
-    settings=lambda recipe: [recipe.markup(), recipe.seed] if recipe.markup() else None,
-    partitioned=True,
-)
+@corpus_asset(stages.document_tokens)
 @unless_released
 def document_tokens(build: Build, keys: set[int]) -> Report:
     """Encodes each piece's text, or with no tokenizer counts its characters."""
-    tokens, unit = build.tokens, build.recipe.unit
+    unit = build.recipe.unit
     if unit == "characters":
         build.context.observer.inform("The recipe has no tokenizer, so lengths, quotas and any budget count characters")
-    due = set(tokens.encode(keys))
-    corpus, after, total = build.cleaner.corpus, Tally(), 0
+    due = set(build.run(stages.document_tokens, keys))
+    tokens = build.tokens
+    corpus, after, total = build.corpus, Tally(), 0
     by_partition = counters(keys, "documents out", unit, PROCESSED)
     for number, ((block, rows), key, ids) in enumerate(
         zip(corpus.ranges(), tokens.partitions, tokens.entries, strict=True)

@@ -3,26 +3,20 @@
 import numpy as np
 
 from corpus_assets.defs.asset import corpus_asset
-from corpus_assets.defs.assets.document_tokens import document_tokens
-from corpus_assets.defs.assets.family_splits import family_splits
 from corpus_assets.defs.report import Report, file_list
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.outputs.parts import Part
+from corpus_assets.pipeline import stages
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.release.layout import SMALL
 
 
-@corpus_asset(
-    reads=lambda _: [family_splits, document_tokens],
-    settings=lambda recipe: [recipe.settings()["outputs"], recipe.seed],
-    partitioned=True,
-)
+@corpus_asset(stages.token_binaries)
 @unless_released
 def token_binaries(build: Build, keys: set[int]) -> Report:
     """Writes the files of the release's outputs, each partition its own shards."""
-    candidate, step, unit = Candidate(build), build.recipe.partitions, build.recipe.unit
-    candidate.write(keys)
+    candidate = build.run(stages.token_binaries, keys)
+    step, unit = build.recipe.partitions, build.recipe.unit
     outputs, selection = candidate.outputs, build.selection
     by_partition = {}
     for key in keys:

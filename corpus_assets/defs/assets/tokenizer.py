@@ -1,25 +1,15 @@
 """The asset `tokenizer`."""
 
 from corpus_assets.defs.asset import corpus_asset
-from corpus_assets.defs.assets.cleaned_text import cleaned_text
-from corpus_assets.defs.assets.source_families import source_families
 from corpus_assets.defs.report import Report
-from corpus_assets.defs.sources import tokenizer_assets
 from corpus_assets.defs.unchanged import unless_released
+from corpus_assets.pipeline import stages
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.token_space import given_tokenizer
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 
 
-@corpus_asset(
-    reads=lambda recipe: (
-        [source_families, cleaned_text]
-        if recipe.trains_tokenizer
-        else [files.key for files in tokenizer_assets(recipe)]
-    ),
-    settings=lambda recipe: [recipe.tokenizer, recipe.trains_tokenizer and recipe.seed],
-    used=lambda recipe: recipe.tokenizer,
-)
+@corpus_asset(stages.tokenizer)
 def tokenizer(build: Build, keys: set[int]) -> Report:
     """Loads the tokenizer, keeps that of the last release, or trains one clear of the heldouts."""
     if given := given_tokenizer(build.context, build.continuation):
@@ -29,6 +19,7 @@ def tokenizer(build: Build, keys: set[int]) -> Report:
 
 @unless_released
 def _train(build: Build, keys: set[int]) -> Report:
+    build.run(stages.tokenizer, keys)
     assert build.tokenizer
     return _report(build.tokenizer)
 

@@ -3,13 +3,11 @@
 import dagster as dg
 
 from corpus_assets.defs.asset import corpus_asset
-from corpus_assets.defs.assets.token_binaries import token_binaries
-from corpus_assets.defs.assets.tokenizer import tokenizer
 from corpus_assets.defs.links import explorer_link
 from corpus_assets.defs.report import Check, Report
 from corpus_assets.errors import VerificationError
+from corpus_assets.pipeline import stages
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import REPORT
 from corpus_assets.release.verification import Verification
@@ -34,18 +32,10 @@ def _verify_latest(build: Build, keys: set[int]) -> Report:
     return Report(latest.id, checks=_checks(verify(build.context, latest.folder)))
 
 
-@corpus_asset(
-    reads=lambda _: [token_binaries, tokenizer],
-    settings=lambda recipe: recipe.settings(),
-    checks=CHECKS,
-    recheck=_verify_latest,
-    gives_release=True,
-)
+@corpus_asset(stages.verification_report, checks=CHECKS, recheck=_verify_latest, gives_release=True)
 def verification_report(build: Build, keys: set[int]) -> Report:
     """Completes the release, checks it from its written bytes, and moves `latest` to it if it passes."""
-    candidate, observer = Candidate(build), build.context.observer
-    if candidate.exists():
-        observer.inform(f"Nothing has changed since release {candidate.id}")
+    candidate, observer = build.run(stages.verification_report, keys), build.context.observer
     verification = candidate.verified()
     checks = _checks(verification)
     try:

@@ -1,7 +1,7 @@
 """Estimates each source's documents and tokens by running the real steps on a sample of its pieces."""
 
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +70,7 @@ def take_sample(build: Build, thorough: bool) -> PreflightSample:
         if thorough:
             result.warnings += _sample_warnings(build, corpus, result)
         if corpus.count:
-            _count(trial.context, build.space, corpus, result, thorough)
+            _count(replace(build.context, store=trial.context.store), build.space, corpus, result, thorough)
     return result
 
 
@@ -120,8 +120,8 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Prefligh
     if context.recipe.unit == "characters":
         rates = [_characters_per_byte(corpus.blocks_of(code)) for code in range(len(shares))]
     if thorough:
-        inputs = (context, corpus, Takedown(Exclusions.none()))
-        find_duplicates(duplicates := Duplicates.of(*inputs), *inputs)
+        duplicates = context.store.entry(Duplicates, corpus.key)
+        find_duplicates(duplicates, context, corpus, Takedown(Exclusions.none()))
         removed = _duplicates_stood_for(corpus, duplicates, shares[sources])
         if context.recipe.tokenizer and (texts := [block for block in corpus.blocks if not block.pretokenized]):
             tasks = [(context.recipe, space.tokenizer, texts)]

@@ -63,7 +63,7 @@ def assemble(
 
     verification = verify(build.context, folder, checksums)
     if verification.passed:
-        pairs = example_pairs(build.cleaner.corpus, build.duplicates) if build.recipe.report.removed_text else []
+        pairs = example_pairs(build.corpus, build.duplicates) if build.recipe.report.removed_text else []
         (folder / release.VERIFICATION).write_bytes(json_bytes(verification.as_json()))
         (folder / release.REPORT).write_bytes(render_report(manifest, verification, pairs).encode())
         _add_checksums(folder, checksums)
@@ -96,7 +96,7 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
         tasks.append((write_text_checksums, *common))
     for output, described in zip(outputs, manifest.outputs, strict=True):
         if described.order:
-            packed = output.row_order(build.context)
+            packed = output.row_order(build.context_of("token_binaries"))
             tasks.append((write_order, folder, described, output.order, packed, output.fitted))
     build.context.run("Writing provenance", call, tasks)
     (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))

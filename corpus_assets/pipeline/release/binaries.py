@@ -31,19 +31,19 @@ class PlannedOutput:
 
 
 def plan_outputs(build: Build) -> list[PlannedOutput]:
-    planned = []
+    context, planned = build.context_of("token_binaries"), []
     for output in build.recipe.outputs:
-        order = order_documents(build.context, build.tokenized, build.selection, output.arrangement)
+        order = order_documents(context, build.tokenized, build.selection, output.arrangement)
         dtype = output.dtype_for(build.tokenized.largest_id) if isinstance(output, TokenOutput) else ""
         pack = output.arrangement.pack
-        fitted = fit_rows(build.context, order, pack.length) if pack and pack.best_fit else None
+        fitted = fit_rows(context, order, pack.length) if pack and pack.best_fit else None
         parts = plan_parts(build.recipe.name, output, fitted or order)
         planned.append(PlannedOutput(output, dtype, order, parts, fitted))
     return planned
 
 
 def write_parts(build: Build, outputs: list[PlannedOutput], staging: StagedRelease, keys: set[int]) -> None:
-    context, recipe = build.context, build.recipe
+    context, recipe = build.context_of("token_binaries"), build.recipe
     for output in outputs:
         due = [
             part for j, part in enumerate(output.parts) if j % recipe.partitions in keys and not staging.checksums(part)
@@ -59,7 +59,7 @@ def write_parts(build: Build, outputs: list[PlannedOutput], staging: StagedRelea
 
 def _writer(build: Build, output: PlannedOutput, folder: Path) -> Writer | TextWriter:
     """Sorts the output's content, unless that is done."""
-    context, data, format = build.context, build.tokenized, output.settings
+    context, data, format = build.context_of("token_binaries"), build.tokenized, output.settings
     if isinstance(format, TextOutput):
         return text_writer(context, folder, format, build.kept_columns, output.order)
     assert isinstance(format, TokenOutput)

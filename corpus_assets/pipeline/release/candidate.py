@@ -34,7 +34,7 @@ class Candidate:
         screens = [(file.name, build.raw.checksums.known(file)) for _, files in build.inputs.screens for file in files]
         extended = extended_release(build.recipe)
         extends = extended.id if extended else None
-        key = build.inputs.identity([content, screens, extends])
+        key = build.inputs.identity(build.lineage, [content, screens, extends])
         if previous and previous.manifest.build_key == key and self.output.holds(previous):
             same = previous.manifest
             return Identity(id=same.id, build_key=key, lineage=same.lineage, extends=same.extends)
@@ -84,7 +84,7 @@ class Candidate:
 
     def verified(self) -> Verification:
         """Completes the release, unless it exists, and gives the results of its checks."""
-        if not self.exists():
+        if not self.exists() and not self._verification:
             outputs, counts = self.outputs, self.counts
             self._verification = assemble(self.build, outputs, self.output.staging(self.id), self.identity, counts)
         assert self._verification
@@ -94,7 +94,7 @@ class Candidate:
         """Moves `latest` to it, if it passed verification."""
         assert self._verification
         folder, cache = self.output.releases / self.id, self.build.context.store
-        record = self.output.last_build() | {"inputs_stamp": self.build.inputs.stamp()}
+        record = self.output.last_build() | {"inputs_stamp": self.build.inputs.stamp(self.build.lineage)}
         if self.exists():
             require_passed(self._verification, folder, "restore it, or build with --fresh")
         else:

@@ -31,7 +31,7 @@ from corpus_assets.version import __version__
 
 
 def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, counts: Counts) -> Manifest:
-    data, corpus, checksums = build.tokenized, build.cleaner.corpus, build.raw.checksums
+    data, corpus, checksums = build.tokenized, build.corpus, build.raw.checksums
     edits, step_counts = Counter[str](), Counter[str]()
     for block in corpus.blocks:
         edits.update(block.text.info.edits)

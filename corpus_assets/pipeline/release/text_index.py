@@ -49,7 +49,7 @@ def write_text_index(build: Build, release_id: str) -> None:
             spans=list(block.piece.spans) if block.piece else [],
             records=block.text.info.records,
         )
-        for block, final in zip(build.cleaner.corpus.blocks, build.texts, strict=True)
+        for block, final in zip(build.corpus.blocks, build.texts, strict=True)
         for steps in [build.cleaner.steps_of(block.piece) if block.piece else []]
     ]
     sources = [source.settings.how_to_read() for source in build.inputs.sources]

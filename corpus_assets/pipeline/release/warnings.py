@@ -99,7 +99,7 @@ def _repository_warnings(build: Build) -> list[str]:
             f"repositories: {count:,} files have the path of another in their repository, and all are kept; "
             "if they are revisions, choose one with `where`"
         )
-    joined = (rows for block, rows in build.cleaner.corpus.ranges() if block.piece and block.piece.source.repositories)
+    joined = (rows for block, rows in build.corpus.ranges() if block.piece and block.piece.source.repositories)
     if (
         len(named)
         and not build.continuation.previous

@@ -1,7 +1,5 @@
 """The global dedup step: uids, exclusions, relatives of frozen heldouts, exact copies, then near copies."""
 
-from typing import Self
-
 import numpy as np
 
 from corpus_assets.errors import CorpusError
@@ -40,15 +38,6 @@ class Duplicates(Entry[DuplicatesInfo]):
     # Per frozen row: the input document that it stands for, or -1; and the uid that this record would have on its own.
     record, record_uid = Column(), Column()
     survivor, cluster_size = Column(), Column()  # per document that has duplicates, in order
-
-    @classmethod
-    def of(cls, context: Context, corpus: Corpus, takedown: Takedown) -> Self:
-        settings = [
-            context.recipe.dedup.model_dump(exclude={"lines", "substring"}),
-            context.recipe.families,
-            corpus.near,
-        ]
-        return context.store.entry(cls, corpus.key, settings, takedown.identity())
 
 
 def find_duplicates(

@@ -1,7 +1,5 @@
 """Families: the connected components of groups and of the ties that dedup found, removed copies included."""
 
-from typing import Self
-
 import numpy as np
 
 from corpus_assets.kernels.components import Components
@@ -30,10 +28,6 @@ class Families(Entry[FamiliesInfo]):
     family, root = Column(), Column()  # per document: the uid of its family's first document, and that document
     opens_group = Column()  # per document: whether it is the first of a named group in its source
     link, link_kind = Column(), Column()  # per tie that joined two families
-
-    @classmethod
-    def of(cls, context: Context, duplicates: Duplicates) -> Self:
-        return context.store.entry(cls, duplicates.key)
 
 
 def join_families(entry: Families, context: Context, corpus: Corpus, duplicates: Duplicates) -> None:

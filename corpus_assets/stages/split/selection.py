@@ -1,7 +1,5 @@
 """The global split step: which documents the release holds, how long they are, how often, and in which split."""
 
-from typing import Self
-
 import numpy as np
 
 from corpus_assets.errors import CorpusError
@@ -37,13 +35,6 @@ class Selection(Entry[SelectionInfo]):
     small = Column()  # the documents of validation-small
     # Per document that the budget cut short, in order: its number, and the checksum and size of what is left.
     truncated, truncated_checksum, truncated_bytes = Column(), Column(), Column()
-
-    @classmethod
-    def of(cls, context: Context, data: Tokenized, heldouts_frozen: bool) -> Self:
-        recipe = context.recipe
-        settings = [recipe.budget, recipe.split, recipe.seed, recipe.repeats, heldouts_frozen, data.framing.describe()]
-        barring = data.tokenizer and data.tokenizer.info.sample
-        return context.store.entry(cls, data.families.key, [tokens.key for tokens in data.tokens], barring, settings)
 
 
 def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen: bool) -> None:

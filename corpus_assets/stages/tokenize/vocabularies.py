@@ -86,12 +86,6 @@ def inherited(store: Store, folder: Path, previous: ReleaseFolder | None = None)
     return entry
 
 
-def trained_entry(context: Context, families: Families) -> StoredTokenizer:
-    """Where `train_tokenizer` puts the recipe's tokenizer."""
-    recipe = context.recipe
-    return context.store.entry(StoredTokenizer, families.key, recipe.dedup.cuts, recipe.tokenizer, recipe.seed)
-
-
 def train_tokenizer(
     entry: StoredTokenizer,
     context: Context,

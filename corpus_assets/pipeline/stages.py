@@ -1,0 +1,185 @@
+"""The stages of a build, each declared once: what it reads, its settings, its version and its function.
+
+Dagster's dependencies and code versions, the names of results in the work folder, and a release's id all derive from
+these declarations.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.continuity import announce
+from corpus_assets.pipeline.group_continuity import require_same_groups
+from corpus_assets.pipeline.preflight.checks import check_before_cleaning
+from corpus_assets.pipeline.release.candidate import Candidate
+from corpus_assets.pipeline.release.output_folder import OutputFolder
+from corpus_assets.pipeline.stage import Outside, Stage
+from corpus_assets.readers.chat import RENDERING_VERSION
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.sections import Dedup, Exclude
+from corpus_assets.recipe.sources import READING_KEYS
+from corpus_assets.stages.clean.corpus import Block
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.dedup.duplicates import find_duplicates
+from corpus_assets.stages.dedup.lines import cut_lines, texts_without_lines
+from corpus_assets.stages.dedup.substring import cut_repeats
+from corpus_assets.stages.dedup.unchanged_files import UnchangedFiles
+from corpus_assets.stages.families.families import join_families
+from corpus_assets.stages.repositories.joining import join_repositories
+from corpus_assets.stages.split.selection import select
+from corpus_assets.stages.tokenize.vocabularies import train_tokenizer
+from corpus_assets.steps.filters.trash import OWN_TOKENIZER
+
+
+def stage(**declaration: Any) -> Callable[[Callable[..., Any]], Stage]:
+    """Declare a stage with the fields of `Stage`. It takes its name from its function."""
+    return lambda function: Stage(function.__name__, function, **declaration)
+
+
+@stage(
+    version=1,
+    reads=lambda _: [Outside.SOURCES],
+    settings=lambda _: ["sources.name", "sources.files", "sources.release", "sources.max_documents"],
+    partitioned=True,
+)
+def raw_sources(context: Context, build: Build, partitions: set[int]) -> None:
+    """List and checksum the input files."""
+    OutputFolder(build.recipe).require_movable_link()
+    announce(build.continuation, build.recipe, context.observer)
+    build.inputs.list_sources()
+    build.raw.checksum(partitions)
+    require_same_groups(build.continuation, build.inputs, build.raw.checksums)
+
+
+def _trash_counts_own_tokens(recipe: Recipe) -> bool:
+    return bool(recipe.clean.trash and recipe.clean.trash.tokenizer == OWN_TOKENIZER)
+
+
+def _cleaning_reads(recipe: Recipe) -> list[Stage | Outside]:
+    """A loaded tokenizer decides which ids a token source may hold, how chats read, and what `trash` counts."""
+    has_token_source = any(source.pretokenized for source in recipe.sources)
+    if _trash_counts_own_tokens(recipe) or recipe.uses_chat_template or has_token_source:
+        return [raw_sources, Outside.SCREENS, Outside.TOKENIZER]
+    return [raw_sources, Outside.SCREENS]
+
+
+def _cleaning_settings(recipe: Recipe) -> list[str]:
+    keys = [f"sources.{key}" for key in (*READING_KEYS, "steps", "where")]
+    keys += ["steps", "clean", "where", "screen", "dedup.near", "tokenizer.special_tokens"]
+    return [*keys, "tokenizer", "seed"] if _trash_counts_own_tokens(recipe) else keys
+
+
+@stage(
+    version=1,
+    reads=_cleaning_reads,
+    settings=_cleaning_settings,
+    code=lambda recipe: [
+        [source.model_extra, source.chat and RENDERING_VERSION, [step.version for step in recipe.steps_for(source)]]
+        for source in recipe.sources
+    ],
+    partitioned=True,
+)
+def cleaned_text(context: Context, build: Build, partitions: set[int]) -> list[Block]:
+    """Read, clean, screen and sign the pieces of these partitions. Return the blocks that needed work."""
+    pieces = build.raw.pieces_in(partitions)
+    blocks = build.cleaner.blocks_of(pieces)
+    check_before_cleaning(build, pieces)
+    return build.cleaner.clean(blocks + build.cleaner.inherited_blocks if 0 in partitions else blocks)
+
+
+@stage(
+    version=1,
+    reads=lambda _: [cleaned_text, Outside.EXCLUSIONS],
+    settings=lambda _: ["dedup", "families", "exclude"],
+    used=lambda recipe: recipe.dedup != Dedup() or recipe.exclude != Exclude() or recipe.repositories,
+)
+def dedup_clusters(context: Context, build: Build, partitions: set[int]) -> None:
+    """Find the duplicates, cut repeated lines and substrings, and join the files of repositories."""
+    corpus, duplicates, previous = build.corpus, build.duplicates_entry, build.continuation.previous
+    if not duplicates.ready():
+        require_same_groups(build.continuation, build.inputs, build.raw.checksums)
+        unchanged = None
+        if previous:
+            reread = build.inputs.read_differently(previous.manifest)
+            unchanged = UnchangedFiles.of(previous, corpus, build.raw.checksums.known, reread)
+        find_duplicates(duplicates, context, corpus, build.takedown, unchanged)
+    cut_lines(context, corpus, duplicates)
+    cut_repeats(context, corpus, duplicates, texts_without_lines(context, corpus, duplicates))
+    join_repositories(context, corpus, duplicates, build.cut_texts)
+
+
+@stage(
+    version=1,
+    reads=lambda _: [dedup_clusters, cleaned_text],
+    settings=lambda _: ["families"],
+    used=lambda recipe: recipe.split or recipe.trains_tokenizer,
+)
+def source_families(context: Context, build: Build, partitions: set[int]) -> None:
+    """Join groups into families of related documents."""
+    if not build.families_entry.ready():
+        join_families(build.families_entry, context, build.corpus, build.duplicates)
+
+
+@stage(
+    version=1,
+    reads=lambda recipe: [source_families, cleaned_text] if recipe.trains_tokenizer else [Outside.TOKENIZER],
+    settings=lambda recipe: ["tokenizer", "seed"] if recipe.trains_tokenizer else ["tokenizer"],
+    used=lambda recipe: recipe.tokenizer,
+)
+def tokenizer(context: Context, build: Build, partitions: set[int]) -> None:
+    """Train the tokenizer, unless the recipe loads one or the previous release has it."""
+    if (entry := build.trained_tokenizer_entry) and not entry.ready():
+        train_tokenizer(entry, context, build.corpus, build.duplicates, build.families, build.cut_texts)
+
+
+@stage(
+    version=1,
+    reads=lambda _: [cleaned_text, dedup_clusters, tokenizer],
+    settings=lambda recipe: ["seed"] if recipe.markup() else [],
+    code=lambda recipe: [recipe.markup(), recipe.unit],
+    partitioned=True,
+)
+def document_tokens(context: Context, build: Build, partitions: set[int]) -> list[int]:
+    """Encode the blocks of these partitions. Return the numbers of those that needed work."""
+    return build.tokens.encode(partitions)
+
+
+@stage(
+    version=1,
+    reads=lambda _: [source_families, document_tokens],
+    settings=lambda _: ["budget", "split", "seed", "sources.repeat"],
+    used=lambda recipe: recipe.split or recipe.budget or recipe.repeats,
+)
+def family_splits(context: Context, build: Build, partitions: set[int]) -> None:
+    """Meet the budget, and give each family to a split."""
+    if not build.selection_entry.ready():
+        select(build.selection_entry, context, build.tokenized, build.continuation.same_split)
+
+
+@stage(
+    version=1,
+    reads=lambda _: [family_splits, document_tokens],
+    settings=lambda _: ["name", "outputs", "seed"],
+    code=lambda recipe: [output.version for output in recipe.outputs],
+    partitioned=True,
+)
+def token_binaries(context: Context, build: Build, partitions: set[int]) -> Candidate:
+    """Write these partitions' files of each output. Return the release that they are staged for."""
+    candidate = Candidate(build)
+    candidate.write(partitions)
+    return candidate
+
+
+@stage(version=1, reads=lambda _: [token_binaries, tokenizer], settings=lambda recipe: list(recipe.settings()))
+def verification_report(context: Context, build: Build, partitions: set[int]) -> Candidate:
+    """Complete and verify the release, unless it exists. Return it."""
+    candidate = Candidate(build)
+    if candidate.exists():
+        context.observer.inform(f"Nothing has changed since release {candidate.id}")
+    candidate.verified()
+    return candidate
+
+
+def stages_of(recipe: Recipe) -> dict[str, Stage]:
+    """Return every stage by its name, each after those that it reads."""
+    return {stage.name: stage for stage in [*verification_report.upstream(recipe), verification_report]}
