@@ -1,1 +1,1 @@
-"""Array code that touches every byte, token or document. It knows nothing of recipes or files."""
+"""Kernels are the array code that touches every byte, token or document. They know nothing of recipes or files."""

@@ -1,6 +1,7 @@
-"""Operations on 64 bytes at once, for kernels that walk text by bit masks. Numba has no vector types of its own.
+"""These SIMD intrinsics work on 64 bytes at once, for kernels that scan text with bit masks.
 
-LLVM lowers them to whatever the processor has. None checks bounds: leave `BLOCK` bytes of room after an array's end.
+Numba has no vector types of its own. LLVM lowers these to whatever instructions the processor has. None of them checks
+bounds, so leave `BLOCK` bytes of room after an array's end.
 """
 
 from typing import Any
@@ -25,7 +26,7 @@ def _filled(builder: Any, byte: Any) -> Any:
 
 @intrinsic
 def bytes_between(_: Any, values: Any, at: Any, low: Any, high: Any) -> Any:
-    """A uint64 whose bit i says whether `low <= values[at + i] <= high`."""
+    """Test 64 bytes against a range: bit i of the uint64 result says whether `low <= values[at + i] <= high`."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         array, start, least, most = arguments
@@ -38,6 +39,8 @@ def bytes_between(_: Any, values: Any, at: Any, low: Any, high: Any) -> Any:
 
 @intrinsic
 def copy_block(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
+    """Copy 64 bytes from position `at` of `source` to position `to` of `target`."""
+
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         block = builder.load(_pointer(context, builder, source, arguments[0], arguments[1], _BYTES), align=1)
         builder.store(block, _pointer(context, builder, target, arguments[2], arguments[3], _BYTES), align=1)
@@ -48,7 +51,7 @@ def copy_block(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
 
 @intrinsic
 def word_at(_: Any, values: Any, at: Any) -> Any:
-    """Eight bytes as one uint64, the first in its lowest bits."""
+    """Load the eight bytes at `at` as one little-endian uint64."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.load(_pointer(context, builder, values, arguments[0], arguments[1], _WORD), align=1)
@@ -58,13 +61,13 @@ def word_at(_: Any, values: Any, at: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, mask: Any) -> Any:
-    """The position of the lowest bit that is set, or 64."""
-    return types.int64(types.uint64), lambda _, builder, __, own: builder.cttz(own[0], ir.IntType(1)(0))
+    """Return the position of the lowest set bit, or 64 if none is set."""
+    return types.int64(types.uint64), lambda _, builder, __, arguments: builder.cttz(arguments[0], ir.IntType(1)(0))
 
 
 @intrinsic
 def highest_bit(_: Any, mask: Any) -> Any:
-    """The position of the highest bit that is set, or -1."""
+    """Return the position of the highest set bit, or -1 if none is set."""
 
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
         return builder.sub(_WORD(63), builder.ctlz(arguments[0], ir.IntType(1)(0)))

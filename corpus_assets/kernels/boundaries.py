@@ -1,4 +1,4 @@
-"""Finds where records end, without parsing them. Scanners carry `state` from one block to the next."""
+"""These scanners find where JSON and CSV records end, without parsing them. `state` carries over between blocks."""
 
 import numpy as np
 
@@ -11,7 +11,11 @@ FIELD_START, PLAIN, QUOTED, AFTER_QUOTE = range(4)
 
 @kernel
 def json_array_cuts(block: np.ndarray, state: np.ndarray) -> np.ndarray:
-    """The positions of the outer array's brackets and commas. `state` is (depth, in a string, after a backslash)."""
+    """Return the positions of the outer JSON array's brackets and commas in a block of bytes.
+
+    `state` is updated in place. It holds the depth, whether the scan is in a string, whether it follows a backslash,
+    and the number of top-level values so far.
+    """
     cuts = []
     depth, in_string, escaped = state[0], state[1], state[2]
     for at in range(len(block)):
@@ -38,7 +42,7 @@ def json_array_cuts(block: np.ndarray, state: np.ndarray) -> np.ndarray:
 
 @kernel
 def json_depths(values: np.ndarray, offsets: np.ndarray, limit: int) -> np.ndarray:
-    """How deep each JSON text nests; exact only above `limit`."""
+    """Return the nesting depth of each JSON text. Only depths above `limit` are exact."""
     depths = np.zeros(len(offsets) - 1, np.int64)
     for row in range(len(depths)):
         text = values[offsets[row] : offsets[row + 1]]
@@ -60,7 +64,7 @@ def json_depths(values: np.ndarray, offsets: np.ndarray, limit: int) -> np.ndarr
 
 @kernel
 def solid_rows(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Which rows hold anything but ASCII whitespace."""
+    """Return a mask of the rows that hold anything other than ASCII whitespace."""
     solid = np.zeros(len(offsets) - 1, np.bool_)
     for row in range(len(solid)):
         for byte in values[offsets[row] : offsets[row + 1]]:
@@ -72,7 +76,7 @@ def solid_rows(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 @kernel
 def csv_cuts(block: np.ndarray, state: np.ndarray, delimiter: int, quoted: bool, padded: bool) -> np.ndarray:
-    """The positions of the line ends outside quotes."""
+    """Return the positions of the line ends outside quotes in a block of CSV. `state` is updated in place."""
     cuts = []
     mode = state[0]
     for at in range(len(block)):

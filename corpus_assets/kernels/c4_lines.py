@@ -1,4 +1,4 @@
-"""C4's rules for single lines: which stay, what is cut from them, and which condemn their document."""
+"""C4's line rules decide which lines stay, what is cut from them, and which lines get their document dropped."""
 
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ class LineRules(NamedTuple):
 
 @kernel
 def _holds(text: np.ndarray, at: int, end: int, phrase: np.ndarray, fold: bool) -> bool:
+    """Tell whether `phrase` occurs at `at` and fits before `end`. With `fold`, the text's ASCII is lowercased first."""
     if at + len(phrase) > end:
         return False
     for index in range(len(phrase)):
@@ -34,7 +35,7 @@ def _holds(text: np.ndarray, at: int, end: int, phrase: np.ndarray, fold: bool) 
 
 @kernel
 def _citation_end(text: np.ndarray, at: int, end: int) -> int:
-    """The end of the citation mark that starts with the bracket at `at`, or `at`."""
+    """Return the end of the citation mark, such as `[1]`, that starts at `at`. Return `at` if none starts there."""
     after = at + 1
     while after < end and ord("0") <= text[after] <= ord("9"):
         after += 1
@@ -49,9 +50,10 @@ def _citation_end(text: np.ndarray, at: int, end: int) -> int:
 def _copy_line(
     line: np.ndarray, classes: np.ndarray, target: np.ndarray, citations: bool, trim: bool
 ) -> tuple[Index, Index, Index, int]:
-    """Copies a line, less any `citations` and, with `trim`, the spaces that they leave at its start.
+    """Copy a line to `target`, leaving out citation marks if `citations` is set.
 
-    Gives the length of the copy, its length without final spaces, the classes of its last character, and those of all.
+    With `trim`, also drop the spaces that the marks leave at the line's start. Return the copy's length, its length
+    without trailing spaces, the classes of its last character, and the union of all characters' classes.
     """
     seen, bracketed = 0, False
     for index in range(len(line)):
@@ -77,7 +79,10 @@ def _copy_line(
 
 @kernel
 def _may_hold_word_over(classes: np.ndarray, limit: int) -> bool:
-    """A word of more than `limit` characters covers a whole block of half that many bytes."""
+    """Tell cheaply whether a line may hold a word of more than `limit` characters.
+
+    Such a word always covers a whole aligned block of half that many bytes.
+    """
     block = limit // 2 + 1
     for end in range(block, len(classes) + 1, block):
         at = end - block
@@ -90,7 +95,10 @@ def _may_hold_word_over(classes: np.ndarray, limit: int) -> bool:
 
 @kernel
 def _has_fitting_words(classes: np.ndarray, rules: LineRules) -> bool:
-    """Whether a line has enough words between spaces, and none too long. Two unspaced characters count as a word."""
+    """Tell whether a line has enough space-separated words, and none that is too long.
+
+    Two characters of a script without spaces count as one word.
+    """
     halves, length, suspect = 0, 0, _may_hold_word_over(classes, rules.max_word_chars)
     for at in range(len(classes)):
         inside = classes[at] & (SPACE | UNSPACED) == 0
@@ -105,6 +113,7 @@ def _has_fitting_words(classes: np.ndarray, rules: LineRules) -> bool:
 
 @kernel
 def _ends_well(line: np.ndarray, last_class: int, seen: int) -> bool:
+    """Tell whether a line ends in terminal punctuation other than `...`, or is in a script that uses none."""
     if seen & UNPUNCTUATED:
         return True
     if not len(line) or (len(line) >= 3 and line[-1] == line[-2] == line[-3] == ord(".")):
@@ -113,7 +122,7 @@ def _ends_well(line: np.ndarray, last_class: int, seen: int) -> bool:
 
 
 def _phrase_masks(phrases: Ragged) -> np.ndarray:
-    """For shift-and matching of the last 8 bytes of each phrase, in 8 lanes that further phrases share."""
+    """Build the shift-and masks that match the last 8 bytes of each phrase. Phrases share 8 lanes of 8 bits."""
     masks = np.zeros(256, np.uint64)
     for number in range(len(phrases)):
         backwards = phrases[number][::-1]
@@ -125,7 +134,7 @@ def _phrase_masks(phrases: Ragged) -> np.ndarray:
 
 @kernel
 def _first_phrase(line: np.ndarray, phrases: np.ndarray, edges: np.ndarray, masks: np.ndarray) -> int:
-    """The lowest number of a phrase in the line, or the number of phrases."""
+    """Return the index of the first listed phrase that the line holds, or the number of phrases if it holds none."""
     found, state = len(edges) - 1, ~np.uint64(0)
     for at in range(len(line)):
         state = (state << np.uint64(1) | _LANE_STARTS) & masks[line[at]]
@@ -178,9 +187,10 @@ def _clean(
 
 
 def clean_lines(texts: Ragged, classes: np.ndarray, rules: LineRules, phrases: list[str]) -> tuple[Ragged, np.ndarray]:
-    """Each text's trimmed lines that pass `rules` and hold none of `phrases`, whatever the case of ASCII letters.
+    """Keep each text's lines that pass `rules` and hold none of `phrases`, ignoring ASCII case, and trim them.
 
-    Also gives, by text and phrase, the number of lines that went because this was the first in the list that they hold.
+    Also return the number of lines that each phrase removed from each text. A line that holds several phrases is
+    counted for the first in the list.
     """
     folded = Ragged.from_texts([phrase.encode().lower().decode() for phrase in phrases])
     values, offsets, hits = _clean(

@@ -1,4 +1,4 @@
-"""The classes of characters that word and line splitting go by, as one bit each."""
+"""Word and line splitting go by these character classes, each of which is one bit."""
 
 import re
 import string
@@ -20,8 +20,8 @@ SPACE = 1 << 6
 LOWER = 1 << 7  # a letter without case is both
 UPPER = 1 << 8
 DIGIT = 1 << 9
-OPENING = 1 << 10  # leaves the start of a word
-CLOSING = 1 << 11  # leaves its end
+OPENING = 1 << 10  # is split off the start of a word
+CLOSING = 1 << 11  # is split off the end of a word
 QUOTE = 1 << 12
 SYMBOL = 1 << 13  # always a word of its own
 TRAILING = 1 << 14  # a byte that continues a character, or the LF of CRLF
@@ -37,7 +37,7 @@ _IDEOGRAPH_PLANES = slice(0x20000, 0x40000)
 
 @cache
 def class_table() -> np.ndarray:
-    """The classes of every code point."""
+    """Return a table of the class bits of every code point."""
     categories = np.array(list(map(unicode.category, map(chr, range(_IDEOGRAPH_PLANES.start)))))
     majors = categories.astype("U1")
     table = np.full(0x110000, REAL, np.uint16)
@@ -73,10 +73,10 @@ def class_table() -> np.ndarray:
 def _classify(values: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> np.ndarray:
     classes = np.empty(len(values), np.uint16)
     for row in range(len(offsets) - 1):
-        text, own = values[offsets[row] : offsets[row + 1]], classes[offsets[row] : offsets[row + 1]]
+        text, text_classes = values[offsets[row] : offsets[row + 1]], classes[offsets[row] : offsets[row + 1]]
         unusual = False
         for at in range(len(text)):
-            own[at] = table[text[at]]
+            text_classes[at] = table[text[at]]
         for at in range(len(text)):
             unusual |= (text[at] >= 0x80) | (text[at] == 13)
         for at in range(len(text) if unusual else 0):
@@ -86,12 +86,12 @@ def _classify(values: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> np.
                 for index in range(1, width):
                     point = point << 6 | text[at + index] & 0x3F
                 for index in range(width):
-                    own[at + index] = table[np.minimum(point, 0x10FFFF)] | (TRAILING if index else 0)
+                    text_classes[at + index] = table[np.minimum(point, 0x10FFFF)] | (TRAILING if index else 0)
             elif text[at] == 13 and at + 1 < len(text) and text[at + 1] == 10:
-                own[at + 1] |= TRAILING
+                text_classes[at + 1] |= TRAILING
     return classes
 
 
 def classify(texts: Ragged) -> np.ndarray:
-    """For each byte, the classes of the character that it is a part of."""
+    """Return, for each byte of the texts, the class bits of the character that it belongs to."""
     return read_only(_classify(texts.values, texts.offsets, class_table()))

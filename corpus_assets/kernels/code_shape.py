@@ -1,4 +1,4 @@
-"""Counts that tell written source code from data and minified files."""
+"""These counts tell ordinary source code from data and minified files."""
 
 import numpy as np
 
@@ -13,11 +13,11 @@ CODE_COUNTS = np.dtype([(name, np.int64) for name in ("chars", "lines", "line_ch
 def _count(offsets: np.ndarray, classes: np.ndarray, counts: np.ndarray) -> None:
     for row in range(len(counts)):
         chars = breaks = length = longest = alphanumeric = 0
-        for own in classes[offsets[row] : offsets[row + 1]]:
-            if not own & TRAILING:
-                ends = own & BREAK != 0
+        for char_class in classes[offsets[row] : offsets[row + 1]]:
+            if not char_class & TRAILING:
+                ends = char_class & BREAK != 0
                 chars, breaks = chars + 1, breaks + ends
-                alphanumeric += own & (LETTER | DIGIT) != 0
+                alphanumeric += char_class & (LETTER | DIGIT) != 0
                 length = 0 if ends else length + 1
                 longest = max(longest, length)
         result = counts[row]
@@ -26,7 +26,7 @@ def _count(offsets: np.ndarray, classes: np.ndarray, counts: np.ndarray) -> None
 
 
 def count_code(texts: Ragged, classes: np.ndarray) -> np.ndarray:
-    """`CODE_COUNTS` for each text. Lines are those of `str.splitlines`, and CRLF is one character."""
+    """Return `CODE_COUNTS` for each text. Lines end as in `str.splitlines`, and CRLF counts as one character."""
     counts = np.zeros(len(texts), CODE_COUNTS)
     _count(texts.offsets, classes, counts)
     return counts

@@ -1,4 +1,4 @@
-"""How every kernel is compiled."""
+"""Every kernel is compiled by Numba through the decorator here."""
 
 import warnings
 from collections.abc import Callable
@@ -14,7 +14,10 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiled on first use and cached on disk. The cache follows the kernel's own file, not its callees' files."""
+    """Compile a function with Numba on first use, and cache the machine code on disk.
+
+    The cache is invalidated by a change to the kernel's own file, but not to the files of its callees.
+    """
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Numba can write neither beside the package nor under the home folder

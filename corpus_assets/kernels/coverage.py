@@ -1,4 +1,4 @@
-"""How much of each benchmark item's n-grams a document holds."""
+"""Decontamination measures here what share of each benchmark item's n-grams a document holds."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,11 @@ from corpus_assets.kernels.ragged import Ragged, read_only
 
 
 class GramIndex(NamedTuple):
-    """One entry per n-gram and passage, sorted by n-gram."""
+    """An inverted index of benchmark n-grams. It has one entry per n-gram and passage, sorted by n-gram."""
 
     grams: np.ndarray
     passages: np.ndarray
-    weights: np.ndarray  # those of a passage add up to 1
+    weights: np.ndarray  # a passage's weights add up to 1
     thresholds: np.ndarray  # one per passage
     # A Bloom filter of three bits in one word, so that most n-grams of a document cost one cached read.
     filter: np.ndarray
@@ -36,7 +36,10 @@ def _filter_of(grams: np.ndarray, size: int) -> np.ndarray:
 
 
 def index_grams(passages: Ragged, items: np.ndarray, thresholds: np.ndarray) -> GramIndex:
-    """`passages` are sets of n-grams, and `items` says, in rising order, which item each is a part of."""
+    """Build the weighted n-gram index of benchmark passages.
+
+    Each row of `passages` is a set of n-grams. `items` holds each passage's benchmark item, in ascending order.
+    """
     order = np.argsort(passages.values, kind="stable")
     grams = passages.values[order]
     owners = np.repeat(np.arange(len(passages), dtype=np.int32), passages.lengths)[order]
@@ -52,6 +55,7 @@ def index_grams(passages: Ragged, items: np.ndarray, thresholds: np.ndarray) -> 
 
 @kernel
 def _passing(shingles: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """Return the shingles that pass the Bloom filter `words`."""
     passing = np.empty(len(shingles) + 1, np.uint64)
     count = np.uint64(0)
     for gram in shingles:
@@ -94,5 +98,8 @@ def _best_covered(
 
 
 def best_covered(shingles: Ragged, index: GramIndex) -> tuple[np.ndarray, np.ndarray]:
-    """For each document, the passage that it covers best if any reaches its threshold (else -1), and how well."""
+    """Return, for each document, the benchmark passage that it covers best, and the share that it covers.
+
+    The passage is -1 where none reaches its threshold.
+    """
     return _best_covered(shingles.values, shingles.offsets, *map(read_only, index))

@@ -1,4 +1,4 @@
-"""Choices that must be made one document or family at a time."""
+"""These greedy algorithms must choose one document or family at a time, so NumPy cannot vectorize them."""
 
 import heapq
 from collections.abc import Callable, Iterable
@@ -14,9 +14,10 @@ _LEAD = 0.1  # how far other sources may run ahead of the one that is being fill
 
 @kernel
 def first_holders(keys: np.ndarray, key_count: int, fixed: int) -> np.ndarray:
-    """For each row of keys, an earlier kept row that has one of them, or -1 if it is kept, as the first `fixed` are.
+    """Deduplicate rows by their keys: return, for each row, an earlier kept row that shares a key, or -1 to keep it.
 
-    No key is -1. Where several columns find a row, the last one decides.
+    The first `fixed` rows are always kept. A key of -1 is missing and matches nothing. If several columns match, the
+    last one decides.
     """
     holder = np.full(key_count, -1, np.int32)
     twin = np.full(len(keys), -1, np.int32)
@@ -31,7 +32,7 @@ def first_holders(keys: np.ndarray, key_count: int, fixed: int) -> np.ndarray:
 
 
 class Takers(NamedTuple):
-    """Families or documents that take from quotas. Each is a row of (source, tokens), and has an owner."""
+    """Families or documents that compete for token quotas. Each is a row of (source, tokens) cells with an owner."""
 
     offsets: np.ndarray
     sources: np.ndarray
@@ -69,11 +70,11 @@ def _take_fitting(
 
 
 def fill_quotas(queue: Callable[[], Iterable[Takers]], quotas: np.ndarray, marks: np.ndarray, mark: int) -> np.ndarray:
-    """Takes rows in order while they fit every source's quota, and gives the tokens taken of each source.
+    """Take rows in order while they fit every source's token quota, and return the tokens taken from each source.
 
-    A row is free while its owner has 0 in `marks`, and then gets `mark`. The smallest quota is served first, and in
-    proportion: where a small source comes only in families with a large one, it could not be filled once the large one
-    is full.
+    A row is available while its owner has 0 in `marks`; taking it sets that to `mark`. The smallest quota is filled
+    first, and the others only in proportion. Otherwise a small source that shares all its families with a large one
+    could not be filled once the large one is full.
     """
     filled = np.zeros(len(quotas), np.int64)
     for wanted in np.argsort(quotas, kind="stable").tolist():
@@ -87,7 +88,7 @@ def fill_quotas(queue: Callable[[], Iterable[Takers]], quotas: np.ndarray, marks
 
 @kernel
 def deal_to_lightest(lengths: np.ndarray, copies: np.ndarray, shards: int) -> np.ndarray:
-    """Gives each document in turn to the shard with the fewest tokens, and gives the shard of each copy.
+    """Assign each document in turn to the shard with the fewest tokens, and return the shard of each copy.
 
     A shard gets a further copy of a document only when every shard has had one.
     """

@@ -1,4 +1,4 @@
-"""Digests of rows, checksums of tokens, and seeded priorities. Releases store these values: they must never change."""
+"""These are the row digests, token checksums and seeded priorities. Releases store them: they must never change."""
 
 import itertools
 
@@ -10,7 +10,7 @@ from corpus_assets.kernels.ragged import Ragged
 
 
 def digests(rows: Ragged) -> np.ndarray:
-    """The XXH3-128 of each row, as two uint64."""
+    """Return the XXH3-128 digest of each row, as two uint64."""
     data = rows.values.view(np.uint8).data
     edges = (rows.offsets * rows.values.itemsize).tolist()
     joined = b"".join([xxhash.xxh3_128_digest(data[a:b]) for a, b in itertools.pairwise(edges)])
@@ -18,7 +18,7 @@ def digests(rows: Ragged) -> np.ndarray:
 
 
 def scramble(values: np.ndarray, seed: int | np.ndarray) -> np.ndarray:
-    """A seeded bijection on 64 bits (SplitMix64's finalizer). Sorting by it is a shuffle that needs no state."""
+    """Hash 64-bit values with a seeded bijection (SplitMix64's finalizer). Sorting by it is a stateless shuffle."""
     mixed = values.astype(np.uint64)
     mixed ^= np.asarray(seed, np.uint64)
     for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
@@ -44,9 +44,9 @@ def _token_sums(values: np.ndarray, offsets: np.ndarray, skipped: np.ndarray) ->
 
 
 def token_sums(rows: Ragged, skipped: np.ndarray | None = None) -> np.ndarray:
-    """A checksum of each row's ids and their positions.
+    """Return a checksum of each row's token ids and their positions.
 
-    It is a sum, so a row can be checked in parts: `skipped` says how many ids came before each part.
+    The checksum is a sum, so a row can be checked in parts: `skipped` says how many ids came before each part.
     """
     starts = np.zeros(len(rows), np.int64) if skipped is None else skipped.astype(np.int64)
     values = rows.values.view(np.uint32) if rows.values.dtype == np.int32 else rows.values

@@ -1,4 +1,4 @@
-"""Finding, matching and adding up keys, with a few bytes of memory for each."""
+"""These functions find, match and sum by integer keys, using only a few bytes of memory per key."""
 
 import numpy as np
 
@@ -29,40 +29,45 @@ def _first_equal(keys: np.ndarray) -> np.ndarray:
 
 
 def first_equal(keys: np.ndarray) -> np.ndarray:
-    """For each 64- or 128-bit key, the position of the first one equal to it."""
+    """Return, for each 64- or 128-bit key, the position of its first occurrence."""
     return _first_equal(read_only(keys[:, None] if keys.ndim == 1 else keys).view(np.uint64))
 
 
 def positions_in(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """For each of the 64-bit keys `wanted`, its first position in `known`, or -1. Memory follows the shorter one."""
+    """Return the first position in `known` of each 64-bit key in `wanted`, or -1 if it is absent.
+
+    Working memory is proportional to the shorter of the two arrays.
+    """
     found, shorter = np.full(len(wanted), -1, np.int32), min(len(known), len(wanted))
-    for some in reversed(list(stretches(len(known), shorter))):
+    for known_rows in reversed(list(stretches(len(known), shorter))):
         for rows in stretches(len(wanted), shorter):
-            size = some.stop - some.start
-            first = first_equal(np.concatenate([known[some].view(np.uint64), wanted[rows].view(np.uint64)]))[size:]
-            np.copyto(found[rows], first + np.int32(some.start), where=first < size)
+            size = known_rows.stop - known_rows.start
+            first = first_equal(np.concatenate([known[known_rows].view(np.uint64), wanted[rows].view(np.uint64)]))[
+                size:
+            ]
+            np.copyto(found[rows], first + np.int32(known_rows.start), where=first < size)
     return found
 
 
 def repeated(first: np.ndarray) -> np.ndarray:
-    """From the result of `first_equal`, the mask of the keys that occur more than once."""
+    """Return a mask of the keys that occur more than once, given the result of `first_equal`."""
     has_copy = np.zeros(len(first), bool)
     has_copy[first[first != np.arange(len(first), dtype=np.int32)]] = True
     return has_copy[first]
 
 
 def where(mask: np.ndarray) -> np.ndarray:
-    """`np.flatnonzero` as int32, without the int64 on the way."""
+    """Return the positions of a mask's true values as int32, without the int64 array that `np.flatnonzero` makes."""
     positions, filled = np.empty(np.count_nonzero(mask), np.int32), 0
     for rows in stretches(len(mask)):
-        own = np.flatnonzero(mask[rows]) + rows.start
-        positions[filled : filled + len(own)] = own
-        filled += len(own)
+        found = np.flatnonzero(mask[rows]) + rows.start
+        positions[filled : filled + len(found)] = found
+        filled += len(found)
     return positions
 
 
 def look_up(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `wanted` are among the sorted `keys`, and where."""
+    """Return a mask of the `wanted` values that are among the sorted `keys`, and the positions of those found."""
     places = np.searchsorted(keys, wanted.astype(keys.dtype))
     found = places < len(keys)
     found[found] = keys[places[found]] == wanted[found]
@@ -70,7 +75,10 @@ def look_up(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def sum_by(keys: np.ndarray, values: np.ndarray | None, size: int) -> np.ndarray:
-    """`np.bincount` in whole numbers, a stretch at a time, since it copies its arguments at eight bytes each."""
+    """Sum `values` by key as integers, or count the keys if `values` is None.
+
+    This works in slices, since `np.bincount` would copy its whole arguments at eight bytes per item.
+    """
     totals = np.zeros(size, np.int64)
     for rows in stretches(len(keys)):
         np.add.at(totals, keys[rows], 1 if values is None else values[rows].astype(np.int64))
@@ -78,7 +86,10 @@ def sum_by(keys: np.ndarray, values: np.ndarray | None, size: int) -> np.ndarray
 
 
 def positions_of(tokens: np.ndarray, ids: list[int]) -> np.ndarray:
-    """Where any of `ids` occurs. Control ids mostly sit together, so a range test leaves few tokens to look up."""
+    """Return the positions in `tokens` of any of `ids`.
+
+    Control ids are mostly adjacent, so a range test first leaves few tokens to look up.
+    """
     if not ids:
         return np.empty(0, np.int64)
     suspects = np.flatnonzero((tokens >= min(ids)) & (tokens <= max(ids)))

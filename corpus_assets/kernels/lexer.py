@@ -1,4 +1,4 @@
-"""Whitespace normalization, lexical tokens and shingles, straight on valid UTF-8 bytes."""
+"""Whitespace normalization, lexical tokens and shingles are computed here, directly on valid UTF-8 bytes."""
 
 from functools import cache
 
@@ -29,7 +29,10 @@ _UNSPACED = [
 
 @cache
 def _classes() -> np.ndarray:
-    """The class of every code point. The planes above the first two hold no spaces, and no letters but Han."""
+    """Return the lexical class of every code point.
+
+    Past the first two planes there are no spaces, and no letters but Han.
+    """
     classes = np.full(CODE_POINTS, _SINGLE, np.uint8)
     categories = np.array(list(map(unicode.category, map(chr, range(0x20000)))), "U1")  # cut to the first letter
     classes[:0x20000][np.isin(categories, ["L", "N"])] = _WORD
@@ -42,7 +45,7 @@ def _classes() -> np.ndarray:
 
 @kernel
 def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
-    """The code point and width of the multi-byte character at `at`."""
+    """Return the code point and byte width of the multi-byte character at `at`."""
     lead = np.int64(text[at])
     width = min(2 if lead < 0xE0 else 3 if lead < 0xF0 else 4, len(text) - at)
     point = lead & (0x7F >> width)
@@ -65,7 +68,7 @@ def _mark_wide(text: np.ndarray, seen: np.ndarray) -> None:
 
 
 def wide_characters(texts: Ragged) -> np.ndarray:
-    """The distinct code points past ASCII, in order."""
+    """Return the distinct non-ASCII code points in the texts, sorted."""
     seen = np.zeros(CODE_POINTS, bool)
     _mark_wide(texts.values, seen)
     return np.flatnonzero(seen)
@@ -73,7 +76,7 @@ def wide_characters(texts: Ragged) -> np.ndarray:
 
 @kernel
 def _blanked(values: np.ndarray) -> np.ndarray:
-    """A copy in which ASCII's whitespace is the space, with room for blocks that run over its end."""
+    """Copy the bytes with all ASCII whitespace turned into spaces, and pad the copy for reads past its end."""
     text = np.empty(len(values) + 2 * BLOCK, np.uint8)
     for at in range(len(values)):
         byte = values[at]
@@ -84,8 +87,11 @@ def _blanked(values: np.ndarray) -> np.ndarray:
 
 @kernel
 def _wide_block(text: np.ndarray, at: int, size: int, classes: np.ndarray) -> tuple[int, np.uint64, int]:
-    """Blanks the wide spaces of a block. Gives its size in whole characters, the bytes of its wide letters and digits,
-    and how many bytes go on with a character."""
+    """Overwrite the non-ASCII whitespace in a block with spaces, and describe its other non-ASCII characters.
+
+    Return the block's size, cut back to whole characters; a bit mask of the bytes of non-ASCII letters and digits; and
+    the number of continuation bytes.
+    """
     leads, word, following = bytes_between(text, at, 0xC0, 0xFF) & _ALL >> np.uint64(BLOCK - size), _NONE, 0
     while leads:
         place = lowest_bit(leads)
@@ -114,8 +120,8 @@ def _squeeze(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tu
         while at < end:
             size = min(end - at, BLOCK)
             if bytes_between(text, at, 0x80, 0xFF):
-                size, _, own = _wide_block(text, at, size, classes)
-                following += own
+                size, _, block_following = _wide_block(text, at, size, classes)
+                following += block_following
             inside = _ALL >> np.uint64(BLOCK - size)
             solid = ~bytes_between(text, at, 32, 32) & inside
             kept = (solid | solid << _ONE | was_solid) & inside
@@ -134,7 +140,7 @@ def _squeeze(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tu
 
 
 def squeeze(texts: Ragged) -> tuple[Ragged, np.ndarray]:
-    """`" ".join(text.split())` for each text, and the number of characters in it."""
+    """Collapse each text's whitespace as `" ".join(text.split())` does. Also return the new lengths in characters."""
     values, offsets, characters = _squeeze(texts.values, texts.offsets, _classes())
     return Ragged(values, offsets), characters
 
@@ -184,12 +190,15 @@ def _lex(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tuple[
 
 
 def lex(texts: Ragged) -> Ragged:
-    """A hash for each lexical token: a run of letters, digits and underscores, or any other non-space character."""
+    """Split each text into lexical tokens and return their hashes.
+
+    A token is a run of letters, digits and underscores, or any other single non-space character.
+    """
     return Ragged(*_lex(texts.values, texts.offsets, _classes()))
 
 
 def token_spans(text: str) -> tuple[np.ndarray, np.ndarray]:
-    """Where each of the tokens that `lex` finds starts and ends, in characters."""
+    """Return the start and end, in characters, of each token that `lex` finds in the text."""
     kinds = _classes()[np.frombuffer(text.encode("utf-32-le"), np.uint32)]
     word, solid = kinds == _WORD, kinds != _SPACE
     goes_on = word & np.append(False, word[:-1])
@@ -204,41 +213,44 @@ def _shingle(tokens: np.ndarray, offsets: np.ndarray, width: int, edges: np.ndar
     for _ in range(width - 1):
         leaving *= base
     for row in range(len(offsets) - 1):
-        own = tokens[offsets[row] : offsets[row + 1]]
+        row_tokens = tokens[offsets[row] : offsets[row + 1]]
         out = hashes[edges[row] : edges[row + 1]]
         if len(out):
             state = np.uint64(0)
             for index in range(width - 1):
-                state = state * base + own[index]
-            entering = own[width - 1 :]
+                state = state * base + row_tokens[index]
+            entering = row_tokens[width - 1 :]
             for index in range(len(out)):
                 state = state * base + entering[index]
                 mixed = (state ^ state >> np.uint64(32)) * np.uint64(0xFF51AFD7ED558CCD)
                 out[index] = mixed ^ mixed >> np.uint64(32)
-                state -= own[index] * leaving
+                state -= row_tokens[index] * leaving
     return hashes
 
 
 def shingle(tokens: Ragged, width: int) -> Ragged:
-    """A 64-bit hash for each run of `width` tokens, in order and with repeats."""
+    """Return a 64-bit hash of each run of `width` tokens, in order and with repeats."""
     edges = offsets_from(np.maximum(tokens.lengths - width + 1, 0))
     return Ragged(_shingle(tokens.values, tokens.offsets, width, edges), edges)
 
 
 @kernel
 def _as_sets(values: np.ndarray, offsets: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Hashes are uniform, so a table that is indexed by their top bits and kept in order sorts them in linear time."""
+    """Sort and deduplicate each row of hashes.
+
+    Hashes are uniform, so an ordered table indexed by their top bits sorts them in linear time.
+    """
     empty = np.uint64(2**64 - 1)
     table = np.empty(3 * longest + 1, np.uint64)
     distinct = np.empty(len(values) + 1, np.uint64)
     edges = np.zeros(len(offsets), np.int64)
     size = np.uint64(0)
     for row in range(len(offsets) - 1):
-        own = values[offsets[row] : offsets[row + 1]]
-        slots, used = np.uint64(2 * len(own)), np.uint64(0)
-        table[: 3 * len(own)] = empty
-        for index in range(len(own)):
-            carried = own[index]
+        hashes = values[offsets[row] : offsets[row + 1]]
+        slots, used = np.uint64(2 * len(hashes)), np.uint64(0)
+        table[: 3 * len(hashes)] = empty
+        for index in range(len(hashes)):
+            carried = hashes[index]
             slot = (carried >> np.uint64(32)) * slots >> np.uint64(32)
             while table[slot] != empty and table[slot] != carried:
                 other = table[slot]
@@ -255,5 +267,5 @@ def _as_sets(values: np.ndarray, offsets: np.ndarray, longest: int) -> tuple[np.
 
 
 def as_sets(hashes: Ragged) -> Ragged:
-    """Each row sorted, without repeats."""
+    """Sort each row of hashes and drop its repeats."""
     return Ragged(*_as_sets(hashes.values, hashes.offsets, int(hashes.lengths.max(initial=0))))

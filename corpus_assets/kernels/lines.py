@@ -1,4 +1,4 @@
-"""Counts over lines and paragraphs. A line ends as in `str.splitlines`, and a paragraph at an empty line."""
+"""Lines and paragraphs are counted here. A line ends as in `str.splitlines`, and a paragraph at an empty line."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _FIRST_WIDE, _FIRST_HANGUL, _LAST_WIDE = 0xE3, 0xEA, 0xED  # first bytes: U+3000
 
 @kernel
 def line_at(classes: np.ndarray, start: Index) -> tuple[Index, Index, Index, Index]:
-    """For the line at `start`: its bounds without the spaces around it, its end, and the start of the next."""
+    """Locate the line at `start`: return its trimmed start and end, its untrimmed end, and the next line's start."""
     at, size = np.uint64(start), np.uint64(len(classes))
     while at + np.uint64(_STRIDE) <= size:
         seen = 0
@@ -47,19 +47,19 @@ def line_at(classes: np.ndarray, start: Index) -> tuple[Index, Index, Index, Ind
 
 @kernel
 def hash_and_length(text: np.ndarray, start: Index, end: Index) -> tuple[np.uint64, int]:
-    """A hash of the bytes, and the number of characters in them."""
-    own = text[start:end]
-    state, characters = np.uint64(len(own)), 0
-    for at in range(len(own)):
-        characters += own[at] & 0xC0 != 0x80
-    for at in range(0, len(own), 8):
+    """Return a 64-bit hash of `text[start:end]`, and its length in characters."""
+    span = text[start:end]
+    state, characters = np.uint64(len(span)), 0
+    for at in range(len(span)):
+        characters += span[at] & 0xC0 != 0x80
+    for at in range(0, len(span), 8):
         eight = np.uint64(0)
-        if at + 8 <= len(own):  # a loop of fixed length becomes one load
+        if at + 8 <= len(span):  # a loop of fixed length becomes one load
             for index in range(8):
-                eight |= np.uint64(own[np.uint64(at) + np.uint64(index)]) << np.uint64(8 * index)
+                eight |= np.uint64(span[np.uint64(at) + np.uint64(index)]) << np.uint64(8 * index)
         else:
-            for index in range(at, len(own)):
-                eight = eight << np.uint64(8) | np.uint64(own[index])
+            for index in range(at, len(span)):
+                eight = eight << np.uint64(8) | np.uint64(span[index])
         state = (state + np.uint64(1)) * np.uint64(0xFF51AFD7ED558CCD) ^ eight
         state *= np.uint64(0x9E3779B97F4A7C15)
         state ^= state >> np.uint64(32)
@@ -68,7 +68,10 @@ def hash_and_length(text: np.ndarray, start: Index, end: Index) -> tuple[np.uint
 
 @kernel
 def _seen_before(table: np.ndarray, slots: int, value: np.uint64) -> bool:
-    """Adds `value` to a set of at most `slots / 2` members, for which `table` has `1.5 * slots` zeros."""
+    """Add `value` to a hash set, and tell whether it was already there.
+
+    The set may have at most `slots / 2` members, and `table` must start as `1.5 * slots` zeros.
+    """
     key = (value ^ value >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93) | np.uint64(1)
     slot = (key >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32)
     while table[slot] and table[slot] != key:
@@ -85,7 +88,7 @@ def _is_mark(text: np.ndarray, at: int, last_byte: int) -> bool:
 
 @kernel
 def _count_marks(text: np.ndarray, classes: np.ndarray, counts: np.void) -> int:
-    """Counts characters of several kinds, and gives an upper bound on the number of lines that are not empty."""
+    """Count characters, line breaks, `#` signs and ellipses. Return an upper bound on the number of non-empty lines."""
     chars = breaks = hashes = dots = filled = 0
     for at in range(len(text)):
         chars += classes[at] & TRAILING == 0
@@ -120,7 +123,7 @@ def _count_hangul(text: np.ndarray, counts: np.void) -> None:
 
 @kernel
 def _wide_chars(line: np.ndarray) -> int:
-    """Count the characters of Chinese, Japanese and Korean, each of which says as much as two letters or more."""
+    """Count the Chinese, Japanese and Korean characters, each of which says as much as two letters or more."""
     count = 0
     for byte in line:
         count += (byte >= _FIRST_WIDE) & (byte <= _LAST_WIDE)
@@ -183,7 +186,7 @@ def _count(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray, short: 
 def count_lines(texts: Ragged, classes: np.ndarray, short: int = SHORT_LINE_CHARS) -> np.ndarray:
     """Return `LINE_COUNTS` for each text. A repeat is any occurrence but the first.
 
-    A line of at most `short` characters is short, where one of Chinese, Japanese or Korean counts as two.
+    A line is short if it has at most `short` characters. A Chinese, Japanese or Korean character counts as two.
     """
     counts = np.zeros(len(texts), LINE_COUNTS)
     _count(texts.values, texts.offsets, classes, short, counts)
@@ -199,5 +202,8 @@ def _row_hashes(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 def row_hashes(rows: Ragged) -> np.ndarray:
-    """A 64-bit hash of each row, for millions of short ones. Unlike `hashes.digests`, it is not for storing."""
+    """Hash each row to 64 bits, fast enough for millions of short rows.
+
+    Do not store these hashes; `hashes.digests` is for that.
+    """
     return _row_hashes(rows.values, rows.offsets)

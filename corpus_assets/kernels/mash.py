@@ -1,4 +1,4 @@
-"""Recognizes text that was made by hitting a QWERTY keyboard at random."""
+"""Keyboard mash is text that was typed by hitting a QWERTY keyboard at random."""
 
 import numpy as np
 
@@ -44,5 +44,8 @@ def _mashed(values: np.ndarray, offsets: np.ndarray, keys: np.ndarray, is_vowel:
 
 
 def is_mashed(texts: Ragged) -> np.ndarray:
-    """Whether most of a text is words that have no vowels, slide along a row of keys, or stay on the home row."""
+    """Return a mask of the texts that are mostly keyboard mash.
+
+    A mashed word has next to no vowels, slides along a row of keys, or stays on the home row.
+    """
     return _mashed(texts.values, texts.offsets, read_only(_KEYS), read_only(_VOWELS))

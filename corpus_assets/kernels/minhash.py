@@ -1,4 +1,4 @@
-"""MinHash signatures equal to datasketch's `affine32`, and the candidate pairs that their bands propose."""
+"""MinHash signatures, equal to datasketch's `affine32`, propose candidate duplicates through their LSH bands."""
 
 import math
 
@@ -15,6 +15,7 @@ _PREFILTER_LOSS = 5e-5
 
 
 def permutations(count: int) -> np.ndarray:
+    """Return the factors and terms of datasketch's `count` MinHash permutations."""
     from datasketch import MinHash
 
     return np.asarray(MinHash(num_perm=count, seed=1, scheme="affine32").permutations)
@@ -47,12 +48,12 @@ def _sign(shingles: np.ndarray, offsets: np.ndarray, factors: np.ndarray, terms:
 
 
 def sign(shingles: Ragged, permutation: np.ndarray) -> np.ndarray:
-    """One signature per row, from the low 32 bits of its shingles."""
+    """Return the MinHash signature of each row, computed from the low 32 bits of its shingles."""
     return _sign(shingles.values, shingles.offsets, read_only(permutation[0]), read_only(permutation[1]))
 
 
 def band_keys(signatures: np.ndarray, bands: int) -> np.ndarray:
-    """A 64-bit key for each band and signature, band first."""
+    """Hash each LSH band of each signature to a 64-bit key. The result has one row per band."""
     rows = signatures.reshape(len(signatures), bands, signatures.shape[1] // bands)
     keys = np.zeros(rows.shape[:2], np.uint64)
     for row in range(rows.shape[2]):
@@ -62,12 +63,12 @@ def band_keys(signatures: np.ndarray, bands: int) -> np.ndarray:
 
 
 def sketches(signatures: np.ndarray) -> np.ndarray:
-    """One byte of each value: enough to estimate similarity, in a quarter of the space."""
+    """Shrink each signature value to one byte, which is enough to estimate similarity in a quarter of the space."""
     return ((signatures * np.uint32(0x9E3779B1)) >> np.uint32(24)).astype(np.uint8)
 
 
 def least_agreement(hashes: int, threshold: float) -> int:
-    """How many values two signatures at the threshold all but surely share."""
+    """Return how many of their `hashes` values two signatures almost surely share at Jaccard similarity `threshold`."""
     below = 0.0
     for agreeing in range(hashes):
         below += math.comb(hashes, agreeing) * threshold**agreeing * (1 - threshold) ** (hashes - agreeing)
@@ -77,7 +78,7 @@ def least_agreement(hashes: int, threshold: float) -> int:
 
 
 def shared_buckets(keys: np.ndarray) -> Ragged:
-    """The positions of the keys that occur more than once, one row per key."""
+    """Group the positions of the keys that occur more than once, with one row per key."""
     first = first_equal(keys)
     members = np.flatnonzero(repeated(first))
     members = members[np.argsort(first[members], kind="stable")]
@@ -92,23 +93,26 @@ def _leaders(offsets: np.ndarray, sketch: np.ndarray, least: int) -> np.ndarray:
         if last - first > _CROWDED:
             leader[first:last] = first
             continue
-        for one in range(first + 1, last):
-            for other in range(first, one):
-                if leader[one] == leader[other]:
+        for later in range(first + 1, last):
+            for earlier in range(first, later):
+                if leader[later] == leader[earlier]:
                     continue
                 agreeing = 0
                 for slot in range(sketch.shape[1]):
-                    agreeing += sketch[one, slot] == sketch[other, slot]
+                    agreeing += sketch[later, slot] == sketch[earlier, slot]
                 if agreeing >= least:
-                    old, new = leader[one], leader[other]
-                    for member in range(first, one + 1):
+                    old, new = leader[later], leader[earlier]
+                    for member in range(first, later + 1):
                         if leader[member] == old:
                             leader[member] = new
     return leader
 
 
 def candidate_pairs(buckets: Ragged, sketch: np.ndarray, least: int) -> np.ndarray:
-    """Enough pairs to connect the members of each bucket that may be similar. `sketch` has a row per member."""
+    """Return enough pairs to connect the members of each LSH bucket that may be similar.
+
+    `sketch` has a row per member. Two members may be similar if their sketches agree in `least` values.
+    """
     leader = _leaders(buckets.offsets, read_only(sketch), least)
     followers = np.flatnonzero(leader != np.arange(len(leader)))
     return np.stack([buckets.values[leader[followers]], buckets.values[followers]], axis=1).astype(np.int32)

@@ -1,4 +1,4 @@
-"""How much of a text its repeated runs of words take up."""
+"""The repetition rules measure here how much of a text its repeated word n-grams take up."""
 
 import numpy as np
 
@@ -19,7 +19,10 @@ def _characters(words: np.ndarray, start: int, count: int) -> Index:
 
 @kernel
 def _ngram_chars(values: np.ndarray, offsets: np.ndarray, longest: int) -> np.ndarray:
-    """An n-gram can recur only where the (n-1)-gram does, so each round looks at the places that the last one left."""
+    """Compute `ngram_chars` in one round for each n.
+
+    An n-gram can repeat only where its (n-1)-gram does, so each round visits only the places that the last one kept.
+    """
     result = np.zeros((len(offsets) - 1, LONGEST + 1), np.int64)
     hashes, places = np.empty(longest, np.uint64), np.empty(longest, np.uint32)
     firsts, counts = np.empty(longest, np.uint32), np.empty(longest, np.uint32)
@@ -68,9 +71,10 @@ def _ngram_chars(values: np.ndarray, offsets: np.ndarray, longest: int) -> np.nd
 
 
 def ngram_chars(words: Ragged) -> np.ndarray:
-    """For each row and each n from 2, in column n, a number of characters.
+    """Count the characters in each row's repeated word n-grams. Column n holds the count for n, from 2 on.
 
-    Up to `LONGEST_TOP` it is the length, with spaces, of the commonest n-gram times its count; the earliest wins a tie.
-    Up to `LONGEST` it is the length, without spaces, of the n-grams seen before, in a scan that jumps past each.
+    Up to `LONGEST_TOP`, the count is the length, with spaces, of the commonest n-gram times its frequency; the earliest
+    wins a tie. From there up to `LONGEST`, it is the length, without spaces, of the n-grams seen before, in a scan that
+    jumps past each.
     """
     return _ngram_chars(words.values, words.offsets, int(words.lengths.max(initial=0)))

@@ -1,4 +1,4 @@
-"""Best-fit packing of items into bins of one size."""
+"""Best-fit packing puts items into bins of one size."""
 
 import numpy as np
 
@@ -7,9 +7,9 @@ from corpus_assets.kernels.compiler import kernel
 
 @kernel
 def best_fit(sizes: np.ndarray, capacity: int) -> tuple[np.ndarray, int]:
-    """Puts each item, in order, into the fullest bin that has room for it. No size may exceed `capacity`.
+    """Put each item, in order, into the fullest bin that has room for it. No size may exceed `capacity`.
 
-    Gives each item's place, as its bin's number times `capacity` plus its offset there, and the number of bins.
+    Return each item's place (its bin's number times `capacity`, plus its offset in the bin) and the number of bins.
     """
     leaves = 1
     while leaves <= capacity:

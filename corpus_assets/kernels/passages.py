@@ -1,4 +1,4 @@
-"""Hashes of the lines or paragraphs of texts, and cutting chosen ones out."""
+"""A passage is a line or a paragraph. Line dedup hashes passages and cuts chosen ones out with these functions."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.lines import hash_and_length, line_at
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 
-# Among the bytes of all the texts: where a passage starts, where its last line ends, and where the blank lines after it
-# do. `opens` says that it follows a blank line or starts its text.
+# Byte offsets into all the texts: the passage's start, the end of its last line, and the end of the blank lines after
+# it. `opens` says that the passage follows a blank line or starts its text.
 PLACE = np.dtype([("start", np.int64), ("end", np.int64), ("gap_end", np.int64), ("opens", np.bool_)])
 
 
@@ -53,7 +53,10 @@ def _find(
 
 
 def find_passages(texts: Ragged, paragraphs: bool, min_chars: int) -> Passages:
-    """The lines, or the runs of lines that are not blank, with a letter and `min_chars`. Each line is trimmed first."""
+    """Hash and locate the lines, or the paragraphs, that have a letter and at least `min_chars` characters.
+
+    A paragraph is a run of non-blank lines. Each line is trimmed before it is hashed and measured.
+    """
     hashes, edges, places = _find(texts.values, texts.offsets, classify(texts), paragraphs, min_chars)
     return Passages(Ragged(hashes, edges), places)
 
@@ -68,7 +71,10 @@ def _cut_ends(places: np.ndarray) -> np.ndarray:
 
 
 def without_passages(texts: Ragged, places: np.ndarray) -> Ragged:
-    """`texts` without these passages. A paragraph that goes whole takes the blank lines after it along."""
+    """Remove the passages at `places` from the texts.
+
+    Removing a whole paragraph removes the blank lines after it too.
+    """
     starts, ends = places["start"], _cut_ends(places)
     kept_starts, kept_ends = np.append(0, ends), np.append(starts, len(texts.values))
     values = Ragged.from_ranges(texts.values, kept_starts, kept_ends - kept_starts).values

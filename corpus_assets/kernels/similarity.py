@@ -1,4 +1,4 @@
-"""An exact Jaccard join that stays near linear in crowds of similar sets.
+"""This exact Jaccard similarity join stays near linear even when many sets are similar.
 
 Order each set's shingles from rare to common. Two sets at threshold t must then share a shingle that lies in the first
 (1-t)/(1+t) of the smaller one (its head) and the first 1-t of the larger (its prefix). So only prefixes are indexed,
@@ -15,7 +15,7 @@ from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.components import find
 from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
 
-# What may happen to a set.
+# The roles that a set can have in the join.
 FREE = 0  # removed if an earlier survivor is similar, else a survivor
 FIXED = 1  # a survivor whatever it resembles; these must come first
 LINK_ONLY = 2  # already removed, but still ties families together
@@ -34,7 +34,10 @@ class Matches(NamedTuple):
 
 @kernel
 def _rarities(values: np.ndarray, size: int) -> np.ndarray:
-    """A class per hash slot that grows with the count. Collisions cost time only: any fixed order is correct."""
+    """Return a frequency class for each hash slot, which is higher for commoner shingles.
+
+    Collisions only cost time, since any fixed order of the shingles is correct.
+    """
     counts = np.zeros(size, np.uint32)
     for value in values:
         counts[value & np.uint64(size - 1)] += 1
@@ -47,19 +50,19 @@ def _rarities(values: np.ndarray, size: int) -> np.ndarray:
 
 @kernel
 def _prefixes(values: np.ndarray, offsets: np.ndarray, rarity: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Each set's rarest shingles as 32-bit keys; 0 for one that no other set has."""
+    """Return each set's rarest shingles as 32-bit keys. The key is 0 for a shingle that no other set has."""
     keys = np.empty(edges[-1], np.uint32)
     mask = np.uint64(len(rarity) - 1)
     places = np.empty(_RARITIES + 1, np.int64)
     for row in range(len(offsets) - 1):
-        own = values[offsets[row] : offsets[row + 1]]
+        shingles = values[offsets[row] : offsets[row + 1]]
         out = keys[edges[row] : edges[row + 1]]
         places[:] = 0
-        for value in own:
+        for value in shingles:
             places[rarity[value & mask] + 1] += 1
         for level in range(_RARITIES):
             places[level + 1] += places[level]
-        for value in own:
+        for value in shingles:
             level = rarity[value & mask]
             if places[level] < len(out):
                 out[places[level]] = 0 if level == 1 else np.uint32(value >> np.uint64(32)) | np.uint32(1)
@@ -68,23 +71,23 @@ def _prefixes(values: np.ndarray, offsets: np.ndarray, rarity: np.ndarray, edges
 
 
 @kernel
-def _jaccard(one: np.ndarray, other: np.ndarray, needed: int) -> float:
-    """Of two sorted sets; 0 as soon as they cannot share `needed` values."""
+def _jaccard(left_set: np.ndarray, right_set: np.ndarray, needed: int) -> float:
+    """Return the Jaccard similarity of two sorted sets, or 0 as soon as they cannot share `needed` values."""
     left = right = shared = 0
-    spare_left, spare_right = len(one) - needed, len(other) - needed
-    while left < len(one) and right < len(other):
-        a, b = one[left], other[right]
+    spare_left, spare_right = len(left_set) - needed, len(right_set) - needed
+    while left < len(left_set) and right < len(right_set):
+        a, b = left_set[left], right_set[right]
         shared += a == b
         left += a <= b
         right += b <= a
         if left - shared > spare_left or right - shared > spare_right:
             return 0.0
-    return shared / (len(one) + len(other) - shared)
+    return shared / (len(left_set) + len(right_set) - shared)
 
 
 @kernel
 def _skip_family(entry: int, family: int, parent: np.ndarray, owner: np.ndarray, skip: np.ndarray) -> int:
-    """The next entry of a chain that lies outside `family`. Families only grow, so the jump is remembered."""
+    """Return the next entry of a chain that lies outside `family`. Families only grow, so the jump is cached."""
     target = entry
     while target >= 0 and find(parent, np.int64(owner[target])) == family:
         target = skip[target]
@@ -120,8 +123,8 @@ def _join(
     linked = 0
     overlap = threshold / (1 + threshold)
     for row in range(count):
-        own = values[offsets[row] : offsets[row + 1]]
-        head = len(own) - math.ceil(2 * overlap * len(own) - _SLACK) + 1
+        shingles = values[offsets[row] : offsets[row + 1]]
+        head = len(shingles) - math.ceil(2 * overlap * len(shingles) - _SLACK) + 1
         role = roles[row]
         for place in range(0 if role == FIXED else edges[row + 1] - edges[row]):
             key = keys[edges[row] + place]
@@ -140,16 +143,16 @@ def _join(
                     if keys[entry] == key and seen[other] != row:
                         seen[other] = row
                         size = offsets[other + 1] - offsets[other]
-                        needed = math.ceil(overlap * (len(own) + size) - _SLACK)
+                        needed = math.ceil(overlap * (len(shingles) + size) - _SLACK)
                         # This is the pair's first shared shingle, so only those after it can be shared too.
-                        if min(len(own) - place, size - (entry - edges[other])) >= needed:
-                            similarity = _jaccard(own, values[offsets[other] : offsets[other + 1]], needed)
+                        if min(len(shingles) - place, size - (entry - edges[other])) >= needed:
+                            similarity = _jaccard(shingles, values[offsets[other] : offsets[other + 1]], needed)
                             if similarity >= threshold:
                                 if chain < 2 and role != LINK_ONLY and similarity > best[row]:
                                     twin[row], best[row] = other, similarity
-                                mine, theirs = find(parent, row), find(parent, np.int64(other))
-                                if linkable[row] and linkable[other] and mine != theirs:
-                                    parent[max(mine, theirs)] = min(mine, theirs)
+                                root, other_root = find(parent, row), find(parent, np.int64(other))
+                                if linkable[row] and linkable[other] and root != other_root:
+                                    parent[max(root, other_root)] = min(root, other_root)
                                     links[linked, 0], links[linked, 1] = other, row
                                     linked += 1
                     entry = following[entry]
@@ -165,7 +168,10 @@ def _join(
 
 
 def join_similar(sets: Ragged, roles: np.ndarray, linkable: np.ndarray, threshold: float) -> Matches:
-    """Goes through sorted `sets` in order, comparing each with those before it."""
+    """Find near-duplicates by comparing each sorted shingle set with those before it, at Jaccard `threshold`.
+
+    `roles` says whether each set can be removed or survive, and `linkable` which sets may be linked into families.
+    """
     sizes = sets.lengths
     edges = offsets_from(np.minimum(sizes - np.ceil(threshold * sizes - _SLACK).astype(np.int64) + 1, sizes))
     if edges[-1] >= 2**31:

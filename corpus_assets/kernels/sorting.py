@@ -1,4 +1,4 @@
-"""Stable sorts that need little memory besides their result. NumPy's take 16 bytes and more for each item."""
+"""These stable sorts need little memory besides their result. NumPy's take 16 bytes or more per item."""
 
 import itertools
 
@@ -25,7 +25,10 @@ def _place(words: np.ndarray, classes: np.ndarray, places: np.ndarray) -> np.nda
 
 
 def by_class(rows: np.ndarray, classes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """`rows` of 32- or 64-bit numbers, in the order of their `classes` below `count`; and each class's offset."""
+    """Sort `rows` of 32- or 64-bit numbers by their `classes`, which are below `count`.
+
+    Also return each class's offset.
+    """
     offsets = offsets_from(sum_by(classes, None, count))
     words = read_only(rows[:, None] if rows.ndim == 1 else rows).view(np.uint32)
     ordered = _place(words, read_only(classes.astype(np.int32, copy=False)), offsets.copy())
@@ -33,16 +36,16 @@ def by_class(rows: np.ndarray, classes: np.ndarray, count: int) -> tuple[np.ndar
 
 
 def range_of(hashes: np.ndarray, count: int) -> np.ndarray:
-    """Which of `count` equal ranges each 64-bit hash lies in."""
+    """Return which of `count` equal ranges each 64-bit hash falls in."""
     return ((hashes >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)).astype(np.int32)
 
 
 def shuffled(documents: np.ndarray, uids: np.ndarray, seed: int) -> np.ndarray:
-    """`documents` in the order of their scrambled `uids`, sorted a range at a time."""
+    """Shuffle `documents` by the seeded hash of their `uids`, sorting one range of hashes at a time to save memory."""
     ranges, parts = np.empty(len(documents), np.int32), list(stretches(len(documents)))
     count = min(4 * len(parts) or 1, _MOST_RANGES)
-    for own in parts:
-        ranges[own] = range_of(scramble(uids[documents[own]], seed), count)
+    for rows in parts:
+        ranges[rows] = range_of(scramble(uids[documents[rows]], seed), count)
     ordered, offsets = by_class(documents, ranges, count)
     del ranges
     for first, last in itertools.pairwise(offsets):

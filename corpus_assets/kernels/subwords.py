@@ -1,6 +1,7 @@
-"""BPE, WordPiece and Unigram on single words of ASCII, with the choices that `tokenizers` makes.
+"""These kernels run BPE, WordPiece and Unigram on single ASCII words, making the same choices as `tokenizers`.
 
-A table is 2^n rows of a key and a value, with -1 where it is free. Each model gives the ids and their offsets.
+A hash table here is 2^n rows of a key and a value, with -1 in the free rows. Each model returns the token ids and the
+offsets of each word's ids.
 """
 
 import numpy as np
@@ -11,6 +12,7 @@ _ROOT = 0
 
 
 def new_table(entries: int) -> np.ndarray:
+    """Return an empty hash table with room for `entries` keys."""
     return np.full((2 << entries.bit_length(), 2), -1, np.int64)
 
 
@@ -24,7 +26,7 @@ def _slot(table: np.ndarray, key: int) -> Index:
 
 @kernel
 def fill_table(table: np.ndarray, keys: np.ndarray) -> None:
-    """Each key gets its last position in `keys` as its value."""
+    """Insert `keys` into a hash table, each with its last position in `keys` as its value."""
     for at in range(len(keys)):
         slot = _slot(table, keys[at])
         table[slot, 0], table[slot, 1] = keys[at], at
@@ -32,7 +34,10 @@ def fill_table(table: np.ndarray, keys: np.ndarray) -> None:
 
 @kernel
 def fill_trie(edges: np.ndarray, values: np.ndarray, offsets: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """Fills the table `edges`, from a node and a byte to the next node. Gives each node's id, or -1."""
+    """Build a trie of vocabulary entries, and return each node's token id, or -1 where it has none.
+
+    The trie goes into the hash table `edges`, which maps a node and a byte to the next node.
+    """
     node_ids = np.full(len(values) + 1, -1, np.int64)
     count = 1
     for entry in range(len(ids)):
@@ -49,7 +54,7 @@ def fill_trie(edges: np.ndarray, values: np.ndarray, offsets: np.ndarray, ids: n
 
 @kernel
 def _child(edges: np.ndarray, node: int, byte: int) -> int:
-    """-1 if there is none."""
+    """Return the trie node that follows `node` by `byte`, or -1 if there is none."""
     return edges[_slot(edges, node << 8 | byte), 1]
 
 
@@ -62,19 +67,22 @@ def bpe(
     ranks: np.ndarray,
     merged: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A word that is in the trie is one id. `ranks` is a table by pairs of ids, and `merged` has each rank's result."""
+    """Encode words with BPE. A word that is in the trie becomes one id, without merging.
+
+    `ranks` is a hash table from a pair of ids to its merge rank, and `merged` holds the id that each rank produces.
+    """
     ids, ends = np.empty(len(values), np.int64), np.zeros(len(offsets), np.int64)
     pair_ranks = np.empty(np.diff(offsets).max(), np.int64)
     for word in range(len(offsets) - 1):
-        text, own = values[offsets[word] : offsets[word + 1]], ids[ends[word] :]
+        text, word_ids = values[offsets[word] : offsets[word + 1]], ids[ends[word] :]
         node, size = _ROOT, len(text)
         for at in range(size):
-            own[at] = node_ids[_child(edges, _ROOT, text[at])]
+            word_ids[at] = node_ids[_child(edges, _ROOT, text[at])]
             node = _child(edges, node, text[at]) if node >= 0 else node
         if node >= 0 and node_ids[node] >= 0:
-            own[0], size = node_ids[node], 1
+            word_ids[0], size = node_ids[node], 1
         for at in range(size - 1):
-            pair_ranks[at] = ranks[_slot(ranks, own[at] << 32 | own[at + 1]), 1]
+            pair_ranks[at] = ranks[_slot(ranks, word_ids[at] << 32 | word_ids[at + 1]), 1]
         while size > 1:
             best = 0
             for at in range(1, size - 1):
@@ -82,11 +90,11 @@ def bpe(
                     best = at
             if pair_ranks[best] < 0:
                 break
-            own[best], size = merged[pair_ranks[best]], size - 1
+            word_ids[best], size = merged[pair_ranks[best]], size - 1
             for at in range(best + 1, size):
-                own[at], pair_ranks[at - 1] = own[at + 1], pair_ranks[at]
+                word_ids[at], pair_ranks[at - 1] = word_ids[at + 1], pair_ranks[at]
             for at in range(max(best - 1, 0), min(best + 1, size - 1)):
-                pair_ranks[at] = ranks[_slot(ranks, own[at] << 32 | own[at + 1]), 1]
+                pair_ranks[at] = ranks[_slot(ranks, word_ids[at] << 32 | word_ids[at + 1]), 1]
         ends[word + 1] = ends[word] + size
     return ids[: ends[-1]], ends
 
@@ -95,7 +103,10 @@ def bpe(
 def wordpiece(
     values: np.ndarray, offsets: np.ndarray, edges: np.ndarray, node_ids: np.ndarray, inner: int, unknown: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Takes the longest entry again and again. After the first, entries start from the byte `inner` in the trie."""
+    """Encode words with WordPiece, by repeatedly taking the longest entry that matches.
+
+    Pieces after a word's first are looked up in the trie under the prefix byte `inner`.
+    """
     ids, ends = np.empty(len(values), np.int64), np.zeros(len(offsets), np.int64)
     for word in range(len(offsets) - 1):
         text, count, start = values[offsets[word] : offsets[word + 1]], ends[word], 0
@@ -123,7 +134,10 @@ def unigram(
     unknown: int,
     unknown_score: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best-scoring path, the earliest found among equals. A run of unknown characters is one id."""
+    """Encode words with Unigram, by the best-scoring segmentation.
+
+    The earliest found wins a tie. A run of unknown characters becomes one id.
+    """
     ids, ends = np.empty(len(values), np.int64), np.zeros(len(offsets), np.int64)
     room = np.diff(offsets).max() + 1
     best, before, last = np.zeros(room), np.empty(room, np.int64), np.empty(room, np.int64)  # of the path to each byte

@@ -1,4 +1,4 @@
-"""The Unicode tables that a build uses. They come from one pinned package, since Python's own vary with its version."""
+"""A build's Unicode tables come from one pinned package, since Python's own vary with its version."""
 
 import unicodedata2
 
@@ -6,7 +6,7 @@ UNICODE_VERSION: str = unicodedata2.unidata_version
 
 
 def category(character: str) -> str:
-    """The general category, such as `Lu`."""
+    """Return the character's general category, such as `Lu`."""
     return unicodedata2.category(character)
 
 
@@ -15,13 +15,13 @@ def name(character: str) -> str:
 
 
 def spaces() -> list[int]:
-    """The code points of `str.isspace`, by these tables. U+3000 is the last."""
+    """Return the code points that `str.isspace` accepts, according to the pinned tables. U+3000 is the last."""
     characters = map(chr, range(0x3001))
     return [ord(c) for c in characters if category(c) == "Zs" or unicodedata2.bidirectional(c) in ("WS", "B", "S")]
 
 
 def changes_in_normalization(character: str) -> bool:
-    """Whether the character has a decomposition, or is a mark that is put in order."""
+    """Tell whether normalization can change the character: it has a decomposition, or is a mark that gets reordered."""
     return bool(unicodedata2.combining(character) or unicodedata2.decomposition(character))
 
 

@@ -1,4 +1,4 @@
-"""Hashes of every fixed-length window of bytes, and cutting marked windows out of texts."""
+"""Substring dedup hashes every fixed-length window of bytes, and cuts the marked windows out of the texts."""
 
 import numpy as np
 
@@ -50,7 +50,9 @@ def _by_bucket(windows: np.ndarray, bucket: np.ndarray, places: np.ndarray) -> n
 def bucketed_windows(
     values: np.ndarray, starts: np.ndarray, ends: np.ndarray, width: int, buckets: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(hash, position) of each window inside the given ranges, by bucket and then position; and the buckets' offsets.
+    """Hash every window of `width` bytes inside the given ranges, and group the windows into buckets.
+
+    Return rows of (hash, position), sorted by bucket and then by position, and the buckets' offsets.
 
     A second, independent hash picks the bucket, so equal hashes in one bucket agree on more than 64 bits.
     """
@@ -85,5 +87,5 @@ def _cut(values: np.ndarray, offsets: np.ndarray, marked: np.ndarray, width: int
 
 
 def cut_windows(texts: Ragged, marked: np.ndarray, width: int) -> Ragged:
-    """Removes each character that lies wholly inside windows whose first byte is `marked`."""
+    """Remove each character that lies wholly inside windows of `width` bytes whose first byte is `marked`."""
     return Ragged(*_cut(texts.values, texts.offsets, read_only(marked), width))

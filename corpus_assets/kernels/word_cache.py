@@ -1,4 +1,4 @@
-"""Cuts texts into words, numbers the distinct ones in a hash table, and gathers their ids."""
+"""The word cache's kernels cut texts into words, number the distinct words, and gather their token ids."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _LONG = np.uint64(0xFF) << _TOP_BYTE
 
 
 def octets_of(values: np.ndarray) -> np.ndarray:
-    """A view with the eight bytes from each position as one number. `values` must end in seven spare bytes."""
+    """View the eight bytes from each position as one uint64. `values` must end in seven spare bytes."""
     return np.ndarray(len(values) - 7, "<u8", values, strides=(1,))
 
 
@@ -18,10 +18,10 @@ def octets_of(values: np.ndarray) -> np.ndarray:
 def word_starts(
     values: np.ndarray, offsets: np.ndarray, classes: np.ndarray, cuts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Gives the words' offsets, and the offsets of each text's words.
+    """Cut texts into words. Return the words' byte offsets, and the offsets of each text's words.
 
-    A text is cut between the middle two of four bytes where `cuts` is 1 at their `classes`, four bits each. The class
-    0 stands for what lies beyond a text's ends.
+    `cuts` is indexed by the `classes` of four consecutive bytes, at four bits each. Where it is 1, the text is cut
+    between the middle two. Class 0 stands for what lies beyond a text's ends.
     """
     starts = np.empty(len(values) + 1, np.int64)
     edges = np.zeros(len(offsets), np.int64)
@@ -49,10 +49,11 @@ def word_starts(
 def number_words(
     text: np.ndarray, starts: np.ndarray, slots: np.ndarray, stored: np.ndarray, ends: np.ndarray, count: int
 ) -> tuple[np.ndarray, int]:
-    """The numbers of as many of the words as the table has room for, and how many distinct words it then holds.
+    """Look up each word's number in a hash table, adding new words, and stop early if the table fills.
 
-    `text` and `stored` are `octets_of` the texts and of the `count` known words, whose offsets are in `ends`. `slots`
-    has a key and a number in each of 2^n rows. A word of up to seven bytes is its own key.
+    Return the numbers, and how many distinct words the table then holds. `text` is `octets_of` the texts, and `stored`
+    is `octets_of` the `count` known words, whose offsets are in `ends`. `slots` has 2^n rows of a key and a number. A
+    word of up to seven bytes is its own key.
     """
     numbers = np.empty(len(starts) - 1, np.uint32)
     mask = np.uint64(len(slots) - 1)
@@ -94,9 +95,9 @@ def number_words(
 def gather_ids(
     numbers: np.ndarray, ids: np.ndarray, ends: np.ndarray, edges: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The ids of the words with these `numbers`, and how many come before each of the sorted `edges`.
+    """Concatenate the cached token ids of the words with these `numbers`.
 
-    `ids` must end in two spare values.
+    Also return how many ids come before each of the sorted word positions `edges`. `ids` must end in two spare values.
     """
     total = 0
     for number in numbers:

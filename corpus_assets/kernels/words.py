@@ -1,10 +1,10 @@
-"""Splits text into words as spaCy's English tokenizer nearly does, since the published quality rules count those.
+"""Text is split into words nearly as spaCy's English tokenizer does, since the published quality rules count those.
 
-Punctuation leaves both ends of a run of non-space characters, and what remains is cut at hyphens, slashes and the like
-unless it is an address. In a script without spaces each character is a word.
+Punctuation is split off both ends of a run of non-space characters. What remains is cut at hyphens, slashes and the
+like, unless it is a URL or an email address. In a script without spaces, each character is a word.
 
-A word is 64 bits: a hash, its length in characters, whether it starts a line, and the classes in `WORD_CLASSES` that
-any of its characters has.
+A word is stored in 64 bits: a hash, its length in characters, whether it starts a line, and the classes in
+`WORD_CLASSES` that any of its characters has.
 """
 
 import numpy as np
@@ -39,7 +39,7 @@ _JOINERS = tuple(b"-:/=<>~")
 
 
 def _packed(spellings: str) -> np.ndarray:
-    """Short strings as sorted numbers, in which `_is_among` can search."""
+    """Pack short, space-separated strings into sorted integers, for `_is_among` to search."""
     return np.sort([int.from_bytes(spelling.encode()) for spelling in spellings.split()])
 
 
@@ -60,14 +60,14 @@ def _is_among(text: np.ndarray, start: int, end: int, packed: np.ndarray) -> boo
     for at in range(start, end):
         number = number << 8 | text[at]
     found = False
-    for one in packed:
-        found |= one == number
+    for candidate in packed:
+        found |= candidate == number
     return found
 
 
 @kernel
 def _opening_end(text: np.ndarray, classes: np.ndarray, start: int, end: int) -> int:
-    """Where the mark ends that leaves the start of the word, or `start`."""
+    """Return the end of the punctuation to split off the word's start, or `start` if there is none."""
     after = start + 1
     if text[start] == _DOT:
         while after < end and text[after] == _DOT:
@@ -82,7 +82,7 @@ def _opening_end(text: np.ndarray, classes: np.ndarray, start: int, end: int) ->
 
 @kernel
 def _closing_start(text: np.ndarray, classes: np.ndarray, start: int, end: int) -> int:
-    """Where the mark, possessive or unit starts that leaves the end of the word, or `end`."""
+    """Return the start of the punctuation, possessive or unit to split off the end of the word, or else `end`."""
     last = end - 1
     while last > start and classes[last] & TRAILING:
         last -= 1
@@ -111,7 +111,7 @@ def _closing_start(text: np.ndarray, classes: np.ndarray, start: int, end: int) 
 
 @kernel
 def _is_address(text: np.ndarray, classes: np.ndarray, start: int, end: int) -> bool:
-    """Whether the word is a host name, with or without a scheme or user before it and a port or path after it."""
+    """Tell whether the word is a host name, with an optional scheme or user before it and port or path after it."""
     dotted, letters, readable = False, 0, True  # of the host so far; `letters` is -1 unless its last label is a TLD
     at = start
     while at < end:
@@ -135,7 +135,7 @@ def _is_address(text: np.ndarray, classes: np.ndarray, start: int, end: int) -> 
 
 @kernel
 def _inner_end(text: np.ndarray, classes: np.ndarray, at: int, end: int) -> int:
-    """Where the mark at `at` ends if it cuts a word in two, or else `at`."""
+    """Return the end of the punctuation at `at` if it splits the word in two, or else `at`."""
     byte, after = text[at], at + 1
     while after < end and (classes[after] & TRAILING or (byte == _DOT and text[after] == _DOT)):
         after += 1
@@ -159,7 +159,7 @@ def _inner_end(text: np.ndarray, classes: np.ndarray, at: int, end: int) -> int:
 
 @kernel
 def _cut_run(text: np.ndarray, classes: np.ndarray, start: int, end: int, cuts: np.ndarray) -> None:
-    """Marks in `cuts` where words start within a run of non-space characters."""
+    """Mark in `cuts` where words start within a run of non-space characters."""
     while start < end:
         if end - start == 2 and text[start + 1] == _DOT and classes[start] & LOWER:
             return
@@ -193,7 +193,7 @@ def _cut_run(text: np.ndarray, classes: np.ndarray, start: int, end: int, cuts: 
 
 @kernel
 def _cut_unspaced(text: np.ndarray, classes: np.ndarray, start: int, end: int, cuts: np.ndarray) -> None:
-    """Sets each character of a script without spaces apart, and cuts what lies between them as usual."""
+    """Mark each character of a script without spaces as a word, and cut the text between them as usual."""
     for at in range(start, end):
         if classes[at] & UNSPACED:
             if start < at:
@@ -208,7 +208,7 @@ def _cut_unspaced(text: np.ndarray, classes: np.ndarray, start: int, end: int, c
 
 @kernel
 def _cut_text(text: np.ndarray, classes: np.ndarray, cuts: np.ndarray) -> None:
-    """Marks where words start other than after a space. Runs of plain letters, which most are, need no look."""
+    """Mark the word starts that do not follow a space. Runs of plain letters, the usual case, are skipped."""
     size, at = np.uint64(len(text)), np.uint64(0)
     while True:
         while at < size and (classes[at] & SPACE != 0) | (classes[at] & ~(LOWER | UPPER) == LETTER | REAL):
@@ -237,18 +237,21 @@ def _cut_text(text: np.ndarray, classes: np.ndarray, cuts: np.ndarray) -> None:
 
 @kernel
 def _pack(text: np.ndarray, classes: np.ndarray, cuts: np.ndarray, words: np.ndarray) -> Index:
-    """Writes the words, and gives their number. Free of branches, since where a word ends is too hard to predict."""
-    zero, one = np.uint64(0), np.uint64(1)
+    """Write the text's 64-bit words into `words`, and return their number.
+
+    The loop has no branches, since the processor cannot predict where a word ends.
+    """
+    zero, low_bit = np.uint64(0), np.uint64(1)
     count, state, facts, in_word = zero, zero, np.uint64(STARTS_LINE), zero
     for at in range(len(text)):
-        own = np.uint64(classes[at])
-        solid = ~own // np.uint64(SPACE) & one
+        char_class = np.uint64(classes[at])
+        solid = ~char_class // np.uint64(SPACE) & low_bit
         goes_on = in_word & solid & ~np.uint64(cuts[at])
         # A word's first byte clears what is known but for a break before it, and overwrites the entry of a space.
-        state = ((state & zero - goes_on) + np.uint64(text[at]) + one) * np.uint64(0x9E3779B97F4A7C15)
-        facts &= zero - goes_on | np.uint64(STARTS_LINE) & in_word - one
-        facts += (~own // np.uint64(TRAILING) & one) << np.uint64(LENGTH_SHIFT)
-        facts |= own & np.uint64(WORD_CLASSES | STARTS_LINE)
+        state = ((state & zero - goes_on) + np.uint64(text[at]) + low_bit) * np.uint64(0x9E3779B97F4A7C15)
+        facts &= zero - goes_on | np.uint64(STARTS_LINE) & in_word - low_bit
+        facts += (~char_class // np.uint64(TRAILING) & low_bit) << np.uint64(LENGTH_SHIFT)
+        facts |= char_class & np.uint64(WORD_CLASSES | STARTS_LINE)
         count -= goes_on
         words[count] = state & _HASH_BITS | facts
         count += solid
@@ -271,7 +274,7 @@ def _split(values: np.ndarray, offsets: np.ndarray, all_classes: np.ndarray, lon
 
 
 def split_words(texts: Ragged, classes: np.ndarray) -> Ragged:
-    """The words of each text. `classes` is what `characters.classify` gives for `texts`."""
+    """Split each text into 64-bit words. `classes` is the result of `characters.classify` for `texts`."""
     return Ragged(*_split(texts.values, texts.offsets, classes, int(texts.lengths.max(initial=0))))
 
 
@@ -295,13 +298,16 @@ def _count(values: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
             starts = (word & STARTS_LINE != 0) | (ended & is_real)
             sentences += starts
             ended = (ended & (not starts)) | ((word & TERMINAL != 0) & (length == 1))
-        own = counts[row]
-        own.real, own.real_chars, own.with_letter = real, real_chars, with_letter
-        own.unspaced, own.unpunctuated, own.sentences = unspaced, unpunctuated, sentences
+        result = counts[row]
+        result.real, result.real_chars, result.with_letter = real, real_chars, with_letter
+        result.unspaced, result.unpunctuated, result.sentences = unspaced, unpunctuated, sentences
 
 
 def count_words(words: Ragged) -> np.ndarray:
-    """`WORD_COUNTS` for each row. A sentence starts with each line, and at the first real word after a terminal."""
+    """Return `WORD_COUNTS` for each row of words.
+
+    A sentence starts with each line, and at the first real word after terminal punctuation.
+    """
     counts = np.zeros(len(words), WORD_COUNTS)
     _count(words.values, words.offsets, counts)
     return counts
@@ -311,14 +317,14 @@ def count_words(words: Ragged) -> np.ndarray:
 def _count_present(values: np.ndarray, offsets: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     counts = np.zeros(len(offsets) - 1, np.int64)
     for row in range(len(counts)):
-        for one in wanted:
+        for wanted_word in wanted:
             for word in values[offsets[row] : offsets[row + 1]]:
-                if word | np.uint64(STARTS_LINE) == one:
+                if word | np.uint64(STARTS_LINE) == wanted_word:
                     counts[row] += 1
                     break
     return counts
 
 
 def count_present(words: Ragged, wanted: np.ndarray) -> np.ndarray:
-    """How many distinct ones of the `wanted` words each row has."""
+    """Count how many of the distinct `wanted` words occur in each row."""
     return _count_present(words.values, words.offsets, read_only(np.unique(wanted | np.uint64(STARTS_LINE))))
