@@ -1,1 +1,1 @@
-"""What every stage runs on: the store of cached results, fingerprints, workers, locks and progress."""
+"""Every stage runs on this package: the store of cached results, fingerprints, workers, locks and progress."""

@@ -1,4 +1,4 @@
-"""Files that are either whole or absent, and ways to notice that one has changed."""
+"""These functions write files atomically, and detect that a file has changed."""
 
 import hashlib
 import json
@@ -16,12 +16,13 @@ UNFINISHED = ".unfinished-"
 
 
 def unfinished_name(path: Path) -> Path:
+    """Return a unique temporary path beside `path`."""
     return path.with_name(f"{UNFINISHED}{uuid.uuid4().hex}")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a temporary path, which takes the place of `path` if the block succeeds."""
+    """Yield a temporary path, and rename it to `path` atomically if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = unfinished_name(path)
     try:
@@ -32,14 +33,14 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_sealed(path: Path, value: Any) -> None:
-    """Writes JSON under its own checksum."""
+    """Write `value` atomically as JSON, after a line with its checksum."""
     body = json.dumps(value).encode()
     with replacing(path) as temporary:
         temporary.write_bytes(xxhash.xxh3_64_hexdigest(body).encode() + b"\n" + body)
 
 
 def read_sealed(path: Path) -> Any:
-    """What `write_sealed` wrote, or None if the file is missing or damaged."""
+    """Return the value that `write_sealed` wrote, or None if the file is missing or damaged."""
     try:
         seal, _, body = path.read_bytes().partition(b"\n")
     except (FileNotFoundError, NotADirectoryError):
@@ -48,11 +49,15 @@ def read_sealed(path: Path) -> Any:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Changes with every write to the file: unlike mtime, ctime cannot be set back."""
+    """Return a string of the file's size, mtime and ctime, which changes with every write.
+
+    It includes ctime because, unlike mtime, that cannot be set back.
+    """
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def stamp(path: Path | str) -> str | None:
+    """Return the file's change stamp (see `stamp_of`), or None if it does not exist."""
     try:
         return stamp_of(os.stat(path))
     except FileNotFoundError:
@@ -65,7 +70,7 @@ def sha256_of(path: Path) -> str:
 
 
 def remembered_sha256(path: Path) -> str:
-    """The same, but read only once by a process for as long as the file is untouched."""
+    """Return the file's SHA-256, cached in this process until the file changes."""
     return _sha256_at(path, stamp(path))
 
 
@@ -83,8 +88,10 @@ def flush_to_disk(path: Path) -> None:
 
 
 def files_under(folder: Path) -> list[str]:
+    """Return the sorted relative paths of all files under a folder."""
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir())
 
 
 def size_under(path: Path) -> int:
+    """Return the size in bytes of a file, or of all files under a folder."""
     return sum(file.lstat().st_size for file in (path.rglob("*") if path.is_dir() else [path]) if not file.is_dir())

@@ -1,4 +1,4 @@
-"""Names for results, made from everything that affects them."""
+"""A fingerprint names a result by hashing everything that affects it."""
 
 import hashlib
 import json
@@ -9,14 +9,15 @@ CACHE_VERSION = 5
 
 
 def _plain(value: Any) -> Any:
-    """Sections of the recipe are the only objects that are fingerprinted."""
+    """Convert a section of the recipe for `json.dumps`. No other kind of object is fingerprinted."""
     return value.model_dump(mode="json")
 
 
 def fingerprint(*parts: Any) -> str:
+    """Hash JSON values and recipe sections to 32 hex digits."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_plain).encode()).hexdigest()[:32]
 
 
 def stable_number(*parts: Any) -> int:
-    """A 64-bit number that depends on `parts` alone, for seeds and placement."""
+    """Hash `parts` to a 64-bit number that is the same on every machine, for seeds and placement."""
     return int(fingerprint(*parts)[:16], 16)

@@ -1,6 +1,6 @@
-"""An array in a file of LZ4 frames. Each frame is compressed alone, so any range can be read.
+"""An array is stored here as a file of LZ4 frames. Each is compressed separately, so any range can be read.
 
-zstd would save a third more, for twice the processor time over the one write and three reads that text gets.
+zstd would save a third more space, but take twice the CPU time over the one write and three reads that text gets.
 """
 
 import itertools
@@ -22,7 +22,10 @@ _FOOTER = struct.Struct("<qq8s")
 
 
 class FrameWriter:
-    """The file's bytes do not depend on how the values are cut into calls of `append`."""
+    """Writes an array as LZ4 frames.
+
+    The file's bytes do not depend on how the values are split among `append` calls.
+    """
 
     def __init__(self, path: Path, dtype: DTypeLike) -> None:
         self._stream, self._dtype, self._codec = path.open("wb"), np.dtype(dtype), pa.Codec(_CODEC)
@@ -62,7 +65,7 @@ class FrameWriter:
 
 
 class Frames:
-    """Reads what a `FrameWriter` wrote. It keeps the last frame, with which the next range often starts."""
+    """Reads the array that a `FrameWriter` wrote. It caches the last frame, where the next range often starts."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._codec = path, pa.Codec(_CODEC)
@@ -84,6 +87,7 @@ class Frames:
         return self._last[1]
 
     def span(self, start: int, stop: int) -> np.ndarray:
+        """Read the values from `start` up to `stop`."""
         values = np.empty(stop - start, self._dtype)
         with pa.OSFile(str(self._path)) as file:
             for number in range(start // self._size, -(-stop // self._size)):
@@ -93,7 +97,7 @@ class Frames:
         return values
 
     def ranges(self, starts: np.ndarray, lengths: np.ndarray) -> Ragged:
-        """Ranges in any order. Each frame that they touch is unpacked once."""
+        """Read several ranges, in any order, as one row each. Each frame that they touch is decompressed once."""
         offsets, stops = offsets_from(lengths), starts + lengths
         values = np.empty(offsets[-1], self._dtype)
         counts = np.where(lengths > 0, (stops - 1) // self._size - starts // self._size + 1, 0)
@@ -110,4 +114,5 @@ class Frames:
         return Ragged(values, offsets)
 
     def read_ahead(self, starts: np.ndarray, stops: np.ndarray) -> None:
+        """Ask the system to prefetch the frames that hold these ranges of values."""
         read_ahead(self._path, self._offsets[starts // self._size], self._offsets[-(-stops // self._size)])

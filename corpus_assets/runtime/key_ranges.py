@@ -1,7 +1,7 @@
-"""Brings together the rows that have equal keys, on the workers, holding only one range of keys at a time.
+"""This distributed group-by brings rows with equal keys together, holding one range of keys in memory at a time.
 
 A row is a few uint64, of which the first is its key, a hash. One round of tasks writes the rows to scratch files by
-range, and a second reads each range from all of those.
+range, and a second round reads each range from all of those files.
 """
 
 import shutil
@@ -19,18 +19,18 @@ from corpus_assets.runtime.runner import Runner
 from corpus_assets.runtime.store import Column, Entry, Store
 
 Result = TypeVar("Result")
-_ROW_BYTES = 48  # what a task needs for each row, with its copies and tables
+_ROW_BYTES = 48  # the memory that a task needs per row, with its copies and tables
 
 
 class KeyedRows(NamedTuple):
-    """Some of the rows. `load` is sent to a worker, and gives at most `most` of them."""
+    """One batch of the input rows. `load` runs on a worker, and returns at most `most` rows."""
 
     load: Callable[[], np.ndarray]
     most: int
 
 
 class Shared(Entry[Info]):
-    """An array of the asset's process, on disk for its tasks."""
+    """An array that the coordinating process has put on disk for its tasks to read."""
 
     array = Column()
 
@@ -40,12 +40,13 @@ class _ByRange(Entry[Info]):
 
 
 def rows_in_memory(runner: Runner) -> int:
-    """How many rows a task takes."""
+    """Return how many rows one task may hold in memory."""
     return max(runner.sizes.run_bytes // _ROW_BYTES, 1)
 
 
 @contextmanager
 def shared(store: Store, array: np.ndarray) -> Iterator[Shared]:
+    """Write an array to a scratch entry that workers can map, and delete it when the block ends."""
     entry = store.entry(Shared, uuid.uuid4().hex)
     try:
         with entry.create() as draft:
@@ -58,11 +59,12 @@ def shared(store: Store, array: np.ndarray) -> Iterator[Shared]:
 def by_key_range(
     runner: Runner, store: Store, label: str, inputs: Sequence[KeyedRows], work: Callable[[np.ndarray], Result]
 ) -> Iterator[tuple[int, Result]]:
-    """The number of each range and what `work` gives for its rows, as the ranges end.
+    """Run `work` on the rows of each range of keys, and yield (range number, result) as each finishes.
 
-    A range's rows are in the order of `inputs`. Where ranges end follows the memory, so no result may depend on it.
+    A range's rows are in the order of `inputs`. The ranges' bounds depend on the available memory, so no result may
+    depend on them.
     """
-    counts, size = [one.most for one in inputs], rows_in_memory(runner)
+    counts, size = [keyed_rows.most for keyed_rows in inputs], rows_in_memory(runner)
     ranges = -(-sum(counts) // size)
     if ranges <= 1:
         yield from runner.as_done(label, _work_on_all, [(inputs, work)] if ranges else [])
@@ -79,7 +81,7 @@ def by_key_range(
 
 
 def _loaded(inputs: Sequence[KeyedRows]) -> np.ndarray:
-    return np.concatenate([one.load() for one in inputs])
+    return np.concatenate([keyed_rows.load() for keyed_rows in inputs])
 
 
 def _work_on_all(inputs: Sequence[KeyedRows], work: Callable[[np.ndarray], Result]) -> Result:
@@ -99,7 +101,7 @@ def _work_on_range(entries: list[_ByRange], number: int, work: Callable[[np.ndar
 
 
 def as_rows(*columns: np.ndarray) -> np.ndarray:
-    """Columns of whole numbers, as rows. A negative one keeps its bits."""
+    """Stack integer columns into rows of uint64. A negative value keeps its bits."""
     rows = np.empty((len(columns[0]), len(columns)), np.uint64)
     for number, column in enumerate(columns):
         rows[:, number] = column

@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use: the machine's, or less under a cgroup or a Slurm job."""
+"""A process may use the machine's cores and memory, or less under a cgroup or a Slurm job. These find the limits."""
 
 import math
 import os
@@ -13,6 +13,7 @@ _SLURM_MEMORY_UNIT = 2**20
 
 
 def usable_cores() -> int:
+    """Return the number of cores that this process may use."""
     # loky knows of the affinity mask and of a container's quota, but not of a quota further down, such as systemd's.
     limits = [loky.cpu_count(), _slurm_cores()]
     for folder in _cgroup_folders("cpu"):
@@ -23,7 +24,7 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    """In bytes."""
+    """Return the bytes of memory that this process may use."""
     slurm = _variable("SLURM_MEM_PER_NODE") or _variable("SLURM_MEM_PER_CPU") * _slurm_cores()
     limits = [psutil.virtual_memory().total, slurm * _SLURM_MEMORY_UNIT]
     for folder in _cgroup_folders("memory"):
@@ -36,24 +37,24 @@ def _slurm_cores() -> int:
 
 
 def _variable(name: str) -> int:
-    """An environment variable's number, or 0, which is also Slurm's way to say that there is no limit."""
+    """Return an environment variable as an integer, or 0 if it holds none. To Slurm, 0 also means no limit."""
     value = os.environ.get(name, "")
     return int(value) if value.isdecimal() else 0
 
 
 def _cgroup_folders(controller: str) -> list[Path]:
-    """This process's cgroup and those above it, whose limits all apply, in version 1 or 2."""
+    """Return the folders of this process's cgroup (v1 or v2) and of its ancestors, whose limits all apply."""
     folders = []
     for line in _text(OWN_CGROUPS).splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            own = Path(path.lstrip("/"))
-            folders += [CGROUP_ROOT / controllers / group for group in (own, *own.parents)]
+            cgroup = Path(path.lstrip("/"))
+            folders += [CGROUP_ROOT / controllers / group for group in (cgroup, *cgroup.parents)]
     return folders
 
 
 def _numbers(*files: Path) -> list[int]:
-    """The numbers in the files. `max` and `-1`, which mean no limit, are left out."""
+    """Read the numbers in the files, leaving out `max` and `-1`, which mean no limit."""
     return [int(word) for file in files for word in _text(file).split() if word.isdecimal()]
 
 

@@ -1,4 +1,4 @@
-"""One writer at a time per output. The system drops the lock when its holder dies."""
+"""A file lock allows one writer at a time per output. The system drops the lock when its holder dies."""
 
 import errno
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ _READ_ONLY = (errno.EROFS, errno.EACCES)
 
 @contextmanager
 def locked(folders: list[Path], when_busy: Callable[[Path], None]) -> Iterator[None]:
-    """Holds every folder's lock. `when_busy` is called before waiting for one, and may raise instead."""
+    """Hold every folder's lock during the block. `when_busy` is called before waiting for a lock, and may raise."""
     with ExitStack() as held:
         for folder in dict.fromkeys(folder.resolve() for folder in folders):
             folder.mkdir(parents=True, exist_ok=True)

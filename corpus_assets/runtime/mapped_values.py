@@ -1,4 +1,4 @@
-"""An array in a .npy file, read by ranges as `frames.Frames` reads a compressed one."""
+"""`MappedValues` reads ranges of an array in a .npy file, as `frames.Frames` does for a compressed one."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from corpus_assets.runtime.page_cache import read_ahead
 
 
 class MappedValues:
-    """Each read has a map of its own, so that the pages of those before it leave this process's memory."""
+    """Reads ranges of a .npy file. Each read maps it anew, so that earlier reads' pages leave this process's memory."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -1,4 +1,4 @@
-"""How the `memory` setting becomes a number of workers, and the sizes that each may hold."""
+"""The `memory` setting is turned here into a number of workers, and the amount of data that each may hold."""
 
 import ctypes
 from dataclasses import dataclass, replace
@@ -17,27 +17,31 @@ _DEFAULT_WORKER_MEMORY = 700 * _MB
 
 @dataclass(frozen=True)
 class Sizes:
-    """How much a task holds at once. No size changes a release's bytes."""
+    """The amounts of data that a task holds at once. None of them affects a release's bytes."""
 
     batch_bytes: int  # text that is read, cleaned or encoded together
     run_bytes: int  # rows that are sorted in memory
-    page_cache_bytes: int = 0  # files that can be read at random, since they will stay in memory
+    page_cache_bytes: int = 0  # files up to this size stay in the page cache, so they can be read at random
 
 
 def plan_workers(memory: int | None, wanted: int | None) -> tuple[int, Sizes]:
-    """As many local workers as there are usable cores and as fit in `memory`, or in the usable memory if less."""
+    """Choose the number of local workers, and the sizes of their tasks.
+
+    Unless `wanted` is given, use one worker per usable core, or as many as fit in `memory` (or in the usable memory, if
+    that is less). Raise CorpusError if `wanted` workers do not fit in `memory`.
+    """
     if memory and wanted and wanted > (fitting := _workers_in(memory)):
         raise CorpusError(f"memory: {memory / 1e9:g} GB fits {fitting} workers, not {wanted}; raise it or use fewer")
     budget = min(memory, usable_memory()) if memory else usable_memory() * 3 // 4
     count = wanted or min(usable_cores(), _workers_in(budget))
     share = (budget - _COORDINATOR_MEMORY) // count
     sizes = _sizes_for(share if memory else min(share, _DEFAULT_WORKER_MEMORY))
-    # The files that are written meanwhile take the other half.
+    # Half of the spare memory is left for the files that are written meanwhile.
     return count, replace(sizes, page_cache_bytes=max(usable_memory() - memory_for(count, sizes), 0) // 2)
 
 
 def cluster_sizes(memory: int | None) -> Sizes:
-    """The sizes of a cluster's worker, on which this machine's limits have no bearing."""
+    """Return the task sizes for a cluster's worker, ignoring this machine's limits."""
     return _sizes_for(memory - _COORDINATOR_MEMORY if memory else _DEFAULT_WORKER_MEMORY)
 
 
@@ -52,11 +56,12 @@ def _sizes_for(share: int) -> Sizes:
 
 
 def memory_for(workers: int, sizes: Sizes) -> int:
-    """About what a build's processes need, apart from the numbers held per document."""
+    """Estimate the bytes of memory that a build's processes need, apart from the per-document arrays."""
     return _COORDINATOR_MEMORY + workers * (_LEAST_WORKER_MEMORY // 2 + 4 * sizes.run_bytes)
 
 
 def release_memory() -> None:
+    """Return the memory that Arrow's and glibc's allocators hold unused to the system."""
     pa.default_memory_pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc alone has it
         trim(0)

@@ -1,4 +1,4 @@
-"""NumPy's .npy files, written a batch at a time."""
+"""NumPy's .npy files are written here a batch at a time, and read by memory-mapping."""
 
 import io
 import math
@@ -14,6 +14,8 @@ HEADER_BYTES = 128  # of an array of one dimension
 
 
 class ArrayWriter:
+    """Writes a .npy file in batches of rows, and puts the final row count in its header on closing."""
+
     def __init__(self, path: Path, dtype: DTypeLike, row_shape: tuple[int, ...] = ()) -> None:
         self._stream = path.open("wb")
         self._dtype = np.dtype(dtype)
@@ -52,7 +54,7 @@ def _parse_header(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
 
 
 def mapped(path: Path | str) -> np.ndarray:
-    """The array, read-only and left on disk. Its pages are released with the last view of it.
+    """Memory-map a .npy file as a read-only array. Its pages are released with the last view of it.
 
     Stages call this for every batch, and `np.load` takes ten times as long.
     """

@@ -1,4 +1,4 @@
-"""Keeps the disk working while the processor does. These are hints to Linux, and change no result."""
+"""These hints to Linux overlap disk I/O with computing. They change no result."""
 
 import contextlib
 import ctypes
@@ -13,7 +13,7 @@ _SYNC_FILE_RANGE_WRITE = 2
 
 
 def read_ahead(path: Path, starts: np.ndarray, ends: np.ndarray) -> None:
-    """Starts reading these ranges of bytes. Left to page faults, they would be read one after another."""
+    """Start prefetching these byte ranges of a file. Page faults alone would read them one after another."""
     if sys.platform != "linux" or not len(starts):
         return
     low, high = starts // _GRAIN, ends // _GRAIN + 1
@@ -25,7 +25,10 @@ def read_ahead(path: Path, starts: np.ndarray, ends: np.ndarray) -> None:
 
 
 def start_writing(path: Path) -> None:
-    """Left alone, written pages pile up until the release must wait for them, and push scratch files to disk too."""
+    """Start flushing a file to disk, without waiting for it.
+
+    Otherwise dirty pages pile up until the release must wait for them, and they push scratch files to disk too.
+    """
     if sys.platform == "linux":
         with path.open("rb", buffering=0) as file:
             everything = ctypes.c_int64(0)

@@ -1,4 +1,4 @@
-"""How a build's processes start and end."""
+"""These functions set up a build's processes, and make workers end with their parent."""
 
 import ctypes
 import gc
@@ -17,21 +17,24 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def prepare_for_imports() -> None:
-    """For a process that is the product's own: a command, or a worker."""
+    """Limit the libraries' threads and make garbage collection rarer, before the heavy imports.
+
+    Call this only in a process that belongs to corpus-assets: a command or a worker.
+    """
     os.environ.update(WORKER_ENVIRONMENT)
     # Loading Dagster and Numba makes a million lasting objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
 
 
 def _keep_freed_memory() -> None:
-    """glibc would give each batch's arrays back to the system, and the next batch would fault every page in again."""
+    """Make glibc keep freed memory, so that each batch does not fault in again the pages that the last one freed."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def start_worker(parent: int) -> None:
-    """Leaves Ctrl-C to the parent, and ends this process if the parent dies."""
+    """Set up a worker process: leave Ctrl-C to the parent, and exit if the parent dies."""
     prepare_for_imports()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a forked worker has Dagster's handler
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,8 +1,8 @@
-"""Progress and messages, for whoever shows them."""
+"""A build reports its progress and messages to an observer, which decides how to show them."""
 
 
 class Observer:
-    """Hears how a build goes. This one ignores it."""
+    """Receives a build's progress and messages. This base class ignores them."""
 
     def progress(self, label: str, done: int, total: int) -> None:
         pass

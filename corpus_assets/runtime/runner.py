@@ -1,4 +1,4 @@
-"""Hands tasks to the workers, and reports as they end."""
+"""The runner submits tasks to the workers, and reports progress as they finish."""
 
 import itertools
 import time
@@ -30,9 +30,10 @@ class Runner:
         return self.workers.sizes
 
     def as_done(self, label: str, work: Callable[..., Result], tasks: Sequence[Task]) -> Iterator[tuple[int, Result]]:
-        """Runs `work(*task)` on the workers, and gives each task's number and result as it ends.
+        """Run `work(*task)` on the workers, and yield each task's number and result as it finishes.
 
-        After a failure the other tasks end with the workers. Cancelling them here can crash a local pool's thread.
+        After a failure, the other tasks are left to end with the workers: cancelling them here can crash a local pool's
+        thread.
         """
         release_memory()
         waiting = iter(enumerate(tasks))
@@ -61,7 +62,10 @@ class Runner:
             ) from None
 
     def _next_done(self, running: Collection[Future[Result]]) -> set[Future[Result]]:
-        """Waits for a task to end. Dask alone would keep it queued for ever on a cluster without workers."""
+        """Wait for at least one task to finish, and return those that have.
+
+        Raise CorpusError if the cluster stays without workers, since Dask would keep the tasks queued for ever.
+        """
         deadline = None
         while not (done := wait(running, _POLL_SECONDS, FIRST_COMPLETED).done):
             if self.workers.any_alive():
@@ -77,18 +81,18 @@ class Runner:
         return done
 
     def run(self, label: str, work: Callable[..., Result], tasks: Iterable[Task]) -> list[Result]:
-        """The results of `work(*task)`, in the order of the tasks."""
+        """Run `work(*task)` on the workers, and return the results in the order of the tasks."""
         results = dict(self.as_done(label, work, list(tasks)))
         return [results[number] for number in range(len(results))]
 
 
 def call(work: Callable[..., Result], *arguments: Any) -> Result:
-    """Lets unlike tasks share one `run`."""
+    """Call `work(*arguments)`, so that tasks with different functions can share one `Runner.run`."""
     return work(*arguments)
 
 
 def _run_task(label: str, work: Callable[..., Result], *arguments: Any) -> Result:
-    """Between kinds of work, a worker gives back the memory that its allocators are holding on to."""
+    """Run a task on a worker, first releasing the allocators' spare memory if the last task was of another kind."""
     if _last_label != [label]:
         _last_label[:] = [label]
         release_memory()

@@ -1,4 +1,4 @@
-"""Reorders rows that do not fit in memory, with long reads and writes only.
+"""This external sort reorders rows that do not fit in memory, using only long reads and writes.
 
 Each writer sorts a memory's worth of rows by their destination and saves them as a run. A reader then finds any range
 of destinations as one slice of each run.
@@ -27,11 +27,11 @@ class RunsInfo(Info):
 
 
 class Runs(Entry[RunsInfo]):
-    """Sorted runs, each a few files that are named after its number."""
+    """A store entry of sorted runs. Each run is a few files that are named after its number."""
 
 
 def write_runs(entry: Runs, batches: Iterable[Placed], run_bytes: int) -> None:
-    """Saves `batches` of (destinations, rows)."""
+    """Sort `batches` of (destinations, rows) by destination, and save them as runs of about `run_bytes` each."""
     with entry.create() as draft:
         draft.info = RunsInfo(runs=0)
         for number, held in enumerate(held_together(batches, run_bytes, lambda rows: rows.values.nbytes)):
@@ -50,7 +50,7 @@ def write_runs(entry: Runs, batches: Iterable[Placed], run_bytes: int) -> None:
 def held_together(
     batches: Iterable[tuple[np.ndarray, Rows]], size: int, bytes_of: Callable[[Rows], int]
 ) -> Iterator[list[tuple[np.ndarray, Rows]]]:
-    """The batches in groups of about `size` bytes."""
+    """Yield the non-empty batches in groups that each take about `size` bytes to sort."""
     held: list[tuple[np.ndarray, Rows]] = []
     total = 0
     for places, rows in batches:
@@ -65,11 +65,15 @@ def held_together(
 
 
 def runs_in(entries: Iterable[Runs]) -> list[str]:
+    """Return the path prefix of every run in these entries."""
     return [str(entry.path / str(number)) for entry in entries for number in range(entry.info.runs)]
 
 
 def read_range(runs: Sequence[str], first: int, last: int, spill_above: int | None = None) -> Ragged:
-    """The rows with destinations from `first` up to `last`; in a temporary file if over `spill_above` bytes."""
+    """Read from the runs, in order, the rows whose destinations are from `first` up to `last`.
+
+    A result of more than `spill_above` bytes is backed by a temporary file.
+    """
     slices = []
     for run in runs:
         places = mapped(f"{run}.places.npy")

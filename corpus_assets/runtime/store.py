@@ -1,4 +1,4 @@
-"""Finished results in the work folder. Resume, refresh and caching are this one mechanism."""
+"""The store keeps finished results in the work folder. Resuming, refreshing and caching all rely on it."""
 
 import hashlib
 import itertools
@@ -39,9 +39,9 @@ Kind = TypeVar("Kind", bound="Entry[Any]")
 
 
 class Column:
-    """Declares an array of an entry. Reading the attribute maps it from disk, read-only.
+    """Declares an array in a store entry. Reading the attribute maps the array from disk, read-only.
 
-    One with a `blank` may be left unwritten, and then has that value in each of the entry's rows.
+    A column with a `blank` value may be left unwritten, and then has that value in each of the entry's rows.
     """
 
     def __init__(self, blank: np.ndarray | None = None) -> None:
@@ -67,6 +67,7 @@ class Draft(Generic[Facts]):
         self._table_files: dict[str, pa.NativeFile] = {}
 
     def append(self, **columns: np.ndarray) -> None:
+        """Append rows to each named column."""
         for name, rows in columns.items():
             if name not in self._writers:
                 writer = ArrayWriter(self.path / f"{name}.npy", rows.dtype, rows.shape[1:])
@@ -74,7 +75,7 @@ class Draft(Generic[Facts]):
             self._writers[name].append(rows)
 
     def append_rows(self, rows: Ragged) -> None:
-        """Adds to the entry's one column of variable-length rows."""
+        """Append to the entry's one column of variable-length rows."""
         before = self._writers.get("values")
         self.append(offsets=rows.offsets[1:] + before.rows if before else rows.offsets)
         if self._compressed and not before:
@@ -83,7 +84,7 @@ class Draft(Generic[Facts]):
         self.append(values=rows.values)
 
     def append_table(self, name: str, table: pa.Table) -> None:
-        """Adds to a run of compressed Arrow tables, whose schemas may differ."""
+        """Append a table to the compressed Arrow file `name`. The tables' schemas may differ."""
         if name not in self._table_files:
             self._table_files[name] = self._closing.enter_context(pa.OSFile(f"{self.path}/{name}.arrows", "wb"))
         options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
@@ -99,8 +100,8 @@ class Entry(Generic[Facts]):
 
     kind: ClassVar[str] = _SCRATCH
     version: ClassVar[int] = 1  # raise it when the files' layout changes; a stage's version covers their content
-    compressed: ClassVar[bool] = False  # whether its variable-length rows are, so that `values` cannot be mapped
-    # Of the variable-length rows, in a kind that has them.
+    compressed: ClassVar[bool] = False  # if the variable-length rows are compressed, `values` cannot be mapped
+    # The variable-length rows, in a kind of entry that has them.
     values = Column()
     offsets = Column()
 
@@ -116,7 +117,7 @@ class Entry(Generic[Facts]):
         return self.path.name
 
     def ready(self) -> bool:
-        """Whether the entry is whole. A file that was touched since it was written is hashed again."""
+        """Tell whether the entry is complete and undamaged. A file whose stamp has changed is hashed again."""
         if self._record is None:
             record = read_sealed(self.path / _RECORD)
             if record and all(self._intact(name, *marks) for name, marks in record["files"].items()):
@@ -138,17 +139,18 @@ class Entry(Generic[Facts]):
 
     @classmethod
     def _model(cls) -> type[Facts]:
-        """The model that the subclass, or its parent, gave as `Entry[Model]`."""
+        """Return the model of `info`, which the subclass or its parent gave as `Entry[Model]`."""
         return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
 
     @property
     def rows_fingerprint(self) -> str:
-        """Identifies the variable-length rows by their content, whatever settings led to them."""
+        """Return a fingerprint of the variable-length rows' content, whatever settings produced them."""
         files = self._checked_record()["files"]
         return fingerprint([files[name][1] for name in (_MAPPED, _COMPRESSED, "offsets.npy") if name in files])
 
     @contextmanager
     def create(self) -> Iterator[Draft[Facts]]:
+        """Yield a draft to write into, and publish it atomically as this entry if the block succeeds."""
         folder = unfinished_name(self.path)
         folder.mkdir(parents=True)
         try:
@@ -175,10 +177,11 @@ class Entry(Generic[Facts]):
                 folder.rename(self.path)
 
     def has(self, name: str) -> bool:
+        """Tell whether the column `name` was written."""
         return f"{name}.npy" in self._checked_record()["files"]
 
     def tables(self, name: str) -> Iterator[pa.Table]:
-        """What `append_table` wrote under `name`, if anything."""
+        """Yield the tables that `Draft.append_table` wrote under `name`, if any."""
         if f"{name}.arrows" in self._checked_record()["files"]:
             with pa.OSFile(f"{self.path}/{name}.arrows") as file:
                 while file.tell() < file.size():
@@ -188,6 +191,7 @@ class Entry(Generic[Facts]):
         return mapped(f"{self.path}/{name}.npy")
 
     def lengths(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """Return the lengths of the given variable-length rows, or of all of them."""
         offsets = self.offsets
         return np.diff(offsets) if rows is None else offsets[rows + 1] - offsets[rows]
 
@@ -196,32 +200,32 @@ class Entry(Generic[Facts]):
 
     @property
     def stored_bytes(self) -> int:
-        """What the rows' values take on disk."""
+        """Return the size on disk of the variable-length rows' values."""
         return (self.path / (_COMPRESSED if self.compressed else _MAPPED)).stat().st_size
 
     def span(self, start: int, stop: int) -> np.ndarray:
-        """A range of the rows' values, across rows."""
+        """Read a range of the rows' concatenated values, which may cross row boundaries."""
         return self._values().span(start, stop)
 
     def take(self, rows: np.ndarray, most: int | np.ndarray = 2**62) -> Ragged:
-        """Chosen rows, or the first `most` values of each."""
+        """Read the given rows, or only the first `most` values of each."""
         return self._values().ranges(self.offsets[rows], np.minimum(self.lengths(rows), most))
 
     def read_ahead(self, rows: np.ndarray) -> None:
-        """Call this before taking scattered rows in several batches."""
+        """Prefetch the given rows from disk. Call this before taking scattered rows in several batches."""
         offsets = self.offsets
         self._values().read_ahead(offsets[rows], offsets[rows + 1])
 
     def batches(self, size: int) -> Iterator[tuple[int, Ragged]]:
-        """The rows in batches of about `size` values, each with the number of its first row."""
+        """Yield the rows in batches of about `size` values, each with the number of its first row."""
         offsets, values = self.offsets, self._values()
         asked = 0
         for first, last in itertools.pairwise(chunk_edges(offsets, size)):
-            own = offsets[first : last + 1]
-            if asked < min(own[-1] + _AHEAD // 2, offsets[-1]):
-                start, asked = asked, min(own[-1] + _AHEAD, offsets[-1])
+            bounds = offsets[first : last + 1]
+            if asked < min(bounds[-1] + _AHEAD // 2, offsets[-1]):
+                start, asked = asked, min(bounds[-1] + _AHEAD, offsets[-1])
                 values.read_ahead(np.array([start]), np.array([asked]))
-            yield first, Ragged(values.span(int(own[0]), int(own[-1])), own - own[0])
+            yield first, Ragged(values.span(int(bounds[0]), int(bounds[-1])), bounds - bounds[0])
 
 
 class Store:
@@ -241,10 +245,10 @@ class Store:
         return scoped
 
     def entry(self, kind: type[Kind], *parts: Any) -> Kind:
-        """Return the entry that is, or will be, made from `parts`."""
+        """Return the entry of this kind that the fingerprint of `parts` names. It may not have been written yet."""
         path = self.folder / kind.kind / fingerprint(CACHE_VERSION, self._scope, kind.version, *parts)
         return kind(path) if kind.kind == _SCRATCH else self.used.setdefault(path, kind(path))
 
     def clear_scratch(self) -> None:
-        """Deletes the entries of the kinds that name no folder, which only one step needs."""
+        """Delete the scratch entries: those whose class sets no `kind`, because only one step needs them."""
         shutil.rmtree(self.folder / _SCRATCH, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Reorders Arrow tables that do not fit in memory, as `shuffle` does rows of numbers."""
+"""This external sort reorders Arrow tables that do not fit in memory, as `shuffle` does for rows of numbers."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,7 +10,7 @@ from corpus_assets.runtime.shuffle import Runs, RunsInfo, held_together
 
 
 def write_table_runs(entry: Runs, batches: Iterable[tuple[np.ndarray, pa.Table]], run_bytes: int) -> None:
-    """Saves `batches` of (destinations, rows)."""
+    """Sort `batches` of (destinations, table) by destination, and save them as runs of about `run_bytes` each."""
     with entry.create() as draft:
         draft.info = RunsInfo(runs=0)
         for number, held in enumerate(held_together(batches, run_bytes, lambda rows: rows.nbytes)):
@@ -26,7 +26,10 @@ def write_table_runs(entry: Runs, batches: Iterable[tuple[np.ndarray, pa.Table]]
 
 
 def read_table_range(runs: Sequence[str], first: int, last: int, schema: pa.Schema | None = None) -> pa.Table:
-    """The rows with destinations from `first` up to `last`. Give their `schema` if there may be none."""
+    """Read from the runs, in order, the rows whose destinations are from `first` up to `last`.
+
+    Pass their `schema` if the range may be empty.
+    """
     tables, destinations = [], []
     for run in runs:
         places = mapped(f"{run}.places.npy")

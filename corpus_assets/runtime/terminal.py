@@ -1,4 +1,4 @@
-"""What the commands show. Results go to stdout and everything else to stderr; users' text is never markup."""
+"""Commands print results to stdout and everything else to stderr. A user's text is never treated as markup."""
 
 import re
 import time
@@ -24,7 +24,7 @@ def _console(stderr: bool) -> Console:
 
 
 class ProgressBars(Observer):
-    """Bars on a terminal, and a line now and then in a log."""
+    """Shows progress as bars on a terminal, and as an occasional line when stderr is not one."""
 
     def __init__(self) -> None:
         self._console = _console(stderr=True)
@@ -62,6 +62,7 @@ class ProgressBars(Observer):
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print a table to stdout, with numeric columns aligned to the right."""
     cells = [[f"{value:,}" if isinstance(value, int) else printable(str(value)) for value in row] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for number, heading in enumerate(headings):

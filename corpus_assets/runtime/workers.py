@@ -1,4 +1,4 @@
-"""The one executor that all parallel work goes through: local processes, or a Dask cluster."""
+"""All parallel work goes through one executor, which is a pool of local processes or a Dask cluster."""
 
 import gc
 import multiprocessing
@@ -32,7 +32,10 @@ class Workers:
 
 @contextmanager
 def _local_workers(memory: int | None, wanted: int | None, fork: bool) -> Iterator[Workers]:
-    """loky's pool can end busy workers, and starts them without running the user's main script again."""
+    """Start a pool of local worker processes, and kill them when the block ends.
+
+    The pool is loky's, which can kill busy workers, and starts them without running the user's main script again.
+    """
     count, sizes = plan_workers(memory, wanted)
     fork = fork and sys.platform == "linux" and threading.active_count() == 1
     if fork:
@@ -56,7 +59,7 @@ def _local_workers(memory: int | None, wanted: int | None, fork: bool) -> Iterat
 
 @contextmanager
 def _cluster_workers(memory: int | None, address: str) -> Iterator[Workers]:
-    """The workers of a Dask scheduler. `memory` then sizes each worker thread."""
+    """Connect to the workers of a Dask scheduler. `memory` then applies to each worker thread."""
     try:
         from distributed import Client
     except ImportError:
@@ -79,10 +82,10 @@ def _cluster_workers(memory: int | None, address: str) -> Iterator[Workers]:
 def open_workers(
     memory: int | None = None, workers: int | None = None, cluster: str | None = None, fork: bool = False
 ) -> AbstractContextManager[Workers]:
-    """Local processes, or the workers of the Dask scheduler at `cluster`.
+    """Return a context manager that starts local workers, or connects to the Dask scheduler at `cluster`.
 
-    Forked workers share the loaded libraries, which saves each a second and 100 MB. Allow that only in a process that
-    has run no other code, since a library's own threads, such as those of polars, do not survive it.
+    Forked workers share the loaded libraries, which saves each a second and 100 MB. Pass `fork` only in a process that
+    has run no other code, since a library's threads, such as those of polars, do not survive a fork.
     """
     if workers is not None and workers < 1:
         raise CorpusError(f"workers: {workers} is too few; give 1 or more")
