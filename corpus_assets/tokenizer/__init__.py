@@ -1,1 +1,1 @@
-"""Tokenizers apart from any corpus: training, loading and fast encoding."""
+"""This package trains, loads and runs tokenizers. It knows nothing of any corpus."""

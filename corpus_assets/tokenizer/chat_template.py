@@ -1,4 +1,4 @@
-"""A model's own chat template, rendered in Jinja's sandbox as `apply_chat_template` does."""
+"""A model's own chat template is rendered here in Jinja's sandbox, as `apply_chat_template` does it."""
 
 import json
 from collections.abc import Callable
@@ -20,21 +20,24 @@ _TODAY = datetime(2024, 7, 26)  # builds must repeat, so a template gets the dat
 
 
 class ChatFormat(Info):
-    """What a chat source takes from the tokenizer."""
+    """The chat template and the special tokens that a chat source takes from the tokenizer."""
 
     markers: tuple[str, ...]  # the tokens whose spelling in the template is a control id
     template: str | None = None  # None where the recipe gives its own
-    tool_template: str | None = None  # for chats with tools, if the tokenizer has one apart
+    tool_template: str | None = None  # for chats with tools, if the tokenizer has a separate template for them
     variables: dict[str, str] = {}  # the named tokens that the template uses, such as bos_token
 
     def render(self, messages: list[Any], tools: Any) -> str:
-        """Raises whatever the template does."""
+        """Render a chat as text. Any exception that the template raises is passed on."""
         given = {"messages": messages, "tools": tools, "documents": None, "add_generation_prompt": False}
         return _compiled((tools is not None and self.tool_template) or self.template).render(self.variables | given)
 
 
 def own_chat_format(vocabulary: Vocabulary, owner: str) -> ChatFormat:
-    """Raises if the tokenizer has no chat template, or one that is not valid Jinja."""
+    """Return the chat format of the tokenizer's own template, for the source that `owner` names.
+
+    Raise CorpusError if the tokenizer has no chat template, or one that is not valid Jinja.
+    """
     if not (template := chat_template(vocabulary.companions)):
         raise CorpusError(
             f"chat of {owner}: the tokenizer has no chat template; load a chat model's, or give chat a template"
@@ -72,7 +75,7 @@ def _refuse(message: str) -> NoReturn:
 def _to_json(
     value: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> str:
-    """Jinja's own filter sorts keys and escapes HTML."""
+    """Serialize a value for a template's `tojson`. Jinja's own filter would sort keys and escape HTML."""
     return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
 
 

@@ -1,4 +1,4 @@
-"""The files beside tokenizer.json, from which `transformers` takes a tokenizer's class, settings and chat template."""
+"""Companions are the files beside tokenizer.json that give `transformers` its class, settings and chat template."""
 
 import json
 import re
@@ -29,7 +29,7 @@ Companions = dict[str, str]  # each file's text, by its path in the tokenizer's 
 
 
 def companion_files(folder: Path) -> list[Path]:
-    """Those that the folder has."""
+    """Return the companion files that exist in a tokenizer's folder."""
     files = [*(folder / name for name in NAMES), *sorted(folder.glob(f"{NAMED_TEMPLATES}/*.jinja"))]
     return [file for file in dict.fromkeys(files) if file.is_file()]
 
@@ -43,11 +43,12 @@ def read_companions(files: list[Path]) -> Companions:
 
 
 def parsed(companions: Companions, name: str) -> Json:
+    """Parse the companion file `name` as JSON. A missing file gives an empty mapping."""
     return dict(json.loads(companions.get(name, "{}")))
 
 
 def spelling(token: object) -> object:
-    """A role is given as a string, or as a mapping with its flags."""
+    """Return a special token's text, whether it is given as a string or as a mapping with flags."""
     return token.get("content") if isinstance(token, dict) else token
 
 
@@ -66,7 +67,7 @@ def named_tokens(companions: Companions) -> dict[str, str]:
 
 
 def portable(companions: Companions) -> Companions:
-    """A loaded tokenizer's files without what belongs to its model, or names code that a release does not hold."""
+    """Return the companion files without the model's settings, or references to code that a release does not hold."""
     config, model = parsed(companions, CONFIG), parsed(companions, MODEL_CONFIG)
     kept = {name: text for name, text in companions.items() if name != MODEL_CONFIG}
     if "model_type" in model and "auto_map" not in model | config:
@@ -77,7 +78,10 @@ def portable(companions: Companions) -> Companions:
 
 
 def with_roles(companions: Companions, roles: dict[str, str]) -> Companions:
-    """The files to release. A tokenizer that was trained here has none to begin with."""
+    """Return the companion files to release, with special tokens such as `eos_token` set from `roles`.
+
+    A tokenizer that was trained here starts with no companions, and gets a default configuration.
+    """
     config, named = parsed(companions, CONFIG) if companions else dict(_TRAINED), parsed(companions, ROLES)
     for settings in (config, named):
         settings |= {role: token for role, token in roles.items() if spelling(settings.get(role)) != token}
@@ -87,13 +91,13 @@ def with_roles(companions: Companions, roles: dict[str, str]) -> Companions:
 
 
 def chat_template(companions: Companions, name: str = "default") -> str | None:
-    """From its own file, or from the configuration if no template has a file."""
+    """Return the chat template `name`, or None. The configuration is consulted only if no template has its own file."""
     files = {"default": companions.get(CHAT_TEMPLATE)} | {
         Path(path).stem: text for path, text in companions.items() if path.startswith(f"{NAMED_TEMPLATES}/")
     }
     templates = files if any(files.values()) else parsed(companions, CONFIG).get("chat_template")
     if isinstance(templates, list):
-        templates = {one.get("name"): one.get("template") for one in templates if isinstance(one, dict)}
+        templates = {entry.get("name"): entry.get("template") for entry in templates if isinstance(entry, dict)}
     template = (templates if isinstance(templates, dict) else {"default": templates}).get(name)
     return template if isinstance(template, str) else None
 

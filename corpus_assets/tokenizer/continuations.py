@@ -1,9 +1,9 @@
-"""Derives, from a tokenizer that puts a space before every text, one for text that goes on from a cut."""
+"""Some tokenizers put a space before every text. Text that continues after a cut needs a variant that does not."""
 
 from corpus_assets.release.layout import Json
 
 _DROPPING_SPACES = ("WhitespaceSplit", "Whitespace", "BertPreTokenizer")
-# They stand in for those, since a space that stays in the text becomes the mark of the word after it.
+# These normalizers replace those pre-tokenizers, since a space that stays in the text marks the word after it.
 _SINGLE_SPACES: list[Json] = [
     {"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "},
     {"type": "Strip", "strip_left": False, "strip_right": True},

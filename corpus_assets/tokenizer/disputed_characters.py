@@ -1,7 +1,7 @@
-"""Finds the texts that gigatoken may encode otherwise than `tokenizers`, whose Unicode tables are older.
+"""gigatoken may encode some texts differently from `tokenizers`, whose Unicode tables are older. This finds them.
 
-Our own tables are at least as new as gigatoken's. So the two can differ only on a character that `tokenizers` classes
-or normalizes otherwise than our tables do.
+Our own tables are at least as new as gigatoken's. So the two can differ only on a character that `tokenizers`
+classifies or normalizes differently from our tables.
 """
 
 from collections import defaultdict
@@ -21,7 +21,7 @@ _LAST_MARK, _FIRST_MARK = "\u0345", "\u0334"  # the highest and the lowest combi
 
 
 class DisputedCharacters:
-    """Judges each character when it is first met. The verdict depends on the character alone."""
+    """Finds the characters on which the two encoders may disagree. Each is checked once, regardless of its context."""
 
     def __init__(self, normalized: bool) -> None:
         self._judged = np.zeros(CODE_POINTS, bool)
@@ -30,7 +30,7 @@ class DisputedCharacters:
             self._disputed[_normalized_otherwise()] = True
 
     def rows_in(self, texts: Ragged) -> np.ndarray:
-        """A mask of the texts that hold a disputed character."""
+        """Return a mask of the texts that hold a disputed character."""
         points = wide_characters(texts)
         new = points[~self._judged[points]]
         self._disputed[_classed_otherwise(new.tolist())] = True
@@ -43,7 +43,7 @@ class DisputedCharacters:
 
 
 def _classed_otherwise(points: Iterable[int]) -> list[int]:
-    """Those of `points` that the regular expressions of `tokenizers` put in another general category."""
+    """Return the code points that the regular expressions of `tokenizers` put in another category than our tables."""
     by_category = defaultdict(list)
     for character in map(chr, points):
         by_category[unicode.category(character)].append(character)
@@ -60,7 +60,10 @@ def _remover_of(category: str) -> normalizers.Normalizer:
 
 @cache
 def _normalized_otherwise() -> list[int]:
-    """The characters that `tokenizers` does not reorder or decompose, and a part of each that it does not compose."""
+    """Return the characters that `tokenizers` fails to reorder or decompose, and one part of each decomposition.
+
+    The part reveals a decomposed spelling, which `tokenizers` would fail to compose.
+    """
     reference, points = normalizers.NFD(), []
     for character in filter(unicode.changes_in_normalization, map(chr, range(_LAST_NORMALIZED + 1))):
         between_marks = _LAST_MARK + character + _FIRST_MARK

@@ -1,4 +1,4 @@
-"""Encodes text as `tokenizers` does, by the fastest way that gives the same ids."""
+"""Text is encoded here by the fastest engine that gives the same ids as `tokenizers`."""
 
 import itertools
 import json
@@ -36,6 +36,8 @@ _Encode = Callable[[Ragged], Ragged]
 
 
 class Encoder:
+    """Encodes text with gigatoken, a word cache or `tokenizers`: the fastest that suits the tokenizer."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary, self._tokenizer = vocabulary, vocabulary.tokenizer
         self.template_length = self._tokenizer.num_special_tokens_to_add(False)
@@ -46,7 +48,7 @@ class Encoder:
             self.engine, self._fast = "tokenizers", None
 
     def _fastest(self) -> tuple[str, _Encode | None]:
-        # As the reference holds it: it rounds a Unigram model's scores in its own way, and ties turn on the last bit.
+        # Use the definition as `tokenizers` holds it: it rounds Unigram scores, and the last bit can decide a tie.
         definition = json.loads(self._tokenizer.to_str())
         if definition["model"]["type"] == "BPE" and (fast := self._gigatoken(definition)):
             return "gigatoken", fast
@@ -55,13 +57,14 @@ class Encoder:
         return "tokenizers", None
 
     def _gigatoken(self, definition: Json) -> _Encode | None:
+        """Return an encode function that uses gigatoken, or None if gigatoken cannot match this tokenizer."""
         if _POSSESSIVE_COUNT in json.dumps(definition["pre_tokenizer"]):
             return None
         if any(token["single_word"] for token in definition["added_tokens"]):  # it finds them inside words too
             return None
         import gigatoken
 
-        # gigatoken takes a control token's spelling as text only if it has never heard of the token.
+        # gigatoken treats a control token's spelling as plain text only if the token is not in its definition.
         ordinary = [token for token in definition["added_tokens"] if not token["special"]]
         try:
             fast = gigatoken.Tokenizer.from_json(json.dumps(definition | {"added_tokens": ordinary}))
@@ -77,13 +80,16 @@ class Encoder:
             ids = fast.encode_batch(ak.Array(layout), parallel=False).layout
             return Ragged(ids.content.data, ids.offsets.data)
 
-        # The word cache asks the reference about the words with such a character, and not about their whole texts.
+        # With the word cache, only the words that hold a disputed character go to `tokenizers`, not their whole texts.
         careful = cache(lambda: self.by_distinct_words(definition) or self.reference)
         disputed = DisputedCharacters(normalized=definition["normalizer"] is not None)
         return _except_for(disputed.rows_in, encode, lambda texts: careful()(texts))
 
     def by_distinct_words(self, definition: Json) -> _Encode | None:
-        """None if the tokenizer's words depend on their neighbours, for all that is known."""
+        """Return an encode function that caches each distinct word's ids.
+
+        Return None unless the tokenizer is known to encode a word the same way whatever its neighbours are.
+        """
         ordinary = [token for token in definition["added_tokens"] if not token["special"]]
         if len(ordinary) > _MOST_ADDED_TOKENS or (definition["normalizer"] and any(t["normalized"] for t in ordinary)):
             return None
@@ -93,7 +99,7 @@ class Encoder:
         if not ordinary:
             return encode
         # A cut could fall inside an added token.
-        pattern = "|".join("".join(f"\\x{{{ord(one):x}}}" for one in token["content"]) for token in ordinary)
+        pattern = "|".join("".join(f"\\x{{{ord(char):x}}}" for char in token["content"]) for token in ordinary)
         return _except_for(
             lambda texts: pc.match_substring_regex(texts.strings(), pattern).to_numpy(zero_copy_only=False),
             encode,
@@ -102,9 +108,11 @@ class Encoder:
 
     @cached_property
     def marked(self) -> MarkedEncoder:
+        """Return the encoder for documents that have markers between their stretches of text."""
         return MarkedEncoder(self._vocabulary, self.encode, lambda vocabulary: Encoder(vocabulary).encode)
 
     def reference(self, texts: Ragged) -> Ragged:
+        """Encode texts with `tokenizers` itself, which the fast engines must match."""
         values, lengths = [np.empty(0, np.uint32)], list[int]()
         for first, last in itertools.pairwise(chunk_edges(texts.offsets, _REFERENCE_BATCH)):
             batch = texts.slice(first, last).strings().to_pylist()
@@ -114,7 +122,10 @@ class Encoder:
         return Ragged(np.concatenate(values), offsets_from(lengths))
 
     def encode(self, texts: Ragged) -> Ragged:
-        """A sample of each batch is compared with `tokenizers`, which takes over for good if they ever differ."""
+        """Encode texts to token ids, without adding special tokens.
+
+        A sample of each batch is compared with `tokenizers`, which takes over for good if they ever differ.
+        """
         if self._fast is None or not len(texts.values):
             return self.reference(texts)
         ids = self._fast(texts)
@@ -135,7 +146,7 @@ class Encoder:
 
 
 def _except_for(unsafe: Callable[[Ragged], np.ndarray], fast: _Encode, otherwise: _Encode) -> _Encode:
-    """Encodes the texts in the mask that `unsafe` gives `otherwise`."""
+    """Return an encode function that uses `fast`, except that the texts which `unsafe` flags go to `otherwise`."""
 
     def encode(texts: Ragged) -> Ragged:
         ids, rows = fast(texts), np.flatnonzero(unsafe(texts))
@@ -148,12 +159,12 @@ def _except_for(unsafe: Callable[[Ragged], np.ndarray], fast: _Encode, otherwise
     return encode
 
 
-def _same(one: Ragged, other: Ragged) -> bool:
-    return np.array_equal(one.offsets, other.offsets) and np.array_equal(one.values, other.values)
+def _same(left: Ragged, right: Ragged) -> bool:
+    return np.array_equal(left.offsets, right.offsets) and np.array_equal(left.values, right.values)
 
 
 class _Encoders(threading.local):
-    """Encoders change as they learn the corpus's words, so each of a Dask worker's threads has its own."""
+    """Holds one encoder per thread of a Dask worker, since an encoder changes as it caches the corpus's words."""
 
     def __init__(self) -> None:
         self.by_digest: dict[str, Encoder] = {}
@@ -163,7 +174,7 @@ _encoders = _Encoders()
 
 
 def encoder_for(key: str, load: Callable[[], Vocabulary]) -> Encoder:
-    """The encoder of the tokenizer that `load` gives, kept between a worker's tasks. `key` tells tokenizers apart."""
+    """Return the encoder for the tokenizer that `load` returns, cached under `key` between a worker's tasks."""
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # each worker has one core
     if key not in _encoders.by_digest:
         _encoders.by_digest = {key: Encoder(load())}
@@ -171,4 +182,5 @@ def encoder_for(key: str, load: Callable[[], Vocabulary]) -> Encoder:
 
 
 def forget_encoders() -> None:
+    """Drop this thread's cached encoder, to free its memory."""
     _encoders.by_digest = {}

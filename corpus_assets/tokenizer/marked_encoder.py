@@ -1,4 +1,4 @@
-"""Encodes documents that are stretches of plain text with markers between them."""
+"""Some documents are stretches of plain text with markers (control tokens) between them. They are encoded here."""
 
 import json
 import secrets
@@ -28,7 +28,7 @@ class Stretches(NamedTuple):
 
 
 class MarkedEncoder:
-    """Gives the ids that `tokenizers` gives where it takes the markers, and nothing else, for control tokens."""
+    """Encodes documents as `tokenizers` would if it took the markers, and nothing else, for control tokens."""
 
     def __init__(
         self, vocabulary: Vocabulary, encode_plain: _Encode, encoder_of: Callable[[Vocabulary], _Encode]
@@ -42,6 +42,7 @@ class MarkedEncoder:
         self._stand_ins: dict[int, str] = {}
 
     def encode(self, stretches: Stretches) -> Ragged:
+        """Return each document's token ids: those of its stretches, each after its marker's id."""
         texts, markers, edges, seams = stretches
         marked = markers != NO_MARKER
         used = np.unique(markers[marked]).tolist()
@@ -92,7 +93,10 @@ class MarkedEncoder:
         return tokenizer
 
     def _in_context(self, stretches: Stretches, used: list[int]) -> Ragged:
-        """Whole documents go to `tokenizers`. Each marker is spelled as a token with its flags that no text holds."""
+        """Encode whole documents with `tokenizers`, for markers that affect how the text around them is encoded.
+
+        Each marker is spelled as a random stand-in token, which has the marker's flags and occurs in no text.
+        """
         for id in {*used, NO_MARKER} - set(self._stand_ins):
             flags = {flag: self._added.get(id, {}).get(flag, False) for flag in ("lstrip", "rstrip", "normalized")}
             self._stand_ins[id] = f"<{secrets.token_hex(12)}>"

@@ -1,4 +1,4 @@
-"""Encodes new words of plain ASCII in kernels. `tokenizers` takes about twenty times as long for each."""
+"""Uncached words of plain ASCII are encoded in kernels, since `tokenizers` takes about twenty times as long."""
 
 from collections.abc import Callable
 
@@ -20,7 +20,7 @@ _Model = Callable[[pa.Array], tuple[np.ndarray, np.ndarray]]
 
 
 class PlainWords:
-    """`pattern` matches the words that are one pre-token."""
+    """Encodes plain ASCII words without `tokenizers`. `pattern` matches the words that are a single pre-token."""
 
     def __init__(self, definition: Json, tokenizer: Tokenizer, pattern: str) -> None:
         model, self._pattern = definition["model"], f"^(?:{pattern})$"
@@ -34,13 +34,17 @@ class PlainWords:
         self._model = make(model) if make and (self._lowers or normalized == _PRINTED) else None
 
     def among(self, words: pa.Array) -> np.ndarray:
-        """A mask of the words that `encode` takes. Some normalizers replace doubled quotes."""
+        """Return a mask of the words that `encode` can take.
+
+        Words with doubled quotes are left out, since some normalizers replace those.
+        """
         if not self._model:
             return np.zeros(len(words), bool)
         plain = pc.and_not(pc.match_substring_regex(words, self._pattern), pc.match_substring_regex(words, "``|''"))
         return pc.and_(plain, pc.less_equal(pc.binary_length(words), self._longest)).to_numpy(zero_copy_only=False)
 
     def encode(self, words: pa.Array) -> Ragged:
+        """Return the token ids of each word. Pass only words that `among` accepts."""
         if not self._model or not len(words):
             return Ragged(np.empty(0, np.uint32), np.zeros(1))
         ids, offsets = self._model(pc.ascii_lower(words) if self._lowers else words)
@@ -48,7 +52,7 @@ class PlainWords:
 
 
 def _trie(entries: dict[str, int], prefix: str) -> tuple[np.ndarray, np.ndarray]:
-    """Of the entries that a plain word can hold, with `_OPENING` for `prefix`."""
+    """Build a trie of the vocabulary entries that a plain word can hold, with `prefix` replaced by `_OPENING`."""
     spelled = pa.array(list(entries), pa.large_string())
     opens = pc.starts_with(spelled, prefix)
     usable = pc.invert(pc.match_substring(spelled, _OPENING))

@@ -1,4 +1,4 @@
-"""An existing tokenizer, from a path or the Hugging Face Hub."""
+"""An existing tokenizer is loaded here from a path or from the Hugging Face Hub."""
 
 import json
 import os
@@ -32,7 +32,7 @@ _NEVER_CHOSEN = -1000.0
 
 
 def local_files(base: Path, name: str) -> list[Path]:
-    """The tokenizer's files, its definition first, or none if `name` is not a path."""
+    """Return a local tokenizer's files, its definition first, or an empty list if `name` is not an existing path."""
     path = base / os.path.expanduser(name)
     if not path.exists():
         return []
@@ -44,21 +44,22 @@ def local_files(base: Path, name: str) -> list[Path]:
 
 
 def _describes_a_model(file: Path) -> bool:
-    """Any program may keep a config.json in the folder of a lone tokenizer.json."""
+    """Tell whether a config.json is a model's. One beside a lone tokenizer.json may belong to any program."""
     return b'"model_type"' in file.read_bytes()
 
 
 def tokenizer_identity(base: Path, name: str) -> str | list[str]:
-    """A local tokenizer is known by its content, and one on the Hub by its name."""
+    """Return what identifies a tokenizer in fingerprints: its files' hashes if it is local, or else its Hub name."""
     return [_file_identity(file) for file in local_files(base, name)] or name
 
 
 def _file_identity(file: Path) -> str:
-    """A named template's name is part of it."""
+    """Return a file's SHA-256, followed by the template's name if the file is a named chat template."""
     return remembered_sha256(file) + (f" {file.stem}" if file.parent.name == NAMED_TEMPLATES else "")
 
 
 def _hub_files(name: str, key: str) -> list[Path]:
+    """Download a tokenizer's files from the Hub, and return their cached paths, the definition first."""
     if name.endswith(".json") or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(@[\w./-]+)?", name):
         raise CorpusError(f"{key}: there is no file or folder {name}; paths start at the recipe's folder")
     from huggingface_hub import constants, hf_hub_download, utils
@@ -81,14 +82,14 @@ def _hub_files(name: str, key: str) -> list[Path]:
             lasting = constants.HF_HUB_OFFLINE or (status is not None and status < 500 and status not in (408, 429))
             cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else status or type(error).__name__
             raise (CorpusError if lasting else TransientError)(
-                f"{key}: {name} is no local path, and its {file} cannot be fetched from the Hugging Face Hub "
+                f"{key}: {name} is not a local path, and its {file} cannot be fetched from the Hugging Face Hub "
                 f"({cause}); check the name, the network and HF_TOKEN"
             ) from None
     return list(dict.fromkeys([*files, *companion_files(files[0].parent)]))
 
 
 def _wanted_files(repository: str, revision: str | None) -> Iterator[str]:
-    """The usual names, and then those of the other chat templates, if the Hub lists any."""
+    """Yield the names of the files to download: the usual ones, then any other chat templates that the Hub lists."""
     from huggingface_hub import constants, model_info
 
     yield from _FILES
@@ -101,13 +102,16 @@ def _wanted_files(repository: str, revision: str | None) -> Iterator[str]:
 
 
 def _status_of(error: BaseException) -> int | None:
-    """The HTTP status behind an error. The client reports most as a miss in its cache, with the response as cause."""
+    """Return the HTTP status behind a Hub error, or None.
+
+    The client reports most errors as a cache miss, whose cause holds the response.
+    """
     response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
     return getattr(response, "status_code", None)
 
 
 def _is_absent(error: Exception, repository: str, file: str, revision: str | None) -> bool:
-    """Whether the Hub answered 404 for the file: now, or when it could last be reached."""
+    """Tell whether the Hub answered 404 for the file, either now or when it could last be reached."""
     from huggingface_hub import errors, try_to_load_from_cache
 
     if _status_of(error) == 404 and not isinstance(error, errors.RepositoryNotFoundError):
@@ -117,7 +121,10 @@ def _is_absent(error: Exception, repository: str, file: str, revision: str | Non
 
 
 def load_vocabulary(base: Path, name: str, key: str) -> Vocabulary:
-    """Saved truncation, padding and dropout are dropped, since each would change a corpus silently."""
+    """Load a tokenizer from a path or the Hub. `key` is the recipe key to name in errors.
+
+    Its saved truncation, padding and dropout are turned off, since each would silently change a corpus.
+    """
     definition, *configs = local_files(base, name) or _hub_files(name, key)
     try:
         tokenizer = Tokenizer.from_str(definition.read_text("utf-8-sig"))
@@ -143,7 +150,10 @@ def load_vocabulary(base: Path, name: str, key: str) -> Vocabulary:
 
 
 def _with_control_pieces_hidden(tokenizer: Tokenizer) -> Tokenizer:
-    """A Unigram model lists `</s>` among its pieces, and would pick it for that spelling in a document."""
+    """Give a Unigram model's control tokens a score so low that it never picks them.
+
+    The model lists `</s>` among its pieces, and would otherwise pick it where a document spells it out.
+    """
     data = json.loads(tokenizer.to_str())
     model = data["model"]
     for token in data["added_tokens"]:
@@ -155,7 +165,7 @@ def _with_control_pieces_hidden(tokenizer: Tokenizer) -> Tokenizer:
 def with_framing_tokens(
     vocabulary: Vocabulary, eos: str | None, bos: str | None, others: Sequence[str] = ()
 ) -> Vocabulary:
-    """Settles which token ends a document, and makes it, any start token and the `others` control tokens."""
+    """Return the vocabulary with its EOS chosen, and with the EOS, any BOS and `others` made control tokens."""
     tokenizer = vocabulary.tokenizer
     special = [token.content for token in tokenizer.get_added_tokens_decoder().values() if token.special]
     usual = [token for token in _USUAL_EOS if token in special]

@@ -1,4 +1,4 @@
-"""The text of a joined repository: `<|repo_name|>name<|file_sep|>path\\ncontent<|file_sep|>path\\ncontent`."""
+"""A joined repository has the text `<|repo_name|>name<|file_sep|>path\\ncontent<|file_sep|>path\\ncontent`."""
 
 from typing import NamedTuple
 
@@ -12,19 +12,21 @@ class RepositoryPart(NamedTuple):
 
 
 class RepositoryFormat(NamedTuple):
-    """The spellings of the two markers."""
+    """Writes and parses a joined repository's text. `name` and `file` are the spellings of its two markers."""
 
     name: str
     file: str
 
     def opening(self, repository: str) -> str:
+        """Return the text that starts a repository: the name marker and the quoted name."""
         return self.name + spellings_of(self).quoted(repository)
 
     def entry(self, path: str, content: str) -> str:
+        """Return the text of one file: the file marker, then the quoted path and content."""
         return self.file + spellings_of(self).quoted(f"{path}\n{content}")
 
     def parts(self, text: str) -> list[RepositoryPart]:
-        """The nothing that comes before the first marker, the name, and each file; without their quoting."""
+        """Split a repository into unquoted parts: an empty one before the first marker, the name, and each file."""
         stretches, markers = spellings_of(self).split(text)
         parts = []
         for marker, stretch in zip([None, *markers], stretches, strict=True):
@@ -33,4 +35,5 @@ class RepositoryFormat(NamedTuple):
         return parts
 
     def first_file(self, text: str) -> str:
+        """Return the content of the repository's first file."""
         return self.parts(text)[2].content

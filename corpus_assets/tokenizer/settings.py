@@ -1,4 +1,4 @@
-"""The recipe's `tokenizer` section."""
+"""These models define the recipe's `tokenizer` section."""
 
 from collections import Counter
 from typing import Annotated, Literal, Self
@@ -33,7 +33,7 @@ class TokenizerSettings(Section):
     bos: Text | None = None
 
     def control_tokens(self) -> list[str]:
-        """Those of a trained BPE, by id: the EOS, the named ones, and the rest of `reserved`."""
+        """Return a trained BPE's control tokens by id: the EOS, `special_tokens`, and fillers up to `reserved`."""
         named = [EOS, *(token for token in self.special_tokens if token != EOS)]
         return named + [f"<|reserved_{id}|>" for id in range(len(named), self.reserved)]
 

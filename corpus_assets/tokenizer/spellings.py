@@ -1,6 +1,6 @@
-"""How a text tells the markers that the build puts in from a user's own spelling of them.
+"""Quoting tells the markers that the build inserts from the same characters in a user's text.
 
-In a source with markers, a control token's spelling is a marker. Wherever the user's words spell one, `QUOTE` is put
+In a source with markers, a control token's spelling is a marker. Wherever the user's text spells one, `QUOTE` is put
 before it, and the encoder takes that out again. So nearly every text reads just as its template renders it.
 """
 
@@ -12,6 +12,8 @@ QUOTE = "\ufdd0"  # a noncharacter, which Unicode sets aside for a program's int
 
 
 class Spellings:
+    """Quotes the spellings of these control tokens in a user's text, and splits a text at the unquoted ones."""
+
     def __init__(self, tokens: Iterable[str]) -> None:
         tokens = sorted(tokens, key=len, reverse=True)  # as in tokenizers, the longest that fits is taken
         self._longest = len(tokens[0])
@@ -23,7 +25,7 @@ class Spellings:
         self._parts = re.compile(f"({QUOTE}.|{choices})", re.DOTALL)
 
     def quoted(self, words: str) -> str:
-        """`words` in a form that holds no marker, and that what comes after it cannot complete to one."""
+        """Quote a user's text, so that it holds no marker and nothing appended to it can complete one."""
         if self._any.search(words):
             words = self._before_any.sub(QUOTE, words)
         end = len(words.rstrip())  # many templates trim
@@ -36,7 +38,7 @@ class Spellings:
         return words
 
     def split(self, text: str) -> tuple[list[str], list[str]]:
-        """The stretches of plain text without their quoting, and the markers between them."""
+        """Split a text at its markers. Return the unquoted stretches of plain text, and the markers between them."""
         parts = self._parts.split(text)
         if QUOTE not in text:
             return parts[::2], parts[1::2]

@@ -1,4 +1,4 @@
-"""Trains a byte-level BPE or a WordPiece tokenizer. The same sample always gives the same file."""
+"""A byte-level BPE or a WordPiece tokenizer is trained here. The same sample always gives the same file."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -17,19 +17,21 @@ TextSample = Callable[[], Iterable[Ragged]]
 
 
 def trained_framing(settings: TokenizerSettings) -> Framing:
+    """Return the ids that go before and after each document, for a tokenizer trained with these settings."""
     if settings.train == "bpe":
         return Framing(after=(0,))
-    return Framing(
-        (_WORDPIECE_SPECIALS.index("<cls>"),) * settings.cls, (_WORDPIECE_SPECIALS.index("<sep>"),) * settings.sep
-    )
+    before = (_WORDPIECE_SPECIALS.index("<cls>"),) if settings.cls else ()
+    after = (_WORDPIECE_SPECIALS.index("<sep>"),) if settings.sep else ()
+    return Framing(before, after)
 
 
 def train_up_to(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
-    """As near to `vocab_size` as the sample allows."""
+    """Train a tokenizer whose size is as near to `vocab_size` as the sample allows."""
     return _train_bpe(settings, sample) if settings.train == "bpe" else _train_wordpiece(settings, sample)
 
 
 def train_vocabulary(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
+    """Train a tokenizer of exactly `vocab_size` entries, or raise CorpusError if the sample does not allow it."""
     vocabulary = train_up_to(settings, sample)
     size = vocabulary.tokenizer.get_vocab_size()
     if size < settings.vocab_size:
@@ -60,7 +62,7 @@ def _texts(sample: TextSample) -> Iterator[str]:
 
 
 def _normalizer(options: Normalizer) -> normalizers.Normalizer:
-    """cramming's steps, in its order."""
+    """Build the normalizer for these options, with the steps of the cramming project in the same order."""
     steps = [
         normalizers.Replace("``", '"'),
         normalizers.Replace("''", '"'),
@@ -109,7 +111,10 @@ def _train_bpe(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
 
 
 def _halves(token: bytes, ranks: dict[bytes, int]) -> list[bytes]:
-    """The merge that made `token`. The trainer gives ranks only, so the earlier merges are replayed on its bytes."""
+    """Return the two tokens that were merged to make `token`.
+
+    The trainer reports only ranks, so the earlier merges are replayed on the token's bytes.
+    """
     parts = [token[at : at + 1] for at in range(len(token))]
     while len(parts) > 2:
         first = min(map(bytes.__add__, parts, parts[1:]), key=lambda pair: ranks.get(pair, len(ranks)))
@@ -147,7 +152,8 @@ def _train_wordpiece(settings: TokenizerSettings, sample: TextSample) -> Vocabul
 
     tokenizer = tokenizer_with(draft.get_vocab())
     tokenizer.add_special_tokens(_WORDPIECE_SPECIALS)
-    before, after = "<cls> " * settings.cls, " <sep>" * settings.sep
+    before = "<cls> " if settings.cls else ""
+    after = " <sep>" if settings.sep else ""
     tokenizer.post_processor = processors.TemplateProcessing(
         single=f"{before}$A{after}",
         pair=f"{before}$A{after} $B{after}",

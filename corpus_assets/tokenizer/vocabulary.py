@@ -1,4 +1,4 @@
-"""A tokenizer as a release holds it, and the ids around each document."""
+"""`Vocabulary` is a tokenizer as a release holds it, and `Framing` is the ids that go around each document."""
 
 import hashlib
 import json
@@ -26,12 +26,14 @@ from corpus_assets.tokenizer.companions import (
 
 
 def token_dtype(largest_id: int) -> np.dtype:
-    """How ids are held in the work folder."""
+    """Return the dtype in which the work folder stores token ids."""
     return np.dtype(np.uint16 if largest_id < 2**16 else np.uint32)
 
 
 @dataclass(frozen=True)
 class Framing:
+    """The token ids that go before and after each document. Its length is their total number."""
+
     before: tuple[int, ...] = ()
     after: tuple[int, ...] = ()
     markers: dict[str, list[int]] = field(default_factory=dict)  # known once the text is encoded
@@ -44,18 +46,21 @@ class Framing:
         return self.after[0] if self.after else None
 
     def describe(self) -> FramingIds:
+        """Return the framing as the manifest records it."""
         return FramingIds(before=list(self.before), after=list(self.after), markers=self.markers)
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """A tokenizer's definition, with its special tokens' roles and its companion files."""
+
     definition: str  # the text of tokenizer.json
     roles: dict[str, str]  # such as eos_token, by the names that transformers uses
     companions: Companions = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "Vocabulary":
-        """What `write` wrote."""
+        """Load the tokenizer that `write` saved in a folder."""
         companions = read_companions([folder / ROLES, *companion_files(folder)])
         named = {role: spelling(token) for role, token in parsed(companions, ROLES).items() if role in ROLE_NAMES}
         in_force = named_tokens(companions)
@@ -64,13 +69,14 @@ class Vocabulary:
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, roles: dict[str, str], companions: Companions | None = None) -> "Vocabulary":
-        """Keeps `tokenizer`, since parsing a large one again takes a second."""
+        """Wrap a loaded tokenizer, keeping the object, since parsing a large one again takes a second."""
         vocabulary = cls(tokenizer.to_str(), roles, companions or {})
         tokenizer.encode_special_tokens = True
         vars(vocabulary)["tokenizer"] = tokenizer
         return vocabulary
 
     def write(self, folder: Path) -> None:
+        """Save tokenizer.json and its companion files in a folder."""
         for name, text in {"tokenizer.json": self.definition, **with_roles(self.companions, self.roles)}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(text.encode())
@@ -83,10 +89,11 @@ class Vocabulary:
 
     @cached_property
     def added_tokens(self) -> list[Json]:
-        """As tokenizer.json lists them. This is quicker than loading `tokenizer`."""
+        """Return the added tokens as tokenizer.json lists them. This is quicker than loading `tokenizer`."""
         return list(json.loads(self.definition)["added_tokens"])
 
     def describe(self) -> TokenizerInfo:
+        """Return the manifest's description of this tokenizer."""
         entries = self.tokenizer.get_vocab()
         model = json.loads(self.definition)["model"]
         unknown = model.get("unk_id", entries.get(model.get("unk_token")))

@@ -1,4 +1,4 @@
-"""Where a text can be cut so that its words, each encoded alone, give the text's ids.
+"""These rules say where a text can be cut so that its words, each encoded alone, give the whole text's ids.
 
 Each rule makes only cuts that the tokenizer's own pre-tokenizer is sure to make, whatever the other characters are.
 So a word may hold several pre-tokens, and no rule needs Unicode's tables.
@@ -56,7 +56,7 @@ class WordCuts:
     plain: str  # a pattern for the ASCII words that are one pre-token, after any blank that gives no id
 
     def split(self, texts: Ragged) -> tuple[Ragged, np.ndarray]:
-        """The words, and the offsets of each text's words."""
+        """Cut texts into words. Return the words, and the offsets of each text's words."""
         starts, edges = word_starts(texts.values, texts.offsets, _CLASSES, self.table)
         return Ragged(texts.values, starts), edges
 
@@ -69,11 +69,12 @@ def _cuts(rules: list[_Rule], plain: str) -> WordCuts:
 
 
 def _between(left: list[int], right: list[int], then: list[int] = _ANY, before: list[int] = _ANY) -> _Rule:
+    """Return a rule that cuts between the byte classes `left` and `right`, after `before` and ahead of `then`."""
     return before, left, right, then
 
 
 def word_cuts(definition: Json, tokenizer: Tokenizer) -> WordCuts | None:
-    """None if no rule is known for this normalizer and pre-tokenizer."""
+    """Return the rules for cutting this tokenizer's words, or None if none fit its normalizer and pre-tokenizer."""
     normalizers, steps = _steps(definition["normalizer"]), _steps(definition["pre_tokenizer"])
     kinds = [step["type"] for step in steps]
     if kinds[-1:] == ["ByteLevel"]:
@@ -88,8 +89,8 @@ def word_cuts(definition: Json, tokenizer: Tokenizer) -> WordCuts | None:
     normalize = tokenizer.normalizer.normalize_str if normalizers else str
     as_space = [
         kind
-        for kind, own in zip(_BLANK, [" ", "\t", "\r\n"], strict=True)
-        if all(normalize(f"a{one}b") == "a b" for one in own)
+        for kind, blanks in zip(_BLANK, [" ", "\t", "\r\n"], strict=True)
+        if all(normalize(f"a{char}b") == "a b" for char in blanks)
     ]
     if kinds == ["Metaspace"] and _SPACE in as_space:
         return _cuts([_between(_PRINTED, as_space)], " [!-~]+")
@@ -100,12 +101,12 @@ def word_cuts(definition: Json, tokenizer: Tokenizer) -> WordCuts | None:
 
 
 def _at_blanks() -> list[_Rule]:
-    """A word takes the blank before it along, which saves a look-up."""
+    """Return the rules that cut at whitespace. A word keeps the blank before it, which saves a cache look-up."""
     return [_between(_UNBLANK, _BLANK), _between(_BLANK, _BLANK, _UNBLANK)]
 
 
 def punctuation_cuts(bert: bool) -> WordCuts:
-    """For the pre-tokenizer Whitespace, or BERT's, to which an underscore is punctuation too."""
+    """Return the cuts for the Whitespace pre-tokenizer, or for BERT's, which takes `_` for punctuation too."""
     marks = _MARKS if bert else [_APOSTROPHE, _MARK]
     # A combining mark could turn the mark before it into a symbol, as it does "=" into U+2260.
     rules = [_between(_SOLID, marks, _PRINTED + _BLANK), _between(marks, _SOLID)]
@@ -126,7 +127,9 @@ def _byte_level_cuts(steps: list[Json]) -> WordCuts | None:
         ]
         rules += [_between([_TAB, _BREAK], opening)]  # the rule before has left that blank alone in its word
         if first:
-            rules += [_between(_BLANK, [_DIGIT]), *[_between([_DIGIT], [_DIGIT])] * first[0]["individual_digits"]]
+            rules.append(_between(_BLANK, [_DIGIT]))
+            if first[0]["individual_digits"]:
+                rules.append(_between([_DIGIT], [_DIGIT]))
         return _cuts(rules, rf" ?[A-Za-z]+|{_MARK_RUN}")
     if last["use_regex"] or len(first) != 1 or first[0]["type"] != "Split":
         return None
@@ -140,13 +143,14 @@ def _byte_level_cuts(steps: list[Json]) -> WordCuts | None:
     opening = [*_PRINTED, _WIDE, _NUMERIC]
     rules += [_between(_ANY, [_SPACE, _TAB], opening), _between([_BREAK], opening)]
     rules += [_between(_MARKS, [_LETTER], before=[*_MARKS, _SPACE])]  # only a lone mark joins the letters after it
-    rules += [_between([_DIGIT], [_DIGIT])] * (pattern == SINGLE_DIGITS_PATTERN)
+    if pattern == SINGLE_DIGITS_PATTERN:
+        rules.append(_between([_DIGIT], [_DIGIT]))
     return _cuts(rules, rf"[ -&(-/:-@\[-`{{-~]?[A-Za-z]+|{_MARK_RUN}")
 
 
 def _steps(part: Json | None) -> list[Json]:
     if part and part["type"] == "Sequence":
-        return [step for own in part.get("normalizers") or part.get("pretokenizers") or () for step in _steps(own)]
+        return [step for child in part.get("normalizers") or part.get("pretokenizers") or () for step in _steps(child)]
     return [part] if part else []
 
 
@@ -155,11 +159,11 @@ def _replacement(normalizer: Json) -> tuple[str, ...] | None:
 
 
 def _is_local(normalizer: Json) -> bool:
-    """Whether what it does to a word is the same beside any other word."""
+    """Tell whether a normalizer changes a word in the same way whatever its neighbours are."""
     return normalizer["type"] in _LOCAL_NORMALIZERS or _replacement(normalizer) in _LOCAL_REPLACEMENTS
 
 
 def _keeps_a_space(normalizer: Json) -> bool:
-    """The further ones of converted SentencePiece models."""
+    """Tell whether this is one of the extra normalizers of a converted SentencePiece model, which keep word breaks."""
     strips_the_end = normalizer["type"] == "Strip" and not normalizer["strip_left"]
     return strips_the_end or normalizer["type"] == "Precompiled" or _replacement(normalizer) == (" {2,}", "\u2581")

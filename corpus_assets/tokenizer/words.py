@@ -15,7 +15,7 @@ _SPARE = 8
 
 
 class WordEncoder:
-    """Remembers the ids of the words that it has met, and forgets them all when it is full."""
+    """Encodes texts from a cache of each distinct word's ids. The whole cache is cleared when it is full."""
 
     def __init__(self, cuts: WordCuts, plain: PlainWords, reference: Callable[[Ragged], Ragged]) -> None:
         self._cuts, self._plain, self._reference = cuts, plain, reference
@@ -44,7 +44,7 @@ class WordEncoder:
         return Ragged(parts[1] if len(parts) == 2 else np.concatenate(parts), offsets)
 
     def _learn(self, count: int) -> None:
-        """Encodes the words that the table has gained."""
+        """Encode the words that were just added to the table, up to number `count`, and cache their ids."""
         if count == self._count:
             return
         words = Ragged(self._bytes, self._byte_ends).slice(self._count, count).strings()
