@@ -1,4 +1,4 @@
-"""Scores the heldouts per source, every token exactly once."""
+"""Evaluation scores a model on a heldout split, per source, counting every token exactly once."""
 
 import math
 import os
@@ -18,7 +18,7 @@ Folder = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Window:
-    """`labels[i]` follows `input_ids[i]`. The last window of a source may be shorter than the others."""
+    """A window of heldout tokens, in which `labels[i]` follows `input_ids[i]`. A source's last one may be shorter."""
 
     source: str
     input_ids: np.ndarray
@@ -35,11 +35,12 @@ class Score:
 
     @property
     def loss(self) -> float:
+        """Return the mean negative log-likelihood per token, in nats."""
         return self.nll / self.tokens
 
     @property
     def bits_per_byte(self) -> float:
-        """NaN for sources that came as tokens, whose text is unknown."""
+        """Return the loss in bits per byte of text, or NaN for a source that came as tokens and has no text."""
         return self.nll / math.log(2) / self.bytes if self.bytes else math.nan
 
 
@@ -58,7 +59,10 @@ def _open(folder: Folder, split: str) -> tuple[Release, dict[str, Any]]:
 def heldout_windows(
     release: Folder, split: str, context_length: int, *, rank: int = 0, world_size: int = 1
 ) -> Iterator[Window]:
-    """Consecutive windows of each source. An end token is put first, so that the first token is scored too."""
+    """Yield this rank's share of the consecutive windows of each source in a heldout split.
+
+    An end token is put before each source's first token, so that it is scored too.
+    """
     if not 0 <= rank < world_size or context_length < 1:
         raise ValueError(f"rank must be from 0 to {world_size - 1}, and context_length at least 1")
     opened, output = _open(release, split)
@@ -72,11 +76,14 @@ def heldout_windows(
 
 
 def summarize(release: Folder, split: str, nll: Mapping[str, float]) -> tuple[Score, dict[str, Score]]:
-    """The overall score and each source's, from each source's summed `nll` over all of its windows on all ranks."""
+    """Return the split's overall score and each source's score.
+
+    `nll` maps each source to its negative log-likelihood, summed over all of its windows on all ranks.
+    """
     sources = _open(release, split)[0].manifest["counts"]["splits"][split]["sources"]
     if set(nll) != set(sources):
         raise ValueError(f"{split} has the sources {', '.join(sources)}, and nll has {', '.join(nll) or 'none'}")
-    scores = {name: Score(float(nll[name]), own["tokens"], own["bytes"]) for name, own in sources.items()}
+    scores = {name: Score(float(nll[name]), counts["tokens"], counts["bytes"]) for name, counts in sources.items()}
     size = sum(score.bytes for score in scores.values()) if all(score.bytes for score in scores.values()) else 0
     return Score(math.fsum(nll.values()), sum(score.tokens for score in scores.values()), size), scores
 
@@ -84,7 +91,10 @@ def summarize(release: Folder, split: str, nll: Mapping[str, float]) -> tuple[Sc
 def evaluate(
     release: Folder, split: str, context_length: int, nll: Callable[[Window], float]
 ) -> tuple[Score, dict[str, Score]]:
-    """`nll` gives the summed negative log-likelihood of a window's labels, in nats."""
+    """Score a model on a heldout split in one process, and return the overall score and each source's score.
+
+    `nll` must return the summed negative log-likelihood of a window's labels, in nats.
+    """
     folder = _open(release, split)[0].path
     sums: dict[str, float] = defaultdict(float)
     for window in heldout_windows(folder, split, context_length):

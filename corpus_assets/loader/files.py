@@ -1,4 +1,4 @@
-"""Finds and maps the files that the loader reads. It reads plain JSON, since it must need NumPy alone."""
+"""The loader finds and maps its files here. Manifests are read as plain JSON, so that it needs only NumPy."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ _FORMAT = "megatron"  # the one format that the loader reads
 
 
 def loaded_output(release: Release) -> Json:
-    """The manifest's entry for the first output that the loader can read. Raises CorpusError if there is none."""
+    """Return the manifest's entry for the first output that the loader can read, or raise CorpusError."""
     for output in release.manifest["outputs"]:
         if output["format"] == _FORMAT:
             return dict(output)
@@ -20,7 +20,7 @@ def loaded_output(release: Release) -> Json:
 
 
 def map_tokens(file: Path, dtype: str, count: int) -> np.ndarray:
-    """A .bin file as a read-only array. Raises ValueError unless it holds exactly `count` tokens."""
+    """Memory-map a .bin file as a read-only array. Raise ValueError unless it holds exactly `count` tokens."""
     expected, size = count * np.dtype(dtype).itemsize, file.stat().st_size
     if size != expected:
         raise ValueError(f"{file} has {size:,} bytes where {expected:,} are expected; copy it again")

@@ -1,4 +1,4 @@
-"""A seeded permutation that is computed for any positions on demand, so that resuming needs no replay."""
+"""This seeded permutation is computed on demand for any position, so that resuming needs no replay."""
 
 import hashlib
 
@@ -8,7 +8,10 @@ _ROUNDS = 6
 
 
 def permuted(positions: np.ndarray, size: int, *seeds: int) -> np.ndarray:
-    """A Feistel network over the next power of four, applied again to whatever lands at `size` or beyond."""
+    """Map `positions` through a seeded permutation of `range(size)`.
+
+    It is a Feistel network over the next power of four, applied again to any result of `size` or more.
+    """
     keys = np.frombuffer(hashlib.shake_128(repr(seeds).encode()).digest(8 * _ROUNDS), "<u8")
     half = np.uint64(max(((size - 1).bit_length() + 1) // 2, 1))
     mask = (np.uint64(1) << half) - np.uint64(1)

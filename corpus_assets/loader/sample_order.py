@@ -1,4 +1,4 @@
-"""The one sequence of samples that all ranks of a run share out."""
+"""All ranks of a training run take their samples from one global sequence, which is defined here."""
 
 import bisect
 import itertools
@@ -14,10 +14,10 @@ _ORDER_BLOCK = 4096
 
 
 class SampleOrder:
-    """Shard i belongs to lane i mod `lanes`, and the lanes take turns.
+    """The global order of samples. Shard i belongs to lane i mod `lanes`, and the lanes take turns to give a sample.
 
-    A lane's shards are joined and cut into windows, which each epoch shuffles anew. So with as many ranks as lanes,
-    each rank reads its own shards only. A shard is mapped when it is first read.
+    A lane's shards are concatenated and cut into windows, which are reshuffled in each epoch. With as many ranks as
+    lanes, each rank therefore reads only its own shards. A shard is mapped when it is first read.
     """
 
     def __init__(self, files: list[Path], sizes: list[int], dtype: str, length: int, seed: int, lanes: int) -> None:
@@ -33,12 +33,13 @@ class SampleOrder:
         return self.__dict__ | {"_tokens": {}}  # pickling a map would copy the shard
 
     def mapped(self, shard: int) -> np.ndarray:
+        """Return a shard's tokens, memory-mapping its file on first use."""
         if shard not in self._tokens:
             self._tokens[shard] = map_tokens(self.files[shard], self._dtype, self._sizes[shard])
         return self._tokens[shard]
 
     def sample(self, number: int) -> np.ndarray:
-        """The sample with this number, counted over all ranks and epochs."""
+        """Return the sample with this number, counted over all ranks and epochs."""
         epoch, within = divmod(number, self.per_epoch)
         step, lane = divmod(within, self.lanes)
         block, place = divmod(step, _ORDER_BLOCK)
@@ -50,8 +51,8 @@ class SampleOrder:
         return self._read(lane, self._orders[lane][1].item(place) * self._length, self._length + 1)
 
     def _read(self, lane: int, start: int, count: int) -> np.ndarray:
-        own = bisect.bisect_right(self._edges[lane], start) - 1
-        shard, start = lane + own * self.lanes, start - self._edges[lane][own]
+        index = bisect.bisect_right(self._edges[lane], start) - 1
+        shard, start = lane + index * self.lanes, start - self._edges[lane][index]
         sample = self.mapped(shard)[start : start + count].astype(np.int64)
         while len(sample) < count:
             shard += self.lanes

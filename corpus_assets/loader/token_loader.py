@@ -1,4 +1,4 @@
-"""The rank-sharded training loader."""
+"""`TokenLoader` gives each rank of a training run its share of the samples."""
 
 import hashlib
 import math
@@ -38,7 +38,8 @@ class TokenLoader:
         if not 0 <= rank < world_size or context_length < 1:
             raise ValueError(f"rank must be from 0 to {world_size - 1}, and context_length and world_size at least 1")
         shards = described["shards"]
-        files, sizes = [file.with_name(one["prefix"] + ".bin") for one in shards], [one["tokens"] for one in shards]
+        files = [file.with_name(shard["prefix"] + ".bin") for shard in shards]
+        sizes = [shard["tokens"] for shard in shards]
         self._order_in = partial(SampleOrder, files, sizes, described["dtype"], int(context_length), int(seed))
         self._rank, self._world_size, self._epochs = int(rank), int(world_size), epochs
         self._order = self._order_in(1 if len(shards) % world_size else self._world_size)
@@ -49,8 +50,8 @@ class TokenLoader:
                 f"train has only {sum(sizes):,} tokens, too few to give {world_size:,} ranks a sample of "
                 f"{context_length:,} each; lower context_length or world_size"
             )
-        self.position = 0  # samples given by this rank, over all epochs, since the world had this size
-        self._start = 0  # samples given by all ranks before that
+        self.position = 0  # samples that this rank has yielded, over all epochs, since world_size last changed
+        self._start = 0  # samples that all ranks yielded before that change
         self._settings: dict[str, Any] = {
             "release": hashlib.sha256("".join(shard["sha256"] for shard in shards).encode()).hexdigest()[:16],
             "context_length": int(context_length),
@@ -60,11 +61,12 @@ class TokenLoader:
 
     @property
     def samples_per_epoch(self) -> int:
+        """Return the number of samples that each rank gets in one epoch."""
         return self._order.per_epoch // self._world_size
 
     @property
     def shards(self) -> list[Path]:
-        """The files that this rank reads."""
+        """Return the shard files that this rank reads."""
         return [self._order.files[shard] for shard in self._own_shards()]
 
     def _own_shards(self) -> range:
@@ -72,7 +74,7 @@ class TokenLoader:
         return range((self._start + self._rank) % step, len(self._order.files), step)
 
     def _map(self) -> None:
-        """So that a missing or damaged file shows before training starts."""
+        """Map this rank's shards now, so that a missing or damaged file fails before training starts."""
         for shard in self._own_shards():
             self._order.mapped(shard)
 
@@ -90,14 +92,20 @@ class TokenLoader:
         return self._epochs is None or number < self._epochs * self._order.per_epoch
 
     def state_dict(self) -> dict[str, Any]:
-        """A few plain values. Ranks that are in step have the same state, so one may save it for all."""
+        """Return the loader's position as a few plain values, for a checkpoint.
+
+        Ranks that have taken equally many samples have the same state, so one rank may save it for all.
+        """
         place = {"world_size": self._world_size, "position": int(self.position), "start": self._start}
         return self._settings | place | {"lanes": self._order.lanes}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """The state may come from any rank of a world of any size. From another size, its ranks must be in step."""
+        """Resume from a state that `state_dict` returned on any rank, at any world size.
+
+        If the world size has changed, the old ranks must all have taken equally many samples.
+        """
         if state.get("workers", 1) != 1:
-            raise ValueError("this state is that of one of several DataLoader workers; load it into their DataLoader")
+            raise ValueError("this state was saved by one of several DataLoader workers; load it into a DataLoader")
         world_size, position, start = self._take_order_of(state)
         given = start + position * world_size
         self.position = position if world_size == self._world_size else 0
@@ -105,14 +113,14 @@ class TokenLoader:
         self._map()
 
     def _take_order_of(self, state: dict[str, Any]) -> tuple[int, int, int]:
-        """Checks the state, goes over to its sequence of samples, and gives its world size, position and start."""
+        """Validate a saved state and adopt its sample order. Return its world size, position and start."""
         for name, value in self._settings.items():
             if state.get(name) != value:
                 raise ValueError(
                     f"this state was saved with {name} {state.get(name)}, and the loader has {value}; "
                     "resuming would repeat some samples and skip others"
                 )
-        # The first states had no start, and always a lane for each rank.
+        # States saved by early versions have no `start`, and always had one lane per rank.
         place: dict[str, Any] = {"start": 0, "lanes": state.get("world_size")} | state
         for name, least in [("position", 0), ("start", 0), ("world_size", 1), ("lanes", 1)]:
             if not isinstance(place.get(name), int) or place[name] < least:
@@ -124,6 +132,7 @@ class TokenLoader:
 
 
 def _open_manifest(path: Path) -> tuple[Path, dict[str, Any]]:
+    """Return the path and content of the loader's manifest, given that file, a release's manifest or its folder."""
     try:
         if path.is_dir():
             release = open_release(path)

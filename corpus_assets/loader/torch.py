@@ -1,4 +1,4 @@
-"""`TokenLoader` as a torch dataset. This needs the torch extra."""
+"""This module wraps `TokenLoader` as a torch dataset. It needs the torch extra."""
 
 import copy
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ __all__ = ["TokenDataset"]
 
 
 class TokenDataset(IterableDataset):
-    """Gives `input_ids` and `labels`. DataLoader workers take turns, and `StatefulDataLoader` saves each one's place.
+    """A dataset of `input_ids` and `labels` tensors. Each pass starts where `loader` stood when the dataset was made.
 
-    Each pass starts where `loader` stood when the dataset was made.
+    DataLoader workers take turns, and `StatefulDataLoader` saves each worker's position.
     """
 
     def __init__(self, loader: TokenLoader) -> None:
@@ -25,13 +25,14 @@ class TokenDataset(IterableDataset):
         self._begin(self._first, 0)
 
     def _begin(self, state: dict[str, Any], turn: int) -> None:
-        """A worker's share is every nth step of the world that began the pass, on all of that world's ranks.
+        """Position this DataLoader worker at the start of its share of the samples, `turn` steps after `state`.
 
-        The ranks of a later world take turns in that share, so each worker can resume from its own state alone.
+        With n workers, a share is every nth step, on all ranks, of the world that began the pass. After a change of
+        world size the new ranks take turns within that share, so each worker can resume from its own state alone.
         """
         self._width, position, start = self._loader._take_order_of(state)
         self._origin = start + (position + turn) * self._width  # the number of the share's first sample
-        self._taken = state.get("taken", 0)  # from the share, by all ranks
+        self._taken = state.get("taken", 0)  # samples that all ranks have taken from the share
 
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
         worker = get_worker_info()
@@ -53,15 +54,18 @@ class TokenDataset(IterableDataset):
             yield {"input_ids": torch.from_numpy(sample[:-1]), "labels": torch.from_numpy(sample[1:].copy())}
 
     def state_dict(self) -> dict[str, Any]:
-        """With one worker or none, `TokenLoader` can load it too."""
+        """Return this worker's position, for a checkpoint. With at most one worker, `TokenLoader` can load it too."""
         state = self._loader.state_dict() | {"world_size": self._width, "position": 0}
         if _workers() == 1:
             return state | {"start": self._origin + self._taken}
         return state | {"start": self._origin, "taken": self._taken, "workers": _workers()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Make the next pass resume from a saved state. The number of DataLoader workers must be the same."""
         if state.get("workers", _workers()) != _workers():
-            raise ValueError(f"this state was saved by one of {state['workers']} workers; resume with as many")
+            raise ValueError(
+                f"this state was saved by one of {state['workers']} workers; resume with the same num_workers"
+            )
         self._begin(state, 0)
         self._resuming = True
 
