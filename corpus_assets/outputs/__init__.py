@@ -1,1 +1,1 @@
-"""Output formats: each plans, writes, reads back and checks its own files."""
+"""Each output format plans, writes, reads back and checks its own files."""

@@ -1,4 +1,7 @@
-"""Arrow tables as JSON Lines. Times and decimals become strings, durations counts of their unit, and bytes Base64."""
+"""Arrow tables are serialized here as JSON Lines.
+
+Times and decimals become strings, durations become counts of their unit, and bytes become Base64.
+"""
 
 import base64
 import io
@@ -12,7 +15,7 @@ _FEATURE_NAMES = {"float": "float32", "double": "float64", "date32[day]": "date3
 
 
 def json_lines(table: pa.Table) -> memoryview:
-    """A line for each row. NaN and the infinities become null."""
+    """Serialize a table as JSON Lines, one line per row. NaN and the infinities become null."""
     import polars as pl  # here, so that reading a recipe does not wait for it
 
     lines = io.BytesIO()
@@ -21,7 +24,7 @@ def json_lines(table: pa.Table) -> memoryview:
 
 
 def as_json_types(table: pa.Table) -> pa.Table:
-    """The values that `json_lines` writes, in types that JSON has. Its lists must be plain ones."""
+    """Convert a table to the JSON-compatible types that `json_lines` writes. List columns must be plain `list`s."""
     return pa.table([_converted(column.combine_chunks()) for column in table.columns], table.column_names)
 
 
@@ -33,7 +36,7 @@ def _converted(values: pa.Array) -> pa.Array:
         offsets = offsets_from(values.value_lengths().fill_null(0).to_numpy()).astype("int32")
         return pa.ListArray.from_arrays(offsets, _converted(values.flatten()), mask=values.is_null())
     if types.is_binary(kind) or types.is_large_binary(kind) or types.is_binary_view(kind):
-        return pa.array([own and base64.b64encode(own) for own in values.to_pylist()], pa.string())
+        return pa.array([value and base64.b64encode(value) for value in values.to_pylist()], pa.string())
     if types.is_duration(kind):
         return values.cast(pa.int64())
     if types.is_float16(kind):
@@ -46,7 +49,7 @@ def _converted(values: pa.Array) -> pa.Array:
 
 
 def json_features(schema: pa.Schema) -> list[Json]:
-    """The `features` of a dataset card, under which `datasets` gives the lines their types back where it can."""
+    """Return the `features` of a dataset card, with which `datasets` restores the JSON columns' types where it can."""
     return [{"name": field.name} | _feature(field.type) for field in schema]
 
 

@@ -1,4 +1,4 @@
-"""What a format plans and writes: groups of documents, the parts that it cuts them into, and their content."""
+"""A format cuts groups of documents into parts, and writes each part from the output's content."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -16,23 +16,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Part:
-    """One file with its sidecars. One task writes it."""
+    """One output file with its sidecars, written by one task."""
 
     file: str
     split: str
-    start: int  # of its tokens, among all of the output's
+    start: int  # the range of its tokens among all of the output's
     stop: int
-    first: int = 0  # of its documents or packed rows, where it holds whole ones
+    first: int = 0  # the range of its documents or packed rows, if it holds whole ones
     last: int = 0
     source: str | None = None
-    offset: int = 0  # of its first token among those of its split; set after the format has planned it
+    offset: int = 0  # its first token's position in its split; set after the format has planned the part
 
     @property
     def tokens(self) -> int:
         return self.stop - self.start
 
     def describe(self) -> PartEntry:
-        """What the manifest says of the part."""
+        """Return the part's entry in the manifest."""
         rows = self.last - self.first
         return PartEntry(
             file=self.file, split=self.split, offset=self.offset, tokens=self.tokens, source=self.source, rows=rows
@@ -51,17 +51,22 @@ class Group(Info):
 
     @property
     def short_split(self) -> str:
+        """Return the split's name as file names spell it, with `val` for `validation`."""
         return "val" if self.split == "validation" else self.split
 
     def stem(self, number: int, shards: int) -> str:
-        """A file name for the group, such as `train-00003-of-00008`, `test`, or its source's name."""
+        """Return a file name for the group, such as `train-00003-of-00008`, `test`, or its source's name."""
         return f"train-{number:05d}-of-{shards:05d}" if self.split == "train" else self.source or self.split
 
     def as_part(self, file: str) -> Part:
+        """Return a part that holds the whole group in one file."""
         return Part(file, self.split, self.start, self.stop, self.first, self.last, self.source)
 
     def in_files(self, rows_each: int, suffix: str, starts: Callable[[np.ndarray], np.ndarray]) -> Iterator[Part]:
-        """Numbered files, such as `train-000000.parquet`. `starts` gives the first token of each of some rows."""
+        """Cut the group into parts of `rows_each` rows, with names such as `train-000000.parquet`.
+
+        `starts` maps row numbers to the positions of their first tokens.
+        """
         rows = np.append(np.arange(self.first, self.last, rows_each), self.last)
         edges = zip(starts(rows).tolist(), rows.tolist(), strict=True)
         for number, ((start, first), (stop, last)) in enumerate(itertools.pairwise(edges)):
@@ -84,16 +89,16 @@ class Content(Protocol):
     def threads(self) -> int: ...
 
     def tokens(self, start: int, stop: int) -> Iterator[np.ndarray]:
-        """A range of the tokens, as `dtype`, in chunks."""
+        """Yield a range of the output's tokens in chunks, as `dtype`."""
 
     def rows(self, part: Part) -> Iterator["Ragged"]:
-        """The part's documents or packed rows, in batches that do not depend on the machine."""
+        """Yield the part's documents or packed rows, in batches that do not depend on the machine."""
 
     def document_lengths(self, first: int, last: int) -> "Ragged":
-        """For a range of best-fit rows, the lengths of the documents, or parts of them, that each holds."""
+        """Return the lengths of the documents or fragments in each best-fit row from `first` up to `last`."""
 
     def offsets(self, part: Part) -> np.ndarray:
-        """Where each of the part's documents starts in it, with the end last."""
+        """Return the token offset of each document within the part, followed by the part's end."""
 
     def uids(self, part: Part) -> np.ndarray:
-        """Those of the part's documents."""
+        """Return the uids of the part's documents."""

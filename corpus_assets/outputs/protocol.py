@@ -1,4 +1,4 @@
-"""What an output format is. Each is one module in `outputs/formats`, whose name is its name in recipes."""
+"""These are the base classes of output formats. A format is a module in `outputs/formats`, named as in recipes."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -22,9 +22,9 @@ _CHUNK_TOKENS = 2_000_000
 
 
 class Output(Section):
-    """What every format has, whatever its files hold. Its fields are its keys in the recipe.
+    """The base class of every output format. A format's fields are its keys in the recipe.
 
-    In the methods, `folder` is the release's, and `entry` is what the manifest says of this output.
+    In the methods, `folder` is the release's folder, and `entry` is this output's entry in the manifest.
     """
 
     version: ClassVar[int] = 1  # raise it when the same settings give other bytes
@@ -39,65 +39,74 @@ class Output(Section):
 
     @property
     def folder(self) -> str:
-        """Inside the release. Empty for the release's own top."""
+        """Return the output's folder inside the release, or an empty string for the release's top level."""
         return self.path or self.format
 
     @property
     def arrangement(self) -> Arrangement:
+        """Return how the documents must be ordered and grouped for this format."""
         return Arrangement()
 
     def plan(self, name: str, group: Group, number: int, offsets: np.ndarray) -> Iterable[Part]:
-        """Cuts the output's group `number` into parts, with paths inside `self.folder`.
+        """Cut a group of documents into parts, with paths inside `self.folder`.
 
-        `name` is the recipe's, and `offsets` has each document's first token. Train's groups come first.
+        `number` counts the output's groups, train's first. `name` is the recipe's name, and `offsets` holds the
+        position of each document's first token.
         """
         raise NotImplementedError
 
     def manifest_keys(self) -> Json:
-        """The format's own keys in its entry."""
+        """Return the extra keys that this format adds to its entry in the manifest."""
         return {}
 
     def warnings(self, entry: OutputEntry, manifest: Manifest) -> list[str]:
-        """Why the programs that read this format may refuse these files. The build and the card show them."""
+        """Return reasons why this format's readers may refuse the files. The build and the dataset card show them."""
         return []
 
     def write_own_manifest(
         self, folder: Path, entry: OutputEntry, manifest: Manifest, checksums: dict[str, str]
     ) -> None:
-        """Writes any file that describes the output as a whole, once all of its parts are written."""
+        """Write any file that describes the output as a whole. This is called once all of its parts are written."""
 
     def check_output(self, findings: Findings, folder: Path, entry: OutputEntry, checksums: dict[str, str]) -> None:
-        """Checks the output as a whole, such as its own manifest. `checksums` are the release's, by file."""
+        """Verify the output as a whole, such as its own manifest. `checksums` maps the release's files to SHA-256."""
 
     def dataset_info(self, folder: Path, entry: OutputEntry) -> tuple[list[Json], Json] | None:
-        """The `data_files` and `dataset_info` of the card's front matter, if `datasets` can load the files."""
+        """Return the card's `data_files` and `dataset_info`, or None if `datasets` cannot load these files."""
         return None
 
     def heldout_settings(self) -> Json:
-        """The settings that shape the heldout files. While they stay the same, so must frozen heldouts' bytes."""
+        """Return the settings that shape the heldout files.
+
+        While these stay the same, so must frozen heldouts' bytes.
+        """
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def repeats_heldouts(self, renamed: bool) -> bool:
-        """Whether a later release has the same heldout files. `renamed` says that the recipe's name has changed."""
+        """Tell whether a later release must have byte-identical heldout files.
+
+        `renamed` says whether the recipe's name has changed.
+        """
         return True
 
     def stream_start(self, part: PartEntry) -> int:
-        """Where the part's first token lies in its stream."""
+        """Return the position of the part's first token in its stream."""
         return part.offset
 
     def streams(self, entry: OutputEntry, splits: Iterable[str]) -> list[TokenStream]:
-        """The output's streams in these splits. By default each split is one."""
+        """Return the output's streams in these splits. By default there is one per split."""
         return [_split_stream(entry, split) for split in splits if split in SPLITS]
 
     def stream_of(self, entry: OutputEntry, part: PartEntry) -> TokenStream:
+        """Return the stream that a part belongs to."""
         return _split_stream(entry, part.split)
 
     def layout_file(self, part: PartEntry) -> str:
-        """The file that verification names if the part's layout cannot be read."""
+        """Return the file that verification names if the part's layout cannot be read."""
         return part.file
 
     def read_layout(self, folder: Path, entry: OutputEntry, stream: TokenStream) -> Layout:
-        """Raises ValueError if the files that describe the stream disagree with each other."""
+        """Read a stream's uids and document offsets. Raise ValueError if the files that describe it disagree."""
         stem = folder / stream.uid_file.removesuffix(".ids.npy")
         rows = mapped(f"{stem}.rows.npy") if entry.pack else None
         fragments = Fragments(*mapped(f"{stem}.fragments.npy")) if entry.pack and entry.pack.best_fit else None
@@ -108,11 +117,11 @@ class TextOutput(Output):
     """A format that holds each document's text and columns, as rows under the schema of `text_rows`."""
 
     def write_rows(self, file: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
-        """Writes a part. How its rows are cut into `tables` does not depend on the machine. Runs in a worker."""
+        """Write a part's rows to `file`, on a worker. The rows' division into `tables` is the same on every machine."""
         raise NotImplementedError
 
     def read_rows(self, file: Path, schema: pa.Schema) -> Iterator[pa.Table]:
-        """A part's rows, under `schema` or in its JSON types. Raises ValueError if it has other columns."""
+        """Yield a part's rows, under `schema` or in its JSON types. Raise ValueError if the file has other columns."""
         raise NotImplementedError
 
     def repeats_heldouts(self, renamed: bool) -> bool:
@@ -141,37 +150,43 @@ class TokenOutput(Output):
 
     @property
     def needs_eos(self) -> bool:
+        """Tell whether each document needs an end token, because nothing else in the files shows where it ends."""
         return not self.marks_rows or self.arrangement.pack is not None
 
     @property
     def largest_id(self) -> int:
+        """Return the largest token id that this output can store."""
         return max(LARGEST_ID[dtype] for dtype in ([self.dtype] if self.dtype else self.dtypes))
 
     def dtype_for(self, largest_id: int) -> str:
+        """Return the recipe's `dtype`, or else the first of the format's dtypes that holds `largest_id`."""
         return self.dtype or next(dtype for dtype in self.dtypes if largest_id <= LARGEST_ID[dtype])
 
     def bytes_per_token(self, plain: float, compressed: float) -> float:
-        """An estimate of its size on disk, given what a token takes in a plain and in a compressed array."""
+        """Estimate the output's bytes on disk per token, given those of a plain and of a compressed array."""
         return plain
 
     def write(self, file: Path, part: Part, content: Content) -> list[Path]:
-        """Writes the part to `file`, and gives the paths of the sidecars that it wrote too. Runs in a worker."""
+        """Write a part to `file`, on a worker, and return the paths of any sidecars written with it."""
         write_blocks(file, content.tokens(part.start, part.stop))
         return []
 
     def read_part(self, file: Path, dtype: str) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-        """All of a part's tokens in chunks, each with the lengths of its rows if the format `marks_rows`."""
+        """Yield all of a part's tokens in chunks, each with its rows' lengths if the format `marks_rows`."""
         with file.open("rb") as stream:
             stream.seek(self.header_bytes)
             while len(tokens := np.fromfile(stream, dtype, _CHUNK_TOKENS)):
                 yield tokens, None
 
     def read_tokens(self, file: Path, dtype: str, start: int, stop: int) -> np.ndarray:
-        """A range of a part's tokens."""
+        """Read a part's tokens from `start` up to `stop`."""
         return np.fromfile(file, dtype, stop - start, offset=self.header_bytes + start * np.dtype(dtype).itemsize)
 
     def check_part(self, findings: Findings, folder: Path, entry: OutputEntry, part: PartEntry, layout: Layout) -> None:
-        """Checks the part's size, header and sidecars. Verification checks its tokens, through `read_part`."""
+        """Check the part's size, header and sidecars.
+
+        Verification checks its tokens separately, through `read_part`.
+        """
         expected = self.header_bytes + part.tokens * np.dtype(entry.dtype).itemsize
         size = (folder / part.file).stat().st_size
         findings.expect(size == expected, "structure", part.file, f"it has {size:,} bytes, not {expected:,}")
@@ -182,14 +197,14 @@ def _split_stream(entry: OutputEntry, split: str) -> TokenStream:
 
 
 def write_blocks(file: Path, blocks: Iterable[Any]) -> Path:
-    """Writes bytes or arrays in a row. The file appears whole or not at all."""
+    """Write bytes or arrays one after another to `file`, atomically, and return its path."""
     with replacing(file) as temporary, temporary.open("wb") as stream:
         stream.writelines(blocks)
     return file
 
 
 def own_manifest_head(entry: OutputEntry, manifest: Manifest) -> Json:
-    """The keys with which a token format's own manifest starts."""
+    """Return the keys that a token format's own manifest starts with."""
     largest_id = manifest.tokenizer.largest_id if manifest.tokenizer else manifest.largest_id
     return {
         "format_version": FORMAT_VERSION,

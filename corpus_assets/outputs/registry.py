@@ -1,4 +1,4 @@
-"""A recipe's `outputs`: from how each is spelled to its format, and from a manifest to the formats of its outputs."""
+"""The entries of a recipe's `outputs`, and those of a release's manifest, are resolved to their formats here."""
 
 from typing import Annotated, Any
 
@@ -16,7 +16,7 @@ FORMATS = Registry(Output, "format", f"{__package__}.formats")
 
 
 class _SharedKeys(Section):
-    """Recipes may give any of these keys to a format that does not have it, as long as it is at this default."""
+    """Keys that several formats share. A format that lacks one still accepts it, but only at the default given here."""
 
     shards: Count = 1
     shuffle: bool | None = None
@@ -28,7 +28,7 @@ class _SharedKeys(Section):
 
 
 def parse_output(spelled: Any) -> Output:
-    """Takes `{format: name, ...}` with that format's own keys. Raises ValueError."""
+    """Parse one of a recipe's outputs, `{format: name, ...}`, into its format's model, or raise ValueError."""
     if not isinstance(spelled, dict):
         raise ValueError("this must be a mapping, such as {format: parquet}")
     if "format" not in spelled:
@@ -46,12 +46,12 @@ def parse_output(spelled: Any) -> Output:
 
 
 def spell_output(output: Output) -> Any:
-    """What `parse_output` takes, without the settings that are at their defaults."""
+    """Serialize an output as `parse_output` takes it, leaving out the settings that are at their defaults."""
     return output.model_dump(mode="json", exclude_defaults=True)
 
 
 def outputs_of(manifest: Manifest) -> list[tuple[Output, OutputEntry]]:
-    """Each output of a release: its format with the settings that it was built with, and its entry."""
+    """Return each output of a release as a pair: its format, with the settings it was built with, and its entry."""
     try:
         formats = [parse_output(spelled) for spelled in manifest.settings["outputs"]]
         return list(zip(formats, manifest.outputs, strict=True))
@@ -63,6 +63,7 @@ def outputs_of(manifest: Manifest) -> list[tuple[Output, OutputEntry]]:
 
 
 def token_outputs_of(manifest: Manifest) -> list[tuple[TokenOutput, OutputEntry]]:
+    """Return the (format, manifest entry) pairs of the release's outputs that hold token ids."""
     return [(format, entry) for format, entry in outputs_of(manifest) if isinstance(format, TokenOutput)]
 
 
@@ -71,7 +72,7 @@ def _token_formats() -> dict[str, type[TokenOutput]]:
 
 
 def indexed_output(release: ReleaseFolder) -> OutputEntry:
-    """The first output that Megatron-LM and NeMo can read. Raises CorpusError if there is none."""
+    """Return the first output that Megatron-LM and NeMo can read, or raise CorpusError."""
     for format, entry in token_outputs_of(release.manifest):
         if format.indexed_dataset:
             return entry
@@ -79,13 +80,17 @@ def indexed_output(release: ReleaseFolder) -> OutputEntry:
 
 
 def source_output(release: ReleaseFolder) -> tuple[str, OutputEntry]:
-    """The output to read when the release is a source, after its input format. Raises CorpusError if there is none."""
+    """Pick the output to read when a release is used as a source, and return its input format and manifest entry.
+
+    Raise CorpusError if no output can be read that way.
+    """
     for format, entry in sorted(token_outputs_of(release.manifest), key=lambda pair: pair[0].source_rank):
         if format.source_format and not (entry.pack and entry.pack.best_fit):
             return format.source_format, entry
     if any(entry.pack for entry in release.manifest.outputs):
         raise CorpusError(
-            f"{release.folder}: its best-fit rows are padded; add an output without best-fit to its recipe"
+            f"{release.folder}: its best-fit rows are padded, so they cannot be read as a source; "
+            "add an output without best-fit to its recipe"
         )
     raise _none_of(release, [name for name, format in _token_formats().items() if format.source_format])
 

@@ -1,4 +1,4 @@
-"""The value types of output settings that more than one format, or the sorting of documents, needs."""
+"""These output settings are shared by several formats, or needed for ordering the documents."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -22,7 +22,7 @@ Shards = Annotated[Count, Field(le=32766)]
 
 
 class Pack(Section):
-    """Rows of `length` tokens: the documents joined and cut, or with `best-fit` kept whole where they fit."""
+    """Packs documents into rows of `length` tokens: joined and cut, or with `best-fit` kept whole where they fit."""
 
     length: Annotated[Count, Field(le=2**24)]
     order: Ordering = "randomized"
@@ -36,7 +36,7 @@ class Pack(Section):
 
 @dataclass(frozen=True)
 class Arrangement:
-    """How a format wants the documents ordered and grouped before it writes them."""
+    """The order and grouping in which a format needs the documents."""
 
     shards: int = 1  # train is dealt into this many groups of nearly equal size
     shuffled: bool = True  # otherwise train keeps the inputs' order

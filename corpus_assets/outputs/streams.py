@@ -1,4 +1,4 @@
-"""A stream is a run of framed documents in an output's files: one split, or one file where each has its own index."""
+"""A stream is a sequence of framed documents in an output: a whole split, or one file if each has its own index."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Fragments(NamedTuple):
     length: np.ndarray
 
     def in_rows(self, rows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers of the fragments in these rows of `length` tokens, and how many each row has."""
+        """Return the indices of the fragments in these rows of `length` tokens, and the number of fragments per row."""
         low, high = (np.searchsorted(self.place, (rows + step) * length) for step in (0, 1))
         counts = high - low
         return np.repeat(high - np.cumsum(counts), counts) + np.arange(counts.sum()), counts
@@ -32,7 +32,7 @@ class Fragments(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """Which documents a stream holds, and where each starts. Raises ValueError unless each has one uid."""
+    """The uids of a stream's documents, and where each starts. It raises ValueError unless each has one int64 uid."""
 
     uids: np.ndarray
     offsets: np.ndarray

@@ -1,4 +1,4 @@
-"""The columns of a text output's rows: uid, source, text, the documents' own columns, and cluster_size."""
+"""A text output's rows have the columns uid, source, text, the documents' own columns, and cluster_size."""
 
 from pathlib import Path
 
@@ -9,11 +9,14 @@ from corpus_assets.release.layout import COLUMNS
 
 _LEADING = pa.schema([("uid", pa.int64()), ("source", pa.string()), ("text", pa.string())])
 _CLUSTER_SIZE = pa.field("cluster_size", pa.int32())
-OWN_COLUMNS = slice(len(_LEADING), -1)  # where the documents' own lie in a row
+OWN_COLUMNS = slice(len(_LEADING), -1)  # the position of the documents' own columns in a row
 
 
 def row_schema(columns: pa.Schema) -> pa.Schema:
-    """For documents with these `columns`. One that has a name of the output's own gets the suffix `_column`."""
+    """Return a text output's schema for documents with these `columns`.
+
+    A column whose name clashes with one that the output adds gets the suffix `_column`.
+    """
     taken = {*_LEADING.names, _CLUSTER_SIZE.name}
     fields = []
     for field in columns:
@@ -28,19 +31,19 @@ def row_schema(columns: pa.Schema) -> pa.Schema:
 
 
 def released_schema(folder: Path) -> pa.Schema:
-    """That of the text outputs of the release in `folder`."""
+    """Return the schema of the text outputs of the release in `folder`."""
     has_columns = (folder / COLUMNS).exists()
     return row_schema(pq.read_schema(folder / COLUMNS).remove(0) if has_columns else pa.schema([]))
 
 
 def own_columns(columns: pa.Table, schema: pa.Schema) -> list[pa.ChunkedArray]:
-    """The documents' `columns` in the types that they have in the rows' `schema`."""
+    """Cast the documents' `columns` to the types that they have in the output's `schema`."""
     fields = list(schema)[OWN_COLUMNS]
     return [column.cast(field.type) for column, field in zip(columns.columns, fields, strict=True)]
 
 
 def _loadable(kind: pa.DataType) -> pa.DataType:
-    """The nearest type that `datasets` has. A map becomes a list of its keys and values."""
+    """Return the nearest type that `datasets` can load. A map becomes a list of its keys and values."""
     if isinstance(kind, pa.BaseExtensionType):
         return _loadable(kind.storage_type)
     if pa.types.is_dictionary(kind):

@@ -1,1 +1,1 @@
-"""One module per output format. A module's name is the format's name in recipes."""
+"""Each module here is one output format. The module's name is the format's name in recipes."""

@@ -1,4 +1,4 @@
-"""The output format `documents`: the cleaned text with its columns, as Parquet or as compressed JSON Lines."""
+"""The output format `documents` holds the cleaned text and its columns, as Parquet or compressed JSON Lines."""
 
 import io
 import json
@@ -41,7 +41,7 @@ train = load_dataset("json", data_files="path/to/this/folder/{{ output.path | sa
 
 
 class DocumentsOutput(TextOutput):
-    """Files of `rows_per_shard` documents for each split."""
+    """Writes each split as files of `rows_per_shard` documents."""
 
     version = 1
     card = _CARD
@@ -104,7 +104,7 @@ def _read_parquet(file: Path, schema: pa.Schema) -> Iterator[pa.Table]:
 
 
 def _read_json(file: Path, schema: pa.Schema) -> Iterator[pa.Table]:
-    """Arrow's own JSON reader refuses lines of over 1 MB in pyarrow 27."""
+    """Read a compressed JSON Lines file as tables. Arrow's own reader refuses lines of over 1 MB in pyarrow 27."""
     types, names = as_json_types(schema.empty_table()).schema, schema.names
     with io.BufferedReader(pa.input_stream(file, compression="zstd"), _READ_BYTES) as stream:
         while rows := list(map(json.loads, stream.readlines(_READ_BYTES))):

@@ -1,4 +1,4 @@
-"""The output format `flat`: each split as one array of token ids."""
+"""The output format `flat` holds each split as one array of token ids."""
 
 import gzip
 import hashlib
@@ -32,7 +32,7 @@ tokens = np.memmap("{{ first }}", dtype="{{ output.dtype }}", mode="r")
 
 
 class FlatOutput(TokenOutput):
-    """train.bin, val.bin and test.bin, with a metadata.json. `gzip` adds a compressed copy of each."""
+    """Writes train.bin, val.bin and test.bin, with a metadata.json. `gzip` adds a compressed copy of each split."""
 
     version = 1
     card = _CARD
@@ -90,7 +90,7 @@ class FlatOutput(TokenOutput):
 
 
 def _gzip_members(file: Path, threads: int) -> Iterator[bytes]:
-    """The file, compressed in parallel. A gzip file may be any number of members in a row, and gunzip joins them."""
+    """Compress a file on several threads, and yield its gzip members in order. gunzip joins consecutive members."""
     with file.open("rb") as stream, ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[bytes]] = deque()
         while block := stream.read(_MEMBER_BYTES):

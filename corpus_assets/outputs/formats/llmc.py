@@ -1,4 +1,4 @@
-"""The output format `llmc`: the shards that llm.c reads."""
+"""The output format `llmc` holds the shards that llm.c reads."""
 
 import itertools
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _MAGIC_AND_VERSION = {"uint16": (20240520, 1), "uint32": (20240801, 7)}
 
 
 class Llmc(TokenOutput):
-    """Shards of `tokens_per_shard` tokens after a header. The end token comes before each document, not after it."""
+    """Writes shards of a header and `tokens_per_shard` tokens. The end token comes before each document, not after."""
 
     version = 1
     card = (
@@ -49,7 +49,7 @@ class Llmc(TokenOutput):
             yield Part(f"{name}_{group.short_split}_{shard:06d}.bin", group.split, start, min(start + size, group.stop))
 
     def write(self, file: Path, part: Part, content: Content) -> list[Path]:
-        """Moving each end token before its document gives the same stream, one token later."""
+        """Write a shard with each end token before its document, by shifting the split's stream one token later."""
         opening: list[Any] = [_header(content.dtype, part.tokens)]
         if part.offset == 0:
             opening.append(np.array([content.eos], content.dtype))

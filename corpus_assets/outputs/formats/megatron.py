@@ -1,4 +1,4 @@
-"""The output format `megatron`: Megatron's indexed dataset."""
+"""The output format `megatron` is Megatron's indexed dataset."""
 
 import json
 import struct
@@ -39,7 +39,7 @@ rank=0, world_size=1)
 
 
 class MegatronOutput(TokenOutput):
-    """A .bin, an .idx and an .ids.npy for each of `shards` train shards, and for each source's heldouts."""
+    """Writes a .bin, an .idx and an .ids.npy for each of `shards` train shards, and for each source's heldouts."""
 
     version = 1
     card = _CARD
@@ -92,7 +92,7 @@ class MegatronOutput(TokenOutput):
         return 0
 
     def streams(self, entry: OutputEntry, splits: Iterable[str]) -> list[TokenStream]:
-        """Each part is a stream of its own."""
+        """Return one stream for each part in these splits, since each part has its own index."""
         return [self.stream_of(entry, part) for split in splits for part in entry.parts_in(split)]
 
     def stream_of(self, entry: OutputEntry, part: PartEntry) -> TokenStream:
@@ -130,7 +130,7 @@ class Index(NamedTuple):
 
 
 def index_blocks(offsets: np.ndarray, dtype: np.dtype) -> Iterator[bytes | np.ndarray]:
-    """The .idx file for one sequence per document, from their token offsets."""
+    """Yield the content of an .idx file with one sequence per document, given the documents' token offsets."""
     code, count = next(code for code, name in _DTYPES.items() if np.dtype(name) == dtype), len(offsets) - 1
     yield _HEADER.pack(_MAGIC, 1, code, count, count + 1)
     yield from ((offsets[1:][rows] - offsets[rows]).astype("<i4") for rows in stretches(count))
@@ -139,7 +139,7 @@ def index_blocks(offsets: np.ndarray, dtype: np.dtype) -> Iterator[bytes | np.nd
 
 
 def parse_index(data: Any) -> Index:
-    """Checks all of the index's arithmetic, which Megatron's own readers do not. Raises ValueError."""
+    """Parse an .idx file, and raise ValueError unless its sizes and offsets agree. Megatron's readers do not check."""
     if len(data) < _HEADER.size:
         raise ValueError("the index is shorter than its header")
     magic, version, code, count, boundaries = _HEADER.unpack_from(data)

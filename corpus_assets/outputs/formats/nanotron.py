@@ -1,4 +1,4 @@
-"""The output format `nanotron`: the .ds files that datatrove and nanotron read."""
+"""The output format `nanotron` holds the .ds files that datatrove and nanotron read."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +16,7 @@ from corpus_assets.settings import Text
 
 
 class Nanotron(TokenOutput):
-    """A .ds, a .ds.index and a .ds.metadata for each of `shards` train shards, and for each heldout split."""
+    """Writes a .ds, a .ds.index and a .ds.metadata for each of `shards` train shards, and for each heldout split."""
 
     version = 1
     card = (
@@ -48,7 +48,10 @@ class Nanotron(TokenOutput):
         ]
 
     def warnings(self, entry: OutputEntry, manifest: Manifest) -> list[str]:
-        """nanotron gives the name in the metadata to `AutoTokenizer`, without a revision."""
+        """Warn if nanotron cannot load the tokenizer.
+
+        It passes the metadata's name to `AutoTokenizer` with no revision.
+        """
         hub_name = manifest.ingredients["tokenizer"]
         if self.tokenizer_name or (isinstance(hub_name, str) and "@" not in hub_name):
             return []
@@ -64,7 +67,7 @@ class Nanotron(TokenOutput):
         super().check_part(findings, folder, entry, part, layout)
         first = np.searchsorted(layout.offsets, part.offset)
         file, expected = f"{part.file}.index", _index(layout.offsets[first : first + part.rows + 1] - part.offset)
-        findings.expect((folder / file).read_bytes() == expected, "structure", file, "its ends are wrong")
+        findings.expect((folder / file).read_bytes() == expected, "structure", file, "its document ends are wrong")
         file = f"{part.file}.metadata"
         metadata = (folder / file).read_bytes()
         expected = _metadata(metadata.decode().rpartition("|")[0], entry.dtype, part.tokens)

@@ -1,4 +1,4 @@
-"""The output format `parquet`: shards with the column `input_ids`, and under best-fit packing `document_lengths`."""
+"""The output format `parquet` holds shards with the column `input_ids`, plus `document_lengths` under best fit."""
 
 import itertools
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ dataset = load_dataset("path/to/this/folder"{% if config != "default" %}, "{{ co
 
 
 class ParquetOutput(TokenOutput):
-    """Shards of `rows_per_shard` rows. A row is a document or, with `pack`, a fixed number of tokens."""
+    """Writes shards of `rows_per_shard` rows. A row is a document or, with `pack`, a fixed number of tokens."""
 
     version = 1
     card = _CARD
@@ -101,7 +101,7 @@ class ParquetOutput(TokenOutput):
         return []
 
     def read_part(self, file: Path, dtype: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """A chunk is a row group. Raises ValueError if the schema is another, or anything is null."""
+        """Yield each row group's tokens and row lengths. Raise ValueError for a wrong schema or a null."""
         with pq.ParquetFile(file, pre_buffer=False) as shard:
             if not shard.schema_arrow.equals(schema := self._schema(dtype)):
                 raise ValueError(f"its columns are not just {' and '.join(schema.names)}, with ids of {dtype}")
@@ -112,7 +112,7 @@ class ParquetOutput(TokenOutput):
                 yield column.flatten().to_numpy(), column.value_lengths().to_numpy()
 
     def read_tokens(self, file: Path, dtype: str, start: int, stop: int) -> np.ndarray:
-        """Reads only the row groups that hold the range."""
+        """Read a range of a shard's tokens, from only the row groups that hold it."""
         with pq.ParquetFile(file) as shard:
             sizes = [shard.metadata.row_group(n).column(0).num_values for n in range(shard.num_row_groups)]
             edges = np.cumsum([0, *sizes])
@@ -121,7 +121,7 @@ class ParquetOutput(TokenOutput):
         return tokens[start - edges[groups[0]] : stop - edges[groups[0]]]
 
     def check_part(self, findings: Findings, folder: Path, entry: OutputEntry, part: PartEntry, layout: Layout) -> None:
-        """The boundaries of best-fit rows. `read_part` checks the schema."""
+        """Check the `document_lengths` of best-fit rows against the layout. `read_part` checks the schema."""
         if entry.pack and layout.fragments and layout.rows is not None:
             first = part.offset // entry.pack.length
             numbers, counts = layout.fragments.in_rows(layout.rows[first : first + part.rows], entry.pack.length)
