@@ -1,4 +1,4 @@
-"""The public functions that need Dagster. They import it when they are called."""
+"""These public functions need Dagster, and import it only when they are called."""
 
 import os
 from pathlib import Path
@@ -18,7 +18,10 @@ def build(
     fresh: bool = False,
     sample: str | None = None,
 ) -> Release:
-    """Does what `corpus build` does, and gives the verified release. A user's mistake raises `CorpusError`."""
+    """Build a recipe as `corpus build` does, and return the verified release.
+
+    A mistake in the recipe or its inputs raises `CorpusError`.
+    """
     from corpus_assets.defs.launch import ShownBuilds, execute_job
     from corpus_assets.defs.resources import Executor
     from corpus_assets.recipe.file import load_recipe
@@ -31,7 +34,10 @@ def build(
 
 
 def corpus_definitions(recipe: str | os.PathLike[str]) -> "dg.Definitions":
-    """The recipe's assets, job, sensor, schedule and resources, for `dagster.Definitions.merge`. Reads no input."""
+    """Return the recipe's Dagster assets, job, sensor, schedule and resources, without reading any input.
+
+    Pass the result to `dagster.Definitions.merge` to add them to an existing project.
+    """
     from corpus_assets.defs.jobs import recipe_definitions
     from corpus_assets.recipe.file import load_recipe
 

@@ -1,4 +1,4 @@
-"""Failures that are reported to the user as one message, without a traceback."""
+"""These errors are reported to the user as one message, without a traceback."""
 
 import errno
 from collections.abc import Iterator
@@ -13,16 +13,19 @@ class CorpusError(Exception):
 
 
 class TransientError(CorpusError):
-    """A failure of the network or of a server, which a later attempt may not meet."""
+    """A network or server failure that a retry may get past."""
 
 
 class VerificationError(CorpusError):
-    """A release breaks one of its promises."""
+    """A release has failed one of its verification checks."""
 
 
 @contextmanager
 def worded_system_errors(folder: Path) -> Iterator[None]:
-    """`folder` is named where the error names no file."""
+    """Turn a MemoryError or OSError in the block into a CorpusError that gives the cause and the remedy.
+
+    The message names `folder` if the error names no file.
+    """
     try:
         yield
     except MemoryError as error:
@@ -34,7 +37,7 @@ def worded_system_errors(folder: Path) -> Iterator[None]:
         # NumPy reports a short write without its errno.
         if error.errno in DISK_FULL or "requested and" in str(error):
             raise CorpusError(
-                f"{place}: the disk is full ({error.strerror or error}); free some space, with `corpus gc` say, "
-                "and build again to resume"
+                f"{place}: the disk is full ({error.strerror or error}); free some space, for example with "
+                "`corpus gc`, and build again to resume"
             ) from error
-        raise CorpusError(f"{place}: {error.strerror or error}; put that right, and build again to resume") from error
+        raise CorpusError(f"{place}: {error.strerror or error}; fix that, and build again to resume") from error

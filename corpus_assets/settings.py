@@ -1,4 +1,4 @@
-"""The base of every settings model, and the value types that they share."""
+"""This module has the base class of every settings model, and the value types that the models share."""
 
 import difflib
 import re
@@ -36,13 +36,13 @@ class Section(BaseModel):
 
 
 def mistake_at(key: str, message: str) -> ValidationError:
-    """An error for a validator to raise about one key below it."""
+    """Return an error for a validator to raise, which points at one `key` of the section being validated."""
     kind = PydanticCustomError("mistake", "{message}", {"message": message})
     return ValidationError.from_exception_data("recipe", [{"type": kind, "loc": (key,), "input": None}])
 
 
 def suggestion(given: str, known: Iterable[str], noun: str) -> str:
-    """The known name that `given` is a slip for, or else all of them."""
+    """Return a hint for an unknown name: the closest known name, or else a list of them all."""
     close = difflib.get_close_matches(given.lower(), names := list(known), 1)
     return f"did you mean {close[0]}?" if close else f"the {noun} are {', '.join(names) or 'none'}"
 
@@ -81,6 +81,8 @@ def _no_credentials(location: str) -> str:
 
 
 def named(pattern: str, rule: str) -> AfterValidator:
+    """Return a validator that rejects a name unless it matches `pattern`, and gives `rule` as the reason."""
+
     def check(name: str) -> str:
         if not re.fullmatch(pattern, name):
             raise ValueError(f"{name[:80]!r} cannot be used: {rule}")
