@@ -1,4 +1,7 @@
-"""The members of tar and zip archives, one at a time. A member's name is only ever a label, never a path on disk."""
+"""Reads the members of tar and zip archives one at a time.
+
+A member's name is only a label, and is never used as a path on disk.
+"""
 
 import io
 import posixpath
@@ -17,7 +20,10 @@ _Entry = tuple[str, int, BinaryIO]  # a member's name, its size and its bytes
 
 
 def members_of(archive: FileContent, kind: str) -> Iterator[FileContent]:
-    """The regular files in their stored order, without hidden ones. Each can be read until the next is asked for."""
+    """Yield an archive's regular files in stored order, skipping hidden ones.
+
+    Each member can be read only until the next one is requested.
+    """
     for stored_name, size, stream in _ENTRIES[kind](archive):
         name = posixpath.normpath(stored_name.encode("utf-8", "backslashreplace").decode()).lstrip("/")
         if any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in name.split("/")):
@@ -29,7 +35,10 @@ def members_of(archive: FileContent, kind: str) -> Iterator[FileContent]:
 
 
 class _TarStream:
-    """Notes what tarfile read last, since it ends in silence at a damaged header. Also caps the size of a header."""
+    """Wraps a tar stream to cap the size of a header and to remember the last read.
+
+    tarfile stops silently at a damaged header, and only the last read tells that from the archive's proper end.
+    """
 
     def __init__(self, stream: io.BufferedReader) -> None:
         self._stream, self.seek, self.tell, self.seekable = stream, stream.seek, stream.tell, stream.seekable
@@ -58,7 +67,7 @@ def _tar_entries(content: FileContent) -> Iterator[_Entry]:
 
 
 def _skip_zeros(stream: io.BufferedReader) -> bool:
-    """Whether anything else follows."""
+    """Skip zero padding, and return whether any data follows it."""
     while ahead := stream.peek():
         rest = ahead.lstrip(b"\0")
         stream.read(len(ahead) - len(rest))

@@ -12,7 +12,7 @@ from corpus_assets.readers.protocol import Records, Request
 
 
 class FieldProjection:
-    """The fields of a request that a schema has."""
+    """Maps a request's fields to their paths in an Arrow schema, leaving out those that the schema lacks."""
 
     def __init__(self, schema: pa.Schema, request: Request) -> None:
         fields = [*request.fields, *(schema.names if request.all_fields else ())]
@@ -21,7 +21,7 @@ class FieldProjection:
         self._schema, self._payload = schema, request.fields[0]
 
     def stored_paths(self) -> list[str]:
-        """The dotted paths to read, in the schema's order. Each ends at the first list on its way."""
+        """Return the dotted column paths to read, in schema order. A path stops at the first list that it meets."""
         stored: dict[str, None] = {}
         for top, *inner in sorted(self.paths.values(), key=lambda path: self._schema.names.index(path[0])):
             path, level = top, self._schema.field(top).type
@@ -31,6 +31,7 @@ class FieldProjection:
         return list(stored)
 
     def records(self, batch: pa.RecordBatch) -> Records:
+        """Extract the requested fields from an Arrow batch."""
         columns = {}
         for field, (top, *inner) in self.paths.items():
             stored = _stored_depth(batch[top].type, inner)
@@ -49,7 +50,7 @@ def _is_list(kind: Any) -> bool:
 
 
 def _within(column: pa.Array, path: list[str]) -> pa.Array:
-    """A path runs through each element of a list, and gives the list of what it finds."""
+    """Extract a nested field from a column. A path through a list gives a list of the elements' values."""
     if not path:
         return column
     if not _is_list(column.type):
@@ -59,7 +60,7 @@ def _within(column: pa.Array, path: list[str]) -> pa.Array:
 
 
 def _stored_depth(kind: Any, path: list[str]) -> int:
-    """Count the names of the path that Arrow's own types resolve. The others lie inside JSON."""
+    """Count the leading names of a path that Arrow's own types resolve. The remaining names are keys inside JSON."""
     for depth, name in enumerate(path):
         kind = kind.value_type if _is_list(kind) else kind
         if isinstance(kind, pa.JsonType):

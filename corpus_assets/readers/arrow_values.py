@@ -79,7 +79,7 @@ def _content(stored: str | None) -> Any:
 
 
 def _words(stored: str, is_structure: Callable[[list[Any]], bool]) -> Any:
-    """Parse a string, or a list of the expected kind, and keep any other JSON as text.
+    """Parse stored JSON that is a string or a list that `is_structure` accepts, and keep other JSON as text.
 
     `datasets` stores a text that is itself valid JSON, such as `42` or a tool's result, without quotes.
     """

@@ -37,6 +37,8 @@ _MEDIA_PARTS = ("image", "audio", "video", "file", "document")
 
 
 class Chat(Section):
+    """Holds a source's `chat` settings, which say how a list of messages becomes one text."""
+
     template: Text = _DEFAULT_TEMPLATE
     join: str = "\n"
     role: Text = "role"
@@ -66,12 +68,12 @@ class Chat(Section):
 
 
 def chat_settings(given: Any) -> Any:
-    """Lets `chat: tokenizer` stand for `chat: {template: tokenizer}`."""
+    """Expand the shorthand `chat: tokenizer` to `chat: {template: tokenizer}`."""
     return {"template": OWN_TEMPLATE} if given == OWN_TEMPLATE else given
 
 
 def message_keys(value: Any) -> tuple[str, str] | None:
-    """The pair of `MESSAGE_KEYS` that `value` has, if it is a message."""
+    """Return the names of a chat message's role and content keys, or None if `value` is not a message."""
     return next((keys for keys in MESSAGE_KEYS if isinstance(value, dict) and set(keys) <= set(value)), None)
 
 
@@ -91,7 +93,7 @@ def render_chat(
     problems: dict[int, str],
     omitted: OmittedCalls,
 ) -> list[str | None]:
-    """Render a text for each row, and note in `problems` the rows that are no chats.
+    """Render each row's messages as one text, and record in `problems` the rows that are not chats.
 
     `others` has a column for each of `chat.fields`.
     """
@@ -118,7 +120,7 @@ def render_chat(
 
 
 def _values(column: Any, chat: Chat | None) -> list[Any]:
-    """Return a column's values as JSON Lines would give them. With `chat` they are messages or words, else tools."""
+    """Return a column's values as JSON Lines would give them: messages or text with `chat`, and tools without."""
     if isinstance(column, list | pa.DictionaryArray):
         return as_list(column)
     if chat is None:
@@ -190,7 +192,7 @@ def _keys_in(message: dict[str, Any], chat: Chat) -> tuple[str, str]:
 
 
 def _message(message: dict[str, Any], chat: Chat, quote: Callable[[str], str]) -> str:
-    """Its reasoning, its content and each of its tool calls start a line."""
+    """Render one message with the recipe's template. Its reasoning, content and tool calls each start a line."""
     role, content = _keys_in(message, chat)
     calls = parsed_calls(message.get("tool_calls") or message.get("function_call"))
     words = message.get(content) if calls else message[content]
@@ -201,7 +203,10 @@ def _message(message: dict[str, Any], chat: Chat, quote: Callable[[str], str]) -
 
 
 def _content(content: Any) -> str:
-    """Text, or a list of typed parts. Parts of plain text run on, any other has a line, and media are left out."""
+    """Flatten a message's content, which is text or a list of typed parts, to one string.
+
+    Plain text parts are concatenated, any other part gets its own line, and media are left out.
+    """
     if content is None or isinstance(content, str):
         return content or ""
     lines = [""]
@@ -223,7 +228,7 @@ def _content(content: Any) -> str:
 
 
 def _call(call: dict[str, Any]) -> str:
-    """A tool call as `name(arguments)`."""
+    """Format a tool call as `name(arguments)`."""
     function = parsed_json(call.get("function")) or call
     arguments = next((function[key] for key in ("arguments", "input", "args", "parameters") if function.get(key)), "")
     return f"{function['name']}({arguments if isinstance(arguments, str) else _as_json(arguments)})"

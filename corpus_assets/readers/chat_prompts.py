@@ -1,4 +1,4 @@
-"""Puts together a chat whose system prompt, earlier turns or question lie in fields of their own."""
+"""Assembles a chat whose system prompt, earlier turns or question are stored in separate fields."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -15,7 +15,7 @@ _BETWEEN_FIELDS = "\n\n"
 
 
 class Prompt(Section):
-    """The fields that come before the source's `text`, in this order."""
+    """Names the fields whose messages come before the source's `text`, in this order."""
 
     system: Text | None = None
     history: Text | None = None  # messages, or pairs of a question and its answer
@@ -33,15 +33,18 @@ class Prompt(Section):
 
 
 class ChatAssembler:
-    """Makes the messages of records. `keys` name the role and content of a new message, and `keys_in` finds them."""
+    """Builds a record's list of messages from its prompt fields and its answer.
+
+    `keys` are the role and content keys for new messages, and `keys_in` finds those of an existing message.
+    """
 
     def __init__(self, prompt: Prompt, keys: tuple[str, str], keys_in: Callable[[Message], tuple[str, str]]) -> None:
         self._prompt, self._keys, self._keys_in = prompt, keys, keys_in
 
     def messages(self, payload: Any, record: Mapping[str, Any]) -> list[Message]:
-        """Put the prompt before the payload, which is messages or the assistant's answer.
+        """Return the prompt's messages followed by the payload, which is messages or the assistant's answer.
 
-        Preference data often repeats the prompt inside its answers, and it then comes once.
+        Preference data often repeats the prompt inside its answers. The prompt is then included only once.
         """
         prompt = self._prompt
         if not (ending := self._turns("assistant", payload)):
@@ -55,7 +58,7 @@ class ChatAssembler:
         return chat if self._holds(chat, system) else system + chat
 
     def _turns(self, role: str, value: Any) -> list[Message]:
-        """Return the messages that a value holds, or else make it the words of one."""
+        """Return the messages in a field's value, or wrap a plain value in one message from `role`."""
         if messages := self._messages_in(value):
             return messages
         words = value if isinstance(value, list) and value and isinstance(value[0], dict) else _as_words(value)
@@ -91,7 +94,7 @@ class ChatAssembler:
         return [turn for value in values for turn in self._turns("user", value)]
 
     def _joined(self, earlier: list[Message], later: list[Message]) -> list[Message]:
-        """Join two runs of messages, unless the later one has the earlier before its last message."""
+        """Concatenate two lists of messages, unless `later` already repeats `earlier` before its last message."""
         return later if self._holds(later[:-1], earlier) else earlier + later
 
     def _holds(self, messages: list[Message], run: list[Message]) -> bool:

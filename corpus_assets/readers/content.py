@@ -1,4 +1,4 @@
-"""The bytes of a file or of an archive's member: as stored, decompressed, or as UTF-8 text."""
+"""Gives access to the bytes of a file or archive member: as stored, decompressed, or as UTF-8 text."""
 
 import bz2
 import codecs
@@ -54,9 +54,9 @@ class ExpansionLimit:
 
 
 class StoredBytes:
-    """An open file that several streams read, each at its own position.
+    """Lets several streams read one open file, each at its own position.
 
-    Unless it is `local`, going back is slow, so its head is kept: formats are told apart by reading that repeatedly.
+    Seeking back is slow unless the file is `local`, so its head is cached: format detection reads it repeatedly.
     """
 
     def __init__(self, stream: BinaryIO, size: int, local: bool = False, remote: bool = False) -> None:
@@ -64,7 +64,7 @@ class StoredBytes:
         self._stream, self._remote, self._head = stream, remote, b""
 
     def expect(self, ranges: Iterable[range]) -> None:
-        """Says which bytes will be read, where that saves requests to a server."""
+        """Announce the byte ranges that will be read, so that a remote file can fetch them in fewer requests."""
         if expect := getattr(self._stream, "expect", None):
             expect(ranges)
 
@@ -90,7 +90,7 @@ class StoredBytes:
 
 
 class Cursor(io.RawIOBase):
-    """An unbuffered stream over `StoredBytes`."""
+    """Reads `StoredBytes` as an unbuffered stream with its own position."""
 
     def __init__(self, stored: StoredBytes) -> None:
         self._stored, self._position = stored, 0
@@ -117,7 +117,7 @@ class Cursor(io.RawIOBase):
 
 
 class _Decompressed(io.RawIOBase):
-    """A decompressor's output, counted against the content's limit. Seeking back decompresses from the start again."""
+    """Streams decompressed bytes and counts them against the expansion limit. Seeking back starts over."""
 
     def __init__(self, content: "FileContent", compression: str) -> None:
         # Each read of a remote file may be a request, and the decompressors ask for a few kilobytes at a time.
@@ -144,7 +144,7 @@ class _Decompressed(io.RawIOBase):
 
 
 class _Utf8(io.RawIOBase):
-    """Text in another encoding as UTF-8. An undecodable byte stays invalid, so that only its record is lost."""
+    """Transcodes text to UTF-8. An undecodable byte stays invalid, so that only its record is lost."""
 
     def __init__(self, stream: BinaryIO, encoding: str) -> None:
         self._text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
@@ -162,7 +162,7 @@ class _Utf8(io.RawIOBase):
 
 @dataclass
 class FileContent:
-    """Each `open_` method gives a new stream from the start. None of them needs closing."""
+    """Represents a file or archive member. Each `open_` method returns a new stream, which needs no closing."""
 
     name: str
     stored: StoredBytes
@@ -174,17 +174,17 @@ class FileContent:
     _counted: int = 0
 
     def reached(self, position: int) -> None:
-        """Counts decompressed bytes, each once however often it is read."""
+        """Charge the decompressed bytes up to `position` to the expansion limit, counting each byte only once."""
         self.limit.spend(max(position - self._counted, 0))
         self._counted = max(position, self._counted)
 
     def open_bytes(self) -> io.BufferedReader:
-        """Decompressed."""
+        """Open a stream of the decompressed bytes."""
         raw = _Decompressed(self, self.compression) if self.compression else Cursor(self.stored)
         return io.BufferedReader(raw, _BUFFER_BYTES)
 
     def open_text(self) -> io.BufferedReader:
-        """Decompressed, in UTF-8 and past any byte-order mark."""
+        """Open a stream of the decompressed text in UTF-8, positioned after any byte-order mark."""
         stream = self.open_bytes()
         if self.encoding != "utf-8":
             stream = io.BufferedReader(_Utf8(stream, self.encoding), _BUFFER_BYTES)
@@ -193,7 +193,7 @@ class FileContent:
         return stream
 
     def open_seekable(self, text: bool = False) -> BinaryIO:
-        """As `open_bytes` or `open_text`, for reading in any order. That may take a nameless temporary file."""
+        """Open the decompressed bytes or text for random access, copying them to a temporary file if necessary."""
         if self.seeks and not self.compression and not (text and self.encoding != "utf-8"):
             return self.open_text() if text else cast(BinaryIO, Cursor(self.stored))
         copy = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115

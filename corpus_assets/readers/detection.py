@@ -1,4 +1,4 @@
-"""Decides what a file is. The recipe speaks first, then the file's name, and then its first bytes."""
+"""Detects a file's format, compression and archive type: from the recipe, then its name, then its first bytes."""
 
 import codecs
 import os
@@ -39,7 +39,10 @@ _NOTE = re.compile(
 
 
 class FileType(NamedTuple):
-    """At most one of `format` and `archive` is set. With neither, the file is not text, or is yet to be looked at."""
+    """Describes a file's format, compression and archive type.
+
+    At most one of `format` and `archive` is set. With neither, the file is not text, or has not been opened yet.
+    """
 
     format: str | None = None
     compression: str | None = None
@@ -47,7 +50,7 @@ class FileType(NamedTuple):
 
 
 def is_note(name: str) -> bool:
-    """Whether it is one of the files that lie beside tables and hold none of their records."""
+    """Tell whether a name is that of a sidecar file without records, such as a README or a checksum list."""
     return bool(_NOTE.search(name))
 
 
@@ -57,20 +60,23 @@ def is_document(name: str) -> bool:
 
 
 def suffix_of(name: str) -> str:
-    """The last suffix before any compression's, in lower case."""
+    """Return a file name's last suffix in lower case, ignoring a compression suffix such as `.gz`."""
     stem, suffix = os.path.splitext(name.lower())
     return os.path.splitext(stem)[1] if suffix in _COMPRESSIONS else suffix
 
 
 def stated_by(name: str) -> FileType:
-    """What the name alone says."""
+    """Return the format, compression and archive type that a file's name implies."""
     suffix = suffix_of(name)
     format = next((format for format, reader in readers().items() if suffix in reader.suffixes), None)
     return FileType(format, _COMPRESSIONS.get(os.path.splitext(name.lower())[1]), _ARCHIVES.get(suffix))
 
 
 def decided_by_name(name: str, settings: Files) -> FileType:
-    """What is certain without opening the file. Its format is None if the content has a say."""
+    """Return a file's type as far as its name and the settings decide it.
+
+    The format is None if it depends on the file's content.
+    """
     stated = stated_by(name)
     if settings.token_format and not stated.archive:  # ids can spell any magic number
         return stated._replace(format=settings.format)
@@ -92,7 +98,7 @@ def _chosen(found: str, settings: Files) -> str:
 
 
 def identify(content: FileContent, settings: Files) -> FileType:
-    """What to read `content` as. This also sets its `compression`."""
+    """Detect a file's type, reading its first bytes if necessary, and set `content.compression`."""
     format, content.compression, archive = decided_by_name(content.name, settings)
     named = format is not None
     # `.parquet.gzip` is a name for Parquet's own compression, and browsers unpack a `.tar.gz` and keep its name.
@@ -121,16 +127,21 @@ def identify(content: FileContent, settings: Files) -> FileType:
 
 
 def recognized(content: FileContent) -> str | None:
-    """The format that its first bytes show, whatever its name says."""
+    """Return the format that a file's first bytes show, ignoring its name."""
     return _claimed(content.open_bytes().read(_HEAD_BYTES))
 
 
 def _claimed(head: bytes) -> str | None:
-    return next((name for name, one in readers().items() if not one.holds_tokens and one.recognizes(head)), None)
+    return next(
+        (name for name, reader in readers().items() if not reader.holds_tokens and reader.recognizes(head)), None
+    )
 
 
 def is_binary(head: bytes, encoding: str = "utf-8") -> bool:
-    """Text may hold a few control bytes, or be in another encoding, but seldom both."""
+    """Tell whether a file's first bytes are binary data.
+
+    Text may hold a few control bytes, or be in another encoding, but seldom both.
+    """
     if re.match(_MEDIA_MAGIC, head) or re.match(_ZIP_MAGIC, head):
         return True
     if encoding.startswith(("utf-16", "utf-32")) or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -140,7 +151,7 @@ def is_binary(head: bytes, encoding: str = "utf-8") -> bool:
 
 
 def require_text(content: FileContent) -> None:
-    """Raises, with the remedy, if the first bytes show that it is not the text that its name or the recipe says."""
+    """Raise UnreadableFile, with the remedy, if a file that should be text starts like something else."""
     head = content.open_text().read(512)
     for magic, verdict in _MISNAMED.items():
         if re.match(magic, head):

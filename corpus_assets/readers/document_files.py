@@ -1,4 +1,4 @@
-"""What the readers of PDF, docx, EPUB and notebooks share: a file is one document, parsed in a process of its own."""
+"""Defines the base of the PDF, docx, EPUB and notebook readers, which parse each file in a separate process."""
 
 import posixpath
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ def time_limit(size: int) -> int:
 
 
 class DocumentReader(Reader):
-    """A format whose files are one document each. Whatever is wrong with a file costs that record only."""
+    """Reads a format in which each file is one document. A broken file costs only that record."""
 
     binary = renders = one_document = True
     same_fields = False

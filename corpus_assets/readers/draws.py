@@ -1,4 +1,4 @@
-"""Which records of a span a pilot takes."""
+"""Samples the records of a span for a pilot build."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,14 +15,17 @@ UNKNOWN_ROW = -1
 
 
 class Draw(NamedTuple):
-    """One record at random from each run of 1 / `share`, so the count is even and no period in the data is echoed."""
+    """Samples one random record from each run of 1 / `share` records.
+
+    The count is therefore even across the file, and a period in the data cannot bias the sample.
+    """
 
     share: float
     seed: int
-    first_row: int | None  # the span's in its file, unless only reading all before it would tell
+    first_row: int | None  # the span's first row in its file; None if only reading all earlier rows would tell
 
     def between(self, start: int, stop: int) -> np.ndarray:
-        """The rows that are taken, among those of the span from `start` to `stop`."""
+        """Return the sampled row numbers of the span from `start` up to `stop`."""
         shift = self.seed % 2**32  # or a span's first run would always be whole, and its last always cut
         runs = np.arange(max(int((start + shift) * self.share) - 1, 0), int((stop + shift) * self.share) + 3)
         edges = np.ceil(runs / self.share).astype(np.int64)
@@ -30,14 +33,15 @@ class Draw(NamedTuple):
         return rows[(rows >= start) & (rows < stop)]
 
     def first(self, count: int) -> np.ndarray:
-        """The span's rows of the first `count` records that are taken."""
+        """Return the row numbers, within the span, of the first `count` sampled records."""
         return self.between(0, int((count + 2) / self.share) + 1)[:count]
 
     def file_rows(self, count: int) -> np.ndarray:
+        """Return the row numbers, within the file, of the first `count` sampled records, or `UNKNOWN_ROW` for each."""
         return np.full(count, UNKNOWN_ROW) if self.first_row is None else self.first_row + self.first(count)
 
     def among(self, records: "Records", start: int) -> "Records":
-        """Those taken of a batch that begins at the span's row `start`."""
+        """Keep only the sampled records of a batch that begins at the span's row `start`."""
         rows = self.between(start, start + records.count) - start
         if len(rows) == records.count:
             return records

@@ -1,4 +1,4 @@
-"""Turns a field as a reader found it into valid text or token ids. What cannot be is noted as a problem of its row."""
+"""Converts a reader's columns to valid text or token ids, and records a problem for each row that fails."""
 
 import array
 import contextlib
@@ -23,10 +23,12 @@ _TEXT_TYPES = {pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa
 
 
 def missing_field(where: str, field: str, available: list[str]) -> CorpusError:
+    """Build the error for a file that lacks a required field."""
     return CorpusError(f"{where}: {lacks_field(field, available)}")
 
 
 def lacks_field(field: str, available: list[str]) -> str:
+    """Return a message saying that no record has `field`, with the fields that were found."""
     shown = ", ".join(repr(name[:60]) for name in available[:30]) or "none"
     return f"no record has the field {field!r}; the fields found are {shown}; name one of them"
 
@@ -43,7 +45,7 @@ def _decoded(column: Any) -> Any:
 
 
 def as_text(column: Any, field: str, problems: dict[int, str], repaired: set[int]) -> Ragged:
-    """Valid UTF-8. A list of strings is a text's paragraphs.
+    """Convert a column to valid UTF-8 texts. A list of strings is joined as paragraphs.
 
     Half a surrogate pair, which JSON can spell, becomes U+FFFD and is noted in `repaired`.
     """
@@ -87,7 +89,7 @@ def _invalid_rows(strings: pa.Array, first: int) -> list[int]:
 
 
 def as_label(column: Any, field: str, problems: dict[int, str]) -> Ragged:
-    """Any value as text, so that the group 7 is the same in JSON, CSV and a column of floats."""
+    """Convert a column of any type to text, so that the group 7 is the same in JSON, CSV and a column of floats."""
     column = _decoded(column)
     if isinstance(column, list) or column.type not in _TEXT_TYPES:
         column = [_label(value) for value in as_list(column)]
@@ -103,7 +105,7 @@ def _label(value: Any) -> str | bytes | None:
 
 
 def as_ids(column: Any, field: str, largest: int, problems: dict[int, str]) -> Ragged:
-    """Flat rows of uint32 from 0 to `largest`."""
+    """Convert a column to rows of uint32 token ids. A row with an id outside 0 to `largest` gets a problem."""
     not_ids = f"its field {field!r} is not a flat list of integers"
     value_type = getattr(getattr(column, "type", None), "value_type", None)
     if value_type is not None and pa.types.is_integer(value_type) and not isinstance(column, pa.DictionaryArray):

@@ -1,4 +1,4 @@
-"""An input file, local or remote, and the ranges of it that are read as one task."""
+"""Describes local and remote input files, and the byte ranges (spans) of them that are read as one task."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ WEB_SCHEMES = ("http://", "https://")
 
 
 class FoundFile(NamedTuple):
-    """A file that a glob found."""
+    """Describes a file that a glob matched."""
 
     name: str
     location: str
@@ -50,12 +50,12 @@ class InputFile:
 
     @property
     def lasting_name(self) -> str:
-        """The name without its revision, so that uids outlive a new one."""
+        """Return the file's name without its Hub revision, so that uids stay the same in a new revision."""
         return self.location.replace(f"@{self.revision}", "", 1) if self.revision else self.name
 
 
 class DividedFile(NamedTuple):
-    """What a span's offsets refer to in a file that had to be scanned or unpacked before it could be divided."""
+    """Describes the data that a span's offsets refer to, for a file that was scanned or unpacked to divide it."""
 
     size: int
     range_bytes: int  # about how large its spans are
@@ -66,7 +66,7 @@ class DividedFile(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The records that start in a range of a file's bytes; at most `limit` of them."""
+    """Selects the records that start in a byte range of a file, up to `limit` of them."""
 
     file: InputFile
     start: int = 0
@@ -77,7 +77,7 @@ class Span(NamedTuple):
     draw: Draw | None = None  # in a pilot, which of these records are taken
 
     def identity(self) -> list[object]:
-        """What decides its records besides the file's content and the source's settings, for fingerprints."""
+        """Return, for fingerprints, what decides this span's records besides file content and source settings."""
         file = self.file
         # An ETag tells versions of one address apart, and nothing more.
         address = file.location if file.server_checksum and file.location.startswith(WEB_SCHEMES) else None
@@ -102,7 +102,7 @@ class Span(NamedTuple):
 
 
 def path_fields(name: str) -> dict[str, str | int | None]:
-    """The fields that Hive-style folders such as `lang=en/year=2024/` give to a file's records."""
+    """Parse the fields that Hive-style folders such as `lang=en/year=2024/` give to a file's records."""
     fields: dict[str, str | int | None] = {}
     for folder in name.split("/")[:-1] if "=" in name else ():
         key, equals, value = map(unquote, folder.partition("="))
@@ -113,7 +113,7 @@ def path_fields(name: str) -> dict[str, str | int | None]:
 
 
 def open_raw(file: InputFile, options: dict[str, Any]) -> BinaryIO:
-    """The file's bytes as they are stored. `options` are the source's `storage_options`."""
+    """Open a local or remote file without decompressing it. `options` are the source's `storage_options`."""
     if not file.remote:
         return open(file.location, "rb")
     if file.location.startswith(WEB_SCHEMES) or (file.revision and file.location.startswith("hf://")):

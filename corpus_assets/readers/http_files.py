@@ -1,4 +1,4 @@
-"""A file on a web server or on the Hub, read through as few requests as its reader allows."""
+"""Reads a file from a web server or the Hugging Face Hub, in as few range requests as possible."""
 
 import io
 import re
@@ -15,7 +15,10 @@ _HUB_FILE = re.compile(r"hf://datasets/(?P<repo>[^@]+)@(?P<revision>[^/]+)/(?P<p
 
 
 def address_of(location: str, options: dict[str, Any]) -> tuple[str, dict[str, str]]:
-    """The URL to fetch, and the headers to send. Offsets count stored bytes, so no transfer compression is accepted."""
+    """Return the URL and request headers for a file.
+
+    Transfer compression is refused, since offsets count the stored bytes.
+    """
     if hub := _HUB_FILE.fullmatch(location):
         from huggingface_hub import hf_hub_url
         from huggingface_hub.utils import build_hf_headers
@@ -28,7 +31,7 @@ def address_of(location: str, options: dict[str, Any]) -> tuple[str, dict[str, s
 
 
 class HttpFile(io.RawIOBase):
-    """Seekable. One response serves all reads that follow each other, and a broken one resumes where it broke."""
+    """Reads a URL as a seekable file. Consecutive reads share one response, and a broken response is resumed."""
 
     def __init__(self, name: str, location: str, size: int, options: dict[str, Any]) -> None:
         self._name, self._size, self._options = name, size, options
@@ -40,13 +43,13 @@ class HttpFile(io.RawIOBase):
         self._expected: list[range] = []
 
     def expect(self, ranges: Iterable[range]) -> None:
-        """Says which bytes will be read, so that requests ask for those alone and join the ones that lie close."""
+        """Announce the byte ranges that will be read, so that requests fetch only those and merge nearby ones."""
         self._expected = []
-        for one in sorted(ranges, key=lambda one: one.start):
-            if self._expected and one.start - self._expected[-1].stop <= _SKIP_BYTES:
+        for wanted in sorted(ranges, key=lambda wanted: wanted.start):
+            if self._expected and wanted.start - self._expected[-1].stop <= _SKIP_BYTES:
                 last = self._expected.pop()
-                one = range(last.start, max(last.stop, one.stop))
-            self._expected.append(one)
+                wanted = range(last.start, max(last.stop, wanted.stop))
+            self._expected.append(wanted)
 
     def readable(self) -> bool:
         return True
@@ -59,7 +62,7 @@ class HttpFile(io.RawIOBase):
         return self._position
 
     def read(self, size: int = -1) -> bytes:
-        """Fewer than `size` bytes only at the end of the file."""
+        """Read `size` bytes, retrying after failures. Fewer are returned only at the end of the file."""
         stop = self._size if size < 0 else min(self._position + size, self._size)
         parts = []
         while self._position < stop:
@@ -89,7 +92,7 @@ class HttpFile(io.RawIOBase):
     def _request(self) -> None:
         self._hang_up()
         start = self._position
-        stop = min(next((one.stop for one in self._expected if start in one), self._size), self._size)
+        stop = min(next((expected.stop for expected in self._expected if start in expected), self._size), self._size)
         headers = self._headers | {"Range": f"bytes={start}-{stop - 1}"}
         self._response = self._session.get(self._url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS)
         self._response.raise_for_status()

@@ -25,7 +25,7 @@ class Response(NamedTuple):
 
 
 def parse_response(block: bytes) -> Response | None:
-    """Return None if `block` is not an HTTP response. An interim one, such as 100 Continue, is passed over."""
+    """Parse an HTTP response, skipping interim ones such as 100 Continue. Return None if `block` is not one."""
     start, status = 0, 100
     while status < 200:
         if not (status_line := _STATUS.match(block, start)):
@@ -43,7 +43,7 @@ def parse_response(block: bytes) -> Response | None:
 
 
 def _join_chunks(body: bytes) -> tuple[bytes | None, bool]:
-    """Return the chunks' content, or None if their sizes are wrong, and whether the last chunk is missing.
+    """Decode a chunked body. Return it (None if the chunk sizes are wrong) and whether the last chunk is missing.
 
     A body that is not in chunks stays as it is.
     """

@@ -24,6 +24,8 @@ DECODER = json.JSONDecoder(strict=False)
 
 
 class Form(Enum):
+    """Lists the ways in which a JSON file can lay out its top-level values."""
+
     LINES = auto()  # a value on each line
     ARRAY = auto()
     SEQUENCE = auto()  # objects one after another, however they are laid out
@@ -31,7 +33,7 @@ class Form(Enum):
 
 
 class RecordShape(NamedTuple):
-    """How a file's values become records."""
+    """Describes how a file's JSON values become records."""
 
     bare: bool = False  # strings and lists are records too, not just objects
     keyed: bool = False  # each is spelled `"key": value`
@@ -39,7 +41,7 @@ class RecordShape(NamedTuple):
 
 
 def form_of(content: FileContent) -> tuple[Form, RecordShape]:
-    """Judged by the head alone, so that every range of a file comes to the same answer."""
+    """Detect a JSON file's layout and record shape. Only the head is used, so that all ranges of a file agree."""
     head = past_remarks(content.open_text()).read(_HEAD_BYTES)
     ended, head = len(head) < _HEAD_BYTES, head.lstrip()
     if not head.startswith((b"{", b"[")):
@@ -65,7 +67,7 @@ def form_of(content: FileContent) -> tuple[Form, RecordShape]:
 
 
 def past_remarks(stream: BinaryIO) -> BinaryIO:
-    """Reads over the comments, or the opening of a Markdown fence, that a pasted file may start with."""
+    """Advance `stream` past any leading comments or opening Markdown fence, which a pasted file may have."""
     start = stream.tell()
     head = stream.peek() if isinstance(stream, io.BufferedReader) else stream.read(_REMARK_BYTES)
     if stream.tell() != start:
@@ -84,6 +86,7 @@ def _parses(text: bytes) -> bool:
 
 
 def root_of(content: FileContent) -> Value:
+    """Locate a file's first top-level JSON value, without parsing it."""
     stream = past_remarks(content.open_seekable(text=True))
     start = stream.tell()
     head = stream.read(_HEAD_BYTES)
@@ -91,9 +94,11 @@ def root_of(content: FileContent) -> Value:
 
 
 def is_followed(root: Value) -> bool:
+    """Tell whether more data follows the file's first top-level value."""
     return bool(read_between(root.stream, root.extent[1] + 1, root.stop)(_HEAD_BYTES).strip(b"` \t\r\n"))
 
 
 def rows_of(table: Table) -> RecordShape:
+    """Return the shape of a table's records."""
     bare = any(child.opener != b"{" for child in table.value.sample[:1])
     return RecordShape(bare, table.value.opener == b"{", table.names)

@@ -28,14 +28,14 @@ _LABEL_BYTES = 40
 
 
 class Value:
-    """A JSON value in a stream. `opener` is its first byte, and `stop` lies at or after its end."""
+    """Locates an unparsed JSON value in a stream. `opener` is its first byte, and `stop` is at or after its end."""
 
     def __init__(self, stream: BinaryIO, start: int, stop: int, opener: bytes) -> None:
         self.stream, self.start, self.stop, self.opener = stream, start, stop, opener
         self.size = stop - start
 
     def cuts(self) -> Iterator[np.ndarray]:
-        """In blocks, the offsets of its own two brackets and the commas between them."""
+        """Yield, a block at a time, the offsets of this container's two brackets and of its top-level commas."""
         state = np.zeros(4, np.int64)
         for offset in range(self.start, self.stop, _SCAN_BYTES):
             block = np.frombuffer(self._read(offset, min(offset + _SCAN_BYTES, self.stop)), np.uint8)
@@ -48,7 +48,7 @@ class Value:
 
     @cached_property
     def extent(self) -> tuple[int, int]:
-        """The number of its children, if it has any, and the offset of its closing bracket."""
+        """Return the number of this container's children, if it has any, and the offset of its closing bracket."""
         count, last = -1, self.start
         for cuts in filter(len, self.cuts()):
             count, last = count + len(cuts), int(cuts[-1])
@@ -56,7 +56,7 @@ class Value:
 
     @cached_property
     def children(self) -> dict[str, "Value"]:
-        """The first ones, by key or by position."""
+        """Return this container's first children, by key for an object and by position for an array."""
         if self.opener not in _LEAD:
             return {}
         most = _LISTED_CHILDREN if self.opener == b"{" else _SAMPLED_CHILDREN
@@ -71,11 +71,11 @@ class Value:
 
     @property
     def sample(self) -> list["Value"]:
-        """The first few children that are not null."""
+        """Return the first few children that are not null."""
         return [child for child in self.children.values() if child.opener != b"n"][:_SAMPLED_CHILDREN]
 
     def at(self, path: str) -> "Value | None":
-        """The value that a dotted path leads to."""
+        """Return the nested value at a dotted path, or None."""
         if path in self.children:
             return self.children[path]
         key, _, rest = path.partition(".")
@@ -92,7 +92,7 @@ class Value:
 
 
 class Table(NamedTuple):
-    """Where records lie: as the children of `value`, or with `by_column` across its children."""
+    """Locates records in a JSON file: they are the children of `value`, or with `by_column` run across them."""
 
     path: str
     value: Value
@@ -101,7 +101,7 @@ class Table(NamedTuple):
 
 
 def tables_in(root: Value, field: str, paths: tuple[str, ...] | None) -> list[Table]:
-    """The tables at `paths`, or else those whose records have `field`. With none, `root` is one record."""
+    """Find the tables at `paths`, or else those whose records have `field`. If none, `root` is one record."""
     if paths:
         return [_table_at(root, path, field) for path in paths]
     if table := _table(root, "", field):
@@ -145,7 +145,7 @@ def _shape(table: Table) -> object:
 
 
 def _is_document(value: Value) -> bool:
-    """Whether it has text of its own, under a usual name or in its sections."""
+    """Tell whether an object is itself a document, with text under a usual key or in its sections."""
     for key, child in value.children.items():
         first = child.sample[0] if child.opener == b"[" and child.sample else child
         if key.lower() in _SECTION_NAMES and first.opener == b"{" and _is_document(first):
@@ -158,7 +158,7 @@ def _is_document(value: Value) -> bool:
 
 
 def _table(value: Value, path: str, field: str) -> Table | None:
-    """`value` as a table, if it is one whose records have `field`. Any field will do for ""."""
+    """Return `value` as a table if it holds records that have `field`, or None. An empty `field` matches any."""
     sample, keys = value.sample, value.children
     openers = {child.opener for child in sample}
     if not sample:
@@ -185,7 +185,7 @@ def _is_record(value: Value, field: str) -> bool:
 
 
 def _holds_columns(value: Value, field: str) -> bool:
-    """Whether each child is a column: all of them lists of one length, or all objects with the same keys."""
+    """Tell whether an object's children are columns: all lists of one length, or all objects with the same keys."""
     columns = list(value.children.values())
     if len(columns) == _LISTED_CHILDREN or {column.opener for column in columns} not in ({b"["}, {b"{"}):
         return False

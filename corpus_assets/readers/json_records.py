@@ -20,6 +20,7 @@ _ABSENT = object()
 
 
 def records_of(batches: Iterator[RawRecords], rows: RecordShape, request: Request) -> Iterator[Records]:
+    """Parse batches of raw JSON values, and yield them as records with the requested fields."""
     for batch in without_blanks(batches):
         values, problems = parse(batch, rows.keyed)
         if rows.keyed:
@@ -48,14 +49,14 @@ def _bare_record(value: Any, rows: RecordShape, field: str) -> dict[str, Any]:
 
 
 def records_by_column(table: Value, request: Request) -> Iterator[Records]:
-    """Reads the wanted columns side by side."""
+    """Yield the records of a column-oriented table, by reading the requested columns side by side."""
     keyed = table.sample[0].opener == b"{"
     wanted = {field.partition(".")[0] for field in request.fields} | set(request.fields)
     everything = request.all_fields or not request.fields[0]
     names = [name for name in table.children if everything or name in wanted]
 
     def cells(name: str) -> Iterator[tuple[Any, Any, str | None, int]]:
-        """Each one's key, value, problem and size."""
+        """Yield the key, value, problem and size of each cell in a column."""
         for batch in without_blanks(split_children(read_inside(table.children[name]), request)):
             values, problems = parse(batch, keyed)
             for row, (value, size) in enumerate(zip(values, batch.rows.lengths.tolist(), strict=True)):
@@ -67,10 +68,10 @@ def records_by_column(table: Value, request: Request) -> Iterator[Records]:
     held = 0
     for row in itertools.chain(zip(*map(cells, names), strict=True), [None]):
         if row:
-            keys, values, own_problems, sizes = zip(*row, strict=True)
+            keys, values, cell_problems, sizes = zip(*row, strict=True)
             if len(set(keys) - {None}) > 1:
                 raise UnreadableFile("its columns do not list the same rows; save it with orient='records'")
-            if problem := next(filter(None, own_problems), None):
+            if problem := next(filter(None, cell_problems), None):
                 problems[len(records)] = problem
             records.append(dict(zip(names, values, strict=True)))
             held += sum(sizes)
@@ -94,11 +95,11 @@ def _columns(records: list[dict[str, Any]], problems: dict[int, str], request: R
 
 
 def _nested(value: Any, path: str) -> Any:
-    """A path runs through each element of a list, and gives the list of what it finds."""
+    """Return the value at a dotted path, or `_ABSENT`. A path through a list gives the elements' values."""
     key, _, rest = path.partition(".")
     if isinstance(value, list):
         found = [_nested(element, path) for element in value if isinstance(element, dict)]
-        return [one for one in found if one is not _ABSENT] or _ABSENT
+        return [item for item in found if item is not _ABSENT] or _ABSENT
     if not isinstance(value, dict) or key not in value:
         return _ABSENT
     return _nested(value[key], rest) if rest else value[key]
@@ -115,14 +116,14 @@ def _names(record: dict[str, Any], depth: int = 3) -> Iterator[str]:
 
 
 def judged(batches: Iterator[Records], field: str) -> Iterator[Records]:
-    """Single records may be broken or lack `field`. If all of a file's first span do, the mistake is the file's.
+    """Pass on a file's first span, and raise UnreadableFile if all of its records are broken or lack `field`.
 
-    A file of one record counts as that record, since a folder may have a million of them.
+    A file of one record fails only as that record, since a folder may have a million such files.
     """
     available, not_json = None, None
     found = not field
     first_two = list(itertools.islice(batches, 2))
-    if field and [(one.count, one.problems, field in one.columns) for one in first_two] == [(1, {}, False)]:
+    if field and [(batch.count, batch.problems, field in batch.columns) for batch in first_two] == [(1, {}, False)]:
         first_two[0].problems[0] = lacks_field(field, first_two[0].available)
     for records in itertools.chain(first_two, batches):
         found = found or field in records.columns

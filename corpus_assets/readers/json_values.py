@@ -23,18 +23,19 @@ _NOT_JSON = "it is not JSON"
 
 
 class _Values(NamedTuple):
-    """Parsed records. One with a problem is None."""
+    """Holds a batch of parsed records. A record with a problem is None."""
 
     values: list[Any]
     problems: dict[int, str]
 
 
 def read_inside(container: Value) -> Read:
+    """Return a function that reads the bytes between a container's brackets."""
     return read_between(container.stream, container.start + 1, container.extent[1])
 
 
 def split_children(read: Read, request: Request) -> Iterator[RawRecords]:
-    """Splits what lies between a container's brackets at its own commas."""
+    """Split the bytes between a container's brackets at its top-level commas."""
     state = np.array([1, 0, 0, 1], np.int64)
 
     def cut(block: bytes, last: bool) -> tuple[np.ndarray, np.ndarray, int]:
@@ -45,7 +46,7 @@ def split_children(read: Read, request: Request) -> Iterator[RawRecords]:
 
 
 def split_outer(read: Read, form: Form, request: Request) -> Iterator[RawRecords]:
-    """The elements of the file's one array, or each of its objects."""
+    """Split a file into the elements of its one array, or into its top-level objects."""
     state = np.zeros(4, np.int64)
 
     def cut(block: bytes, last: bool) -> tuple[np.ndarray, np.ndarray, int]:
@@ -64,7 +65,7 @@ def split_outer(read: Read, form: Form, request: Request) -> Iterator[RawRecords
 
 
 def _decoded(text: str) -> Any:
-    """A record that was typed may have a comma before its closing brace."""
+    """Parse JSON, allowing a comma before the closing brace, which a record typed by hand may have."""
     try:
         return DECODER.decode(text)
     except ValueError:
@@ -74,7 +75,7 @@ def _decoded(text: str) -> Any:
 
 
 def parse(batch: RawRecords, keyed: bool) -> _Values:
-    """With `keyed`, each value is an object of one key."""
+    """Parse each raw record of a batch. With `keyed`, a record is `"key": value` and gives an object of one key."""
     rows, problems = batch
     for row in np.flatnonzero(json_depths(rows.values, rows.offsets, MAX_NESTING) > MAX_NESTING).tolist():
         problems[row] = f"it nests more than {MAX_NESTING} deep"

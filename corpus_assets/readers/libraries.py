@@ -6,7 +6,7 @@ from importlib import metadata
 
 @cache
 def library_version(library: str) -> str | None:
-    """Return the installed version, or None."""
+    """Return a library's installed version, or None if it is not installed."""
     try:
         return metadata.version(library)
     except metadata.PackageNotFoundError:
@@ -14,6 +14,6 @@ def library_version(library: str) -> str | None:
 
 
 def missing_library(libraries: tuple[str, ...]) -> str | None:
-    """Return the cause and the remedy if one of these is not installed."""
+    """Return an error message with the remedy if one of the libraries is not installed, or else None."""
     missing = next((library for library in libraries if library_version(library) is None), None)
     return missing and f'reading it needs {missing}; run `pip install ".[documents]"` in the corpus-assets folder'

@@ -1,4 +1,4 @@
-"""What a reader is: its settings, and a function from a file's content to batches of records.
+"""Defines the reader interface: settings, and a function from a file's content to batches of records.
 
 Compression, archives and remote files are dealt with before a reader is called, so every format gets them.
 """
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Request:
-    """What to read."""
+    """Tells a reader which content, fields and byte range to read."""
 
     content: FileContent
     fields: list[str]  # the one with the documents comes first. It is "" while `corpus init` does not know it yet
@@ -27,7 +27,7 @@ class Request:
     start: int = 0
     stop: int | None = None
     layout: str = ""  # what `divide` noted, where the range is one that it gave
-    index: FileContent | None = None  # that of `InputFile.index`
+    index: FileContent | None = None  # the content of `InputFile.index`
 
     @property
     def whole(self) -> bool:
@@ -36,30 +36,36 @@ class Request:
 
 @dataclass
 class Records:
-    """A batch. A column is a list or an Arrow array, with a value or None for each record."""
+    """Holds a batch of records. A column is a list or an Arrow array, with a value or None for each record."""
 
     count: int
     columns: dict[str, Any]  # the wanted fields that these records have; more do no harm
     available: list[str]  # all fields that these records have, for messages and for `corpus init`
     problems: dict[int, str] = field(default_factory=dict)  # why a record is unreadable, by its position here
-    skipped: dict[int, str] = field(default_factory=dict)  # the same for a sound record that is no document
+    skipped: dict[int, str] = field(
+        default_factory=dict
+    )  # why a readable record is not a document, by its position here
     # Readers leave these two as they are.
     member: str = ""  # the name within an archive
     bytes_read: int = 0  # of the input file as stored, so far
 
 
 class Division(NamedTuple):
+    """Describes how a reader divided a file into byte ranges."""
+
     edges: list[int]  # offsets that lie between records. The first and the last enclose all records
     layout: str = ""  # comes back in the request for each range
 
 
 class RowGroup(NamedTuple):
+    """Locates a group of records that can only be read together."""
+
     start: int  # the offset at which a range must start to get it
     first_row: int | None
 
 
 class Reader(Section):
-    """An input format. Its fields are keys of a source in the recipe, and its module's name is the format's."""
+    """Reads one input format. Its fields are keys of a source in the recipe, and its module names the format."""
 
     version: ClassVar[int] = 1  # raise it when the same file and settings give other records
     suffixes: ClassVar[tuple[str, ...]] = ()  # in lower case, with the dot
@@ -72,34 +78,37 @@ class Reader(Section):
     libraries: ClassVar[tuple[str, ...]] = ()  # the distributions whose versions decide its records
 
     def read(self, request: Request) -> Iterator[Records]:
-        """Gives the records in order. Raises `UnreadableFile` where the whole file cannot be used."""
+        """Yield the records in order, in batches. Raise `UnreadableFile` if the whole file cannot be used."""
         raise NotImplementedError
 
     @classmethod
     def recognizes(cls, head: bytes) -> bool:
-        """Whether a file that starts so, and whose name says nothing, is in this format."""
+        """Tell whether a file that starts with `head` is in this format. Used when its name does not say."""
         return False
 
     def divisible(self, name: str) -> bool:
-        """Whether `read` can take any range of this file's bytes, and find the records that start in it."""
+        """Tell whether `read` can take any byte range of this file and find the records that start in it."""
         return False
 
     def row_groups(self, content: FileContent) -> list[RowGroup] | None:
-        """For a `divisible` file whose records can only be read in groups: those, by rising `start`, from 0."""
+        """List the row groups of a `divisible` file by rising `start`, from 0. Return None if it has no groups."""
         return None
 
     def divide(self, request: Request, size: int) -> Division | None:
-        """For a large file that is not `divisible`: ranges of about `size` bytes, found by scanning it."""
+        """Scan a large file that is not `divisible` for ranges of about `size` bytes. Return None to read it whole."""
         return None
 
     @classmethod
     def arrange(
         cls, files: "list[InputFile]", find: "Callable[[str], InputFile | None]", load: "Callable[[InputFile], bytes]"
     ) -> "list[InputFile]":
-        """Which of the matched `files` to read, where files beside them have a say. `find` takes a file's name."""
+        """Choose which of the matched `files` to read, for formats with sidecar files such as an index.
+
+        `find` looks a file up by name, and `load` returns its bytes.
+        """
         return files
 
     @classmethod
     def draft(cls, request: Request) -> dict[str, Any]:
-        """The keys that `corpus init` should write for this file."""
+        """Return the source settings that `corpus init` should write for this file."""
         return {}

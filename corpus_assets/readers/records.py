@@ -22,7 +22,7 @@ _SPAN_MARGIN = 1 << 20  # readers look this far around a range for the edges of 
 
 
 class Leaf(NamedTuple):
-    """A file, or a member at any depth of an archive, that is not itself an archive."""
+    """Represents a file, or an archive member at any depth, that is not itself an archive."""
 
     content: FileContent
     format: str | None  # None if it is not text, and in no format
@@ -31,7 +31,7 @@ class Leaf(NamedTuple):
 
 @contextmanager
 def worded_failures(name: str) -> Iterator[None]:
-    """Turns what goes wrong in reading into a CorpusError that names the file."""
+    """Turn any read failure inside the block into a CorpusError that names the file."""
     try:
         yield
     except UnreadableFile as error:
@@ -50,7 +50,7 @@ def worded_failures(name: str) -> Iterator[None]:
 
 @contextmanager
 def open_content(file: InputFile, settings: Files) -> Iterator[FileContent]:
-    """The file as stored. Failures inside the block are worded."""
+    """Open an input file as it is stored. Read failures inside the block become errors that name the file."""
     with worded_failures(file.name), open_raw(file, settings.storage_options) as stream:
         stored = StoredBytes(stream, file.size, local=not file.remote, remote=file.remote)
         limit, path = ExpansionLimit(file.size, settings.max_expansion), None if file.remote else file.location
@@ -60,7 +60,7 @@ def open_content(file: InputFile, settings: Files) -> Iterator[FileContent]:
 def leaves_of(
     content: FileContent, kind: FileType, settings: Files, name: str, member: str = "", depth: int = 0
 ) -> Iterator[Leaf]:
-    """`content` itself, or else the members that the source wants. `name` is the input file's."""
+    """Yield a plain file itself, or the wanted members of an archive, recursively. `name` is the input file's."""
     if not kind.archive:
         if not member or is_wanted(member, settings):
             yield Leaf(content, kind.format, member)
@@ -76,6 +76,7 @@ def leaves_of(
 
 
 def is_wanted(member: str, settings: Files) -> bool:
+    """Tell whether the source reads this archive member."""
     if settings.members:
         return any(fnmatchcase(member.lower(), pattern.lower()) for pattern in settings.members)
     return settings.whole_files or not is_note(member)
@@ -103,7 +104,10 @@ def _open_span(span: Span, settings: Files) -> Iterator[tuple[FileContent, FileT
 def read_records(
     span: Span, settings: Files, fields: list[str], batch_bytes: int, all_fields: bool = False
 ) -> Iterator[Records]:
-    """The span's records, with those of `fields` that they have. A header or schema must have the first."""
+    """Yield a span's records in batches, with those of `fields` that they have.
+
+    A file with a header or schema must have the first of `fields`.
+    """
     name, member, layout = span.file.name, *((span.part.member, span.part.layout) if span.part else ("", ""))
     with ExitStack() as stack:
         index = stack.enter_context(open_content(span.file.index, settings)) if span.file.index else None
@@ -119,7 +123,7 @@ def read_records(
 
 
 def read_leaf(leaf: Leaf, settings: Files, request: Request, file_name: str) -> Iterator[Records]:
-    """The records of one file or member, with the fields that its folders give them."""
+    """Yield the records of one file or archive member, adding the fields from its Hive-style folders."""
     name = f"{file_name}/{leaf.member}" if leaf.member else file_name
     if not leaf.content.stored.size and not settings.whole_files:
         return

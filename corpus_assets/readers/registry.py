@@ -12,7 +12,7 @@ READERS = Registry(Reader, "format", f"{__package__}.formats")
 
 
 def readers() -> Mapping[str, type[Reader]]:
-    """Every reader, by its format's name."""
+    """Return every reader class, by its format's name."""
     return _loaded(tuple(READERS.names))
 
 
@@ -22,14 +22,14 @@ def _loaded(names: tuple[str, ...]) -> dict[str, type[Reader]]:
 
 
 def format_named(name: str) -> str:
-    """The format that a name or an alias stands for. Raises ValueError, with the names that exist, for any other."""
+    """Resolve a format's name or alias. Raise ValueError, listing the known names, for any other."""
     format = next((format for format, reader in readers().items() if name in reader.aliases), name)
     READERS[format]
     return format
 
 
 def reader_for(format: str, settings: Mapping[str, Any]) -> Reader:
-    """The format's reader, with those of a source's validated `settings` that it has a field for."""
+    """Create a format's reader from those of a source's validated `settings` that it has a field for."""
     reader = readers()[format]
     return reader.model_validate({key: settings[key] for key in reader.model_fields if settings.get(key) is not None})
 
@@ -40,7 +40,7 @@ def is_document_format(format: str | None) -> bool:
 
 
 def reader_versions(format: str | None) -> dict[str, int | str | None]:
-    """Return those of the format's reader and its libraries, or of all for a file whose content decides."""
+    """Return the versions of a format's reader and libraries, or those of all readers if `format` is None."""
     versions: dict[str, int | str | None] = {}
     for name, reader in readers().items():
         if format in (None, name):

@@ -1,4 +1,4 @@
-"""Tries an action on a server again after a failure that may pass, and words the failures that will not."""
+"""Retries a remote action after transient failures, and turns permanent ones into errors with a remedy."""
 
 import re
 import time
@@ -17,7 +17,10 @@ Result = TypeVar("Result")
 
 
 def retrying(where: str, options: dict[str, Any], action: Callable[[], Result]) -> Result:
-    """The result of `action`, from up to `ATTEMPTS` calls. An error's message holds none of `options`."""
+    """Call `action` up to `ATTEMPTS` times, with backoff, and return its result.
+
+    The values of `options` may be credentials, so they are removed from error messages.
+    """
     for attempt in range(1, ATTEMPTS + 1):
         try:
             return action()
@@ -47,7 +50,7 @@ class ConnectionFailure(Exception):
 
 
 def _refusal(where: str, error: BaseException) -> str | None:
-    """The cause and the remedy, if trying again cannot help."""
+    """Return the cause and the remedy of an error that retrying cannot fix, or None if it may be transient."""
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403) and where.startswith("hf://"):
         return (
@@ -64,7 +67,7 @@ def _refusal(where: str, error: BaseException) -> str | None:
 
 
 def _asked_pause(headers: Mapping[str, str]) -> float:
-    """The seconds that a response asks for in Retry-After, or in the Hub's RateLimit."""
+    """Return the seconds to wait that a response asks for in Retry-After, or in the Hub's RateLimit header."""
     if limit := re.search(r"r=0\s*;\s*t=(\d+)", headers.get("RateLimit", "")):
         return float(limit[1])
     asked = headers.get("Retry-After", "0").strip()

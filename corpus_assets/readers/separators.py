@@ -20,18 +20,21 @@ Read = Callable[[int], bytes]
 
 
 class RawRecords(NamedTuple):
+    """Holds a batch of unparsed records as bytes, with the reason for each unreadable row."""
+
     rows: Ragged
     problems: dict[int, str]
 
 
 class Separator:
-    """A pattern that matches at most `longest` bytes."""
+    """Finds the boundaries between records, by a pattern that matches at most `longest` bytes."""
 
     def __init__(self, pattern: bytes, longest: int) -> None:
         self._pattern = re.compile(pattern)
         self._longest = longest
 
     def cut(self, block: bytes, last: bool) -> tuple[np.ndarray, np.ndarray, int]:
+        """Return where the separators in a block begin and end, and how many of its bytes need no second search."""
         if self._pattern.pattern == b"\n":
             begins = np.flatnonzero(np.frombuffer(block, np.uint8) == 10)
             return begins, begins + 1, len(block)
@@ -40,7 +43,10 @@ class Separator:
         return spans[:, 0], spans[:, 1], settled
 
     def find(self, stream: BinaryIO, start: int, stop: int) -> tuple[int, int] | None:
-        """A match that overlaps an earlier one is passed over, as reading from the file's start might skip it."""
+        """Return the start and end of the first separator between two offsets, or None.
+
+        A match that overlaps an earlier one is skipped, since a read from the file's start might not see it.
+        """
         for offset in range(start, stop, _SEARCH_BYTES):
             base = stream.seek(max(offset - self._longest, 0))
             window = stream.read(offset - base + _SEARCH_BYTES + self._longest)
@@ -60,7 +66,7 @@ LINE = Separator(b"\n", 1)
 
 
 def read_between(stream: BinaryIO, start: int, stop: int) -> Read:
-    """Reads just these bytes. Other readers may move `stream` between calls."""
+    """Return a function that reads only the bytes from `start` to `stop`. Others may move `stream` between calls."""
 
     def read(count: int) -> bytes:
         nonlocal start
@@ -73,9 +79,10 @@ def read_between(stream: BinaryIO, start: int, stop: int) -> Read:
 
 
 def read_range(stream: BinaryIO, request: Request, find: Finder) -> Read:
-    """Reads the whole records that start in the request's range. `stream` stands at the file's first record.
+    """Return a function that reads the whole records that start in the request's byte range.
 
-    Neighbouring ranges look for their common edge in the same way, so they agree on it.
+    `stream` must be at the file's first record. Neighbouring ranges find their common edge in the same way, so they
+    agree on it.
     """
     if request.whole:
         return stream.read
@@ -87,7 +94,7 @@ def read_range(stream: BinaryIO, request: Request, find: Finder) -> Read:
 
 
 def spaced(cuts: Iterable[np.ndarray], start: int, stop: int, size: int) -> list[int]:
-    """`start`, those of the rising `cuts` that lie about `size` apart, and `stop`."""
+    """Choose range edges: `start`, those of the ascending `cuts` that lie about `size` apart, and `stop`."""
     edges = [start]
     for block in cuts:
         while (at := np.searchsorted(block, edges[-1] + size)) < len(block) and block[at] < stop:
@@ -96,7 +103,10 @@ def spaced(cuts: Iterable[np.ndarray], start: int, stop: int, size: int) -> list
 
 
 def split_records(read: Read, cut: Cutter, limit: int, block_bytes: int) -> Iterator[RawRecords]:
-    """A record over `limit` bytes is skipped as it is read, and comes as an empty row with a problem."""
+    """Split a byte stream into batches of raw records.
+
+    A record over `limit` bytes is discarded as it is read, and becomes an empty row with a problem.
+    """
     unfinished: list[Any] = []
     unfinished_size = 0
     unsettled, ahead = b"", read(block_bytes)
@@ -124,11 +134,12 @@ def split_records(read: Read, cut: Cutter, limit: int, block_bytes: int) -> Iter
 
 
 def too_large(limit: int) -> str:
+    """Return the message for a record that exceeds `max_record_bytes`."""
     return f"it is larger than max_record_bytes ({limit:,})"
 
 
 def without_blanks(batches: Iterator[RawRecords]) -> Iterator[RawRecords]:
-    """Blank lines are not records, so they do not shift the row numbers."""
+    """Drop blank records from each batch, so that they do not count in the row numbers."""
     for rows, problems in batches:
         solid = solid_rows(rows.values, rows.offsets)
         solid[list(problems)] = True

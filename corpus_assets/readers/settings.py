@@ -1,4 +1,4 @@
-"""The keys that sources and screens share: which files to read, and how. Each reader's own keys join them."""
+"""Defines the settings that sources and screens share: which files to read, and how. Readers add their own keys."""
 
 import codecs
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ WHOLE_FILES = "file"  # the separator that makes each file one document
 
 
 class Files(Section):
-    """A set of files and how to parse them. Readers' keys are its extra fields, left out where at their defaults."""
+    """Names a set of files and how to parse them. Readers' keys are extra fields, omitted at their defaults."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -41,7 +41,7 @@ class Files(Section):
         return reader_for(format, dict(self))
 
     def token_keys(self) -> list[str]:
-        """The given keys that only readers of token files have."""
+        """List the keys in these settings that only the readers of token files accept."""
         if not self.model_extra:
             return []
         of_text = _keys_of(reader for reader in readers().values() if not reader.holds_tokens)

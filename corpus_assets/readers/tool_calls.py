@@ -12,7 +12,7 @@ _CALL_PARTS = ("tool_use", "tool_call", "function_call")
 
 
 class ParsedObject(dict[str, Any]):
-    """An object that was stored as JSON text. A template that prints it, or adds it to a string, gets that text."""
+    """Wraps a dict that was stored as JSON text. A template that prints it, or adds it to a string, gets that text."""
 
     def __init__(self, items: dict[str, Any], text: str) -> None:
         super().__init__(items)

@@ -75,7 +75,7 @@ def _block_before_next_record(
 
 
 class _Unread:
-    """The rest of a stream, with as much lookahead as is asked for."""
+    """Buffers the unread part of a stream, with as much lookahead as is asked for."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream, self._buffer = stream, bytearray()
@@ -107,7 +107,7 @@ class _Unread:
         return not following or bool(RECORD_START.match(following))
 
     def take_until(self, pattern: re.Pattern[bytes], keep: int) -> tuple[bytes, int, bool]:
-        """Take all before the next match. Return about `keep` bytes of it, its size, and whether there is a match."""
+        """Consume bytes up to the next match. Return about `keep` of them, their size, and whether one was found."""
         kept, size = bytearray(), 0
         while True:
             match = pattern.search(self._buffer)

@@ -18,12 +18,12 @@ _MEDIA_TYPES = {
 
 
 def media_type_of(name: str) -> str | None:
-    """Return what the file's suffix says, or None."""
+    """Return the media type that a file's suffix implies, or None."""
     return _MEDIA_TYPES.get(suffix_of(name))
 
 
 def unread_format(name: str, data: bytes) -> str | None:
-    """Return why the file is no document, if its text is only the encoding of something else."""
+    """Return the reason to skip a file that is not prose, such as RTF or a saved page's script, or else None."""
     if data.startswith(b"{\\rtf"):
         return "it is RTF, which is not read; save it as .docx"
     if suffix_of(name) in (".mht", ".mhtml"):
@@ -34,7 +34,10 @@ def unread_format(name: str, data: bytes) -> str | None:
 
 
 def decode_saved_page(page: bytes) -> str:
-    """Decode as a browser does. Valid UTF-8 is read as that, since tools convert pages and leave their meta tags."""
+    """Decode a saved web page as a browser does, but prefer UTF-8 where it is valid.
+
+    Tools convert pages to UTF-8 and leave their old meta tags.
+    """
     if b"\x1b" not in page:  # ISO-2022-JP is valid UTF-8 too
         with contextlib.suppress(UnicodeDecodeError):
             return page.decode()

@@ -1,1 +1,1 @@
-"""One module for each input format. Its name is the format's name in recipes."""
+"""Each module here reads one input format, and its name is the format's name in recipes."""

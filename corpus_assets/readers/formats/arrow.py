@@ -1,4 +1,4 @@
-"""Arrow IPC in its stream and file forms, as `datasets` and Feather write it."""
+"""Reads Arrow IPC in its stream and file forms, as `datasets` and Feather write it."""
 
 import contextlib
 import json
@@ -41,7 +41,7 @@ class Arrow(Reader):
     def arrange(
         cls, files: list[InputFile], find: Callable[[str], InputFile | None], load: Callable[[InputFile], bytes]
     ) -> list[InputFile]:
-        """`save_to_disk` lists a data set's files in state.json. Others beside them are caches or older shards."""
+        """Keep the files that `save_to_disk` listed in state.json. The others are caches or older shards."""
 
         @cache
         def listed_in(folder: str) -> set[str] | None:

@@ -1,4 +1,4 @@
-"""CSV. Titles, comments and other header rows above the header are passed over."""
+"""Reads CSV, skipping any titles, comments and other header rows above the header."""
 
 import csv
 import io
@@ -41,7 +41,7 @@ class _Dialect(NamedTuple):
         return cut
 
     def cells(self, record: bytes) -> tuple[list[str], str | None]:
-        """The cells, or else why there are none."""
+        """Parse a record, and return its cells and None, or no cells and the reason why it cannot be parsed."""
         try:
             lines, quote = [record.decode().replace("\r\n", "\n")], '"' if self.quoted else None
             rows = csv.reader(
@@ -55,7 +55,7 @@ class _Dialect(NamedTuple):
 
 
 class _Row(NamedTuple):
-    """One of a file's first rows."""
+    """Holds one of a file's first rows, as a candidate for its header."""
 
     names: list[str]  # its cells, as they would be named in a header
     problem: str | None
@@ -81,7 +81,7 @@ class Csv(Reader):
 
     @classmethod
     def recognizes(cls, head: bytes) -> bool:
-        """By a first line of several plain names, above rows of as many cells."""
+        """Recognize CSV by a first line of several plain names, above rows with as many cells."""
         if not (names := _PLAIN_HEADER.match(head)):
             return False
         rows = list(itertools.islice(_rows(head, 0, _Dialect(names[2].decode(), True), []), 10))
@@ -146,7 +146,10 @@ class Csv(Reader):
         return stream, header
 
     def _header(self, head: bytes, fields: list[str]) -> _Header | None:
-        """Under the delimiter that makes the first of `fields` a column, or else that gives the most columns."""
+        """Find the header row and the dialect in the head of a file, or return None if it has no rows.
+
+        The delimiter is the one that makes the first of `fields` a column, or else the one that gives the most columns.
+        """
         hint = re.match(rb"[\r\n]*sep=([\x01-\x7f])[\r\n]", head)  # Excel's
         candidates = []
         for delimiter in self.delimiter or (hint[1].decode() if hint else self.delimiters):
@@ -169,7 +172,10 @@ class Csv(Reader):
 
 
 def _rows(head: bytes, start: int, dialect: _Dialect, fields: list[str]) -> Iterator[_Row]:
-    """The rows of `head` that are not blank. A column `Text` stands for the field `text`, unless that one is there."""
+    """Yield the non-blank rows of `head`.
+
+    A cell such as `Text` is renamed to the field `text`, unless its row also has that exact spelling.
+    """
     dialect = dialect._replace(padded=dialect.delimiter != " ")
     ends = (start + dialect.cutter()(head[start:], False)[1]).tolist()
     for begin, end in itertools.pairwise(
@@ -185,7 +191,7 @@ def _rows(head: bytes, start: int, dialect: _Dialect, fields: list[str]) -> Iter
 
 
 def _numbered(first: _Row) -> _Row:
-    """The header of a file that has none."""
+    """Make a header of column numbers for a file that has none."""
     return _Row(list(map(str, range(len(first.names)))), first.problem, b"", first.start)
 
 
@@ -194,9 +200,9 @@ def _names_text(row: _Row, field: str) -> bool:
 
 
 def _header_among(rows: list[_Row], field: str) -> _Row:
-    """The first row of full width that names `field`, or else the first of full width."""
+    """Choose the header: the first row of full width that names `field`, or else the first row of full width."""
     widths = Counter(len(row.names) for row in rows if not row.problem and not row.raw.startswith(b"#"))
-    width = max(widths, key=lambda one: (widths[one], one), default=0)
+    width = max(widths, key=lambda cells: (widths[cells], cells), default=0)
     leading = rows[: _HEAD_ROWS // 2]
     named = [row for row in leading if _names_text(row, field)]
     full = [row for row in leading if len(row.names) >= width]
@@ -206,13 +212,13 @@ def _header_among(rows: list[_Row], field: str) -> _Row:
             repeats_it = rows.index(below) == rows.index(row) + 1 and width > 1 and _is_lower_header(below, rows, width)
             return below if repeats_it and row.names != below.names else row
     if named and named[0] is rows[0] and len(rows[0].names) > 1:
-        return rows[0]  # the rows are wider than their header, which is then said of each
+        return rows[0]  # the rows are wider than their header, so each will be reported as unreadable
     filled = [row for row in full if not row.raw.startswith(b"#") and all(row.names[1:width])]
     return rows[0] if rows[0].problem or not full else (filled or full)[0]
 
 
 def _is_lower_header(row: _Row, rows: list[_Row], width: int) -> bool:
-    """Whether `row` is a header although other rows come first, and is not data that happens to spell a field."""
+    """Tell whether `row` is a header below other rows, rather than data that happens to spell a field's name."""
     above = [other for other in rows if other.end < row.end and not other.raw.startswith(b"#")]
     below = [other for other in rows if other.end > row.end]
     if any(map(_NOT_A_NAME.fullmatch, row.names)) or not below:

@@ -1,4 +1,4 @@
-"""Word documents: a file is one document, with its tracked changes accepted."""
+"""Reads each Word file as one document, with its tracked changes accepted."""
 
 from corpus_assets.readers.document_files import DocumentReader
 

@@ -1,4 +1,4 @@
-"""EPUB: a book is one document, with its chapters in the order of its spine."""
+"""Reads each EPUB book as one document, with its chapters in the order of its spine."""
 
 from corpus_assets.readers.document_files import DocumentReader
 

@@ -1,4 +1,4 @@
-"""Token ids one after another, with an end token after each document: raw, as NumPy's .npy, or as llm.c's shards."""
+"""Reads flat token ids with an end token after each document: raw, as NumPy's .npy, or as llm.c's shards."""
 
 import math
 import struct
@@ -93,7 +93,10 @@ class FlatReader(Reader):
 
 
 def _read_header(stream: BinaryIO) -> _Header | None:
-    """Leaves `stream` after the header. The name does not tell: Dolma's .npy files have none."""
+    """Parse a .npy or llm.c header and leave `stream` after it, or return None if there is none.
+
+    The file's name does not tell: Dolma's .npy files have no header.
+    """
     stream.seek(0)
     head = stream.read(12)
     stream.seek(0)

@@ -1,4 +1,4 @@
-"""JSON as people save it: a record per line, an array, records under a key, pandas' orients, or one object a file."""
+"""Reads JSON in its usual layouts: lines, an array, records under a key, pandas' orients, or one object a file."""
 
 import json
 import re

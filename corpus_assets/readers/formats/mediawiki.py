@@ -1,4 +1,4 @@
-"""MediaWiki's XML dumps and exports. The fields are `title`, `id`, `date` and `text`.
+"""Reads MediaWiki's XML dumps and exports. The fields are `title`, `id`, `date` and `text`.
 
 Every page has a row. The documents are the articles, each as its last revision. Any other page is skipped.
 """
@@ -77,7 +77,7 @@ def _empty_batch() -> Records:
 
 
 def _pages(request: Request) -> Iterator[tuple[bytes, str | None]]:
-    """Yield the XML of each page that starts in the range, or why it cannot be had."""
+    """Yield the XML of each page that starts in the request's range, with the reason if it is unreadable."""
     read = read_range(request.content.open_text(), request, _PAGE_START.find)
     is_header, record = request.start == 0, b""
     for rows, problems in split_records(read, _PAGE_START.cut, request.max_record_bytes, request.batch_bytes):

@@ -1,4 +1,4 @@
-"""Megatron's .bin and .idx files, as a source of token ids."""
+"""Reads Megatron's .bin and .idx files as a source of token ids."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ class MegatronReader(Reader):
 
     @classmethod
     def recognizes(cls, head: bytes) -> bool:
-        """The .idx, since the .bin has no header."""
+        """Recognize the .idx file by its magic number. The .bin file has no header."""
         return head.startswith(b"MMIDIDX\0\0")
 
     def divisible(self, name: str) -> bool:
@@ -52,7 +52,7 @@ class MegatronReader(Reader):
     def arrange(
         cls, files: list[InputFile], find: Callable[[str], InputFile | None], load: Callable[[InputFile], bytes]
     ) -> list[InputFile]:
-        """Each .bin with its .idx, whichever of the two the glob matched."""
+        """Pair each .bin file with its .idx file, whichever of the two the glob matched."""
         stems = dict.fromkeys(file.name[:-4] for file in files if file.name.endswith((".bin", ".idx")))
         if not stems:
             raise CorpusError(f"{files[0].name}: a Megatron source is .bin and .idx files; correct files")

@@ -1,4 +1,4 @@
-"""Jupyter notebooks: a file is one document, with its cells in order."""
+"""Reads each Jupyter notebook as one document, with its cells in order."""
 
 from corpus_assets.readers.document_files import DocumentReader
 

@@ -1,4 +1,4 @@
-"""Parquet. Only the wanted columns are read, and a file is divided by row group."""
+"""Reads Parquet. Only the requested columns are read, and a file is divided by row group."""
 
 import itertools
 from collections.abc import Iterator
@@ -49,13 +49,13 @@ class ParquetReader(Reader):
             projection = FieldProjection(file.schema_arrow, request)
             names = projection.stored_paths()
             chunks = {number: _chunks(file.metadata, number, names) for number in _groups(file.metadata, request)}
-            content.stored.expect(_stored_range(chunk) for own in chunks.values() for chunk in own)
-            for number, own in chunks.items():
+            content.stored.expect(_stored_range(chunk) for group_chunks in chunks.values() for chunk in group_chunks)
+            for number, group_chunks in chunks.items():
                 group = file.metadata.row_group(number)
                 count = group.num_rows
                 if not names:
                     yield Records(count, {}, projection.available)
-                elif problem := _oversized(own, count, request.max_record_bytes):
+                elif problem := _oversized(group_chunks, count, request.max_record_bytes):
                     columns = dict.fromkeys(projection.paths, pa.nulls(count))
                     yield Records(count, columns, projection.available, dict.fromkeys(range(count), problem))
                 else:
@@ -64,7 +64,10 @@ class ParquetReader(Reader):
 
 
 def _placed(metadata: pq.FileMetaData, size: int) -> Iterator[tuple[int, RowGroup]]:
-    """The groups that have rows, by number. A group lies as far into the bytes as its first row into the rows."""
+    """Yield the number and nominal byte offset of each row group that has rows.
+
+    The offset is the same share of the file's size as the group's first row is of the file's rows.
+    """
     rows_before = 0
     for number in range(metadata.num_row_groups):
         if rows := metadata.row_group(number).num_rows:
@@ -73,7 +76,7 @@ def _placed(metadata: pq.FileMetaData, size: int) -> Iterator[tuple[int, RowGrou
 
 
 def _groups(metadata: pq.FileMetaData, request: Request) -> Iterator[int]:
-    """The row groups of the request's range."""
+    """Yield the numbers of the row groups that start in the request's range."""
     for number, group in _placed(metadata, request.content.stored.size):
         if group.start >= request.start and (request.stop is None or group.start < request.stop):
             yield number
@@ -91,7 +94,10 @@ def _stored_range(chunk: pq.ColumnChunkMetaData) -> range:
 
 
 def _oversized(chunks: list[pq.ColumnChunkMetaData], rows: int, limit: int) -> str | None:
-    """Why a row group is not decoded. The metadata gives sizes by column chunk, so its rows share the verdict."""
+    """Return the reason why a row group is too large to decode, or None if it is safe.
+
+    The metadata gives sizes only by column chunk, so all of the group's rows are refused together.
+    """
     for chunk in chunks:
         size = chunk.total_uncompressed_size
         suspect = size > rows * limit or size > _SUSPECT_RATIO * chunk.total_compressed_size

@@ -1,4 +1,4 @@
-"""PDF: a file is one document, in reading order and without running heads."""
+"""Reads each PDF as one document, in reading order and without running heads."""
 
 from corpus_assets.readers.document_files import DocumentReader
 

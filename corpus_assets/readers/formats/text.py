@@ -1,4 +1,4 @@
-"""Plain text: a document per line, per paragraph, per file, or between literal separators."""
+"""Reads plain text, with a document per line, per paragraph, per file, or between literal separators."""
 
 import io
 import re
@@ -87,7 +87,7 @@ def _separator(name: str) -> Separator:
 
 
 def _with_line_feeds(unread: io.BufferedReader, read: Read) -> Read:
-    """`read`, with LF for CR if the file's start shows that CR alone ends its lines."""
+    """Wrap `read` to turn CR into LF, if the file's start shows that CR alone ends its lines."""
     head = unread.peek()[:_LINE_END_BYTES]
     if b"\n" in head or head.count(b"\r") < 2:
         return read

@@ -1,4 +1,4 @@
-"""Tab-separated values: CSV whose delimiter is a tab unless the header shows another."""
+"""Reads tab-separated values, as CSV whose delimiter is a tab unless the header shows another."""
 
 from corpus_assets.readers.formats.csv import Csv
 

@@ -1,4 +1,6 @@
-"""Web archives, WARC and WET, as Common Crawl publishes them. The fields are `url`, `date`, `incomplete` and `text`.
+"""Reads WARC and WET web archives, as Common Crawl publishes them.
+
+The fields are `url`, `date`, `incomplete` and `text`.
 
 Every record has a row. The documents are the extracted texts of a WET file, and a WARC's successful responses with text
 content, as the decoded page. Any other record is skipped, with the cause.
