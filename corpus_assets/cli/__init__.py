@@ -1,1 +1,1 @@
-"""The corpus command."""
+"""Defines the `corpus` command line, with one module for each subcommand."""

@@ -1,4 +1,4 @@
-"""`corpus build`."""
+"""Defines the `corpus build` command."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,6 +27,7 @@ def build(recipe: Path, workers: int | None, cluster: str | None, fresh: bool, s
 def build_and_print(
     recipe: "Recipe", workers: int | None, cluster: str | None = None, fresh: bool = False, sample: str | None = None
 ) -> None:
+    """Build the recipe, then print its counts, a pilot's projection, and the release's path."""
     from corpus_assets.defs.launch import CommandBuilds, execute_job
     from corpus_assets.defs.resources import Executor
 
@@ -47,14 +48,14 @@ def _print_projection(folder: Path, recipe: "Recipe") -> None:
 
     projection = project(ReleaseFolder.open(folder).manifest, recipe)
     sources = projection.sources
-    rows = [row("Documents in", [own.records for own in sources])]
-    for reason in dict.fromkeys(reason for own in sources for reason in own.removed):
-        rows.append(row(f"  removed: {reason}", [own.removed.get(reason, 0) for own in sources]))
+    rows = [row("Documents in", [source.records for source in sources])]
+    for reason in dict.fromkeys(reason for source in sources for reason in source.removed):
+        rows.append(row(f"  removed: {reason}", [source.removed.get(reason, 0) for source in sources]))
     rows += [
-        row("Documents out", [own.documents for own in sources]),
-        row(recipe.unit.title(), [own.tokens for own in sources]),
+        row("Documents out", [source.documents for source in sources]),
+        row(recipe.unit.title(), [source.tokens for source in sources]),
     ]
-    print_table(["Projected for the full build", *(own.name for own in sources), "total"], rows)
+    print_table(["Projected for the full build", *(source.name for source in sources), "total"], rows)
     for note in projection.notes:
         click.echo(note)
 

@@ -32,6 +32,7 @@ _COLOR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def serve(files: tuple[Path, ...], port: int | None, explorer_port: int | None) -> None:
+    """Serve Dagster's UI and the explorer for these recipe files until Ctrl-C. Warn of recipes that do not load."""
     recipes, problems = [], []
     for file in files:
         try:
@@ -81,7 +82,10 @@ def serve(files: tuple[Path, ...], port: int | None, explorer_port: int | None) 
 
 
 def _pass_on_warnings(output: IO[bytes]) -> None:
-    """A run that the UI launches prints all of its events, whatever the log level. The UI shows them anyway."""
+    """Copy Dagster's output to stderr, without its DEBUG and INFO lines.
+
+    A run that the UI launches prints all of its events, whatever the log level, and the UI shows them anyway.
+    """
     for raw in output:
         if (line := raw.decode(errors="replace").rstrip()) and not _ROUTINE.match(line := _COLOR.sub("", line)):
             with contextlib.suppress(OSError):  # with the terminal gone, the pipe must still be drained
@@ -96,7 +100,7 @@ def _answers(port: int) -> bool:
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
-    """Code servers and runs can outlive `dagster dev`, so whatever it started is ended too. A build resumes later."""
+    """Stop `dagster dev` and its code servers and runs, which can outlive it. A stopped build resumes later."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     started = psutil.Process(server.pid).children(recursive=True)
     server.send_signal(signal.SIGINT)

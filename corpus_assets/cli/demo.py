@@ -1,4 +1,4 @@
-"""`corpus demo`."""
+"""Defines the `corpus demo` command."""
 
 from pathlib import Path
 

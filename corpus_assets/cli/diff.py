@@ -1,4 +1,4 @@
-"""`corpus diff`."""
+"""Defines the `corpus diff` command."""
 
 import json
 from dataclasses import asdict
@@ -26,53 +26,58 @@ def diff(before: Path, after: Path, as_json: bool) -> None:
     from corpus_assets.commands.inspect.release_diff import compare_releases
     from corpus_assets.release.folder import ReleaseFolder
 
-    found = compare_releases(ReleaseFolder.open(before), ReleaseFolder.open(after))
+    comparison = compare_releases(ReleaseFolder.open(before), ReleaseFolder.open(after))
     if as_json:
-        click.echo(json.dumps(_as_json(found)))
+        click.echo(json.dumps(_as_json(comparison)))
     else:
-        _print(found)
+        _print(comparison)
 
 
-def _as_json(found: "ReleaseDiff") -> dict[str, Any]:
+def _as_json(comparison: "ReleaseDiff") -> dict[str, Any]:
     return {
         **{
-            name: {"id": own.id, "documents": own.counts.documents, "tokens": own.counts.tokens, "unit": own.unit}
-            for name, own in [("before", found.before), ("after", found.after)]
+            name: {
+                "id": manifest.id,
+                "documents": manifest.counts.documents,
+                "tokens": manifest.counts.tokens,
+                "unit": manifest.unit,
+            }
+            for name, manifest in [("before", comparison.before), ("after", comparison.after)]
         },
-        **asdict(found.documents),
-        "settings": list(map(asdict, found.settings)),
-        "inputs": list(map(asdict, found.inputs)),
-        "same_tokenizer": found.same_tokenizer,
-        "same_heldouts": found.same_heldouts,
+        **asdict(comparison.documents),
+        "settings": list(map(asdict, comparison.settings)),
+        "inputs": list(map(asdict, comparison.inputs)),
+        "same_tokenizer": comparison.same_tokenizer,
+        "same_heldouts": comparison.same_heldouts,
     }
 
 
-def _print(found: "ReleaseDiff") -> None:
+def _print(comparison: "ReleaseDiff") -> None:
     from corpus_assets.runtime.terminal import print_table
 
-    for word, own in [("From", found.before), ("To", found.after)]:
-        size = f"{own.counts.documents:,} documents, {own.counts.tokens:,} {own.unit}"
-        size += f", a pilot on {own.pilot.share * 100:g}%" if own.pilot else ""
-        click.echo(printable(f"{word:5}{own.name} {own.id}: {size}"))
-    if found.settings:
-        rows = [[one.key, _value(one.before), _value(one.after)] for one in found.settings]
+    for word, manifest in [("From", comparison.before), ("To", comparison.after)]:
+        size = f"{manifest.counts.documents:,} documents, {manifest.counts.tokens:,} {manifest.unit}"
+        size += f", a pilot on {manifest.pilot.share * 100:g}%" if manifest.pilot else ""
+        click.echo(printable(f"{word:5}{manifest.name} {manifest.id}: {size}"))
+    if comparison.settings:
+        rows = [[change.key, _value(change.before), _value(change.after)] for change in comparison.settings]
         print_table(["Recipe key", "Before", "After"], rows)
     else:
         click.echo("The recipe is the same.")
-    if found.inputs:
-        files = [list(asdict(one).values()) for one in found.inputs[:_MOST_INPUTS]]
+    if comparison.inputs:
+        files = [list(asdict(change).values()) for change in comparison.inputs[:_MOST_INPUTS]]
         print_table(["Source", "Input", "Was", "Records before", "After"], files)
-        if len(found.inputs) > _MOST_INPUTS:
-            click.echo(f"And {len(found.inputs) - _MOST_INPUTS:,} more inputs; --json lists all.")
+        if len(comparison.inputs) > _MOST_INPUTS:
+            click.echo(f"And {len(comparison.inputs) - _MOST_INPUTS:,} more inputs; --json lists all.")
     else:
         click.echo("The inputs are the same.")
-    changes = found.documents
+    changes = comparison.documents
     if changes.moves:
-        moves = [
-            [one.source, one.before, one.after + ", edited" * one.edited, one.documents, one.tokens, str(one.uids[0])]
-            for one in changes.moves
-        ]
-        unit = found.after.unit.title() if found.before.unit == found.after.unit else "Length"
+        moves = []
+        for move in changes.moves:
+            fate = f"{move.after}, edited" if move.edited else move.after
+            moves.append([move.source, move.before, fate, move.documents, move.tokens, str(move.uids[0])])
+        unit = comparison.after.unit.title() if comparison.before.unit == comparison.after.unit else "Length"
         print_table(["Source", "Before", "After", "Documents", unit, "A uid"], moves)
     click.echo(
         f"Kept documents: {changes.added:,} added, {changes.dropped:,} dropped, {changes.edited:,} edited, "
@@ -80,10 +85,10 @@ def _print(found: "ReleaseDiff") -> None:
     )
     if changes.renamed:
         click.echo(f"{changes.renamed:,} of the added have the text of a dropped one, under another uid.")
-    if found.before.tokenizer or found.after.tokenizer:
-        click.echo("The tokenizer is the same." if found.same_tokenizer else "The tokenizers differ.")
-    if len(found.before.counts.splits) > 1 or len(found.after.counts.splits) > 1:
-        click.echo("The heldouts are the same." if found.same_heldouts else "The heldouts differ.")
+    if comparison.before.tokenizer or comparison.after.tokenizer:
+        click.echo("The tokenizer is the same." if comparison.same_tokenizer else "The tokenizers differ.")
+    if len(comparison.before.counts.splits) > 1 or len(comparison.after.counts.splits) > 1:
+        click.echo("The heldouts are the same." if comparison.same_heldouts else "The heldouts differ.")
 
 
 def _value(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""`corpus explain`."""
+"""Defines the `corpus explain` command."""
 
 import itertools
 import re
@@ -18,7 +18,7 @@ from corpus_assets.runtime.terminal_text import labelled
 @click.option("--group", metavar="TEXT", help="List the groups whose names hold this, to name them in `exclude`.")
 @click.option("--full", is_flag=True, help="Show the whole text.")
 def explain(release: Path, document: str | None, token: str | None, group: str | None, full: bool) -> None:
-    """Tell one document's story: origin, fate, twin, family, place and text."""
+    """Show where a document came from, why it was kept or removed, its duplicate, family, position and text."""
     from corpus_assets.commands.inspect.document_lookup import Finder
     from corpus_assets.commands.inspect.explanation import Explainer
     from corpus_assets.release.folder import ReleaseFolder

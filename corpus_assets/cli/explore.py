@@ -1,4 +1,4 @@
-"""`corpus explore`."""
+"""Defines the `corpus explore` command."""
 
 import contextlib
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`corpus gc`."""
+"""Defines the `corpus gc` command."""
 
 from pathlib import Path
 

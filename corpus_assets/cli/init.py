@@ -1,4 +1,4 @@
-"""`corpus init`."""
+"""Defines the `corpus init` command."""
 
 import sys
 from pathlib import Path
@@ -15,7 +15,7 @@ from corpus_assets.errors import CorpusError
     "--output", "-o", type=options.PATH, help="Save the recipe here, with paths relative to it, instead of printing it."
 )
 @click.option("--format", help="Read every file as this, whatever its name and content suggest.")
-@click.option("--encoding", default="utf-8", show_default=True, help="That of the text files.")
+@click.option("--encoding", default="utf-8", show_default=True, help="The encoding of the text files.")
 def init(files: tuple[str, ...], output: Path | None, format: str | None, encoding: str) -> None:
     """Look at files, folders or URLs, and print a working recipe with each source's first two documents."""
     from corpus_assets.commands.init.recipe_draft import draft_recipe

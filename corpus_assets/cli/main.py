@@ -1,4 +1,4 @@
-"""The `corpus` command. Each subcommand imports what it needs when it runs, so that the light ones start at once."""
+"""Defines the `corpus` command. Each subcommand imports what it needs when it runs, so that it starts quickly."""
 
 import atexit
 import gc as collector
@@ -35,6 +35,7 @@ def corpus() -> None:
 
 
 def main() -> None:
+    """Run the command line. Exit with 1 for a failed verification, 2 for another error and 130 for Ctrl-C."""
     prepare_for_imports()
     atexit.register(collector.freeze)  # or the last collection takes a good part of a second
     try:

@@ -1,4 +1,4 @@
-"""The options and arguments that several commands take."""
+"""Defines the options and arguments that several commands share."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`corpus plan`."""
+"""Defines the `corpus plan` command."""
 
 from pathlib import Path
 
@@ -58,8 +58,14 @@ def plan(file: Path, workers: int | None, fresh: bool, all_files: bool) -> None:
     print_table(
         ["Source", "Sampled", "Records", "Documents kept", plan.unit.title()],
         [
-            [one.name, f"{one.sampled_share:.1%}", round(one.records), round(one.documents), round(one.tokens)]
-            for one in plan.sample.sources
+            [
+                source.name,
+                f"{source.sampled_share:.1%}",
+                round(source.records),
+                round(source.documents),
+                round(source.tokens),
+            ]
+            for source in plan.sample.sources
         ],
     )
     lasting = expected.release_bytes + expected.work_bytes

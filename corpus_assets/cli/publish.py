@@ -1,4 +1,4 @@
-"""`corpus publish`."""
+"""Defines the `corpus publish` command."""
 
 from pathlib import Path
 

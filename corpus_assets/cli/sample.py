@@ -1,4 +1,4 @@
-"""`corpus sample`."""
+"""Defines the `corpus sample` command."""
 
 import json
 from collections.abc import Iterator
@@ -21,9 +21,9 @@ _PAGE = 1000  # documents whose text is in memory at a time
 
 @click.command()
 @click.argument("recipe", type=options.PATH)
-@click.option("--reason", help="Only those removed for this reason; `removed` for any, `kept` for none.")
-@click.option("--source", help="Only those of this source.")
-@click.option("--split", help="Only those kept in train, validation or test.")
+@click.option("--reason", help="Only documents removed for this reason; `removed` for any, `kept` for none.")
+@click.option("--source", help="Only documents from this source.")
+@click.option("--split", help="Only documents kept in train, validation or test.")
 @click.option("--uid", "uids", type=int, multiple=True, help="This document; may be repeated.")
 @click.option("-n", "count", type=click.IntRange(0, 2**31 - 1), default=5, help="How many; by default 5.")
 @click.option("--seed", type=click.IntRange(0, 2**63), default=0, help="Another seed draws other documents.")
@@ -48,7 +48,7 @@ def sample(
 
     query = Query(reason, source, split)
     if uids and query != Query():
-        raise CorpusError("--uid names its documents outright; give it without --reason, --source and --split")
+        raise CorpusError("--uid already selects the documents; give it without --reason, --source and --split")
     browser = DocumentBrowser(load_recipe(recipe))
     chosen = list(dict.fromkeys(uids)) or browser.sample(query, count, seed)
     for start in range(0, len(chosen), _PAGE):
@@ -108,7 +108,7 @@ def _origin(document: "Document") -> str:
 
 def _fate(document: "Document") -> str:
     if document.split:
-        cut = ", cut short by the budget" * document.truncated
+        cut = ", cut short by the budget" if document.truncated else ""
         return f"kept in {document.split}, {document.tokens:,} {document.unit}{cut}"
     similarity = "" if document.similarity is None else f", similarity {document.similarity:.3f}"
     return removal(document.reason, document.detail) + similarity

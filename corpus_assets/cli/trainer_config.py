@@ -1,4 +1,4 @@
-"""`corpus trainer-config`."""
+"""Defines the `corpus trainer-config` command."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from corpus_assets.runtime.terminal_text import printable
 
 @click.command("trainer-config")
 @click.argument("release", type=options.PATH)
-@click.option("--trainer", type=click.Choice(["megatron", "nemo"]), help="Print for this one alone.")
+@click.option("--trainer", type=click.Choice(["megatron", "nemo"]), help="Print only this trainer's settings.")
 @click.option("--seq-length", type=click.IntRange(min=1), default=2048, show_default=True)
 @click.option("--cache", type=options.PATH, help="For the trainer's sample indexes; by default under ~/.cache.")
 @click.option("--weighted", is_flag=True, help="Weight the train shards, which training for over one epoch needs.")
@@ -35,15 +35,20 @@ def trainer_config(
     if cache.is_relative_to(opened.folder):
         raise CorpusError(f"--cache: {cache} lies inside the release, which must not change; choose another folder")
     # Megatron draws new heldout samples for each evaluation of a run. NeMo reads one epoch, and refuses weights.
-    for_nemo = ["train"] * weighted
-    for_megatron = [*for_nemo, "test", *["validation"] * (not full_validation)]
+    for_nemo = ["train"] if weighted else []
+    for_megatron = [*for_nemo, "test"]
+    if not full_validation:
+        for_megatron.append("validation")
     megatron_paths, too_short = config.blends(opened, seq_length, for_megatron, small)
     warnings = [f"{file} is shorter than one sample, and is left out" for file in too_short]
-    for warning in warnings + config.megatron_warnings(opened.manifest) * (trainer != "nemo"):
+    if trainer != "nemo":
+        warnings += config.megatron_warnings(opened.manifest)
+    for warning in warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
     for name, title, settings, paths in [
         ("megatron", "Megatron-LM", config.megatron_arguments, megatron_paths),
         ("nemo", "NeMo AutoModel", config.nemo_settings, config.blends(opened, seq_length, for_nemo, small)[0]),
     ]:
         if trainer in (None, name):
-            click.echo(printable(f"# {title}\n" * (trainer is None) + settings(opened, paths, seq_length, cache)))
+            heading = f"# {title}\n" if trainer is None else ""
+            click.echo(printable(heading + settings(opened, paths, seq_length, cache)))

@@ -1,4 +1,4 @@
-"""`corpus ui`."""
+"""Defines the `corpus ui` command."""
 
 from pathlib import Path
 

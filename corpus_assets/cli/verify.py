@@ -1,4 +1,4 @@
-"""`corpus verify`."""
+"""Defines the `corpus verify` command."""
 
 from pathlib import Path
 
