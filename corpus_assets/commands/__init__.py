@@ -1,1 +1,1 @@
-"""What the commands other than `build` do."""
+"""Implements the commands other than `build`."""

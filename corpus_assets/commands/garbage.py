@@ -1,4 +1,4 @@
-"""`corpus gc`: what nothing needs any more."""
+"""Implements `corpus gc`, which deletes unneeded work files and old releases."""
 
 import shutil
 from collections.abc import Callable
@@ -13,7 +13,10 @@ from corpus_assets.runtime.lock import locked
 
 
 def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], None]) -> tuple[int, int]:
-    """Returns how many work entries went, and the bytes freed in all. Releases go only after they are announced."""
+    """Delete unneeded work entries and, with `keep`, old releases. Return the entries deleted and the bytes freed.
+
+    `announce` is called with the releases before they are deleted.
+    """
 
     def refuse(folder: Path) -> None:
         raise CorpusError(f"{folder}: a build is running there; run gc once it has ended")
@@ -42,7 +45,7 @@ def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], N
 
 
 def _unneeded_work(recipe: Recipe, output_folder: OutputFolder) -> list[Path]:
-    """The last release's entries stay, and so does what a later, unfinished build has made."""
+    """List the work files to delete: all but those of the last release and of a later, unfinished build."""
     last, cache = output_folder.last_build(), recipe.cache_folder
     needed = set(last.get("entries", []))
     unneeded = [
@@ -57,7 +60,7 @@ def _unneeded_work(recipe: Recipe, output_folder: OutputFolder) -> list[Path]:
 
 
 def _old_releases(recipe: Recipe, output_folder: OutputFolder, keep: int) -> list[Path]:
-    """All but the newest `keep`. Never `latest`, nor one that the recipe extends or reads."""
+    """List the releases older than the newest `keep`, except `latest` and any that the recipe extends or reads."""
     named = [recipe.resolve(path) for path in [recipe.extends, *(source.release for source in recipe.sources)] if path]
     latest = output_folder.latest.resolve()
     releases = [sums.parent for sums in output_folder.releases.glob("[0-9]*/SHA256SUMS")]

@@ -1,4 +1,4 @@
-"""`corpus trainer-config`: the data settings of stock trainers, for wherever a release now lies."""
+"""Writes the data settings of stock trainers for a release's current location, for `corpus trainer-config`."""
 
 import os
 import shlex
@@ -24,16 +24,17 @@ def default_cache(release: ReleaseFolder) -> Path:
 def blends(
     release: ReleaseFolder, length: int, weighted: Collection[str], small: bool
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """Each split's prefixes; and those left out, since one that cannot fill a sample breaks both trainers.
+    """Return each split's list of Megatron file prefixes, and the files that are too short for one sample.
 
-    In the `weighted` splits each prefix follows its count of tokens. Several prefixes without weights give one epoch.
+    Those files are left out, since they break both trainers. In the `weighted` splits, each prefix comes after its
+    token count. Several prefixes without weights give one epoch.
     """
     paths: dict[str, list[str]] = {}
     output = indexed_output(release)
     for name, split in [("train", "train"), ("validation", SMALL if small else "validation"), ("test", "test")]:
-        own = [part for part in output.parts_in(split) if part.tokens > length]
-        for part in own:
-            weight = [str(part.tokens)] * (name in weighted and len(own) > 1)
+        parts = [part for part in output.parts_in(split) if part.tokens > length]
+        for part in parts:
+            weight = [str(part.tokens)] if name in weighted and len(parts) > 1 else []
             paths.setdefault(name, []).extend([*weight, str(release.folder / part.file).removesuffix(".bin")])
     if "train" not in paths:
         raise CorpusError(f"--seq-length: no train shard has more than {length:,} tokens; lower it")
@@ -41,6 +42,7 @@ def blends(
 
 
 def megatron_arguments(release: ReleaseFolder, paths: dict[str, list[str]], length: int, cache: Path) -> str:
+    """Format Megatron-LM's command-line arguments for a release's data and tokenizer."""
     flags = {"train": "--train-data-path", "validation": "--valid-data-path", "test": "--test-data-path"}
     lines = [[flags[name], *prefixes] for name, prefixes in paths.items()]
     lines += [["--data-cache-path", str(cache)], ["--seq-length", str(length)]]
@@ -54,7 +56,7 @@ def megatron_arguments(release: ReleaseFolder, paths: dict[str, list[str]], leng
 
 
 def _megatron_eod(manifest: Manifest) -> int | None:
-    """The id that Megatron 0.16 will take for a document's end. NullTokenizer's is its `--vocab-size`."""
+    """Return the id that Megatron 0.16 will use as end of document. NullTokenizer uses its `--vocab-size`."""
     if manifest.tokenizer:
         role = manifest.tokenizer.roles.get("eos_token")
         return role.id if role else None
@@ -63,7 +65,7 @@ def _megatron_eod(manifest: Manifest) -> int | None:
 
 
 def megatron_warnings(manifest: Manifest) -> list[str]:
-    """Where the printed tokenizer flags may not tell Megatron the id that ends the documents."""
+    """Return warnings for cases where the printed tokenizer flags may give Megatron the wrong end-of-document id."""
     eos, eod, found = manifest.framing.eos, _megatron_eod(manifest), []
     if eod != eos:
         found.append(
@@ -79,6 +81,8 @@ def megatron_warnings(manifest: Manifest) -> list[str]:
 
 
 def nemo_settings(release: ReleaseFolder, paths: dict[str, list[str]], length: int, cache: Path) -> str:
+    """Format NeMo AutoModel's YAML settings for a release's data."""
+
     def dataset(split: str) -> dict[str, Any]:
         described = {"_target_": _NEMO_TARGET, "paths": {split: paths[split]}, "splits_to_build": split}
         return described | {"seq_length": length, "index_mapping_dir": str(cache)}
@@ -87,4 +91,5 @@ def nemo_settings(release: ReleaseFolder, paths: dict[str, list[str]], length: i
     if "validation" in paths:
         settings["validation_dataset"] = dataset("validation") | {"trainer_limit_val_batches": 1.0}
     note = f"# The tokenizer is in {release.folder / 'tokenizer'!s:.1000}".replace("\n", " ") + "\n"
-    return note * bool(release.manifest.tokenizer) + yaml.safe_dump(settings, sort_keys=False, width=10**6).rstrip()
+    text = yaml.safe_dump(settings, sort_keys=False, width=10**6).rstrip()
+    return note + text if release.manifest.tokenizer else text

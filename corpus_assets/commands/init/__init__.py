@@ -1,1 +1,1 @@
-"""`corpus init`: drafts a recipe from the files at hand."""
+"""Implements `corpus init`, which drafts a recipe from the user's files."""

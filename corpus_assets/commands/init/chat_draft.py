@@ -15,7 +15,7 @@ _CHOSEN_NAMES = ("chosen", "chosen_response", "response_chosen")
 _ANSWER_NAMES = (*_CHOSEN_NAMES, "output", "response", "completion", "answer")
 _ANSWERING_ROLES = ("assistant", "gpt", "model")
 
-Keys = tuple[str, str]  # those of a message's role and content
+Keys = tuple[str, str]  # the names of a message's role and content keys
 
 
 def message_fields(values: Values) -> dict[str, Keys]:
@@ -24,7 +24,7 @@ def message_fields(values: Values) -> dict[str, Keys]:
 
 
 def is_rejected(name: str) -> bool:
-    """Tell whether the field has the answers that preference data ranks lower."""
+    """Tell whether a field's name marks the rejected answers of preference data."""
     return "rejected" in name.lower()
 
 
@@ -35,9 +35,9 @@ def conversation_keys(field: str, keys: Keys, values: Values) -> dict[str, Any]:
 
 
 def exchange_keys(values: Values, longest: int) -> dict[str, Any]:
-    """Draft a source for an answer whose prompt lies in other fields, or return nothing.
+    """Draft the source settings for an answer whose prompt is in other fields, or return {} if there is none.
 
-    `longest` is the size of the longest field of text. An exchange that is shorter only describes that field.
+    `longest` is the size of the longest text field. An exchange that is shorter is taken for metadata about it.
     """
     chats = message_fields(values)
     answer, keys = _answer_field(values, chats)
@@ -74,7 +74,7 @@ def _source_keys(field: str, keys: Keys | None, prompt: dict[str, Any]) -> dict[
 
 
 def _answer_field(values: Values, chats: dict[str, Keys]) -> tuple[str | None, Keys | None]:
-    """Find the answers, with the keys of their messages. A single message is sampled as two nested fields."""
+    """Find the field with the answers, and its message keys. A single message is sampled as two nested fields."""
     for name in _ANSWER_NAMES:
         if (field := _named(values, (name,))) and (field in chats or isinstance(values[field][0], str)):
             return field, chats.get(field)
@@ -87,7 +87,7 @@ def _answer_field(values: Values, chats: dict[str, Keys]) -> tuple[str | None, K
 
 
 def _named(values: Values, names: tuple[str, ...]) -> str | None:
-    """Find the first of these fields, in any case."""
+    """Return the sampled field that matches the earliest of `names`, ignoring case."""
     by_name = {field.lower(): field for field in reversed(values)}
     return next((by_name[name] for name in names if name in by_name), None)
 

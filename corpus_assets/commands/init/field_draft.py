@@ -1,4 +1,4 @@
-"""Chooses, from some values of each field, the one with the documents and those that relate documents."""
+"""Chooses, from sampled values, the field that holds the documents and the fields that relate them."""
 
 import re
 from typing import Any
@@ -11,11 +11,18 @@ _GROUP_NAME = re.compile(r"(?i)(^|[._])(repo|repository|project|package|domain|h
 
 
 def payload_keys(values: Values) -> dict[str, Any]:
-    """`text`, with `chat` if it holds messages, or `token_ids`. Nothing if no field holds documents."""
+    """Draft the settings that name the documents' field: `text` (with `chat` for messages) or `token_ids`.
+
+    Return {} if no field holds documents.
+    """
     values = {name: samples for name, samples in values.items() if not is_rejected(name)} or values
     chats = message_fields(values)
-    plain = {name: own for name, own in values.items() if name not in chats and name.rpartition(".")[0] not in chats}
-    sizes = {name: sum(map(_text_size, own)) for name, own in plain.items()}
+    plain = {
+        name: field_values
+        for name, field_values in values.items()
+        if name not in chats and name.rpartition(".")[0] not in chats
+    }
+    sizes = {name: sum(map(_text_size, field_values)) for name, field_values in plain.items()}
     longest = max(sizes.values(), default=0)
     by_name = {name.lower(): name for name in reversed(sizes)}
     if named := [by_name[name] for name in TEXT_NAMES if name in by_name and sizes[by_name[name]] * 50 > longest]:
@@ -41,10 +48,12 @@ def _text_size(value: Any) -> int:
 
 
 def relation_keys(values: Values) -> dict[str, Any]:
-    """`solution`, `group` and `derived_from`, where a field's name or values suggest them."""
+    """Draft the settings `solution`, `group` and `derived_from`, where a field's name or values suggest them."""
     found: dict[str, Any] = {"solution": "solution"} if "solution" in values else {}
     urls = [
-        name for name, own in values.items() if all(re.match(r"(?i)https?://|www\.", str(value)) for value in own[:20])
+        name
+        for name, samples in values.items()
+        if all(re.match(r"(?i)https?://|www\.", str(value)) for value in samples[:20])
     ]
     if named := [name for name in values if _GROUP_NAME.search(name)]:
         return found | {"group": {"field": named[0]}}

@@ -25,7 +25,7 @@ _SHARD_NAME = re.compile(r"(?i)(part|shard|chunk|split|train|corpus)[-_.]?\d+\D*
 
 @dataclass
 class FileKind:
-    """Files or members that one source reads."""
+    """Groups the files or archive members that one source will read, with that source's settings."""
 
     keys: dict[str, Any]
     samples: list[FileSample]
@@ -40,26 +40,27 @@ def is_code(name: str) -> bool:
 
 
 def _is_authored(sample: FileSample) -> bool:
-    """Tell whether it is one document by its kind, which no separator may cut: a PDF, a saved page or Markdown."""
+    """Tell whether a file is one document that no separator may split: a PDF, a saved page or Markdown."""
     if is_document_format(sample.format) or media_type_of(sample.name) == HTML:
         return True
     return suffix_of(sample.name) in MARKUP_SUFFIXES and sample.size < _DOCUMENT_BYTES
 
 
 def _is_bulk(sample: FileSample) -> bool:
-    """Tell whether it is a text file that holds many documents, whatever lies beside it."""
+    """Tell whether a text file holds many documents, judging by its size, name and separator alone."""
     holds_many = sample.size >= _DOCUMENT_BYTES or sample.keys["separator"].startswith("<")
     return suffix_of(sample.name) in _BULK_SUFFIXES and (holds_many or bool(_SHARD_NAME.search(sample.name)))
 
 
 def _is_code_tree(texts: list[FileSample], tables: list[FileSample]) -> bool:
-    """Whether source files outnumber and outweigh the tables, which are then their fixtures and settings."""
+    """Tell whether source files outnumber and outweigh the tables, which are then fixtures and configuration."""
     code = [sample.size for sample in texts if is_code(sample.name)]
     data = [sample.size for sample in tables if suffix_of(sample.name) != ".json" or sample.size > _DOCUMENT_BYTES]
     return len(code) >= max(len(tables), _MANY_FILES) and sum(code) > sum(data)
 
 
 def kinds_of(samples: list[FileSample], root: str, is_folder: bool) -> list[FileKind]:
+    """Group sampled files into kinds, each of which becomes one source. Unusable files are left out."""
     usable = [sample for sample in samples if sample.format and not sample.fault and sample.size]
     texts = [sample for sample in usable if sample.is_text]
     tables = _table_kinds([sample for sample in usable if sample.values])
@@ -85,7 +86,7 @@ def _is_incidental(table: FileSample) -> bool:
 
 
 def _holds_labels(kind: FileKind) -> bool:
-    """Whether its longest field has only ids or tags, as a table of metadata beside the documents does."""
+    """Tell whether a table's longest field has only ids or tags, as a table of metadata does."""
     if "text" not in kind.keys or kind.field in TEXT_NAMES:
         return False
     values = (value for sample in kind.samples for value in sample.values[str(kind.field)])
@@ -93,18 +94,18 @@ def _holds_labels(kind: FileKind) -> bool:
 
 
 def _is_stray(sample: FileSample) -> bool:
-    """Whether it is a script or a configuration of the kind that comes with a data set's tables."""
+    """Tell whether a file is a small script or configuration file, such as come with a data set's tables."""
     known = (*_BULK_SUFFIXES, *readers()[PLAIN_TEXT].suffixes)
     return sample.size < _STRAY_BYTES and suffix_of(sample.name) not in known and not _is_authored(sample)
 
 
 def _is_damaged(sample: FileSample) -> bool:
-    """Whether it would stop a build that reads it as a document. A table's own faults would not."""
+    """Tell whether a file would stop a build that reads it as one document. A fault in parsing a table would not."""
     return bool(sample.fault) and not (sample.format and sample.format != PLAIN_TEXT and sample.named_rightly)
 
 
 def _table_kinds(samples: list[FileSample]) -> list[FileKind]:
-    """Files of one format with the same field for their documents."""
+    """Group tables by their format and by the field that holds their documents."""
     by_keys: dict[str, FileKind] = {}
     for sample in samples:
         if payload := payload_keys(sample.values):
@@ -114,8 +115,8 @@ def _table_kinds(samples: list[FileSample]) -> list[FileKind]:
     # A record or two say little about which field is the longest, so such a file follows the others.
     for kind in sorted(by_keys.values(), key=lambda kind: -len(kind.samples)):
         for sample in kind.samples.copy():
-            alike = (one for one in kinds if one.keys | {"text": ""} == kind.keys | {"text": ""})
-            leader = next((one for one in alike if set(one.samples[0].values) >= set(sample.values)), None)
+            alike = (other for other in kinds if other.keys | {"text": ""} == kind.keys | {"text": ""})
+            leader = next((other for other in alike if set(other.samples[0].values) >= set(sample.values)), None)
             if leader and leader.field in sample.values and sample.records < _MANY_FILES:
                 leader.samples.append(sample)
                 kind.samples.remove(sample)
@@ -124,7 +125,7 @@ def _table_kinds(samples: list[FileSample]) -> list[FileKind]:
 
 
 def _by_subfolder(kind: FileKind, root: str) -> list[FileKind]:
-    """A few subfolders with names of their own are a source each. Numbered ones and Hive's are parts of one."""
+    """Split a kind by subfolder if it has a few named ones. Numbered and Hive-style folders stay one source."""
     folders: dict[str, list[FileSample]] = defaultdict(list)
     for sample in kind.samples:
         folders[os.path.dirname(sample.file.name.removeprefix(root + "/")).partition("/")[0]].append(sample)
@@ -132,11 +133,14 @@ def _by_subfolder(kind: FileKind, root: str) -> list[FileKind]:
         return [kind]
     if all(sample.records < 2 for sample in kind.samples):
         return [kind]
-    return [FileKind(kind.keys, own) for own in folders.values()]
+    return [FileKind(kind.keys, folder_samples) for folder_samples in folders.values()]
 
 
 def _text_kinds(samples: list[FileSample], is_folder: bool) -> list[FileKind]:
-    """Among PDFs, saved pages or Markdown, each text file is a document too, unless it plainly holds many."""
+    """Group text files into kinds.
+
+    Beside PDFs, saved pages or Markdown, each text file is one document too, unless it clearly holds many.
+    """
     if not any(map(_is_authored, samples)):
         return _separated_kinds(samples, is_folder)
     documents = [sample for sample in samples if not _is_bulk(sample)]
@@ -149,7 +153,10 @@ def _text_kinds(samples: list[FileSample], is_folder: bool) -> list[FileKind]:
 
 
 def _separated_kinds(samples: list[FileSample], is_folder: bool) -> list[FileKind]:
-    """Many small files are a document each, unless they have end tokens. Others are cut as their reader drafts."""
+    """Group text files by the separator that their reader drafts.
+
+    Many small files are one document each instead, unless they contain end tokens.
+    """
     if not samples:
         return []
     usual = statistics.mode(sample.keys["separator"] for sample in samples)
@@ -165,15 +172,18 @@ def _separated_kinds(samples: list[FileSample], is_folder: bool) -> list[FileKin
     for sample in samples:
         separator = usual if shards or many else sample.keys["separator"]
         by_separator["line" if separator == WHOLE_FILES else separator].append(sample)
-    return [FileKind({"separator": separator}, own) for separator, own in by_separator.items()]
+    return [FileKind({"separator": separator}, files) for separator, files in by_separator.items()]
 
 
 def _token_kinds(usable: list[FileSample], samples: list[FileSample]) -> list[FileKind]:
-    """One format. One that needs no keys describes itself fully, and the other files are likely to be its own."""
+    """Pick one token format, preferring a self-describing one, and group its files as one kind.
+
+    Binary files with the same stems are included, since they probably belong to that format.
+    """
     if not usable:
         return []
     chosen = min(usable, key=lambda sample: (len(sample.keys), -sample.size))
-    own = [sample for sample in usable if sample.format == chosen.format]
-    stems = {os.path.splitext(sample.name)[0] for sample in own}
-    own += [sample for sample in samples if sample.is_binary and os.path.splitext(sample.name)[0] in stems]
-    return [FileKind({"format": chosen.format} | chosen.keys, own)]
+    files = [sample for sample in usable if sample.format == chosen.format]
+    stems = {os.path.splitext(sample.name)[0] for sample in files}
+    files += [sample for sample in samples if sample.is_binary and os.path.splitext(sample.name)[0] in stems]
+    return [FileKind({"format": chosen.format} | chosen.keys, files)]

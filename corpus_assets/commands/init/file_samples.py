@@ -26,13 +26,13 @@ Values = dict[str, list[Any]]  # by field, some of its values that are not empty
 
 @dataclass
 class FileSample:
-    """One file or member."""
+    """Holds what `corpus init` learned from the start of one file or archive member."""
 
     file: InputFile
     member: str
     size: int
     format: str | None = None
-    keys: dict[str, Any] = field(default_factory=dict)  # those that its reader drafts
+    keys: dict[str, Any] = field(default_factory=dict)  # the source settings that its reader drafts
     records: int = 0  # in its first batch
     values: Values = field(default_factory=dict)
     fault: str | None = None  # why it cannot be used, with its name
@@ -47,17 +47,17 @@ class FileSample:
 
     @property
     def is_text(self) -> bool:
-        """Whether it holds text and no records: a text file, or a document such as a PDF."""
+        """Tell whether the file holds text rather than records: a text file, or a document such as a PDF."""
         return self.format == PLAIN_TEXT or is_document_format(self.format)
 
     @property
     def named_rightly(self) -> bool:
-        """Whether its name says what it is, so that the recipe need not."""
+        """Tell whether the file's name implies its format, so that the recipe need not state it."""
         return stated_by(self.name).format == self.format
 
 
 def sample_file(file: InputFile, settings: Files, token_format: str | None, most_members: int) -> list[FileSample]:
-    """With `token_format`, the file is taken for that one."""
+    """Sample a file, or up to `most_members` members of an archive. `token_format` overrides format detection."""
 
     def read() -> list[FileSample]:
         with open_content(file, settings) as content:
@@ -73,7 +73,7 @@ def sample_file(file: InputFile, settings: Files, token_format: str | None, most
 
 
 def _likeliest(file: InputFile, leaf: Leaf, settings: Files, token_format: str | None) -> FileSample:
-    """A .txt file may be a table: exports and mail attachments are often named so."""
+    """Sample a file in its most likely format. A .txt file may be a table, as exports and attachments often are."""
     document_format = settings.format or stated_by(leaf.content.name).format
     if is_document_format(document_format) and not token_format:  # parsing it would tell nothing about the source
         return FileSample(file, leaf.member, leaf.content.stored.size, document_format, {"separator": WHOLE_FILES})
@@ -111,7 +111,7 @@ def _token_format(leaf: Leaf) -> str:
 
 
 def _read_values(sample: FileSample, leaf: Leaf, settings: Files, request: Request) -> None:
-    """Reads twice: for the names of the fields, and then for their values."""
+    """Fill in `sample.values`. The file is read twice: for the names of the fields, and then for their values."""
     if not (first := next(read_leaf(leaf, settings, request, sample.file.name), None)):
         return
     if len(first.problems) == first.count:

@@ -10,7 +10,7 @@ _SUFFIXES = re.compile(r"(\.[A-Za-z]\w*)?(\.(gz|gzip|zst|zstd|bz2|xz))?$", re.IG
 
 
 def globs_for(names: Iterable[str], matched: Callable[[str], set[str]], any_depth: str) -> list[str]:
-    """For each suffix a glob, if one matches just its files, and else their names.
+    """Return globs that match exactly these names: one for each suffix where possible, or else the names.
 
     `any_depth` is how a glob reaches into subfolders.
     """
@@ -19,12 +19,13 @@ def globs_for(names: Iterable[str], matched: Callable[[str], set[str]], any_dept
         found = _SUFFIXES.search(os.path.basename(name))
         by_suffix[found[0] if found else ""].append(name)
     globs = []
-    for suffix, own in by_suffix.items():
-        folder = os.path.commonprefix(own).rpartition("/")[0]
-        deep = any(os.path.dirname(name) != folder for name in own)
-        prefix = os.path.commonprefix([os.path.basename(name) for name in own]).rstrip("0123456789")
+    for suffix, files in by_suffix.items():
+        folder = os.path.commonprefix(files).rpartition("/")[0]
+        deep = any(os.path.dirname(name) != folder for name in files)
+        prefix = os.path.commonprefix([os.path.basename(name) for name in files]).rstrip("0123456789")
         ends = [f"*{suffix}", f"{glob.escape(prefix)}*{suffix}", f"[0-9]*{suffix}"]
-        candidates = [os.path.join(folder, any_depth * deep + end) for end in ends] if len(own) > 1 else []
-        exact = next((one for one in candidates if set(own) <= matched(one) <= wanted), None)
-        globs += [exact] if exact else own
+        wildcard = any_depth if deep else ""
+        candidates = [os.path.join(folder, wildcard + end) for end in ends] if len(files) > 1 else []
+        exact = next((pattern for pattern in candidates if set(files) <= matched(pattern) <= wanted), None)
+        globs += [exact] if exact else files
     return globs

@@ -1,4 +1,4 @@
-"""`corpus init`: a working, commented recipe for the files at hand."""
+"""Drafts a working, commented recipe for the files given to `corpus init`."""
 
 import json
 import math
@@ -45,7 +45,7 @@ class RecipeDraft(NamedTuple):
 
 @dataclass
 class _Trial:
-    """What reading some of a source showed."""
+    """Holds the estimates and examples from a trial read of part of a source."""
 
     steps: StepDraft
     tokens: float = 0  # these two are estimates for the whole source
@@ -61,7 +61,7 @@ class _Trial:
 
 
 def draft_recipe(paths: list[str], folder: Path, encoding: str = "utf-8", format: str | None = None) -> RecipeDraft:
-    """`folder` is where the recipe will be saved. Each source is tried, so that a build accepts it."""
+    """Draft a recipe for these paths, to be saved in `folder`. Each source is tried, so that a build accepts it."""
     drafts = draft_sources(paths, encoding, format)
     sources = [source.settings for source in drafts.sources]
     stub = {"name": "draft", "sources": sources, "tokenizer": {"load": "any"}, "outputs": [{"format": "parquet"}]}
@@ -88,9 +88,9 @@ def draft_recipe(paths: list[str], folder: Path, encoding: str = "utf-8", format
     ]
     notes = []
     for source, parsed, trial in zip(drafts.sources, recipe.sources, trials, strict=True):
-        own = _notes_on(parsed, trial)
-        lines += _source_lines(source, trial, folder) + [f"    # {note}" for note in own]
-        notes += [f"{parsed.name}: {note}" for note in own]
+        source_notes = _notes_on(parsed, trial)
+        lines += _source_lines(source, trial, folder) + [f"    # {note}" for note in source_notes]
+        notes += [f"{parsed.name}: {note}" for note in source_notes]
     left_out = [f"Left out: {_one_line(cause)}" for cause in drafts.left_out[:_SHOWN_FILES]]
     if len(drafts.left_out) > _SHOWN_FILES:
         left_out.append(f"Left out: {len(drafts.left_out) - _SHOWN_FILES:,} more files")
@@ -118,18 +118,18 @@ def _source_lines(source: SourceDraft, trial: _Trial, folder: Path) -> list[str]
 def _notes_on(source: Source, trial: _Trial) -> list[str]:
     def shown(document: Any) -> str:
         whole = str(document[:_SHOWN_IDS].tolist()) if source.pretokenized else document.tobytes().decode()
-        return _one_line(whole[:_SHOWN_CHARACTERS]) + "..." * (len(whole) > _SHOWN_CHARACTERS)
+        return _one_line(whole[:_SHOWN_CHARACTERS]) + ("..." if len(whole) > _SHOWN_CHARACTERS else "")
 
-    notes = [f"Document {number}: {shown(one)}" for number, one in enumerate(trial.first_documents, 1)]
+    notes = [f"Document {number}: {shown(document)}" for number, document in enumerate(trial.first_documents, 1)]
     if trial.has_documents:
         causes = [("unreadable", trial.first_problem), ("skipped", trial.first_skipped)]
         notes += [f"A file is listed as {reason}: {_one_line(cause)}" for reason, cause in causes if cause]
-    texts = [] if source.pretokenized else [own[0][:4000] for own in list(trial.groups.values())[:100]]
+    texts = [] if source.pretokenized else [group[0][:4000] for group in list(trial.groups.values())[:100]]
     return notes + [f"Warning: {warning}" for warning in filter(None, [misread_warning(texts)])]
 
 
 def _one_line(text: str) -> str:
-    """Spells out whatever would end a YAML comment or steer a terminal."""
+    """Escape the characters that would end a YAML comment or control a terminal."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
@@ -152,8 +152,11 @@ def _later_sections(recipe: Recipe, trials: list[_Trial]) -> list[str]:
 
 
 def _share_after_dedup(trial: _Trial) -> float:
-    """A cautious guess. Text without copies compresses to no less than a tenth, and copies add next to nothing."""
-    text = b"".join(text for own in trial.groups.values() for text in own)[:_TRIAL_BYTES]
+    """Estimate cautiously the share of a source that survives deduplication, from how well it compresses.
+
+    Text without duplicates compresses to no less than a tenth, and duplicates add almost nothing.
+    """
+    text = b"".join(text for group in trial.groups.values() for text in group)[:_TRIAL_BYTES]
     return min(10 * len(pa.compress(text, "zstd")) / len(text), 1) if text else 1
 
 
@@ -171,18 +174,20 @@ def _relative(files: str | list[str], folder: Path) -> str | list[str]:
 
 
 def _try_source(source: ListedSource) -> _Trial:
-    """Reads a small source whole, and the start of a few pieces of a large one."""
-    own = list(pieces.pieces_of(source, pieces.spans_of(source)))
-    size, read = sum(piece.size for piece in own), 0.0
+    """Read a small source whole, or the start of a few pieces of a large one, and estimate its size."""
+    all_pieces = list(pieces.pieces_of(source, pieces.spans_of(source)))
+    size, read = sum(piece.size for piece in all_pieces), 0.0
     # The build also divides a large file that cannot be entered midway.
     trial = _Trial(
-        draft_steps(source), pieces=max(len(own), size // pieces.PIECE_BYTES if len(source.files) < 10 else 0)
+        draft_steps(source), pieces=max(len(all_pieces), size // pieces.PIECE_BYTES if len(source.files) < 10 else 0)
     )
     trial.has_documents = any(is_document_format(file.format) for file in source.files)
     if trial.has_documents:
-        sampled = own if size < _WHOLLY_PARSED_BYTES else own[:: len(own) // _SAMPLED_DOCUMENTS + 1]
+        sampled = (
+            all_pieces if size < _WHOLLY_PARSED_BYTES else all_pieces[:: len(all_pieces) // _SAMPLED_DOCUMENTS + 1]
+        )
     else:
-        sampled = own if size < _WHOLLY_READ_BYTES else own[:: max(len(own) // _SAMPLED_PIECES, 1)]
+        sampled = all_pieces if size < _WHOLLY_READ_BYTES else all_pieces[:: max(len(all_pieces) // _SAMPLED_PIECES, 1)]
     for piece in sampled:
         sample, share = leading_sample(piece)
         read += piece.size * share
@@ -212,12 +217,15 @@ def _note_batch(trial: _Trial, documents: DocumentBatch, source: Source) -> None
 
 
 def _vocabulary_size(trials: list[_Trial], tokens: float) -> int:
-    """One that the tokenizer's sample is sure to fill, since less text fills it: the smallest quarter of the groups."""
+    """Choose a vocabulary size that the tokenizer's training sample is sure to fill.
+
+    A trial tokenizer is trained on less text than that sample: at most about a quarter of the groups.
+    """
     texts = []
     for trial in trials:
-        by_size = sorted(trial.groups.values(), key=lambda own: sum(map(len, own)))
+        by_size = sorted(trial.groups.values(), key=lambda group: sum(map(len, group)))
         chosen = by_size[::4] if len(by_size) >= 100 else by_size[: len(by_size) // 8 + 1]
-        texts.append(Ragged.from_texts([text.decode(errors="ignore") for own in chosen for text in own]))
+        texts.append(Ragged.from_texts([text.decode(errors="ignore") for group in chosen for text in group]))
     settings = TokenizerSettings(train="bpe", vocab_size=_USUAL_VOCABULARY)
     filled = train_up_to(settings, lambda: texts).tokenizer.get_vocab_size()
     if tokens > 2e7 and filled == _USUAL_VOCABULARY:

@@ -46,7 +46,10 @@ class Drafts:
 
 
 def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None = None) -> Drafts:
-    """A folder is looked at as a whole, and so are the files of one folder that are named one by one."""
+    """Draft a source for each kind of file under these paths, and list the files that are left out.
+
+    A folder is judged as a whole, and so are the files of one folder that are named one by one.
+    """
     tokens = _token_format(format)
     settings = _settings(paths, encoding, None if tokens else format)
     roots: dict[tuple[str, bool], list[InputFile]] = defaultdict(list)
@@ -115,22 +118,22 @@ def _files(pattern: str, settings: Files) -> list[InputFile]:
 
 
 def _samples(files: list[InputFile], settings: Files, tokens: str | None) -> list[FileSample]:
-    """Of very many files, each one that is not opened is taken to be like the commonest of its suffix."""
+    """Sample these files. If they are too many to open, assume the rest are like the commonest of their suffix."""
     by_suffix: dict[str, list[InputFile]] = defaultdict(list)
     for file in files:
         by_suffix[suffix if (suffix := suffix_of(file.name))[1:].isalpha() else ""].append(file)
     samples: list[FileSample] = []
-    for own in by_suffix.values():
-        is_table = own[0].format not in (None, PLAIN_TEXT) and not is_document(own[0].name)
-        most = _OPENED_REMOTE_FILES if own[0].remote else _OPENED_FILES if is_table else _OPENED_FILES // 10
-        opened = {file.name: file for file in own[:: len(own) // most + 1]}
+    for same_suffix in by_suffix.values():
+        is_table = same_suffix[0].format not in (None, PLAIN_TEXT) and not is_document(same_suffix[0].name)
+        most = _OPENED_REMOTE_FILES if same_suffix[0].remote else _OPENED_FILES if is_table else _OPENED_FILES // 10
+        opened = {file.name: file for file in same_suffix[:: len(same_suffix) // most + 1]}
         members = max(_OPENED_MEMBERS // len(opened), 5)
         found = [sample for file in opened.values() for sample in sample_file(file, settings, tokens, members)]
         samples += found
         if found:
             shapes = [(sample.format, tuple(sample.values), bool(sample.fault)) for sample in found]
             usual = found[shapes.index(statistics.mode(shapes))]
-            samples += [replace(usual, file=file, size=file.size) for file in own if file.name not in opened]
+            samples += [replace(usual, file=file, size=file.size) for file in same_suffix if file.name not in opened]
     return samples
 
 
@@ -143,8 +146,8 @@ def _source(
         keys.pop("format", None)
     elif "separator" in keys and settings.format:
         keys = {"format": settings.format} | keys
-    own = {id(sample) for sample in kind.samples}
-    others = [sample for sample in samples if id(sample) not in own and sample.size and not sample.is_binary]
+    included = {id(sample) for sample in kind.samples}
+    others = [sample for sample in samples if id(sample) not in included and sample.size and not sample.is_binary]
     loose = any(not sample.member for sample in kind.samples)
     if keys.get("separator") == WHOLE_FILES and is_folder and loose and not others:
         files = [root]
@@ -156,7 +159,9 @@ def _source(
     if "text" in keys:
         values = _pooled(kind.samples)
         remarks["text"] = "the field with the documents, of: " + ", ".join(list(values)[:12])
-        keys |= relation_keys({name: own for name, own in values.items() if not name.startswith(keys["text"])})
+        keys |= relation_keys(
+            {name: field_values for name, field_values in values.items() if not name.startswith(keys["text"])}
+        )
     if settings.encoding != "utf-8":
         keys["encoding"] = settings.encoding
     name = _name(names, root, len(kinds) == 1 or keys.get("separator") == WHOLE_FILES)
@@ -164,19 +169,22 @@ def _source(
 
 
 def _member_globs(members: set[str], rivals: set[str]) -> list[str]:
-    """Only the first members were seen, so a bare suffix is preferred: it also reaches the later ones."""
+    """Return globs that match `members` but not `rivals`.
+
+    Only the archive's first members were seen, so a bare suffix is preferred: it also matches the later ones.
+    """
     by_suffix = {"*" + glob.escape("".join(Path(member).suffixes[-1:])) for member in members}
     if not any(fnmatchcase(rival, pattern) for rival in rivals for pattern in by_suffix):
         return sorted(by_suffix)
     globs = globs_for(members, lambda pattern: {name for name in members | rivals if fnmatchcase(name, pattern)}, "")
-    return [glob.escape(one) if one in members else one for one in globs]
+    return [glob.escape(entry) if entry in members else entry for entry in globs]
 
 
 def _pooled(samples: list[FileSample]) -> Values:
     pooled: Values = defaultdict(list)
     for sample in samples[:: len(samples) // 50 + 1]:
-        for name, own in sample.values.items():
-            pooled[name] += own
+        for name, values in sample.values.items():
+            pooled[name] += values
     return dict(pooled)
 
 

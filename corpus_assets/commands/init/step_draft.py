@@ -38,7 +38,7 @@ class StepDraft(NamedTuple):
     remark: str = ""
 
     def applied_to(self, documents: DocumentBatch) -> DocumentBatch:
-        """With the text that the steps leave, and none where they remove a document."""
+        """Run the drafted steps on a batch. A document that they remove is left with empty text."""
         if not self.steps:
             return documents
         batch = _after(self.steps, _as_table(documents))
@@ -46,7 +46,10 @@ class StepDraft(NamedTuple):
 
 
 def draft_steps(source: ListedSource) -> StepDraft:
-    """The steps are tried on the first documents. If they cannot run or keep almost nothing, the remark says so."""
+    """Choose cleaning steps for a source by trying them on its first documents.
+
+    If they cannot run or keep almost nothing, they are left out and the remark says so.
+    """
     if source.settings.pretokenized:
         return StepDraft()
     texts, members = _sample(source)
@@ -106,7 +109,10 @@ def _as_table(documents: DocumentBatch) -> pa.Table:
 
 
 def _tried(first: list[Any], filters: list[Any], remark: str, texts: pa.Table) -> StepDraft:
-    """`texts` have been through the steps `first`."""
+    """Draft the steps `first` and `filters`, leaving out the filters if they remove nearly all of `texts`.
+
+    `texts` have already been through the steps `first`.
+    """
     if len(_kept(filters, texts)) >= _LEAST_KEPT * len(texts):
         return StepDraft([*first, *filters], remark)
     names = ", ".join(parse_step(step).name for step in filters)

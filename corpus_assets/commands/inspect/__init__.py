@@ -1,1 +1,1 @@
-"""`corpus explain`, `sample` and `diff`: look documents up in a release."""
+"""Looks documents up in a release, for `corpus explain`, `sample` and `diff`."""

@@ -1,4 +1,4 @@
-"""The values of documents' columns, as JSON can hold them and as a terminal shows them."""
+"""Converts the values of documents' columns for JSON and for the terminal."""
 
 import json
 import math
@@ -12,7 +12,7 @@ _LONGEST_SHOWN = 200
 
 
 def plain_rows(table: pa.Table) -> list[Json]:
-    """Dates, times and decimals become text, bytes hexadecimal, and NaN null."""
+    """Convert a table to rows that JSON can hold: dates, times and decimals as text, bytes as hex, NaN as null."""
     columns = {name: list(map(_value, table[name])) for name in table.column_names}
     return [{name: values[row] for name, values in columns.items()} for row in range(len(table))]
 
@@ -26,7 +26,7 @@ def _value(scalar: pa.Scalar) -> Any:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return {str(key): _plain(own) for key, own in value.items()}
+        return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if isinstance(value, float) and not math.isfinite(value):
@@ -37,7 +37,7 @@ def _plain(value: Any) -> Any:
 
 
 def column_lines(columns: Json) -> list[str]:
-    """`name = value` for each that is not null. Long values are cut."""
+    """Format each column that is not null as `name = value`, truncating long values."""
 
     def shown(value: Any) -> str:
         text = f"{value:.6g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)

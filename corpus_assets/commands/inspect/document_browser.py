@@ -23,7 +23,7 @@ KEPT, REMOVED = "kept", "removed"  # may be asked for as reasons
 
 @dataclass(frozen=True)
 class Query:
-    """None matches any."""
+    """Selects documents by removal reason, source and split. A field that is None matches any document."""
 
     reason: str | None = None
     source: str | None = None
@@ -37,38 +37,38 @@ class Document:
     file: str
     row: int | None  # None where a pilot entered the file midway
     content: DocumentContent
-    # Of a kept document:
+    # Only for a kept document:
     split: str | None = None
     tokens: int | None = None
     unit: str = "tokens"  # what `tokens` counts
     truncated: bool = False
-    # Of a removed one:
+    # Only for a removed document:
     reason: str | None = None
     detail: str | None = None  # the rule that it broke, with the measured value
     kept_uid: int | None = None
     similarity: float | None = None
-    twin: "Document | None" = None  # that of `kept_uid`, if the release lists it
+    twin: "Document | None" = None  # the document with `kept_uid`, if the release lists it
 
 
 class DocumentBrowser:
-    """One release of a recipe, by default that of its last build or pilot. It writes nothing and takes no lock."""
+    """Browses one release of a recipe, by default its last build or pilot. It writes nothing and takes no lock."""
 
     def __init__(self, recipe: Recipe, opened: ReleaseFolder | None = None) -> None:
         self.release = opened or last_built(recipe)
         self._recipe, self._texts = recipe, DocumentTexts(recipe, self.release)
 
     def count(self, query: Query) -> int:
-        """Raises CorpusError if the query names a reason, source or split that does not exist."""
+        """Count the matching documents. Raise CorpusError if the query names an unknown reason, source or split."""
         return sum(self._collect(scan.select(pl.len())).item() for scan in self._matching(query))
 
     def sample(self, query: Query, count: int, seed: int = 0, skip: int = 0) -> list[int]:
-        """The uids of `count` matches after the first `skip`, in an order that only the uids and `seed` decide."""
+        """Return the uids of `count` matches after the first `skip`, shuffled by the uids and `seed` alone."""
         rank = pl.col("uid").hash(seed)
         parts = [self._collect(scan.select("uid").bottom_k(skip + count, by=rank)) for scan in self._matching(query)]
         return pl.concat(parts).sort(rank)["uid"].slice(skip, count).to_list() if parts else []
 
     def documents(self, uids: Sequence[int], as_read: bool = False) -> list[Document]:
-        """Those of `uids` that the release lists, in that order.
+        """Load the documents with these uids, in order, omitting any that the release does not list.
 
         An input file is opened for a text that the work folder lacks; with `as_read`, also for one that was edited.
         """

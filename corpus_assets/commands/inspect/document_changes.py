@@ -25,7 +25,7 @@ _EXAMPLES = 3
 
 @dataclass(frozen=True)
 class Move:
-    """The documents of a source that went from one fate to another. A fate is a split, a reason, or ABSENT."""
+    """Counts a source's documents that went from one fate to another. A fate is a split, a reason, or ABSENT."""
 
     source: str
     before: str
@@ -38,7 +38,7 @@ class Move:
 
 @dataclass(frozen=True)
 class DocumentChanges:
-    """Counts of kept documents, and every change of fate."""
+    """Counts the kept documents that two releases differ in, and lists every change of fate."""
 
     added: int
     dropped: int
@@ -60,7 +60,7 @@ class _Codes(dict[object, int]):
 
 
 class _Side:
-    """One release's documents, the kept ones first."""
+    """Holds one release's documents as arrays, with the kept ones first."""
 
     def __init__(self, opened: ReleaseFolder, sources: _Codes, fates: _Codes, with_tokens: bool) -> None:
         self.opened = opened
@@ -90,13 +90,18 @@ class _Side:
                 raise CorpusError(f"{file}: it is missing or damaged; copy the release again") from None
 
     def places(self, files: _Codes, unchanged: set[tuple[str, str]]) -> np.ndarray:
-        """A key for each document: its file, with its row if the file is unchanged, and else with its text."""
-        own, names = _Codes(), self.opened.source_names
-        lasting = {(one.source, one.file): one.key for one in self.opened.manifest.inputs}
+        """Return a key for each document that does not depend on its uid.
+
+        The key hashes its file with its row if the file is unchanged, and otherwise with its text.
+        """
+        file_codes, names = _Codes(), self.opened.source_names
+        lasting = {(entry.source, entry.file): entry.key for entry in self.opened.manifest.inputs}
         keys, first = np.empty(len(self.uid), np.uint64), 0
         for batch in self.batches(["source", "file", "row"]):
-            pairs, inverse = np.unique(own.of(batch["file"]) << 16 | to_numpy(batch["source"]), return_inverse=True)
-            known = list(map(str, own))
+            pairs, inverse = np.unique(
+                file_codes.of(batch["file"]) << 16 | to_numpy(batch["source"]), return_inverse=True
+            )
+            known = list(map(str, file_codes))
             named = [(names[pair & 0xFFFF], known[pair >> 16]) for pair in pairs.tolist()]
             named = [(source, lasting.get((source, file), file)) for source, file in named]
             rows = slice(first, first := first + len(batch))
@@ -108,26 +113,29 @@ class _Side:
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    """Empties `parts`."""
+    """Concatenate arrays, and empty the list to free their memory."""
     whole = np.concatenate(parts)
     parts.clear()
     return whole
 
 
 def compare_documents(before: ReleaseFolder, after: ReleaseFolder, same_tokens: bool) -> DocumentChanges:
-    """`same_tokens` says that equal texts have equal token ids in both."""
-    sources, fates = _Codes(), _Codes({name: code for code, name in enumerate([*release.SPLITS, ABSENT])})
-    old, new = (_Side(own, sources, fates, same_tokens) for own in (before, after))
-    was = positions_in(old.uid, new.uid)  # for each new document, the old one that it is, or -1
-    if 1 in (before.manifest.format_version, after.manifest.format_version):
-        _pair_by_place(old, new, was)
-    gone = _unpaired(old, was)
+    """Pair the documents of two releases by uid, and count those added, dropped, edited and moved.
 
-    both = np.flatnonzero((was[: new.kept] >= 0) & (was[: new.kept] < old.kept))
-    edited = np.zeros(len(was), bool)
-    edited[both] = old.version[was[both]] != new.version[both]
+    `same_tokens` says that equal texts have equal token ids in both releases.
+    """
+    sources, fates = _Codes(), _Codes({name: code for code, name in enumerate([*release.SPLITS, ABSENT])})
+    old, new = (_Side(folder, sources, fates, same_tokens) for folder in (before, after))
+    old_rows = positions_in(old.uid, new.uid)  # for each new document, the old one that it is, or -1
+    if 1 in (before.manifest.format_version, after.manifest.format_version):
+        _pair_by_place(old, new, old_rows)
+    gone = _unpaired(old, old_rows)
+
+    both = np.flatnonzero((old_rows[: new.kept] >= 0) & (old_rows[: new.kept] < old.kept))
+    edited = np.zeros(len(old_rows), bool)
+    edited[both] = old.version[old_rows[both]] != new.version[both]
     added, dropped = np.ones(new.kept, bool), np.ones(old.kept, bool)
-    added[both], dropped[was[both]] = False, False
+    added[both], dropped[old_rows[both]] = False, False
     del both
     return DocumentChanges(
         added=int(added.sum()),
@@ -135,32 +143,35 @@ def compare_documents(before: ReleaseFolder, after: ReleaseFolder, same_tokens: 
         edited=int(edited.sum()),
         unchanged=new.kept - int(added.sum() + edited.sum()),
         renamed=int((positions_in(old.text[dropped], new.text[added]) >= 0).sum()),
-        moves=_moves(old, new, was, gone, edited, list(map(str, sources)), list(map(str, fates))),
+        moves=_moves(old, new, old_rows, gone, edited, list(map(str, sources)), list(map(str, fates))),
     )
 
 
-def _unpaired(old: _Side, was: np.ndarray) -> np.ndarray:
+def _unpaired(old: _Side, old_rows: np.ndarray) -> np.ndarray:
     free = np.ones(len(old.uid), bool)
-    free[was[was >= 0]] = False
+    free[old_rows[old_rows >= 0]] = False
     return np.flatnonzero(free)
 
 
-def _pair_by_place(old: _Side, new: _Side, was: np.ndarray) -> None:
-    """Fills in `was` where uids differ. Format 1 made them of row numbers, so later formats have others."""
-    earlier = {(one.source, one.key): one for one in old.opened.manifest.inputs}
+def _pair_by_place(old: _Side, new: _Side, old_rows: np.ndarray) -> None:
+    """Pair the still unpaired documents by file and row or text, updating `old_rows`.
+
+    Format 1 derived uids from row numbers, so the same document has another uid in later formats.
+    """
+    earlier = {(entry.source, entry.key): entry for entry in old.opened.manifest.inputs}
     unchanged = {
-        (one.source, one.key)
-        for one in new.opened.manifest.inputs
-        if (twin := earlier.get((one.source, one.key))) and one.same_content(twin)
+        (entry.source, entry.key)
+        for entry in new.opened.manifest.inputs
+        if (twin := earlier.get((entry.source, entry.key))) and entry.same_content(twin)
     }
-    files, olds, news = _Codes(), _unpaired(old, was), np.flatnonzero(was < 0)
+    files, olds, news = _Codes(), _unpaired(old, old_rows), np.flatnonzero(old_rows < 0)
     known, wanted = (_distinct(side.places(files, unchanged)[rows]) for side, rows in [(old, olds), (new, news)])
     found = positions_in(known, wanted)
-    was[news[found >= 0]] = olds[found[found >= 0]]
+    old_rows[news[found >= 0]] = olds[found[found >= 0]]
 
 
 def _distinct(keys: np.ndarray) -> np.ndarray:
-    """Mixes into each repeat of a key the number of equal ones before it."""
+    """Make keys unique in place, by mixing into each repeat the number of equal keys before it."""
     first = first_equal(keys)
     repeats = np.flatnonzero(first != np.arange(len(keys), dtype=np.int32))
     repeats = repeats[np.argsort(first[repeats], kind="stable")]
@@ -170,7 +181,13 @@ def _distinct(keys: np.ndarray) -> np.ndarray:
 
 
 def _moves(
-    old: _Side, new: _Side, was: np.ndarray, gone: np.ndarray, edited: np.ndarray, sources: list[str], fates: list[str]
+    old: _Side,
+    new: _Side,
+    old_rows: np.ndarray,
+    gone: np.ndarray,
+    edited: np.ndarray,
+    sources: list[str],
+    fates: list[str],
 ) -> list[Move]:
     documents, tokens, uids = Counter[int](), Counter[int](), dict[int, list[int]]()
     shape = (len(sources), len(fates), len(fates), 2)
@@ -181,14 +198,14 @@ def _moves(
         gains = _at(new.length, news[moved], 0) - _at(old.length, olds[moved], 0)
         keys = np.ravel_multi_index((side.source[rows[moved]], before[moved], after[moved], edits[moved]), shape)
         for key in np.unique(keys).tolist():
-            own = keys == key
-            documents[key] += int(own.sum())
-            tokens[key] += int(gains[own].sum())
-            uids[key] = [*uids.get(key, []), *side.uid[rows[moved[own][:_EXAMPLES]]].tolist()][:_EXAMPLES]
+            in_move = keys == key
+            documents[key] += int(in_move.sum())
+            tokens[key] += int(gains[in_move].sum())
+            uids[key] = [*uids.get(key, []), *side.uid[rows[moved[in_move][:_EXAMPLES]]].tolist()][:_EXAMPLES]
 
-    for start in range(0, len(was), _STRETCH):
-        rows = np.arange(start, min(start + _STRETCH, len(was)))
-        count(new, rows, was[rows], rows, edited[rows])
+    for start in range(0, len(old_rows), _STRETCH):
+        rows = np.arange(start, min(start + _STRETCH, len(old_rows)))
+        count(new, rows, old_rows[rows], rows, edited[rows])
     for start in range(0, len(gone), _STRETCH):
         rows = gone[start : start + _STRETCH]
         count(old, rows, rows, np.full(len(rows), -1), np.zeros(len(rows), bool))
@@ -202,7 +219,7 @@ def _moves(
 
 
 def _at(values: np.ndarray, rows: np.ndarray, otherwise: int) -> np.ndarray:
-    """`values[rows]`, with `otherwise` for the rows that lie outside."""
+    """Return `values[rows]`, with `otherwise` for the rows that are out of range."""
     found, inside = np.full(len(rows), otherwise, np.int64), (rows >= 0) & (rows < len(values))
     found[inside] = values[rows[inside]]
     return found

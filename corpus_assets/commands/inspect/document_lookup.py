@@ -16,11 +16,16 @@ from corpus_assets.release.layout import Json
 
 
 class Finder:
+    """Looks up documents and other rows in a release's provenance tables."""
+
     def __init__(self, opened: ReleaseFolder) -> None:
         self.release, self.folder = opened, opened.folder
 
     def table(self, table: str, condition: pl.Expr, most: int | None = None) -> pl.DataFrame:
-        """The filter runs inside the scan, which reads its columns alone, a row group at a time."""
+        """Return up to `most` rows of a provenance table that meet `condition`, or none if the table is missing.
+
+        The filter runs inside the scan, which reads only the columns that it needs, a row group at a time.
+        """
         if not (self.folder / table).exists():
             return pl.DataFrame()
         matching = pl.scan_parquet(self.folder / table, glob=False).filter(condition)
@@ -30,7 +35,7 @@ class Finder:
         return self.table(table, condition, most).to_dicts()
 
     def columns(self, uid: int) -> Json:
-        """Those of a kept document. Arrow reads them, since polars does not have every type that a source may keep."""
+        """Return a kept document's columns. Arrow reads them, since polars lacks some types that a source may keep."""
         if (self.folder / release.COLUMNS).exists():
             with pq.ParquetFile(self.folder / release.COLUMNS) as file:
                 for group in range(file.num_row_groups):
@@ -43,16 +48,21 @@ class Finder:
             yield from (row | {"table": table} for row in self.rows(table, condition, most))
 
     def find(self, uid: int) -> Json | None:
+        """Return the provenance record with this uid, or None."""
         return next(self._records(pl.col("uid") == uid), None) if 0 <= uid < 2**63 else None
 
     def by_uid(self, uid: int) -> Json:
+        """Return the provenance record with this uid. Raise CorpusError if there is none."""
         if not (record := self.find(uid)):
             raise CorpusError(f"no document of this release has the uid {uid}; give a uid, FILE:ROW or --token")
         return record
 
     def by_row(self, file: str, row: int) -> list[Json]:
-        """The file may be given by the end of its name, or by a longer path, where that is unambiguous."""
-        names = {one.file for one in self.release.manifest.inputs} | set(self._carried_files())
+        """Return the provenance records for a row of an input file.
+
+        The file may be given by the end of its name, or by a longer path, where that is unambiguous.
+        """
+        names = {entry.file for entry in self.release.manifest.inputs} | set(self._carried_files())
         found = (
             [file] if file in names else [n for n in sorted(names) if n.endswith(f"/{file}") or file.endswith(f"/{n}")]
         )
@@ -75,7 +85,7 @@ class Finder:
         return records
 
     def _members_named(self, file: str, inputs: set[str]) -> list[str]:
-        """A few of the archives' members that `file` may mean."""
+        """Return a few names of archive members that `file` may refer to."""
         file = next((name + file.partition(f"/{name}")[2] for name in sorted(inputs) if f"/{name}/" in file), file)
         for condition in (pl.col("file") == file, pl.col("file").str.ends_with(f"/{file}")):
             if first := next(self._records(condition), None):
@@ -89,7 +99,7 @@ class Finder:
         return pl.read_parquet(carried, columns=["file"], glob=False)["file"].unique().to_list()
 
     def by_token(self, prefix: str, offset: int) -> tuple[Json, int]:
-        """The document at a token offset in a file, and the offset's place in it."""
+        """Return the record of the document at an offset in a token file, and the offset within that document."""
         path = Path(prefix).resolve()
         stem = str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else prefix).partition(".")[0]
         parts = [
@@ -97,7 +107,9 @@ class Finder:
             for format, output in token_outputs_of(self.release.manifest)
             for part in output.parts
         ]
-        found = [one for one in parts if one[0] == stem] or [one for one in parts if one[0].endswith(f"/{stem}")]
+        found = [candidate for candidate in parts if candidate[0] == stem] or [
+            candidate for candidate in parts if candidate[0].endswith(f"/{stem}")
+        ]
         if not parts:
             raise CorpusError("--token: this release has no token files; give a uid or FILE:ROW")
         if len(found) != 1:
@@ -114,9 +126,9 @@ class Finder:
             row, column = divmod(position, output.pack.length)
             position = int(layout.rows[row]) * output.pack.length + column
         if fragments := layout.fragments:
-            own = int(np.searchsorted(fragments.place, position, "right")) - 1
-            if (within := position - int(fragments.place[own])) >= fragments.length[own]:
+            fragment = int(np.searchsorted(fragments.place, position, "right")) - 1
+            if (within := position - int(fragments.place[fragment])) >= fragments.length[fragment]:
                 raise CorpusError(f"--token: token {offset:,} of {part.file} is padding, and belongs to no document")
-            position = int(fragments.start[own]) + within
+            position = int(fragments.start[fragment]) + within
         document = int(np.searchsorted(layout.offsets, position, "right")) - 1
         return self.by_uid(int(layout.uids[document])), position - int(layout.offsets[document])

@@ -38,6 +38,8 @@ _BATCH_BYTES = 4_000_000
 
 
 class Origin(NamedTuple):
+    """Identifies a document and the input record that it came from."""
+
     uid: int
     source: int
     file: str
@@ -47,7 +49,10 @@ class Origin(NamedTuple):
 
 @dataclass
 class DocumentContent:
-    """A text is None where it could not be had, or was not asked for. Token ids are decoded, or else spelled."""
+    """Holds a document's text and columns. A text is None if it is unavailable or was not requested.
+
+    Token ids are decoded, or written as numbers if there is no tokenizer.
+    """
 
     cleaned: str | None = None  # as it is in the release, or as it was when the document was removed
     as_read: str | None = None
@@ -61,7 +66,7 @@ class DocumentContent:
 
 
 class _Lacking(NamedTuple):
-    """A document whose record must be read from its input."""
+    """Locates a document whose record must be read from its input file."""
 
     origin: Origin
     span: Span | None = None  # None if only the provenance's file and row are known
@@ -70,28 +75,34 @@ class _Lacking(NamedTuple):
 
 
 class DocumentTexts:
-    """Without the recipe it looks for the work folder in its usual place beside the release, and opens no input."""
+    """Reads documents' text from the work folder, and from the inputs where that lacks it.
+
+    Without a recipe, it looks for the work folder in its usual place beside the release, and opens no input.
+    """
 
     def __init__(self, recipe: Recipe | None, opened: ReleaseFolder) -> None:
-        own = pilot_folders(recipe) if recipe and opened.manifest.pilot else recipe
+        built_recipe = pilot_folders(recipe) if recipe and opened.manifest.pilot else recipe
         self._release, self._store = (
             opened,
-            Store(own.cache_folder if own else opened.folder.parent.parent / "work/cache"),
+            Store(built_recipe.cache_folder if built_recipe else opened.folder.parent.parent / "work/cache"),
         )
         index = TextIndex.of(self._store, opened.id)
         self._index = index.info if index.ready() else None
         self._inputs = recipe and InputRecords(recipe, opened, self._index.sources if self._index else None)
 
     def batches(self) -> Iterator[tuple[np.ndarray, pa.Array]] | None:
-        """The uid and cleaned text of every record, or None unless the work folder has them all as text."""
+        """Iterate over batches of every record's uid and cleaned text.
+
+        Return None unless the work folder has all of them as text.
+        """
         if not self._index or any(block.pretokenized for block in self._index.blocks):
             return None
         blocks = self._index.blocks
         try:
             uids = self._entry(Duplicates, self._index.duplicates).uid
             texts = [
-                self._entry(CutText, own.cut_text) if own.cut_text else self._entry(CleanedText, own.text)
-                for own in blocks
+                self._entry(CutText, block.cut_text) if block.cut_text else self._entry(CleanedText, block.text)
+                for block in blocks
             ]
         except OSError:
             return None
@@ -102,30 +113,30 @@ class DocumentTexts:
         )
 
     def screen(self) -> ScreenIndex | None:
-        """What the documents were screened against, if the work folder still has it."""
+        """Return the decontamination index that the build used, or None if the work folder no longer has it."""
         try:
             return self._entry(ScreenIndex, self._index.screen) if self._index and self._index.screen else None
         except OSError:
             return None
 
     def read(self, origins: list[Origin], as_read: bool) -> dict[int, DocumentContent]:
-        """By uid. Without `as_read`, the input is not opened merely to show a text before its edits."""
+        """Return the documents' contents by uid. With `as_read`, also fetch each text as it was before any edit."""
         contents = {origin.uid: DocumentContent() for origin in origins}
         lacking: dict[int, _Lacking] = {origin.uid: _Lacking(origin) for origin in origins}
-        for block, own in self._by_block(origins):
+        for block, block_origins in self._by_block(origins):
             try:
-                found = list(self._from_block(block, own, contents, as_read))
+                found = list(self._from_block(block, block_origins, contents, as_read))
             except OSError:  # the entry is gone
                 continue
-            lacking |= {one.origin.uid: one for one in found}
-        for one in lacking.values():
-            if one.span is None and contents[one.origin.uid].cleaned is None:
+            lacking |= {missing.origin.uid: missing for missing in found}
+        for missing in lacking.values():
+            if missing.span is None and contents[missing.origin.uid].cleaned is None:
                 note = "the work folder no longer has this build, so this is the record as read, before any step"
-                contents[one.origin.uid].note = note
+                contents[missing.origin.uid].note = note
         due = [
-            one
-            for uid, one in lacking.items()
-            if contents[uid].cleaned is None or (as_read and one.span and contents[uid].as_read is None)
+            missing
+            for uid, missing in lacking.items()
+            if contents[uid].cleaned is None or (as_read and missing.span and contents[uid].as_read is None)
         ]
         self._from_inputs(due, contents)
         return contents
@@ -136,7 +147,10 @@ class DocumentTexts:
         return entry
 
     def _by_block(self, origins: list[Origin]) -> Iterator[tuple[IndexedBlock, dict[int, Origin]]]:
-        """The documents by their rows. A frozen heldout comes twice: as frozen, and then as an input record."""
+        """Yield each block that holds some of these documents, with those documents by their row in it.
+
+        A frozen heldout appears twice: as frozen, and then as an input record.
+        """
         if not (self._index and origins):
             return
         try:
@@ -150,12 +164,12 @@ class DocumentTexts:
             for document in (start + np.flatnonzero(pc.is_in(uids[start : start + _STRETCH], wanted))).tolist():
                 number = int(np.searchsorted(offsets, document, "right")) - 1
                 blocks[number][document - int(offsets[number])] = by_uid[int(uids[document])]
-        yield from ((self._index.blocks[number], own) for number, own in blocks.items())
+        yield from ((self._index.blocks[number], block_origins) for number, block_origins in blocks.items())
 
     def _from_block(
         self, block: IndexedBlock, origins: dict[int, Origin], contents: dict[int, DocumentContent], as_read: bool
     ) -> Iterator[_Lacking]:
-        """Fills in `contents`, and gives each input record's place."""
+        """Fill in `contents` from one block of the work folder, and yield each document's position in its input."""
         text, rows = self._entry(CleanedText, block.text), np.array(list(origins))
         cleaned = text.take(rows)
         final = self._entry(CutText, block.cut_text).take(rows) if block.cut_text else cleaned
@@ -165,13 +179,13 @@ class DocumentTexts:
         for place, (row, origin) in enumerate(origins.items()):
             content = contents[origin.uid]
             last_edit = edits[row][-1][1] if row in edits else None
-            own = self._spelled(cleaned[place], block.pretokenized) if len(cleaned[place]) else last_edit
+            cleaned_text = self._spelled(cleaned[place], block.pretokenized) if len(cleaned[place]) else last_edit
             if origin.kept and content.cleaned is None:
-                content.cleaned = self._spelled(final[place], block.pretokenized) if block.cut_text else own
+                content.cleaned = self._spelled(final[place], block.pretokenized) if block.cut_text else cleaned_text
             elif not origin.kept:
-                content.cleaned = own
+                content.cleaned = cleaned_text
             if block.spans:
-                content.columns, content.as_read = columns.get(row, {}), None if edited[place] else own
+                content.columns, content.as_read = columns.get(row, {}), None if edited[place] else cleaned_text
                 content.edits = edits.get(row, []) if as_read else []
                 span = int(np.searchsorted(starts, row, "right")) - 1
                 # The unpacked copy of a file does not outlast the build, so such a file is read from its start.
@@ -183,19 +197,21 @@ class DocumentTexts:
                     yield _Lacking(origin, block.spans[span], number, not edited[place])
 
     def _edits(self, block: IndexedBlock, rows: np.ndarray) -> dict[int, list[tuple[str, str]]]:
-        """For those of the sorted `rows` that steps changed: each such step's name, and the text that it made."""
+        """Return the name and output of each step that edited a document, by row. `rows` must be sorted."""
         edits: dict[int, list[tuple[str, str]]] = {}
         for name, key in zip_longest(block.step_names, block.steps, fillvalue="a step") if len(rows) else ():
             for table in self._entry(StepResult, key).changes_to(rows):
-                own = table.select([ROW, TEXT]).drop_null()
-                for row, text in zip(own[ROW].to_pylist(), own[TEXT].to_pylist(), strict=True):
+                changed = table.select([ROW, TEXT]).drop_null()
+                for row, text in zip(changed[ROW].to_pylist(), changed[TEXT].to_pylist(), strict=True):
                     edits.setdefault(row, []).append((name, text))
         return edits
 
     def _from_inputs(self, due: Iterable[_Lacking], contents: dict[int, DocumentContent]) -> None:
         spans: dict[tuple[int, str, Span | None], dict[int, _Lacking]] = defaultdict(dict)
-        for one in due:
-            spans[one.origin.source, one.origin.file, one.span][one.row if one.span else one.origin.row] = one
+        for missing in due:
+            spans[missing.origin.source, missing.origin.file, missing.span][
+                missing.row if missing.span else missing.origin.row
+            ] = missing
         for (source, file, span), wanted in spans.items():
             try:
                 if not self._inputs:
@@ -207,8 +223,8 @@ class DocumentTexts:
                     if wanted[row].unedited and content.cleaned is None:
                         content.cleaned = content.as_read
             except CorpusError as error:
-                for one in wanted.values():
-                    contents[one.origin.uid].note = f"the text as read cannot be shown: {error}"
+                for missing in wanted.values():
+                    contents[missing.origin.uid].note = f"the text as read cannot be shown: {error}"
 
     def _spelled(self, payload: np.ndarray, pretokenized: bool) -> str:
         if not pretokenized:

@@ -1,4 +1,4 @@
-"""`corpus explain`: a document's origin, fate, family, place and text, from a release's files alone."""
+"""Explains a document's origin, fate, family, position and text from a release's files, for `corpus explain`."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -20,12 +20,15 @@ _MORE = " ... (--full shows all)"
 
 
 class Explainer:
+    """Describes the documents of one release as labelled lines."""
+
     def __init__(self, finder: Finder, whole_text: bool, texts: ReleasedText | None = None) -> None:
         self._finder, self.release = finder, finder.release
         self._limit = 2**31 if whole_text else _SHOWN_TOKENS
         self._texts = texts or ReleasedText(finder.release)
 
     def story(self, record: Json, around: int | None = None) -> Iterator[Line]:
+        """Yield a label and a line for each fact about a document. `around` is a token offset to mark in its text."""
         yield "uid", str(record["uid"])
         yield "origin", self._origin(record)
         yield "fate", _fate(record, self.release.manifest.unit)
@@ -57,7 +60,7 @@ class Explainer:
             yield from self._row_and_text(shown, whose)
 
     def _files(self, record: Json) -> Iterator[Line]:
-        """The files that were joined to this one."""
+        """Yield a line that lists the repository's files that were joined into this document."""
         if record["table"] != release.REMOVED and self.release.joins_repositories(record["source"]):
             files = self._finder.table(
                 release.REMOVED, (pl.col("kept_uid") == record["uid"]) & (pl.col("reason") == "joined")
@@ -68,14 +71,15 @@ class Explainer:
             )
             if len(files):
                 shown = ", ".join(paths[:most])
-                yield "joined", f"{len(files):,} more of its repository's files: {shown}" + _MORE * (len(paths) > most)
+                more = _MORE if len(paths) > most else ""
+                yield "joined", f"{len(files):,} more of its repository's files: {shown}{more}"
 
     def _origin(self, record: Json) -> str:
-        row = f":{record['row']}" * (record["row"] >= 0)  # a pilot does not always know it
+        row = f":{record['row']}" if record["row"] >= 0 else ""  # a pilot does not always know it
         return f"{record['file']}{row}, source {self.release.source_names[record['source']]}"
 
     def _chain(self, record: Json) -> Iterator[Line]:
-        """The path from the document's group to that of the family's first document."""
+        """Yield the document's group, and the links that lead from it to the group of the family's first document."""
         family = pl.col("family") == record["family"]
         links = self._finder.rows(release.LINKS, family)
         first = self._finder.find(record["family"]) if links else None
@@ -119,12 +123,14 @@ class Explainer:
             yield "offset", f"token {around:,} of the document, marked >>> below"
         cut, decode = len(ids) if around is None else around - low, self._texts.decode
         text = decode(ids[:cut]) + (">>>" + decode(ids[cut:]) if around is not None else "")
-        yield f"{whose}text", "... " * (low > 0) + text + _MORE * (low + self._limit < record["length"])
+        before = "... " if low > 0 else ""
+        after = _MORE if low + self._limit < record["length"] else ""
+        yield f"{whose}text", before + text + after
 
     def _row_and_text(self, record: Json, whose: str) -> Iterator[Line]:
         (place, text), limit = self._texts.row(record), self._limit * _CHARACTERS_PER_TOKEN
         yield f"{whose}place", place
-        yield f"{whose}text", text[:limit] + _MORE * (len(text) > limit)
+        yield f"{whose}text", text[:limit] + (_MORE if len(text) > limit else "")
 
 
 def _fate(record: Json, unit: str) -> str:

@@ -25,7 +25,10 @@ class GroupRow(NamedTuple):
 
 
 def find_groups(opened: ReleaseFolder, text: str) -> list[GroupRow]:
-    """Up to `MOST_GROUPS` + 1 rows, one for each group and source, an exact match first. A URL finds its host."""
+    """Find the groups whose names contain `text`, an exact match first. A URL matches its host.
+
+    Return up to `MOST_GROUPS` + 1 rows, one for each group and source.
+    """
     wanted = [text.strip().lower(), re.sub(r"^(\w+://)?(www\.)?([^/:?#]+).*", r"\3", text.strip().lower())]
     name = pl.col("group").str.to_lowercase()
     groups = pl.scan_parquet(opened.folder / release.FAMILIES, glob=False)
@@ -44,10 +47,10 @@ def find_groups(opened: ReleaseFolder, text: str) -> list[GroupRow]:
 
 
 def describe_groups(opened: ReleaseFolder, found: pl.DataFrame) -> list[GroupRow]:
-    """Counts the documents of some rows of the table of groups."""
-    keys, own = ["group_key", "source"], pl.col("group_key").is_in(found["group_key"].to_list())
-    kept = pl.scan_parquet(kept_tables(opened.folder), glob=False).filter(own).group_by(keys)
-    removed = pl.scan_parquet(opened.folder / release.REMOVED, glob=False).filter(own).group_by(keys)
+    """Count the kept and removed documents for each row of `found`, a selection from the table of groups."""
+    keys, in_groups = ["group_key", "source"], pl.col("group_key").is_in(found["group_key"].to_list())
+    kept = pl.scan_parquet(kept_tables(opened.folder), glob=False).filter(in_groups).group_by(keys)
+    removed = pl.scan_parquet(opened.folder / release.REMOVED, glob=False).filter(in_groups).group_by(keys)
     for counts in (
         kept.agg(
             pl.col("split").first(),

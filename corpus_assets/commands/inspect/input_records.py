@@ -29,7 +29,7 @@ Record = tuple[int, np.ndarray, Json]  # its row, its UTF-8 bytes or token ids, 
 
 
 class InputRecords:
-    """`readings` has each source's `how_to_read` at the time of the build, if that is still known."""
+    """Rereads records from a release's inputs. `readings` has each source's `how_to_read` at build time, if known."""
 
     def __init__(self, recipe: Recipe, opened: ReleaseFolder, readings: list[Json] | None) -> None:
         self._recipe, self._release, self._readings = recipe, opened, readings
@@ -37,7 +37,7 @@ class InputRecords:
         self._listings: dict[int, ListedSource] = {}
 
     def read(self, code: int, name: str, span: Span | None, rows: list[int]) -> list[Record]:
-        """The sorted `rows` of `span`, or else of the whole file. Raises CorpusError if that has changed or is gone."""
+        """Read the sorted `rows` of `span` or of the whole file. Raise CorpusError if it has changed or is gone."""
         entry = self._inputs.find(self._release.source_names[code], name)
         if not entry:
             raise CorpusError(f"{name} is no longer an input")
@@ -63,7 +63,7 @@ class InputRecords:
         return with_retries(now, settings, lambda: list(_records(piece, member, rows)))
 
     def _with_credentials(self, settings: Json) -> Source:
-        """They are never stored, so they come from the recipe as it is now."""
+        """Build a source from stored settings, with the current recipe's credentials, since those are never stored."""
         options = {source.name: source.storage_options for source in self._recipe.sources}
         return Source.model_validate(settings | {"storage_options": options.get(settings["name"], {})})
 
@@ -76,7 +76,7 @@ class InputRecords:
 
 
 def _as_it_is(file: InputFile) -> InputFile:
-    """With a local file's present stamp. A remote one's is checked as it is read."""
+    """Return a local file with its current stamp. A remote file's stamp is checked as it is read."""
     if file.remote:
         return file
     if (now := stamp(file.location)) is None:

@@ -12,7 +12,7 @@ from corpus_assets.release.manifest import Manifest
 
 @dataclass(frozen=True)
 class SettingChange:
-    """None stands for a key that is left out."""
+    """Records a recipe key that differs between two releases. None stands for a key that is not set."""
 
     key: str
     before: Any
@@ -39,14 +39,14 @@ class ReleaseDiff:
 
     @property
     def same_heldouts(self) -> bool:
-        """Whether validation and test hold the same documents, with the same text."""
+        """Tell whether validation and test hold the same documents, with the same text, in both releases."""
         return not any({move.before, move.after} & {*release.SPLITS[1:]} for move in self.documents.moves)
 
 
 def compare_releases(old: ReleaseFolder, new: ReleaseFolder) -> ReleaseDiff:
-    """Raises CorpusError if a provenance table cannot be read."""
+    """Compare two releases' recipes, inputs and documents. Raise CorpusError if a provenance table is unreadable."""
     before, after = old.manifest, new.manifest
-    tokenizers = [own.tokenizer and own.tokenizer.sha256 for own in (before, after)]
+    tokenizers = [manifest.tokenizer and manifest.tokenizer.sha256 for manifest in (before, after)]
     same_tokenizer = tokenizers[0] == tokenizers[1]
     documents = compare_documents(old, new, same_tokenizer and before.framing == after.framing)
     settings, inputs = changed_settings(before, after), list(changed_inputs(before, after))
@@ -58,7 +58,7 @@ def changed_settings(before: Manifest, after: Manifest) -> list[SettingChange]:
 
 
 def _by_source_name(manifest: Manifest) -> release.Json:
-    """The settings, so keyed that a new source does not shift the others."""
+    """Return a release's settings with the sources keyed by name, so that a new source does not shift the others."""
     sources = {source["name"]: source for source in manifest.settings["sources"]}
     return manifest.settings | {"sources": sources}
 
@@ -75,7 +75,7 @@ def _changed_settings(key: str, before: Any, after: Any) -> Iterator[SettingChan
 
 
 def changed_inputs(before: Manifest, after: Manifest) -> Iterator[InputChange]:
-    old, new = ({(one.source, one.key): one for one in own.inputs} for own in (before, after))
+    old, new = ({(entry.source, entry.key): entry for entry in manifest.inputs} for manifest in (before, after))
     for key, latest in (old | new).items():
         was, now = old.get(key), new.get(key)
         if not (was and now and was.same_content(now)):

@@ -25,7 +25,7 @@ _CUT = -1  # in the place of a token that packing left out
 
 
 class ReleasedText:
-    """A `record` is a kept document's row of the provenance."""
+    """Reads kept documents from a release's outputs. A `record` is a kept document's row of the provenance."""
 
     def __init__(self, opened: ReleaseFolder) -> None:
         self._manifest, self._folder = opened.manifest, opened.folder
@@ -45,7 +45,10 @@ class ReleasedText:
         return next((format, entry) for format, entry in outputs_of(self._manifest) if isinstance(format, TextOutput))
 
     def tokens(self, record: Json, low: int, high: int) -> tuple[str | None, list[int]]:
-        """Where the document starts, unless packing left that out, and a range of its ids."""
+        """Return a document's position in the token files, and its token ids from `low` to `high`.
+
+        The position is None if packing left out the document's start.
+        """
         format, output = self._token_output()
         for stream in format.streams(output, [release.SPLITS[record["split"]]]):
             if stream.parts and (mapped(self._folder / stream.uid_file) == record["uid"]).any():
@@ -59,7 +62,7 @@ class ReleasedText:
         return None, []
 
     def row(self, record: Json) -> tuple[str, str]:
-        """The document's place and text, in a release with a text output."""
+        """Return a document's position and text, in a release with a text output."""
         format, output = self._text_output()
         (stream,) = format.streams(output, [release.SPLITS[record["split"]]])
         row = int(np.argmax(mapped(self._folder / stream.uid_file) == record["uid"]))
@@ -75,14 +78,14 @@ class ReleasedText:
         return place, ""
 
     def text(self, record: Json, most_tokens: int) -> str:
-        """The document's text, or that of its first tokens."""
+        """Return a document's text. From token files, only the first `most_tokens` are decoded."""
         if not self.has_tokens:
             return self.row(record)[1]
         before, after = len(self._manifest.framing.before), len(self._manifest.framing.after)
         return self.decode(self.tokens(record, before, min(most_tokens, record["length"] - after))[1])
 
     def batches(self) -> Iterator[tuple[np.ndarray, pa.Array]]:
-        """The uids and texts of all documents, each once for every copy."""
+        """Yield batches of the uids and texts of all kept documents. A repeated document appears once for each copy."""
         if not self.has_tokens:
             format, output = self._text_output()
             for part in output.parts:
@@ -90,7 +93,7 @@ class ReleasedText:
                     yield table["uid"].cast(pa.int64()).to_numpy(), table["text"].combine_chunks()
             return
         tokens, output = self._token_output()
-        for stream in (own for own in tokens.streams(output, release.SPLITS) if own.parts):
+        for stream in (candidate for candidate in tokens.streams(output, release.SPLITS) if candidate.parts):
             layout = tokens.read_layout(self._folder, output, stream)
             edges = np.searchsorted(layout.offsets, np.arange(0, layout.offsets[-1], _BATCH_TOKENS))
             for first, last in itertools.pairwise(np.unique([*edges, len(layout.uids)])):
@@ -114,7 +117,7 @@ class ReleasedText:
 
 
 def _stretches(output: OutputEntry, layout: Layout, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
-    """Where a range of the stream was written, as (position in the stream, position in the files, count).
+    """Yield where a range of the token stream was written: (position in the stream, position in the files, count).
 
     Packed rows are scattered, and some are cut.
     """
@@ -122,8 +125,8 @@ def _stretches(output: OutputEntry, layout: Layout, start: int, stop: int) -> It
         yield start, start, stop - start
         return
     if fragments := layout.fragments:
-        own = np.flatnonzero((fragments.start < stop) & (fragments.start + fragments.length > start))
-        for first, place, count in zip(*(column[own].tolist() for column in fragments), strict=True):
+        overlapping = np.flatnonzero((fragments.start < stop) & (fragments.start + fragments.length > start))
+        for first, place, count in zip(*(column[overlapping].tolist() for column in fragments), strict=True):
             shift, packed = place - first, replace(layout, fragments=None)
             found = _stretches(output, packed, max(start, first) + shift, min(stop, first + count) + shift)
             yield from ((position - shift, at, size) for position, at, size in found)

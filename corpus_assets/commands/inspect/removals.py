@@ -1,12 +1,13 @@
-"""The words in which the commands tell a removed document's fate."""
+"""Describes why a document was removed, in the words that the commands share."""
 
 
 def removal(reason: str | None, detail: str | None) -> str:
+    """Describe a document's removal from its reason and detail."""
     if reason == "joined" and detail:
         return f"joined to its repository's document, as {detail}"
     return f"removed as {reason}" + (f": {detail}" if detail else "")
 
 
 def twin_label(reason: str | None) -> str:
-    """What the document of `kept_uid` is to it."""
+    """Return the label for the document that a removed one's `kept_uid` names: heldout, document or twin."""
     return {"heldout_relative": "heldout", "joined": "document"}.get(reason or "", "twin")

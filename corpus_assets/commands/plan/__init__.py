@@ -1,1 +1,1 @@
-"""`corpus plan` and a pilot's projection: say what a build would give."""
+"""Estimates what a build would give, for `corpus plan` and after a pilot."""

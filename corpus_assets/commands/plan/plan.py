@@ -1,4 +1,4 @@
-"""`corpus plan`: a recipe checked against its inputs, without building."""
+"""Checks a recipe against its inputs without building it, for `corpus plan`."""
 
 from dataclasses import dataclass
 
@@ -36,6 +36,7 @@ class Plan:
 
 
 def make_plan(context: Context, fresh: bool) -> Plan:
+    """Check a recipe against a sample of its inputs, and estimate the build's yield and costs."""
     build = Build(context, Inputs(context.recipe), stages_of(context.recipe), fresh)
     # Finding where max_documents ends would mean reading that many records, so the estimate scales instead.
     build.raw.pieces = [piece for source in build.inputs.sources for piece in pieces_of(source, spans_of(source))]
@@ -49,9 +50,9 @@ def make_plan(context: Context, fresh: bool) -> Plan:
         cached = build.cleaner.is_cleaned(piece)
         for span in piece.spans:
             key = (piece.source.name, span.file.name)
-            own = files.setdefault(key, FilePlan(*key, span.file.size, set()))
-            own.partitions.add(build.raw.partition(piece))
-            own.pieces, own.cached = own.pieces + 1, own.cached + cached
+            file_plan = files.setdefault(key, FilePlan(*key, span.file.size, set()))
+            file_plan.partitions.add(build.raw.partition(piece))
+            file_plan.pieces, file_plan.cached = file_plan.pieces + 1, file_plan.cached + cached
     return Plan(build.continuation.summary(), list(files.values()), sample, costs, build.recipe.unit)
 
 

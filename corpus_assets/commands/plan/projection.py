@@ -1,4 +1,4 @@
-"""What a pilot says of the full build: its yield by source and reason, and how far to trust that."""
+"""Projects a pilot's yield to the full build, by source and reason, with notes on how far to trust it."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,15 +25,20 @@ class Projection:
 
 
 def project(pilot: Manifest, recipe: Recipe) -> Projection:
-    """`recipe` is the full one. Every record had the same chance to be drawn, so each count is divided by it."""
+    """Scale a pilot's counts up to the full build of `recipe`.
+
+    Every record had the same chance of being sampled, so each count is divided by that chance.
+    """
     assert pilot.pilot
     share = pilot.pilot.share
     sources = []
-    for own in pilot.counts.sources:
-        removed = {reason: round(count / share) for reason, count in own.removed.items()}
-        documents = round(own.documents / share)
+    for source in pilot.counts.sources:
+        removed = {reason: round(count / share) for reason, count in source.removed.items()}
+        documents = round(source.documents / share)
         sources.append(
-            SourceYield(own.name, documents + sum(removed.values()), removed, documents, round(own.tokens / share))
+            SourceYield(
+                source.name, documents + sum(removed.values()), removed, documents, round(source.tokens / share)
+            )
         )
     notes = _sample_notes(pilot, pilot.pilot, recipe) if share < 1 else []
     return Projection(sources, notes + _limit_notes(sources, recipe))
@@ -54,22 +59,22 @@ def _sample_notes(pilot: Manifest, drawn: PilotEntry, recipe: Recipe) -> list[st
             notes.append(f"Source {source.name} gave only {source.records} records; raise --sample to judge it.")
         elif places is not None and places < _FEW_PLACES:
             notes.append(
-                f"Source {source.name} was read in only {places} place{'s' * (places > 1)}, "
+                f"Source {source.name} was read in only {places} place{'s' if places > 1 else ''}, "
                 "so its figures are rough if its records are sorted or its files differ."
             )
     return notes
 
 
 def _limit_notes(sources: list[SourceYield], recipe: Recipe) -> list[str]:
-    """About the two limits that a pilot sets aside."""
+    """Return notes on the two limits that a pilot does not apply: `max_unreadable` and the budget."""
     notes = [
-        f"Source {own.name} is likely to stop the build: {own.removed['unreadable'] / own.records:.1%} of its "
+        f"Source {source.name} is likely to stop the build: {source.removed['unreadable'] / source.records:.1%} of its "
         f"sample is unreadable, over its max_unreadable ({settings.max_unreadable:.2%})."
-        for own, settings in zip(sources, recipe.sources, strict=True)
-        if own.removed.get("unreadable", 0) > settings.max_unreadable * own.records
+        for source, settings in zip(sources, recipe.sources, strict=True)
+        if source.removed.get("unreadable", 0) > settings.max_unreadable * source.records
     ]
     if budget := recipe.budget:
-        supply, unit = Counter({own.name: own.tokens for own in sources}), recipe.unit
+        supply, unit = Counter({source.name: source.tokens for source in sources}), recipe.unit
         wanted = {name: round(part * budget.tokens) for name, part in (budget.shares or {}).items()}
         notes.append(f"The budget is not applied. It takes {budget.tokens:,} of about {supply.total():,} {unit}.")
         if budget.tokens > supply.total():

@@ -1,1 +1,1 @@
-"""`corpus publish`: copies a release to a remote place."""
+"""Implements `corpus publish`, which copies a release to remote storage."""

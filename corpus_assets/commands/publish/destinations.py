@@ -1,4 +1,4 @@
-"""The places that a release can be published to."""
+"""Defines the places that a release can be published to: fsspec file systems and the Hugging Face Hub."""
 
 import hashlib
 import re
@@ -23,6 +23,7 @@ class Destination(Protocol):
 
 
 def destination_for(url: str, public: bool) -> Destination:
+    """Open the Hub repository or the fsspec file system that a URL names."""
     if "hf://" not in url:  # nor in a chain of file systems, which would skip the check on who can read it
         return _FileSystem(url)
     if not (match := _HUB_URL.fullmatch(url)):
@@ -50,7 +51,10 @@ class _FileSystem:
         return bytes(self._files.cat_file(f"{self._root}/{name}"))
 
     def holds(self, name: str, file: Path, sha256: str) -> bool:
-        """An ETag that is the file's MD5 spares reading it back. Uploads in parts, or under SSE-KMS, have others."""
+        """Tell whether the remote file of the same size has the content of `file`.
+
+        An ETag that equals the file's MD5 saves reading it back. Multipart and SSE-KMS uploads have other ETags.
+        """
         if re.fullmatch(r"[0-9a-f]{32}", tag := self._found[name].get("ETag", "").strip('"')):
             with file.open("rb") as stream:
                 if hashlib.file_digest(stream, "md5").hexdigest() == tag:
@@ -58,7 +62,7 @@ class _FileSystem:
         return self.holds_start(name, file)
 
     def holds_start(self, name: str, file: Path) -> bool:
-        """Whether all that is there is the start of `file`, as an interrupted upload leaves it."""
+        """Tell whether the remote file is a prefix of `file`, as an interrupted upload leaves it."""
         with self._files.open(f"{self._root}/{name}", "rb") as theirs, file.open("rb") as ours:
             while chunk := theirs.read(_COMPARED_BYTES):
                 if chunk != ours.read(len(chunk)):
@@ -114,16 +118,15 @@ class _Hub:
         return bool(hashlib.sha1(b"blob %d\0" % entry.size + file.read_bytes()).hexdigest() == entry.blob_id)
 
     def holds_start(self, name: str, file: Path) -> bool:
-        """A commit is whole or absent, so a short file is never one of ours."""
+        """Return False: a Hub commit is atomic, so a short file is never an interrupted upload."""
         return False
 
     def put(self, files: dict[str, Path]) -> None:
         from huggingface_hub import CommitOperationAdd
 
         added = [CommitOperationAdd(self._prefix + name, file) for name, file in files.items()]
-        self._api.create_commit(
-            operations=added, commit_message=f"Add {min(files)}" + " and more" * (len(files) > 1), **self._where
-        )
+        message = f"Add {min(files)} and more" if len(files) > 1 else f"Add {min(files)}"
+        self._api.create_commit(operations=added, commit_message=message, **self._where)
 
     def delete(self, names: list[str]) -> None:
         from huggingface_hub import CommitOperationDelete

@@ -1,4 +1,4 @@
-"""`corpus publish`: copies a release so that SHA256SUMS is there only once everything that it lists is."""
+"""Copies a release for `corpus publish`. SHA256SUMS is sent last, so that its presence marks a complete copy."""
 
 import re
 from functools import partial
@@ -13,7 +13,7 @@ from corpus_assets.runtime.progress import Observer
 
 
 def publish(release: ReleaseFolder, url: str, replace: bool, public: bool, observer: Observer) -> tuple[int, int]:
-    """Returns how many files were sent, and how many were there already."""
+    """Check a release and upload its missing files. Return how many were sent, and how many were there already."""
     folder, checksums = release.folder, read_checksums(release.folder)
     for number, (name, checksum) in enumerate(checksums.items(), 1):
         if (
@@ -51,7 +51,9 @@ def publish(release: ReleaseFolder, url: str, replace: bool, public: bool, obser
                 raise CorpusError(f"{shown}: it holds {found}; choose a new place, or pass --replace")
     if due:
         stale = [name for name in listed if replace and name in sizes and name not in checksums]
-        attempt(lambda: target.delete([CHECKSUMS] * (CHECKSUMS in sizes) + stale))
+        if CHECKSUMS in sizes:
+            stale.insert(0, CHECKSUMS)
+        attempt(lambda: target.delete(stale))
         files = [name for name in due if name != CHECKSUMS]
         batches = [files[at : at + target.batch] for at in range(0, len(files), target.batch)] + [[CHECKSUMS]]
         for number, batch in enumerate(batches):
