@@ -1,4 +1,4 @@
-"""Real text from this machine, and recipes that build from it."""
+"""Provides the demo: real text from this machine, and recipes that build from it."""
 
 from pathlib import Path
 

@@ -17,6 +17,7 @@ _FILES_PER_SOURCE = 4
 
 
 def write_once(folder: Path, write: Callable[[Path], None]) -> None:
+    """Create `folder` atomically by calling `write` on a temporary one, unless it already exists."""
     if not folder.exists():
         temporary = unfinished_name(folder)
         temporary.mkdir()

@@ -1,4 +1,4 @@
-"""The folder that a demo is built in, with its recipe and its data."""
+"""Prepares the folder that a demo is built in, with its recipe and its data."""
 
 import shutil
 from pathlib import Path
@@ -17,7 +17,7 @@ def _recipe_file(folder: Path, kind: str) -> Path:
 
 
 def demo_recipe(folder: Path, kind: str = KINDS[0]) -> Recipe:
-    """The user's copy if there is one, or else the recipe that `prepare_demo` will put there."""
+    """Load the demo's recipe: the user's copy if there is one, or else the one that `prepare_demo` will put there."""
     file = _recipe_file(folder, kind).absolute()
     recipe = load_recipe(file if file.exists() else _SHIPPED / f"{kind}.yaml")
     recipe._file = file
@@ -25,7 +25,7 @@ def demo_recipe(folder: Path, kind: str = KINDS[0]) -> Recipe:
 
 
 def prepare_demo(folder: Path, kind: str = KINDS[0]) -> None:
-    """Writes whatever is missing of the recipe and its data."""
+    """Write the demo's recipe and data to `folder`, unless they are already there."""
     from corpus_assets.demo import data
 
     file = _recipe_file(folder, kind)

@@ -1,4 +1,4 @@
-"""Real text from this machine: installed Python code, its documented functions, and packages' descriptions."""
+"""Gathers real text from this machine: installed Python code, its documented functions, and package descriptions."""
 
 import ast
 import importlib.metadata
@@ -16,7 +16,7 @@ _LARGEST_FILE = 60_000
 
 
 def code_files() -> Iterator[Row]:
-    """A little of many packages, so that there are families of every size."""
+    """Yield a few Python files from each of many installed packages, so that there are families of every size."""
     packages = {}
     for root in dict.fromkeys(Path(sysconfig.get_path(name)) for name in ("purelib", "stdlib")):
         for top in root.iterdir():
@@ -37,6 +37,7 @@ def code_files() -> Iterator[Row]:
 
 
 def documented_functions(files: list[Row]) -> Iterator[Row]:
+    """Yield up to three documented functions from each file, as a task with its solution."""
     for file in files:
         if "\ndef " not in (source := file["content"]):
             continue
@@ -53,14 +54,15 @@ def documented_functions(files: list[Row]) -> Iterator[Row]:
 
 
 def descriptions() -> Iterator[Row]:
+    """Yield Python's help topics and the descriptions of the installed packages."""
     from pydoc_data.topics import topics
 
     for topic, text in sorted(topics.items()):
         yield {"project": f"python/{topic}", "text": text}
     found = {
-        one.name: (one.read_text("METADATA") or "").partition("\n\n")[2]
-        for one in importlib.metadata.distributions()
-        if one.name
+        distribution.name: (distribution.read_text("METADATA") or "").partition("\n\n")[2]
+        for distribution in importlib.metadata.distributions()
+        if distribution.name
     }
     for name, text in sorted(found.items()):
         yield {"project": name, "text": text}
