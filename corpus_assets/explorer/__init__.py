@@ -1,1 +1,1 @@
-"""`corpus explore`: a local, read-only web app for a release and its documents."""
+"""Implements `corpus explore`, a local, read-only web app for a release and its documents."""

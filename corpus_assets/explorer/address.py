@@ -1,4 +1,4 @@
-"""Where the explorer listens. The port is the same from day to day, so that the links in earlier runs still open."""
+"""Chooses the explorer's address. The port is normally fixed, so that the links in earlier runs still open."""
 
 import contextlib
 import socket
@@ -12,7 +12,7 @@ ADDRESS_VARIABLE = "CORPUS_EXPLORER"  # `corpus ui` tells the assets the address
 
 
 def listen(option: str, wanted: int | None, usual: int) -> socket.socket:
-    """A socket on loopback: at the port that the user `wanted`, or else at the `usual` one or any that is free."""
+    """Open a listening socket on loopback, at the `wanted` port, or else at the `usual` one or any free one."""
     for port in [wanted] if wanted else [usual, 0]:
         with contextlib.suppress(OSError):
             return socket.create_server((HOST, port))

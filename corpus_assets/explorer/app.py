@@ -1,4 +1,4 @@
-"""The explorer's addresses, and the rules that hold for all of them."""
+"""Defines the explorer's routes, and the security headers and error handling that they share."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -47,7 +47,7 @@ _DAMAGE = (OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError, pl
 
 
 def explorer_app(catalog: Catalog) -> Starlette:
-    """It answers GET and HEAD alone, and only to requests that name this machine."""
+    """Create the web app. It answers only GET and HEAD, and only requests whose Host header names this machine."""
     routes = [
         Route("/", partial(_index, catalog)),
         Route("/-/plotly.js", _plotly),
@@ -81,7 +81,7 @@ def _streamed(page: Page, values: dict[str, Any]) -> Iterator[str]:
 
 
 def _answer(catalog: Catalog, page: Page | None, request: Request) -> Response:
-    """With no `page`, the report."""
+    """Render a page of a release, or serve its report if `page` is None. An error becomes a message page."""
     view = None
     try:
         view = catalog.view(request.path_params["name"], request.path_params["release"])

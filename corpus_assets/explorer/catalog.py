@@ -1,4 +1,4 @@
-"""The releases that the explorer serves. An address can only choose among these: it never becomes a path."""
+"""Lists the releases that the explorer serves. A URL only selects among them, and never becomes a path."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -25,16 +25,16 @@ class Listed(NamedTuple):
 
 
 class Catalog:
-    """A recipe stands for all of its releases and pilots, also those that are built while the explorer runs."""
+    """Finds and opens releases. A recipe stands for all of its releases and pilots, even those built later."""
 
     def __init__(self, recipes: Sequence[Recipe], releases: Sequence[Listed] = ()) -> None:
         self._recipes, self._releases = recipes, releases
-        self.names = list(dict.fromkeys([*(own.name for own in recipes), *(own.name for own in releases)]))
+        self.names = list(dict.fromkeys([*(recipe.name for recipe in recipes), *(listed.name for listed in releases)]))
         self._open = lru_cache(_OPEN_RELEASES)(self._opened)
 
     @classmethod
     def of(cls, targets: Iterable[Path]) -> "Catalog":
-        """Each target is a recipe, a release, or an output folder, which stands for its releases."""
+        """Create a catalog from paths to recipes, releases or output folders. An output folder adds its releases."""
         recipes, releases = [], []
         for target in (target.expanduser() for target in targets):
             if not target.is_dir():
@@ -47,27 +47,31 @@ class Catalog:
         return cls(recipes, releases)
 
     def releases(self, name: str | None = None) -> list[Listed]:
-        """The latest of each name comes last."""
+        """List the releases, or only those of `name`. The latest of each name comes last."""
         found = list(self._releases)
         for recipe in self._recipes:
-            for own in [pilot_folders(recipe), recipe][:: -1 if pilot_came_last(recipe) else 1]:
-                found += _built_in(own.output_folder, recipe.name, recipe)
-        distinct = {(one.name, one.id): one for one in reversed(found)}
-        return [one for one in reversed(distinct.values()) if name in (None, one.name)]
+            for variant in [pilot_folders(recipe), recipe][:: -1 if pilot_came_last(recipe) else 1]:
+                found += _built_in(variant.output_folder, recipe.name, recipe)
+        distinct = {(listed.name, listed.id): listed for listed in reversed(found)}
+        return [listed for listed in reversed(distinct.values()) if name in (None, listed.name)]
 
     def view(self, name: str | None, id: str) -> ReleaseView:
+        """Open a release by its recipe's name and its id, which may be `latest`. Raise NotFound if there is none."""
         if name is not None and name not in self.names:
             raise NotFound(f"this explorer serves {', '.join(self.names)}; start one for {name} with `corpus explore`")
         if not (listed := self.releases(name)):
             raise NotFound(f"{name}: nothing has been built; run `corpus build`, or materialize it in `corpus ui`")
-        if not (found := [one for one in listed if id in ("latest", one.id)]):
+        if not (found := [release for release in listed if id in ("latest", release.id)]):
             raise NotFound(f"there is no release {id}; `corpus gc` may have deleted it")
         return self._open(found[-1].folder, self._recipes.index(found[-1].recipe) if found[-1].recipe else None)
 
     def _opened(self, folder: Path, recipe: int | None) -> ReleaseView:
         opened = ReleaseFolder.open(folder)
         outputs = opened.manifest.outputs
-        named = [*(part.file for own in outputs for part in own.parts), *(own.order or "" for own in outputs)]
+        named = [
+            *(part.file for output in outputs for part in output.parts),
+            *(output.order or "" for output in outputs),
+        ]
         for file in [*(folder / name for name in named), *folder.rglob("*")]:
             if not file.resolve().is_relative_to(opened.folder):
                 raise CorpusError(f"{file}: it leads out of the release; copy the release with its links resolved")
@@ -77,4 +81,7 @@ class Catalog:
 def _built_in(output: Path, name: str, recipe: Recipe | None = None) -> list[Listed]:
     latest = (output / "latest").resolve()
     folders = [file.parent.resolve() for file in (output / "releases").glob(f"[0-9]*/{CHECKSUMS}")]
-    return [Listed(name, own.name, own, recipe) for own in sorted(folders, key=lambda own: (own == latest, own.name))]
+    return [
+        Listed(name, folder.name, folder, recipe)
+        for folder in sorted(folders, key=lambda folder: (folder == latest, folder.name))
+    ]

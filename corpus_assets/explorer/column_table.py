@@ -1,4 +1,4 @@
-"""The kept documents' columns beside their lengths, as values that can be counted and compared."""
+"""Joins the kept documents' columns to their lengths, as values that can be counted and compared."""
 
 import re
 from dataclasses import dataclass
@@ -24,11 +24,12 @@ class ColumnSummary:
 
 
 def column_names(view: ReleaseView) -> list[str]:
-    own = view.scan(release.COLUMNS).collect_schema().names()[1:] if view.has(release.COLUMNS) else []
-    return [*own, BYTES, LENGTH]
+    stored = view.scan(release.COLUMNS).collect_schema().names()[1:] if view.has(release.COLUMNS) else []
+    return [*stored, BYTES, LENGTH]
 
 
 def open_column(view: ReleaseView, name: str) -> ColumnSummary:
+    """Prepare a lazy scan of one column of the kept documents, typed as numbers, dates or names."""
     if name not in (names := column_names(view)):
         raise NotFound(f"there is no column {name!r}; a source's `keep` and the steps add columns")
     kept = view.kept()
@@ -70,9 +71,10 @@ def open_column(view: ReleaseView, name: str) -> ColumnSummary:
 
 
 def _sources_in_step(view: ReleaseView) -> list[int] | None:
-    """The sources whose documents are, in order, the rows of the table of columns: empty for all, None if none are.
+    """Return the sources whose kept documents line up, row for row, with the table of columns.
 
-    Such tables are read side by side, where a join would hold one of them in memory.
+    The list is empty if all do, and None is returned if the tables do not line up. Aligned tables are read side by
+    side, where a join would hold one of them in memory.
     """
     kept, columns = view.kept().select("uid", "source"), view.scan(release.COLUMNS).select(other="uid")
     if not view.manifest.carried and collect(columns.select(pl.len())).item() == view.manifest.counts.documents:

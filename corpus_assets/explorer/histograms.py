@@ -31,12 +31,14 @@ class Histogram:
 
 
 def rows_in(view: ReleaseView, name: str, sources: list[int] | None) -> pl.LazyFrame:
+    """Return a column's lazy rows for these sources, or for all if `sources` is None."""
     rows = view.remembered(open_column, name).rows
     everywhere = sources is None or len(sources) == len(view.manifest.counts.sources)
     return rows if everywhere else rows.filter(pl.col("source").is_in(sources or []))
 
 
 def histogram(view: ReleaseView, name: str, source: int | None) -> Histogram:
+    """Count the kept documents and their tokens in each bin, or for each common value, of a column."""
     rows = rows_in(view, name, None if source is None else [source]).drop_nulls("value")
     if view.remembered(open_column, name).kind == "name":
         return _by_name(
@@ -56,7 +58,7 @@ def histogram(view: ReleaseView, name: str, source: int | None) -> Histogram:
 
 
 def _bins(low: float, high: float, mean: float, least: float | None, whole: bool) -> tuple[list[float], pl.Expr]:
-    """Round edges, and each value's bin. A long tail gets bins that grow."""
+    """Return round bin edges, and an expression for each value's bin. A long tail gets logarithmic bins."""
     if least and low >= 0 and high > max(100 * least, 20 * mean):
         first, last = (math.floor(math.log10(end) * _BINS_PER_DECADE) for end in (max(least, high / 1e12), high))
         grown = (float(f"{10 ** (power / _BINS_PER_DECADE):.2g}") for power in range(first, last + 3))
@@ -88,19 +90,22 @@ def _sources(counted: pl.DataFrame) -> list[int]:
 
 
 def _sizes(counted: pl.DataFrame, key: str) -> dict[object, Volume]:
-    return {own: Volume(*size) for own, *size in counted.group_by(key).agg(pl.sum("documents", "tokens")).rows()}
+    return {value: Volume(*size) for value, *size in counted.group_by(key).agg(pl.sum("documents", "tokens")).rows()}
 
 
 @dataclass(frozen=True)
 class Sides:
-    """By whether documents pass the test. None stands for those with no value."""
+    """Holds the documents on each side of a threshold, keyed by whether they pass. None is for missing values."""
 
     sizes: dict[object, Volume]
     nearest: dict[bool, dict[int, object]]  # a few values, by uid
 
 
 def sides(rows: pl.LazyFrame, at: float | str) -> Sides:
-    """The test is `value >= at` for a number, and `value = at` for a name."""
+    """Count the documents on each side of a threshold, and pick a few examples of each.
+
+    The test is `value >= at` for a number, and `value = at` for a name.
+    """
     passes: pl.Expr = _VALUE.eq(at) if isinstance(at, str) else _VALUE.ge(at)
     shown = rows.select("uid", "value")
     if isinstance(at, str):
@@ -112,4 +117,4 @@ def sides(rows: pl.LazyFrame, at: float | str) -> Sides:
         )
         examples = [below.sort("value", descending=True), above.sort("value")]
     counted, *found = pl.collect_all([rows.group_by(passes=passes).agg(_SIZE), *examples], engine="streaming")
-    return Sides(_sizes(counted, "passes"), {bool(side): dict(own.rows()) for side, own in enumerate(found)})
+    return Sides(_sizes(counted, "passes"), {bool(side): dict(table.rows()) for side, table in enumerate(found)})

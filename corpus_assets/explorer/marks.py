@@ -1,4 +1,4 @@
-"""Cuts a text into stretches to mark: those in which it differs from another, its benchmark's words, and its tokens."""
+"""Splits a text into stretches to highlight: differences from another text, benchmark overlaps, and tokens."""
 
 import itertools
 import re
@@ -32,12 +32,15 @@ class Difference(NamedTuple):
 
 
 def differences(before: str, after: str) -> list[Difference]:
-    """Stretches that are equal and stretches that are not, which add up to the two texts."""
+    """Diff two texts into alternating equal and unequal stretches, which together make up both texts."""
     found = [Difference(before, after)]
     for unit in _UNITS:
-        found = [finer for one in found for finer in _refined(one, unit)]
-    runs = (list(run) for _, run in itertools.groupby(found, lambda one: one.before == one.after))
-    return [Difference("".join(one.before for one in run), "".join(one.after for one in run)) for run in runs]
+        found = [finer for stretch in found for finer in _refined(stretch, unit)]
+    runs = (list(run) for _, run in itertools.groupby(found, lambda stretch: stretch.before == stretch.after))
+    return [
+        Difference("".join(stretch.before for stretch in run), "".join(stretch.after for stretch in run))
+        for run in runs
+    ]
 
 
 def _refined(stretch: Difference, unit: re.Pattern[str]) -> list[Difference]:
@@ -49,14 +52,14 @@ def _refined(stretch: Difference, unit: re.Pattern[str]) -> list[Difference]:
 
 
 def shortened(text: str) -> tuple[str, int, str]:
-    """The start of an unmarked stretch, the number of characters that are left out, and its end."""
+    """Shorten a long unmarked stretch to its start, the number of characters left out, and its end."""
     if len(text) < 3 * _CONTEXT:
         return text, 0, ""
     return text[:_CONTEXT], len(text) - 2 * _CONTEXT, text[-_CONTEXT:]
 
 
 def benchmark_words(text: str, screen: ScreenIndex) -> list[Stretch]:
-    """Marks the runs of words that `text` shares with the item that it covers best."""
+    """Split `text` into stretches, marking the words that it shares with the benchmark item that it covers best."""
     index, grams = screen.grams(), shingle(lex(Ragged.from_texts([text])), GRAM_TOKENS)
     (passage,), _ = best_covered(grams, index)
     shared = np.flatnonzero(np.isin(grams.values, index.grams[index.passages == passage]))
@@ -69,7 +72,7 @@ def benchmark_words(text: str, screen: ScreenIndex) -> list[Stretch]:
 
 
 def token_pieces(ids: list[int], tokenizer: Tokenizer | None) -> list[tuple[str, list[int]]]:
-    """Each token's text with its id. Tokens that share a character come as one piece."""
+    """Decode token ids into pieces of text, each with its ids. Tokens that share a character form one piece."""
     if not tokenizer:
         return [(f"{id} ", [id]) for id in ids]
     stream, pieces, waiting = DecodeStream(skip_special_tokens=False), [], []
@@ -78,4 +81,6 @@ def token_pieces(ids: list[int], tokenizer: Tokenizer | None) -> list[tuple[str,
         if (text := stream.step(tokenizer, id)) is not None:
             pieces.append((text, waiting))
             waiting = []
-    return pieces + [(tokenizer.decode(waiting, skip_special_tokens=False), waiting)] * bool(waiting)
+    if waiting:
+        pieces.append((tokenizer.decode(waiting, skip_special_tokens=False), waiting))
+    return pieces

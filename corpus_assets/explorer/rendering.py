@@ -1,4 +1,4 @@
-"""The pages' templates. Every value is escaped, and characters that would not show are spelled out."""
+"""Loads the pages' templates. Every value is escaped, and characters that would not show are spelled out."""
 
 from typing import Any
 from urllib.parse import urlencode
@@ -12,7 +12,7 @@ from corpus_assets.stages.provenance.jinja import counted
 
 
 def link(page: str, **parameters: Any) -> str:
-    """An address within the release. Parameters that are None or empty are left out."""
+    """Build a URL relative to the release, leaving out parameters that are None or empty."""
     query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")}, errors="replace")
     return f"{page or './'}?{query}" if query else page or "./"
 

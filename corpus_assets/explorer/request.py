@@ -1,4 +1,4 @@
-"""What a page is asked for."""
+"""Parses the parameters of a request for a page."""
 
 import re
 from collections.abc import Mapping
@@ -19,13 +19,14 @@ class PageRequest:
         return self.given.get(name, "")
 
     def whole(self, name: str) -> int | None:
+        """Return a parameter as an integer, or None if it is empty. Raise CorpusError for any other text."""
         if (number := as_whole(self.text(name))) is None and self.text(name):
             raise CorpusError(f"{name}: {self.text(name)[:60]!r} is not a whole number of 64 bits")
         return number
 
 
 def as_whole(text: str) -> int | None:
-    """Also from `1,234` and `1_234`."""
+    """Parse a 64-bit integer, also from `1,234` and `1_234`. Return None for any other text."""
     if not re.fullmatch(r"\s*-?[0-9][0-9,_]{0,30}\s*", text):
         return None
     number = int(re.sub("[,_]", "", text))
@@ -33,4 +34,4 @@ def as_whole(text: str) -> int | None:
 
 
 class Redirect(Exception):
-    """Raised by a page whose answer is another page of the release."""
+    """A page raises this to send the browser to another page of the release."""

@@ -8,7 +8,10 @@ from corpus_assets.explorer.catalog import Catalog
 
 
 class Explorer:
-    """Takes its port at once, and answers from `serve` on. `option` is how the user names the port."""
+    """Runs the explorer's server. It binds its port at once, and answers requests once `serve` is called.
+
+    `option` is the command-line option for the port, which errors name.
+    """
 
     def __init__(self, catalog: Catalog, option: str, port: int | None) -> None:
         self._socket = listen(option, port, USUAL_PORT)

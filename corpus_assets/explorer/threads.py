@@ -6,7 +6,10 @@ _VARIABLE = "POLARS_MAX_THREADS"
 
 
 def use_all_cores() -> None:
-    """Call this before anything imports polars. Processes that are started later keep their one thread."""
+    """Start polars with a thread for each core. Call this before anything imports polars.
+
+    Processes that are started later keep their one thread.
+    """
     limit = os.environ.pop(_VARIABLE, None)
     import polars as pl
 

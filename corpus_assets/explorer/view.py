@@ -1,4 +1,4 @@
-"""One release as the pages read it: its tables, and the text of chosen documents."""
+"""Gives the pages access to one release: its tables, and the text of chosen documents."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
@@ -28,7 +28,7 @@ class NotFound(CorpusError):
 
 
 class _RememberingFinder(Finder):
-    """A page and the story on it look for the same documents."""
+    """Caches lookups by uid, since a page and the explanation on it look for the same documents."""
 
     def __init__(self, opened: ReleaseFolder) -> None:
         super().__init__(opened)
@@ -36,7 +36,10 @@ class _RememberingFinder(Finder):
 
 
 class ReleaseView:
-    """A `record` is a document's row of the provenance. That of a kept document has `split`, and else `reason`."""
+    """Reads one release for the pages.
+
+    A `record` is a document's row of the provenance. It has `split` if the document was kept, and `reason` if not.
+    """
 
     def __init__(self, opened: ReleaseFolder, recipe: Recipe | None) -> None:
         self.release, self.manifest = opened, opened.manifest
@@ -46,12 +49,12 @@ class ReleaseView:
         self._remembered = lru_cache(_REMEMBERED)(lambda work, *arguments: work(self, *arguments))
 
     def prepare(self) -> None:
-        """Loads what the first page of documents would wait for: the tokenizer, and Numba."""
+        """Preload the tokenizer and Numba, which the first page of documents would otherwise wait for."""
         self.released.decode([])
         Ragged.from_texts(["a"]).take(np.zeros(1, np.int64))
 
     def remembered(self, work: Callable[..., Result], *arguments: Hashable) -> Result:
-        """`work(self, *arguments)`, computed once. A release never changes."""
+        """Return `work(self, *arguments)`, cached. That is safe because a release never changes."""
         return self._remembered(work, *arguments)
 
     def has(self, table: str) -> bool:
@@ -61,7 +64,7 @@ class ReleaseView:
         return pl.scan_parquet(self.release.folder / table, glob=False, hive_partitioning=False)
 
     def kept(self) -> pl.LazyFrame:
-        """The kept documents, each with the `tokens` of all its copies."""
+        """Scan the kept documents, adding a column `tokens` that counts all copies of each."""
         kept = pl.concat([self.scan(table) for table in (release.CARRIED, release.DOCUMENTS) if self.has(table)])
         copies: Any = pl.col("copies") if self.manifest.format_version > 1 else 1
         return kept.with_columns(tokens=pl.col("length").cast(pl.Int64) * copies)
@@ -72,7 +75,7 @@ class ReleaseView:
         return self.release.source_names.index(name)
 
     def records(self, uids: Sequence[int]) -> list[Json]:
-        """Those of `uids` that the release lists, in that order."""
+        """Return the provenance records for these uids, in order, omitting any that the release does not list."""
         found: dict[int, Json] = {}
         for table in (release.DOCUMENTS, release.REMOVED, release.CARRIED):
             if missing := list(set(uids) - found.keys()):
@@ -80,8 +83,11 @@ class ReleaseView:
         return [found[uid] for uid in uids if uid in found]
 
     def contents(self, records: Sequence[Json], whole: bool = False) -> list[DocumentContent]:
-        """With `whole`, also each text as it was read and as each step left it."""
-        origins = [Origin(own["uid"], own["source"], own["file"], own["row"], "split" in own) for own in records]
+        """Return the text and columns of each record. With `whole`, include the text as read and after each step."""
+        origins = [
+            Origin(record["uid"], record["source"], record["file"], record["row"], "split" in record)
+            for record in records
+        ]
         contents = self.texts.read(origins, as_read=whole)
         for record in records:
             if "split" in record and (content := contents[record["uid"]]).cleaned is None:
@@ -95,5 +101,5 @@ class ReleaseView:
 
 
 def collect(query: pl.LazyFrame) -> pl.DataFrame:
-    """A row group at a time."""
+    """Run a lazy query with the streaming engine, which holds one row group at a time."""
     return query.collect(engine="streaming")

@@ -1,1 +1,1 @@
-"""A function for each page. It gives the values for the template of its name."""
+"""Each page is a function that returns the values for the template of the same name."""

@@ -1,4 +1,4 @@
-"""A column's histogram, and what a threshold on it would remove."""
+"""Shows a column's histogram, and what a threshold on it would remove."""
 
 import datetime
 import itertools
@@ -46,6 +46,7 @@ def _parsed(column: ColumnSummary, text: str) -> float | str:
 
 
 def columns(request: PageRequest) -> dict[str, Any]:
+    """Return the values for the page with a column's histogram and threshold slider."""
     column, counted = _chosen(request)
     labels, documents = [_spelled(column, edge) for edge in counted.edges], [size.documents for size in counted.sizes]
     tenth = sum(below <= sum(documents) / 10 for below in itertools.accumulate(documents))
@@ -62,7 +63,7 @@ def columns(request: PageRequest) -> dict[str, Any]:
 
 
 def threshold(request: PageRequest) -> dict[str, Any]:
-    """The part of the page that follows the slider."""
+    """Return the values for the part of the page that follows the slider: counts, examples and `where` lines."""
     view, (column, counted) = request.view, _chosen(request)
     at, stays = _parsed(column, request.text("at")), request.text("keep") != "rest"
     found = sides(rows_in(view, column.name, counted.sources), at)
@@ -70,11 +71,11 @@ def threshold(request: PageRequest) -> dict[str, Any]:
     shown = view.with_contents(records)
     examples = {
         side: [
-            (_spelled(column, own[record["uid"]], 7), record, content)
+            (_spelled(column, values[record["uid"]], 7), record, content)
             for record, content in shown
-            if record["uid"] in own
+            if record["uid"] in values
         ]
-        for side, own in found.nearest.items()
+        for side, values in found.nearest.items()
     }
     failing, missing = found.sizes.get(not stays, Volume()), found.sizes.get(None, Volume())
     return {
@@ -97,7 +98,10 @@ def _condition(column: ColumnSummary, at: float | str, stays: bool) -> str:
 
 
 def _where_lines(view: ReleaseView, sources: list[int], condition: str) -> dict[str, list[str]]:
-    """Each line with the sources that it goes under, or none for the recipe's top level. It keeps what is there."""
+    """Return the `where` lines that add `condition` to the recipe's existing ones.
+
+    Each maps to the sources that it goes under, or to an empty list for the recipe's top level.
+    """
 
     def line(settings: dict[str, Any]) -> str:
         where = f"({settings['where']}) AND {condition}" if settings.get("where") else condition

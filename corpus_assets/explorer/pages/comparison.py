@@ -1,4 +1,4 @@
-"""Two releases compared. The manifests answer at once, and the page then asks for the documents, paired by uid."""
+"""Compares two releases. The manifests are compared at once, and the page then fetches the slower document diff."""
 
 import json
 from typing import Any
@@ -12,22 +12,23 @@ _MOST_INPUTS = 100
 
 
 def compare(request: PageRequest) -> dict[str, Any]:
+    """Return the values for the page that compares two releases' settings, inputs and counts."""
     view = request.view
-    others = [one for one in request.catalog.releases() if one.id != view.release.id]
+    others = [listed for listed in request.catalog.releases() if listed.id != view.release.id]
     if not others:
         return {"others": others, "other": None}
-    earlier = [one.id for one in others if one.id in view.manifest.lineage[-1:]]
+    earlier = [listed.id for listed in others if listed.id in view.manifest.lineage[-1:]]
     other = request.catalog.view(None, request.text("with") or [*earlier, others[-1].id][0])
     before, after = other.manifest, view.manifest
     settings = [
         (
-            one.key,
+            change.key,
             *(
                 "(not set)" if value is None else json.dumps(value, ensure_ascii=False)
-                for value in (one.before, one.after)
+                for value in (change.before, change.after)
             ),
         )
-        for one in changed_settings(before, after)
+        for change in changed_settings(before, after)
     ]
     old, new = _fates(before.counts), _fates(after.counts)
     fates = [(*key, old.get(key, 0), new.get(key, 0)) for key in old | new if old.get(key) != new.get(key)]
@@ -45,13 +46,14 @@ def compare(request: PageRequest) -> dict[str, Any]:
 
 def _fates(counts: Counts) -> dict[tuple[str, str], int]:
     return {
-        (own.name, reason): count
-        for own in counts.sources
-        for reason, count in ({"kept": own.documents} | own.removed).items()
+        (source.name, reason): count
+        for source in counts.sources
+        for reason, count in ({"kept": source.documents} | source.removed).items()
     }
 
 
 def moves(request: PageRequest) -> dict[str, Any]:
+    """Return the values for the part of the comparison that pairs the two releases' documents by uid."""
     other = request.catalog.view(None, request.text("with"))
     return {"other": other, "diff": request.view.remembered(_compared, other)}
 

@@ -1,4 +1,4 @@
-"""One document: its story, its columns, what cleaning changed, its twin or benchmark item, and its tokens."""
+"""Shows one document: its history, its columns, what cleaning changed, its twin or benchmark item, and its tokens."""
 
 import itertools
 import re
@@ -17,6 +17,7 @@ _NAMING_DOCUMENTS = ("twin", "heldout", "document", "link")
 
 
 def document(request: PageRequest) -> dict[str, Any]:
+    """Return the values for one document's page."""
     view, uid = request.view, request.whole("uid")
     if uid is None or not (record := view.finder.find(uid)):
         raise NotFound(f"no document of this release has the uid {uid}")
@@ -52,7 +53,7 @@ def _differences(before: str, after: str) -> list[marks.Difference]:
 
 
 def _edits(content: DocumentContent, joined: bool) -> list[tuple[str, list[marks.Difference] | None]]:
-    """Each step that changed the text, and how. That is None if the text before it is not at hand."""
+    """Return each step that changed the text, with its diff. The diff is None if the earlier text is unavailable."""
     stages: list[tuple[str, str | None]] = [("", content.as_read), *content.edits]
     if stages[-1][1] is not None and content.cleaned not in (None, stages[-1][1]):
         last = "joining its repository" if joined else "cuts of repeated text"

@@ -1,4 +1,4 @@
-"""A list of documents, in the order of the inputs: those behind any number on the other pages."""
+"""Lists, in input order, the documents behind any count on the other pages."""
 
 import random
 from typing import Any
@@ -16,6 +16,7 @@ DUPLICATE = pl.col("reason").is_in(["exact_duplicate", "near_duplicate"])
 
 
 def documents(request: PageRequest) -> dict[str, Any]:
+    """Return the values for one page of the documents that match the request's filters."""
     view, skip = request.view, max(request.whole("skip") or 0, 0)
     total, records = 0, list[Json]()
     for table, condition in _conditions(request).items():
@@ -34,7 +35,7 @@ def documents(request: PageRequest) -> dict[str, Any]:
 
 
 def _conditions(request: PageRequest) -> dict[str, pl.Expr]:
-    """For each table that can have a match, which of its rows do."""
+    """Translate the request's filters into a row condition for each provenance table that can have a match."""
     view, reason, split, past = request.view, request.text("reason"), request.text("split"), request.text("past")
     reasons = list(view.manifest.counts.removed)
     for name, given, known in [
@@ -70,10 +71,10 @@ def _conditions(request: PageRequest) -> dict[str, pl.Expr]:
         release.CARRIED: (kept, lists_kept and only != "records" and not past and view.has(release.CARRIED)),
         release.REMOVED: (removed, reason != KEPT and only != "carried" and not split),
     }
-    return {table: pl.all_horizontal(*both, *own) for table, (own, wanted) in tables.items() if wanted}
+    return {table: pl.all_horizontal(*both, *conditions) for table, (conditions, wanted) in tables.items() if wanted}
 
 
 def _twins(view: ReleaseView, survivor: int) -> list[int]:
-    """The survivor and its near copies, which may have exact copies of their own."""
+    """Return the uids of a surviving document and its near duplicates, which may have exact duplicates of their own."""
     near = (pl.col("kept_uid") == survivor) & (pl.col("reason") == "near_duplicate")
     return [survivor, *collect(view.scan(release.REMOVED).filter(near).select("uid"))["uid"]]

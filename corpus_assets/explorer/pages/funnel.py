@@ -1,4 +1,4 @@
-"""The first page: from the records read to the tokens trained on."""
+"""Shows the first page: how many records each reason removed, from those read to the tokens trained on."""
 
 from typing import Any
 
@@ -23,13 +23,14 @@ _MEANINGS = {
 
 
 def funnel(request: PageRequest) -> dict[str, Any]:
+    """Return the values for the page of removals by reason, for one source or the whole release."""
     counts, source = request.view.manifest.counts, request.text("source")
-    own = counts.sources[request.view.source_code(source)] if source else counts
-    steps, left = [], own.records
-    for reason in (reason for reason in counts.removed if reason in own.removed):
-        left -= own.removed[reason]
+    totals = counts.sources[request.view.source_code(source)] if source else counts
+    steps, left = [], totals.records
+    for reason in (reason for reason in counts.removed if reason in totals.removed):
+        left -= totals.removed[reason]
         meaning = _MEANINGS.get(reason, "removed by this step of the recipe")
-        steps.append({"reason": reason, "meaning": meaning, "removed": own.removed[reason], "left": left})
+        steps.append({"reason": reason, "meaning": meaning, "removed": totals.removed[reason], "left": left})
     splits = {name: split.sources.get(source) if source else split for name, split in counts.splits.items()}
     splits = {name: size for name, size in splits.items() if size}
-    return {"source": source, "own": own, "steps": steps, "carried": own.documents - left, "splits": splits}
+    return {"source": source, "totals": totals, "steps": steps, "carried": totals.documents - left, "splits": splits}

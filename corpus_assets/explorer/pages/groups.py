@@ -1,4 +1,4 @@
-"""The largest groups, such as hosts, and the largest clusters of duplicates."""
+"""Shows the largest groups, such as hosts, and the largest clusters of duplicates."""
 
 from collections import Counter
 from typing import Any
@@ -16,6 +16,7 @@ _GROUPS, _CLUSTERS = 50, 20
 
 
 def groups(request: PageRequest) -> dict[str, Any]:
+    """Return the values for the page of groups: those that match the search, or else the largest."""
     view, text, source = request.view, request.text("q").strip(), request.text("source")
     if not text:
         return {"groups": view.remembered(_largest_groups, view.source_code(source) if source else None), "more": False}
@@ -30,11 +31,11 @@ def groups(request: PageRequest) -> dict[str, Any]:
 
 
 def _largest_groups(view: ReleaseView, source: int | None) -> list[GroupRow]:
-    """A row for each group and source. Those of a group follow each other."""
-    own = pl.lit(True) if source is None else pl.col("source") == source
-    sizes = view.kept().filter(own, pl.col("group_key") != 0).group_by("group_key").agg(pl.sum("tokens"))
+    """Return a row for each source of each of the largest groups by tokens. A group's rows are adjacent."""
+    in_source = pl.lit(True) if source is None else pl.col("source") == source
+    sizes = view.kept().filter(in_source, pl.col("group_key") != 0).group_by("group_key").agg(pl.sum("tokens"))
     keys = collect(sizes.top_k(_GROUPS, by="tokens"))["group_key"].to_list()
-    found = collect(view.scan(release.FAMILIES).filter(own, pl.col("group_key").is_in(keys)))
+    found = collect(view.scan(release.FAMILIES).filter(in_source, pl.col("group_key").is_in(keys)))
     rows, totals = describe_groups(view.release, found), Counter[int]()
     for row in rows:
         totals[row.key] += row.tokens
@@ -42,12 +43,16 @@ def _largest_groups(view: ReleaseView, source: int | None) -> list[GroupRow]:
 
 
 def clusters(request: PageRequest) -> dict[str, Any]:
+    """Return the values for the page of the largest duplicate clusters."""
     sizes = request.view.remembered(_largest_clusters)
     return {"sizes": sizes, "documents": request.view.with_contents(request.view.records(list(sizes)))}
 
 
 def _largest_clusters(view: ReleaseView) -> dict[int, int]:
-    """The number of duplicates of each survivor. The twin of an exact copy may itself be a near one."""
+    """Count the duplicates in the largest clusters, by the survivor's uid.
+
+    An exact duplicate's twin may itself be a near duplicate, so that link is followed to the survivor.
+    """
     copies = view.scan(release.REMOVED).filter(DUPLICATE)
     near = copies.filter(pl.col("reason") == "near_duplicate").select(kept_uid="uid", survivor="kept_uid")
     sizes = copies.join(near, "kept_uid", "left").group_by(pl.coalesce("survivor", "kept_uid")).len()

@@ -1,4 +1,4 @@
-"""Search. A uid opens its document, and text is looked for in one pass whose matches are sent as they are found."""
+"""Searches a release. A uid opens its document, and text matches are streamed as one scan finds them."""
 
 import re
 from collections.abc import Iterator
@@ -26,6 +26,7 @@ class SearchHit(NamedTuple):
 
 
 def search(request: PageRequest) -> dict[str, Any]:
+    """Return the values for the page of text matches, or redirect to the document if the query is a uid."""
     view, text = request.view, request.text("q")
     if len(text) > _LONGEST_QUERY:
         raise CorpusError(f"a search may have {_LONGEST_QUERY:,} characters; shorten it")
@@ -37,7 +38,10 @@ def search(request: PageRequest) -> dict[str, Any]:
 
 
 def _matches(view: ReleaseView, text: str, batches: Iterator[tuple[np.ndarray, pa.Array]]) -> Iterator[list[SearchHit]]:
-    """Gives a list after each batch, even an empty one, so that the search ends when its reader leaves."""
+    """Scan batches for `text`, ignoring case, and yield lists of hits.
+
+    A list is yielded after every batch, even an empty one, so that the scan stops when the client disconnects.
+    """
     seen: set[int] = set()
     waiting: dict[int, tuple[str, str, str]] = {}
     due = 0
