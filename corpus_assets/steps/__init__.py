@@ -1,4 +1,4 @@
-"""The classes that a step of your own derives from. A recipe names such a step as `module:Class`."""
+"""Exports the base classes for a step of your own. A recipe names such a step as `module:Class`."""
 
 from corpus_assets.steps.protocol import Annotator, Filter, Mapper, Rule
 

@@ -14,25 +14,25 @@ def not_ascii(texts: pa.Array) -> np.ndarray:
 
 
 def holding_bytes(texts: pa.Array, wanted: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """Which texts have a byte that `wanted` marks."""
+    """Tell which texts contain a byte that the function `wanted` selects."""
     rows = Ragged.from_strings(texts)
     return rows.sum_by_row(np.flatnonzero(wanted(rows.values))) > 0
 
 
 def matching(texts: pa.Array, suspects: np.ndarray, pattern: str) -> np.ndarray:
-    """Which of the `suspects` hold the regular expression."""
+    """Narrow the mask `suspects` to the texts that match a regular expression."""
     found = suspects.copy()
     found[suspects] = pc.match_substring_regex(texts.filter(suspects), pattern).to_numpy(zero_copy_only=False)
     return found
 
 
 def edit_each(texts: pa.Array, rows: np.ndarray, edit: Callable[[str], str]) -> pa.Array:
-    """`texts`, with a Python function applied to those that the mask `rows` marks."""
+    """Apply a Python function to the texts that the mask `rows` selects, and return all texts."""
     return _with_rows(texts, rows, pa.array(map(edit, texts.filter(rows).to_pylist()), texts.type))
 
 
 def replace_in(texts: pa.Array, suspects: np.ndarray, pattern: str, replacement: str) -> pa.Array:
-    """`texts`, with the regular expression replaced in the `suspects`."""
+    """Replace a regular expression in the texts that the mask `suspects` selects, and return all texts."""
     rows = matching(texts, suspects, pattern)
     return _with_rows(texts, rows, pc.replace_substring_regex(texts.filter(rows), pattern, replacement))
 

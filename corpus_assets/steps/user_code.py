@@ -17,7 +17,7 @@ _IMPORTING = threading.Lock()  # a Dask worker may have several threads
 
 
 def _source_of(module: str, search: list[str]) -> Path | None:
-    """Finds a module's file without running any of the user's code."""
+    """Find a module's file without running any of the user's code."""
     spec = None
     for part in module.split("."):
         importlib.invalidate_caches()
@@ -28,13 +28,14 @@ def _source_of(module: str, search: list[str]) -> Path | None:
 
 
 def _own_modules(module: str, base: Path) -> dict[str, Path]:
-    """The module, and those that it imports from the recipe's folder or its own package, recursively."""
+    """Find the files of a module and, recursively, of its imports from the recipe's folder or its own package."""
     found: dict[str, Path] = {}
     waiting = [module]
     while waiting:
         name = waiting.pop()
         same_package = name.partition(".")[0] == module.partition(".")[0]
-        if name in found or not (file := _source_of(name, [str(base), *sys.path * same_package])):
+        search = [str(base), *sys.path] if same_package else [str(base)]
+        if name in found or not (file := _source_of(name, search)):
             continue
         found[name] = file
         package = name if file.stem == "__init__" else name.rpartition(".")[0]
@@ -54,7 +55,7 @@ def _own_modules(module: str, base: Path) -> dict[str, Path]:
 
 
 def code_digest(name: str, base: Path, key: str) -> str:
-    """Changes when the module `name`, or one of the user's that it imports, does. `key` is named in errors."""
+    """Hash the source of the module `name` and of the user's modules that it imports. Errors name `key`."""
     if not (modules := _own_modules(name, base)):
         _import(name, base, "", key)  # an editable install has a finder of its own
         modules = {name: Path(sys.modules[name].__file__ or "")}
@@ -63,7 +64,7 @@ def code_digest(name: str, base: Path, key: str) -> str:
 
 @lru_cache(maxsize=128)
 def _import(module: str, base: Path, digest: str, key: str) -> Any:
-    """A worker may outlive an edit, so the module is imported anew for each `digest`."""
+    """Import a user's module anew for each `digest`, since a worker may outlive an edit to it."""
     for name in _own_modules(module, base):
         sys.modules.pop(name, None)
     sys.path.insert(0, str(base))
@@ -81,7 +82,7 @@ def _import(module: str, base: Path, digest: str, key: str) -> Any:
 
 
 def imported(module: str, name: str, base: Path, digest: str, key: str) -> Any:
-    """The function or class `name`, from the module as it was when it had this `code_digest`."""
+    """Return the function or class `name` from a user's module, as it was when its `code_digest` was `digest`."""
     with _IMPORTING:
         found = getattr(_import(module, base, digest, key), name, None)
     if found is None:

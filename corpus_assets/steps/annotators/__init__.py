@@ -1,1 +1,1 @@
-"""Steps that add columns. Each module is one step, under its name in a recipe."""
+"""These steps add columns. Each module is one step, under its name in a recipe."""

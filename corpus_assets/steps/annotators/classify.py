@@ -1,4 +1,4 @@
-"""The step `classify`."""
+"""Defines the step `classify`, which scores documents with a classifier."""
 
 import posixpath
 from functools import lru_cache

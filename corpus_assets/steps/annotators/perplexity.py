@@ -1,4 +1,4 @@
-"""The step `perplexity`."""
+"""Defines the step `perplexity`, which scores documents with an n-gram model."""
 
 from functools import lru_cache
 from pathlib import Path

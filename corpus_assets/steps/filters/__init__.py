@@ -1,1 +1,1 @@
-"""Steps that remove documents. Each module is one step, under its name in a recipe."""
+"""These steps remove documents. Each module is one step, under its name in a recipe."""

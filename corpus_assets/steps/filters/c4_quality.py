@@ -1,4 +1,4 @@
-"""The step `c4_quality`."""
+"""Defines the step `c4_quality`, which applies C4's line and document rules."""
 
 import numpy as np
 import pyarrow as pa

@@ -1,4 +1,4 @@
-"""The step `code_quality`."""
+"""Defines the step `code_quality`, which filters source code."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

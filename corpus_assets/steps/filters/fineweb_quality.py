@@ -1,4 +1,4 @@
-"""The step `fineweb_quality`."""
+"""Defines the step `fineweb_quality`, which applies FineWeb's line rules."""
 
 import pyarrow as pa
 

@@ -1,4 +1,4 @@
-"""The step `gopher_quality`."""
+"""Defines the step `gopher_quality`, which applies Gopher's quality rules."""
 
 from collections.abc import Sequence
 
@@ -31,8 +31,8 @@ class GopherQuality(Filter):
     max_ellipsis_lines: Limit = 0.3
     min_alphabetic_words: Limit = 0.8
     min_stop_words: Whole | None = 2
-    stop_words: Texts | None = None  # in the place of those of each document's language
-    language: Text = "en"  # of documents that have none in the column `language`
+    stop_words: Texts | None = None  # replaces the built-in list for each document's language
+    language: Text = "en"  # for documents that have no value in the column `language`
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
         counts = text_counts(Ragged.from_strings(unmarked_text(batch)))
@@ -54,7 +54,7 @@ class GopherQuality(Filter):
         }
 
     def _stop_words(self, batch: pa.RecordBatch, counts: TextCounts) -> pa.Array:
-        """Count the distinct ones in each document, or give null if there is no list for it."""
+        """Count the distinct stop words in each document, or give null if there is no list for its language."""
         languages = pa.repeat(self.language, len(batch))
         if "language" in batch.schema.names and not self.stop_words:
             languages = batch["language"].cast(pa.string()).fill_null(self.language)

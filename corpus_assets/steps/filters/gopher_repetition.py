@@ -1,4 +1,4 @@
-"""The step `gopher_repetition`."""
+"""Defines the step `gopher_repetition`, which applies Gopher's repetition rules."""
 
 import pyarrow as pa
 

@@ -1,4 +1,4 @@
-"""The step `keyboard_mash`."""
+"""Defines the step `keyboard_mash`, which removes random typing."""
 
 import pyarrow as pa
 

@@ -1,4 +1,4 @@
-"""The step `language`."""
+"""Defines the step `language`, which identifies and filters documents' languages."""
 
 from functools import cache
 from typing import Annotated, Any
@@ -62,7 +62,7 @@ class Language(Operator):
         return with_columns(batch, columns)
 
     def _sample(self, text: str) -> str:
-        """The middle of each quarter of a long text, since its start alone may be a title or a menu."""
+        """Return the middle of each quarter of a long text, since its start alone may be a title or a menu."""
         if self.sample_chars is None or len(text) <= self.sample_chars:
             return text
         width, stride = -(-self.sample_chars // _WINDOWS), len(text) // _WINDOWS
@@ -71,7 +71,10 @@ class Language(Operator):
 
 
 def _guess(sample: str, ordinary: str) -> dict[str, Any]:
-    """Name the language of `ordinary`. The capitals of `sample` may make the model surer of it, as names do."""
+    """Detect the language of `ordinary`, which is `sample` in ordinary case, and return it with its score.
+
+    The score of `sample` is used if it is higher for the same language, since capitals in names can help the model.
+    """
     guess = _detector().detect(ordinary)[0]
     if sample != ordinary and (as_written := _detector().detect(sample)[0])["lang"] == guess["lang"]:
         return guess | {"score": max(guess["score"], as_written["score"])}

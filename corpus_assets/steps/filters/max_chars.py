@@ -1,4 +1,4 @@
-"""The step `max_chars`."""
+"""Defines the step `max_chars`, which removes long documents."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,4 +1,4 @@
-"""The step `min_chars`."""
+"""Defines the step `min_chars`, which removes short documents."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

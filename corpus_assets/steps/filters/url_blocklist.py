@@ -1,4 +1,4 @@
-"""The step `url_blocklist`."""
+"""Defines the step `url_blocklist`, which removes documents by their URL."""
 
 from functools import lru_cache
 from typing import Any, Self

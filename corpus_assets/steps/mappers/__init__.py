@@ -1,1 +1,1 @@
-"""Steps that edit text. Each module is one step, under its name in a recipe."""
+"""These steps edit text. Each module is one step, under its name in a recipe."""

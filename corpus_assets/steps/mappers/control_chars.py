@@ -1,4 +1,4 @@
-"""The step `control_chars`."""
+"""Defines the step `control_chars`, which deletes control characters."""
 
 import pyarrow as pa
 

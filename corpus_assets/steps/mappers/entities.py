@@ -1,4 +1,4 @@
-"""The step `entities`."""
+"""Defines the step `entities`, which masks named entities."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -63,7 +63,11 @@ class Entities(Operator):
         parts = ((part, row) for row, text in enumerate(texts) for part in _parts(text.as_py()))
         edited, counts = [list[str]() for _ in range(len(batch))], [0] * len(batch)
         for document, row in pipeline.pipe(parts, as_tuples=True, batch_size=_PARTS_PER_RUN):
-            spans = [(one.start_char, one.end_char, one.label_) for one in document.ents if one.label_ in wanted]
+            spans = [
+                (entity.start_char, entity.end_char, entity.label_)
+                for entity in document.ents
+                if entity.label_ in wanted
+            ]
             edited[row].append(replaced(document.text, spans)[0])
             counts[row] += len(spans)
         texts = pc.if_else(too_large.is_null(), pa.array(map("".join, edited), pa.large_string()), batch[TEXT])
@@ -71,7 +75,7 @@ class Entities(Operator):
 
 
 def _parts(text: str) -> Iterator[str]:
-    """Cuts a long text after a line, sentence or word, whichever is the first choice that it offers."""
+    """Split a long text into parts that spaCy can hold, preferably after a line, then a sentence, then a word."""
     start = 0
     while len(text) - start > _PART_CHARS:
         end = start + _PART_CHARS

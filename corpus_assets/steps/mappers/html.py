@@ -1,4 +1,4 @@
-"""The step `html`."""
+"""Defines the step `html`, which extracts the main text of web pages."""
 
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -23,7 +23,7 @@ _SHOWN_CHARS = 2000
 
 
 class _Extracted(NamedTuple):
-    text: str  # of a page that is removed, its start
+    text: str  # for a removed page, only its start
     media_type: str | None
     kept_share: float | None = None
     removal: str | None = None

@@ -1,4 +1,4 @@
-"""The step `line_ends`."""
+"""Defines the step `line_ends`, which normalizes line breaks."""
 
 import pyarrow as pa
 

@@ -1,4 +1,4 @@
-"""The step `normalize`."""
+"""Defines the step `normalize`, which applies Unicode normalization."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The step `pii`."""
+"""Defines the step `pii`, which masks e-mail and IP addresses."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The step `remove_whitespace`."""
+"""Defines the step `remove_whitespace`."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

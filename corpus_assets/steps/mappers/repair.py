@@ -1,4 +1,4 @@
-"""The step `repair`."""
+"""Defines the step `repair`, which fixes text that was decoded with the wrong encoding."""
 
 from functools import cache
 
@@ -19,7 +19,10 @@ class Repair(Mapper):
 
 @cache
 def _mojibake_pattern() -> str:
-    """A UTF-8 lead byte and what may follow it, as each code page that ftfy knows would show them."""
+    """Build a regular expression that matches possible mojibake.
+
+    It matches a UTF-8 lead byte and what may follow it, as each code page that ftfy knows would show them.
+    """
     from ftfy.chardata import CHARMAP_ENCODINGS
 
     def shown(values: bytes | range, encoding: str) -> str:

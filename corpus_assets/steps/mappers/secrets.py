@@ -1,4 +1,4 @@
-"""The step `secrets`."""
+"""Defines the step `secrets`, which masks credentials."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -1,1 +1,1 @@
-"""What steps are built from: parsers, patterns, lists and models. No step is defined here."""
+"""Holds the parsers, patterns, lists and models that steps are built from. No step is defined here."""

@@ -1,4 +1,4 @@
-"""The two kinds of model that the step `classify` runs."""
+"""Wraps the two kinds of model that the step `classify` runs: fastText and ONNX."""
 
 import json
 import mmap
@@ -44,7 +44,10 @@ class FastTextClassifier:
 
 
 def _require_whole(file: Path) -> None:
-    """Looks for the shape of the last matrix, since fastText reads past the end of a file without noticing."""
+    """Raise ValueError if a fastText file is truncated, by checking the shape of its last matrix.
+
+    fastText itself reads past the end of a file without noticing.
+    """
     with file.open("rb") as stream:
         magic, width, labels = _FASTTEXT_HEADER.unpack(stream.read(_FASTTEXT_HEADER.size).ljust(_FASTTEXT_HEADER.size))
         if magic == _FASTTEXT_MAGIC and 0 < labels < _LEAST_QUANTIZED_ROWS:
@@ -103,7 +106,7 @@ class OnnxClassifier:
         return logits[:, None] if logits.ndim == 1 else logits
 
     def scores(self, texts: list[str]) -> np.ndarray:
-        """Texts of one length run together. With no padding, a score does not depend on a text's neighbours."""
+        """Score each text. Only texts of equal token length share a batch, so padding never affects a score."""
         ids = [self._tokenizer.encode(text[: self._max_tokens * _CHARS_PER_TOKEN]).ids for text in texts]
         lengths, scores = np.array(list(map(len, ids))), np.full(len(texts), np.nan)
         for length in np.unique(lengths[lengths > 0]):

@@ -44,7 +44,7 @@ _REPOSITORY = re.compile(r"@(?:git|ssh\.|bitbucket|codeberg)|@[\w.-]+[:/]")
 
 
 def find_emails(text: str) -> Iterator[tuple[int, int]]:
-    """Yield the start and end of each address."""
+    """Yield the start and end of each e-mail address."""
     text = text.replace("＠", "@")
     for domain in _DOMAIN.finditer(text):
         at, labels = domain.start(), _without_next_sentence(domain[1].split("."))
@@ -57,7 +57,7 @@ def find_emails(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _without_next_sentence(labels: list[str]) -> list[str]:
-    """Leave out the last word of `shop.com.Thanks`."""
+    """Drop a last domain label that is really the next sentence's first word, as in `shop.com.Thanks`."""
     runs_on = len(labels) > 2 and len(labels[-1]) > 2 and labels[-1].istitle() and labels[-1].lower() not in _CLASSIC
     return labels[:-1] if runs_on and (labels[-2] in _CLASSIC or re.fullmatch("[a-z]{2}", labels[-2])) else labels
 

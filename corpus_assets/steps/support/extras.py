@@ -8,7 +8,7 @@ from corpus_assets.errors import CorpusError
 
 @cache
 def library_versions(step: str, extra: str, *libraries: str) -> dict[str, str]:
-    """The version of each distribution, for a step's `ingredients`. Raises if one is missing."""
+    """Return each library's version, for a step's `ingredients`. Raise CorpusError if one is not installed."""
     try:
         return {library: metadata.version(library) for library in libraries}
     except metadata.PackageNotFoundError as error:
@@ -16,7 +16,7 @@ def library_versions(step: str, extra: str, *libraries: str) -> dict[str, str]:
 
 
 def require_module(step: str, extra: str, module: str) -> None:
-    """For a module that several distributions provide."""
+    """Raise CorpusError if a module is not installed. Use this where several distributions provide the module."""
     if util.find_spec(module) is None:
         raise _missing(step, extra, module)
 

@@ -88,7 +88,7 @@ def _is_public(spelled: str) -> bool:
 
 
 def _is_address(before: str, numbers: str, after: str) -> bool:
-    """Judge four numbers by the rest of their line and by their sizes, with the surest evidence first."""
+    """Tell whether four dotted numbers are an IP address, by their line and their sizes, surest evidence first."""
     near = max(len(before) - _NEAR_CHARS, 0)
     words = [word.lower() for word in _WORD.findall(before, near)]
     label = _label(before, words)
@@ -117,7 +117,7 @@ def _label(before: str, words: list[str]) -> str | None:
 
 
 def _is_like_version(numbers: str) -> bool:
-    """Tell whether the numbers are as small as a version's usually are, and those of about 1% of public addresses."""
+    """Tell whether four numbers are as small as a version's usually are. About 1% of public addresses are too."""
     parts = list(map(int, numbers.split(".")))
     major, minor, patch, build = parts
     is_small = max(major, minor, patch) <= _LARGEST_VERSION_PART or max(major, minor) <= _LARGEST_VERSION_PART // 2

@@ -24,7 +24,7 @@ _FIXED_BYTES = {1: 8, 5: 4}
 
 
 def external_weights(model: Path) -> list[str]:
-    """Return the sorted paths, from the model's folder, that its tensors name. Raise ValueError if it is damaged."""
+    """Return the sorted relative paths of an ONNX model's external weight files. Raise ValueError if it is damaged."""
     locations = set()
     with model.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         pending = [("model", slice(0, len(data)))]
@@ -62,7 +62,7 @@ def _sized_fields(data: mmap.mmap, extent: slice) -> Iterator[tuple[int, slice]]
 
 
 def _varint(data: mmap.mmap, start: int) -> tuple[int, int]:
-    """Return the number at `start`, and the position after it."""
+    """Decode the protobuf varint at `start`, and return it with the position after it."""
     value = 0
     for index, byte in enumerate(data[start : start + 10]):
         value |= (byte & 0x7F) << 7 * index

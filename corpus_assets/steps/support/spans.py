@@ -13,7 +13,7 @@ Finder = Callable[[str], Iterable[Span]]
 
 
 def replaced(text: str, spans: Iterable[Span]) -> tuple[str, int]:
-    """`text` with the spans replaced, and their number. Spans that overlap become one."""
+    """Replace spans of a text, merging those that overlap. Return the new text and the number of replacements."""
     parts, done = [], 0
     for start, end, replacement in sorted(spans):
         if start >= done:
@@ -23,9 +23,9 @@ def replaced(text: str, spans: Iterable[Span]) -> tuple[str, int]:
 
 
 def replace_spans(texts: pa.Array, finders: Mapping[str, Finder]) -> tuple[pa.Array, np.ndarray]:
-    """Return the edited texts, and the number of replacements in each.
+    """Replace the spans that the finders report, and return the edited texts and the number of replacements in each.
 
-    A finder sees only the texts that hold its key, which is an RE2 pattern.
+    Each finder's key is an RE2 pattern, and the finder sees only the texts that match it.
     """
     suspects = pc.match_substring_regex(texts, "|".join(finders)).to_numpy(zero_copy_only=False)
     hinted = [matching(texts, suspects, hint) for hint in finders] if len(finders) > 1 else [suspects]

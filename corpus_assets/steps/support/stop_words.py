@@ -1,4 +1,4 @@
-"""Eight very common words of each language, by its ISO 639-1 code. The English ones are Gopher's."""
+"""Lists eight very common words of each language, by its ISO 639-1 code. The English ones are Gopher's."""
 
 STOP_WORDS = {
     "ar": "في من على أن إلى عن مع التي",

@@ -1,4 +1,4 @@
-"""The words and lines of a batch, split once for all of the quality filters that follow each other."""
+"""Counts the words and lines of a batch once, for all of the quality filters that follow each other."""
 
 import threading
 from typing import NamedTuple
@@ -28,7 +28,7 @@ class TextCounts(NamedTuple):
 
     @property
     def unspaced(self) -> np.ndarray:
-        """Which texts are mainly in a script without spaces, so that their words are unknown."""
+        """Tell which texts are mainly in a script without spaces, so that their words are unknown."""
         return 2 * self.of_words["unspaced"] > self.of_words["real"]
 
     @property
@@ -43,7 +43,7 @@ class TextCounts(NamedTuple):
 
     @property
     def unpunctuated(self) -> np.ndarray:
-        """Which texts are mainly in a script that does not mark the end of a sentence."""
+        """Tell which texts are mainly in a script that does not mark the end of a sentence."""
         return 2 * self.of_words["unpunctuated"] > self.of_words["real"]
 
 
@@ -57,7 +57,7 @@ _latest = _LastSplit()
 
 
 def text_counts(texts: Ragged, short_line_chars: int = SHORT_LINE_CHARS) -> TextCounts:
-    """Splits those of `texts` that this thread's last call did not have: after a filter, only the edited ones."""
+    """Count the words and lines of each text, reusing this thread's last results for texts that have not changed."""
     keys = row_hashes(texts)
     rows, new = np.zeros(len(keys), np.int64), np.ones(len(keys), bool)
     if len(_latest.keys) and _latest.short_line_chars == short_line_chars:
@@ -82,5 +82,5 @@ def _split(texts: Ragged, short_line_chars: int) -> TextCounts:
 
 
 def share(part: np.ndarray, whole: np.ndarray, unknown: np.ndarray | None = None) -> pa.Array:
-    """`part / whole`: 0 where there is no whole, and null where the mask `unknown` says so."""
+    """Return `part / whole`, with 0 where there is no whole and null where the mask `unknown` is set."""
     return pa.array(part / np.maximum(whole, 1), mask=unknown)

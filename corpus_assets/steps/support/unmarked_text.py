@@ -36,7 +36,7 @@ def unmarked_text(batch: pa.RecordBatch) -> pa.Array:
 
 
 def shielded_text(batch: pa.RecordBatch) -> pa.Array:
-    """Return the texts for C4's rules, with stand-ins that `unshielded` takes back.
+    """Return the texts for C4's rules, with placeholders that protect formulas and code until `unshielded`.
 
     An extracted formula has no brace that would pass for code. A block of code is one line without citations, so that
     it stays or goes whole.
@@ -55,6 +55,8 @@ def shielded_text(batch: pa.RecordBatch) -> pa.Array:
 
 
 def unshielded(batch: pa.RecordBatch, texts: pa.Array) -> pa.Array:
+    """Restore the characters that `shielded_text` replaced with placeholders."""
+
     def restored(shielded: pa.Array) -> pa.Array:
         for character, stand_in in _STAND_INS.items():
             shielded = pc.replace_substring(shielded, stand_in, character)

@@ -26,12 +26,13 @@ def hashes_of(strings: pa.Array) -> np.ndarray:
 
 
 def is_listed(strings: pa.Array, listed: np.ndarray) -> np.ndarray:
+    """Tell which strings have their hash in the sorted array `listed`."""
     hashes = hashes_of(strings)
     return listed[np.searchsorted(listed, hashes) % len(listed)] == hashes if len(listed) else hashes != hashes
 
 
 def ascii_domains(domains: pa.Array) -> pa.Array:
-    """International names in their `xn--` form, where they have one."""
+    """Convert international domain names to their `xn--` form, where they have one."""
 
     def encoded(domain: str) -> str:
         with suppress(UnicodeError):
@@ -42,7 +43,7 @@ def ascii_domains(domains: pa.Array) -> pa.Array:
 
 
 def listed_hashes(kind: str, entries: pa.Array, place: str) -> np.ndarray:
-    """The sorted hashes of `entries`, which are "domains" or "words". Comments and blanks are left out."""
+    """Return the sorted hashes of a blocklist of `kind` "domains" or "words", skipping comments and blanks."""
     entries = pc.utf8_lower(entries)
     odd = pc.invert(pc.match_substring_regex(entries, r"^[a-z0-9]+$" if kind == "words" else r"^\w[\w.-]*\w$"))
     others = pc.utf8_trim_whitespace(pc.replace_substring_regex(entries.filter(odd), r"^\x{feff}?[#!].*|\s#.*", ""))
@@ -57,7 +58,7 @@ def listed_hashes(kind: str, entries: pa.Array, place: str) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def hashes_in_file(kind: str, file: Path, checksum: str) -> np.ndarray:
-    """The same for a file of lines, which may be compressed. It is read once for each `checksum`."""
+    """Return the sorted hashes of a blocklist file, which may be compressed. It is read once for each `checksum`."""
     try:
         parts = [listed_hashes(kind, lines, str(file)) for lines in _lines(file)]
     except (OSError, pa.ArrowInvalid) as error:
