@@ -8,17 +8,17 @@ import jinja2
 
 
 def render(template: str, finalize: Callable[[Any], Any], **values: Any) -> str:
-    """`finalize` sees every value that the template prints. HTML templates are escaped as well."""
+    """Render a template file, escaping values if it is HTML. `finalize` formats every value that it prints."""
     return _environment(finalize, autoescape=".html" in template).get_template(template).render(values)
 
 
 def render_text(source: str, finalize: Callable[[Any], Any], **values: Any) -> str:
-    """Like `render`, for a template that is given as text."""
+    """Render a template that is given as text, without escaping. `finalize` formats every value that it prints."""
     return _environment(finalize, autoescape=False).from_string(source).render(values)
 
 
 def counted(count: int, plural: str) -> str:
-    """`1 family`, `1,200 families`."""
+    """Format a count with its noun in the singular or plural, as in `1 family` and `1,200 families`."""
     singular = plural.removesuffix("ies") + "y" if plural.endswith("ies") else plural.removesuffix("s")
     return f"{count:,} {singular if count == 1 else plural}"
 

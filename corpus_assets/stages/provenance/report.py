@@ -1,4 +1,4 @@
-"""report.html: one self-contained page, from the manifest and the verification's results.
+"""Renders report.html, one self-contained page, from the manifest and the verification's results.
 
 Names stay in the page's own text, where they wrap. A chart holds only numbers, and is drawn for two widths.
 """
@@ -23,12 +23,16 @@ _WIDTHS = {"wide": (900, 24), "narrow": (350, 5)}  # pixels, and the labels that
 
 
 def source_colors(count: int) -> list[str]:
+    """Return a distinct CSS color for each of `count` sources."""
     further = (colorsys.hls_to_rgb(number * 0.618 % 1, 0.35 + number % 3 * 0.18, 0.6) for number in range(count))
     return [*_COLORS, *("#" + bytes(round(255 * part) for part in color).hex() for color in further)][:count]
 
 
 def _columns(name: str, labels: Sequence[str], series: Mapping[str, Sequence[int]], across: str, up: str) -> Markup:
-    """A chart of stacked columns with tooltips. Only our own words and source names, which are validated, go in."""
+    """Draw a stacked column chart with tooltips, as inline SVG in two widths.
+
+    The only text in it is fixed wording and source names, which are validated.
+    """
     sizes = {f"{kind}_font_size": 13 for kind in ("label", "major_label", "title")}
     style = Style(
         background="transparent",
@@ -66,9 +70,9 @@ def _plots(manifest: Manifest) -> dict[str, Markup]:
     counts, unit = manifest.counts, manifest.unit
     width = max(len(source.documents_by_log2_length) for source in counts.sources)
     lengths = {source.name: (source.documents_by_log2_length + [0] * width)[:width] for source in counts.sources}
-    first = next(power for power in range(width) if any(own[power] for own in lengths.values()))
+    first = next(power for power in range(width) if any(histogram[power] for histogram in lengths.values()))
     labels = [_short(2**power) for power in range(first, width)]
-    series = {name: own[first:] for name, own in lengths.items()}
+    series = {name: histogram[first:] for name, histogram in lengths.items()}
     plots = {"lengths": _columns("lengths", labels, series, f"{unit}, from", "documents")}
     bins = counts.near_duplicates_by_similarity
     if any(bins):
@@ -88,6 +92,8 @@ def _short(number: int) -> str:
 
 
 def render_report(manifest: Manifest, verification: Verification, pairs: list[Json]) -> str:
+    """Render the report's HTML. `pairs` are the example duplicates to show."""
+
     def shown(value: Any) -> Any:
         return f"{value:,}" if isinstance(value, int) else "" if value is None else value
 
