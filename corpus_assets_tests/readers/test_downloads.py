@@ -115,6 +115,27 @@ def test_columns_without_a_header_are_numbered(project):
     assert read(project.source(header=False, text=2)).texts == TEXTS
 
 
+@pytest.mark.parametrize(
+    ("above", "first_row"),
+    [
+        ("title,content", "Content,The first page."),
+        ("title,content", "content,Overview"),
+        ("title,content", "Intro,Content"),
+        ("Title,Content", "Content,The first page."),
+        ("Title,Content", "content,The first page."),
+        ("Content,\ntitle,content", "Content,The first page."),
+        ("Content,\nExported today,\ntitle,content", "Intro,The first page."),
+        ("Meta,Content\ntitle,content", "Content,The first page."),
+    ],
+)
+def test_a_cell_that_spells_the_text_field_is_not_taken_for_the_header(project, above, first_row):
+    table = f"{above}\n{first_row}\nSecond,The second page.\nThird,The third page.\n"
+    expected = [first_row.partition(",")[2], "The second page.", "The third page."]
+    assert read_as_drafted(project, {"a.csv": table}).texts == expected
+    project.write("a/a.csv", table)
+    assert read(project.source(text="content")).texts == expected
+
+
 def test_a_few_wrapped_texts_are_a_document_each(project):
     assert read_as_drafted(project, {f"{n}.txt": text for n, text in enumerate(WRAPPED[:3])}).texts == WRAPPED[:3]
 

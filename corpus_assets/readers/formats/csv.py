@@ -21,6 +21,7 @@ _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 100  # the header must be among the first half of these
 _SCAN_BYTES = 4 << 20
 _NOT_A_NAME = re.compile(r"(?s)[-+]?[\d.,]+|.{81,}|\w+://.*")
+_PLAIN_NAME = re.compile(r"([\w.-]*\w)?")  # pandas leaves its index column unnamed
 _PLAIN_HEADER = re.compile(rb'(\xef\xbb\xbf)?"?[\w.]{0,40}"?([,;\t])("?[A-Za-z_][\w.]{0,40}"?(\2|(?=\r?\n)))+\r?\n')
 
 
@@ -62,6 +63,7 @@ class _Row(NamedTuple):
     raw: bytes
     end: int
     start: int = 0
+    cells: tuple[str, ...] = ()  # in the file's own case
 
 
 class _Header(NamedTuple):
@@ -72,7 +74,7 @@ class _Header(NamedTuple):
 
 class Csv(Reader):
     suffixes: ClassVar[tuple[str, ...]] = (".csv",)
-    version = 2
+    version = 3
     delimiters: ClassVar[str] = ",;\t|"  # the likeliest first
 
     delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern=r"^[\x01-\x7f]$")] | None = None
@@ -183,11 +185,11 @@ def _rows(head: bytes, start: int, dialect: _Dialect, fields: list[str]) -> Iter
     ):
         raw = head[begin:end].rstrip(b"\r\n")
         cells, problem = dialect.cells(raw)
-        names = [cell.strip() for cell in cells]
-        if problem or any(names):
-            spelling = {field.casefold(): field for field in fields if field not in names}
-            names = [name if name in fields else spelling.get(name.casefold(), name) for name in names]
-            yield _Row(names, problem, raw, end, begin)
+        cells = [cell.strip() for cell in cells]
+        if problem or any(cells):
+            spelling = {field.casefold(): field for field in fields if field not in cells}
+            names = [cell if cell in fields else spelling.get(cell.casefold(), cell) for cell in cells]
+            yield _Row(names, problem, raw, end, begin, tuple(cells))
 
 
 def _numbered(first: _Row) -> _Row:
@@ -195,8 +197,17 @@ def _numbered(first: _Row) -> _Row:
     return _Row(list(map(str, range(len(first.names)))), first.problem, b"", first.start)
 
 
+def _text_columns(row: _Row, field: str) -> list[int]:
+    """List the columns in which a row names `field`, or a usual text field if `field` is empty, in any case."""
+    return [at for at, name in enumerate(row.names) if (name == field if field else name.lower() in TEXT_NAMES)]
+
+
 def _names_text(row: _Row, field: str) -> bool:
-    return field in row.names if field else any(name.lower() in TEXT_NAMES for name in row.names)
+    return bool(_text_columns(row, field))
+
+
+def _names_text_exactly(row: _Row, field: str) -> bool:
+    return field in row.cells if field else any(cell in TEXT_NAMES for cell in row.cells)
 
 
 def _header_among(rows: list[_Row], field: str) -> _Row:
@@ -208,13 +219,24 @@ def _header_among(rows: list[_Row], field: str) -> _Row:
     full = [row for row in leading if len(row.names) >= width]
     for row in named:
         if len(row.names) >= width and (row is full[0] or _is_lower_header(row, rows, width)):
-            below = next((other for other in named if other.end > row.end), row)
-            repeats_it = rows.index(below) == rows.index(row) + 1 and width > 1 and _is_lower_header(below, rows, width)
-            return below if repeats_it and row.names != below.names else row
+            lower = (other for other in named if other.end > row.end and _is_lower_header(other, rows, width))
+            return next((other for other in lower if width > 1 and _replaces(other, row, rows, field)), row)
     if named and named[0] is rows[0] and len(rows[0].names) > 1:
         return rows[0]  # the rows are wider than their header, so each will be reported as unreadable
     filled = [row for row in full if not row.raw.startswith(b"#") and all(row.names[1:width])]
     return rows[0] if rows[0].problem or not full else (filled or full)[0]
+
+
+def _replaces(lower: _Row, upper: _Row, rows: list[_Row], field: str) -> bool:
+    """Tell whether `lower` is the real header below a title or labels, when both rows name `field`.
+
+    An exact match always stays the header, since a row below it may be data, such as the title "Content".
+    """
+    if _names_text_exactly(upper, field):
+        return False
+    if _text_columns(lower, field) == _text_columns(upper, field) and rows.index(lower) == rows.index(upper) + 1:
+        return lower.cells != upper.cells
+    return _names_text_exactly(lower, field) and all(map(_PLAIN_NAME.fullmatch, lower.cells))
 
 
 def _is_lower_header(row: _Row, rows: list[_Row], width: int) -> bool:
