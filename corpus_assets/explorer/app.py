@@ -1,14 +1,13 @@
 """Defines the explorer's routes, and the security headers and error handling that they share."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
 from markupsafe import Markup
-from plotly.offline import get_plotlyjs
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -50,7 +49,6 @@ def explorer_app(catalog: Catalog) -> Starlette:
     """Create the web app. It answers only GET and HEAD, and only requests whose Host header names this machine."""
     routes = [
         Route("/", partial(_index, catalog)),
-        Route("/-/plotly.js", _plotly),
         Mount("/-", StaticFiles(directory=Path(__file__).with_name("static"))),
         Route(f"/{{name}}/{{release}}/{REPORT}", partial(_answer, catalog, None)),
         *(Route(f"/{{name}}/{{release}}/{path}", partial(_answer, catalog, page)) for path, page in _PAGES.items()),
@@ -60,13 +58,6 @@ def explorer_app(catalog: Catalog) -> Starlette:
 
 def _index(catalog: Catalog, request: Request) -> Response:
     return HTMLResponse(template("index").render(catalog=catalog, view=None), headers=_HEADERS)
-
-
-_plotly_source = cache(get_plotlyjs)
-
-
-def _plotly(request: Request) -> Response:
-    return Response(_plotly_source(), media_type="text/javascript", headers={"Cache-Control": "max-age=86400"})
 
 
 def _damaged(error: BaseException) -> str:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from corpus_assets.release.layout import SPLITS
 from corpus_assets.runtime.terminal_text import printable
-from corpus_assets.stages.provenance.jinja import counted
+from corpus_assets.stages.provenance.jinja import environment_for
 
 
 def link(page: str, **parameters: Any) -> str:
@@ -23,17 +23,9 @@ def _shown(value: Any) -> Any:
     return "" if value is None else value
 
 
-_ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
-    finalize=_shown,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+_ENVIRONMENT = environment_for(__package__, _shown, autoescape=True)
 _ENVIRONMENT.globals |= {"link": link, "SPLITS": SPLITS}
-_ENVIRONMENT.filters |= {"counted": counted, "n": "{:,}".format, "of": lambda part, whole: f"{part / (whole or 1):.1%}"}
+_ENVIRONMENT.filters |= {"n": "{:,}".format, "of": lambda part, whole: f"{part / (whole or 1):.1%}"}
 
 
 def template(name: str) -> jinja2.Template:

@@ -166,8 +166,9 @@ def test_in_a_browser_the_threshold_moves_and_markup_stays_text(corpus, page):
     page.set_default_timeout(60_000)
     page.set_viewport_size({"width": 375, "height": 800})
     page.goto(site.base + "columns?name=spelled_number")
-    page.locator("#chart .point").nth(30).hover(force=True)
-    page.locator("#chart .hovertext").get_by_text("Documents: 1").wait_for()
+    page.locator("#chart .bin").nth(30).click()
+    assert "Documents: 1" in page.locator("#chart .tip:visible").inner_text()
+    assert page.input_value("#slider") == "30" and page.locator("#chart .bin.goes").count() == 30
     page.locator("#slider").fill("20")
     page.get_by_text(f"where: spelled_number >= {page.input_value('[name=at]')}").wait_for()
     going = sum(row["source"] == 0 and row["row"] < int(page.input_value("[name=at]")) for row in corpus.built.kept)

@@ -28,34 +28,57 @@ function place() {
   return next < 0 ? edges.length - 1 : next && next - (edges[next] - value) / (edges[next] - edges[next - 1]);
 }
 
+/** Append a div with this class, text and style. */
+function add(parent, className, textContent = "", style = {}) {
+  const element = Object.assign(document.createElement("div"), { className, textContent });
+  Object.assign(element.style, style);
+  return parent.appendChild(element);
+}
+
+const percent = share => `${100 * share}%`;
+const grouped = number => number.toLocaleString("en-US");
+
+/** Draw the axes and a bar for each bin. Colors and the threshold's line are left to `mark`. */
 function draw() {
-  const [line, bins] = [place(), data.documents.map((_, bin) => bin)];
+  const bins = data.documents.length;
+  const top = 1.05 * Math.max(...data.documents, 1);
+  const power = 10 ** Math.max(Math.floor(Math.log10(top / 5)), 0);
+  const step = [1, 2, 5, 10].map(factor => factor * power).find(size => size >= top / 5);
   const every = Math.ceil(data.edges.length / (chart.clientWidth / (data.dates ? 130 : 70)));
-  const ticks = bins.filter(bin => bin % every === 0);
+  const short = new Intl.NumberFormat("en-US", { notation: "compact" });
+  chart.replaceChildren();
+  add(chart, "title", "documents");
+  const plot = add(chart, "plot");
+  for (let count = 0; count <= top; count += step) {
+    add(add(plot, "grid", "", { bottom: percent(count / top) }), "label", short.format(count));
+  }
+  data.documents.forEach((documents, bin) => {
+    const column = add(plot, "bin");
+    add(column, "column", "", { height: percent(documents / top), minHeight: documents ? "1px" : "0" });
+    add(column, bin < bins / 2 ? "tip right" : "tip left", [
+      `From ${data.edges[bin]} to under ${data.edges[bin + 1]}`,
+      `Documents: ${grouped(documents)}`,
+      `${data.unit === "tokens" ? "Tokens" : "Characters"}: ${grouped(data.tokens[bin])}`,
+    ].join("\n"));
+    column.addEventListener("click", () => moveTo(bin));
+    if (bin % every === 0) add(plot, "tick", data.edges[bin], { left: percent(bin / bins) });
+  });
+  add(plot, "line");
+}
+
+/** Move the line and the slider to the threshold, and color the bins that it removes. */
+function mark() {
+  const line = place();
   slider.value = Math.round(line);
-  const bars = {
-    type: "bar",
-    x: bins.map(bin => bin + 0.5),
-    y: data.documents,
-    customdata: bins.map(bin => [data.edges[bin], data.edges[bin + 1], data.tokens[bin]]),
-    hovertemplate: "From %{customdata[0]} to under %{customdata[1]}<br>Documents: %{y:,}<br>" +
-      `${data.unit === "tokens" ? "Tokens" : "Characters"}: %{customdata[2]:,}<extra></extra>`,
-    marker: { color: bins.map(bin => (bin + 0.5 > line) === (keep.value === "") ? "#3b6ea5" : "#c1485b") },
-  };
-  const layout = {
-    width: chart.clientWidth,
-    margin: { l: 55, r: 20, t: 15, b: 30 },
-    bargap: 0.08,
-    xaxis: { range: [0, bins.length], fixedrange: true, tickvals: ticks, ticktext: ticks.map(bin => data.edges[bin]) },
-    yaxis: { fixedrange: true, title: { text: "documents" } },
-    shapes: [{ type: "line", x0: line, x1: line, yref: "paper", y0: 0, y1: 1, line: { width: 2 } }],
-  };
-  return Plotly.react(chart, [bars], layout, { displayModeBar: false });
+  chart.querySelector(".line").style.left = percent(line / data.documents.length);
+  chart.querySelectorAll(".bin").forEach((column, bin) => {
+    column.classList.toggle("goes", (bin + 0.5 > line) !== (keep.value === ""));
+  });
 }
 
 function update() {
   count();
-  if (chart) return draw();
+  if (chart) mark();
 }
 
 function moveTo(edge) {
@@ -66,6 +89,11 @@ function moveTo(edge) {
 form.addEventListener("submit", event => event.preventDefault());
 for (const field of [at, keep]) field.addEventListener("change", update);
 slider?.addEventListener("input", () => moveTo(slider.value));
-addEventListener("resize", update);
-await update();
-chart?.on("plotly_click", event => moveTo(event.points[0].pointIndex));
+if (chart) {
+  draw();
+  addEventListener("resize", () => {
+    draw();
+    mark();
+  });
+}
+update();
