@@ -215,7 +215,7 @@ class DocumentTexts:
         for (source, file, span), wanted in spans.items():
             try:
                 if not self._inputs:
-                    raise CorpusError("only the input has it; give the recipe in the place of the release")
+                    raise CorpusError("only the input file has it; give the recipe instead of the release")
                 for row, payload, columns in self._inputs.read(source, file, span, sorted(wanted)):
                     content = contents[wanted[row].origin.uid]
                     content.as_read = self._spelled(payload, payload.dtype != np.uint8)

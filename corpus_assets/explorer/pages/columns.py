@@ -33,7 +33,7 @@ def _spelled(column: ColumnSummary, value: Any, digits: int = 15) -> str:
 def _parsed(column: ColumnSummary, text: str) -> float | str:
     if column.kind == "name":
         if not column.quoted and text not in ("true", "false"):
-            raise CorpusError(f"{text[:60]!r} is no value of this column; give true or false")
+            raise CorpusError(f"{text[:60]!r} is not a value of this column; give true or false")
         return text
     try:
         value = (datetime.date.fromisoformat(text.strip()) - _EPOCH).days if column.kind == "date" else float(text)

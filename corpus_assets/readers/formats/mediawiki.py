@@ -43,7 +43,7 @@ class MediaWiki(Reader):
     def read(self, request: Request) -> Iterator[Records]:
         head = request.content.open_text().read(_HEAD_BYTES)
         if not self.recognizes(head):
-            raise UnreadableFile("it does not start with <mediawiki>, so it is no wiki dump; correct format or files")
+            raise UnreadableFile("it does not start with <mediawiki>, so it is not a wiki dump; fix format or files")
         if cause := missing_library(self.libraries):
             raise UnreadableFile(f"it is a MediaWiki dump, and {cause}")
         namespaces = {key: unescape(name) for key, name in _NAMESPACE.findall(head.decode(errors="replace"))}

@@ -82,5 +82,5 @@ def _loaded(key: str, file: Path, checksum: str) -> Any:
         return kenlm.Model(str(file), config)
     except (OSError, RuntimeError, UnicodeError) as error:
         raise CorpusError(
-            f"steps: perplexity.{key}: {file} cannot be loaded ({str(error)[-300:]}); name a whole file of this kind"
+            f"steps: perplexity.{key}: {file} cannot be loaded ({str(error)[-300:]}); name a complete model file"
         ) from None

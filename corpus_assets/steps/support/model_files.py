@@ -45,7 +45,7 @@ def _hub_file(name: str, choices: tuple[str, ...], key: str) -> ModelFile | None
         except Exception as error:  # the Hub's client raises its HTTP library's errors too
             status = getattr(getattr(error, "response", None), "status_code", None)
             failure = (CorpusError if status in (401, 403, 404) else TransientError)(
-                f"{key}: {name} is no local path, and its {choice} cannot be fetched from the Hugging Face Hub "
+                f"{key}: {name} is not a local path, and its {choice} cannot be fetched from the Hugging Face Hub "
                 f"({type(error).__name__}); check the name, the network and HF_TOKEN"
             )
             if not isinstance(error, errors.LocalEntryNotFoundError):  # offline, a later choice may be in the cache

@@ -53,12 +53,12 @@ def _sized_fields(data: mmap.mmap, extent: slice) -> Iterator[tuple[int, slice]]
             size, start = _varint(data, position)
             position = start + size
             if position > extent.stop:
-                raise ValueError("it is cut short, or is no ONNX model")
+                raise ValueError("it is cut short, or is not an ONNX model")
             yield number, slice(start, position)
         elif wire_type in _FIXED_BYTES:
             position += _FIXED_BYTES[wire_type]
         else:
-            raise ValueError("it is no ONNX model")
+            raise ValueError("it is not an ONNX model")
 
 
 def _varint(data: mmap.mmap, start: int) -> tuple[int, int]:
@@ -68,4 +68,4 @@ def _varint(data: mmap.mmap, start: int) -> tuple[int, int]:
         value |= (byte & 0x7F) << 7 * index
         if byte < 0x80:
             return value, start + index + 1
-    raise ValueError("it is cut short, or is no ONNX model")
+    raise ValueError("it is cut short, or is not an ONNX model")
