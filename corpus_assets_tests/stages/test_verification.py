@@ -10,9 +10,10 @@ import pytest
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.loader import TokenLoader
 from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.verification import Findings
 from corpus_assets.stages.verify.checks import CHECKS
 from corpus_assets.stages.verify.shares import shares_of
-from corpus_assets.stages.verify.verification import verify
+from corpus_assets.stages.verify.verification import require_passed, verify
 from corpus_assets.stages.write import stream
 from corpus_assets_tests.outputs import test_documents
 from corpus_assets_tests.support.damage import array, damaged, described, failures, first, in_shares, raw, rows
@@ -189,3 +190,16 @@ def test_a_faulty_writer_cannot_move_latest(project, monkeypatch):
         project.build()
     assert project.latest().folder == good.folder and len(list(good.folder.parent.iterdir())) == 1
     assert len(project.build().kept) == 40
+
+
+def test_a_failure_under_a_name_of_an_outputs_own_fails_verification(release_copy, monkeypatch):
+    def check_loader(folder, manifest):
+        findings = Findings()
+        findings.expect(False, "my_check", "train/manifest.json", "it is wrong")
+        return findings
+
+    monkeypatch.setattr("corpus_assets.stages.verify.verification.check_loader", check_loader)
+    result = verify(in_shares(release_copy), release_copy)
+    assert not result.passed and not result.checks["structure"].passed
+    with pytest.raises(VerificationError, match=r"train/manifest.json: it is wrong \(check my_check\)"):
+        require_passed(result, release_copy, "build it again")

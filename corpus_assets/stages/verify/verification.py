@@ -106,11 +106,16 @@ def _check_sums(folder: Path, checksums: dict[str, str]) -> Findings:
 
 
 def _report(findings: Findings, parts: list[PartEntry]) -> Verification:
+    """Group the findings by check. A failure under a name that `CHECKS` lacks counts against `structure`."""
+    listed = [
+        (check, file, problem) if check in CHECKS else ("structure", file, f"{problem} (check {check})")
+        for check, file, problem in findings.failures
+    ]
     checks = {}
     for name, promise in CHECKS.items():
-        failures = [Failure(file=file, problem=problem) for check, file, problem in findings.failures if check == name]
+        failures = [Failure(file=file, problem=problem) for check, file, problem in listed if check == name]
         notes = [note for check, note in findings.notes if check == name]
-        covered = name in findings.covered
+        covered = name in findings.covered or bool(failures)
         checks[name] = CheckResult(
             promise=promise, passed=not failures, covered=covered, failures=failures, notes=notes
         )
