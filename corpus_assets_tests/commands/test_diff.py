@@ -1,6 +1,7 @@
 """`corpus diff`, against the releases' own rows and decoded texts."""
 
 import json
+import struct
 import tarfile
 from collections import Counter
 from pathlib import Path
@@ -95,3 +96,17 @@ def test_format_1_is_paired_by_place_since_its_uids_differ(project):
     numbers, found = counts(old, new)
     assert numbers == [1 + over, 0, sum(row["truncated"] for row in old.kept)]
     assert found["unchanged"] > 20
+
+
+def test_the_manifest_and_diff_both_list_a_megatron_file_whose_index_alone_was_edited(project):
+    def write_index(*lengths):
+        header = struct.pack("<9sQBQQ", b"MMIDIDX", 1, 8, 2, 3)
+        project.write("a/a.idx", header + struct.pack("<2i2q3q", *lengths, 0, 2 * lengths[0], 0, 1, 2))
+
+    project.write("a/a.bin", struct.pack("<6H", 5, 6, 7, 8, 9, 10))
+    write_index(2, 4)
+    old = project.source(files="a/*.idx", format="megatron", eos_id=0).build(tokenizer=None)
+    write_index(3, 3)
+    new = project.build()
+    changed = [entry["file"] for entry in counts(old, new)[1]["inputs"] if entry["change"] == "changed"]
+    assert new.manifest["changes"]["files_changed"] == changed and len(changed) == 1

@@ -122,7 +122,7 @@ def _changes_since(continuation: Continuation, manifest: Manifest, excluded: int
     before, now = ({(one.source, one.key): one for one in own.inputs} for own in (old, manifest))
     return Changes(
         files_added=[now[key].file for key in now if key not in before],
-        files_changed=[now[key].file for key in now if key in before and now[key].checksum != before[key].checksum],
+        files_changed=[now[key].file for key in now if key in before and not now[key].same_content(before[key])],
         files_removed=[before[key].file for key in before if key not in now],
         settings=[
             key for key in old.settings | manifest.settings if old.settings.get(key) != manifest.settings.get(key)
