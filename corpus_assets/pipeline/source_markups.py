@@ -9,7 +9,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import Json
 from corpus_assets.stages.tokenize.markup import Markup
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
-from corpus_assets.steps.mappers.fim import USUAL_TOKENS, Fim
+from corpus_assets.steps.encoding.fim import USUAL_TOKENS, Fim
 from corpus_assets.tokenizer.chat_template import ChatFormat, own_chat_format
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
 from corpus_assets.tokenizer.vocabulary import Vocabulary

@@ -14,8 +14,8 @@ from corpus_assets.recipe.conditions import Condition, Where, parse_where
 from corpus_assets.recipe.sections import Budget, Dedup, Exclude, FamilySettings, Split
 from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
+from corpus_assets.steps.encoding.fim import Fim
 from corpus_assets.steps.filters.trash import OWN_TOKENIZER
-from corpus_assets.steps.mappers.fim import Fim
 from corpus_assets.steps.protocol import Operator
 from corpus_assets.steps.registry import Steps
 from corpus_assets.tokenizer.settings import TokenizerSettings

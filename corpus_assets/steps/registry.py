@@ -8,7 +8,8 @@ from corpus_assets.plugins import Registry
 from corpus_assets.steps.protocol import Operator
 from corpus_assets.steps.user_steps import UserStep
 
-OPERATORS = Registry(Operator, "step", *(f"{__package__}.{kind}" for kind in ("filters", "mappers", "annotators")))
+_FOLDERS = ("filters", "mappers", "annotators", "encoding")
+OPERATORS = Registry(Operator, "step", *(f"{__package__}.{folder}" for folder in _FOLDERS))
 MAX_STEPS = 100
 
 

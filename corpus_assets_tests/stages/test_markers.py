@@ -12,7 +12,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.readers.chat import Chat, OmittedCalls, render_chat
 from corpus_assets.stages.tokenize.markup import Markup
-from corpus_assets.steps.mappers.fim import Fim
+from corpus_assets.steps.encoding.fim import Fim
 from corpus_assets.tokenizer.chat_template import own_chat_format
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.pretrained import load_vocabulary

@@ -20,7 +20,8 @@ from corpus_assets.readers.detection import is_document
 from corpus_assets.readers.registry import is_document_format
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
-from corpus_assets.stages.clean.groups import Label, group_keys
+from corpus_assets.release.group_keys import Label
+from corpus_assets.stages.clean.groups import group_keys
 from corpus_assets.stages.ingest import pieces
 from corpus_assets.stages.ingest.documents import DocumentBatch, ReadSummary, group_field, read_documents
 from corpus_assets.stages.ingest.misreads import misread_warning

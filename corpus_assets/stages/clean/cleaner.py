@@ -14,6 +14,7 @@ from corpus_assets.kernels.hashes import digests, scramble
 from corpus_assets.kernels.lexer import squeeze
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.recipe.sources import Source
+from corpus_assets.release.group_keys import Label
 from corpus_assets.runtime.store import Draft
 from corpus_assets.stages.clean.cleaned_text import (
     COLUMNS,
@@ -24,7 +25,7 @@ from corpus_assets.stages.clean.cleaned_text import (
     CleanedInfo,
     CleanedText,
 )
-from corpus_assets.stages.clean.groups import Label, group_keys
+from corpus_assets.stages.clean.groups import group_keys
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.steps import Batch, Step, open_steps
 from corpus_assets.stages.ingest.documents import DocumentBatch, ReadSummary, group_field, read_documents

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.kernels.keys import positions_in
+from corpus_assets.release.group_keys import digests_named, keys_named, seeded_keys
 from corpus_assets.release.tables import HELDOUTS, digest_array, kept_tables, read_batches, to_numpy
 from corpus_assets.runtime.fingerprint import stable_number
-from corpus_assets.stages.clean.groups import digests_named, keys_named, seeded_keys
 
 UNKNOWN_RECORD = -1  # the `record_uid` of a format 1 heldout, until its record has been found by its old uid
 

@@ -15,9 +15,9 @@ from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.recipe.exclusions import Exclusions
 from corpus_assets.release import layout as release
+from corpus_assets.release.group_keys import keys_named
 from corpus_assets.release.tables import EXCLUDED, digest_array, kept_tables, read_batches, to_numpy
 from corpus_assets.stages.clean.corpus import Corpus
-from corpus_assets.stages.clean.groups import keys_named
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import PARENT, SharedKeys
 from corpus_assets.stages.dedup.joined_uids import named_by_document, named_by_path

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from corpus_assets.kernels.hashes import digests, scramble
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.runtime.fingerprint import stable_number
-from corpus_assets.steps.mappers.fim import Fim
+from corpus_assets.steps.encoding.fim import Fim
 from corpus_assets.tokenizer.marked_encoder import AFTER_NOTHING, AFTER_SPACE, AFTER_TEXT, NO_MARKER, Stretches
 
 _PREFIX, _MIDDLE, _SUFFIX, _NOTHING = range(4)

@@ -5,7 +5,7 @@ import numpy as np
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.runtime.info import Info
 from corpus_assets.stages.tokenize.infilling import rearranged
-from corpus_assets.steps.mappers.fim import Fim
+from corpus_assets.steps.encoding.fim import Fim
 from corpus_assets.tokenizer.chat_template import ChatFormat
 from corpus_assets.tokenizer.marked_encoder import AFTER_NOTHING, AFTER_SPACE, NO_MARKER, Stretches
 from corpus_assets.tokenizer.repository_format import RepositoryFormat

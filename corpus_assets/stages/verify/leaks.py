@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.release import layout as release
+from corpus_assets.release.group_keys import NAME_CHARS, keys_named, scoped_keys
 from corpus_assets.release.layout import DOCUMENTS
 from corpus_assets.release.manifest import Manifest
 from corpus_assets.release.tables import kept_tables, read_batches, read_column, to_numpy
 from corpus_assets.release.verification import Findings
-from corpus_assets.stages.clean.groups import NAME_CHARS, keys_named, scoped_keys
 
 _LENGTHS = {"text": pc.binary_length, "token_ids": pc.list_value_length}
 

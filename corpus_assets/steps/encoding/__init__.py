@@ -1,0 +1,1 @@
+"""Steps that act when a document is encoded, and leave its text as it is."""
