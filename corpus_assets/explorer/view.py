@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import quote
 
 import numpy as np
@@ -17,6 +17,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
+from corpus_assets.release.upgrade import with_copies
 
 Result = TypeVar("Result")
 _REMEMBERED = 256
@@ -66,8 +67,7 @@ class ReleaseView:
     def kept(self) -> pl.LazyFrame:
         """Scan the kept documents, adding a column `tokens` that counts all copies of each."""
         kept = pl.concat([self.scan(table) for table in (release.CARRIED, release.DOCUMENTS) if self.has(table)])
-        copies: Any = pl.col("copies") if self.manifest.format_version > 1 else 1
-        return kept.with_columns(tokens=pl.col("length").cast(pl.Int64) * copies)
+        return with_copies(kept).with_columns(tokens=pl.col("length").cast(pl.Int64) * pl.col("copies"))
 
     def source_code(self, name: str) -> int:
         if name not in self.release.source_names:

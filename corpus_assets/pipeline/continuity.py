@@ -10,7 +10,9 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections import Near
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.frozen_settings import FrozenSettings, FrozenSource
 from corpus_assets.release.layout import Json
+from corpus_assets.release.upgrade import upgraded_settings
 from corpus_assets.runtime.files import remembered_sha256
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
@@ -27,15 +29,13 @@ _INHERITED = (
     release.EXCLUDED,
     release.SPLIT_PLAN,
 )
-SOURCE_KEYS = ("text", "token_ids", "chat", "separator", "join", "group", "solution", "derived_from")
-MARKUP = "markup"  # among the settings: `Recipe.markup` as it was when the heldouts were chosen
 _EDITABLE = ("clean", "dedup", "tokenizer")  # under frozen heldouts; `clean` covers `steps`
 _FRESH = "build with --fresh to start over, with new heldouts that earlier models may have seen"
 
 
 @dataclass(frozen=True)
 class Continuation:
-    settings: Json  # those that the next build must honour
+    settings: FrozenSettings  # those that the next build must honour
     previous: ReleaseFolder | None = None
     same_tokenizer: bool = False
     same_split: bool = False  # no document is newly held out
@@ -43,8 +43,8 @@ class Continuation:
 
     def near(self, recipe: Recipe) -> Near | None:
         """How texts are signed: for dedup, for the near copies of frozen heldouts, or for those of what is excluded."""
-        if recipe.dedup.near or self.settings.get("near") is not None:
-            return recipe.dedup.near or Near.model_validate(self.settings["near"])
+        if recipe.dedup.near or self.settings.near is not None:
+            return recipe.dedup.near or Near.model_validate(self.settings.near)
         return Near() if recipe.exclude.groups or recipe.exclude.uids else None
 
     @property
@@ -57,24 +57,21 @@ class Continuation:
     @property
     def joined_sources(self) -> dict[str, RepositoryFormat]:
         """The sources that had `repositories` when the heldouts were chosen."""
-        markup = self.settings.get(MARKUP, {})
-        return {name: RepositoryFormat(*own["repositories"]) for name, own in markup.items() if "repositories" in own}
+        return {name: RepositoryFormat(*markers) for name, markers in self.settings.repository_markers.items()}
 
     @property
     def encodes_heldouts_anew(self) -> bool:
         """Whether the frozen heldouts get another tokenizer, their first one, or none."""
         if self.same_tokenizer or not (self.previous and self.heldouts and self.previous.manifest.all_encoded_here):
             return False
-        return bool(self.settings["tokenizer"] != self.previous.manifest.frozen_settings["tokenizer"])
+        return self.settings.tokenizer != self.previous.manifest.frozen_settings.tokenizer
 
     def summary(self) -> str:
         if not self.previous:
             return "Starting from no earlier release"
         kept = ["tokenizer"] * self.same_tokenizer + ["heldouts"] * bool(self.heldouts)
         if self.encodes_heldouts_anew:
-            how = (
-                "the new tokenizer encodes anew" if any(self.settings["tokenizer"].values()) else "are now untokenized"
-            )
+            how = "the new tokenizer encodes anew" if any(self.settings.tokenizer.values()) else "are now untokenized"
             return f"Continuing from {self.previous.folder}, with the same heldouts, which {how}"
         return f"Continuing from {self.previous.folder}" + (f", with the same {' and '.join(kept)}" if kept else "")
 
@@ -123,52 +120,32 @@ def announce(continuation: Continuation, recipe: Recipe, observer: Observer) -> 
 
 
 def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuation:
-    """Raises if the recipe was edited in a way that the heldouts or the tokenizer of `previous` cannot honour."""
+    """Decide what a build keeps of `previous`. Raise if the recipe's edits do not fit its heldouts or tokenizer."""
     recipe = inputs.recipe
-    now = _frozen_settings(recipe.settings(), inputs.ingredients)
+    now = _frozen_settings(recipe, inputs.ingredients)
     if previous is None:
-        return _with_markup(Continuation(now), recipe)
+        return Continuation(now)
     if previous.manifest.pilot:
         raise CorpusError(f"{previous.folder}: it is a pilot, and nothing continues from one; name a full release")
     _require_intact(previous)
-    before = _settings_of(previous, now)
-    edited = [key for key in now if key in before and before[key] != now[key]]
+    before = upgraded_settings(previous.manifest, now)
+    edited = before.edited_keys(now)
     same_tokenizer = bool(recipe.tokenizer) and "tokenizer" not in edited
-    same_trash = now["clean"]["trash"] == before["clean"]["trash"] and same_tokenizer
-    # A source that has left keeps its settings here, in case it comes back.
-    continuation = Continuation(before | now, previous, same_tokenizer, "split" not in edited, same_trash)
+    same_trash = now.clean["trash"] == before.clean["trash"] and same_tokenizer
+    merged = now.model_copy(update={"sources": before.sources | now.sources, "near": before.near})
+    continuation = Continuation(merged, previous, same_tokenizer, "split" not in edited, same_trash)
     if continuation.heldouts:
         if refused := [key for key in edited if key not in _EDITABLE]:
             raise edit_refused(refused[0], previous)
         # The heldouts' near copies stay out of train even once the recipe no longer removes near duplicates.
-        near = (before["dedup"] or {}).get("near", before.get("near"))
-        continuation = replace(continuation, settings=continuation.settings | {"near": near})
+        inherited = {"near": (before.dedup or {}).get("near", before.near), "markup": before.markup}
+        continuation = replace(continuation, settings=merged.model_copy(update=inherited))
     elif edited:
-        unchanged = not {"clean", "seed"} & set(edited)
-        continuation = Continuation(now, previous, same_tokenizer and unchanged, False, same_trash and unchanged)
+        same_text = not {"clean", "seed"} & set(edited)
+        continuation = Continuation(now, previous, same_tokenizer and same_text, False, same_trash and same_text)
     if continuation.same_tokenizer:
         _refuse_trial(previous, recipe)
-    return continuation if continuation.heldouts else _with_markup(continuation, recipe)
-
-
-def _with_markup(continuation: Continuation, recipe: Recipe) -> Continuation:
-    settings = {key: value for key, value in continuation.settings.items() if key != MARKUP}
-    return replace(continuation, settings=settings | ({MARKUP: recipe.markup()} if recipe.markup() else {}))
-
-
-def _settings_of(previous: ReleaseFolder, now: Json) -> Json:
-    """Its frozen settings. Format 1 had no `scope` for groups, so the recipe may now give either."""
-    settings = dict(previous.manifest.frozen_settings)
-    joins = [key.replace("text", "join", 1) for key in settings if key.startswith("text of source")]
-    settings = dict.fromkeys(joins) | settings  # a release that does not name `join` had none
-    for key, group in now.items() if previous.manifest.format_version == 1 else ():
-        if key.startswith("group of source") and group and settings.get(key) and "scope" in group:
-            settings[key] = settings[key] | {"scope": group["scope"]}
-    # It knew a local tokenizer by the first of the files that identify one now.
-    known, files = settings["tokenizer"].get("load"), now["tokenizer"]["load"]
-    if previous.manifest.format_version == 1 and isinstance(known, list) and files and files[: len(known)] == known:
-        settings["tokenizer"] = settings["tokenizer"] | {"load": files}
-    return settings
+    return continuation
 
 
 def _refuse_trial(previous: ReleaseFolder, recipe: Recipe) -> None:
@@ -195,20 +172,22 @@ def edit_refused(key: str, previous: ReleaseFolder) -> CorpusError:
     )
 
 
-def _frozen_settings(settings: Json, ingredients: Json) -> Json:
-    """What decides the heldouts' tokens and kin. A local tokenizer counts by its content, not by its path."""
+def _frozen_settings(recipe: Recipe, ingredients: Json) -> FrozenSettings:
+    """Collect the settings that decide the heldouts' tokens and relatives. A local tokenizer counts by its content."""
+    settings = recipe.settings()
     clean = settings.get("clean", {})
     trash = clean["trash"] | {"tokenizer": ingredients["trash"]} if "trash" in clean else None
-    own_steps = {source["name"]: source["steps"] for source in settings["sources"] if "steps" in source}
-    steps = {"steps": [settings.get("steps"), own_steps, ingredients["steps"]]} if "steps" in ingredients else {}
-    frozen = {
-        "tokenizer": settings.get("tokenizer", {}) | {"load": ingredients["tokenizer"]},
-        "clean": clean | {"trash": trash, "code": ingredients["custom"]} | steps,
+    clean = clean | {"trash": trash, "code": ingredients["custom"]}
+    if "steps" in ingredients:
+        source_steps = {source["name"]: source["steps"] for source in settings["sources"] if "steps" in source}
+        clean["steps"] = [settings.get("steps"), source_steps, ingredients["steps"]]
+    return FrozenSettings(
+        tokenizer=settings.get("tokenizer", {}) | {"load": ingredients["tokenizer"]},
+        clean=clean,
         **{key: settings.get(key) or None for key in ("seed", "dedup", "families", "split")},
-    }
-    for source in settings["sources"]:
-        frozen |= {f"{key} of source {source['name']}": source.get(key) for key in SOURCE_KEYS}
-    return frozen
+        sources={source["name"]: FrozenSource.model_validate(source) for source in settings["sources"]},
+        markup=recipe.markup(),
+    )
 
 
 def _require_intact(previous: ReleaseFolder) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from corpus_assets.pipeline.continuity import SOURCE_KEYS, Continuation, edit_refused
+from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.manifest import InputIndex
@@ -40,11 +40,12 @@ def _require_same_reading(
     before = {(one.source, mark) for one in previous.manifest.inputs if one.records for mark in (one.key, one.checksum)}
     left = {mark: source for source, mark in sorted(before - now, key=str) if source in held_out and mark}
     for old, new in sorted({(left[mark], source) for source, mark in now - before if mark in left}):
-        for key in SOURCE_KEYS:
-            was, is_now = (continuation.settings.get(f"{key} of source {name}") for name in (old, new))
-            scoped_apart = key == "group" and (was or {}).get("scope") == "source" and old in names and old != new
-            if was != is_now or scoped_apart:
-                raise edit_refused(f"{key} of source {new}, which has files of source {old}", previous)
+        settings = continuation.settings.source(old)
+        edited = settings.edited_keys(continuation.settings.source(new))
+        if (settings.group or {}).get("scope") == "source" and old in names and old != new:
+            edited.append("group")  # the two sources keep their groups apart
+        if edited:
+            raise edit_refused(f"{edited[0]} of source {new}, which has files of source {old}", previous)
 
 
 def _require_same_folders(
@@ -61,7 +62,7 @@ def _require_same_folders(
     by_folder: dict[str, set[str]] = {}
     by_content: dict[str | None, set[str]] = {}
     for source, file, group in zip(*places.select(["source", "file", "group"]).to_pydict().values(), strict=True):
-        kind = continuation.settings.get(f"group of source {source}") or {"folder": 1}
+        kind = continuation.settings.source(source).group or {"folder": 1}
         entry = index.find(source, file)
         if entry and entry.file != file and "folder" in kind and group:
             file, group = entry.file, _outside(entry.file, group)

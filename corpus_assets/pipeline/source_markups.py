@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.continuity import MARKUP, Continuation, edit_refused
+from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import Json
 from corpus_assets.stages.tokenize.markup import Markup
@@ -36,7 +36,7 @@ def settle_markups(recipe: Recipe, tokenizer: StoredTokenizer | None, continuati
     if not (previous and continuation.heldouts):
         return SourceMarkups(inputs, {})
     heldouts = {}
-    for name, declared in continuation.settings.get(MARKUP, {}).items():
+    for name, declared in continuation.settings.markup.items():
         before = Vocabulary.read(previous.folder / "tokenizer") if previous.manifest.tokenizer else None
         released = _markup(recipe, name, declared, before)
         needed = (released.fim and released.fim.tokens) or (released.chat and released.chat.markers) or ()

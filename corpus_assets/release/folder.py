@@ -27,6 +27,8 @@ class ReleaseFolder:
         return [source.name for source in self.manifest.counts.sources]
 
     def joins_repositories(self, source: int) -> bool:
-        """Whether the source with this code has `repositories`, or had them when its heldouts were chosen."""
-        frozen = self.manifest.frozen_settings.get("markup", {}).get(self.source_names[source], {})
-        return any("repositories" in own for own in [frozen, *self.manifest.settings["sources"][source : source + 1]])
+        """Tell whether the source with this code has `repositories`, or had them when its heldouts were chosen."""
+        if self.source_names[source] in self.manifest.frozen_settings.repository_markers:
+            return True
+        sources = self.manifest.settings["sources"]
+        return source < len(sources) and "repositories" in sources[source]

@@ -30,7 +30,7 @@ class Label(NamedTuple):
 
 
 def url_hosts(urls: pa.Array) -> pa.Array:
-    """Lower case, without port or `www.`. Placeholders such as "N/A" have neither scheme nor dot, and no host."""
+    """Return each URL's host in lower case, without port or `www.`. A placeholder such as "N/A" gives ""."""
     parts = pc.extract_regex(pc.utf8_lower(urls), _URL)
     host = pc.ascii_rtrim(parts.field("host"), ".")
     real = pc.or_(pc.not_equal(parts.field("scheme"), ""), pc.match_substring(host, "."))
@@ -42,12 +42,12 @@ def seeded_keys(values: np.ndarray, seed: int | np.ndarray) -> np.ndarray:
 
 
 def scoped_keys(shared: np.ndarray, scope: str | None) -> np.ndarray:
-    """The keys that groups have in a source with this `Source.group_scope`."""
+    """Turn shared group keys into those of a source with this `Source.group_scope`."""
     return shared if scope is None else np.where(shared == 0, 0, seeded_keys(shared, stable_number(scope)))
 
 
 def digests_named(names: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The digest that each name stands for: as a field's value, as a URL or host, and as a digest in hexadecimal."""
+    """Digest each group name in three ways: as a field's value, as a URL or host, and as a hexadecimal digest."""
     label = Label.of(Ragged.from_strings(names.cast(pa.large_string())))
     spelled, hexadecimal = label.values.strings(), label.digests.copy()
     rows = pc.match_substring_regex(spelled, "^[0-9a-f]{32}$").to_numpy(zero_copy_only=False)
@@ -58,5 +58,5 @@ def digests_named(names: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def keys_named(names: pa.Array) -> np.ndarray:
-    """For each name, the three shared keys that it may stand for."""
+    """Return, for each group name, the three shared keys that it may stand for."""
     return np.stack([seeded_keys(found[:, 0], SHARED_SEED) for found in digests_named(names)], axis=1)

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import ConfigDict, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.release.frozen_settings import FrozenSettings
 from corpus_assets.release.layout import Json, read_manifest
 from corpus_assets.runtime.info import Info
 
@@ -215,7 +216,7 @@ class Identity(Record):
 class Manifest(Record):
     format_version: int
     built_with: str
-    unicode_version: str | None = None  # of the tables that split and normalized its text; format 1 took Python's
+    unicode_version: str | None = None  # of the tables that split and normalized its text, if it recorded them
     id: str
     build_key: str
     lineage: list[str]
@@ -224,7 +225,7 @@ class Manifest(Record):
     recipe_hash: str
     settings: Json  # `Recipe.settings()`
     ingredients: Json  # fingerprints of the tokenizers, code and models that the recipe names
-    frozen_settings: Json  # those that the next build must keep
+    frozen_settings: FrozenSettings
     unit: str = "tokens"  # or "characters": what every length and count of tokens is in
     counts: Counts
     warnings: list[str]

@@ -71,14 +71,7 @@ SCHEMAS = {
     release.EXCLUDED: EXCLUDED,
     release.TEXT_CHECKSUMS: TEXT_CHECKSUMS,
 }
-_SINCE_FORMAT_2 = {"cluster_size", "copies", "read_digest", "read_chars", "shared_group_key", "record_uid"}
 _REPETITIVE = ["source", "file", "split", "reason", "kind", "detail"]
-
-
-def schema_in(name: str, format_version: int) -> pa.Schema:
-    """The columns that the table has in a release of this version."""
-    later = _SINCE_FORMAT_2 | ({"bytes"} if name == release.HELDOUTS else set())
-    return pa.schema([field for field in SCHEMAS[name] if format_version > 1 or field.name not in later])
 
 
 def write_table(
@@ -139,4 +132,6 @@ def digest_array(digests: np.ndarray) -> pa.Array:
 
 
 def kept_tables(folder: Path) -> list[Path]:
-    return [folder / release.DOCUMENTS, *[folder / release.CARRIED] * (folder / release.CARRIED).exists()]
+    """List the tables of a release's kept documents: that of its inputs, and that of any carried heldouts."""
+    documents, carried = folder / release.DOCUMENTS, folder / release.CARRIED
+    return [documents, carried] if carried.exists() else [documents]

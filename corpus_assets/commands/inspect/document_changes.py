@@ -16,6 +16,7 @@ from corpus_assets.kernels.keys import first_equal, positions_in
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
+from corpus_assets.release.upgrade import uids_identify_records
 
 ABSENT = "absent"  # the fate of a document that a release does not list at all
 _ABSENT = len(release.SPLITS)  # its code. The splits' are below it, and the reasons' above
@@ -127,7 +128,7 @@ def compare_documents(before: ReleaseFolder, after: ReleaseFolder, same_tokens: 
     sources, fates = _Codes(), _Codes({name: code for code, name in enumerate([*release.SPLITS, ABSENT])})
     old, new = (_Side(folder, sources, fates, same_tokens) for folder in (before, after))
     old_rows = positions_in(old.uid, new.uid)  # for each new document, the old one that it is, or -1
-    if 1 in (before.manifest.format_version, after.manifest.format_version):
+    if not uids_identify_records(before.manifest, after.manifest):
         _pair_by_place(old, new, old_rows)
     gone = _unpaired(old, old_rows)
 

@@ -31,8 +31,8 @@ def _formats(file: InputFile) -> set[RepositoryFormat]:
     formats = {RepositoryFormat(*Repositories().tokens)}
     if not file.remote:
         with suppress(CorpusError):
-            markup = Manifest.read(Path(file.location).parent.parent / MANIFEST).frozen_settings.get("markup", {})
-            formats |= {RepositoryFormat(*own["repositories"]) for own in markup.values() if "repositories" in own}
+            settings = Manifest.read(Path(file.location).parent.parent / MANIFEST).frozen_settings
+            formats |= {RepositoryFormat(*markers) for markers in settings.repository_markers.values()}
     return formats
 
 

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.release.tables import to_numpy
+from corpus_assets.release.upgrade import read_heldouts
 from corpus_assets.runtime.store import Column
 from corpus_assets.stages.clean.cleaned_text import GROUP_NAMES, KEY_KINDS, CleanedInfo, CleanedText
-from corpus_assets.stages.clean.heldout_table import read_heldouts
 from corpus_assets.stages.clean.reasons import Reason, reason_names
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
 

@@ -10,7 +10,7 @@ from corpus_assets.release.group_keys import NAME_CHARS, SHARED_SEED, Label, see
 
 
 def group_keys(label: Label, source: Source) -> tuple[np.ndarray, pa.Table]:
-    """Each document's shared key, which its value has in any source, and the distinct keys with their names."""
+    """Return each document's group key, which is the same in every source, and a table of the keys' names."""
     if source.group and source.group.host:
         label = Label.of(Ragged.from_strings(url_hosts(label.values.strings())))
     names, _, found = label

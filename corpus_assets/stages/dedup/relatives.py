@@ -8,8 +8,8 @@ from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.recipe.sections import Dedup
 from corpus_assets.release.group_keys import scoped_keys
+from corpus_assets.release.upgrade import UNKNOWN_RECORD
 from corpus_assets.stages.clean.corpus import Corpus
-from corpus_assets.stages.clean.heldout_table import UNKNOWN_RECORD
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import SharedKeys

@@ -12,6 +12,7 @@ import xxhash
 
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import first_equal
+from corpus_assets.release.upgrade import former_uids
 from corpus_assets.runtime.key_ranges import KeyedRows, Shared, as_rows, by_key_range, shared
 from corpus_assets.stages.clean.corpus import Block, Corpus
 from corpus_assets.stages.context import Context
@@ -33,7 +34,7 @@ def format_1_uids(corpus: Corpus) -> np.ndarray:
     """The uids that format 1 gave, by row number, to the input documents. Frozen heldouts get -1."""
     uids = np.full(corpus.count, -1, np.int64)
     for block, rows, seeds, numbers in _with_file_seeds(corpus):
-        uids[rows] = scramble(scramble(numbers, seeds), block.text.content) >> np.uint64(1)
+        uids[rows] = former_uids(seeds, numbers, block.text.content)
     return uids
 
 

@@ -15,8 +15,8 @@ from corpus_assets.kernels.keys import look_up
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import HELDOUTS, digest_array, to_numpy, write_table
+from corpus_assets.release.upgrade import read_heldouts
 from corpus_assets.stages.clean.cleaned_text import KEY_KINDS
-from corpus_assets.stages.clean.heldout_table import read_heldouts
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.provenance.document_facts import Columns, DocumentFacts
 

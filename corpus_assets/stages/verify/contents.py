@@ -21,20 +21,18 @@ from corpus_assets.stages.verify.token_files import balance_name, weighted_sum, 
 
 
 class _Provenance(KeptDocuments):
-    def __init__(self, folder: Path, manifest: Manifest, share: Share) -> None:
-        names = ["split", "source", "length", "checksum"]
-        super().__init__(folder, share, names + ["copies"] * (manifest.format_version > 1))
+    def __init__(self, folder: Path, share: Share) -> None:
+        names = ["split", "source", "length", "checksum", "copies"]
+        super().__init__(folder, share, names)
         self.share = share
-        self.split, self.source, self.length, self.checksum = (self.columns[name] for name in names)
-        # Format 1 repeats nothing.
-        self.copies = self.columns["copies"] if "copies" in self.columns else np.sign(self.length)
+        self.split, self.source, self.length, self.checksum, self.copies = (self.columns[name] for name in names)
 
 
 def check_contents(folder: Path, manifest: Manifest, share: Share) -> Findings:
     """For the documents of one share. The first share also checks what belongs to no document."""
     findings = Findings()
     with findings.reading("uid_union", release.DOCUMENTS):
-        provenance = _Provenance(folder, manifest, share)
+        provenance = _Provenance(folder, share)
         for format, output in outputs_of(manifest):
             _check_output(findings, folder, manifest, format, output, provenance)
         if not share.number:

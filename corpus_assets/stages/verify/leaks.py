@@ -13,6 +13,7 @@ from corpus_assets.release.group_keys import NAME_CHARS, keys_named, scoped_keys
 from corpus_assets.release.layout import DOCUMENTS
 from corpus_assets.release.manifest import Manifest
 from corpus_assets.release.tables import kept_tables, read_batches, read_column, to_numpy
+from corpus_assets.release.upgrade import shares_groups
 from corpus_assets.release.verification import Findings
 
 _LENGTHS = {"text": pc.binary_length, "token_ids": pc.list_value_length}
@@ -50,8 +51,8 @@ def _scoped_sources(manifest: Manifest) -> dict[int, str]:
 
 
 def check_shared_groups(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    """Compares groups by their names, not by the keys that the build gave them. Format 1 did not share groups."""
-    if manifest.format_version == 1:
+    """Check that no group crosses splits, comparing groups by name and not by the keys that the build gave them."""
+    if not shares_groups(manifest):
         return
     scoped, held_out = list(_scoped_sources(manifest)), np.unique(held_out_keys(folder, "family")[0])
 
@@ -66,7 +67,7 @@ def check_shared_groups(findings: Findings, folder: Path, manifest: Manifest) ->
     names = pa.concat_tables(named)["group"].combine_chunks()
     suspects = pa.concat_tables(table.filter(pc.is_in(table["group"], names)) for table in shared_groups())
     splits = _splits_of(folder, to_numpy(suspects["family"]))
-    if manifest.changes and manifest.changes.same_heldouts:  # format 1 may have put a group in both heldout splits
+    if manifest.changes and manifest.changes.same_heldouts:  # their first release may not have shared groups
         splits = np.minimum(splits, release.VALIDATION)
     groups, splits = suspects["group"].filter(splits >= 0).combine_chunks(), splits[splits >= 0]
     crossing = groups.filter(splits != splits[pc.index_in(groups, groups).to_numpy()])

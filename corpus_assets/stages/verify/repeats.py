@@ -8,7 +8,8 @@ import numpy as np
 
 from corpus_assets.release.layout import DOCUMENTS, MANIFEST, TRAIN
 from corpus_assets.release.manifest import Manifest
-from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
+from corpus_assets.release.tables import kept_tables, to_numpy
+from corpus_assets.release.upgrade import read_upgraded
 from corpus_assets.release.verification import Findings
 
 # The budget may end on documents with fewer copies. Each at least halves what it still owes, an int32.
@@ -44,8 +45,8 @@ def check_repeats(findings: Findings, folder: Path, manifest: Manifest) -> None:
     sources = manifest.settings["sources"]
     tallies = {code: _Tally(source["repeat"]) for code, source in enumerate(sources) if "repeat" in source}
     further, once = 0, True
-    for file in kept_tables(folder) if manifest.format_version > 1 else ():  # format 1 repeats nothing
-        for batch in read_batches(file, ["source", "split", "length", "copies"]):
+    for file in kept_tables(folder):
+        for batch in read_upgraded(file, ["source", "split", "length", "copies"]):
             codes, splits, lengths, copies = map(to_numpy, batch.columns)
             further += int(copies.sum(dtype=np.int64)) - len(copies)
             once &= bool((copies[~((splits == TRAIN) & np.isin(codes, list(tallies)))] == 1).all())

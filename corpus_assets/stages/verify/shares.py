@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from corpus_assets.release.layout import REMOVED
-from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
+from corpus_assets.release.tables import kept_tables, to_numpy
+from corpus_assets.release.upgrade import read_upgraded
 from corpus_assets.runtime.memory import Sizes
 
 _ROW_BYTES = 48  # what a check holds for each document of its share
@@ -28,7 +29,7 @@ class Share(NamedTuple):
     def batches(self, files: list[Path], key: str, *others: str) -> Iterator[list[np.ndarray]]:
         """These columns, of the rows whose `key` belongs to it."""
         for file in files:
-            for batch in read_batches(file, [key, *others]):
+            for batch in read_upgraded(file, [key, *others]):
                 columns = [to_numpy(batch[name]) for name in (key, *others)]
                 own = np.flatnonzero(self.holds(columns[0]))
                 yield [column[own] for column in columns]

@@ -14,7 +14,8 @@ from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import DOCUMENTS, MANIFEST, REMOVED, SPLITS
 from corpus_assets.release.manifest import InputIndex, Manifest
-from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, read_column, schema_in, to_numpy
+from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, read_column, to_numpy
+from corpus_assets.release.upgrade import read_upgraded, stored_schema
 from corpus_assets.release.verification import Findings
 from corpus_assets.stages.verify.distinctness import all_distinct
 from corpus_assets.stages.verify.leaks import check_exclusions, check_families, check_shared_groups, held_out_keys
@@ -28,7 +29,7 @@ def check_tables(folder: Path, manifest: Manifest) -> Findings:
         if (folder / name).exists() or name in (DOCUMENTS, REMOVED, release.FAMILIES):
             with findings.reading("structure", name):
                 findings.expect(
-                    pq.read_schema(folder / name).equals(schema_in(name, manifest.format_version)),
+                    pq.read_schema(folder / name).equals(stored_schema(name, manifest)),
                     "structure",
                     name,
                     "its columns are wrong",
@@ -101,9 +102,8 @@ def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
     names = [source.name for source in counts.sources]
     found: Counter[tuple[str, ...]] = Counter()
     for file in kept_tables(folder):
-        for batch in read_batches(file, ["split", "source", "length", *["copies"] * (manifest.format_version > 1)]):
-            if manifest.format_version > 1:
-                batch = batch.set_column(2, "length", pc.multiply(batch["length"].cast(pa.int64()), batch["copies"]))
+        for batch in read_upgraded(file, ["split", "source", "length", "copies"]):
+            batch = batch.set_column(2, "length", pc.multiply(batch["length"].cast(pa.int64()), batch["copies"]))
             sums = batch.group_by(["split", "source"], use_threads=False).aggregate(
                 [("length", "sum"), ("length", "count")]
             )
