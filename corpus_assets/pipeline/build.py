@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.heldouts.continuity import Continuation, continue_from, previous_release
+from corpus_assets.heldouts.takedowns import Takedown
 from corpus_assets.pipeline.cleaned_text import Cleaner
-from corpus_assets.pipeline.continuity import Continuation, continue_from, previous_release
 from corpus_assets.pipeline.document_tokens import DocumentTokens
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.raw_sources import RawSources
@@ -22,7 +23,6 @@ from corpus_assets.stages.clean.reasons import reason_names
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.cut_text import FinalText
 from corpus_assets.stages.dedup.duplicates import Duplicates
-from corpus_assets.stages.dedup.exclusion import Takedown
 from corpus_assets.stages.dedup.lines import texts_without_lines
 from corpus_assets.stages.dedup.substring import final_texts
 from corpus_assets.stages.families.families import Families

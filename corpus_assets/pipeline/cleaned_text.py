@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from corpus_assets.pipeline.continuity import Continuation
+from corpus_assets.heldouts.continuity import Continuation
+from corpus_assets.heldouts.frozen_text import FrozenText, load_frozen
+from corpus_assets.heldouts.uncut_text import UncutText, load_uncut
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
@@ -19,13 +21,11 @@ from corpus_assets.runtime.store import Store
 from corpus_assets.stages.clean.cleaned_text import CleanedText
 from corpus_assets.stages.clean.cleaner import TokenLimits, clean_piece
 from corpus_assets.stages.clean.corpus import Block, Corpus
-from corpus_assets.stages.clean.frozen_heldouts import FrozenText, load_frozen
 from corpus_assets.stages.clean.reasons import reason_names
 from corpus_assets.stages.clean.screen_index import ScreenIndex, build_index
 from corpus_assets.stages.clean.signatures import Permutations, Signatures, Signer
 from corpus_assets.stages.clean.source_checks import check_source
 from corpus_assets.stages.clean.steps import Step, StepResult
-from corpus_assets.stages.clean.uncut_heldouts import UncutText, load_uncut
 from corpus_assets.stages.clean.verdicts import InputFields, Judgement, Verdicts, judge_piece, names_in
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.pieces import Piece

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.continuity import Continuation, edit_refused
+from corpus_assets.heldouts.continuity import Continuation, edit_refused
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import Json
 from corpus_assets.stages.tokenize.markup import Markup

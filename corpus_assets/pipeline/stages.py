@@ -7,9 +7,10 @@ these declarations.
 from collections.abc import Callable
 from typing import Any
 
+from corpus_assets.heldouts.continuity import announce
+from corpus_assets.heldouts.group_continuity import require_same_groups
+from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.continuity import announce
-from corpus_assets.pipeline.group_continuity import require_same_groups
 from corpus_assets.pipeline.preflight.checks import check_before_cleaning
 from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.pipeline.release.output_folder import OutputFolder
@@ -23,7 +24,6 @@ from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.duplicates import find_duplicates
 from corpus_assets.stages.dedup.lines import cut_lines, texts_without_lines
 from corpus_assets.stages.dedup.substring import cut_repeats
-from corpus_assets.stages.dedup.unchanged_files import UnchangedFiles
 from corpus_assets.stages.families.families import join_families
 from corpus_assets.stages.repositories.joining import join_repositories
 from corpus_assets.stages.split.selection import select

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.heldouts.continuity import Continuation, edit_refused
 from corpus_assets.outputs.protocol import TokenOutput
-from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.source_markups import SourceMarkups, settle_markups
 from corpus_assets.recipe.model import Recipe

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.heldouts.takedowns import Takedown
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.pipeline.build import Build
@@ -19,7 +20,6 @@ from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.source_checks import check_source, check_where, count_of, first_with, misread_warnings
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.duplicates import Duplicates, find_duplicates
-from corpus_assets.stages.dedup.exclusion import Takedown
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.ingest.probe import SAMPLE_BYTES, leading_sample
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from corpus_assets.heldouts.heldout_table import write_heldouts
+from corpus_assets.heldouts.uncut_table import write_uncut_heldouts
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.partitions import require_partitions
 from corpus_assets.pipeline.release.binaries import PlannedOutput
@@ -27,10 +29,8 @@ from corpus_assets.stages.provenance.document_rows import write_text_checksums
 from corpus_assets.stages.provenance.document_tables import write_documents, write_removed
 from corpus_assets.stages.provenance.examples import example_pairs
 from corpus_assets.stages.provenance.family_tables import write_families
-from corpus_assets.stages.provenance.heldout_table import write_heldouts
 from corpus_assets.stages.provenance.outputs import write_order
 from corpus_assets.stages.provenance.report import render_report
-from corpus_assets.stages.provenance.uncut_table import write_uncut_heldouts
 from corpus_assets.stages.verify.verification import verify
 
 

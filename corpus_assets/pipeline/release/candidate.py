@@ -4,8 +4,8 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
+from corpus_assets.heldouts.continuity import extended_release
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.continuity import extended_release
 from corpus_assets.pipeline.release.assembly import assemble, facts_of
 from corpus_assets.pipeline.release.binaries import PlannedOutput, plan_outputs, write_parts
 from corpus_assets.pipeline.release.output_folder import OutputFolder

@@ -2,11 +2,12 @@
 
 from collections import Counter
 
+from corpus_assets.heldouts.changes import contaminated_heldouts, excluded_heldouts
+from corpus_assets.heldouts.continuity import Continuation, edit_refused
 from corpus_assets.kernels.unicode import UNICODE_VERSION
 from corpus_assets.outputs.protocol import Output
 from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.pipeline.build import Build
-from corpus_assets.pipeline.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.release.binaries import PlannedOutput
 from corpus_assets.pipeline.release.warnings import warnings_of
 from corpus_assets.release import layout as release
@@ -25,7 +26,6 @@ from corpus_assets.release.manifest import (
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.dedup.cut_text import bytes_cut
-from corpus_assets.stages.provenance.heldout_changes import contaminated_heldouts, excluded_heldouts
 from corpus_assets.stages.provenance.outputs import describe_output
 from corpus_assets.version import __version__
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.continuity import latest_release
+from corpus_assets.heldouts.continuity import latest_release
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.pilot import pilot_folders

@@ -5,6 +5,12 @@ import json
 import numpy as np
 import pyarrow.compute as pc
 
+from corpus_assets.heldouts.changes import (
+    contaminated_heldouts,
+    excluded_heldouts,
+    relatives_trained_on,
+)
+from corpus_assets.heldouts.uncut_table import lost_uncut_texts
 from corpus_assets.pipeline.build import Build
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
@@ -12,12 +18,6 @@ from corpus_assets.release.manifest import (
     Counts,
 )
 from corpus_assets.stages.dedup.duplicates import EXCLUDED
-from corpus_assets.stages.provenance.heldout_changes import (
-    contaminated_heldouts,
-    excluded_heldouts,
-    relatives_trained_on,
-)
-from corpus_assets.stages.provenance.uncut_table import lost_uncut_texts
 from corpus_assets.stages.repositories.joined_text import repeated_paths
 
 

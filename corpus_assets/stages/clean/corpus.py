@@ -13,16 +13,16 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.heldouts.frozen_text import FrozenText
+from corpus_assets.heldouts.uncut_text import UncutText
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.readers.files import InputFile
 from corpus_assets.recipe.sections import Near
 from corpus_assets.release.group_keys import scoped_keys
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.stages.clean.cleaned_text import CleanedText
-from corpus_assets.stages.clean.frozen_heldouts import FrozenText
 from corpus_assets.stages.clean.reasons import CODES, Reason
 from corpus_assets.stages.clean.signatures import Signatures
-from corpus_assets.stages.clean.uncut_heldouts import UncutText
 from corpus_assets.stages.clean.verdicts import Judgement, Verdicts
 from corpus_assets.stages.ingest.pieces import Piece
 

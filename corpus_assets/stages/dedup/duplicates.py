@@ -3,6 +3,10 @@
 import numpy as np
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.heldouts.joined_heldouts import drop_with_excluded_files, frozen_leaders, join_again
+from corpus_assets.heldouts.relatives import Twins, find_records, remove_relatives, restore_reasons
+from corpus_assets.heldouts.takedowns import Takedown, find_excluded
+from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import look_up, sum_by
 from corpus_assets.kernels.similarity import FIXED, FREE, LINK_ONLY
 from corpus_assets.runtime.info import Info
@@ -11,13 +15,9 @@ from corpus_assets.stages.clean.corpus import Block, Corpus
 from corpus_assets.stages.clean.reasons import CODES, Reason, reason_names
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import exact_copies, exact_links, shared_keys
-from corpus_assets.stages.dedup.exclusion import Takedown, find_excluded
-from corpus_assets.stages.dedup.joined_heldouts import drop_with_excluded_files, frozen_leaders, join_again
 from corpus_assets.stages.dedup.near import ABSENT, find_near
 from corpus_assets.stages.dedup.preference import preference_by
-from corpus_assets.stages.dedup.relatives import Twins, find_records, remove_relatives, restore_reasons
 from corpus_assets.stages.dedup.uids import assign_uids
-from corpus_assets.stages.dedup.unchanged_files import UnchangedFiles
 
 LINK_KINDS = ("same text", "same solution", "derived from", "near duplicate")
 _NEAR_LINK = 3

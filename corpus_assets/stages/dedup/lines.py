@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corpus_assets.heldouts.joined_heldouts import frozen_leaders
 from corpus_assets.kernels.hashes import digests
 from corpus_assets.kernels.keys import first_equal, look_up, sum_by
 from corpus_assets.kernels.lexer import as_sets, squeeze
@@ -24,7 +25,6 @@ from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.cut_text import CutInfo, CutText, FinalText
 from corpus_assets.stages.dedup.duplicates import Duplicates
-from corpus_assets.stages.dedup.joined_heldouts import frozen_leaders
 
 _MEMORY_PER_HASH = 64  # while a range is added up
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.heldouts.frozen_text import DOCUMENTS, FrozenText
 from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.keys import sum_by
 from corpus_assets.kernels.ragged import Ragged, offsets_from
@@ -13,7 +14,6 @@ from corpus_assets.runtime.memory import Sizes
 from corpus_assets.runtime.shuffle import Runs, runs_in
 from corpus_assets.runtime.table_shuffle import read_table_range, write_table_runs
 from corpus_assets.stages.clean.corpus import Block, Corpus
-from corpus_assets.stages.clean.frozen_heldouts import DOCUMENTS, FrozenText
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.cut_text import CutInfo, FinalText, bytes_cut, cut_reasons

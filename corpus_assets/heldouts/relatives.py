@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from corpus_assets.heldouts.probes import near_copies
+from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.recipe.sections import Dedup
@@ -14,9 +16,7 @@ from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import SharedKeys
 from corpus_assets.stages.dedup.near import ABSENT
-from corpus_assets.stages.dedup.probes import near_copies
 from corpus_assets.stages.dedup.uids import format_1_uids
-from corpus_assets.stages.dedup.unchanged_files import UnchangedFiles
 
 
 class Twins(NamedTuple):

@@ -11,6 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.heldouts.joined_uids import named_by_document, named_by_path
+from corpus_assets.heldouts.probes import near_copies
+from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.recipe.exclusions import Exclusions
@@ -20,11 +23,8 @@ from corpus_assets.release.tables import EXCLUDED, digest_array, kept_tables, re
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import PARENT, SharedKeys
-from corpus_assets.stages.dedup.joined_uids import named_by_document, named_by_path
 from corpus_assets.stages.dedup.near import ABSENT
-from corpus_assets.stages.dedup.probes import near_copies
 from corpus_assets.stages.dedup.uids import format_1_uids
-from corpus_assets.stages.dedup.unchanged_files import UnchangedFiles
 
 NO_ENTRY = -1
 

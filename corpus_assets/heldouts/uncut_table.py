@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.heldouts.heldout_table import GROUP_ROWS, heldout_members, taken_down
 from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.lexer import squeeze
 from corpus_assets.release import layout as release
@@ -12,7 +13,6 @@ from corpus_assets.release.tables import write_table
 from corpus_assets.stages.clean.corpus import Block, Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.provenance.document_facts import Columns, DocumentFacts
-from corpus_assets.stages.provenance.heldout_table import GROUP_ROWS, heldout_members, taken_down
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 
 _BATCH_BYTES = 4_000_000

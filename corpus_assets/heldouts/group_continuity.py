@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from corpus_assets.pipeline.continuity import Continuation, edit_refused
+from corpus_assets.heldouts.continuity import Continuation, edit_refused
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.manifest import InputIndex

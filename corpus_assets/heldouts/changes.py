@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.heldouts.joined_heldouts import frozen_leaders
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.stages.clean.reasons import Reason
-from corpus_assets.stages.dedup.joined_heldouts import frozen_leaders
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 
 

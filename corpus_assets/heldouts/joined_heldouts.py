@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from corpus_assets.heldouts.relatives import Twins
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
-from corpus_assets.stages.dedup.relatives import Twins
 
 
 def frozen_leaders(corpus: Corpus) -> np.ndarray:
