@@ -41,6 +41,12 @@ def mistake_at(key: str, message: str) -> ValidationError:
     return ValidationError.from_exception_data("recipe", [{"type": kind, "loc": (key,), "input": None}])
 
 
+def first_mistake(section: str, error: ValidationError) -> str:
+    """Word the first mistake that validating `section` found, after its dotted key."""
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, [section, *first['loc']]))}: {first['msg'].removeprefix('Value error, ')}"
+
+
 def suggestion(given: str, known: Iterable[str], noun: str) -> str:
     """Return a hint for an unknown name: the closest known name, or else a list of them all."""
     close = difflib.get_close_matches(given.lower(), names := list(known), 1)

@@ -1,4 +1,4 @@
-"""Dagster definitions for any number of recipes: a job each, with its assets and its schedule."""
+"""Makes Dagster definitions for any number of recipes: a job each, with its assets and its schedule."""
 
 import re
 import warnings
@@ -9,6 +9,7 @@ import dagster as dg
 
 from corpus_assets.defs.asset import Asset
 from corpus_assets.defs.assets.cleaned_text import cleaned_text
+from corpus_assets.defs.assets.corpus_steps import corpus_step_assets
 from corpus_assets.defs.assets.dedup_clusters import dedup_clusters
 from corpus_assets.defs.assets.document_tokens import document_tokens
 from corpus_assets.defs.assets.family_splits import family_splits
@@ -21,10 +22,11 @@ from corpus_assets.defs.resources import RESOURCES
 from corpus_assets.defs.schedules import refresh_schedule
 from corpus_assets.defs.sources import SourceObserver, observer_key, source_sensor, source_specs
 from corpus_assets.errors import CorpusError
+from corpus_assets.pipeline.stages import stages_of
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 
-_GRAPH = [
+_ASSETS = [
     raw_sources,
     cleaned_text,
     dedup_clusters,
@@ -38,12 +40,13 @@ _GRAPH = [
 
 
 def graph_of(recipe: Recipe) -> list[Asset]:
-    """The assets of the steps that the recipe has, each after those that it reads."""
-    return [asset for asset in _GRAPH if asset.stage.used(recipe)]
+    """Return the assets of the stages that the recipe uses, each after those that it reads."""
+    assets = {asset.name: asset for asset in [*_ASSETS, *corpus_step_assets(recipe)]}
+    return [assets[name] for name, stage in stages_of(recipe).items() if stage.used(recipe)]
 
 
 def recipe_definitions(recipe: Recipe, observer: type[SourceObserver] = SourceObserver) -> dg.Definitions:
-    """One recipe's assets, job, sensor and schedule, with their resources. It sets no executor for other jobs."""
+    """Return one recipe's assets, job, sensor, schedule and resources. This sets no executor for other jobs."""
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):  # each backfill policy warns
         assets = [asset.definition(recipe) for asset in graph_of(recipe)]
     description = "Builds and verifies a release. Choose all partitions; finished work is skipped."
@@ -58,12 +61,12 @@ def recipe_definitions(recipe: Recipe, observer: type[SourceObserver] = SourceOb
 
 
 def code_location(parts: Iterable[dg.Definitions]) -> dg.Definitions:
-    """The lineage page and Dagster's CLI use an implicit job, whose executor is the location's."""
+    """Merge definitions, and set the executor of the implicit job that the lineage page and Dagster's CLI use."""
     return dg.Definitions.merge(*parts, dg.Definitions(executor=dg.in_process_executor))
 
 
 def definitions_for(files: Iterable[Path]) -> dg.Definitions:
-    """A broken recipe becomes one asset that says what is wrong, so that the others still load."""
+    """Return the definitions of these recipes. A broken one becomes an asset that says why, and the others load."""
     parts = []
     names: dict[str, Path] = {}
     for number, file in enumerate(dict.fromkeys(file.absolute() for file in files)):

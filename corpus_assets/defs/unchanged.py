@@ -19,7 +19,7 @@ def unless_released(work: Work) -> Work:
     def skipping(build: Build, keys: set[int]) -> Report:
         candidate, file = (
             Candidate(build),
-            build.recipe.work_folder / "reports" / f"{work.__module__.rpartition('.')[2]}.json",
+            build.recipe.work_folder / "reports" / f"{work.__name__}.json",
         )
         if candidate.exists():
             unchanged = {"unchanged since": candidate.id}

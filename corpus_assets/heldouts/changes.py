@@ -4,37 +4,39 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.heldouts.joined_heldouts import frozen_leaders
+from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches, to_numpy
+from corpus_assets.stages.clean.corpus import NumberedBlocks
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 
 
-def contaminated_heldouts(data: Tokenized) -> int:
-    """The frozen heldouts that hold an item of a screen. They stay, since heldouts never change for that."""
-    leaders = frozen_leaders(data.corpus)
-    return sum(
-        int(
-            np.count_nonzero(
-                data.duplicates.reason[np.unique(leaders[rows][block.signatures.matched_row])] == Reason.KEPT
-            )
-        )
-        for block, rows in data.corpus.ranges()
-        if block.piece is None and block.signatures.info.screened
-    )
+def carried_heldouts(data: Tokenized) -> np.ndarray:
+    """Return the frozen heldouts that stay although their records have changed or vanished."""
+    records = data.duplicates.record
+    return np.flatnonzero((records < 0) & (data.duplicates.reason[: len(records)] == Reason.KEPT))
 
 
-def excluded_heldouts(data: Tokenized) -> int:
-    """The heldouts of the previous release that this one excludes."""
-    were_kept = data.corpus.frozen_column(lambda frozen: frozen.former_reason, np.uint8) == Reason.KEPT
-    were_kept &= ~data.corpus.frozen_column(lambda frozen: frozen.joined, bool)
-    return int(np.count_nonzero(were_kept & (data.duplicates.reason[: data.corpus.frozen] != Reason.KEPT)))
+def contaminated_heldouts(data: Tokenized, heldouts: FrozenHeldouts) -> int:
+    """Count the frozen heldouts that hold an item of a screen. They stay, since heldouts never change for that."""
+    matched = [np.empty(0, np.int64)]
+    for block, rows in NumberedBlocks(heldouts.blocks).ranges():
+        if block.signatures.info.screened:
+            matched.append(rows.start + block.signatures.matched_row)
+    documents = np.unique(heldouts.leaders()[np.concatenate(matched)])
+    return int(np.count_nonzero(data.duplicates.reason[documents] == Reason.KEPT))
+
+
+def excluded_heldouts(data: Tokenized, heldouts: FrozenHeldouts) -> int:
+    """Count the heldouts of the previous release that this one excludes."""
+    were_kept = (heldouts.former_reason == Reason.KEPT) & ~heldouts.joined
+    return int(np.count_nonzero(were_kept & (data.duplicates.reason[: heldouts.count] != Reason.KEPT)))
 
 
 def relatives_trained_on(data: Tokenized, previous: Path) -> int:
-    """The documents in the previous release's train split whose text is now removed as a heldout's relative."""
+    """Count the documents in the previous release's train split that are now removed as a heldout's relative."""
     relatives = np.flatnonzero(data.duplicates.reason == Reason.HELDOUT_RELATIVE)
     if not len(relatives):
         return 0
@@ -42,10 +44,9 @@ def relatives_trained_on(data: Tokenized, previous: Path) -> int:
         [data.corpus.blocks[number].text.text_digest[rows, 0] for number, rows, _ in data.corpus.by_block(relatives)]
     )
     # A short text in a heldout's group may be a copy of one in train, which it is too short to tie and which stays.
-    for block, rows in data.corpus.ranges():
-        if block.piece:
-            kept = block.text.text_digest[data.duplicates.reason[rows] == Reason.KEPT, 0]
-            digests = digests[positions_in(kept, digests) < 0]
+    for block, rows in data.corpus.input_ranges():
+        kept = block.text.text_digest[data.duplicates.reason[rows] == Reason.KEPT, 0]
+        digests = digests[positions_in(kept, digests) < 0]
     return sum(
         int(
             np.count_nonzero(

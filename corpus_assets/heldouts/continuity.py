@@ -1,11 +1,10 @@
-"""Which release a build continues from, and what it must keep of it."""
+"""Decides which release a build continues from, and what it must keep of it."""
 
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections import Near
 from corpus_assets.release import layout as release
@@ -35,6 +34,8 @@ _FRESH = "build with --fresh to start over, with new heldouts that earlier model
 
 @dataclass(frozen=True)
 class Continuation:
+    """Says what a build keeps of the release before it."""
+
     settings: FrozenSettings  # those that the next build must honour
     previous: ReleaseFolder | None = None
     same_tokenizer: bool = False
@@ -42,26 +43,26 @@ class Continuation:
     same_trash: bool = False  # the trash filter keeps its tokenizer
 
     def near(self, recipe: Recipe) -> Near | None:
-        """How texts are signed: for dedup, for the near copies of frozen heldouts, or for those of what is excluded."""
+        """Return the MinHash settings to sign texts with: for dedup, or to find copies of heldouts or takedowns."""
         if recipe.dedup.near or self.settings.near is not None:
             return recipe.dedup.near or Near.model_validate(self.settings.near)
         return Near() if recipe.exclude.groups or recipe.exclude.uids else None
 
     @property
     def heldouts(self) -> Path | None:
-        """The table of the heldouts that are frozen."""
+        """Return the path of the frozen heldouts' table, or None if no heldout is frozen."""
         if self.previous and self.same_split and len(self.previous.manifest.counts.splits) > 1:
             return self.previous.folder / release.HELDOUTS
         return None
 
     @property
     def joined_sources(self) -> dict[str, RepositoryFormat]:
-        """The sources that had `repositories` when the heldouts were chosen."""
+        """Return the sources that had `repositories` when the heldouts were chosen."""
         return {name: RepositoryFormat(*markers) for name, markers in self.settings.repository_markers.items()}
 
     @property
     def encodes_heldouts_anew(self) -> bool:
-        """Whether the frozen heldouts get another tokenizer, their first one, or none."""
+        """Tell whether the frozen heldouts get another tokenizer, their first one, or none."""
         if self.same_tokenizer or not (self.previous and self.heldouts and self.previous.manifest.all_encoded_here):
             return False
         return self.settings.tokenizer != self.previous.manifest.frozen_settings.tokenizer
@@ -69,7 +70,7 @@ class Continuation:
     def summary(self) -> str:
         if not self.previous:
             return "Starting from no earlier release"
-        kept = ["tokenizer"] * self.same_tokenizer + ["heldouts"] * bool(self.heldouts)
+        kept = [name for name, same in [("tokenizer", self.same_tokenizer), ("heldouts", self.heldouts)] if same]
         if self.encodes_heldouts_anew:
             how = "the new tokenizer encodes anew" if any(self.settings.tokenizer.values()) else "are now untokenized"
             return f"Continuing from {self.previous.folder}, with the same heldouts, which {how}"
@@ -77,7 +78,7 @@ class Continuation:
 
 
 def latest_release(recipe: Recipe) -> ReleaseFolder | None:
-    """A copy can lose the link, and starting over then would leak, so the newest release stands in."""
+    """Open `latest`. A copy can lose that link, and starting over would leak, so the newest release stands in."""
     link = recipe.output_folder / "latest"
     if not os.path.lexists(link):
         finished = recipe.output_folder.glob(f"releases/[0-9]*/{release.CHECKSUMS}")
@@ -97,7 +98,7 @@ def extended_release(recipe: Recipe) -> ReleaseFolder | None:
 
 
 def previous_release(recipe: Recipe) -> ReleaseFolder | None:
-    """`latest`, unless `extends` names a release that it was not built under."""
+    """Open the release to continue from: `latest`, unless `extends` names one that it was not built under."""
     if recipe.pilot:
         return None
     latest, extended = latest_release(recipe), extended_release(recipe)
@@ -107,7 +108,7 @@ def previous_release(recipe: Recipe) -> ReleaseFolder | None:
 
 
 def announce(continuation: Continuation, recipe: Recipe, observer: Observer) -> None:
-    """Says what the build continues from, and warns if `extends` sets this output's own heldouts aside."""
+    """Say what the build continues from, and warn if `extends` sets this output's own heldouts aside."""
     previous = continuation.previous
     if previous and recipe.extends and (latest := latest_release(recipe)) and latest.id != previous.id:
         observer.warn(
@@ -119,10 +120,9 @@ def announce(continuation: Continuation, recipe: Recipe, observer: Observer) -> 
         observer.inform(continuation.summary())
 
 
-def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuation:
+def continue_from(previous: ReleaseFolder | None, recipe: Recipe, ingredients: Json) -> Continuation:
     """Decide what a build keeps of `previous`. Raise if the recipe's edits do not fit its heldouts or tokenizer."""
-    recipe = inputs.recipe
-    now = _frozen_settings(recipe, inputs.ingredients)
+    now = _frozen_settings(recipe, ingredients)
     if previous is None:
         return Continuation(now)
     if previous.manifest.pilot:
@@ -149,7 +149,7 @@ def continue_from(previous: ReleaseFolder | None, inputs: Inputs) -> Continuatio
 
 
 def _refuse_trial(previous: ReleaseFolder, recipe: Recipe) -> None:
-    """A tokenizer that was trained on little text because of `max_documents` must not pass to a larger corpus."""
+    """Raise if a larger corpus would inherit a tokenizer that `max_documents` left with little text to train on."""
     manifest, limits = previous.manifest, {source.name: source.max_documents for source in recipe.sources}
     sample = manifest.tokenizer.sample if manifest.tokenizer else None
     if not (sample and recipe.tokenizer) or sample.bytes >= recipe.tokenizer.sample_bytes:
@@ -167,7 +167,7 @@ def _refuse_trial(previous: ReleaseFolder, recipe: Recipe) -> None:
 
 def edit_refused(key: str, previous: ReleaseFolder) -> CorpusError:
     return CorpusError(
-        f"{key}: it has changed since release {previous.id}, whose frozen heldouts cannot honour that; "
+        f"{key}: it has changed since release {previous.id}, whose frozen heldouts were made with the old value; "
         f"undo the edit, or {_FRESH}"
     )
 

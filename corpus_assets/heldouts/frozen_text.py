@@ -1,4 +1,4 @@
-"""Loads the previous release's heldouts as blocks, so that every later step sees them as documents that come first."""
+"""Loads the previous release's table of heldouts into the work folder."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from corpus_assets.release.tables import to_numpy
 from corpus_assets.release.upgrade import read_heldouts
 from corpus_assets.runtime.store import Column
 from corpus_assets.stages.clean.cleaned_text import GROUP_NAMES, KEY_KINDS, CleanedInfo, CleanedText
-from corpus_assets.stages.clean.reasons import Reason, reason_names
+from corpus_assets.stages.clean.reasons import Reason, built_in_reason_names
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
 
 DOCUMENTS = "documents"  # the table of each row's text as it was released, if any is a joined repository
@@ -21,7 +21,7 @@ _COPIED += [f"{kind}_{part}" for kind in KEY_KINDS for part in ("digest", "chars
 
 
 class FrozenText(CleanedText):
-    """The members of the heldouts' families, each with what it had in the previous release.
+    """Holds the members of the heldouts' families, each with what it had in the previous release.
 
     Each file of a joined repository is KEPT here and has its own text, so that its relatives can be found.
     """
@@ -44,25 +44,27 @@ def load_frozen(
     source_names: list[str],
     repositories: dict[str, RepositoryFormat],
 ) -> None:
-    """Takes the rows of one kind, text or tokens. Removed members of the heldouts' families come with keys only.
+    """Write the rows of one kind, text or tokens, to `entry`. Removed members of the families come with keys only.
 
     `repositories` has the sources whose heldouts were joined.
     """
-    reasons = pa.array(reason_names())
+    reasons = pa.array(built_in_reason_names())
     count = seen = 0
     with entry.create() as draft:
         for batch in read_heldouts(heldouts):
             wanted = to_numpy(pc.is_valid(batch["token_ids"])) == pretokenized
             table = batch.filter(wanted)
             if len(table):
-                former = to_numpy(pc.index_in(table["reason"], reasons).fill_null(Reason.KEPT)).astype(np.uint8)
+                # Any other name is a corpus step's. The recipe may no longer have that step, but its member stays out.
+                codes = pc.index_in(table["reason"].fill_null("kept"), reasons).fill_null(Reason.HELDOUT_RELATIVE)
+                former = to_numpy(codes).astype(np.uint8)
                 payload = _payload(table, pretokenized)
                 if repositories and not pretokenized:
                     of_source = to_numpy(pc.is_in(table["source"], pa.array(repositories)))
                     joined, leads = of_source & (former == Reason.JOINED), of_source & (former == Reason.KEPT)
                     draft.append(in_repository=joined | leads, joined=joined)
                     draft.append_table(DOCUMENTS, pa.table({"text": payload.emptied(joined).strings()}))
-                    payload, former[joined] = _own_texts(table, leads, repositories), Reason.KEPT
+                    payload, former[joined] = _file_texts(table, leads, repositories), Reason.KEPT
                 draft.append_rows(payload)
                 draft.append(
                     **{name: to_numpy(table[name]) for name in _COPIED},
@@ -79,8 +81,8 @@ def load_frozen(
         draft.info = CleanedInfo(count=count)
 
 
-def _own_texts(table: pa.Table, leads: np.ndarray, repositories: dict[str, RepositoryFormat]) -> Ragged:
-    """The rows that `leads` marks hold a whole document, whose first file is their own."""
+def _file_texts(table: pa.Table, leads: np.ndarray, repositories: dict[str, RepositoryFormat]) -> Ragged:
+    """Return each row's own file. A row that `leads` marks holds a whole document, of which that is the first."""
     rows = zip(leads, table["source"].to_pylist(), table["text"].to_pylist(), strict=True)
     return Ragged.from_texts([repositories[source].first_file(text) if whole else text for whole, source, text in rows])
 

@@ -6,15 +6,18 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from corpus_assets.heldouts.continuity import Continuation, edit_refused
-from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.manifest import InputIndex
 from corpus_assets.release.tables import read_batches
 from corpus_assets.stages.ingest.checksums import Checksums
+from corpus_assets.stages.ingest.source_files import ListedSource
 
 
-def require_same_groups(continuation: Continuation, inputs: Inputs, checksums: Checksums) -> None:
-    """Raises, naming the key, if the frozen heldouts' relatives could no longer be told by their groups."""
+def require_same_groups(
+    continuation: Continuation, recipe: Recipe, sources: list[ListedSource], checksums: Checksums
+) -> None:
+    """Raise, naming the key, if the frozen heldouts' relatives could no longer be told by their groups."""
     previous, heldouts = continuation.previous, continuation.heldouts
     if previous and heldouts:
         columns = ["source", "file", "group"]
@@ -22,22 +25,34 @@ def require_same_groups(continuation: Continuation, inputs: Inputs, checksums: C
             batch.group_by(columns, use_threads=False).aggregate([]) for batch in read_batches(heldouts, columns)
         )
         places = pa.concat_tables(distinct).group_by(columns, use_threads=False).aggregate([])
-        _require_same_reading(continuation, previous, inputs, checksums, set(places["source"].unique().to_pylist()))
-        _require_same_folders(continuation, previous, inputs, checksums, places)
+        _require_same_reading(
+            continuation, previous, recipe, sources, checksums, set(places["source"].unique().to_pylist())
+        )
+        _require_same_folders(continuation, previous, recipe, sources, checksums, places)
 
 
 def _require_same_reading(
-    continuation: Continuation, previous: ReleaseFolder, inputs: Inputs, checksums: Checksums, held_out: set[str]
+    continuation: Continuation,
+    previous: ReleaseFolder,
+    recipe: Recipe,
+    sources: list[ListedSource],
+    checksums: Checksums,
+    held_out: set[str],
 ) -> None:
-    """A file that another source reads now, known by its name or its content, must be read as it was before."""
-    names = {source.name for source in inputs.recipe.sources}
+    """Raise if a file, known by its name or content, has moved to a source that reads it otherwise."""
+    names = {source.name for source in recipe.sources}
     now = {
         (source.settings.name, mark)
-        for source in inputs.sources
+        for source in sources
         for file in source.files
         for mark in (file.lasting_name, checksums.known(file))
     }
-    before = {(one.source, mark) for one in previous.manifest.inputs if one.records for mark in (one.key, one.checksum)}
+    before = {
+        (entry.source, mark)
+        for entry in previous.manifest.inputs
+        if entry.records
+        for mark in (entry.key, entry.checksum)
+    }
     left = {mark: source for source, mark in sorted(before - now, key=str) if source in held_out and mark}
     for old, new in sorted({(left[mark], source) for source, mark in now - before if mark in left}):
         settings = continuation.settings.source(old)
@@ -49,12 +64,17 @@ def _require_same_reading(
 
 
 def _require_same_folders(
-    continuation: Continuation, previous: ReleaseFolder, inputs: Inputs, checksums: Checksums, places: pa.Table
+    continuation: Continuation,
+    previous: ReleaseFolder,
+    recipe: Recipe,
+    sources: list[ListedSource],
+    checksums: Checksums,
+    places: pa.Table,
 ) -> None:
-    """Under an edited glob, a heldout's file and those in its folder must keep that folder as their group."""
+    """Raise if an edited glob gives another group to a heldout's file, or to the files in its folder."""
     globs = {source["name"]: source.get("files") for source in previous.manifest.settings["sources"]}
     edited = [
-        own for own in inputs.sources if globs.get(own.settings.name) != list(inputs.recipe.sources[own.code].files)
+        source for source in sources if globs.get(source.settings.name) != list(recipe.sources[source.code].files)
     ]
     if not edited:
         return
@@ -69,18 +89,18 @@ def _require_same_folders(
             by_content.setdefault(entry.checksum, set()).add(group)
         above, found, _ = f"/{file}".partition(f"/{group}/")
         if "folder" in kind and group and found:
-            by_folder.setdefault(_absolute(inputs, f"{above}/{group}"[1:]), set()).add(group)
+            by_folder.setdefault(_absolute(recipe, f"{above}/{group}"[1:]), set()).add(group)
             by_content.setdefault(entry.checksum if entry else None, set()).add(group)
     by_content.pop(None, None)
     held_out = set[str]().union(*by_folder.values())
-    lost = held_out - {file.folder for source in inputs.sources for file in source.files}
+    lost = held_out - {file.folder for source in sources for file in source.files}
     depths = {group.count("/") + 1 for group in lost}
     for source in edited:
         groups_now: dict[str | None, set[str | None]] = {}
         for file in source.files:
             groups_now.setdefault(checksums.known(file), set()).add(file.folder or "")
             folders = [
-                by_folder[folder] for folder in _folders_above(_absolute(inputs, file.name)) if folder in by_folder
+                by_folder[folder] for folder in _folders_above(_absolute(recipe, file.name)) if folder in by_folder
             ]
             if folders and file.folder not in folders[0]:
                 raise _refusal(source.settings.name, previous, f"{file.name} would leave the group {min(folders[0])}")
@@ -95,7 +115,7 @@ def _require_same_folders(
 
 
 def _outside(archive: str, group: str) -> str:
-    """The part of a member's group that the folders above its archive gave, which may be none."""
+    """Return the part of a member's group that the folders above its archive gave, which may be none."""
     return next((part for part in _folders_above(f"{group}/") if f"/{part}/" in f"/{archive}"), "")
 
 
@@ -103,18 +123,18 @@ def _spelled(group: str) -> str:
     return f"the group {group}" if group else "a group within an archive"
 
 
-def _absolute(inputs: Inputs, name: str) -> str:
-    return name if "://" in name else os.path.abspath(inputs.recipe.resolve(name))
+def _absolute(recipe: Recipe, name: str) -> str:
+    return name if "://" in name else os.path.abspath(recipe.resolve(name))
 
 
 def _folders_above(path: str) -> Iterator[str]:
-    """The nearest first."""
+    """Yield the folders above a path, the nearest first."""
     while path := path.rpartition("/")[0]:
         yield path
 
 
 def _folder_runs(name: str, depths: set[int]) -> Iterator[str]:
-    """Each run of that many successive folders in a file's path."""
+    """Yield each run of successive folders in a file's path whose length is among `depths`."""
     folders = name.split("/")[:-1]
     return ("/".join(folders[at : at + depth]) for depth in depths for at in range(len(folders) - depth + 1))
 

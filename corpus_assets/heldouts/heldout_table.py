@@ -1,4 +1,4 @@
-"""The table that a later build continues from: every member of a held-out family, with its keys.
+"""Writes the table that a later build continues from: every member of a held-out family, with its keys.
 
 Only the kept members, and the files that were joined to them, come with their content.
 """
@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.heldouts.changes import carried_heldouts
+from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.keys import look_up
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.release import layout as release
-from corpus_assets.release.tables import HELDOUTS, digest_array, to_numpy, write_table
+from corpus_assets.release.tables import HELDOUTS, digest_array, read_batches, to_numpy, write_table
 from corpus_assets.release.upgrade import read_heldouts
 from corpus_assets.stages.clean.cleaned_text import KEY_KINDS
 from corpus_assets.stages.clean.reasons import Reason
@@ -24,23 +26,35 @@ GROUP_ROWS = 1024
 _BATCH_BYTES = 8_000_000
 
 
-def write_heldouts(folder: Path, facts: DocumentFacts, frozen: Path | None) -> None:
-    """Writes the table for new heldouts, or brings that of the `frozen` ones up to date."""
-    if frozen or (facts.selection.split > release.TRAIN).any():
-        write_table(folder, release.HELDOUTS, _carried(facts, frozen) if frozen else _new(facts), GROUP_ROWS)
+def write_heldouts(folder: Path, facts: DocumentFacts, heldouts: FrozenHeldouts) -> None:
+    """Write the table for new heldouts, or bring that of the frozen ones up to date."""
+    if heldouts.table:
+        write_table(folder, release.HELDOUTS, _updated(facts, heldouts, heldouts.table), GROUP_ROWS)
+        _write_carried(folder, facts, heldouts, heldouts.table)
+    elif (facts.selection.split > release.TRAIN).any():
+        write_table(folder, release.HELDOUTS, _new(facts), GROUP_ROWS)
+
+
+def _write_carried(folder: Path, facts: DocumentFacts, heldouts: FrozenHeldouts, table: Path) -> None:
+    """Write the table of the heldouts whose records have changed or vanished, if there are any."""
+    if len(carried := carried_heldouts(facts.data)):
+        stored = pa.concat_tables(read_batches(table, ["file", "row"])).take(heldouts.stored_row[carried])
+        columns = {"source": heldouts.source[carried], "file": stored["file"], "row": stored["row"]}
+        columns |= {name: values[carried] for name, values in facts.finished().items()}
+        write_table(folder, release.CARRIED, [columns | {"digest": digest_array(columns["digest"])}])
 
 
 def heldout_members(facts: DocumentFacts) -> Iterator[tuple[int, np.ndarray]]:
-    """The input documents of the held-out families, in stretches, each with its block's number."""
+    """Yield the records of the held-out families, in stretches, each with its block's number."""
     roots = facts.data.families.root
     held_out = np.zeros(len(roots), bool)
     held_out[roots[facts.selection.split > release.TRAIN]] = True
-    for number, rows in facts.stretches():
+    for number, rows in facts.stretches(facts.corpus.inputs):
         yield number, rows.start + np.flatnonzero(held_out[roots[rows]])
 
 
 def taken_down(reasons: np.ndarray) -> np.ndarray:
-    """Which frozen rows lose their content: the excluded ones, and the files that were joined with them."""
+    """Tell which frozen rows lose their content: the excluded ones, and the files that were joined with them."""
     return np.isin(reasons, [Reason.EXCLUDED, Reason.HELDOUT_RELATIVE])
 
 
@@ -48,8 +62,8 @@ def _new(facts: DocumentFacts) -> Iterator[Columns]:
     for number, documents in heldout_members(facts):
         text, local = facts.data.texts[number], facts.rows(number, documents)
         text.read_ahead(local)
-        sizes = np.maximum(text.lengths(local), facts.data.cut_texts[number].lengths(local))
-        yield from (_member_rows(facts, number, documents[own]) for own in chunks(sizes, _BATCH_BYTES))
+        sizes = np.maximum(text.lengths(local), facts.data.survivors.file_texts[number].lengths(local))
+        yield from (_member_rows(facts, number, documents[batch]) for batch in chunks(sizes, _BATCH_BYTES))
 
 
 def _member_rows(facts: DocumentFacts, number: int, documents: np.ndarray) -> Columns:
@@ -68,7 +82,7 @@ def _member_rows(facts: DocumentFacts, number: int, documents: np.ndarray) -> Co
         columns[f"{kind}_chars"] = getattr(block.text, f"{kind}_chars")[rows]
     content = facts.data.texts[number].take(rows).emptied(facts.selection.reason[documents] != Reason.KEPT)
     if (joined := facts.selection.reason[documents] == Reason.JOINED).any():
-        files = facts.data.cut_texts[number].take(rows)
+        files = facts.data.survivors.file_texts[number].take(rows)
         content = Ragged.joined([content, files]).take(np.arange(len(rows)) + len(rows) * joined)
     filled, blank = ("token_ids", "text") if block.pretokenized else ("text", "token_ids")
     columns[filled] = content.lists() if block.pretokenized else content.strings()
@@ -76,12 +90,12 @@ def _member_rows(facts: DocumentFacts, number: int, documents: np.ndarray) -> Co
     return columns
 
 
-def _carried(facts: DocumentFacts, frozen: Path) -> Iterator[Columns]:
-    """A member from format 1 gains the keys that only its record can give."""
-    corpus, duplicates, selection = facts.corpus, facts.data.duplicates, facts.selection
-    by_stored_row = np.argsort(corpus.frozen_column(lambda own: own.stored_row, np.int64))
+def _updated(facts: DocumentFacts, heldouts: FrozenHeldouts, table: Path) -> Iterator[Columns]:
+    """Yield the rows of the previous release's `table`, with today's lengths and without what is taken down."""
+    duplicates, selection = facts.data.duplicates, facts.selection
+    by_stored_row = np.argsort(heldouts.stored_row)
     first = 0
-    for batch in read_heldouts(frozen):
+    for batch in read_heldouts(table):
         documents, first = by_stored_row[first : first + len(batch)], first + len(batch)
         columns: Columns = dict(zip(batch.column_names, batch.columns, strict=True))
         excluded = pa.array(taken_down(duplicates.reason[documents]))
@@ -103,6 +117,7 @@ def _carried(facts: DocumentFacts, frozen: Path) -> Iterator[Columns]:
 
 
 def _keys_from_records(facts: DocumentFacts, batch: pa.Table, records: np.ndarray) -> Columns:
+    """Return the keys that a member from an older format lacks, and that only its newly found record can give."""
     digests, characters, groups = (
         to_numpy(batch[name]).copy() for name in ("read_digest", "read_chars", "shared_group_key")
     )

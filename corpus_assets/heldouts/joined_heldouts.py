@@ -1,32 +1,30 @@
-"""Frozen heldouts that are joined repositories. Dedup sees each of their files as a heldout, and then joins them."""
+"""Handles frozen heldouts that are joined repositories. Dedup sees each file as a heldout, and then they are joined."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from corpus_assets.heldouts.relatives import Twins
-from corpus_assets.kernels.keys import positions_in
-from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
+from corpus_assets.heldouts.frozen_text import DOCUMENTS, FrozenText
+from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.corpus_steps.survivors import BlockChanges, Survivors
+from corpus_assets.stages.dedup.duplicates import Twins
 
 
-def frozen_leaders(corpus: Corpus) -> np.ndarray:
-    """For each frozen row, the row of the document that holds its text. That is itself, unless it was joined."""
-    leaders = np.arange(corpus.frozen)
-    joined = corpus.frozen_column(lambda frozen: frozen.joined, bool)
-    leaders[joined] = positions_in(
-        corpus.frozen_column(lambda frozen: frozen.uid, np.int64),
-        corpus.frozen_column(lambda frozen: frozen.kept_uid, np.int64)[joined],
-    )
-    return leaders
-
-
-def drop_with_excluded_files(leaders: np.ndarray, reasons: np.ndarray) -> None:
-    """A heldout never changes, so one with an excluded file goes. Its other files stay out of train as relatives."""
-    frozen = reasons[: len(leaders)]
+def drop_with_excluded_files(heldouts: FrozenHeldouts, reasons: np.ndarray) -> None:
+    """Remove each heldout that has an excluded file, since a heldout never changes. Its other files are relatives."""
+    leaders, frozen = heldouts.leaders(), reasons[: heldouts.count]
     frozen[np.isin(leaders, leaders[frozen == Reason.EXCLUDED]) & (frozen == Reason.KEPT)] = Reason.HELDOUT_RELATIVE
 
 
-def join_again(leaders: np.ndarray, record_of: np.ndarray, reasons: np.ndarray, removed: list[Twins]) -> Twins:
-    """Lists the files' records as joined. In `removed`, a file that has no record gives way to its document."""
+def join_again(heldouts: FrozenHeldouts, record_of: np.ndarray, reasons: np.ndarray, removed: list[Twins]) -> Twins:
+    """Mark the records of the heldouts' files as joined, and return their documents as their twins.
+
+    Where `removed` names as a twin a file that has no record, its document takes its place.
+    """
+    leaders = heldouts.leaders()
     files = np.flatnonzero((leaders != np.arange(len(leaders))) & (reasons[: len(leaders)] == Reason.KEPT))
     listed, unlisted = files[record_of[files] >= 0], files[record_of[files] < 0]
     reasons[files], reasons[record_of[listed]] = Reason.FORMER_MEMBER, Reason.JOINED
@@ -34,3 +32,35 @@ def join_again(leaders: np.ndarray, record_of: np.ndarray, reasons: np.ndarray, 
         lost = np.isin(twins, unlisted)
         twins[lost] = leaders[twins[lost]]
     return Twins(record_of[listed], leaders[listed], np.full(len(listed), np.nan))
+
+
+class RestoringPass:
+    """Is the `Pass` that gives joined heldouts the text that they were released with, in the place of their files'."""
+
+    def __init__(self, context: Context, heldouts: FrozenHeldouts, before: Survivors) -> None:
+        self._context, self._before = context, before
+        self._restored = {
+            number: (context.store.entry(BlockChanges, "restored", block.text.key), block.text)
+            for number, block in enumerate(block for block in heldouts.blocks if block.count)
+            if block.text.in_repository.any()
+        }
+
+    @property
+    def after(self) -> Survivors:
+        texts = list(self._before.texts)
+        for number, (entry, _) in self._restored.items():
+            texts[number] = entry
+        return replace(self._before, texts=texts)
+
+    def ready(self) -> bool:
+        return all(entry.ready() for entry, _ in self._restored.values())
+
+    def run(self) -> None:
+        self._context.run("Restoring joined heldouts", _restore, self._restored.values())
+
+
+def _restore(entry: BlockChanges, frozen: FrozenText) -> None:
+    with entry.create() as draft:
+        for table in frozen.tables(DOCUMENTS):
+            draft.append_rows(Ragged.from_strings(table["text"].combine_chunks()))
+        draft.append(source=frozen.source)  # which decides each row's markers when it is encoded

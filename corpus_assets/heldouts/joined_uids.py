@@ -13,15 +13,15 @@ from corpus_assets.stages.clean.corpus import Corpus
 
 
 def named_by_document(corpus: Corpus, uids: np.ndarray, named: np.ndarray, previous: Path) -> np.ndarray:
-    """For each of the corpus's `uids`, the position in `named` of the document that it was a file of, or -1."""
+    """Return for each of `uids` the position in `named` of the document that it was a file of, or -1."""
     listed = [np.empty((3, 0), np.int64)]
     for table in (release.REMOVED, release.HELDOUTS):  # only the second has the files whose records have vanished
         columns = ["uid", "kept_uid", "group_key"]
         for batch in read_batches(previous / table, [*columns, "reason"]) if (previous / table).exists() else ():
-            own = batch.filter(
+            joined = batch.filter(
                 pc.and_(pc.equal(batch["reason"], "joined"), pc.is_in(batch["kept_uid"], pa.array(named)))
             )
-            listed.append(np.stack([to_numpy(own[name]) for name in columns]))
+            listed.append(np.stack([to_numpy(joined[name]) for name in columns]))
     files, documents, groups = np.concatenate(listed, axis=1)
     numbers = np.append(positions_in(named, documents), np.int32(-1))
     found = positions_in(files, uids)
@@ -32,18 +32,18 @@ def named_by_document(corpus: Corpus, uids: np.ndarray, named: np.ndarray, previ
 
 
 def named_by_path(corpus: Corpus, uids: np.ndarray, named: np.ndarray, previous: Path) -> np.ndarray:
-    """For each document, the position in `named` of a joined file that had its repository and path, or -1.
+    """Return for each document the position in `named` of a joined file that had its repository and path, or -1.
 
-    Only for named uids that no input has any more, as when an input file was renamed.
+    This applies only to named uids that no input has any more, as when an input file was renamed.
     """
     found, lost = np.full(corpus.count, -1, np.int32), pa.array(named[positions_in(uids, named) < 0])
     places: dict[tuple[int, str], int] = {}
     for batch in read_batches(previous / release.REMOVED, ["uid", "reason", "group_key", "detail"]) if lost else ():
-        own = batch.filter(
+        joined = batch.filter(
             (pc.field("reason") == "joined") & pc.field("detail").is_valid() & pc.field("uid").isin(lost)
         )
-        keys = zip(own["group_key"].to_pylist(), own["detail"].to_pylist(), strict=True)
-        places.update(zip(keys, positions_in(named, to_numpy(own["uid"])).tolist(), strict=True))
+        keys = zip(joined["group_key"].to_pylist(), joined["detail"].to_pylist(), strict=True)
+        places.update(zip(keys, positions_in(named, to_numpy(joined["uid"])).tolist(), strict=True))
     if places:
         groups = corpus.groups()
         documents = np.flatnonzero(np.isin(groups, [group for group, _ in places]))

@@ -2,19 +2,22 @@
 
 import numpy as np
 
+from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.recipe.sections import Near
-from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.stages.clean.corpus import Corpus, NumberedBlocks
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.near import NearResult, find_near
 
 
-def near_copies(context: Context, corpus: Corpus, near: Near, roles: np.ndarray) -> NearResult:
-    """The documents with the role PROBE that resemble one with the role FIXED. A frozen row may come twice."""
-    if corpus.uncut is None:
+def near_copies(
+    context: Context, corpus: Corpus, heldouts: FrozenHeldouts, near: Near, roles: np.ndarray
+) -> NearResult:
+    """Find the documents with the role PROBE that resemble one with the role FIXED. A frozen row may come twice."""
+    if heldouts.uncut is None:
         return find_near(context, corpus, near, roles, np.zeros(corpus.count, bool))
-    owners = positions_in(corpus.frozen_column(lambda frozen: frozen.uid, np.int64), corpus.uncut_uids())
-    searched = Corpus([*corpus.blocks, corpus.uncut], corpus.source_names, near)
+    owners = positions_in(heldouts.uid, heldouts.uncut_uids)
+    searched = NumberedBlocks([*corpus.blocks, heldouts.uncut])
     result = find_near(context, searched, near, np.append(roles, roles[owners]), np.zeros(searched.count, bool))
     for rows in (result.documents, result.twins):
         uncut = rows >= corpus.count

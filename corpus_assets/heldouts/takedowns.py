@@ -5,12 +5,13 @@ A release remembers the digests of what it excluded. So a document stays out whe
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
+from corpus_assets.heldouts.joined_heldouts import drop_with_excluded_files
 from corpus_assets.heldouts.joined_uids import named_by_document, named_by_path
 from corpus_assets.heldouts.probes import near_copies
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
@@ -21,17 +22,19 @@ from corpus_assets.release import layout as release
 from corpus_assets.release.group_keys import keys_named
 from corpus_assets.release.tables import EXCLUDED, digest_array, kept_tables, read_batches, to_numpy
 from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import PARENT, SharedKeys
 from corpus_assets.stages.dedup.near import ABSENT
 from corpus_assets.stages.dedup.uids import format_1_uids
 
 NO_ENTRY = -1
+EXCLUDED_TABLE = "excluded"  # what `apply_takedown` returned, among the tables of `Duplicates`
 
 
 @dataclass(frozen=True)
 class Takedown:
-    """What `exclude` names, and the release that the build continues from."""
+    """Holds what `exclude` names, and the release that the build continues from."""
 
     named: Exclusions
     previous: Path | None = None
@@ -40,21 +43,21 @@ class Takedown:
         return [self.named.digest, self.previous and self.previous.name] if self.named else []
 
 
-class Excluded(NamedTuple):
-    documents: np.ndarray
-    table: pa.Table  # for the release, as `tables.EXCLUDED`
-
-
-def find_excluded(
+def apply_takedown(
     context: Context,
     corpus: Corpus,
+    heldouts: FrozenHeldouts,
     takedown: Takedown,
     uids: np.ndarray,
     record_of: np.ndarray,
     keys: SharedKeys,
     unchanged: UnchangedFiles | None,
-) -> Excluded:
-    """`uids` are those of `assign_uids`, and `record_of` is each frozen row's record."""
+    reasons: np.ndarray,
+) -> pa.Table:
+    """Mark the excluded documents in `reasons`, and return the table by which the release remembers them.
+
+    `uids` are those of `assign_uids`, and `record_of` is each frozen row's record.
+    """
     named = takedown.named
     remembered = _remembered(takedown)
     if unchanged:
@@ -78,48 +81,50 @@ def find_excluded(
     is_named[copied.document[copied.is_text & np.isin(copied.key, originals.key[originals.is_text])]] = True
     if corpus.near and is_named.any():
         roles = np.where(is_named, np.uint8(FIXED), np.where(entry == NO_ENTRY, np.uint8(PROBE), np.uint8(ABSENT)))
-        near = near_copies(context, corpus, corpus.near, roles)
+        near = near_copies(context, corpus, heldouts, corpus.near, roles)
         entry[near.documents] = entry[near.twins]
     entry = _with_records(entry, record_of)
     documents = np.flatnonzero(entry != NO_ENTRY)
-    return Excluded(
-        documents, _table(corpus, documents, uids, named.entries.take(entry[documents]), is_named, remembered)
-    )
+    reasons[documents] = Reason.EXCLUDED
+    drop_with_excluded_files(heldouts, reasons)
+    return _table(corpus, documents, uids, named.entries.take(entry[documents]), is_named, remembered)
 
 
 def _with_records(values: np.ndarray, record_of: np.ndarray) -> np.ndarray:
-    """Gives a frozen row and its record the greater of their two values."""
+    """Give a frozen row and its record the greater of their two values."""
     rows = np.flatnonzero(record_of >= 0)
     values[rows] = values[record_of[rows]] = np.maximum(values[rows], values[record_of[rows]])
     return values
 
 
 def _entries_naming(corpus: Corpus, named: Exclusions, uids: np.ndarray) -> np.ndarray:
+    """Return the number of the entry that names each document by its group or uid, or NO_ENTRY."""
     groups = corpus.gather(lambda block: block.text.group, np.int64)
     by_group = positions_in(keys_named(named.groups).ravel(), groups)
     entry = np.where(by_group < 0, NO_ENTRY, by_group // 3)
-    for own in (uids, format_1_uids(corpus)) if len(named.uids) else ():
-        by_uid = positions_in(named.uids, own)
+    for spelling in (uids, format_1_uids(corpus)) if len(named.uids) else ():
+        by_uid = positions_in(named.uids, spelling)
         entry = np.where(by_uid < 0, entry, by_uid + len(named.groups))
     return entry
 
 
 def _remembered(takedown: Takedown) -> pa.Table:
-    """What the previous release excluded for an entry that still stands, and what it kept under a uid that is named."""
+    """Return what the previous release excluded for an entry that still stands, or kept under a uid that is named."""
     parts, named = [EXCLUDED.empty_table()], takedown.named
     if takedown.previous and (takedown.previous / release.EXCLUDED).exists():
         parts += [
-            own.filter(pc.is_in(own["entry"], named.entries))
-            for own in read_batches(takedown.previous / release.EXCLUDED)
+            batch.filter(pc.is_in(batch["entry"], named.entries))
+            for batch in read_batches(takedown.previous / release.EXCLUDED)
         ]
     for file in kept_tables(takedown.previous) if takedown.previous and len(named.uids) else ():
         for batch in read_batches(file, ["uid", "digest"]):
             found = positions_in(named.uids, to_numpy(batch["uid"]))
-            own, numbers = batch.filter(found >= 0), found[found >= 0] + len(named.groups)
-            blank = digest_array(np.zeros((len(own), 2), np.uint64))
+            kept, numbers = batch.filter(found >= 0), found[found >= 0] + len(named.groups)
+            blank = digest_array(np.zeros((len(kept), 2), np.uint64))
             parts.append(
                 pa.table(
-                    [own["uid"], named.entries.take(numbers), np.ones(len(own), bool), own["digest"], blank], EXCLUDED
+                    [kept["uid"], named.entries.take(numbers), np.ones(len(kept), bool), kept["digest"], blank],
+                    EXCLUDED,
                 )
             )
     return pa.concat_tables(parts).combine_chunks()
@@ -133,7 +138,7 @@ def _as_read_now(
         {"uid": named.uids, "entry": named.entries[len(named.groups) :], "named": np.ones(len(named.uids), bool)}
     )
     known = pa.concat_tables([remembered.select(by_uid.column_names), by_uid], promote_options="permissive")
-    lost = known.filter(positions_in(uids[corpus.frozen :], to_numpy(known["uid"])) < 0)
+    lost = known.filter(positions_in(uids[corpus.first_record :], to_numpy(known["uid"])) < 0)
     lost_uids, places = np.unique(to_numpy(lost["uid"]), return_inverse=True)
     documents = unchanged.documents_of(lost_uids)[places]
     found = np.flatnonzero(documents >= 0)
@@ -151,7 +156,7 @@ def _digests(corpus: Corpus, documents: np.ndarray) -> tuple[pa.Array, pa.Array]
 
 
 def _entries_remembered(corpus: Corpus, named: Exclusions, table: pa.Table) -> np.ndarray:
-    """For each document, the entry of a row of `table` that has its text, as read or as cleaned."""
+    """Return for each document the entry of a row of `table` that has its text, as read or as cleaned."""
     entry = np.full(corpus.count, NO_ENTRY, np.int32)
     if len(table):
         numbers = np.tile(to_numpy(pc.index_in(table["entry"], named.entries)), 2)
@@ -173,7 +178,7 @@ def _table(
     is_named: np.ndarray,
     remembered: pa.Table,
 ) -> pa.Table:
-    """A row for each excluded document and for each remembered one, without repeats."""
+    """Return a row for each excluded document and for each remembered one, without repeats."""
     found = pa.table([uids[documents], entries, is_named[documents], *_digests(corpus, documents)], EXCLUDED)
     distinct = pa.concat_tables([remembered, found]).group_by(EXCLUDED.names, use_threads=False).aggregate([])
     return distinct.select(EXCLUDED.names).sort_by([(name, "ascending") for name in EXCLUDED.names])

@@ -1,4 +1,4 @@
-"""Loads the text that frozen heldouts had before line or substring dedup, which is what their near copies resemble."""
+"""Loads the text that frozen heldouts had before corpus steps edited it, which is what their near copies resemble."""
 
 from pathlib import Path
 
@@ -9,12 +9,13 @@ from corpus_assets.stages.clean.cleaned_text import CleanedInfo, CleanedText
 
 
 class UncutText(CleanedText):
-    """Its rows are no documents: they have a text and the uid of a frozen row, and no keys."""
+    """Holds the unedited text of each edited heldout, with its uid and none of the other columns."""
 
     uid = Column()
 
 
 def load_uncut(entry: UncutText, table: Path) -> None:
+    """Write a release's table of uncut heldouts to `entry`."""
     count = 0
     with entry.create() as draft:
         for batch in read_batches(table):

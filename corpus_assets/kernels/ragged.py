@@ -116,6 +116,20 @@ class Ragged:
             return self
         return Ragged.from_ranges(self.values, self.offsets[:-1], np.where(rows, 0, self.lengths))
 
+    def replaced(self, rows: np.ndarray, replacements: "Ragged") -> "Ragged":
+        """Return all the rows, with `replacements` in the place of the sorted `rows`."""
+        if len(rows) == len(self):
+            return replacements
+        starts, lengths = self.offsets[:-1], self.lengths
+        lengths[rows] = 0
+        replaced_lengths = lengths.copy()
+        replaced_lengths[rows] = replacements.lengths
+        offsets = offsets_from(replaced_lengths)
+        values = np.empty(offsets[-1], self.values.dtype)
+        copy_rows(self.values, starts, values, offsets[:-1], lengths)
+        copy_rows(replacements.values, replacements.offsets[:-1], values, offsets[rows], replacements.lengths)
+        return Ragged(values, offsets)
+
     def sum_by_row(self, positions: np.ndarray) -> np.ndarray:
         """Count how many of the sorted `positions`, which index `values`, fall in each row."""
         return np.diff(np.searchsorted(positions, self.offsets))

@@ -4,61 +4,68 @@ import numpy as np
 
 from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.hashes import scramble
-from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
+from corpus_assets.kernels.ragged import Ragged, read_only
 
 _BYTE_CODES = read_only(scramble(np.arange(1, 513), 0x5EED).reshape(256, 2))
 
 
+Windows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
 @kernel
 def _hash_windows(
-    values: np.ndarray, starts: np.ndarray, ends: np.ndarray, width: int, codes: np.ndarray, buckets: int
-) -> tuple[np.ndarray, np.ndarray]:
-    total = np.maximum(ends - starts - width + 1, 0).sum()
-    windows = np.empty((total, 2), np.uint64)
-    bucket = np.empty(total, np.int32)
+    values: np.ndarray, edges: np.ndarray, documents: np.ndarray, low: int, high: int, width: int, codes: np.ndarray
+) -> Windows:
+    keys, buckets = np.empty(high - low, np.uint64), np.empty(high - low, np.uint16)
+    owners, offsets = np.empty(high - low, np.int32), np.empty(high - low, np.uint32)
     base, other_base = np.uint64(0xD6E8FEB86659FD93), np.uint64(0x9E3779B97F4A7C15)
     leaving = other_leaving = np.uint64(1)
     for _ in range(width - 1):
         leaving *= base
         other_leaving *= other_base
     size = 0
-    for row in range(len(starts)):
-        key = place = np.uint64(0)
-        for at in range(starts[row], ends[row]):
+    for row in range(np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high)):
+        key = bucket = np.uint64(0)
+        start, edge, document = max(edges[row], low), edges[row], documents[row]
+        for at in range(start, min(edges[row + 1], high + width - 1)):
             key = key * base + codes[values[at], 0]
-            place = place * other_base + codes[values[at], 1]
+            bucket = bucket * other_base + codes[values[at], 1]
             first = at - width + 1
-            if first >= starts[row]:
-                windows[size, 0], windows[size, 1] = key, first
-                bucket[size] = (place >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)
+            if first >= start:
+                keys[size], buckets[size] = key, bucket >> np.uint64(48)
+                owners[size], offsets[size] = document, first - edge
                 size += 1
                 key -= codes[values[first], 0] * leaving
-                place -= codes[values[first], 1] * other_leaving
-    return windows, bucket
+                bucket -= codes[values[first], 1] * other_leaving
+    return keys[:size], buckets[:size], owners[:size], offsets[:size]
+
+
+def hash_windows(texts: Ragged, documents: np.ndarray, low: int, high: int, width: int) -> Windows:
+    """Hash each window of `width` bytes that lies within one text, and starts from `low` up to `high` in their values.
+
+    Return each window's hash, its bucket, its text's number in `documents`, and its offset in that text. A second,
+    independent hash gives the bucket, so equal hashes in one bucket agree on more than 64 bits.
+    """
+    high = min(high, len(texts.values))
+    return _hash_windows(texts.values, texts.offsets, read_only(documents), low, high, width, _BYTE_CODES)
 
 
 @kernel
-def _by_bucket(windows: np.ndarray, bucket: np.ndarray, places: np.ndarray) -> np.ndarray:
-    ordered = np.empty_like(windows)
-    for index in range(len(bucket)):
-        place = places[bucket[index]]
-        ordered[place, 0], ordered[place, 1] = windows[index, 0], windows[index, 1]
-        places[bucket[index]] += 1
-    return ordered
+def _mark(
+    marked: np.ndarray, edges: np.ndarray, documents: np.ndarray, owners: np.ndarray, offsets: np.ndarray
+) -> None:
+    row = 0
+    for window in range(len(owners)):
+        if documents[row] != owners[window]:
+            row = np.searchsorted(documents, owners[window])
+        marked[edges[row] + offsets[window]] = True
 
 
-def bucketed_windows(
-    values: np.ndarray, starts: np.ndarray, ends: np.ndarray, width: int, buckets: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Hash every window of `width` bytes inside the given ranges, and group the windows into buckets.
-
-    Return rows of (hash, position), sorted by bucket and then by position, and the buckets' offsets.
-
-    A second, independent hash picks the bucket, so equal hashes in one bucket agree on more than 64 bits.
-    """
-    windows, bucket = _hash_windows(read_only(values), read_only(starts), read_only(ends), width, _BYTE_CODES, buckets)
-    offsets = offsets_from(np.bincount(bucket, minlength=buckets))
-    return _by_bucket(windows, bucket, offsets.copy()), offsets
+def mark_windows(
+    marked: np.ndarray, texts: Ragged, documents: np.ndarray, owners: np.ndarray, offsets: np.ndarray
+) -> None:
+    """Set in `marked` the first byte of each window. `owners` are among `documents`, the texts' sorted numbers."""
+    _mark(marked, texts.offsets, read_only(documents), read_only(owners), read_only(offsets))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""One asset's view of a recipe: it runs a stage, and opens the results of the stages before that one.
+"""Runs one stage of a recipe for an asset, and opens the results of the stages before that one.
 
 Nothing is kept from one asset to the next, and reading a property never runs a stage. A result whose asset has not run
 is an error that names the asset.
@@ -6,42 +6,47 @@ is an error that names the asset.
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.heldouts.continuity import Continuation, continue_from, previous_release
+from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
+from corpus_assets.heldouts.joined_heldouts import RestoringPass
 from corpus_assets.heldouts.takedowns import Takedown
 from corpus_assets.pipeline.cleaned_text import Cleaner
 from corpus_assets.pipeline.document_tokens import DocumentTokens
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.raw_sources import RawSources
-from corpus_assets.pipeline.stage import Stage
+from corpus_assets.pipeline.stage import Stage, step_stage_names
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
-from corpus_assets.runtime.store import Kind
+from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.corpus import Corpus
-from corpus_assets.stages.clean.reasons import reason_names
+from corpus_assets.stages.clean.reasons import Reason, built_in_reason_names
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.cut_text import FinalText
+from corpus_assets.stages.corpus_steps.step_pass import StepPass
+from corpus_assets.stages.corpus_steps.survivors import Pass, Survivors
 from corpus_assets.stages.dedup.duplicates import Duplicates
-from corpus_assets.stages.dedup.lines import texts_without_lines
-from corpus_assets.stages.dedup.substring import final_texts
 from corpus_assets.stages.families.families import Families
 from corpus_assets.stages.provenance.column_table import KeptColumns
 from corpus_assets.stages.provenance.document_facts import DocumentFacts
-from corpus_assets.stages.repositories.joining import joined_texts
+from corpus_assets.stages.repositories.joining import JoiningPass
 from corpus_assets.stages.split.selection import Selection
+from corpus_assets.stages.tokenize.counting_pass import CountingPass
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 
+Result = TypeVar("Result", bound=Entry | Pass)
+
 
 class Build:
-    """`stages` holds the recipe's stages by name, each after those that it reads."""
+    """Opens the results of a recipe's stages. `stages` holds those by name, each after those that it reads."""
 
     def __init__(self, context: Context, inputs: Inputs, stages: dict[str, Stage], fresh: bool) -> None:
         self.context, self.recipe, self.inputs, self.fresh = context, context.recipe, inputs, fresh
         self.raw = RawSources(context, inputs)
         self._stages = stages
         self._contexts: dict[str, Context] = {}
+        self._step_passes: dict[int, StepPass] = {}
 
     def run(self, stage: Stage, partitions: set[int]) -> Any:
         """Run a stage and return what it returns. First run those that it reads and that have no asset."""
@@ -61,14 +66,16 @@ class Build:
         """Fingerprint the code and the settings of every stage."""
         return self._stages["verification_report"].lineage(self.recipe)
 
-    def _finished(self, asset: str, entry: Kind) -> Kind:
+    def _finished(self, asset: str, entry: Result) -> Result:
         if not entry.ready():
             raise CorpusError(f"{self.recipe.name}/{asset} is missing or stale; materialize it, or build everything")
         return entry
 
     @cached_property
     def continuation(self) -> Continuation:
-        return continue_from(None if self.fresh else previous_release(self.recipe), self.inputs)
+        return continue_from(
+            None if self.fresh else previous_release(self.recipe), self.recipe, self.inputs.ingredients
+        )
 
     @cached_property
     def space(self) -> TokenSpace:
@@ -85,6 +92,10 @@ class Build:
         return self.cleaner.corpus
 
     @cached_property
+    def heldouts(self) -> FrozenHeldouts:
+        return self.cleaner.heldouts
+
+    @cached_property
     def takedown(self) -> Takedown:
         previous = self.continuation.previous
         return Takedown(self.inputs.exclusions, previous.folder if previous else None)
@@ -92,27 +103,56 @@ class Build:
     @cached_property
     def duplicates_entry(self) -> Duplicates:
         store = self.context_of("dedup_clusters").store
-        return store.entry(Duplicates, self.corpus.key, self.corpus.near, self.takedown.identity())
+        uncut = self.heldouts.uncut and self.heldouts.uncut.identity()
+        return store.entry(Duplicates, self.corpus.key, self.corpus.near, uncut, self.takedown.identity())
 
     @cached_property
     def duplicates(self) -> Duplicates:
         return self._finished("dedup_clusters", self.duplicates_entry)
 
     @cached_property
-    def cut_texts(self) -> list[FinalText]:
-        """Return each block's text after the cuts of line and substring dedup."""
-        if not self.recipe.dedup.cuts:
-            return [block.text for block in self.corpus.blocks]
-        inputs = (self.context_of("dedup_clusters"), self.corpus, self.duplicates)
-        return [self._finished("dedup_clusters", text) for text in final_texts(*inputs, texts_without_lines(*inputs))]
+    def dedup_passes(self) -> list[Pass]:
+        """Return the passes that follow exact and near dedup: the cuts, and the joining of repositories."""
+        context, survivors = self.context_of("dedup_clusters"), Survivors.of(self.corpus, self.duplicates)
+        passes: list[Pass] = []
+        for step in self.recipe.dedup.cuts:
+            passes.append(StepPass(context, step, built_in_reason_names().index(step.reason), survivors))
+            survivors = passes[-1].after
+        if self.recipe.repositories:
+            passes.append(JoiningPass(context, survivors))
+            survivors = passes[-1].after
+        return [*passes, RestoringPass(context, self.heldouts, survivors)]
 
     @cached_property
-    def texts(self) -> list[FinalText]:
-        """Return each block's text as it is released: after the cuts, and with the files of repositories joined."""
-        if not (self.recipe.repositories or self.continuation.joined_sources):
-            return self.cut_texts
-        joined = joined_texts(self.context_of("dedup_clusters"), self.corpus, self.duplicates, self.cut_texts)
-        return [self._finished("dedup_clusters", text) for text in joined]
+    def deduplicated(self) -> Survivors:
+        return [self._finished("dedup_clusters", result) for result in self.dedup_passes][-1].after
+
+    def step_pass(self, position: int) -> StepPass:
+        """Return the pass of the corpus step at this position in the recipe. Those before it must have run."""
+        if position not in self._step_passes:
+            name, step = step_stage_names(self.recipe)[position], self.recipe.located_corpus_steps[position]
+            if position == self.recipe.corpus_steps_before_tokenizing:
+                before = self._finished(name, self.counting_pass).after
+            else:
+                before = self.after_steps(position)
+            self._step_passes[position] = StepPass(self.context_of(name), step, Reason.CORPUS_STEP - position, before)
+        return self._step_passes[position]
+
+    def after_steps(self, count: int) -> Survivors:
+        """Return the corpus as the recipe's first `count` corpus steps leave it."""
+        if not count:
+            return self.deduplicated
+        return self._finished(step_stage_names(self.recipe)[count - 1], self.step_pass(count - 1)).after
+
+    @cached_property
+    def edited(self) -> Survivors:
+        """Return the corpus with its text as it is tokenized and released."""
+        return self.after_steps(self.recipe.corpus_steps_before_tokenizing)
+
+    @cached_property
+    def counting_pass(self) -> CountingPass:
+        store = self.context_of("document_tokens").store
+        return CountingPass(store, self.edited, self.tokens.complete(), len(self.space.framing))
 
     @cached_property
     def families_entry(self) -> Families:
@@ -127,7 +167,7 @@ class Build:
         """Return where the trained tokenizer lies, or None if this build trains none."""
         if self.space.tokenizer or not self.recipe.trains_tokenizer:
             return None
-        return self.context_of("tokenizer").store.entry(StoredTokenizer, self.families.key)
+        return self.context_of("tokenizer").store.entry(StoredTokenizer, self.families.key, self.edited.verdicts.key)
 
     @cached_property
     def tokenizer(self) -> StoredTokenizer | None:
@@ -137,7 +177,7 @@ class Build:
     @cached_property
     def tokens(self) -> DocumentTokens:
         context = self.context_of("document_tokens")
-        return DocumentTokens(context, self.raw, self.corpus, self.texts, self.tokenizer, self.space.markups)
+        return DocumentTokens(context, self.raw, self.corpus, self.edited.texts, self.tokenizer, self.space.markups)
 
     @cached_property
     def tokenized(self) -> Tokenized:
@@ -147,18 +187,11 @@ class Build:
         if previous and self.continuation.heldouts and self.recipe.token_outputs:
             seen.append(previous.manifest.largest_id)
         largest = self.tokenizer.info.largest_id if self.tokenizer else max(seen, default=0)
-        return Tokenized(
-            self.corpus,
-            self.duplicates,
-            self.families,
-            self.cut_texts,
-            self.texts,
-            ids,
-            self.tokenizer,
+        survivors, framing = (
+            self.after_steps(len(self.recipe.corpus_steps)),
             replace(framing, markers=self.tokens.markers()),
-            largest,
-            self.continuation.encodes_heldouts_anew,
         )
+        return Tokenized(survivors, self.families, ids, self.tokenizer, framing, largest)
 
     @cached_property
     def selection_entry(self) -> Selection:
@@ -166,6 +199,7 @@ class Build:
         return self.context_of("family_splits").store.entry(
             Selection,
             tokenized.families.key,
+            tokenized.survivors.verdicts.key,
             [tokens.key for tokens in tokenized.tokens],
             tokenized.tokenizer and tokenized.tokenizer.info.sample,
             tokenized.framing.describe(),
@@ -178,5 +212,5 @@ class Build:
 
     @cached_property
     def kept_columns(self) -> KeptColumns:
-        facts = DocumentFacts(self.tokenized, self.selection, reason_names(self.recipe))
+        facts = DocumentFacts(self.tokenized, self.selection, self.recipe)
         return KeptColumns(facts, self.continuation.previous.folder if self.continuation.previous else None)

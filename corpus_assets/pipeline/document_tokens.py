@@ -2,51 +2,49 @@
 
 from collections import defaultdict
 
-from corpus_assets.pipeline.partitions import require_partitions
+from corpus_assets.pipeline.partitions import HELDOUT_PARTITION, require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.source_markups import SourceMarkups
-from corpus_assets.stages.clean.corpus import Block, Corpus
+from corpus_assets.runtime.store import Entry
+from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.cut_text import FinalText
 from corpus_assets.stages.tokenize.characters import CharacterCounts, count_characters
 from corpus_assets.stages.tokenize.token_ids import Markups, TokenIds, encode_block
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 
 
 class DocumentTokens:
-    """`entries` and `partitions` have an item for each of the corpus's blocks."""
+    """Encodes blocks. `entries` and `partitions` have an item for each of the corpus's blocks."""
 
     def __init__(
         self,
         context: Context,
         raw: RawSources,
         corpus: Corpus,
-        texts: list[FinalText],
+        texts: list[Entry],
         tokenizer: StoredTokenizer | None,
         markups: SourceMarkups,
     ) -> None:
         self._context, self._corpus = context, corpus
-        self._inputs = [
-            (text, None, ()) if block.pretokenized else (text, tokenizer, self._markups_of(block, markups))
-            for block, text in zip(corpus.blocks, texts, strict=True)
-        ]
+        # The finished blocks come first. Each has documents of any source, with the markers that it was released with.
+        finished, inputs = len(corpus.blocks) - len(corpus.inputs), corpus.inputs.values()
+        self._sources = [corpus.source_names] * finished + [[block.piece.source.name] for block in inputs]
+        self.partitions = [HELDOUT_PARTITION] * finished + [raw.partition(block.piece) for block in inputs]
+        self._inputs: list[tuple[Entry, StoredTokenizer | None, Markups]] = []
+        for number, (block, text) in enumerate(zip(corpus.blocks, texts, strict=True)):
+            used = tuple(map((markups.heldouts if number < finished else markups.inputs).get, self._sources[number]))
+            self._inputs.append(
+                (text, None, ()) if block.pretokenized else (text, tokenizer, used if any(used) else ())
+            )
         self._counts_characters = context.recipe.unit == "characters"
         kind = CharacterCounts if self._counts_characters else TokenIds
-        self.entries = [kind.of(context.store, *inputs) for inputs in self._inputs]
-        self.partitions = [raw.partition(block.piece) for block in corpus.blocks]
-
-    def _sources_of(self, block: Block) -> list[str]:
-        return [block.piece.source.name] if block.piece else self._corpus.source_names
-
-    def _markups_of(self, block: Block, markups: SourceMarkups) -> Markups:
-        own = tuple(map((markups.inputs if block.piece else markups.heldouts).get, self._sources_of(block)))
-        return own if any(own) else ()
+        self.entries = [kind.of(context.store, *arguments) for arguments in self._inputs]
 
     def markers(self) -> dict[str, list[int]]:
-        """By source, the ids that were put inside its documents. Every block must be encoded."""
+        """Return the ids that were put inside each source's documents. Every block must be encoded."""
         found = defaultdict[str, set[int]](set)
-        for block, entry in zip(self._corpus.blocks, self.entries, strict=True):
-            for name, ids in zip(self._sources_of(block), entry.info.markers, strict=False):
+        for sources, entry in zip(self._sources, self.entries, strict=True):
+            for name, ids in zip(sources, entry.info.markers, strict=False):
                 found[name].update(ids)
         return {name: sorted(ids) for name, ids in sorted(found.items()) if ids}
 
@@ -54,7 +52,7 @@ class DocumentTokens:
         return [number for number, entry in enumerate(self.entries) if not entry.ready()]
 
     def encode(self, keys: set[int]) -> list[int]:
-        """Encodes the blocks of these partitions, the largest first, and gives the numbers of those that were due."""
+        """Encode the blocks of these partitions, the largest first. Return the numbers of those that needed work."""
         due = [number for number in self._missing() if self.partitions[number] in keys]
         due.sort(key=lambda number: -self._corpus.blocks[number].text.info.bytes)
         size = self._context.sizes.batch_bytes
@@ -66,6 +64,6 @@ class DocumentTokens:
         return due
 
     def complete(self) -> list[TokenIds]:
-        """The entries. Raises, naming the partitions, unless every block is encoded."""
+        """Return the entries. Raise, naming the partitions, unless every block is encoded."""
         require_partitions(self._context.recipe, "document_tokens", (self.partitions[n] for n in self._missing()))
         return self.entries

@@ -48,16 +48,17 @@ class Inputs:
         steps = [*recipe.steps, *(step for source in recipe.sources for step in source.steps)]
         # Version 1 is left out, so that releases from before formats had versions keep their ids.
         versions = {output.format: output.version for output in recipe.outputs if output.version > 1}
-        return (
-            ({"output_versions": versions} if versions else {})
-            | ({"steps": [step.located_in(self.base).ingredients() for step in steps]} if steps else {})
-            | {
-                "tokenizer": tokenizer_identity(self.base, tokenizer.load) if tokenizer and tokenizer.load else None,
-                "trash": trash
-                and ("self" if trash.tokenizer == "self" else tokenizer_identity(self.base, trash.tokenizer)),
-                "custom": [step.located_in(self.base).ingredients() for step in self.recipe.clean.custom],
-            }
-        )
+        optional = {
+            "output_versions": versions,
+            "steps": [step.located_in(self.base).ingredients() for step in steps],
+            "corpus_steps": [step.ingredients() for step in recipe.located_corpus_steps],
+        }
+        return {key: value for key, value in optional.items() if value} | {
+            "tokenizer": tokenizer_identity(self.base, tokenizer.load) if tokenizer and tokenizer.load else None,
+            "trash": trash
+            and ("self" if trash.tokenizer == "self" else tokenizer_identity(self.base, trash.tokenizer)),
+            "custom": [step.located_in(self.base).ingredients() for step in recipe.clean.custom],
+        }
 
     @cached_property
     def listed_ingredients(self) -> Json:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.model import Recipe
 
+HELDOUT_PARTITION = 0  # frozen heldouts are loaded and encoded with it
+
 
 def key_ranges(partitions: Iterable[int]) -> str:
     """Partitions as Dagster spells them: 000...003, 007."""

@@ -43,9 +43,8 @@ class RawSources:
         tasks = {missing_copy(piece.spans[0]): (piece.spans[0], piece.source) for piece in due}
         self._context.run("Unpacking", restore_copy, [task for folder, task in tasks.items() if folder])
 
-    def partition(self, piece: Piece | None) -> int:
-        """Frozen heldouts, which are no piece, belong to the first partition."""
-        return piece.partition(self._context.recipe.partitions) if piece else 0
+    def partition(self, piece: Piece) -> int:
+        return piece.partition(self._context.recipe.partitions)
 
     def pieces_in(self, keys: set[int]) -> list[Piece]:
         return [piece for piece in self.pieces if self.partition(piece) in keys]

@@ -4,31 +4,32 @@ Dagster's dependencies and code versions, the names of results in the work folde
 these declarations.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from corpus_assets.heldouts.continuity import announce
+from corpus_assets.heldouts.finished_rows import finished_rows
 from corpus_assets.heldouts.group_continuity import require_same_groups
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.dedup_clusters import deduplicate
+from corpus_assets.pipeline.partitions import HELDOUT_PARTITION
 from corpus_assets.pipeline.preflight.checks import check_before_cleaning
 from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.pipeline.release.output_folder import OutputFolder
-from corpus_assets.pipeline.stage import Outside, Stage
+from corpus_assets.pipeline.stage import Outside, Stage, step_stage_names
 from corpus_assets.readers.chat import RENDERING_VERSION
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections import Dedup, Exclude
 from corpus_assets.recipe.sources import READING_KEYS
-from corpus_assets.stages.clean.corpus import Block
+from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.duplicates import find_duplicates
-from corpus_assets.stages.dedup.lines import cut_lines, texts_without_lines
-from corpus_assets.stages.dedup.substring import cut_repeats
+from corpus_assets.stages.corpus_steps.survivors import Pass
 from corpus_assets.stages.families.families import join_families
-from corpus_assets.stages.repositories.joining import join_repositories
 from corpus_assets.stages.split.selection import select
 from corpus_assets.stages.tokenize.vocabularies import train_tokenizer
 from corpus_assets.steps.filters.trash import OWN_TOKENIZER
+from corpus_assets.steps.registry import spell_step
 
 
 def stage(**declaration: Any) -> Callable[[Callable[..., Any]], Stage]:
@@ -48,7 +49,7 @@ def raw_sources(context: Context, build: Build, partitions: set[int]) -> None:
     announce(build.continuation, build.recipe, context.observer)
     build.inputs.list_sources()
     build.raw.checksum(partitions)
-    require_same_groups(build.continuation, build.inputs, build.raw.checksums)
+    require_same_groups(build.continuation, build.recipe, build.inputs.sources, build.raw.checksums)
 
 
 def _trash_counts_own_tokens(recipe: Recipe) -> bool:
@@ -56,7 +57,7 @@ def _trash_counts_own_tokens(recipe: Recipe) -> bool:
 
 
 def _cleaning_reads(recipe: Recipe) -> list[Stage | Outside]:
-    """A loaded tokenizer decides which ids a token source may hold, how chats read, and what `trash` counts."""
+    """Return what cleaning reads. A tokenizer decides which ids are valid, how chats read, and what `trash` counts."""
     has_token_source = any(source.pretokenized for source in recipe.sources)
     if _trash_counts_own_tokens(recipe) or recipe.uses_chat_template or has_token_source:
         return [raw_sources, Outside.SCREENS, Outside.TOKENIZER]
@@ -79,33 +80,66 @@ def _cleaning_settings(recipe: Recipe) -> list[str]:
     ],
     partitioned=True,
 )
-def cleaned_text(context: Context, build: Build, partitions: set[int]) -> list[Block]:
+def cleaned_text(context: Context, build: Build, partitions: set[int]) -> list[InputBlock]:
     """Read, clean, screen and sign the pieces of these partitions. Return the blocks that needed work."""
     pieces = build.raw.pieces_in(partitions)
     blocks = build.cleaner.blocks_of(pieces)
     check_before_cleaning(build, pieces)
-    return build.cleaner.clean(blocks + build.cleaner.inherited_blocks if 0 in partitions else blocks)
+    return build.cleaner.clean(blocks, with_heldouts=HELDOUT_PARTITION in partitions)
 
 
 @stage(
     version=1,
     reads=lambda _: [cleaned_text, Outside.EXCLUSIONS],
     settings=lambda _: ["dedup", "families", "exclude"],
+    code=lambda recipe: [step.version for step in recipe.dedup.cuts],
     used=lambda recipe: recipe.dedup != Dedup() or recipe.exclude != Exclude() or recipe.repositories,
 )
 def dedup_clusters(context: Context, build: Build, partitions: set[int]) -> None:
     """Find the duplicates, cut repeated lines and substrings, and join the files of repositories."""
     corpus, duplicates, previous = build.corpus, build.duplicates_entry, build.continuation.previous
     if not duplicates.ready():
-        require_same_groups(build.continuation, build.inputs, build.raw.checksums)
+        require_same_groups(build.continuation, build.recipe, build.inputs.sources, build.raw.checksums)
         unchanged = None
         if previous:
             reread = build.inputs.read_differently(previous.manifest)
             unchanged = UnchangedFiles.of(previous, corpus, build.raw.checksums.known, reread)
-        find_duplicates(duplicates, context, corpus, build.takedown, unchanged)
-    cut_lines(context, corpus, duplicates)
-    cut_repeats(context, corpus, duplicates, texts_without_lines(context, corpus, duplicates))
-    join_repositories(context, corpus, duplicates, build.cut_texts)
+        deduplicate(duplicates, context, corpus, build.heldouts, build.takedown, unchanged)
+    _complete(build.dedup_passes)
+
+
+def _complete(passes: Iterable[Pass]) -> None:
+    for due in passes:
+        if not due.ready():
+            due.run()
+
+
+def step_stages(recipe: Recipe) -> list[Stage]:
+    """Declare a stage for each corpus step. Those up to the last that edits text run before tokenizing."""
+    stages: list[Stage] = []
+    for position, name in enumerate(step_stage_names(recipe)):
+        reads = [stages[-1] if stages else dedup_clusters, cleaned_text]
+        if position >= recipe.corpus_steps_before_tokenizing:
+            reads.append(document_tokens)
+        stages.append(_step_stage(name, position, reads))
+    return stages
+
+
+def _step_stage(name: str, position: int, reads: list[Stage]) -> Stage:
+    def run(context: Context, build: Build, partitions: set[int]) -> None:
+        if position == build.recipe.corpus_steps_before_tokenizing:
+            _complete([build.counting_pass])
+        _complete([build.step_pass(position)])
+
+    def code(recipe: Recipe) -> list[Any]:
+        return [spell_step(recipe.corpus_steps[position]), recipe.corpus_steps[position].version]
+
+    return Stage(name, run, version=1, reads=lambda _: reads, settings=lambda _: [], code=code)
+
+
+def _last_edit(recipe: Recipe) -> list[Stage]:
+    """Return the stage of the last corpus step that edits text, if there is one."""
+    return step_stages(recipe)[: recipe.corpus_steps_before_tokenizing][-1:]
 
 
 @stage(
@@ -117,24 +151,26 @@ def dedup_clusters(context: Context, build: Build, partitions: set[int]) -> None
 def source_families(context: Context, build: Build, partitions: set[int]) -> None:
     """Join groups into families of related documents."""
     if not build.families_entry.ready():
-        join_families(build.families_entry, context, build.corpus, build.duplicates)
+        join_families(build.families_entry, context, build.corpus, build.duplicates, build.heldouts.family)
 
 
 @stage(
     version=1,
-    reads=lambda recipe: [source_families, cleaned_text] if recipe.trains_tokenizer else [Outside.TOKENIZER],
+    reads=lambda recipe: (
+        [source_families, cleaned_text, *_last_edit(recipe)] if recipe.trains_tokenizer else [Outside.TOKENIZER]
+    ),
     settings=lambda recipe: ["tokenizer", "seed"] if recipe.trains_tokenizer else ["tokenizer"],
     used=lambda recipe: recipe.tokenizer,
 )
 def tokenizer(context: Context, build: Build, partitions: set[int]) -> None:
     """Train the tokenizer, unless the recipe loads one or the previous release has it."""
     if (entry := build.trained_tokenizer_entry) and not entry.ready():
-        train_tokenizer(entry, context, build.corpus, build.duplicates, build.families, build.cut_texts)
+        train_tokenizer(entry, context, build.edited, build.families)
 
 
 @stage(
     version=1,
-    reads=lambda _: [cleaned_text, dedup_clusters, tokenizer],
+    reads=lambda recipe: [cleaned_text, dedup_clusters, *_last_edit(recipe), tokenizer],
     settings=lambda recipe: ["seed"] if recipe.markup() else [],
     code=lambda recipe: [recipe.markup(), recipe.unit],
     partitioned=True,
@@ -146,14 +182,15 @@ def document_tokens(context: Context, build: Build, partitions: set[int]) -> lis
 
 @stage(
     version=1,
-    reads=lambda _: [source_families, document_tokens],
-    settings=lambda _: ["budget", "split", "seed", "sources.repeat"],
+    reads=lambda recipe: [source_families, document_tokens, *step_stages(recipe)],
+    settings=lambda _: ["budget", "split", "seed", "sources.repeat", "corpus_steps"],
     used=lambda recipe: recipe.split or recipe.budget or recipe.repeats,
 )
 def family_splits(context: Context, build: Build, partitions: set[int]) -> None:
     """Meet the budget, and give each family to a split."""
     if not build.selection_entry.ready():
-        select(build.selection_entry, context, build.tokenized, build.continuation.same_split)
+        finished = finished_rows(build.heldouts, build.tokenized, build.continuation.encodes_heldouts_anew)
+        select(build.selection_entry, context, build.tokenized, finished, build.continuation.same_split)
 
 
 @stage(

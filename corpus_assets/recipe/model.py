@@ -14,10 +14,11 @@ from corpus_assets.recipe.conditions import Condition, Where, parse_where
 from corpus_assets.recipe.sections import Budget, Dedup, Exclude, FamilySettings, Split
 from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
+from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.encoding.fim import Fim
 from corpus_assets.steps.filters.trash import OWN_TOKENIZER
 from corpus_assets.steps.protocol import Operator
-from corpus_assets.steps.registry import Steps
+from corpus_assets.steps.registry import CorpusSteps, Steps
 from corpus_assets.tokenizer.settings import TokenizerSettings
 
 RecipeName = Annotated[
@@ -52,6 +53,7 @@ class Recipe(Section):
     where: Where | None = None
     exclude: Exclude = Field(default_factory=Exclude)
     dedup: Dedup = Field(default_factory=Dedup)
+    corpus_steps: CorpusSteps = ()
     families: FamilySettings = Field(default_factory=FamilySettings)
     tokenizer: TokenizerSettings | None = None
     budget: Budget | None = None
@@ -61,6 +63,7 @@ class Recipe(Section):
 
     _file: Path = PrivateAttr(default=Path("recipe.yaml"))
     _pilot: Pilot | None = PrivateAttr(default=None)
+    _before_tokenizing: int | None = PrivateAttr(default=None)
 
     @property
     def pilot(self) -> Pilot | None:
@@ -133,6 +136,22 @@ class Recipe(Section):
         return [step.located_in(self.file.parent) for step in steps if not isinstance(step, Fim)]
 
     @property
+    def located_corpus_steps(self) -> list[CorpusStep]:
+        """Return the corpus steps, with their paths starting at the recipe's folder."""
+        return [step.located_in(self.file.parent) for step in self.corpus_steps]
+
+    @property
+    def corpus_steps_before_tokenizing(self) -> int:
+        """Count the corpus steps up to the last one that edits text. The first call imports the user's own."""
+        if self._before_tokenizing is None:
+            count = 0
+            for number, step in enumerate(self.located_corpus_steps, 1):
+                with step.loaded() as loaded:
+                    count = number if loaded.edits else count
+            self._before_tokenizing = count
+        return self._before_tokenizing
+
+    @property
     def uses_chat_template(self) -> bool:
         """Whether a source is rendered with the tokenizer's own."""
         return any(source.chat and source.chat.template == OWN_TEMPLATE for source in self.sources)
@@ -169,8 +188,12 @@ class Recipe(Section):
         folded = [name.lower() for name in names]
         if twice := [name for name in names if folded.count(name.lower()) > 1]:
             raise ValueError(f"sources: the name {twice[0]!r} is used twice; give each source its own")
-        if self.dedup.lines and (unknown := set(self.dedup.lines.sources or ()) - set(names)):
-            raise ValueError(f"dedup.lines.sources: there is no source {min(unknown)!r}; they are {', '.join(names)}")
+        for key, steps in [("dedup", self.dedup.cuts), ("corpus_steps", self.corpus_steps)]:
+            for step in steps:
+                if unknown := set(step.sources or ()) - set(names):
+                    raise ValueError(
+                        f"{key}.{step.name}.sources: there is no source {min(unknown)!r}; they are {', '.join(names)}"
+                    )
         if self.budget:
             for name in self.budget.sample or self.budget.shares or ():
                 if name not in names:

@@ -1,10 +1,13 @@
 """The sections that decide which documents stay, and where: dedup, families, budget, split and exclude."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, model_validator
 
 from corpus_assets.settings import Count, Fraction, Section, Switch, Text, Texts, Whole, named
+from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.dedup.lines import Lines
+from corpus_assets.steps.dedup.substring import Substring
 
 _SORT_KEY = r" *[^\s,]+( +(asc|desc))? *"
 MAX_MISSED_PAIRS = 0.0009  # of the 0.1% that is promised, the rest is left to the signature prefilter
@@ -40,17 +43,6 @@ class Near(Section):
         return self
 
 
-class Lines(Section):
-    min_documents: Annotated[Count, Field(ge=2)] = 10
-    unit: Literal["line", "paragraph"] = "line"
-    min_chars: Whole = 0
-    sources: Texts | None = None  # by default all that are text
-
-
-class Substring(Section):
-    min_bytes: Annotated[Count, Field(ge=8, le=1000)] = 75
-
-
 class Dedup(Section):
     exact: bool = False
     near: Annotated[Near | None, Switch] = None
@@ -61,9 +53,9 @@ class Dedup(Section):
     ) = None
 
     @property
-    def cuts(self) -> list[Section]:
-        """The settings of those kinds in use that cut text out of documents."""
-        return [one for one in (self.lines, self.substring) if one]
+    def cuts(self) -> list[CorpusStep]:
+        """Return the corpus steps in use that cut repeated text out of documents, in their order."""
+        return [step for step in (self.lines, self.substring) if step]
 
     @property
     def sort_keys(self) -> list[tuple[str, str]]:

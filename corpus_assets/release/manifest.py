@@ -113,6 +113,17 @@ class ScreenEntry(Record):
     checksums: list[str | None]
 
 
+class CorpusStepEntry(Record):
+    """Says what one of the recipe's corpus steps did. The documents that it removed are counted under `reason`."""
+
+    name: str
+    reason: str
+    edited: int  # documents
+    bytes_cut: int
+    counts: dict[str, int]
+    columns: list[str]
+
+
 class PartEntry(Record):
     """One file of an output."""
 
@@ -233,6 +244,7 @@ class Manifest(Record):
     step_counts: dict[str, int] = {}  # such as `pii.emails`, or the documents for which a rule was skipped
     line_bytes_cut: int = 0
     substring_bytes_cut: int
+    corpus_steps: list[CorpusStepEntry] = []
     max_documents: dict[str, int]
     carried: int
     tokenizer: TokenizerInfo | None

@@ -1,4 +1,4 @@
-"""What a step is: its settings, and a function from a batch of documents to a batch of documents.
+"""Defines what a step is: its settings, and a function from a batch of documents to a batch of documents.
 
 A batch has the column `text` (large_string, never null or empty) and every column that the source keeps or an earlier
 step added. Batches vary in size, so a step must treat each document alone.
@@ -36,55 +36,59 @@ Limit = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None  # a threshold
 
 
 def with_columns(batch: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
-    """`batch` with these columns added, or put in the place of those of the same name."""
+    """Return `batch` with these columns added, or put in the place of those of the same name."""
     return pa.record_batch(dict(zip(batch.schema.names, batch.columns, strict=True)) | dict(columns))
 
 
-class Operator(Section):
-    """A step. Its fields are its settings in the recipe, and its module's name is its name there."""
+class BaseStep(Section):
+    """Holds what every kind of step has. Its fields are its settings in the recipe, and its module's name its name."""
 
     version: ClassVar[int] = 1  # raise it when the same settings give another result
     _folder: Path = PrivateAttr(default=Path())
 
-    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Gives the batch with `text` edited, columns added, or documents left out or marked in `REMOVAL`."""
-        raise NotImplementedError
-
     def ingredients(self) -> Any:
-        """Plain data that changes when a model, list or code that the step reads does. It joins the fingerprint."""
+        """Return plain data that changes when a model, list or code that the step reads does. It is fingerprinted."""
         return None
 
     @property
     def name(self) -> str:
-        """What the manifest counts its edits under."""
+        """Return the name that the manifest counts its edits under."""
         return type(self).__module__.rpartition(".")[2]
 
     @property
     def reason(self) -> str:
-        """What the provenance says of a document that it removes."""
+        """Return the reason that the provenance gives for a document that it removes."""
         return self.name
 
-    @property
-    def speed(self) -> float:
-        """About how many bytes of text it takes in a CPU second, for `corpus plan`."""
-        return 150e6
-
     def resolve(self, path: str) -> Path:
-        """A path from the settings, which starts at the recipe's folder."""
+        """Resolve a path from the settings against the recipe's folder."""
         return self._folder / os.path.expanduser(path)
 
     def located_in(self, folder: Path) -> Self:
-        """A copy whose paths start at `folder`."""
+        """Return a copy whose paths start at `folder`."""
         located = self.model_copy()
         located._folder = folder
         return located
+
+
+class Operator(BaseStep):
+    """A step that treats each document alone."""
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Return the batch with `text` edited, columns added, or documents left out or marked in `REMOVAL`."""
+        raise NotImplementedError
+
+    @property
+    def speed(self) -> float:
+        """Estimate how many bytes of text it takes in a CPU second, for `corpus plan`."""
+        return 150e6
 
 
 class Mapper(Operator):
     """A step that edits text."""
 
     def edit(self, texts: pa.Array) -> pa.Array:
-        """Gives one text for each."""
+        """Return the edited texts, one for each that was given."""
         raise NotImplementedError
 
     def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -95,7 +99,7 @@ class Annotator(Operator):
     """A step that adds columns."""
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
-        """Gives each new column, with one value for each document."""
+        """Return each new column, with one value for each document."""
         raise NotImplementedError
 
     def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -116,11 +120,11 @@ class Filter(Annotator):
     annotate: bool = False
 
     def rules(self) -> list[Rule]:
-        """A document goes at the first of these that it breaks."""
+        """Return the rules. A document goes at the first that it breaks."""
         raise NotImplementedError
 
     def verdicts(self, measures: Columns) -> Columns:
-        """`REMOVAL`, and the `COUNT` columns among `measures`."""
+        """Return `REMOVAL`, and the `COUNT` columns among `measures`."""
         counts = {name: values for name, values in measures.items() if name.startswith(COUNT)}
         return {REMOVAL: broken_rules(measures, self.rules()), **counts}
 
@@ -130,7 +134,7 @@ class Filter(Annotator):
 
 
 def broken_rules(measures: Columns, rules: list[Rule]) -> pa.Array:
-    """For each document, the first rule that it breaks, such as "words 12 < 50", or null."""
+    """Return for each document the first rule that it breaks, such as "words 12 < 50", or null."""
     table = pa.record_batch(dict(measures))
     broken, values, wordings = np.full(len(table), -1), np.zeros(len(table)), list[tuple[str, str]]()
     for rule in rules:

@@ -1,20 +1,27 @@
-"""A recipe's `steps`: from how each is spelled to its operator, and back."""
+"""Turns the entries of a recipe's `steps` and `corpus_steps` into steps, and back."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
 
 from corpus_assets.plugins import Registry
-from corpus_assets.steps.protocol import Operator
-from corpus_assets.steps.user_steps import UserStep
+from corpus_assets.settings import first_mistake
+from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.protocol import BaseStep, Operator
+from corpus_assets.steps.user_steps import NamedUserCode, UserCorpusStep, UserStep
 
 _FOLDERS = ("filters", "mappers", "annotators", "encoding")
 OPERATORS = Registry(Operator, "step", *(f"{__package__}.{folder}" for folder in _FOLDERS))
-MAX_STEPS = 100
+CORPUS_STEPS = Registry(CorpusStep, "corpus step", f"{__package__}.corpus")
+MAX_STEPS, MAX_CORPUS_STEPS = 100, 32
+_SHARED_KEYS = ("annotate", "sources")  # a base class gives these, so they are not a step's first setting
+
+AnyStep = TypeVar("AnyStep", bound=BaseStep)
 
 
-def parse_step(spelled: Any) -> Operator:
-    """Takes `name`, `{name: {settings}}`, or `{name: value}` for a step's first setting."""
+def _parse(spelled: Any, registry: Registry[AnyStep], user_step: Callable[[Any], AnyStep]) -> AnyStep:
+    """Return the step for `name`, `{name: {settings}}`, or `{name: value}`, which gives its first setting."""
     if isinstance(spelled, str):
         spelled = {spelled: None}
     if not isinstance(spelled, dict) or len(spelled) != 1:
@@ -23,19 +30,27 @@ def parse_step(spelled: Any) -> Operator:
     settings = {} if settings is None or settings is True else settings
     try:
         if ":" in str(name):
-            return UserStep.model_validate({"target": name, "options": settings})
-        operator = OPERATORS[str(name)]
-        own = [key for key in operator.model_fields if key != "annotate"]
-        return operator.model_validate(settings if isinstance(settings, dict) or not own else {own[0]: settings})
+            return user_step({"target": name, "options": settings})
+        step = registry[str(name)]
+        keys = [key for key in step.model_fields if key not in _SHARED_KEYS]
+        return step.model_validate(settings if isinstance(settings, dict) or not keys else {keys[0]: settings})
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, [name, *first["loc"]]))
-        raise ValueError(f"{place}: {first['msg'].removeprefix('Value error, ')}") from None
+        raise ValueError(first_mistake(str(name), error)) from None
 
 
-def spell_step(step: Operator) -> Any:
-    """What `parse_step` takes, without the settings that are at their defaults."""
-    if isinstance(step, UserStep):
+def parse_step(spelled: Any) -> Operator:
+    """Return the step for an entry of `steps`."""
+    return _parse(spelled, OPERATORS, UserStep.model_validate)
+
+
+def parse_corpus_step(spelled: Any) -> CorpusStep:
+    """Return the step for an entry of `corpus_steps`."""
+    return _parse(spelled, CORPUS_STEPS, UserCorpusStep.model_validate)
+
+
+def spell_step(step: BaseStep) -> Any:
+    """Return the step as a recipe spells it, without the settings that are at their defaults."""
+    if isinstance(step, NamedUserCode):
         name, settings = step.target, step.options
     else:
         name, settings = step.name, step.model_dump(mode="json", exclude_defaults=True)
@@ -44,3 +59,5 @@ def spell_step(step: Operator) -> Any:
 
 Step = Annotated[Operator, PlainValidator(parse_step), PlainSerializer(spell_step)]
 Steps = Annotated[tuple[Step, ...], Field(max_length=MAX_STEPS)]
+_CorpusStep = Annotated[CorpusStep, PlainValidator(parse_corpus_step), PlainSerializer(spell_step)]
+CorpusSteps = Annotated[tuple[_CorpusStep, ...], Field(max_length=MAX_CORPUS_STEPS)]

@@ -1,4 +1,4 @@
-"""Steps whose code is the user's: `module:name` in `steps`, and the entries of `clean.custom`."""
+"""Runs steps whose code is the user's: `module:name` in `steps` and `corpus_steps`, and `clean.custom`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,17 +7,20 @@ from typing import Annotated, Any, ClassVar, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import model_validator
+from pydantic import ValidationError, model_validator
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.settings import named
-from corpus_assets.steps.protocol import TEXT, Operator, with_columns
+from corpus_assets.settings import first_mistake, named
+from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.protocol import TEXT, BaseStep, Operator, with_columns
 from corpus_assets.steps.user_code import code_digest, imported
 
 ImportPath = Annotated[str, named(r"[A-Za-z_][\w.]*[:.][A-Za-z_]\w*", "write it as module:function")]
 
 
-class _UserCode(Operator):
+class _UserCode(BaseStep):
+    """Stands in for code that is imported only where it runs."""
+
     key: ClassVar[str]  # where the recipe has such steps
 
     @property
@@ -41,20 +44,23 @@ class _UserCode(Operator):
 
     @contextmanager
     def _loaded(self) -> Iterator[Any]:
-        """Gives the user's function or class, and words whatever it raises."""
+        """Yield the user's function or class, and word whatever it raises."""
         found = imported(self._module, self._attribute, self.resolve(""), self._digest, self.key)
         try:
             yield found
+        except ValidationError as error:
+            raise CorpusError(f"{self.key}: {first_mistake(self.import_path, error)}") from None
+        except CorpusError as error:
+            raise CorpusError(f"{self.key}: {self._module}:{self._attribute}: {error}") from None
         except (Exception, SystemExit) as error:
             raise CorpusError(
                 f"{self.key}: {self._module}:{self._attribute} failed with {type(error).__name__}: {error}"
             ) from None
 
 
-class UserStep(_UserCode):
-    """Calls `function(batch, **options)`, or applies a subclass of `Operator` that has `options` as its settings."""
+class NamedUserCode(_UserCode):
+    """Holds an entry that is spelled `module:name`, with its settings."""
 
-    key: ClassVar[str] = "steps"
     target: ImportPath
     options: dict[str, Any] = {}
 
@@ -66,7 +72,15 @@ class UserStep(_UserCode):
     def name(self) -> str:
         return self._attribute
 
+
+class UserStep(NamedUserCode, Operator):
+    """Calls `function(batch, **options)`, or applies a subclass of `Operator` that has `options` as its settings."""
+
+    key: ClassVar[str] = "steps"
+
     def _operator(self, found: Any) -> Operator | None:
+        if isinstance(found, type) and issubclass(found, CorpusStep):
+            raise CorpusError("it is a corpus step; list it under `corpus_steps`")
         if isinstance(found, type) and issubclass(found, Operator):
             return found.model_validate(self.options).located_in(self.resolve(""))
         return None
@@ -82,7 +96,24 @@ class UserStep(_UserCode):
             return operator.apply(batch) if operator else found(batch, **self.options)
 
 
-class Custom(_UserCode):
+class UserCorpusStep(NamedUserCode, CorpusStep):
+    """Stands for a user's subclass of `CorpusStep` that has `options` as its settings."""
+
+    key: ClassVar[str] = "corpus_steps"
+
+    @contextmanager
+    def loaded(self) -> Iterator[CorpusStep]:
+        with self._loaded() as found:
+            if not (isinstance(found, type) and issubclass(found, CorpusStep)):
+                raise CorpusError("it is no subclass of corpus_assets.steps.CorpusStep; list other steps under `steps`")
+            yield found.model_validate(self.options).located_in(self.resolve(""))
+
+    def ingredients(self) -> Any:
+        with self.loaded() as step:
+            return [self._digest, step.ingredients()]
+
+
+class Custom(_UserCode, Operator):
     """Calls `function(texts, **options)` for one boolean (`filter`) or string (`map`) each. A null drops the text."""
 
     key: ClassVar[str] = "clean.custom"

@@ -16,7 +16,7 @@ from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
 from corpus_assets.release.tables import kept_tables
-from corpus_assets.stages.clean.reasons import reason_names
+from corpus_assets.stages.clean.reasons import built_in_reason_names, reason_names
 
 KEPT, REMOVED = "kept", "removed"  # may be asked for as reasons
 
@@ -110,7 +110,8 @@ class DocumentBrowser:
 
     def _require_known(self, query: Query) -> None:
         occurring = [KEPT, REMOVED, *self.release.manifest.counts.removed]
-        if query.reason is not None and query.reason not in [*occurring, *filter(None, reason_names(self._recipe))]:
+        possible = reason_names(self._recipe) if self._recipe else built_in_reason_names()
+        if query.reason is not None and query.reason not in [*occurring, *filter(None, possible)]:
             raise CorpusError(f"--reason: there is no reason {query.reason!r}; this build has {', '.join(occurring)}")
         for key, name, known in [
             ("source", query.source, self.release.source_names),

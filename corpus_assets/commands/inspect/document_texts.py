@@ -24,11 +24,11 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
-from corpus_assets.runtime.store import Kind, Store
-from corpus_assets.stages.clean.cleaned_text import COLUMNS, CleanedText
+from corpus_assets.runtime.store import Entry, Kind, Store
+from corpus_assets.stages.clean.cleaned_text import COLUMNS, CleanedText, rows_of
 from corpus_assets.stages.clean.screen_index import ScreenIndex
 from corpus_assets.stages.clean.steps import StepResult
-from corpus_assets.stages.dedup.cut_text import CutText
+from corpus_assets.stages.corpus_steps.survivors import BlockChanges
 from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.steps.protocol import ROW, TEXT
 from corpus_assets.tokenizer.vocabulary import Vocabulary
@@ -101,7 +101,9 @@ class DocumentTexts:
         try:
             uids = self._entry(Duplicates, self._index.duplicates).uid
             texts = [
-                self._entry(CutText, block.cut_text) if block.cut_text else self._entry(CleanedText, block.text)
+                self._entry(BlockChanges, block.final_text)
+                if block.final_text
+                else self._entry(CleanedText, block.text)
                 for block in blocks
             ]
         except OSError:
@@ -172,8 +174,12 @@ class DocumentTexts:
         """Fill in `contents` from one block of the work folder, and yield each document's position in its input."""
         text, rows = self._entry(CleanedText, block.text), np.array(list(origins))
         cleaned = text.take(rows)
-        final = self._entry(CutText, block.cut_text).take(rows) if block.cut_text else cleaned
-        columns = {row.pop(ROW): row for table in text.rows_of(COLUMNS, rows) for row in plain_rows(table)}
+        final = self._entry(BlockChanges, block.final_text).take(rows) if block.final_text else cleaned
+        columns: dict[int, Json] = defaultdict(dict)
+        entries: list[Entry] = [text, *(self._entry(BlockChanges, key) for key in block.corpus_steps)]
+        for entry in entries:
+            for values in (values for table in rows_of(entry, COLUMNS, rows) for values in plain_rows(table)):
+                columns[values.pop(ROW)].update(values)
         edits = self._edits(block, rows if as_read else rows[cleaned.lengths == 0])
         edited, starts = text.read_digest[rows].any(axis=1), offsets_from(block.records)
         for place, (row, origin) in enumerate(origins.items()):
@@ -181,7 +187,7 @@ class DocumentTexts:
             last_edit = edits[row][-1][1] if row in edits else None
             cleaned_text = self._spelled(cleaned[place], block.pretokenized) if len(cleaned[place]) else last_edit
             if origin.kept and content.cleaned is None:
-                content.cleaned = self._spelled(final[place], block.pretokenized) if block.cut_text else cleaned_text
+                content.cleaned = self._spelled(final[place], block.pretokenized) if block.final_text else cleaned_text
             elif not origin.kept:
                 content.cleaned = cleaned_text
             if block.spans:

@@ -11,7 +11,7 @@ from corpus_assets.pipeline import stages
 from corpus_assets.pipeline.build import Build
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.stages.clean.corpus import Block
+from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.provenance.examples import example_documents
 
 _READABLE = "readable_sources"
@@ -34,12 +34,12 @@ def _clean(build: Build, keys: set[int]) -> Report:
     due = {block.text.key for block in build.run(stages.cleaned_text, keys)}
     cleaner = build.cleaner
     blocks = cleaner.blocks_of(build.raw.pieces_in(keys))
-    shares: dict[int, list[Block]] = {key: [] for key in keys}
+    shares: dict[int, list[InputBlock]] = {key: [] for key in keys}
     for block in blocks:
         shares[build.raw.partition(block.piece)].append(block)
     by_partition = {
-        key: _figures(build.recipe, own) | {PROCESSED: sum(block.text.key in due for block in own)}
-        for key, own in shares.items()
+        key: _figures(build.recipe, share) | {PROCESSED: sum(block.text.key in due for block in share)}
+        for key, share in shares.items()
     }
     if not cleaner.is_complete():  # a source is judged as a whole, so the check waits for the last partition
         return Report(fingerprint([block.identity() for block in blocks]), NO_TOTALS, by_partition)
@@ -47,15 +47,14 @@ def _clean(build: Build, keys: set[int]) -> Report:
         warnings = [{"warning": warning} for warning in cleaner.warnings]
     except CorpusError as error:
         return Report("", checks={_READABLE: Check(False, {"cause": str(error)})}, error=error)
-    totals = _figures(build.recipe, [block for block in cleaner.corpus.blocks if block.piece])
+    totals = _figures(build.recipe, list(cleaner.corpus.inputs.values()))
     values = {**totals, "preview": example_documents(cleaner.corpus)}
     return Report(cleaner.corpus.key, values, by_partition, {_READABLE: Check(True, {"warnings": warnings})})
 
 
-def _figures(recipe: Recipe, blocks: list[Block]) -> dict[str, int]:
-    tally, others = Tally(), Counter({"bytes read": 0})
+def _figures(recipe: Recipe, blocks: list[InputBlock]) -> dict[str, int]:
+    others = Counter({"bytes read": 0})
     for block in blocks:
-        tally.add(block.reasons())
         others.update({f"edited: {name}": count for name, count in block.text.info.edits.items()})
         others.update(block.text.info.counts | {"bytes read": block.text.info.bytes})
-    return flow(recipe, None, tally) | others
+    return flow(recipe, None, Tally.cleaned(blocks)) | others

@@ -9,8 +9,9 @@ from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.pipeline import stages
 from corpus_assets.pipeline.build import Build
 from corpus_assets.release import tables
-from corpus_assets.stages.dedup.cut_text import bytes_cut
 from corpus_assets.stages.provenance.examples import example_pairs
+
+_BYTES_CUT = {"lines": "repeated line bytes cut", "substring": "substring bytes cut"}
 
 
 @corpus_asset(stages.dedup_clusters, metadata=column_schema(tables.REMOVED))
@@ -18,11 +19,10 @@ from corpus_assets.stages.provenance.examples import example_pairs
 def dedup_clusters(build: Build, keys: set[int]) -> Report:
     """Finds the documents that are copies of others, each with the twin that survives it, and joins repositories."""
     build.run(stages.dedup_clusters, keys)
-    duplicates, texts = build.duplicates, build.texts
-    values: dict[str, Any] = flow(build.recipe, Tally.cleaned(build.corpus), Tally.deduplicated(build))
-    if build.recipe.dedup.lines:
-        values["repeated line bytes cut"] = bytes_cut(texts).line_bytes
-    if build.recipe.dedup.substring:
-        values["substring bytes cut"] = bytes_cut(texts).substring_bytes
-    values["example pairs"] = example_pairs(build.corpus, duplicates)
-    return Report(duplicates.key, values)
+    corpus, survivors = build.corpus, build.deduplicated
+    values: dict[str, Any] = flow(
+        build.recipe, Tally.cleaned(corpus.inputs.values()), Tally.of(corpus, survivors.reason)
+    )
+    values |= {_BYTES_CUT[step.name]: step.outcome.info.bytes_cut for step in survivors.steps}
+    values["example pairs"] = example_pairs(corpus, build.duplicates)
+    return Report(survivors.verdicts.key, values)

@@ -8,7 +8,7 @@ from corpus_assets.pipeline import stages
 from corpus_assets.pipeline.build import Build
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.stages.clean.reasons import Reason
-from corpus_assets.stages.split.selection import block_after_tokenizing
+from corpus_assets.stages.tokenize.tokenized_corpus import block_after_tokenizing
 
 
 @corpus_asset(stages.document_tokens)
@@ -22,15 +22,11 @@ def document_tokens(build: Build, keys: set[int]) -> Report:
     tokens = build.tokens
     corpus, after, total = build.corpus, Tally(), 0
     by_partition = counters(keys, "documents out", unit, PROCESSED)
-    for number, ((block, rows), key, ids) in enumerate(
-        zip(corpus.ranges(), tokens.partitions, tokens.entries, strict=True)
-    ):
+    for number, (key, ids) in enumerate(zip(tokens.partitions, tokens.entries, strict=True)):
         if not ids.ready():
             continue
-        reasons, lengths = block_after_tokenizing(
-            block, build.duplicates.reason[rows], build.texts[number], ids, len(build.space.framing)
-        )
-        after.add(reasons, frozen=not block.piece)
+        reasons, lengths = block_after_tokenizing(build.edited, number, ids, len(build.space.framing))
+        after.add(reasons, are_records=number in corpus.inputs)
         kept = lengths[reasons == Reason.KEPT]
         total += int(kept.sum())
         if key in keys:
@@ -39,5 +35,5 @@ def document_tokens(build: Build, keys: set[int]) -> Report:
     if not all(ids.ready() for ids in tokens.entries):
         return Report(version, NO_TOTALS, by_partition)
     engines = "; ".join(sorted({ids.info.engine for ids in tokens.entries}))
-    values = {**flow(build.recipe, Tally.deduplicated(build), after), unit: total, "encoder": engines}
+    values = {**flow(build.recipe, Tally.of(corpus, build.edited.reason), after), unit: total, "encoder": engines}
     return Report(version, values, by_partition)

@@ -10,6 +10,7 @@ from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.pipeline.release.warnings import split_plan
 from corpus_assets.release import tables
 from corpus_assets.release.layout import Json
+from corpus_assets.stages.tokenize.tokenized_corpus import after_tokenizing
 
 
 @corpus_asset(stages.family_splits, metadata=column_schema(tables.DOCUMENTS))
@@ -18,7 +19,9 @@ def family_splits(build: Build, keys: set[int]) -> Report:
     """Meets the token budget exactly, repeats sources, and gives whole families to train, validation and test."""
     build.run(stages.family_splits, keys)
     counts = Candidate(build).counts
-    values: Json = flow(build.recipe, Tally.tokenized(build), Tally.of(build.corpus, build.selection.reason))
+    data = build.tokenized
+    before = Tally.of(build.corpus, after_tokenizing(data.survivors, data.tokens, len(data.framing))[0])
+    values: Json = flow(build.recipe, before, Tally.of(build.corpus, build.selection.reason))
     values |= {build.recipe.unit: counts.tokens, "families": counts.families}
     for name, split in counts.splits.items():
         values |= {f"{name} {build.recipe.unit}": split.tokens, f"{name} documents": split.documents}

@@ -7,7 +7,7 @@ import numpy as np
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.preflight.sample import PreflightSample
 from corpus_assets.runtime.memory import memory_for
-from corpus_assets.stages.dedup.substring import SCRATCH_BYTES_PER_BYTE
+from corpus_assets.steps.dedup.substring import SCRATCH_BYTES_PER_BYTE
 from corpus_assets.tokenizer.vocabulary import token_dtype
 
 # Bytes per document, per token and per second. The time is rough: it comes from the benchmarks' machine.

@@ -6,20 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.takedowns import Takedown
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.dedup_clusters import deduplicate
 from corpus_assets.pipeline.token_space import TokenSpace
 from corpus_assets.recipe.exclusions import Exclusions
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.store import Store
-from corpus_assets.stages.clean.corpus import Block, Corpus
+from corpus_assets.stages.clean.blocks import Block, InputBlock
+from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.source_checks import check_source, check_where, count_of, first_with, misread_warnings
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.duplicates import Duplicates, find_duplicates
+from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.ingest.probe import SAMPLE_BYTES, leading_sample
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
@@ -61,7 +64,7 @@ def take_sample(build: Build, thorough: bool) -> PreflightSample:
     result = PreflightSample([SourceEstimate(source.name) for source in build.recipe.sources])
     with tempfile.TemporaryDirectory() as folder:
         trial = build.cleaner.trial(Store(Path(folder)), signed=thorough)
-        blocks: list[Block] = []
+        blocks: list[InputBlock] = []
         for code, own in enumerate(result.sources):
             pieces, own.sampled_share = _choose([piece for piece in build.raw.pieces if piece.code == code], thorough)
             blocks += map(trial.block_of, pieces)
@@ -112,7 +115,7 @@ def _sample_warnings(build: Build, corpus: Corpus, result: PreflightSample) -> l
 
 
 def _count(context: Context, space: TokenSpace, corpus: Corpus, result: PreflightSample, thorough: bool) -> None:
-    sources, cleaned = corpus.sources(), corpus.gather(Block.reasons, np.uint8) == Reason.KEPT
+    sources, cleaned = corpus.sources(), corpus.reasons() == Reason.KEPT
     sizes = corpus.gather(lambda block: block.text.lengths(), np.int64)
     shares = np.array([own.sampled_share for own in result.sources])
     removed = np.zeros(corpus.count)
@@ -121,9 +124,11 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Prefligh
         rates = [_characters_per_byte(corpus.blocks_of(code)) for code in range(len(shares))]
     if thorough:
         duplicates = context.store.entry(Duplicates, corpus.key)
-        find_duplicates(duplicates, context, corpus, Takedown(Exclusions.none()))
+        deduplicate(duplicates, context, corpus, FrozenHeldouts(), Takedown(Exclusions.none()))
         removed = _duplicates_stood_for(corpus, duplicates, shares[sources])
-        if context.recipe.tokenizer and (texts := [block for block in corpus.blocks if not block.pretokenized]):
+        if context.recipe.tokenizer and (
+            texts := [block for block in corpus.inputs.values() if not block.pretokenized]
+        ):
             tasks = [(context.recipe, space.tokenizer, texts)]
             rates, result.engine, filled = context.run("Trying the tokenizer", _tokens_per_byte, tasks)[0]
             if (settings := context.recipe.tokenizer) and settings.train and filled < settings.vocab_size:
@@ -147,7 +152,7 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Prefligh
         own.tokens *= source.repeat
 
 
-def _characters_per_byte(blocks: list[Block]) -> float:
+def _characters_per_byte(blocks: list[InputBlock]) -> float:
     sizes = [int(block.text.offsets[-1]) for block in blocks]
     texts = (block.text.span(0, size) for block, size in zip(blocks, sizes, strict=True))
     return 1 - sum(np.count_nonzero(text & 0xC0 == 0x80) for text in texts) / max(sum(sizes), 1)
@@ -173,7 +178,7 @@ def _excerpts(block: Block, size: int, seed: int) -> Ragged:
 
 
 def _tokens_per_byte(
-    recipe: Recipe, known: StoredTokenizer | None, blocks: list[Block]
+    recipe: Recipe, known: StoredTokenizer | None, blocks: list[InputBlock]
 ) -> tuple[list[float], str, int]:
     """Per source; and the encoder's engine, and the size of the vocabulary."""
     assert recipe.tokenizer
@@ -186,7 +191,6 @@ def _tokens_per_byte(
     encoder = Encoder(vocabulary)
     totals = np.zeros((len(recipe.sources), 2))
     for block in blocks:
-        assert block.piece
         texts = _excerpts(block, _ENCODED_BYTES // (8 if encoder.engine == "tokenizers" else 1), 1)
         totals[block.piece.code] += len(encoder.encode(texts).values), len(texts.values)
     return (totals[:, 0] / np.maximum(totals[:, 1], 1)).tolist(), encoder.engine, vocabulary.tokenizer.get_vocab_size()

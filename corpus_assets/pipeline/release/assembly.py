@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from corpus_assets.heldouts.heldout_table import write_heldouts
+from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE
 from corpus_assets.heldouts.uncut_table import write_uncut_heldouts
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.partitions import require_partitions
@@ -21,7 +22,6 @@ from corpus_assets.release.tables import TOKENIZER_SAMPLE, write_table
 from corpus_assets.release.verification import Verification
 from corpus_assets.runtime.files import files_under, flush_to_disk, sha256_of
 from corpus_assets.runtime.runner import Task, call
-from corpus_assets.stages.dedup.duplicates import EXCLUDED
 from corpus_assets.stages.provenance.card import recipe_text, render_card
 from corpus_assets.stages.provenance.column_table import write_columns
 from corpus_assets.stages.provenance.document_facts import DocumentFacts
@@ -79,19 +79,19 @@ def _add_checksums(folder: Path, checksums: dict[str, str]) -> None:
 
 
 def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, manifest: Manifest) -> None:
-    data, heldouts = build.tokenized, build.continuation.heldouts
+    data, heldouts, previous = build.tokenized, build.heldouts, build.continuation.previous
     common = (folder, facts_of(build))
     screen_files = [name for screen in manifest.screens for name in screen.files]
     (folder / "provenance").mkdir(exist_ok=True)
     tasks: list[Task] = [
-        (write_documents, *common, heldouts),
+        (write_documents, *common),
         (write_heldouts, *common, heldouts),
         (write_removed, *common, build.cleaner.signer.screen, screen_files),
-        (write_families, *common, heldouts),
+        (write_families, *common, previous and previous.folder),
         (write_columns, folder, build.kept_columns),
     ]
-    if heldouts or build.recipe.dedup.cuts:
-        tasks.append((write_uncut_heldouts, *common))
+    if heldouts.table or data.survivors.steps:
+        tasks.append((write_uncut_heldouts, *common, heldouts))
     if build.recipe.text_outputs:
         tasks.append((write_text_checksums, *common))
     for output, described in zip(outputs, manifest.outputs, strict=True):
@@ -101,7 +101,7 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     build.context.run("Writing provenance", call, tasks)
     (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
     if build.inputs.exclusions:
-        write_table(folder, release.EXCLUDED, data.duplicates.tables(EXCLUDED))
+        write_table(folder, release.EXCLUDED, data.duplicates.tables(EXCLUDED_TABLE))
     if tokenizer := data.tokenizer:
         tokenizer.vocabulary().write(folder / "tokenizer")
         if tokenizer.info.sample:

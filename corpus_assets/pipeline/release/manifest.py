@@ -1,31 +1,26 @@
-"""A release's manifest, with how it differs from the release that it continues."""
+"""Makes a release's manifest, with how it differs from the release that it continues."""
 
 from collections import Counter
 
-from corpus_assets.heldouts.changes import contaminated_heldouts, excluded_heldouts
-from corpus_assets.heldouts.continuity import Continuation, edit_refused
+from corpus_assets.heldouts.changes import carried_heldouts, contaminated_heldouts, excluded_heldouts
+from corpus_assets.heldouts.continuity import Continuation
+from corpus_assets.heldouts.frozen_files import frozen_checksums
 from corpus_assets.kernels.unicode import UNICODE_VERSION
-from corpus_assets.outputs.protocol import Output
-from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.binaries import PlannedOutput
 from corpus_assets.pipeline.release.warnings import warnings_of
 from corpus_assets.release import layout as release
-from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
     Changes,
+    CorpusStepEntry,
     Counts,
     Identity,
     InputEntry,
     Manifest,
-    PartEntry,
     PilotEntry,
     ScreenEntry,
-    Size,
 )
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.stages.clean.reasons import Reason
-from corpus_assets.stages.dedup.cut_text import bytes_cut
 from corpus_assets.stages.provenance.outputs import describe_output
 from corpus_assets.version import __version__
 
@@ -36,6 +31,7 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
     for block in corpus.blocks:
         edits.update(block.text.info.edits)
         step_counts.update(block.text.info.counts)
+    bytes_cut = {step.name: step.outcome.info.bytes_cut for step in build.deduplicated.steps}
     inputs = [
         InputEntry(
             source=corpus.source_names[rows.code],
@@ -63,7 +59,6 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
             strict=True,
         )
     ]
-    kept_frozen = data.duplicates.reason[: corpus.frozen] == Reason.KEPT
     settings = build.recipe.settings()
     manifest = Manifest(
         format_version=release.FORMAT_VERSION,
@@ -80,28 +75,37 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         warnings=build.cleaner.warnings + warnings_of(build, counts),
         edits=dict(sorted(edits.items())),
         step_counts=dict(sorted(step_counts.items())),
-        line_bytes_cut=bytes_cut(data.texts).line_bytes,
-        substring_bytes_cut=bytes_cut(data.texts).substring_bytes,
+        line_bytes_cut=bytes_cut.get("lines", 0),
+        substring_bytes_cut=bytes_cut.get("substring", 0),
+        corpus_steps=[_step_entry(build, position) for position in range(len(build.recipe.corpus_steps))],
         max_documents={source.name: source.max_documents for source in build.recipe.sources if source.max_documents},
-        carried=int((kept_frozen & (data.duplicates.record < 0)).sum()),
+        carried=len(carried_heldouts(data)),
         tokenizer=data.tokenizer.info if data.tokenizer else None,
         all_encoded_here=not any(block.pretokenized for block in corpus.blocks),
         largest_id=data.largest_id,
         framing=data.framing.describe(),
         screens=screens,
-        outputs=[describe_output(one.settings, one.dtype, one.parts, one.order, one.fitted) for one in outputs],
+        outputs=[
+            describe_output(output.settings, output.dtype, output.parts, output.order, output.fitted)
+            for output in outputs
+        ],
         inputs=inputs,
-        contaminated_heldouts=contaminated_heldouts(data),
+        contaminated_heldouts=contaminated_heldouts(data, build.heldouts),
         changes=None,
         pilot=_pilot_entry(build),
         frozen_files={},
     )
     for output, entry in zip(outputs, manifest.outputs, strict=True):
         manifest.warnings.extend(output.settings.warnings(entry, manifest))
-    excluded = excluded_heldouts(data)
+    excluded = excluded_heldouts(data, build.heldouts)
     changes = _changes_since(build.continuation, manifest, excluded)
-    frozen_files = _frozen_files(build.continuation, manifest, excluded)
+    frozen_files = frozen_checksums(build.continuation, manifest, excluded)
     return manifest.model_copy(update={"changes": changes, "frozen_files": frozen_files})
+
+
+def _step_entry(build: Build, position: int) -> CorpusStepEntry:
+    step, totals = build.recipe.corpus_steps[position], build.step_pass(position).outcome.info
+    return CorpusStepEntry(name=step.name, reason=step.reason, **totals.model_dump())
 
 
 def _pilot_entry(build: Build) -> PilotEntry | None:
@@ -119,7 +123,7 @@ def _changes_since(continuation: Continuation, manifest: Manifest, excluded: int
     if not continuation.previous:
         return None
     old = continuation.previous.manifest
-    before, now = ({(one.source, one.key): one for one in own.inputs} for own in (old, manifest))
+    before, now = ({(entry.source, entry.key): entry for entry in side.inputs} for side in (old, manifest))
     return Changes(
         files_added=[now[key].file for key in now if key not in before],
         files_changed=[now[key].file for key in now if key in before and not now[key].same_content(before[key])],
@@ -133,32 +137,3 @@ def _changes_since(continuation: Continuation, manifest: Manifest, excluded: int
         same_heldouts=bool(continuation.heldouts),
         heldouts_excluded=excluded,
     )
-
-
-def _frozen_files(continuation: Continuation, manifest: Manifest, excluded: int) -> dict[str, str]:
-    """The previous checksums of the heldout token files of every output that is set up as before."""
-    previous = continuation.previous
-    if not previous or not continuation.heldouts or continuation.encodes_heldouts_anew:
-        return {}
-    before = [(_setup(previous.manifest, format), format, entry) for format, entry in outputs_of(previous.manifest)]
-    now = [(_setup(manifest, format), entry.dtype) for format, entry in outputs_of(manifest)]
-    if any(own == old and dtype != entry.dtype for own, dtype in now for old, _, entry in before):
-        raise edit_refused("outputs (the dtype that the new ids need; naming it in the recipe accepts that)", previous)
-    renamed = previous.manifest.name != manifest.name
-    same = [entry for own, format, entry in before if (own, entry.dtype) in now and format.repeats_heldouts(renamed)]
-    checksums = release.read_checksums(previous.folder)
-    heldouts = [part for entry in same for part in entry.parts if part.split != "train"]
-    if excluded:  # the files that held those may differ, and the others must not
-        heldouts = [part for part in heldouts if _size(previous.manifest, part) == _size(manifest, part)]
-    return {part.file: checksums[part.file] for part in heldouts}
-
-
-def _size(manifest: Manifest, part: PartEntry) -> Size | None:
-    """That of the heldouts among which the part's are: those of its split, or of one source in it."""
-    split = manifest.counts.splits.get(part.split)
-    return split.sources.get(part.source) if split and part.source else split
-
-
-def _setup(manifest: Manifest, output: Output) -> tuple[Json, int]:
-    """What shaped the output's heldout files in that release: its settings, and its format's version."""
-    return output.heldout_settings(), manifest.ingredients.get("output_versions", {}).get(output.format, 1)

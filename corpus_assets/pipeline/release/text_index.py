@@ -1,4 +1,4 @@
-"""Where a release's documents lie in the work folder and in the inputs, so that they can be read after the build."""
+"""Records where a release's documents lie in the work folder and the inputs, so that they can be read later."""
 
 from typing import Self
 
@@ -10,14 +10,15 @@ from corpus_assets.runtime.store import Entry, Store
 
 
 class IndexedBlock(Info):
-    """A block of the corpus, with the keys of its entries."""
+    """Holds the keys of the entries of one block."""
 
     count: int
     pretokenized: bool
     text: str
-    cut_text: str | None  # after line and substring dedup
+    final_text: str | None  # if corpus steps edit it, or its files are joined
     steps: list[str]
-    step_names: list[str] = []
+    step_names: list[str]
+    corpus_steps: list[str]
     spans: list[Span]  # none for frozen heldouts
     records: list[int]  # per span
 
@@ -31,6 +32,7 @@ class TextIndexInfo(Info):
 
 class TextIndex(Entry[TextIndexInfo]):
     kind = "indexes"
+    version = 2
 
     @classmethod
     def of(cls, store: Store, release_id: str) -> Self:
@@ -38,20 +40,23 @@ class TextIndex(Entry[TextIndexInfo]):
 
 
 def write_text_index(build: Build, release_id: str) -> None:
-    blocks = [
-        IndexedBlock(
+    """Record which entries of the work folder hold the documents of this release."""
+    survivors, blocks = build.tokenized.survivors, []
+    for number, (block, final) in enumerate(zip(build.corpus.blocks, survivors.texts, strict=True)):
+        records = build.corpus.inputs.get(number)
+        steps = build.cleaner.steps_of(records.piece) if records else []
+        indexed = IndexedBlock(
             count=block.count,
             pretokenized=block.pretokenized,
             text=block.text.key,
-            cut_text=None if final is block.text else final.key,
+            final_text=None if final is block.text else final.key,
             steps=[step.result.key for step in steps],
             step_names=[step.operator.name for step in steps],
-            spans=list(block.piece.spans) if block.piece else [],
+            corpus_steps=[changes.key for changes in survivors.changes_to(number)],
+            spans=list(records.piece.spans) if records else [],
             records=block.text.info.records,
         )
-        for block, final in zip(build.corpus.blocks, build.texts, strict=True)
-        for steps in [build.cleaner.steps_of(block.piece) if block.piece else []]
-    ]
+        blocks.append(indexed)
     sources = [source.settings.how_to_read() for source in build.inputs.sources]
     screen = build.cleaner.signer.screen
     with TextIndex.of(build.context.store, release_id).create() as draft:

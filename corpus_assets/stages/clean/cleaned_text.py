@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.stages.ingest.columns import concatenated
 from corpus_assets.steps.protocol import ROW
 
 KEY_KINDS = ("text", "solution", "parent", "read")  # each has a <kind>_digest and a <kind>_chars column
@@ -90,3 +91,17 @@ def rows_of(entry: Entry, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
             return
         if table[ROW][-1].as_py() >= rows[0]:
             yield table.filter(pc.is_in(table[ROW], pa.array(rows, pa.int64())))
+
+
+def columns_of(entry: Entry, names: list[str], count: int) -> dict[str, pa.ChunkedArray]:
+    """Read `names` from the entry's table COLUMNS, each with a value or null for all `count` rows of the block."""
+    if not names:
+        return {}
+    blank = pa.table({ROW: pa.array([], pa.int64())} | {name: pa.nulls(0) for name in names})
+    stored = (
+        part.select([name for name in blank.column_names if name in part.column_names])
+        for part in entry.tables(COLUMNS)
+    )
+    table = concatenated([blank, *stored])
+    places = pc.index_in(np.arange(count), table[ROW].combine_chunks())
+    return {name: table[name].take(places) for name in names}

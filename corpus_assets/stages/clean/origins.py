@@ -1,4 +1,4 @@
-"""Each input document's file and row, as the provenance gives them. A member of an archive is `archive/member`."""
+"""Finds each record's file and row, as the provenance gives them. A member of an archive is `archive/member`."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,25 +11,27 @@ from corpus_assets.stages.clean.corpus import Corpus
 
 
 class Origins:
-    """Holds two numbers for each run of a member's records. The members' names stay on disk."""
+    """Looks up origins. It holds two numbers for each run of a member's records. The members' names stay on disk."""
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
         self._file_names = pa.array([rows.file.name for rows in corpus.files], pa.string())
         self._file_sources = np.array([rows.code for rows in corpus.files], np.int16)
         runs = [np.empty((0, 3), np.int64)]
-        runs += [block.text.member_runs() + [rows.start, 0, 0] for block, rows in corpus.ranges() if block.piece]
+        runs += [block.text.member_runs() + [rows.start, 0, 0] for block, rows in corpus.input_ranges()]
         firsts, counts, hashes = np.concatenate(runs).T
         self._firsts = firsts.copy()
         self._first_rows = _counted_before(scramble(hashes, scramble(corpus.locate(firsts)[0], 0)), counts)
 
     def of(self, documents: np.ndarray) -> dict[str, np.ndarray | pa.Array]:
-        """`source`, `file` and `row` for the sorted `documents`."""
+        """Return the columns `source`, `file` and `row` for the sorted `documents`."""
         files, rows = self._corpus.locate(documents)
         names = self._file_names.take(files)
         if len(self._firsts) and len(documents):
             blocks = self._corpus.blocks
-            members = pa.concat_arrays([blocks[n].text.members(own) for n, own, _ in self._corpus.by_block(documents)])
+            members = pa.concat_arrays(
+                [blocks[n].text.members(local) for n, local, _ in self._corpus.by_block(documents)]
+            )
             names = pc.coalesce(pc.binary_join_element_wise(names, members, "/"), names)
             runs = np.searchsorted(self._firsts, documents, "right") - 1
             inner = UNKNOWN_ROW if self._corpus.is_sample else self._first_rows[runs] + documents - self._firsts[runs]
@@ -38,7 +40,7 @@ class Origins:
 
 
 def _counted_before(keys: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """For each run, the records in earlier runs of its key. A large member has many, and a tar may repeat a name."""
+    """Count the records in earlier runs with each run's key. A large member has many, and a tar may repeat a name."""
     order, before = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
     sums = offsets_from(counts[order])[:-1]
     before[order] = sums - sums[np.searchsorted(keys[order], keys[order])]

@@ -1,4 +1,4 @@
-"""Why a document is not in the release, as the codes that stages pass on. Most rise in the stages' order."""
+"""Defines the codes by which stages say why a document is not in the release. Most rise in the stages' order."""
 
 from enum import IntEnum
 
@@ -8,6 +8,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.model import Recipe
 
 CODES = 256
+_MAX_STEP_REASONS = 235
 
 
 class Reason(IntEnum):
@@ -16,6 +17,7 @@ class Reason(IntEnum):
     EMPTY = 2
     SKIPPED = 3  # a sound record that is no document, such as a picture or a crawl's request
     STEP = 4  # and up: the reasons of the recipe's steps
+    CORPUS_STEP = 242  # and down: those of its corpus steps
     JOINED = 243  # its text is a part of another record's document
     FILTERED = 244  # by `where`
     CONTAMINATED = 245
@@ -32,21 +34,53 @@ class Reason(IntEnum):
     FORMER_MEMBER = 255  # the keys of a document that was removed from a frozen heldout's family
 
 
-_MAX_STEP_REASONS = 235
-
-
-def reason_names(recipe: Recipe | None = None) -> list[str]:
-    """The name of each code. Those of the steps need the recipe."""
+def built_in_reason_names() -> list[str]:
+    """Return the name of each code, with "" for those that depend on the recipe."""
     names = [""] * CODES
-    for reason in Reason:
+    for reason in set(Reason) - {Reason.STEP, Reason.CORPUS_STEP}:
         names[reason] = reason.name.lower()
-    sources = recipe.sources if recipe else ()
-    steps = list(dict.fromkeys(step.reason for source in sources if recipe for step in recipe.steps_for(source)))
+    return names
+
+
+def cleaning_reason_names(recipe: Recipe) -> list[str]:
+    """Return the name of each code that can occur before the recipe's corpus steps."""
+    names = built_in_reason_names()
+    steps = list(dict.fromkeys(step.reason for source in recipe.sources for step in recipe.steps_for(source)))
     if len(steps) > _MAX_STEP_REASONS:
         raise CorpusError(f"steps: there are {len(steps)} different ones, and the limit is {_MAX_STEP_REASONS}")
     names[Reason.STEP : Reason.STEP + len(steps)] = steps
     return names
 
 
+def reason_names(recipe: Recipe) -> list[str]:
+    """Return the name of each code."""
+    names = cleaning_reason_names(recipe)
+    for position, step in enumerate(recipe.corpus_steps):
+        if names[Reason.CORPUS_STEP - position]:
+            raise CorpusError(f"corpus_steps: with so many different `steps`, the limit is {position}; remove some")
+        names[Reason.CORPUS_STEP - position] = step.reason
+    return names
+
+
+def codes_in_order(recipe: Recipe) -> list[int]:
+    """Return all codes in the order in which the stages give them."""
+    steps = [Reason.CORPUS_STEP - position for position in range(len(recipe.corpus_steps))]
+    return [
+        *(code for code in range(Reason.OVER_BUDGET) if code not in steps),
+        *steps,
+        *range(Reason.OVER_BUDGET, CODES),
+    ]
+
+
 def is_removal(reasons: np.ndarray) -> np.ndarray:
+    """Tell which of these reasons the provenance lists as removals."""
     return (reasons != Reason.KEPT) & (reasons < Reason.STILL_HELD_OUT)
+
+
+def nothing_left(recipe: Recipe, reasons: np.ndarray, names: list[str]) -> CorpusError:
+    """Return the error for a corpus whose records all have `reasons` to go. `names` has each code's name."""
+    if recipe.pilot and not len(reasons):
+        return CorpusError("--sample: no record was drawn; raise the share, or check the sources' files")
+    counts = ", ".join(f"{count:,} {names[code]}" for code, count in enumerate(np.bincount(reasons)) if count and code)
+    found = f"of {len(reasons):,} records: {counts}" if len(reasons) else "the input files hold no records"
+    return CorpusError(f"no document is left to train on ({found}); check the sources' files and text, and the filters")

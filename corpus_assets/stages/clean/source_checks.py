@@ -10,7 +10,8 @@ import numpy as np
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.readers.fields import missing_field
-from corpus_assets.stages.clean.corpus import Block, Corpus
+from corpus_assets.stages.clean.blocks import InputBlock
+from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.ingest.misreads import misread_warning
 from corpus_assets.stages.ingest.source_files import ListedSource
@@ -20,13 +21,12 @@ _SAMPLED_BYTES = 4000
 _NAMED_CAUSES = 5
 
 
-def count_of(block: Block, reason: Reason) -> int:
+def count_of(block: InputBlock, reason: Reason) -> int:
     return int((block.text.reason == reason).sum())
 
 
-def first_with(block: Block, reason: Reason) -> str:
+def first_with(block: InputBlock, reason: Reason) -> str:
     """Where the block's first record with this reason is, within its span, and why it has it."""
-    assert block.piece
     row = int((block.text.reason == reason).argmax())
     detail = block.text.details(np.array([row]))[0]
     ends = np.cumsum(block.text.info.records)
@@ -79,7 +79,7 @@ def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
     return warnings + _omitted_call_warnings(settings.name, blocks) + misread_warnings(source, corpus)
 
 
-def _omitted_call_warnings(name: str, blocks: list[Block]) -> list[str]:
+def _omitted_call_warnings(name: str, blocks: list[InputBlock]) -> list[str]:
     if not (calls := sum(block.text.info.omitted_calls for block in blocks)):
         return []
     chats = sum(block.text.info.chats_with_omitted_calls for block in blocks)
@@ -103,11 +103,11 @@ def check_where(source: ListedSource, corpus: Corpus) -> None:
         )
 
 
-def _first_among(blocks: list[Block], reason: Reason) -> str:
+def _first_among(blocks: list[InputBlock], reason: Reason) -> str:
     return first_with(next(block for block in blocks if count_of(block, reason)), reason)
 
 
-def _causes(blocks: list[Block]) -> str:
+def _causes(blocks: list[InputBlock]) -> str:
     """The commonest causes of skipping, each with its count."""
     causes = Counter[str]()
     for block in blocks:
@@ -116,10 +116,10 @@ def _causes(blocks: list[Block]) -> str:
     return "; ".join(f"{count:,} as {cause}" for cause, count in ranked[:_NAMED_CAUSES])
 
 
-def _files_without(field: str, blocks: list[Block]) -> list[str]:
+def _files_without(field: str, blocks: list[InputBlock]) -> list[str]:
     has_it: dict[str, bool] = {}
     for block in blocks:
-        if block.piece and block.text.info.found:
+        if block.text.info.found:
             name = block.piece.spans[0].file.name
             has_it[name] = has_it.get(name, False) or field in block.text.info.found
     return sorted(name for name in has_it if not has_it[name])

@@ -4,18 +4,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.errors import CorpusError
 from corpus_assets.extraction.media_types import MEDIA_TYPE
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.cleaned_text import rows_of
 from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.clean.step_results import aligned, removals_in
 from corpus_assets.stages.ingest.columns import as_column, concatenated
 from corpus_assets.steps.protocol import COUNT, REMOVAL, RESERVED_COLUMNS, ROW, TEXT, Operator
 
@@ -136,14 +135,13 @@ def _replayed(step: Step) -> Changes:
 
 def _changes(operator: Operator, given: pa.RecordBatch) -> pa.Table:
     """Applies the operator, and gives how its result differs from `given`, as a table of `StepResult`."""
-    result = _aligned(operator.apply(given), given, operator.name)
+    result = aligned(operator.apply(given), given, f"steps: {operator.name}")
     present = result[ROW].is_valid()
     texts = result[TEXT].cast(pa.large_string()).fill_null("")
-    marked = result[REMOVAL].cast(pa.string()) if REMOVAL in result.schema.names else pa.nulls(len(given), pa.string())
     edited = pc.and_(present, pc.not_equal(texts, given[TEXT]))
     changes = {
         ROW: given[ROW],
-        REMOVAL: pc.if_else(present, marked, ""),
+        REMOVAL: removals_in(result),
         # `if_else` would keep the bytes under its nulls, and they would be stored.
         TEXT: texts.take(pc.if_else(edited, np.arange(len(texts)), None)),
     }
@@ -162,22 +160,3 @@ def _alike(result: pa.RecordBatch, given: pa.RecordBatch, name: str) -> bool:
 
 def _unchanged(result: pa.RecordBatch, given: pa.RecordBatch, name: str, present: pa.Array) -> bool:
     return _alike(result, given, name) and result[name].filter(present).equals(given[name].filter(present))
-
-
-def _aligned(result: Any, given: pa.RecordBatch, name: str) -> pa.RecordBatch:
-    """A step's result with a row for each that it was given: all null for a document that it left out."""
-    if isinstance(result, pa.Table):
-        result = pa.record_batch([column.combine_chunks() for column in result.columns], result.schema)
-    texts = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
-    if (
-        not isinstance(result, pa.RecordBatch)
-        or not {TEXT, ROW} <= {*result.schema.names}
-        or result[TEXT].type not in texts
-    ):
-        raise CorpusError(f"steps: {name} must give an Arrow batch that still has {TEXT}, as strings, and {ROW}")
-    if result[ROW].equals(given[ROW]):
-        return result
-    places = pc.index_in(given[ROW], result[ROW])
-    if len(places) - places.null_count != len(result):
-        raise CorpusError(f"steps: {name} gave a document twice, or changed {ROW}; a step cannot add documents")
-    return result.take(places)

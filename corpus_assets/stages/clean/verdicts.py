@@ -11,9 +11,8 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.conditions import Condition
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
-from corpus_assets.stages.clean.cleaned_text import COLUMNS, DETAILS, CleanedText
+from corpus_assets.stages.clean.cleaned_text import COLUMNS, DETAILS, CleanedText, columns_of
 from corpus_assets.stages.clean.reasons import Reason
-from corpus_assets.stages.ingest.columns import concatenated
 from corpus_assets.stages.ingest.documents import read_fields
 from corpus_assets.stages.ingest.file_access import with_retries
 from corpus_assets.stages.ingest.pieces import Piece
@@ -63,8 +62,8 @@ def judge_piece(judgement: Judgement, piece: Piece, text: CleanedText, batch_byt
     unstored = [name for name in names if name not in text.info.columns and name not in reads_text]
     if unstored and not fields.ready():
         with_retries(piece.spans[0].file, piece.source, lambda: _store_fields(fields, piece, unstored, batch_bytes))
-    columns = _columns(text, [name for name in names if name in text.info.columns], text.info.count)
-    columns |= _columns(fields, unstored, text.info.count)
+    columns = columns_of(text, [name for name in names if name in text.info.columns], text.info.count)
+    columns |= columns_of(fields, unstored, text.info.count)
     with judgement.verdicts.create() as draft:
         draft.append(filtered_row=np.empty(0, np.int64))
         for first, texts in text.batches(batch_bytes) if text.info.count else ():
@@ -86,19 +85,6 @@ def _store_fields(entry: InputFields, piece: Piece, names: list[str], batch_byte
                 draft.append_table(COLUMNS, pa.table({ROW: np.arange(first, first + count)} | columns))
             found, first = found | columns.keys(), first + count
         draft.info = FieldsInfo(found=sorted(found))
-
-
-def _columns(entry: Entry, names: list[str], count: int) -> dict[str, pa.ChunkedArray]:
-    """Each of `names`, with a value or null for every row of the piece."""
-    if not names:
-        return {}
-    blank = pa.table({ROW: pa.array([], pa.int64())} | {name: pa.nulls(0) for name in names})
-    stored = (
-        own.select([name for name in blank.column_names if name in own.column_names]) for own in entry.tables(COLUMNS)
-    )
-    table = concatenated([blank, *stored])
-    places = pc.index_in(np.arange(count), table[ROW].combine_chunks())
-    return {name: table[name].take(places) for name in names}
 
 
 def _failures(batch: pa.Table, conditions: tuple[Condition, ...], source: str, unshown: set[str]) -> Iterator[pa.Table]:

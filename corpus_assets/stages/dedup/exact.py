@@ -1,4 +1,4 @@
-"""Exact matches between texts, as read and as cleaned, solutions and origins. All share one key space."""
+"""Finds exact matches between texts, as read and as cleaned, solutions and origins. All share one key space."""
 
 from functools import partial
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _KIND_SHIFT = 32  # a use of a key is one number: its kind, its document, and a 
 
 
 class SharedKeys(NamedTuple):
-    """A row for each use of a key that is used more than once, by kind and then document."""
+    """Has a row for each use of a key that is used more than once, by kind and then document."""
 
     document: np.ndarray
     key: np.ndarray  # numbered from 0
@@ -30,12 +30,12 @@ class SharedKeys(NamedTuple):
 
     @property
     def is_text(self) -> np.ndarray:
-        """Which rows are a document's own text, as read or as cleaned."""
+        """Tell which rows are a document's own text, as read or as cleaned."""
         return (self.kind == TEXT) | (self.kind == READ)
 
 
 def shared_keys(context: Context, corpus: Corpus, link_min_chars: int) -> SharedKeys:
-    """The workers compare all keys, by range. Only the shared ones come back."""
+    """Find the keys that several documents use. The workers compare all keys by range, and return only those."""
     inputs = [
         KeyedRows(partial(_uses, block.text, kind, rows.start, link_min_chars), block.count)
         for kind, name in enumerate(KEY_KINDS)
@@ -55,7 +55,7 @@ def shared_keys(context: Context, corpus: Corpus, link_min_chars: int) -> Shared
 
 
 def _uses(text: CleanedText, kind: int, first: int, link_min_chars: int) -> np.ndarray:
-    """The digest and the use of each of a block's keys of one kind."""
+    """Return the digest and the use of each of a block's keys of one kind."""
     characters = text.mapped(f"{KEY_KINDS[kind]}_chars")
     rows = np.flatnonzero(characters)
     uses = kind << _KIND_SHIFT | (rows + first) << 1 | (characters[rows] >= link_min_chars)
@@ -63,21 +63,23 @@ def _uses(text: CleanedText, kind: int, first: int, link_min_chars: int) -> np.n
 
 
 def _shared_uses(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The uses of the keys that have several, and for each its key's number among those."""
+    """Return the uses of the keys that have several, and for each its key's number among those."""
     first = first_equal(rows[:, :2])
     wanted = repeated(first)
     return rows[wanted, 2].view(np.int64), np.unique(first[wanted], return_inverse=True)[1].astype(np.int32)
 
 
-def exact_copies(keys: SharedKeys, frozen: int, preference: Preference) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The documents to remove, the kept twin of each, and whether the two have the same text."""
+def exact_copies(
+    keys: SharedKeys, first_record: int, preference: Preference
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the documents to remove, the kept twin of each, and whether the two have the same text."""
     keys = keys.where(keys.kind != PARENT)
     documents, row = np.unique(keys.document, return_inverse=True)
     held = np.full((len(documents), len(KEY_KINDS)), -1, np.int32)
     held[row, keys.kind] = keys.key
     order = preference(documents)
     documents, held = documents[order], held[order]
-    fixed = int(np.count_nonzero(documents < frozen))
+    fixed = int(np.count_nonzero(documents < first_record))
     twin = first_holders(np.ascontiguousarray(held[:, [SOLUTION, READ, TEXT]]), int(keys.key.max(initial=0)) + 1, fixed)
     copies = np.flatnonzero(twin >= 0)
     same_text = (held[copies, TEXT] >= 0) & (held[copies, TEXT] == held[twin[copies], TEXT])
@@ -85,7 +87,7 @@ def exact_copies(keys: SharedKeys, frozen: int, preference: Preference) -> tuple
 
 
 def exact_links(keys: SharedKeys) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs that tie each long key's users to its first user, and the kind of each tie."""
+    """Return pairs that tie each long key's users to its first user, and the kind of each tie."""
     keys = keys.where(keys.long)
     first = first_equal(keys.key.astype(np.int64))
     rows = np.flatnonzero(keys.document != keys.document[first])

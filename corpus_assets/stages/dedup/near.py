@@ -18,7 +18,7 @@ from corpus_assets.recipe.sections import Near
 from corpus_assets.runtime.key_ranges import KeyedRows, Shared, as_rows, by_key_range, rows_in_memory, shared
 from corpus_assets.runtime.shuffle import Placed, Runs, read_range, runs_in, write_runs
 from corpus_assets.runtime.store import Entry
-from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.stages.clean.corpus import NumberedBlocks
 from corpus_assets.stages.clean.signatures import Signatures
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.preference import Preference, in_corpus_order
@@ -38,7 +38,7 @@ class NearResult(NamedTuple):
 
 def find_near(
     context: Context,
-    corpus: Corpus,
+    corpus: NumberedBlocks,
     near: Near,
     roles: np.ndarray,
     linkable: np.ndarray,
@@ -72,7 +72,7 @@ def find_near(
     return NearResult(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _clusters(context: Context, corpus: Corpus, near: Near, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _clusters(context: Context, corpus: NumberedBlocks, near: Near, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The documents that are in a cluster of candidates, and for each the first of its cluster."""
     components, paired = Components(corpus.count), np.zeros(corpus.count, bool)
     probing = bool((roles == PROBE).any())
@@ -87,7 +87,9 @@ def _clusters(context: Context, corpus: Corpus, near: Near, roles: np.ndarray) -
     return members, cluster
 
 
-def _candidates(context: Context, corpus: Corpus, near: Near, roles: np.ndarray, probing: bool) -> Iterator[np.ndarray]:
+def _candidates(
+    context: Context, corpus: NumberedBlocks, near: Near, roles: np.ndarray, probing: bool
+) -> Iterator[np.ndarray]:
     """The pairs that the bands propose, as the workers find them."""
     blocks = [(block.signatures, rows) for block, rows in corpus.ranges() if block.signatures.info.signed]
     together = max(_RANGES_PER_WORKER * context.workers.count * rows_in_memory(context) // corpus.count, 1)
@@ -129,7 +131,7 @@ def _pairs_in_range(
 
 
 def _write_sets(
-    context: Context, corpus: Corpus, near: Near, members: np.ndarray, places: np.ndarray, sizes: np.ndarray
+    context: Context, corpus: NumberedBlocks, near: Near, members: np.ndarray, places: np.ndarray, sizes: np.ndarray
 ) -> list[str]:
     """Shingles the candidates again, and sorts their sets by cluster on disk."""
     shares = list(corpus.by_block(members))

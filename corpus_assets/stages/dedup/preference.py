@@ -1,4 +1,4 @@
-"""The order in which copies may survive: frozen heldouts, then by `dedup.prefer`, then as in the corpus."""
+"""Orders copies for survival: finished documents first, then by `dedup.prefer`, then as in the corpus."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,7 @@ def in_corpus_order(documents: np.ndarray) -> np.ndarray:
 
 
 def preference_by(corpus: Corpus, sort_keys: list[tuple[str, str]]) -> Preference:
-    """`sort_keys` are columns with "ascending" or "descending". Nulls come last."""
+    """Return the order by `sort_keys`, which are columns with "ascending" or "descending". Nulls come last."""
     if not sort_keys:
         return in_corpus_order
     names = [name for name, _ in sort_keys]
@@ -36,12 +36,12 @@ def preference_by(corpus: Corpus, sort_keys: list[tuple[str, str]]) -> Preferenc
         parts = [pa.table({name: pa.nulls(0) for name in names})]
         for number, rows, _ in corpus.by_block(documents):
             tables = list(corpus.blocks[number].text.rows_of(COLUMNS, rows))
-            own = concatenated(
+            values = concatenated(
                 [table.select([ROW, *(name for name in names if name in table.column_names)]) for table in tables]
                 or [pa.table({ROW: rows})]
             )
-            parts.append(own.take(pc.index_in(rows, own[ROW].combine_chunks())))
-        table = concatenated(parts).append_column("_input", pa.array(documents >= corpus.frozen, pa.bool_()))
+            parts.append(values.take(pc.index_in(rows, values[ROW].combine_chunks())))
+        table = concatenated(parts).append_column("_input", pa.array(documents >= corpus.first_record, pa.bool_()))
         keys = [("_input", "ascending"), *(key for key in sort_keys if table[key[0]].type != pa.null())]
         try:
             return pc.sort_indices(table, keys).to_numpy().astype(np.int64)

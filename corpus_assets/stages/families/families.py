@@ -1,4 +1,4 @@
-"""Families: the connected components of groups and of the ties that dedup found, removed copies included."""
+"""Joins documents into families: the connected components of groups and of dedup's ties, removed copies included."""
 
 import numpy as np
 
@@ -30,8 +30,13 @@ class Families(Entry[FamiliesInfo]):
     link, link_kind = Column(), Column()  # per tie that joined two families
 
 
-def join_families(entry: Families, context: Context, corpus: Corpus, duplicates: Duplicates) -> None:
-    """Writes `entry`, from the documents' groups and the ties that dedup found."""
+def join_families(
+    entry: Families, context: Context, corpus: Corpus, duplicates: Duplicates, finished: np.ndarray
+) -> None:
+    """Write `entry`, from the documents' groups and the ties that dedup found.
+
+    `finished` has the family of each finished document, which it keeps and shares with its record.
+    """
     components, opens_group, group_count = Components(corpus.count), np.zeros(corpus.count, bool), 0
     for ties in group_ties(context, corpus, duplicates):
         components.join(ties.pairs)
@@ -41,9 +46,8 @@ def join_families(entry: Families, context: Context, corpus: Corpus, duplicates:
     joined = components.join(links)
     root = components.roots()
 
-    frozen = corpus.frozen_column(lambda frozen: frozen.family, np.int64)
     records = duplicates.record
-    given = np.append(np.arange(corpus.frozen), records[records >= 0]), np.append(frozen, frozen[records >= 0])
+    given = np.append(np.arange(len(finished)), records[records >= 0]), np.append(finished, finished[records >= 0])
     sizes = np.zeros(corpus.count, np.int32)
     with entry.create() as draft:
         for rows in stretches(corpus.count):
@@ -54,7 +58,7 @@ def join_families(entry: Families, context: Context, corpus: Corpus, duplicates:
             draft.append(family=family)
             np.add.at(sizes, root[rows][linked & (duplicates.reason[rows] == Reason.KEPT)], np.int32(1))
         draft.append(root=root, opens_group=opens_group, link=links[joined], link_kind=duplicates.link_kind[joined])
-        still_held_out = np.unique(frozen[duplicates.reason[: corpus.frozen] == Reason.KEPT])
+        still_held_out = np.unique(finished[duplicates.reason[: len(finished)] == Reason.KEPT])
         draft.info = FamiliesInfo(
             families=int(np.count_nonzero(sizes)) + len(still_held_out),
             groups=group_count,

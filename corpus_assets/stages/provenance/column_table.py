@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 from corpus_assets.kernels.keys import look_up, positions_in
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches, to_numpy, write_table
-from corpus_assets.stages.clean.cleaned_text import COLUMNS
 from corpus_assets.stages.clean.reasons import Reason, is_removal
 from corpus_assets.stages.ingest.columns import common_schema, conformed
 from corpus_assets.stages.provenance.document_facts import DocumentFacts
@@ -27,7 +26,7 @@ class KeptColumns:
 
     def schema(self) -> pa.Schema:
         """The columns that the inputs and steps give now, in types that hold the carried values too."""
-        schemas = [table.schema for block in self.facts.corpus.blocks for table in block.text.tables(COLUMNS)]
+        schemas = list(self.facts.data.survivors.column_schemas())
         names = {name for schema in schemas for name in schema.names} - {ROW}
         if self._earlier and (self.facts.data.duplicates.record < 0).any():
             schemas.append(pq.read_schema(self._earlier))
@@ -41,18 +40,23 @@ class KeptColumns:
         """The kept documents that block `number` answers for. Each has exactly one such block."""
         first, last = self.facts.corpus.offsets[number : number + 2]
         reasons = self.facts.selection.reason[first:last]
-        if self.facts.corpus.blocks[number].piece:
+        if number in self.facts.corpus.inputs:
             return self._standing_for(first + np.flatnonzero(~is_removal(reasons)))
         return first + np.flatnonzero((reasons == Reason.KEPT) & (self.facts.data.duplicates.record[first:last] < 0))
 
     def tables(self, number: int, schema: pa.Schema) -> Iterator[tuple[np.ndarray, pa.Table]]:
         """Those of `documents(number)` that have columns, in batches, with these."""
-        facts, block = self.facts, self.facts.corpus.blocks[number]
-        for table in block.text.tables(COLUMNS):
+        facts = self.facts
+        for table in facts.data.survivors.column_tables(number):
             documents = facts.corpus.offsets[number] + table[ROW].to_numpy()
             kept = ~is_removal(facts.selection.reason[documents])
             yield self._standing_for(documents[kept]), conformed(table.filter(kept), schema)
-        if not block.piece and self._earlier and schema.names and len(carried := self.documents(number)):
+        if (
+            number not in facts.corpus.inputs
+            and self._earlier
+            and schema.names
+            and len(carried := self.documents(number))
+        ):
             uids = facts.data.duplicates.uid[carried]
             for table in read_batches(self._earlier):
                 found = positions_in(uids, to_numpy(table["uid"]))

@@ -52,7 +52,7 @@ def _rows(
 
 def write_text_checksums(folder: Path, facts: DocumentFacts) -> None:
     def checksums() -> Iterator[Columns]:
-        for number, rows in [*facts.stretches(frozen=True), *facts.stretches()]:
+        for number, rows in facts.stretches():
             documents = rows.start + np.flatnonzero(facts.selection.reason[rows] == Reason.KEPT)
             known, own = facts.kept(number, documents), facts.rows(number, documents)
             for some in chunks(known["bytes"], _HASHED_BYTES):

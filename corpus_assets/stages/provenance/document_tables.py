@@ -1,4 +1,4 @@
-"""The two tables that account for every input record, and the one for carried heldouts."""
+"""Writes the two tables that account for every input record: the kept ones, and the removed ones."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,50 +8,37 @@ import pyarrow as pa
 
 from corpus_assets.kernels.keys import look_up
 from corpus_assets.release import layout as release
-from corpus_assets.release.tables import digest_array, read_batches, write_table
+from corpus_assets.release.tables import digest_array, write_table
 from corpus_assets.stages.clean.reasons import Reason, is_removal
 from corpus_assets.stages.clean.screen_index import ScreenIndex
 from corpus_assets.stages.families.families import NO_FAMILY
 from corpus_assets.stages.provenance.document_facts import Columns, DocumentFacts
 
 
-def write_documents(folder: Path, facts: DocumentFacts, heldouts: Path | None) -> None:
-    data, selection = facts.data, facts.selection
-    parts = [facts.kept(number, np.arange(rows.start, rows.stop)) for number, rows in facts.stretches(frozen=True)]
-    frozen = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {}
-    records = data.duplicates.record
+def write_documents(folder: Path, facts: DocumentFacts) -> None:
+    """Write a row for each kept record. One that a finished document stands for has that document's facts."""
+    finished, records = facts.finished(), facts.data.duplicates.record
     by_record = np.argsort(records)
 
     def kept() -> Iterator[Columns]:
-        for number, rows in facts.stretches():
-            documents = rows.start + np.flatnonzero(~is_removal(selection.reason[rows]))
+        for number, rows in facts.stretches(facts.corpus.inputs):
+            documents = rows.start + np.flatnonzero(~is_removal(facts.selection.reason[rows]))
             known = facts.kept(number, documents)
             held_out, places = look_up(records[by_record], documents)
-            for name, values in frozen.items():
+            for name, values in finished.items():
                 known[name][held_out] = values[by_record[places]]
             yield facts.origin(documents) | known | {"digest": digest_array(known["digest"])}
 
     write_table(folder, release.DOCUMENTS, kept())
-    carried = np.flatnonzero((records < 0) & (selection.reason[: len(records)] == Reason.KEPT))
-    if heldouts and len(carried):
-        stored = pa.concat_tables(read_batches(heldouts, ["file", "row"]))
-        stored = stored.take(data.corpus.frozen_column(lambda frozen: frozen.stored_row, np.int64)[carried])
-        origin = {
-            "source": data.corpus.frozen_column(lambda frozen: frozen.source, np.int16)[carried],
-            "file": stored["file"],
-        }
-        known = {name: values[carried] for name, values in frozen.items()}
-        write_table(
-            folder, release.CARRIED, [origin | known | {"row": stored["row"], "digest": digest_array(known["digest"])}]
-        )
 
 
 def write_removed(folder: Path, facts: DocumentFacts, screen: ScreenIndex | None, screen_files: list[str]) -> None:
+    """Write a row for each removed record, with its reason, twin and detail."""
     data, selection = facts.data, facts.selection
 
     def details(number: int, documents: np.ndarray) -> pa.Array:
-        block, rows = data.corpus.blocks[number], documents - data.corpus.offsets[number]
-        texts = block.details(rows)
+        block, rows = data.corpus.inputs[number], documents - data.corpus.offsets[number]
+        texts = block.details(rows, *data.survivors.changes_to(number))
         if screen and block.signatures.info.screened:
             matched, places = look_up(block.signatures.matched_row, rows)
             screened_out = selection.reason[documents[matched]] != Reason.FILTERED
@@ -67,7 +54,7 @@ def write_removed(folder: Path, facts: DocumentFacts, screen: ScreenIndex | None
         return pa.array(texts, pa.string())
 
     def removed() -> Iterator[Columns]:
-        for number, rows in facts.stretches():
+        for number, rows in facts.stretches(facts.corpus.inputs):
             if len(documents := rows.start + np.flatnonzero(is_removal(selection.reason[rows]))):
                 reasons, twins, similarity = facts.removal(documents)
                 identity = facts.identity(number, documents)

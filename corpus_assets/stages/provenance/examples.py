@@ -19,7 +19,7 @@ def _describe(corpus: Corpus, origins: Origins, document: int) -> tuple[str, str
     block = corpus.blocks[number]
     start = block.text.take(rows, _EXCERPT_BYTES).values
     text = str(start[:30].tolist()) if block.pretokenized else start.tobytes().decode(errors="ignore")
-    if not block.piece:
+    if number not in corpus.inputs:
         return "a frozen heldout", text
     origin = origins.of(np.array([document]))
     return f"{origin['file'][0]}:{origin['row'][0]}", text
@@ -27,7 +27,7 @@ def _describe(corpus: Corpus, origins: Origins, document: int) -> tuple[str, str
 
 def example_documents(corpus: Corpus, most: int = 4) -> list[Json]:
     """Cleaned documents, from pieces that are spread over the corpus."""
-    origins, blocks = Origins(corpus), [(block, rows) for block, rows in corpus.ranges() if block.piece]
+    origins, blocks = Origins(corpus), list(corpus.input_ranges())
     found = []
     for block, rows in blocks[:: max(len(blocks) // most, 1)][:most]:
         kept = rows.start + np.flatnonzero(block.reasons() == Reason.KEPT)

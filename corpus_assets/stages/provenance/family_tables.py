@@ -21,11 +21,12 @@ def _group_keys(corpus: Corpus, documents: np.ndarray) -> np.ndarray:
     return keys
 
 
-def write_families(folder: Path, facts: DocumentFacts, heldouts: Path | None) -> None:
+def write_families(folder: Path, facts: DocumentFacts, previous: Path | None) -> None:
+    """Write the tables of groups and of ties. Finished documents keep the ties that the `previous` release lists."""
     data = facts.data
 
     def groups() -> Iterator[Columns]:
-        for number, rows in [*facts.stretches(frozen=True), *facts.stretches()]:
+        for number, rows in facts.stretches():
             if len(documents := rows.start + np.flatnonzero(data.families.opens_group[rows])):
                 identity = facts.identity(number, documents)
                 names = data.corpus.blocks[number].group_names(facts.rows(number, documents))
@@ -41,10 +42,9 @@ def write_families(folder: Path, facts: DocumentFacts, heldouts: Path | None) ->
                 "other_group_key": _group_keys(data.corpus, other),
                 "kind": pa.array(LINK_KINDS).take(kinds[start : start + len(one)]),
             }
-        if heldouts:
-            frozen = pa.array(np.unique(data.corpus.frozen_column(lambda frozen: frozen.family, np.int64)))
-            for batch in read_batches(heldouts.with_name(Path(release.LINKS).name)):
-                yield batch.filter(pc.is_in(batch["family"], frozen))
+        finished = pa.array(np.unique(data.families.family[: data.corpus.first_record]))
+        for batch in read_batches(previous / release.LINKS) if previous and len(finished) else ():
+            yield batch.filter(pc.is_in(batch["family"], finished))
 
     write_table(folder, release.FAMILIES, groups())
     write_table(folder, release.LINKS, links())

@@ -21,10 +21,10 @@ def count_documents(facts: DocumentFacts) -> Counts:
     totals = np.zeros((3, len(SPLITS) + 1, len(names)), np.int64)  # documents, tokens and bytes
     removed = np.zeros((len(names), len(reason_names)), np.int64)
     by_length = np.zeros((len(names), 32), np.int64)
-    for number, rows in [*facts.stretches(frozen=True), *facts.stretches()]:
-        piece, reasons = corpus.blocks[number].piece, selection.reason[rows]
-        if piece:
-            removed[piece.code] += np.bincount(reasons[is_removal(reasons)], minlength=len(reason_names))
+    for number, rows in facts.stretches():
+        reasons = selection.reason[rows]
+        if block := corpus.inputs.get(number):
+            removed[block.piece.code] += np.bincount(reasons[is_removal(reasons)], minlength=len(reason_names))
         documents = rows.start + np.flatnonzero(reasons == Reason.KEPT)
         known = facts.kept(number, documents)
         sources = facts.sources(number, documents)
@@ -41,7 +41,7 @@ def count_documents(facts: DocumentFacts) -> Counts:
 
     def by_reason(values: np.ndarray) -> dict[str, int]:
         named: dict[str, int] = {}
-        for code in np.flatnonzero(values):
+        for code in filter(values.__getitem__, facts.codes_in_order):
             named[reason_names[code]] = named.get(reason_names[code], 0) + int(values[code])
         return named
 
@@ -84,10 +84,8 @@ def _families(data: Tokenized, selection: Selection) -> tuple[int, list[Family]]
     """The number of families that have a kept document, and the largest of them."""
     corpus = data.corpus
     roots, lengths = data.families.root.copy(), selection.length
-    _, first, inverse = np.unique(
-        corpus.frozen_column(lambda frozen: frozen.family, np.int64), return_index=True, return_inverse=True
-    )
-    roots[: corpus.frozen] = first[inverse]
+    _, first, inverse = np.unique(data.families.family[: corpus.first_record], return_index=True, return_inverse=True)
+    roots[: corpus.first_record] = first[inverse]
     tokens = sum_by(roots, lengths, len(roots))
     repeated = np.flatnonzero(selection.copies > 1)
     np.add.at(tokens, roots[repeated], lengths[repeated].astype(np.int64) * (selection.copies[repeated] - 1))

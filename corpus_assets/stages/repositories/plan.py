@@ -14,11 +14,12 @@ import pyarrow.compute as pc
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.release.tables import to_numpy
 from corpus_assets.runtime.shuffle import Runs, runs_in
+from corpus_assets.runtime.store import Entry
 from corpus_assets.runtime.table_shuffle import read_table_range, write_table_runs
 from corpus_assets.stages.clean.cleaned_text import PATHS, CleanedText
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.cut_text import FinalText, cut_reasons
+from corpus_assets.stages.corpus_steps.survivors import Outcome
 from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.steps.protocol import ROW
 
@@ -34,11 +35,12 @@ _PLACES = pa.schema(
 
 @dataclass(frozen=True)
 class RepositoryFiles:
-    """A block of a source that has `repositories`."""
+    """Holds a block of a source that has `repositories`."""
 
     cleaned: CleanedText
-    text: FinalText  # after any cuts
+    text: Entry  # after any cuts
     duplicates: Duplicates
+    verdicts: Duplicates | Outcome
     rows: slice  # its documents
 
 
@@ -47,16 +49,16 @@ class JoinPlan:
     runs: list[str]
 
     def places(self, documents: slice) -> dict[str, np.ndarray]:
-        """The columns of `_PLACES` for the surviving files among `documents`, in order."""
+        """Return the columns of `_PLACES` for the surviving files among `documents`, in order."""
         table = read_table_range(self.runs, documents.start, documents.stop, _PLACES)
         return {name: to_numpy(table[name]) for name in _PLACES.names}
 
 
 def plan_documents(context: Context, blocks: list[RepositoryFiles], max_bytes: int) -> JoinPlan:
-    """For the blocks of one source. The plan lies in the scratch folder."""
+    """Plan the documents of one source's blocks. The plan lies in the scratch folder."""
     store, run_bytes = context.store, context.sizes.run_bytes
     listed = [store.entry(Runs, "repository paths", number) for number in range(len(blocks))]
-    size = sum(context.run("Listing paths", _list, [(*own, run_bytes) for own in zip(listed, blocks, strict=True)]))
+    size = sum(context.run("Listing paths", _list, [(*pair, run_bytes) for pair in zip(listed, blocks, strict=True)]))
     ranges, runs = size // run_bytes + 1, runs_in(listed)
     edges = itertools.pairwise(_KEYS * number // ranges for number in range(ranges + 1))
     placed = [store.entry(Runs, "repository places", number) for number in range(ranges)]
@@ -66,8 +68,8 @@ def plan_documents(context: Context, blocks: list[RepositoryFiles], max_bytes: i
 
 
 def _list(entry: Runs, files: RepositoryFiles, run_bytes: int) -> int:
-    """Gives the bytes that it wrote."""
-    surviving = (files.duplicates.reason[files.rows] == Reason.KEPT) & (cut_reasons(files.text) == Reason.KEPT)
+    """Write the surviving files' paths and sizes to runs by repository, and return how many bytes that took."""
+    surviving = files.verdicts.reason[files.rows] == Reason.KEPT
     sizes = []
 
     def batches() -> Iterator[tuple[np.ndarray, pa.Table]]:
@@ -104,13 +106,16 @@ def _places(files: pa.Table, max_bytes: int) -> tuple[np.ndarray, pa.Table]:
     repeats_path = ~opens & np.append(False, to_numpy(pc.equal(paths[1:], paths[:-1])))
     ends = offsets_from(to_numpy(files["size"]))
     edges = _document_edges(opens, ends, max_bytes)
-    first, last = (np.repeat(own, np.diff(edges)) for own in (edges[:-1], edges[1:]))
+    first, last = (np.repeat(side, np.diff(edges)) for side in (edges[:-1], edges[1:]))
     columns = [documents, documents[first], np.arange(len(files)) - first, ends[last] - ends[first], repeats_path]
     return documents, pa.table(columns, _PLACES)
 
 
 def _document_edges(opens: np.ndarray, ends: np.ndarray, max_bytes: int) -> np.ndarray:
-    """`opens` marks each repository's first file. A document takes files while they fit, and at least one."""
+    """Return the first file of each document, and then the number of files. `opens` marks each repository's first.
+
+    A document takes files while they fit, and at least one.
+    """
     edges, opens = np.append(np.flatnonzero(opens), len(opens)), opens.copy()
     for large in np.flatnonzero(np.diff(ends[edges]) > max_bytes):
         at = edges[large]

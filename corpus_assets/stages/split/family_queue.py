@@ -16,7 +16,7 @@ from corpus_assets.kernels.hashes import scramble
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.key_ranges import KeyedRows, Shared, as_rows, by_key_range, shared
 from corpus_assets.runtime.store import Column, Entry
-from corpus_assets.stages.clean.corpus import Block
+from corpus_assets.stages.clean.blocks import Block
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.stages.families.families import Families

@@ -9,7 +9,6 @@ from corpus_assets.kernels.stretches import stretches
 from corpus_assets.release.layout import SMALL, SPLITS, TEST, VALIDATION
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.info import Info
-from corpus_assets.stages.clean.corpus import Block
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.split.budget import apportion
 from corpus_assets.stages.split.family_queue import QueuePart, family_queue
@@ -37,8 +36,10 @@ def _free_lengths(data: Tokenized, lengths: np.ndarray) -> np.ndarray:
         return lengths
     barred, groups = np.zeros(corpus.count, bool), np.setdiff1d(tokenizer.group_key, [0])
     barred[data.families.root[positions_in(tokenizer.uid, data.duplicates.uid) >= 0]] = True
-    for known, load in [(tokenizer.text_key, lambda block: block.text.text_digest[:, 0]), (groups, Block.groups)]:
-        barred[data.families.root[positions_in(known, corpus.gather(load, known.dtype)) >= 0]] = True
+    same_text = (
+        positions_in(tokenizer.text_key, corpus.gather(lambda block: block.text.text_digest[:, 0], np.int64)) >= 0
+    )
+    barred[data.families.root[same_text | (positions_in(groups, corpus.groups()) >= 0)]] = True
     free = lengths.copy()
     for rows in stretches(corpus.count):
         free[rows][barred[data.families.root[rows]]] = 0

@@ -1,5 +1,7 @@
 """The global split step: which documents the release holds, how long they are, how often, and in which split."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from corpus_assets.errors import CorpusError
@@ -8,18 +10,14 @@ from corpus_assets.kernels.keys import sum_by
 from corpus_assets.release.layout import TRAIN
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
-from corpus_assets.stages.clean.corpus import Block
-from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.clean.reasons import Reason, nothing_left, reason_names
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.cut_text import CutText, FinalText
-from corpus_assets.stages.dedup.duplicates import nothing_left
-from corpus_assets.stages.repositories.joined_text import JoinedText
+from corpus_assets.stages.corpus_steps.survivors import NO_LEADER
 from corpus_assets.stages.split.budget import Candidates, apply_budget, expected_mix
 from corpus_assets.stages.split.heldouts import Quota, choose_heldouts
 from corpus_assets.stages.split.repeats import count_copies, require_few_enough
 from corpus_assets.stages.tokenize.characters import CharacterCounts, bytes_of_characters, whole_characters
-from corpus_assets.stages.tokenize.token_ids import TokenIds
-from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
+from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized, after_tokenizing
 
 NO_SPLIT = -1
 
@@ -37,22 +35,30 @@ class Selection(Entry[SelectionInfo]):
     truncated, truncated_checksum, truncated_bytes = Column(), Column(), Column()
 
 
-def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen: bool) -> None:
-    """Writes `entry`: applies `repeat` and the budget, and chooses the heldouts unless they are frozen."""
+class FinishedRows(NamedTuple):
+    """Holds what an earlier release decided for each of the corpus's finished documents."""
+
+    split: np.ndarray
+    small: np.ndarray  # whether it is in validation-small
+    length: np.ndarray
+    bytes: np.ndarray  # of its text, which is the start of the stored one if a budget cut it short
+
+
+def select(entry: Selection, context: Context, data: Tokenized, finished: FinishedRows, keeps_split: bool) -> None:
+    """Write `entry`: apply `repeat` and the budget, and choose the heldouts unless the build `keeps_split`."""
     recipe, corpus = context.recipe, data.corpus
-    reasons, lengths = after_tokenizing(data)
-    lengths[: corpus.frozen] = _frozen_lengths(data, lengths)
+    reasons, lengths = after_tokenizing(data.survivors, data.tokens, len(data.framing))
     split = np.full(corpus.count, TRAIN, np.int8)
-    split[: corpus.frozen] = corpus.frozen_column(lambda frozen: frozen.split, np.int8)
+    lengths[: corpus.first_record], split[: corpus.first_record] = finished.length, finished.split
 
     def drop_removed() -> None:
         removed = reasons != Reason.KEPT
         lengths[removed], split[removed] = 0, NO_SPLIT
 
     drop_removed()
-    small = np.flatnonzero(corpus.frozen_column(lambda frozen: frozen.small, bool) & (split[: corpus.frozen] > TRAIN))
+    small = np.flatnonzero(finished.small & (split[: corpus.first_record] > TRAIN))
     plan: list[Quota] = []
-    splitting = recipe.split and not heldouts_frozen
+    splitting = recipe.split and not keeps_split
     copies = np.ones(corpus.count, np.int16)
     if recipe.repeats:  # a heldout is not repeated, so the budget must know the heldouts before it can count
         if splitting:
@@ -71,22 +77,21 @@ def select(entry: Selection, context: Context, data: Tokenized, heldouts_frozen:
     if splitting and not recipe.repeats:
         small, plan = _hold_out(context, data, lengths, split, budget_to_come=False)
     if not (split == TRAIN).any():
-        raise CorpusError(nothing_left(context, reasons[corpus.frozen :]))
+        raise nothing_left(recipe, reasons[corpus.first_record :], reason_names(recipe))
     copies[split == NO_SPLIT] = 0
     require_few_enough(copies)
     with entry.create() as draft:
         draft.append(reason=reasons, split=split, length=lengths, copies=copies, small=small, truncated=truncated)
-        draft.append(**_what_is_left(data, truncated, lengths[truncated] - len(data.framing)))
+        draft.append(**_what_is_left(data, finished, truncated, lengths[truncated] - len(data.framing)))
         draft.info = SelectionInfo(quotas=plan)
 
 
 def _remove_with_their_documents(data: Tokenized, reasons: np.ndarray) -> None:
     """The files of a joined document that is not kept get its reason, so that `joined` always leads to a kept one."""
-    for (_, rows), text in zip(data.corpus.ranges(), data.texts, strict=True):
-        if isinstance(text, JoinedText):
-            files = np.flatnonzero(text.reason == Reason.JOINED)
-            fates = reasons[text.leader[files]]
-            reasons[rows.start + files[fates != Reason.KEPT]] = fates[fates != Reason.KEPT]
+    for number, joined in data.survivors.joined.items():
+        files = np.flatnonzero(joined.leader != NO_LEADER)
+        fates = reasons[joined.leader[files]]
+        reasons[data.corpus.offsets[number] + files[fates != Reason.KEPT]] = fates[fates != Reason.KEPT]
 
 
 def _cut_short(data: Tokenized, lengths: np.ndarray, split: np.ndarray) -> np.ndarray:
@@ -113,46 +118,9 @@ def _hold_out(
     return choose_heldouts(context, data, lengths, expected_mix(recipe, supply) if budget_to_come else supply, split)
 
 
-def _frozen_lengths(data: Tokenized, full: np.ndarray) -> np.ndarray:
-    """A heldout that the budget cut short keeps its length, or under a new tokenizer that of the same bytes."""
-    corpus = data.corpus
-    lengths = full[: corpus.frozen].copy()
-    cut = np.flatnonzero(corpus.frozen_column(lambda frozen: frozen.truncated, bool))
-    lengths[cut] = corpus.frozen_column(lambda frozen: frozen.length, np.int32)[cut]
-    if data.heldouts_encoded_anew and len(cut):
-        tokenizer = data.tokenizer.vocabulary().tokenizer if data.tokenizer else None
-        for number, rows, place in corpus.by_block(cut):
-            starts = data.texts[number].take(rows, corpus.blocks[number].frozen.bytes[rows])
-            texts = [starts[row].tobytes().decode(errors="ignore") for row in range(len(starts))]
-            counts = list(
-                map(len, tokenizer.encode_batch_fast(texts, add_special_tokens=False) if tokenizer else texts)
-            )
-            lengths[cut[place]] = np.minimum(np.array(counts) + len(data.framing), full[cut[place]])
-    return lengths
-
-
-def after_tokenizing(data: Tokenized) -> tuple[np.ndarray, np.ndarray]:
-    """Each document's reason and framed length, before any budget."""
-    reasons = data.duplicates.reason.copy()
-    lengths = np.empty(data.corpus.count, np.int32)
-    for (block, rows), text, tokens in zip(data.corpus.ranges(), data.texts, data.tokens, strict=True):
-        reasons[rows], lengths[rows] = block_after_tokenizing(block, reasons[rows], text, tokens, len(data.framing))
-    return reasons, lengths
-
-
-def block_after_tokenizing(
-    block: Block, reasons: np.ndarray, text: FinalText, tokens: TokenIds, framing: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The same for one block, from its `reasons` after dedup."""
-    lengths = tokens.lengths() + framing
-    late = np.where(lengths == 0, np.uint8(Reason.EMPTY), np.uint8(Reason.KEPT))
-    late[tokens.control_row] = Reason.CONTROL_TOKEN
-    if isinstance(text, CutText) and block.count:
-        late = np.where(text.reason == Reason.KEPT, late, text.reason)
-    return np.where(reasons == Reason.KEPT, late, reasons) if block.piece else reasons, lengths
-
-
-def _what_is_left(data: Tokenized, truncated: np.ndarray, bodies: np.ndarray) -> dict[str, np.ndarray]:
+def _what_is_left(
+    data: Tokenized, finished: FinishedRows, truncated: np.ndarray, bodies: np.ndarray
+) -> dict[str, np.ndarray]:
     checksums, sizes = np.zeros(len(truncated), np.uint32), np.zeros(len(truncated), np.int32)
     decoder = data.tokenizer.vocabulary().tokenizer if data.tokenizer and len(truncated) else None
     for number, rows, place in data.corpus.by_block(truncated):
@@ -164,9 +132,8 @@ def _what_is_left(data: Tokenized, truncated: np.ndarray, bodies: np.ndarray) ->
             left = tokens.take(rows, bodies[place])
             if decoder and not block.pretokenized:
                 decoded = [len(own.encode()) for own in decoder.decode_batch(left.lists().to_pylist())]
-                # A frozen heldout keeps its text, wherever a new tokenizer's tokens end.
-                sizes[place] = whole_characters(
-                    text, rows, np.array(decoded) if block.piece else block.frozen.bytes[rows]
-                )
+                # A finished document keeps its text, wherever a new tokenizer's tokens end.
+                wanted = np.array(decoded) if number in data.corpus.inputs else finished.bytes[truncated[place]]
+                sizes[place] = whole_characters(text, rows, wanted)
         checksums[place] = token_sums(left)
     return {"truncated_checksum": checksums, "truncated_bytes": sizes}

@@ -14,11 +14,9 @@ from corpus_assets.release.manifest import SampleSize
 from corpus_assets.release.tables import TOKENIZER_SAMPLE, read_column
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.store import Column, Draft, Entry, Store
-from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.cut_text import FinalText
-from corpus_assets.stages.dedup.duplicates import Duplicates
+from corpus_assets.stages.corpus_steps.survivors import Survivors
 from corpus_assets.stages.families.families import Families
 from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
 from corpus_assets.stages.ingest.pieces import Piece
@@ -86,22 +84,15 @@ def inherited(store: Store, folder: Path, previous: ReleaseFolder | None = None)
     return entry
 
 
-def train_tokenizer(
-    entry: StoredTokenizer,
-    context: Context,
-    corpus: Corpus,
-    duplicates: Duplicates,
-    families: Families,
-    texts: list[FinalText],
-) -> None:
+def train_tokenizer(entry: StoredTokenizer, context: Context, survivors: Survivors, families: Families) -> None:
     """Draws a sample from a fixed share of the families, and writes the tokenizer that it trains to `entry`."""
-    recipe = context.recipe
+    recipe, corpus, duplicates, texts = context.recipe, survivors.corpus, survivors.duplicates, survivors.file_texts
     settings = recipe.tokenizer
     assert settings
     lengths = np.concatenate([text.lengths().astype(np.int32) for text in texts])
     lengths = np.minimum(lengths, _MOST_BYTES_PER_DOCUMENT)
-    surviving = (duplicates.reason == Reason.KEPT) & (lengths > 0)
-    surviving[: corpus.frozen] = False
+    surviving = (duplicates.reason == Reason.KEPT) & np.isin(survivors.reason, [Reason.KEPT, Reason.JOINED])
+    surviving[: corpus.first_record] = False
     candidates = _in_family_share(surviving, families.family, corpus.sources(), settings, recipe.seed)
     uids = duplicates.uid
     candidates = candidates[np.argsort(scramble(uids[candidates], stable_number(recipe.seed, "tokenizer sample")))]

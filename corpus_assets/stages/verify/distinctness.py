@@ -26,7 +26,8 @@ def check_distinctness(folder: Path, manifest: Manifest, share: Share) -> Findin
             distinct = all_distinct(_digests(folder, manifest, share))
             findings.expect(distinct, "duplicates", DOCUMENTS, "two kept documents have the same text")
         if "near" in dedup:
-            _check_twins(findings, folder, dedup["near"].get("threshold", 0.8), share)
+            later_reasons = [*_AFTER_DEDUP, *(step.reason for step in manifest.corpus_steps)]
+            _check_twins(findings, folder, dedup["near"].get("threshold", 0.8), later_reasons, share)
     return findings
 
 
@@ -44,14 +45,14 @@ def _digests(folder: Path, manifest: Manifest, share: Share) -> np.ndarray:
     return np.concatenate([np.unique(np.concatenate(held_out), axis=0), *train])
 
 
-def _check_twins(findings: Findings, folder: Path, threshold: float, share: Share) -> None:
+def _check_twins(findings: Findings, folder: Path, threshold: float, later_reasons: list[str], share: Share) -> None:
     twins, survivors = [np.empty(0, np.int64)], [share.keys(kept_tables(folder), "uid")]
     for batch in read_batches(folder / REMOVED, ["uid", "reason", "kept_uid", "similarity"]):
         near = batch.filter(pc.equal(batch["reason"], "near_duplicate"))
         similar = (to_numpy(near["similarity"]) >= threshold).all()
         findings.expect(similar, "duplicates", REMOVED, "a near duplicate is below the threshold")
         named = to_numpy(near["kept_uid"].fill_null(-1))
-        later = to_numpy(batch["uid"].filter(pc.is_in(batch["reason"], pa.array(_AFTER_DEDUP))))
+        later = to_numpy(batch["uid"].filter(pc.is_in(batch["reason"], pa.array(later_reasons))))
         twins.append(np.unique(named[share.holds(named)]))
         survivors.append(later[share.holds(later)])
     found = (positions_in(np.concatenate(survivors), np.concatenate(twins)) >= 0).all()

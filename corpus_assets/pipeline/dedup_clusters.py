@@ -1,0 +1,44 @@
+"""Decides which records survive dedup: assigns uids, applies takedowns, protects heldouts, and finds duplicates."""
+
+from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
+from corpus_assets.heldouts.joined_heldouts import join_again
+from corpus_assets.heldouts.records import find_records, hand_over_uids, restore_reasons
+from corpus_assets.heldouts.relatives import remove_relatives
+from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE, Takedown, apply_takedown
+from corpus_assets.heldouts.unchanged_files import UnchangedFiles
+from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.stages.clean.reasons import Reason, cleaning_reason_names, nothing_left
+from corpus_assets.stages.context import Context
+from corpus_assets.stages.dedup.duplicates import Duplicates, find_duplicates, write_verdicts
+from corpus_assets.stages.dedup.exact import shared_keys
+from corpus_assets.stages.dedup.uids import assign_uids
+
+
+def deduplicate(
+    entry: Duplicates,
+    context: Context,
+    corpus: Corpus,
+    heldouts: FrozenHeldouts,
+    takedown: Takedown,
+    unchanged: UnchangedFiles | None = None,
+) -> None:
+    """Write `entry`: each document's uid, and whether it is excluded, a heldout's relative, or a duplicate."""
+    recipe, reasons = context.recipe, corpus.reasons()
+    if not (reasons == Reason.KEPT).any():
+        raise nothing_left(recipe, reasons, cleaning_reason_names(recipe))
+    with entry.create() as draft:
+        uids = assign_uids(context, corpus, heldouts.uid)
+        keys = shared_keys(context, corpus, recipe.families.link_min_chars)
+        record_of = find_records(corpus, heldouts, uids, unchanged)
+        if takedown.named:
+            excluded = apply_takedown(context, corpus, heldouts, takedown, uids, record_of, keys, unchanged, reasons)
+            draft.append_table(EXCLUDED_TABLE, excluded)
+        draft.append(record=record_of, record_uid=hand_over_uids(heldouts, uids, record_of))
+        draft.append(uid=uids)
+        del uids
+        removed = [restore_reasons(heldouts, recipe.dedup, record_of, reasons)]
+        if heldouts.count:
+            removed.append(remove_relatives(context, corpus, heldouts, keys, record_of, reasons))
+        removed += find_duplicates(draft, context, corpus, keys, reasons)
+        removed.append(join_again(heldouts, record_of, reasons, removed))
+        write_verdicts(draft, reasons, removed)

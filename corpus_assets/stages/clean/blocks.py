@@ -1,0 +1,92 @@
+"""A block is a run of documents whose text and signatures are stored together. Workers take one block at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.release.group_keys import scoped_keys
+from corpus_assets.runtime.store import Entry
+from corpus_assets.stages.clean.cleaned_text import CleanedText
+from corpus_assets.stages.clean.reasons import CODES, Reason
+from corpus_assets.stages.clean.signatures import Signatures
+from corpus_assets.stages.clean.verdicts import Judgement, Verdicts
+from corpus_assets.stages.ingest.pieces import Piece
+
+
+@dataclass(frozen=True)
+class Block:
+    """Holds what any block has, whether its documents come from the inputs or from an earlier release."""
+
+    text: CleanedText
+    signatures: Signatures
+    pretokenized: bool
+
+    @property
+    def count(self) -> int:
+        return self.text.info.count
+
+    def ready(self) -> bool:
+        return self.text.ready() and self.signatures.ready()
+
+    def identity(self) -> list[object]:
+        return [self.text.key, self.signatures.key]
+
+    def reasons(self) -> np.ndarray:
+        """Return each document's reason before dedup."""
+        return self.text.reason
+
+    def groups(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return the group keys of these rows, as the provenance gives them."""
+        raise NotImplementedError
+
+    def group_names(self, rows: np.ndarray) -> pa.Array:
+        """Return the name of each row's group, or null."""
+        raise NotImplementedError
+
+    def sources(self, rows: np.ndarray) -> np.ndarray:
+        """Return the code of each row's source."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class InputBlock(Block):
+    """Holds the records of one piece of the inputs, once they are cleaned."""
+
+    piece: Piece
+    step_reasons: tuple[int, ...]  # the code, in this recipe, of each of the piece's steps
+    judgement: Judgement | None  # if there is a `where`
+
+    @property
+    def _verdicts(self) -> list[Verdicts]:
+        return [self.judgement.verdicts] if self.judgement else []
+
+    def ready(self) -> bool:
+        return super().ready() and all(verdicts.ready() for verdicts in self._verdicts)
+
+    def identity(self) -> list[object]:
+        return [*super().identity(), self.step_reasons, *(verdicts.key for verdicts in self._verdicts)]
+
+    def reasons(self) -> np.ndarray:
+        """Return each document's reason after cleaning, `where` and screening."""
+        codes = np.arange(CODES, dtype=np.uint8)
+        codes[Reason.STEP : Reason.STEP + len(self.step_reasons)] = self.step_reasons
+        reasons = codes[self.text.reason] if self.count else codes[:0]
+        if self.signatures.info.screened:
+            reasons[self.signatures.matched_row] = Reason.CONTAMINATED
+        for verdicts in self._verdicts:
+            reasons[verdicts.filtered_row] = Reason.FILTERED
+        return reasons
+
+    def details(self, rows: np.ndarray, *later: Entry) -> np.ndarray:
+        """Return why each of the sorted `rows` was removed, here or in a `later` entry, or None if nothing says."""
+        return self.text.details(rows, *self._verdicts, *later)
+
+    def groups(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return scoped_keys(self.text.group[rows], self.piece.source.group_scope)
+
+    def group_names(self, rows: np.ndarray) -> pa.Array:
+        return self.text.group_names(self.text.group[rows])
+
+    def sources(self, rows: np.ndarray) -> np.ndarray:
+        return np.full(len(rows), self.piece.code, np.int16)

@@ -1,0 +1,1 @@
+"""Runs corpus steps over the documents that survive dedup."""

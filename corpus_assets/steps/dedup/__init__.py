@@ -1,0 +1,1 @@
+"""Holds the corpus steps behind the keys `dedup.lines` and `dedup.substring`."""
