@@ -1,4 +1,4 @@
-"""The checksums of input files, remembered for as long as a file is untouched."""
+"""Computes the checksums of input files, and caches each until its file changes."""
 
 import hashlib
 import time
@@ -21,6 +21,8 @@ Wanted = tuple[InputFile, Files]
 
 
 def checksum_of(file: InputFile, settings: Files) -> str:
+    """Return the checksum that the file's server gave, or else read the file and compute its SHA-256."""
+
     def compute() -> str:
         try:
             with open_raw(file, settings.storage_options) as stream:
@@ -38,33 +40,37 @@ def checksum_of(file: InputFile, settings: Files) -> str:
 
 
 def _checksum_all(wanted: list[Wanted]) -> list[str]:
-    return [checksum_of(*one) for one in wanted]
+    return [checksum_of(file, settings) for file, settings in wanted]
 
 
 class Checksums:
+    """A cache of the input files' checksums, stored in the work folder."""
+
     def __init__(self, work: Path) -> None:
         self._file = work / "checksums.json"
         self._known: dict[str, list[str]] = read_sealed(self._file) or {}
 
     def known(self, file: InputFile) -> str | None:
+        """Return the file's checksum, or None if it was never computed or the file has changed since."""
         remembered, checksum = self._known.get(file.location, ("", ""))
         return file.server_checksum or (checksum if remembered == file.stamp else None)
 
     def of_content(self, file: InputFile) -> list[str] | None:
-        """The checksums of the file and its index, once both are known."""
-        own, index = self.known(file), file.index and self.known(file.index)
-        if not own or (file.index and not index):
+        """Return the checksums of the file and of its index, if it has one. Return None until all are known."""
+        checksum, index_checksum = self.known(file), file.index and self.known(file.index)
+        if not checksum or (file.index and not index_checksum):
             return None
-        return [own, index] if index else [own]
+        return [checksum, index_checksum] if index_checksum else [checksum]
 
     def compute(self, context: Context, wanted: Iterable[Wanted]) -> None:
-        files = {one.location: (one, settings) for file, settings in wanted for one in (file, file.index) if one}
+        """Checksum, on the workers, those of the files and their indexes whose checksums are not known yet."""
+        files = {file.location: (file, settings) for main, settings in wanted for file in (main, main.index) if file}
         missing = [(file, settings) for file, settings in files.values() if not self.known(file)]
-        batches = [
-            missing[own] for own in batched_by_weight([file.size + _FILE_COST for file, _ in missing], _TASK_BYTES)
-        ]
+        weights = [file.size + _FILE_COST for file, _ in missing]
+        batches = [missing[batch] for batch in batched_by_weight(weights, _TASK_BYTES)]
         saved = time.monotonic()
-        for number, results in context.as_done("Checksumming inputs", _checksum_all, [(one,) for one in batches]):
+        tasks = [(batch,) for batch in batches]
+        for number, results in context.as_done("Checksumming inputs", _checksum_all, tasks):
             for (file, _), checksum in zip(batches[number], results, strict=True):
                 self._known[file.location] = [file.stamp, checksum]
             if time.monotonic() - saved > _SAVE_SECONDS:

@@ -1,4 +1,7 @@
-"""The columns that travel with documents. JSON and users' steps decide a type batch by batch, so types are merged."""
+"""Converts the fields that are kept with documents to Arrow columns, and reconciles their types.
+
+JSON inputs and users' steps decide a column's type batch by batch, so the types of batches may differ.
+"""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,7 +11,7 @@ import pyarrow as pa
 
 
 def as_column(values: Any) -> pa.Array:
-    """A field as a reader gave it, with its own type. Values that share no type become text."""
+    """Convert a reader's values for one field to an Arrow array. Values that share no type become text."""
     if isinstance(values, pa.DictionaryArray):
         return values.dictionary_decode()
     try:
@@ -21,12 +24,14 @@ def as_column(values: Any) -> pa.Array:
 
 
 def _storable(kind: pa.DataType) -> bool:
-    """Parquet cannot hold a struct with no fields, which is what `{}` is read as."""
+    """Tell whether Parquet can store this type. It cannot store an empty struct, which `{}` is read as."""
     inner = [kind.field(number).type for number in range(kind.num_fields)]
     return all(map(_storable, inner)) and (bool(inner) or not pa.types.is_struct(kind))
 
 
 def _as_text(values: list[Any]) -> pa.Array:
+    """Convert values to a string array, serializing those that are not strings as JSON."""
+
     def text(value: Any) -> bytes:
         spelled = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
         return spelled.encode(errors="replace")
@@ -35,7 +40,7 @@ def _as_text(values: list[Any]) -> pa.Array:
 
 
 def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
-    """Every column, in the type that holds all of its values: the widest, or else text."""
+    """Merge schemas, giving each column the widest of its types, or the string type if they are incompatible."""
     kinds: dict[str, set[pa.DataType]] = {}
     for schema in schemas:
         for field in schema:
@@ -52,19 +57,20 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """`table` under a schema from `common_schema`, with nulls in the columns that it lacks."""
+    """Cast `table` to a schema from `common_schema`, filling the columns that it lacks with nulls."""
 
     def column(field: pa.Field) -> Any:
         if field.name not in table.column_names:
             return pa.nulls(len(table), field.type)
-        own = table[field.name]
-        if field.type == pa.string() and own.type not in (pa.string(), pa.null()):
-            return _as_text(own.to_pylist())
-        return own.cast(field.type, safe=False)
+        values = table[field.name]
+        if field.type == pa.string() and values.type not in (pa.string(), pa.null()):
+            return _as_text(values.to_pylist())
+        return values.cast(field.type, safe=False)
 
     return pa.table(list(map(column, schema)), schema)
 
 
 def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
+    """Concatenate tables whose columns and types may differ, under their `common_schema`."""
     schema = common_schema(table.schema for table in tables)
     return pa.concat_tables(conformed(table, schema) for table in tables).combine_chunks()

@@ -1,7 +1,7 @@
-"""Divides a large file that cannot be entered midway, so that it fills every core.
+"""Divides a large file that cannot be read from an arbitrary offset into ranges, so that it fills every core.
 
-One task scans it for the edges of records. A compressed, remote or archived file is first unpacked into the work
-folder, in one stream. The edges are kept; the copy is scratch, and is made again if a later build needs it.
+One task scans the file for record boundaries. A compressed, remote or archived file is first unpacked into the work
+folder, in one pass. The boundaries are cached. The copy is scratch, and is made again if a later build needs it.
 """
 
 import itertools
@@ -25,12 +25,14 @@ from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.file_access import require_unchanged, with_retries
 from corpus_assets.stages.ingest.source_files import ListedSource
 
-# A copy costs disk, so only a file that holds over this share of its source gets one. Others are work enough.
+# A copy costs disk, so only a file above this share of its source gets one. Smaller files keep the cores busy.
 _COPIED_SHARE = 0.1
 _COPY_BYTES = 4 << 20
 
 
 class PartInfo(Info):
+    """A file, or a portion of an archive, with the byte offsets at which it is divided."""
+
     part: DividedFile  # with the name of its copy within the entry
     edges: list[int]
 
@@ -40,15 +42,17 @@ class LayoutInfo(Info):
 
 
 class FileLayout(Entry[LayoutInfo]):
+    """The cached record boundaries at which one input file is divided."""
+
     kind = "layouts"
 
 
 class UnpackedFile(Entry[LayoutInfo]):
-    """A plain file for each part."""
+    """A scratch copy of one input file, unpacked into a plain file for each of its parts."""
 
 
 def layouts_of(store: Store, source: ListedSource, spans: list[Span], size: int) -> dict[InputFile, FileLayout]:
-    """The entries of the files that are worth dividing into ranges of `size` bytes."""
+    """Return a layout entry, which may not be written yet, for each file worth dividing into `size`-byte ranges."""
     settings, total = source.settings, sum(file.size for file in source.files)
 
     def worth_it(file: InputFile) -> bool:
@@ -69,32 +73,34 @@ def layouts_of(store: Store, source: ListedSource, spans: list[Span], size: int)
 
 
 def write_layouts(context: Context, layouts: dict[InputFile, FileLayout], settings: Source, size: int) -> None:
+    """Scan the files whose layouts are not cached yet, on the workers, and store those layouts."""
     due = [(layout, file) for file, layout in layouts.items() if not layout.ready()]
     tasks = [(layout, context.store.entry(UnpackedFile, layout.key), file, settings, size) for layout, file in due]
     context.run(f"Dividing {settings.name}", _write_layout, tasks)
 
 
 def divided(store: Store, spans: list[Span], layouts: dict[InputFile, FileLayout]) -> Iterator[Span]:
-    """`spans`, with ranges in the place of each file whose layout is ready."""
+    """Yield `spans`, replacing each file whose layout is ready with the ranges that it is divided into."""
     for span in spans:
         layout = layouts.get(span.file)
         if not (layout and layout.ready() and layout.info.parts):
             yield span
             continue
         folder, numbers = store.entry(UnpackedFile, layout.key).path, itertools.count()
-        for one in layout.info.parts:
-            part = one.part._replace(copy=one.part.copy and str(folder / one.part.copy))
-            for start, stop in itertools.pairwise(one.edges):
+        for part_info in layout.info.parts:
+            part = part_info.part._replace(copy=part_info.part.copy and str(folder / part_info.part.copy))
+            for start, stop in itertools.pairwise(part_info.edges):
                 yield Span(span.file, start, stop, None, next(numbers), part)
 
 
 def missing_copy(span: Span) -> Path | None:
-    """The folder of the span's unpacked copy, if that has to be made again."""
+    """Return the folder of the span's unpacked copy if the copy is gone, and otherwise None."""
     copy = span.part and span.part.copy
     return Path(copy).parent if copy and not os.path.exists(copy) else None
 
 
 def restore_copy(span: Span, settings: Source) -> None:
+    """Unpack the span's file again if the scratch copy that it is read from is gone."""
     if folder := missing_copy(span):
         assert span.part
         _unpack(UnpackedFile(folder), span.file, settings, span.part.range_bytes)
@@ -107,6 +113,8 @@ def _write_layout(layout: FileLayout, copy: UnpackedFile, file: InputFile, setti
 
 
 def _unpack(entry: UnpackedFile, file: InputFile, settings: Source, size: int) -> None:
+    """Find the record boundaries of a file or archive, and store them in `entry` with any unpacked copies."""
+
     def unpack() -> None:
         with entry.create() as draft, open_content(file, settings) as content:
             kind = identify(content, settings)
@@ -123,11 +131,12 @@ def _unpack(entry: UnpackedFile, file: InputFile, settings: Source, size: int) -
 
 
 def _can_divide(reader: Reader, name: str) -> bool:
+    """Tell whether the reader can start at any offset of this file, or can scan it for record boundaries."""
     return reader.divisible(name) or type(reader).divide is not Reader.divide
 
 
 def _part(leaf: Leaf, settings: Source, path: Path, size: int) -> PartInfo:
-    """Scans the leaf where it lies if it is plain, and else in a copy at `path`."""
+    """Find the record boundaries of a file or member: in place if it is plain, and else in a copy at `path`."""
     assert leaf.format
     content, reader = leaf.content, settings.reader(leaf.format)
     if not reader.binary:
@@ -150,7 +159,11 @@ def _part(leaf: Leaf, settings: Source, path: Path, size: int) -> PartInfo:
 
 
 def _archive_parts(archive: FileContent, kind: str, settings: Source, folder: Path, size: int) -> Iterator[PartInfo]:
-    """A large member is a part of its own. The others are written, as they are, into plain tar files of `size`."""
+    """Unpack an archive into parts that can be read in parallel.
+
+    A large member that can be divided becomes a part by itself. The other members are copied unchanged into plain tar
+    files of about `size` bytes.
+    """
     paths = (folder / str(number) for number in itertools.count())
     run: tarfile.TarFile | None = None
 

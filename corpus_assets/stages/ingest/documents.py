@@ -1,4 +1,4 @@
-"""Reads a piece as batches of documents, with the fields that the source maps."""
+"""Reads a piece of input as batches of documents, with the fields that the source's settings name."""
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field, replace
@@ -38,20 +38,22 @@ class MemberRows(NamedTuple):
 
 @dataclass
 class DocumentBatch:
+    """A batch of documents as they were read, before any cleaning."""
+
     payload: Ragged  # UTF-8 bytes, or token ids
     labels: dict[str, Ragged]  # by field
     columns: dict[str, pa.Array]  # the fields that the source keeps, and MEDIA_TYPE where the reader gave it
     problems: dict[int, str]  # by row, why it is unreadable
-    skipped: dict[int, str]  # by row, why it is no document
+    skipped: dict[int, str]  # by row, why it is not a document
     repaired: int
     members: list[MemberRows]
-    joined: list[int] = field(default_factory=list)  # the rows whose text `join` moved into an earlier one
+    joined: list[int] = field(default_factory=list)  # the rows whose text `join` moved into an earlier row
     paths: Ragged | None = None  # for `repositories`
 
 
 @dataclass
 class ReadSummary:
-    """What reading a piece has found so far."""
+    """The counts and field names that accumulate while a piece is read."""
 
     records: list[int] = field(default_factory=list)  # per span
     found: set[str] = field(default_factory=set)  # the wanted fields that some record has
@@ -63,9 +65,10 @@ class ReadSummary:
 def read_documents(
     piece: Piece, largest_id: int, batch_bytes: int, summary: ReadSummary, chat: ChatFormat | None = None
 ) -> Generator[DocumentBatch, None, None]:
-    """Small files and row groups are joined, so that later steps pay their fixed costs once per batch.
+    """Yield the piece's documents in batches, and update `summary` along the way.
 
-    Without `chat`, a source that asks for the tokenizer's template is rendered with the default one.
+    Small files and row groups are merged, so that later steps pay their fixed costs once per batch. If `chat` is None,
+    a source that asks for the tokenizer's chat template is rendered with the default template.
     """
     held: list[DocumentBatch] = []
     size = 0
@@ -98,13 +101,14 @@ def _span_documents(
 
 
 def _paths(records: Records, span: Span, source: Source, name: str | None, problems: dict[int, str]) -> Ragged:
+    """Return each record's path in its repository: from the field `name`, or from where its file lies."""
     if name is None:
         return as_paths([path_in_folder(span.file, records.member, source)] * records.count, None, problems)
     return as_paths(records.columns.get(name, [None] * records.count), name, problems)
 
 
 def read_fields(piece: Piece, names: list[str], batch_bytes: int) -> Iterator[tuple[int, dict[str, pa.Array]]]:
-    """The piece's records in batches: their number, and those of these fields that any of them has."""
+    """Yield, for each batch of the piece's records, its size and the columns of those of `names` that it has."""
     source = piece.source.model_copy(update={"keep": tuple(names)})
     for span in piece.spans:
         for records in _records(span, source, batch_bytes, ReadSummary()):
@@ -112,6 +116,7 @@ def read_fields(piece: Piece, names: list[str], batch_bytes: int) -> Iterator[tu
 
 
 def _records(span: Span, source: Source, batch_bytes: int, summary: ReadSummary) -> Iterator[Records]:
+    """Yield the span's records in batches, applying its limit and a pilot's draw, and update `summary`."""
     summary.records.append(0)
     restore_copy(span, source)
     seen = 0
@@ -143,16 +148,16 @@ def _records(span: Span, source: Source, batch_bytes: int, summary: ReadSummary)
 
 
 def _folder(span: Span, member: str, source: Source) -> str | None:
-    """The group of a source that is grouped by folder. An archive's own folders count only where `group` asks."""
+    """Return the folder that names a record's group. Folders in an archive count only if `group` asks for them."""
     if not member:
         return span.file.folder
     depth = source.group.folder if source.group else 0
-    own = span.file.folder.split("/") if span.file.folder else []
-    return "/".join([*own, *member.split("/")[:-1]][:depth]) or None
+    outer_folders = span.file.folder.split("/") if span.file.folder else []
+    return "/".join([*outer_folders, *member.split("/")[:-1]][:depth]) or None
 
 
 def _kept_fields(records: Records, source: Source) -> list[str]:
-    """Under `keep: all`, the top-level fields but the one that holds the document."""
+    """List the fields to keep as columns. `keep: all` means every top-level field except the document's own."""
     if source.keep != "all":
         return list(source.kept_fields)
     nested = {name for name in source.fields if "." in name and name.partition(".")[0] in records.columns}
@@ -163,6 +168,8 @@ def _kept_fields(records: Records, source: Source) -> list[str]:
 def _documents(
     records: Records, source: Source, largest_id: int, chat: ChatFormat | None, omitted: OmittedCalls
 ) -> DocumentBatch:
+    """Extract the text or token ids, the labels and the kept columns from a batch of records."""
+
     def column(name: str | None) -> Any:
         return records.columns[name] if name is not None and name in records.columns else [None] * records.count
 
@@ -188,14 +195,14 @@ def _documents(
 
 
 def group_field(source: Source) -> str | None:
-    """The label that holds the group. The empty name stands for the file's folder."""
+    """Return the name of the field that holds the source's groups. The empty name stands for the file's folder."""
     if source.group:
         return source.group.column or ""
     return "" if source.whole_files else None
 
 
 def _joined(held: list[DocumentBatch]) -> DocumentBatch:
-    """Empties `held`."""
+    """Concatenate the batches in `held` into one batch, and empty the list."""
     parts = held.copy()
     held.clear()
     if len(parts) == 1:

@@ -1,4 +1,4 @@
-"""What can happen to an input file while it is read: it changes, or the network fails."""
+"""Guards the reading of an input file against changes to the file and against network failures."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -14,15 +14,15 @@ Result = TypeVar("Result")
 
 
 def require_unchanged(file: InputFile, settings: Files) -> None:
-    """Raises if the file or its index is no longer what was listed."""
-    for one in filter(None, [file, file.index]):
-        if one.revision:
+    """Raise `CorpusError` if the file or its index has changed since it was listed."""
+    for listed in filter(None, [file, file.index]):
+        if listed.revision:
             continue
-        now = remote_stamp(one, settings.storage_options) if one.remote else stamp(one.location)
-        if now != one.stamp:
-            raise CorpusError(f"{one.name}: it changed during the build; build again once nothing is writing to it")
+        now = remote_stamp(listed, settings.storage_options) if listed.remote else stamp(listed.location)
+        if now != listed.stamp:
+            raise CorpusError(f"{listed.name}: it changed during the build; build again once nothing is writing to it")
 
 
 def with_retries(file: InputFile, settings: Files, action: Callable[[], Result]) -> Result:
-    """Runs an action that reads `file`, again if the network fails."""
+    """Run an action that reads `file`, retrying after network failures if the file is remote."""
     return retrying(file.name, settings.storage_options, action) if file.remote else action()

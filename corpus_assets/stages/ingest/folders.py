@@ -18,7 +18,11 @@ _SAMPLED_MEMBERS = 20
 
 
 def tables_among(matches: list[FoundFile], settings: Files, owner: str) -> list[FoundFile]:
-    """The tables without the notes beside them, or none if these are documents. Pictures and such go with either."""
+    """Return the tables among a folder's files, or an empty list if the folder holds documents.
+
+    Notes such as a README are left out. Binary files such as pictures decide nothing, and are returned with the tables.
+    Raise `CorpusError` if the folder mixes tables with documents in a way that only the recipe can settle.
+    """
     named_tables, documents = list[FoundFile](), list[FoundFile]()
     unnamed: dict[str, list[FoundFile]] = defaultdict(list)
     for match in (match for match in matches if not is_note(match.name)):
@@ -30,9 +34,9 @@ def tables_among(matches: list[FoundFile], settings: Files, owner: str) -> list[
             unnamed[suffix if suffix[1:].isalpha() and not archive else ""].append(match)
     tables, binaries = named_tables.copy(), list[FoundFile]()
     # A suffix such as .ipynb or .geojson makes a file a document, whatever it holds. A PDF counts as a picture does.
-    for suffix, own in sorted(unnamed.items()):
-        formats = _formats_in(own, settings) if tables or not suffix else {PLAIN_TEXT}
-        (binaries if not formats else documents if suffix or formats == {PLAIN_TEXT} else tables).extend(own)
+    for suffix, alike in sorted(unnamed.items()):
+        formats = _formats_in(alike, settings) if tables or not suffix else {PLAIN_TEXT}
+        (binaries if not formats else documents if suffix or formats == {PLAIN_TEXT} else tables).extend(alike)
     if not documents:
         return tables and tables + binaries
     if named_tables or sum(match.size for match in tables) > sum(match.size for match in documents):
@@ -56,7 +60,7 @@ def are_documents(matches: list[FoundFile], settings: Files) -> bool:
 
 
 def _formats_in(matches: list[FoundFile], settings: Files) -> set[str]:
-    """Those of the largest files, and of the first members of archives."""
+    """Detect the formats of a sample of these files: the largest ones, and the first members of any archives."""
 
     def formats(match: FoundFile) -> set[str]:
         with open_content(match.as_input(), settings) as content:
@@ -65,4 +69,4 @@ def _formats_in(matches: list[FoundFile], settings: Files) -> set[str]:
             return {PLAIN_TEXT if is_document(leaf.content.name) else str(leaf.format) for leaf in sampled}
 
     largest = sorted(matches, key=lambda match: (-match.size, match.name))[:_SAMPLED_FILES]
-    return {one for match in largest for one in with_retries(match.as_input(), settings, partial(formats, match))}
+    return {format for match in largest for format in with_retries(match.as_input(), settings, partial(formats, match))}

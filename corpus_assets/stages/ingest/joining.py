@@ -1,4 +1,4 @@
-"""A source's `join`: makes one document of each run of successive short records."""
+"""Implements a source's `join`, which merges each run of consecutive short records into one document."""
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 def with_runs_joined(
     batches: Iterable["DocumentBatch"], settings: Join, group: str | None
 ) -> Iterator["DocumentBatch"]:
-    """The same rows, with each run's text in its first and the others marked as `joined`.
+    """Yield the batches with each run's text moved into its first row, and its other rows marked as `joined`.
 
     A run ends with the archive member, where the label `group` changes, and at a record of over `max_chars`. Empty and
-    unreadable records are passed over. Batches are held back while their last run may go on.
+    unreadable records are passed over. A batch is held back while its last run may continue in the next one.
     """
     held: list[DocumentBatch] = []
-    tails: list[np.ndarray] = []  # what later batches add to the last run of the first that is held
+    tails: list[np.ndarray] = []  # the text that later batches add to the last run of `held[0]`
     runs = _Runs(settings)
     for batch in batches:
         texts = batch.payload.emptied(np.isin(np.arange(len(batch.payload)), [*batch.problems, *batch.skipped]))
@@ -46,11 +46,11 @@ def with_runs_joined(
 
 
 class _Runs:
-    """Follows the runs from one batch to the next."""
+    """Tracks the current run of records across batches."""
 
     def __init__(self, settings: Join) -> None:
         self._settings = settings
-        self._key: tuple[str, str | None] | None = None  # the member and group of the last run, if it takes more
+        self._key: tuple[str, str | None] | None = None  # the last run's member and group, unless it has ended
         self._count = 0
 
     @property
@@ -58,7 +58,7 @@ class _Runs:
         return self._key is not None
 
     def continued_by(self, texts: pa.Array, groups: pa.Array, member: str) -> np.ndarray:
-        """Which of the next records belong to the run of the one before. `groups` is empty if the source has none."""
+        """Return a mask of the records that continue the previous run. `groups` is empty if the source has none."""
         if not len(texts):
             return np.zeros(0, bool)
         first, last = ((member, groups[row].as_py() if len(groups) else None) for row in (0, -1))
@@ -74,7 +74,7 @@ class _Runs:
 
 
 def _completed(held: list["DocumentBatch"], tails: list[np.ndarray]) -> Iterator["DocumentBatch"]:
-    """Empties both lists."""
+    """Append `tails` to the last run of the first held batch, then yield the held batches. Empty both lists."""
     if held and (added := sum(map(len, tails))):
         values, offsets = held[0].payload.values, held[0].payload.offsets
         held[0].payload = Ragged(np.concatenate([values, *tails]), offsets + added * (offsets == len(values)))

@@ -1,4 +1,4 @@
-"""Listing files on this machine's file systems."""
+"""Lists the local files that match a path or a glob."""
 
 import glob
 import os
@@ -13,6 +13,7 @@ from corpus_assets.runtime.files import stamp_of
 
 
 def list_local(base: Path, pattern: str) -> list[FoundFile]:
+    """List the files that a path, folder or glob matches, relative to `base`."""
     expanded = os.path.expanduser(pattern)
     literal, rest = _longest_literal(base, expanded)
     if not rest and os.path.isdir(base / literal):
@@ -31,7 +32,7 @@ def list_local(base: Path, pattern: str) -> list[FoundFile]:
             if stat.S_ISLNK((status := os.lstat(location)).st_mode):
                 location, status = os.path.realpath(location), os.stat(location)
         except FileNotFoundError:
-            raise CorpusError(f"{name}: it is a link to nothing; restore its target or remove it") from None
+            raise CorpusError(f"{name}: it is a broken symbolic link; restore its target or remove it") from None
         if stat.S_ISDIR(status.st_mode):
             continue
         shown = "~" + name.removeprefix(os.path.expanduser("~")) if pattern.startswith("~/") else name
@@ -45,7 +46,10 @@ def _either_case(letter: re.Match[str]) -> str:
 
 
 def _longest_literal(base: Path, pattern: str) -> tuple[str, str]:
-    """Splits off the longest leading path that exists as written, so that brackets in it are not wildcards."""
+    """Split a pattern into its longest leading path that exists, and the rest.
+
+    Brackets in the existing path are thus not taken for wildcards.
+    """
     parts = pattern.split("/")
     for count in range(len(parts), 0, -1):
         literal = "/".join(parts[:count]) or "/"

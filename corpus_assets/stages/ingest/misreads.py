@@ -1,4 +1,4 @@
-"""Notices documents that are markup or data where prose or code was meant."""
+"""Detects documents that hold markup or data where the user probably expected prose or code."""
 
 import re
 from collections import Counter
@@ -23,6 +23,7 @@ _REMEDIES = {
 
 
 def _kind(text: bytes) -> str | None:
+    """Guess whether a text is binary data, JSON, XML or HTML. Return None for ordinary text."""
     if len(_UNPRINTABLE.findall(text)) * 20 > len(text):
         return "binary data"
     if _JSON.match(text):
@@ -33,12 +34,12 @@ def _kind(text: bytes) -> str | None:
 
 
 def usual_kind(texts: list[bytes]) -> str | None:
-    """What most of these starts of documents look like, if that is not text."""
+    """Return the kind of markup or data that most of these document openings look like, or None."""
     return next((kind for kind, count in Counter(map(_kind, texts)).items() if 2 * count > len(texts)), None)
 
 
 def misread_warning(texts: list[bytes]) -> str | None:
-    """Return their `usual_kind` with the remedy, or else a warning if any is a whole web page."""
+    """Return a warning, with its remedy, if most of the texts are markup or data, or if any is a whole web page."""
     if kind := usual_kind(texts):
         return f"its text is mostly {kind}, and is kept as that; {_REMEDIES[kind]}"
     if any(map(starts_as_page, texts)):

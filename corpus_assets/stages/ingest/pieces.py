@@ -1,4 +1,4 @@
-"""The unit of work: a file, a range of a large one, or a run of small ones."""
+"""Cuts a source into pieces, the units of work: a file, a range of a large file, or a bundle of small files."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ _FILE_COST = 16_000  # opening a file takes about as long as reading this much
 
 @dataclass(frozen=True, eq=False)
 class Piece:
+    """The spans of one source's files that a single task reads. `code` is the source's number."""
+
     code: int
     source: Source
     spans: tuple[Span, ...]
@@ -31,7 +33,11 @@ class Piece:
         return sum(span.size for span in self.spans)
 
     def partition(self, partitions: int) -> int:
-        """By the file's name, so that it stays when others come or go. Ranges of a file take consecutive keys."""
+        """Return the piece's partition.
+
+        It is a hash of the first file's name, so it stays the same when other files come or go. The ranges of one file
+        go to consecutive partitions.
+        """
         first = self.spans[0]
         return (_name_hash(f"{self.source.name}/{first.file.lasting_name}") + first.number) % partitions
 
@@ -41,7 +47,7 @@ def _name_hash(name: str) -> int:
 
 
 def divisible(file: InputFile, settings: Source) -> bool:
-    """Whether a reader can begin anywhere in the file as it is stored."""
+    """Tell whether a reader can start at any offset of the file as it is stored."""
     if not file.format or file.compression or not file.serves_ranges:
         return False
     reader = settings.reader(file.format)
@@ -49,7 +55,7 @@ def divisible(file: InputFile, settings: Source) -> bool:
 
 
 def spans_of(source: ListedSource) -> list[Span]:
-    """Ranges of the files that are `divisible`, and each other file whole. No file is opened."""
+    """Cut the source's large `divisible` files into ranges, and make one span of each other file. Open no file."""
     spans = []
     for file in source.files:
         size = PIECE_BYTES * (_REMOTE_PIECES if file.remote else 1)
@@ -62,7 +68,10 @@ def spans_of(source: ListedSource) -> list[Span]:
 
 
 def pieces_of(source: ListedSource, spans: list[Span]) -> Iterator[Piece]:
-    """Where a bundle ends depends on that file alone, so a new file disturbs one bundle."""
+    """Group the spans into pieces, bundling small files if the source has many.
+
+    Whether a bundle ends at a file depends on that file alone, so adding a file changes only one bundle.
+    """
     bundling = len(source.files) > BUNDLE_ABOVE_FILES
     bundle: list[Span] = []
     for span in spans:
@@ -82,11 +91,13 @@ class CountInfo(Info):
 
 
 class RecordCount(Entry[CountInfo]):
+    """The cached number of records in a span, counted no further than `max_documents` needs."""
+
     kind = "counts"
 
 
 def within_limit(context: Context, source: ListedSource, spans: list[Span]) -> list[Span]:
-    """The spans that hold the first `max_documents` records. Later files are never opened."""
+    """Return the spans that hold the source's first `max_documents` records, and stop counting once it has them."""
     settings = source.settings
     if settings.max_documents is None:
         return spans

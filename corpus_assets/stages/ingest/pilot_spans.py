@@ -1,7 +1,8 @@
 """Chooses the spans that a pilot reads of a source, so that every record has the same chance to be taken.
 
-Windows that add up to the share are spread over the source's bytes. Where a reader can begin anywhere, a window is read
-as it is. Elsewhere the whole row group or file under it is read, and gives the share of its records that is covered.
+Byte windows that add up to the pilot's share are spread over the source. If a reader can start at any offset, it reads
+just the window. Otherwise it reads the whole row group or file under the window, and keeps the share of its records
+that the window covers.
 """
 
 import bisect
@@ -23,7 +24,7 @@ from corpus_assets.runtime.fingerprint import fingerprint, stable_number
 from corpus_assets.stages.ingest import pieces
 from corpus_assets.stages.ingest.file_access import with_retries
 
-_SMALL_FILE = 256_000  # is read whole, which costs no more and keeps its row numbers
+_SMALL_FILE = 256_000  # a file this small is read whole, which costs no more and keeps its row numbers
 _LEAST_RANGE, _LEAST_REMOTE_RANGE = 4_000, 1_000_000
 _FEW_WINDOWS, _ENOUGH_WINDOWS = 4, 32
 
@@ -31,7 +32,7 @@ Stretch = tuple[int, int]
 
 
 def pilot_spans(source: Source, spans: list[Span], share: float, seed: int) -> list[Span]:
-    """`spans` are those of the full build. No file is read but for the index of its row groups."""
+    """Sample about `share` of the full build's `spans`. Read nothing of a file but its index of row groups."""
     extents = [span for span in _joined(spans) if span.size]
     if not extents:
         return []
@@ -43,19 +44,21 @@ def pilot_spans(source: Source, spans: list[Span], share: float, seed: int) -> l
         for number in range(bisect.bisect(starts, low) - 1, bisect.bisect_left(starts, high)):
             shift = extents[number].start - starts[number]
             covered[number].append((max(low, starts[number]) + shift, min(high, starts[number + 1]) + shift))
-    chosen = [span for number, own in covered.items() for span in _read_for(extents[number], own, source, seed)]
-    return [span for _, own in itertools.groupby(chosen, lambda span: span.file) for span in _of_one_file(list(own))]
+    chosen = [span for number, windows in covered.items() for span in _read_for(extents[number], windows, source, seed)]
+    return [
+        span for _, of_file in itertools.groupby(chosen, lambda span: span.file) for span in _of_one_file(list(of_file))
+    ]
 
 
 def _joined(spans: list[Span]) -> Iterator[Span]:
-    """A span for each file, and one more where `max_documents` ends inside it."""
+    """Merge each file's spans into one extent. A span in which `max_documents` ends stays separate."""
     for _, group in itertools.groupby(spans, lambda span: (span.file, span.limit)):
-        own = list(group)
-        yield own[0]._replace(stop=own[-1].stop)
+        file_spans = list(group)
+        yield file_spans[0]._replace(stop=file_spans[-1].stop)
 
 
 def _row_groups(extent: Span, source: Source) -> list[RowGroup] | None:
-    """The parts of the extent that can only be read whole, or None if any range of it can be read."""
+    """Return the parts of the extent that can only be read whole, or None if any byte range can be read."""
     file = extent.file
     if extent.limit is not None or not (file.format and pieces.divisible(file, source)):
         return [RowGroup(extent.start, None if extent.start else 0)]
@@ -71,20 +74,21 @@ def _row_groups(extent: Span, source: Source) -> list[RowGroup] | None:
 
 
 def _least_read(extent: Span, source: Source) -> float:
+    """Estimate the smallest number of bytes that one read of this extent takes."""
     if groups := _row_groups(extent, source):
         return extent.size / len(groups)
     return _LEAST_REMOTE_RANGE if extent.file.remote else _LEAST_RANGE
 
 
 def _window_count(wanted: float, least_read: float) -> int:
-    """More windows give a better sample, and each costs about one more of the least that can be read."""
+    """Choose the number of windows. More give a better sample, but each reads about `least_read` extra bytes."""
     reads = wanted / least_read
     plenty = min(reads / 4, max(_ENOUGH_WINDOWS, wanted / pieces.PIECE_BYTES))
     return max(int(max(min(reads, _FEW_WINDOWS), plenty)), 1)
 
 
 def _windows(total: int, share: float, count: int, seed: int) -> Iterator[Stretch]:
-    """One at random in each of `count` equal stretches, in order. What passes a stretch's end goes to its start."""
+    """Yield a random window from each of `count` equal byte ranges, in order. Windows wrap around in their range."""
     for number in range(count):
         low, high = total * number // count, total * (number + 1) // count
         width = min(max(round((high - low) * share), 1), high - low)
@@ -96,7 +100,7 @@ def _windows(total: int, share: float, count: int, seed: int) -> Iterator[Stretc
 
 
 def _read_for(extent: Span, windows: list[Stretch], source: Source, seed: int) -> Iterator[Span]:
-    """The spans that stand for the `windows` in one extent."""
+    """Yield the spans that must be read to sample the byte `windows` of one extent."""
 
     def span(start: int, stop: int, share: float, first_row: int | None) -> Span:
         draw = Draw(share, stable_number(seed, source.name, extent.file.lasting_name, start), first_row)
@@ -115,7 +119,7 @@ def _read_for(extent: Span, windows: list[Stretch], source: Source, seed: int) -
 
 
 def _of_one_file(spans: list[Span]) -> list[Span]:
-    """Numbers them. A file that is read in part is not checksummed, since that would read the rest."""
+    """Number the spans of one file. If they cover only part of it, spare it the checksum, which would read it all."""
     file = spans[0].file
     if sum(span.size for span in spans) < file.size:
         file = _unread(file)
@@ -123,4 +127,5 @@ def _of_one_file(spans: list[Span]) -> list[Span]:
 
 
 def _unread(file: InputFile) -> InputFile:
+    """Return the file with a stand-in checksum made of its location and stamp, unless its server gave a real one."""
     return replace(file, server_checksum=file.server_checksum or UNREAD + fingerprint(file.location, file.stamp))

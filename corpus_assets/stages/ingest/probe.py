@@ -13,7 +13,7 @@ SAMPLE_BYTES = 16_000_000
 
 @dataclass(frozen=True)
 class Probe:
-    """What a file's first batch shows."""
+    """What a file's first batch shows: its number of readable records, and the wanted and available fields."""
 
     readable: int
     found: set[str]
@@ -21,6 +21,8 @@ class Probe:
 
 
 def probe(piece: Piece, largest_id: int) -> Probe:
+    """Read the first batch of the piece's first file, and report its readable records and its fields."""
+
     def read() -> Probe:
         summary = ReadSummary()
         with closing(
@@ -34,7 +36,7 @@ def probe(piece: Piece, largest_id: int) -> Probe:
 
 
 def leading_sample(piece: Piece) -> tuple[Piece, float]:
-    """A piece that is quick to read, and about what share of `piece` it is. A large compressed file is cut short."""
+    """Return a leading part of `piece` that is quick to read, and about what share of the piece it is."""
     span = piece.spans[0]
     if piece.size <= 2 * SAMPLE_BYTES:
         return piece, 1.0
@@ -44,7 +46,10 @@ def leading_sample(piece: Piece) -> tuple[Piece, float]:
         return piece, 1.0
 
     def measure() -> tuple[int | None, float]:
-        """Readers run ahead of what they give, so a record's stored size is taken between two later batches."""
+        """Return the number of records in the sample and their share of the file, or (None, 1.0) for all of it.
+
+        Readers read ahead of what they yield, so a record's stored size is measured between two later batches.
+        """
         summary, marks, size = ReadSummary(), [], 0
         with closing(read_documents(piece, 2**32 - 1, SAMPLE_BYTES // 16, summary)) as batches:
             for documents in batches:

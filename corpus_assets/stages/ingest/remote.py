@@ -1,4 +1,4 @@
-"""Listing and checking files behind a URL."""
+"""Lists the files behind a URL, and detects changes to them."""
 
 import re
 from typing import Any
@@ -12,6 +12,7 @@ _HUB_URL = re.compile(
 
 
 def list_remote(pattern: str, options: dict[str, Any]) -> list[FoundFile]:
+    """List the files that a URL or a remote glob matches, retrying after network failures."""
     return retrying(pattern, options, lambda: _list(pattern, options))
 
 
@@ -48,7 +49,7 @@ def _list(pattern: str, options: dict[str, Any]) -> list[FoundFile]:
 
 
 def remote_stamp(file: InputFile, options: dict[str, Any]) -> str | None:
-    """The file's stamp now. One that only a download can give is taken to be as it was."""
+    """Fetch the file's current stamp. If that would take a full download, assume that the file is unchanged."""
     if file.location.startswith(WEB_SCHEMES):
         from corpus_assets.stages.ingest.web import BY_CONTENT, describe
 
@@ -64,7 +65,7 @@ def remote_stamp(file: InputFile, options: dict[str, Any]) -> str | None:
 
 
 def _checksum(details: dict[str, Any]) -> str | None:
-    """What the server says of the content, so that the file need not be fetched whole to identify it."""
+    """Return the checksum or ETag that the server lists for a file, which identifies it without a download."""
     if details.get("lfs"):
         return f"sha256:{details['lfs']['sha256']}"
     if details.get("blob_id"):

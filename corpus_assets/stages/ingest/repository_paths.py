@@ -1,4 +1,4 @@
-"""The path of each record of a source that has `repositories`."""
+"""Finds each record's path within its repository, for a source that has `repositories`."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from corpus_assets.recipe.sources import Source
 
 
 def path_in_folder(file: InputFile, member: str, source: Source) -> str | None:
-    """The path of a whole file, or of an archive's member, below the folder that is its group."""
+    """Return the path of a whole file, or of an archive's member, relative to its repository's folder."""
     if not member:
         return file.path
     depth = (source.group and source.group.folder) or 0
@@ -22,7 +22,7 @@ def path_in_folder(file: InputFile, member: str, source: Source) -> str | None:
 
 
 def as_paths(column: Any, field: str | None, problems: dict[int, str]) -> Ragged:
-    """Adds to `problems` the rows whose path cannot head a file, in a line of its own."""
+    """Convert a column to paths, and add to `problems` the rows whose path is blank or has a line break."""
     paths = as_label(column, field or "path", problems)
     subject = f"its field {field!r}, the path in its repository," if field else "its path"
     broken = pc.match_substring(paths.strings(), "\n").to_numpy(zero_copy_only=False)

@@ -1,4 +1,4 @@
-"""From a recipe's globs to the files that they match."""
+"""Expands a recipe's globs into the input files of each source."""
 
 import os
 import re
@@ -33,12 +33,15 @@ MOST_UNREADABLE_DOCUMENTS = 0.5
 
 @dataclass(frozen=True)
 class ListedSource:
+    """A source with its number in the recipe and the files that it matched."""
+
     code: int
-    settings: Source  # with what the files themselves decide filled in
+    settings: Source  # including those that were inferred from the files
     files: list[InputFile]
 
 
 def list_sources(recipe: Recipe) -> list[ListedSource]:
+    """List the files of every source. Raise `CorpusError` if two sources would read the same data."""
     listed = []
     owners: dict[tuple[object, ...], str] = {}
     for code, source in enumerate(recipe.sources):
@@ -65,6 +68,7 @@ def _share_of_documents(files: list[InputFile]) -> float:
 
 
 def _own_folders(recipe: Recipe) -> tuple[str, ...]:
+    """Return the folders that the build itself writes to, which no source may match."""
     recipe = recipe.pilot.full if recipe.pilot else recipe
     folders = [recipe.output_folder / name for name in ("releases", ".staging")] + [recipe.work_folder]
     return tuple(os.path.realpath(folder) + os.sep for folder in folders)
@@ -73,7 +77,10 @@ def _own_folders(recipe: Recipe) -> tuple[str, ...]:
 def list_files(
     base: Path, settings: Settings, owner: str, excluded: tuple[str, ...] = ()
 ) -> tuple[Settings, list[InputFile]]:
-    """The files in order of their names, each once. A folder or archive stands for its tables or its documents."""
+    """Return the settings, completed from the files, and the distinct files that they match, sorted by name.
+
+    A folder or an archive is searched for tables. If it has none, each of its files is a document.
+    """
     found: dict[str, tuple[FoundFile, str]] = {}
     given, documents = settings, 0
     for pattern in settings.files:
@@ -106,10 +113,12 @@ def list_files(
 
 
 def matches_of(base: Path, pattern: str, settings: Files) -> list[FoundFile]:
+    """List the local or remote files that one pattern matches."""
     return list_remote(pattern, settings.storage_options) if "://" in pattern else list_local(base, pattern)
 
 
 def _input_file(match: FoundFile, below_root: str, settings: Files) -> InputFile:
+    """Describe a matched file as an input: its format, compression, group folder and path in its repository."""
     with worded_failures(match.name):
         format, compression, _ = decided_by_name(match.name, settings)
     group = getattr(settings, "group", None)
@@ -124,7 +133,7 @@ def _input_file(match: FoundFile, below_root: str, settings: Files) -> InputFile
 
 
 def arranged(files: list[InputFile], settings: Files, base: Path) -> list[InputFile]:
-    """Lets each format's reader pair its files up, or leave stale ones out."""
+    """Let each format's reader pair files with their indexes or drop stale ones, and return them sorted by name."""
 
     def find(name: str) -> InputFile | None:
         return next((_input_file(match, "", settings) for match in matches_of(base, name, settings)), None)
@@ -139,12 +148,12 @@ def arranged(files: list[InputFile], settings: Files, base: Path) -> list[InputF
     by_format: dict[str | None, list[InputFile]] = defaultdict(list)
     for file in files:
         by_format[file.format].append(file)
-    groups = [readers()[format].arrange(own, find, load) if format else own for format, own in by_format.items()]
-    return sorted((file for own in groups for file in own), key=lambda file: file.name)
+    groups = [readers()[format].arrange(group, find, load) if format else group for format, group in by_format.items()]
+    return sorted((file for group in groups for file in group), key=lambda file: file.name)
 
 
 def _release_files(recipe: Recipe, source: Source) -> tuple[Source, list[InputFile]]:
-    """The train split alone, so that the release's heldouts stay usable."""
+    """List the token files of a source that is an earlier release: train alone, so that its heldouts stay usable."""
     release = ReleaseFolder.open(recipe.resolve(str(source.release)))
     format, output = source_output(release)
     given = str(source.release)

@@ -1,4 +1,4 @@
-"""Listing files on a plain web server, which may not say how large they are or when they changed."""
+"""Lists files on a plain web server, which may not say how large they are or when they changed."""
 
 import hashlib
 import re
@@ -19,8 +19,9 @@ _LINK = re.compile(r"""(?i)<a\s[^>]*?href\s*=\s*["']([^"']+)""")
 
 
 def list_web(pattern: str, options: dict[str, Any]) -> list[FoundFile]:
-    """The file at a URL, or those that the server's index pages link to under a glob or a folder."""
-    site, path = re.split(r"(?<=[^/])(?=/(?!/)|$)", pattern + "*" * pattern.endswith("/"), maxsplit=1)
+    """List the file at a URL, or for a glob or a folder the matching files that the server's index pages link to."""
+    full_pattern = f"{pattern}*" if pattern.endswith("/") else pattern
+    site, path = re.split(r"(?<=[^/])(?=/(?!/)|$)", full_pattern, maxsplit=1)
     urls = [site]
     parts = path.split("/")[1:]
     for number, part in enumerate(parts):
@@ -35,11 +36,12 @@ def list_web(pattern: str, options: dict[str, Any]) -> list[FoundFile]:
 
 
 def _get(url: str, options: dict[str, Any], **headers: str) -> requests.Response:
-    url, own = address_of(url, options)
-    return requests.get(url, headers=own | headers, stream=True, timeout=TIMEOUT_SECONDS)
+    url, configured_headers = address_of(url, options)
+    return requests.get(url, headers=configured_headers | headers, stream=True, timeout=TIMEOUT_SECONDS)
 
 
 def _links(folder: str, glob: str, folders: bool, options: dict[str, Any]) -> list[str]:
+    """Return the URLs of the files, or with `folders` the subfolders, on an index page that match `glob`."""
     with _get(folder, options) as response:
         if response.status_code in (403, 404, 405):
             raise CorpusError(
@@ -55,7 +57,11 @@ def _links(folder: str, glob: str, folders: bool, options: dict[str, Any]) -> li
 
 
 def describe(url: str, options: dict[str, Any]) -> FoundFile | None:
-    """None if there is no such file. One byte is asked for, since the answer shows whether ranges are served."""
+    """Return the size, stamp and checksum of the file at a URL, or None if there is no such file.
+
+    The request asks for one byte, since the answer shows whether the server supports ranges. If the answer lacks the
+    size, or both an ETag and a date, the file is downloaded and hashed.
+    """
     with _get(url, options, Range="bytes=0-0") as response:
         if response.status_code in (404, 410):
             return None
