@@ -1,1 +1,1 @@
-"""Checks a release from its own bytes."""
+"""Verifies a release, using nothing but its own files."""

@@ -1,4 +1,4 @@
-"""The checks, and what each of them promises."""
+"""The names of the verification checks, and what each one promises."""
 
 CHECKS = {
     "checksums": "SHA256SUMS lists every other file, and each matches",

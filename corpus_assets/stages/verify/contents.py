@@ -21,6 +21,8 @@ from corpus_assets.stages.verify.token_files import balance_name, weighted_sum, 
 
 
 class _Provenance(KeptDocuments):
+    """The provenance columns of one share's kept documents, against which the outputs are checked."""
+
     def __init__(self, folder: Path, share: Share) -> None:
         names = ["split", "source", "length", "checksum", "copies"]
         super().__init__(folder, share, names)
@@ -29,7 +31,10 @@ class _Provenance(KeptDocuments):
 
 
 def check_contents(folder: Path, manifest: Manifest, share: Share) -> Findings:
-    """For the documents of one share. The first share also checks what belongs to no document."""
+    """Check that every output holds the documents of one share, as the provenance lists them.
+
+    The first share also runs the checks that concern whole files.
+    """
     findings = Findings()
     with findings.reading("uid_union", release.DOCUMENTS):
         provenance = _Provenance(folder, share)
@@ -48,6 +53,7 @@ def _check_output(
     output: OutputEntry,
     provenance: _Provenance,
 ) -> None:
+    """Check that one output has each of the share's documents in its split, at its length and as often as listed."""
     seen = np.zeros(len(provenance.uids), np.int32)
     names = [source.name for source in manifest.counts.sources]
     for stream in format.streams(output, [*release.SPLITS, release.SMALL]):
@@ -58,16 +64,16 @@ def _check_output(
             layout, small = format.read_layout(folder, output, stream), stream.split == release.SMALL
             code = release.VALIDATION if small else release.SPLITS.index(stream.split)
             checksums = np.zeros(len(layout.uids), np.uint32)
-            for some in stretches(len(layout.uids)):
-                own = some.start + np.flatnonzero(provenance.share.holds(layout.uids[some]))
-                rows = provenance.find(uids := layout.uids[own])
+            for stretch in stretches(len(layout.uids)):
+                positions = stretch.start + np.flatnonzero(provenance.share.holds(layout.uids[stretch]))
+                rows = provenance.find(uids := layout.uids[positions])
                 agrees = (provenance.uids[rows] == uids) & (provenance.split[rows] == code)
-                agrees &= provenance.length[rows] == layout.offsets[own + 1] - layout.offsets[own]
+                agrees &= provenance.length[rows] == layout.offsets[positions + 1] - layout.offsets[positions]
                 if stream.source:
                     agrees &= provenance.source[rows] == names.index(stream.source)
                 wrong = f"uid {uids[~agrees][:1].sum()} is not in the provenance with this split, source and length"
                 findings.expect(agrees.all(), "uid_union", file, wrong)
-                checksums[own] = provenance.checksum[rows]
+                checksums[positions] = provenance.checksum[rows]
                 np.add.at(seen, rows, np.int32(not small))
             if not provenance.share.number:
                 once = not small or len(np.unique(layout.uids)) == len(layout.uids)
@@ -89,6 +95,7 @@ def _check_output(
 def _check_spread(
     findings: Findings, shards: int, layout: Layout, parts: list[PartEntry], provenance: _Provenance
 ) -> None:
+    """Check that no train shard holds more than its even share of any document's copies."""
     first = 0
     for part in parts:
         uids = layout.uids[first : first + part.rows]
@@ -108,7 +115,7 @@ def _check_coverage(
     split: str,
     parts: list[PartEntry],
 ) -> None:
-    """The parts must follow each other and add up to the stream."""
+    """Check that a split's parts follow each other without gaps, and together hold its whole stream."""
     total = int(layout.offsets[-1])
     if output.pack and layout.rows is not None:
         pack, available = output.pack, total // output.pack.length
@@ -116,7 +123,7 @@ def _check_coverage(
             available = int(layout.fragments.place[-1]) // pack.length + 1
             sound = _fragments_tile(layout.fragments, layout.offsets, pack.length)
             findings.expect(
-                sound, "uid_union", file.replace(".ids.", ".fragments."), "they do not make up the documents"
+                sound, "uid_union", file.replace(".ids.", ".fragments."), "the fragments do not add up to the documents"
             )
         wanted = min(available, pack.max_rows or available) if split == "train" else available
         used = np.zeros(available, bool)
@@ -130,12 +137,16 @@ def _check_coverage(
         follow and ends[-1] == total and layout.offsets[0] == 0,
         "uid_union",
         file,
-        f"the files of {split} do not add up to it",
+        f"the files of {split} do not add up to the tokens that it lists",
     )
 
 
 def _fragments_tile(fragments: Fragments, offsets: np.ndarray, length: int) -> bool:
-    """Whether each token is in one fragment, only whole rows are cut off a document, and rows are padded at the end."""
+    """Tell whether the fragments of best-fit packing make up the documents exactly, and fit in their rows.
+
+    Each token must be in exactly one fragment, only whole rows may be cut off a document, and padding may lie only at
+    the end of a row.
+    """
     order = np.argsort(fragments.start)
     starts, stops = fragments.start[order], (fragments.start + fragments.length)[order]
     tiled = np.array_equal(np.append(starts, offsets[-1]), np.append(0, stops)) and (stops > starts).all()
@@ -156,7 +167,7 @@ def _expect_content(
     parts: list[PartEntry],
     checksums: np.ndarray,
 ) -> bool:
-    """Returns whether any of the parts' content can be checked."""
+    """Subtract the parts' expected checksums from their balances. Return whether any part can be checked."""
     named = {name: part for part in parts if (name := balance_name(format, output, part))}
     for name, part in named.items():
         rows = slice(whole_documents(output, layout))
@@ -167,6 +178,7 @@ def _expect_content(
 
 
 def _check_shards(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """Check that no part is empty, and that train shards differ by no more than the longest document."""
     batches = (batch for file in kept_tables(folder) for batch in read_batches(file, ["length"]))
     longest = max(to_numpy(batch["length"]).max() for batch in batches)
     for format, output in outputs_of(manifest):

@@ -1,4 +1,4 @@
-"""Checks, for one share of the keys, that no uid and no text is there twice, and that each twin survived."""
+"""Checks that no uid or text occurs twice, and that the document kept for each near duplicate survived dedup."""
 
 from pathlib import Path
 
@@ -17,6 +17,7 @@ _AFTER_DEDUP = ["over_budget", "repeated_lines", "substring_duplicate", "control
 
 
 def check_distinctness(folder: Path, manifest: Manifest, share: Share) -> Findings:
+    """Check one share of the keys for repeated uids, repeated texts and wrongly removed near duplicates."""
     findings, dedup = Findings(), manifest.settings.get("dedup", {})
     with findings.reading("accounting", DOCUMENTS):
         distinct = all_distinct(share.keys([*kept_tables(folder), folder / REMOVED], "uid"))
@@ -36,9 +37,10 @@ def all_distinct(keys: np.ndarray) -> bool:
 
 
 def _digests(folder: Path, manifest: Manifest, share: Share) -> np.ndarray:
+    """Return the digests of the share's kept texts, counting equal frozen heldouts once."""
     if not (manifest.changes and manifest.changes.same_heldouts):
         return share.keys(kept_tables(folder), "digest")
-    train, held_out = [], []  # which may be from a build without exact dedup
+    train, held_out = [], []  # frozen heldouts may be from a build without exact dedup
     for digests, splits in share.batches(kept_tables(folder), "digest", "split"):
         train.append(digests[splits == TRAIN])
         held_out.append(digests[splits != TRAIN])
@@ -46,6 +48,7 @@ def _digests(folder: Path, manifest: Manifest, share: Share) -> np.ndarray:
 
 
 def _check_twins(findings: Findings, folder: Path, threshold: float, later_reasons: list[str], share: Share) -> None:
+    """Check that each near duplicate reaches the threshold, and that the document kept for it survived dedup."""
     twins, survivors = [np.empty(0, np.int64)], [share.keys(kept_tables(folder), "uid")]
     for batch in read_batches(folder / REMOVED, ["uid", "reason", "kept_uid", "similarity"]):
         near = batch.filter(pc.equal(batch["reason"], "near_duplicate"))
@@ -56,4 +59,4 @@ def _check_twins(findings: Findings, folder: Path, threshold: float, later_reaso
         twins.append(np.unique(named[share.holds(named)]))
         survivors.append(later[share.holds(later)])
     found = (positions_in(np.concatenate(survivors), np.concatenate(twins)) >= 0).all()
-    findings.expect(found, "duplicates", REMOVED, "a near duplicate's twin did not survive dedup")
+    findings.expect(found, "duplicates", REMOVED, "the document kept for a near duplicate did not survive dedup")

@@ -1,4 +1,4 @@
-"""Checks that each file that is listed as joined by repository names a document of the release."""
+"""Checks the provenance of the files that `repositories` joined into larger documents."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from corpus_assets.stages.verify.shares import KeptDocuments, Share
 
 
 def check_joins(folder: Path, manifest: Manifest, share: Share) -> Findings:
+    """Check that each file removed as `joined` names a kept document of the same repository."""
     findings = Findings()
     if "joined" not in manifest.counts.removed:
         return findings

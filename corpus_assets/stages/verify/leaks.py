@@ -1,4 +1,4 @@
-"""Checks that nothing is where it must not be: a family or group in two splits, or an excluded document in any."""
+"""Checks for leaks: a family or group that lies in two splits, or an excluded document that is still there."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,13 +26,17 @@ def _keys_and_splits(folder: Path, column: str) -> Iterator[tuple[np.ndarray, np
 
 
 def held_out_keys(folder: Path, column: str) -> tuple[np.ndarray, np.ndarray]:
-    """A column of the kept documents that are not in train, and their splits."""
-    parts = [(keys[own != release.TRAIN], own[own != release.TRAIN]) for keys, own in _keys_and_splits(folder, column)]
+    """Return one provenance column for the held-out documents, and the split of each."""
+    parts = [
+        (keys[splits != release.TRAIN], splits[splits != release.TRAIN])
+        for keys, splits in _keys_and_splits(folder, column)
+    ]
     keys, splits = map(np.concatenate, zip(*parts, strict=True))
     return keys, splits
 
 
 def check_families(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """Check that no family and no group key occurs in two splits."""
     for column, noun in [("family", "family"), ("group_key", "group")]:
         held_out, their_splits = held_out_keys(folder, column)
         held_out, first = np.unique(held_out, return_index=True)
@@ -45,7 +49,7 @@ def check_families(findings: Findings, folder: Path, manifest: Manifest) -> None
 
 
 def _scoped_sources(manifest: Manifest) -> dict[int, str]:
-    """The names, by code, of the sources whose groups are their own."""
+    """Map code to name for the sources with `group.scope: source`, whose groups no other source shares."""
     sources = enumerate(manifest.settings["sources"])
     return {code: source["name"] for code, source in sources if (source.get("group") or {}).get("scope") == "source"}
 
@@ -67,7 +71,7 @@ def check_shared_groups(findings: Findings, folder: Path, manifest: Manifest) ->
     names = pa.concat_tables(named)["group"].combine_chunks()
     suspects = pa.concat_tables(table.filter(pc.is_in(table["group"], names)) for table in shared_groups())
     splits = _splits_of(folder, to_numpy(suspects["family"]))
-    if manifest.changes and manifest.changes.same_heldouts:  # their first release may not have shared groups
+    if manifest.changes and manifest.changes.same_heldouts:  # they may date from before sources shared groups
         splits = np.minimum(splits, release.VALIDATION)
     groups, splits = suspects["group"].filter(splits >= 0).combine_chunks(), splits[splits >= 0]
     crossing = groups.filter(splits != splits[pc.index_in(groups, groups).to_numpy()])
@@ -76,7 +80,7 @@ def check_shared_groups(findings: Findings, folder: Path, manifest: Manifest) ->
 
 
 def _splits_of(folder: Path, families: np.ndarray) -> np.ndarray:
-    """The split of each family's first kept document, or -1 if it has none."""
+    """Return the split of each family's first kept document, or -1 if it has none."""
     found = np.full(len(families), -1, np.int8)
     for keys, splits in _keys_and_splits(folder, "family"):
         rows = positions_in(keys, families)
@@ -85,7 +89,7 @@ def _splits_of(folder: Path, families: np.ndarray) -> np.ndarray:
 
 
 def check_exclusions(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    """No kept document has a uid, a group or a text that is excluded, and the heldouts' tables have no such content."""
+    """Check that no kept document has an excluded uid, group or text, and that no heldout table holds its content."""
     listed = manifest.settings.get("exclude", {})
     if not (folder / release.EXCLUDED).exists():
         if any(isinstance(entries, list) for entries in listed.values()):
@@ -94,7 +98,7 @@ def check_exclusions(findings: Findings, folder: Path, manifest: Manifest) -> No
     gone = [folder / release.EXCLUDED]
     entries = {entry for batch in read_batches(gone[0], ["entry"]) for entry in batch["entry"].unique().to_pylist()}
     groups = [entry.removeprefix("group ") for entry in entries if entry.startswith("group ")]
-    given = {key: own for key, own in listed.items() if isinstance(own, list)}
+    given = {key: values for key, values in listed.items() if isinstance(values, list)}
     shared = keys_named(pa.array([*groups, *given.get("groups", [])], pa.string())).ravel()
     barred = {
         "uid": np.append(read_column(gone, "uid"), np.array(given.get("uids", []), np.int64)),
@@ -111,6 +115,6 @@ def check_exclusions(findings: Findings, folder: Path, manifest: Manifest) -> No
                 findings.expect(not found.any(), "exclusions", file.relative_to(folder).as_posix(), problem)
     for name, columns in [(release.HELDOUTS, ["text", "token_ids"]), (release.UNCUT_HELDOUTS, ["text"])]:
         for batch in read_batches(folder / name, ["uid", *columns]) if (folder / name).exists() else ():
-            own = batch.filter(np.isin(to_numpy(batch["uid"]), barred["uid"]))
-            content = any(pc.sum(_LENGTHS[column](own[column])).as_py() for column in columns)
+            excluded = batch.filter(np.isin(to_numpy(batch["uid"]), barred["uid"]))
+            content = any(pc.sum(_LENGTHS[column](excluded[column])).as_py() for column in columns)
             findings.expect(not content, "exclusions", name, "it holds the content of an excluded document")

@@ -1,4 +1,4 @@
-"""Runs the training loader on the release, as up to eight ranks would."""
+"""Checks a release by running the training loader on it, with up to eight simulated ranks."""
 
 import itertools
 import json
@@ -21,6 +21,7 @@ _STEPS = 12
 
 
 def check_loader(folder: Path, manifest: Manifest) -> Findings:
+    """Run the loader on each output that it can read, at each of the usual context lengths."""
     findings = Findings()
     for format, output in token_outputs_of(manifest):
         if format.indexed_dataset:
@@ -32,6 +33,8 @@ def check_loader(folder: Path, manifest: Manifest) -> Findings:
 
 
 def _check_context(findings: Findings, folder: Path, file: str, train: list[PartEntry], context: int) -> None:
+    """Check at one context length that ranks own separate shards, get equal sample counts and resume exactly."""
+
     def fits(ranks: int) -> bool:
         shares = (sum(part.tokens for part in train[rank::ranks]) for rank in range(ranks))
         return len(train) % ranks == 0 and min(shares) > context
@@ -45,27 +48,30 @@ def _check_context(findings: Findings, folder: Path, file: str, train: list[Part
         return TokenLoader(folder / file, context, rank=rank, world_size=world_size, epochs=None)
 
     loaders = [loader(rank) for rank in range(ranks)]
-    owned = sorted(shard.name for one in loaders for shard in one.shards)
+    owned = sorted(shard.name for rank_loader in loaders for shard in rank_loader.shards)
     findings.expect(
         owned == sorted(Path(part.file).name for part in train), "loader", file, "ranks share or miss a shard"
     )
     samples = loaders[0].samples_per_epoch
-    findings.expect(all(one.samples_per_epoch == samples for one in loaders), "loader", file, "sample counts differ")
+    findings.expect(
+        all(rank_loader.samples_per_epoch == samples for rank_loader in loaders), "loader", file, "sample counts differ"
+    )
     for rank, unbroken in enumerate(loaders):
         unbroken.position = max(samples - _STEPS - rank, 0)  # so that the run crosses into the next epoch
         list(itertools.islice(unbroken, _STEPS // 2))
         resumed = loader(rank)
         resumed.load_state_dict(json.loads(json.dumps(unbroken.state_dict())))
-        expected, actual = (np.stack(list(itertools.islice(one, 2 * _STEPS))) for one in (unbroken, resumed))
+        expected, actual = (
+            np.stack(list(itertools.islice(rank_loader, 2 * _STEPS))) for rank_loader in (unbroken, resumed)
+        )
         same = np.array_equal(expected, actual) and actual.shape[1] == context + 1
         findings.expect(same, "loader", file, f"rank {rank} does not resume exactly")
     state, alone = loaders[0].state_dict(), loader(0, 1)
     alone.load_state_dict(state)
-    for one in loaders:
-        one.load_state_dict(state)
-    same = all(np.array_equal(next(one), next(alone)) for _ in range(2) for one in loaders)
+    for rank_loader in loaders:
+        rank_loader.load_state_dict(state)
+    same = all(np.array_equal(next(rank_loader), next(alone)) for _ in range(2) for rank_loader in loaders)
     findings.expect(same, "loader", file, "another world size does not resume exactly")
     short = "" if ranks == _MOST_RANKS else f" (the shards do not allow {_MOST_RANKS})"
-    findings.notes.append(
-        ("loader", f"context {context}: {ranks} rank{'s' * (ranks > 1)}{short}, {samples:,} samples each per epoch")
-    )
+    noun = "ranks" if ranks > 1 else "rank"
+    findings.notes.append(("loader", f"context {context}: {ranks} {noun}{short}, {samples:,} samples each per epoch"))

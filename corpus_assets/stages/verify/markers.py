@@ -12,26 +12,31 @@ from corpus_assets.release.verification import Findings
 
 
 def note_markers(findings: Findings, file: str, framing: FramingIds, ids: np.ndarray, uids: np.ndarray) -> None:
-    """`ids` are the control ids inside the documents of `uids`. One that is no source's marker fails at once."""
+    """Record which documents hold markers, and fail for any control id that is no source's marker.
+
+    `ids` are the control ids found inside documents, and `uids` gives the document of each.
+    """
     by_sources = defaultdict(list)
     for id in np.unique(ids).tolist():
-        by_sources[tuple(name for name, own in framing.markers.items() if id in own)].append(id)
+        by_sources[tuple(name for name, markers in framing.markers.items() if id in markers)].append(id)
     findings.expect(not by_sources.pop((), None), "control_ids", file, "a control id occurs inside a document")
-    findings.marked += [(file, sources, np.unique(uids[np.isin(ids, own)])) for sources, own in by_sources.items()]
+    findings.marked += [
+        (file, sources, np.unique(uids[np.isin(ids, marker_ids)])) for sources, marker_ids in by_sources.items()
+    ]
 
 
 def check_marked_sources(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    """Compares what `note_markers` found with each document's source in the provenance."""
+    """Check that each document that `note_markers` recorded belongs to a source that uses those markers."""
     for sources in sorted({sources for _, sources, _ in findings.marked}):
         permitted = [source.code for source in manifest.counts.sources if source.name in sources]
-        own = [(file, uids) for file, its, uids in findings.marked if its == sources]
-        marked, foreign = np.concatenate([uids for _, uids in own]), [np.empty(0, np.int64)]
+        holders = [(file, uids) for file, allowed_in, uids in findings.marked if allowed_in == sources]
+        marked, foreign = np.concatenate([uids for _, uids in holders]), [np.empty(0, np.int64)]
         marked.sort()
         for table in kept_tables(folder):
             for batch in read_batches(table, ["uid", "source"]):
                 others = np.sort(to_numpy(batch["uid"])[~np.isin(to_numpy(batch["source"]), permitted)])
                 foreign.append(others[look_up(marked, others)[0]])
         wrong = np.concatenate(foreign)
-        for file, uids in own:
+        for file, uids in holders:
             problem = "a document holds a marker of another source"
             findings.expect(not np.isin(uids, wrong).any(), "control_ids", file, problem)

@@ -12,19 +12,19 @@ from corpus_assets.release.tables import kept_tables, to_numpy
 from corpus_assets.release.upgrade import read_upgraded
 from corpus_assets.release.verification import Findings
 
-# The budget may end on documents with fewer copies. Each at least halves what it still owes, an int32.
+# The budget may end on documents with fewer copies. Each at least halves the tokens still owed, which fit an int32.
 _MOST_WITH_FEWER_COPIES = 32
 
 
 @dataclass
 class _Tally:
-    """Of the train documents of one source with `repeat`."""
+    """Totals over the train documents of one source that has `repeat`."""
 
     repeat: float
     outside: int = 0  # documents with no copy, or with too many
-    fewer: int = 0
-    once: int = 0  # tokens
-    repeated: int = 0
+    fewer: int = 0  # documents with fewer copies than the whole part of `repeat`
+    once: int = 0  # tokens, counting each document once
+    repeated: int = 0  # tokens, counting every copy
     longest: int = 0
 
     def add(self, copies: np.ndarray, lengths: np.ndarray) -> None:
@@ -35,13 +35,14 @@ class _Tally:
         self.longest = int(lengths.max(initial=self.longest))
 
     def follows(self, sampled: bool) -> bool:
-        """Whether they have the copies that `repeat` gives. A sample need not keep its fraction."""
+        """Tell whether the copies agree with `repeat`. A source that the budget sampled need not keep the fraction."""
         if sampled or self.repeat < 1:
             return not self.outside and self.fewer <= _MOST_WITH_FEWER_COPIES
         return not self.outside + self.fewer and abs(self.repeated - self.repeat * self.once) <= self.longest
 
 
 def check_repeats(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """Check that only the train documents of sources with `repeat` have copies, and as many as it asks for."""
     sources = manifest.settings["sources"]
     tallies = {code: _Tally(source["repeat"]) for code, source in enumerate(sources) if "repeat" in source}
     further, once = 0, True
@@ -51,12 +52,12 @@ def check_repeats(findings: Findings, folder: Path, manifest: Manifest) -> None:
             further += int(copies.sum(dtype=np.int64)) - len(copies)
             once &= bool((copies[~((splits == TRAIN) & np.isin(codes, list(tallies)))] == 1).all())
             for code, tally in tallies.items():
-                own = (splits == TRAIN) & (codes == code)
-                tally.add(copies[own], lengths[own].astype(np.int64))
+                in_source = (splits == TRAIN) & (codes == code)
+                tally.add(copies[in_source], lengths[in_source].astype(np.int64))
     if not tallies and not manifest.counts.further_copies and once:
         return
     stated = manifest.counts.further_copies == further
-    findings.expect(stated, "accounting", MANIFEST, "its count of copies is not that of the provenance")
+    findings.expect(stated, "accounting", MANIFEST, "its count of copies differs from the provenance")
     findings.expect(once, "budget", DOCUMENTS, "a heldout, or a document of a source without repeat, has copies")
     budget = manifest.settings.get("budget")
     for code, tally in tallies.items():

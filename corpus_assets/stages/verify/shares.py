@@ -1,4 +1,4 @@
-"""A check that compares all documents with each other runs once for each share of their keys, to bound its memory.
+"""Splits the documents into shares by key, so that a check over all documents needs memory for only one share.
 
 Each share reads the tables again. That needs no scratch space, so a release can be verified where nothing is writable.
 """
@@ -19,29 +19,32 @@ _ROW_BYTES = 48  # what a check holds for each document of its share
 
 
 class Share(NamedTuple):
+    """One of `out_of` disjoint subsets of the documents, chosen by their uids or digests."""
+
     number: int
     out_of: int
 
     def holds(self, keys: np.ndarray) -> np.ndarray:
-        """Which of these uids or digests belong to it."""
+        """Return a mask of the uids or digests that belong to this share."""
         return (keys if keys.ndim == 1 else keys[:, 0]).astype(np.uint32) % np.uint32(self.out_of) == self.number
 
     def batches(self, files: list[Path], key: str, *others: str) -> Iterator[list[np.ndarray]]:
-        """These columns, of the rows whose `key` belongs to it."""
+        """Yield, in batches, the columns `key` and `others` for the rows whose `key` belongs to this share."""
         for file in files:
             for batch in read_upgraded(file, [key, *others]):
                 columns = [to_numpy(batch[name]) for name in (key, *others)]
-                own = np.flatnonzero(self.holds(columns[0]))
-                yield [column[own] for column in columns]
+                rows = np.flatnonzero(self.holds(columns[0]))
+                yield [column[rows] for column in columns]
 
     def keys(self, files: list[Path], key: str) -> np.ndarray:
+        """Return the values of the column `key` that belong to this share."""
         return np.concatenate([keys for (keys,) in self.batches(files, key)])
 
 
 class KeptDocuments:
-    """Columns of a share's kept documents, in the order of their uids.
+    """The provenance columns of one share's kept documents, sorted by uid.
 
-    A last row of zeros follows, so that `find` has an answer for any uid.
+    A sentinel row of zeros comes last, so that `find` returns a valid row for any uid.
     """
 
     def __init__(self, folder: Path, share: Share, names: list[str]) -> None:
@@ -56,7 +59,7 @@ class KeptDocuments:
             self.columns[name] = np.concatenate([*parts, np.zeros(1, parts[0].dtype)])[order]
 
     def find(self, uids: np.ndarray) -> np.ndarray:
-        """Each uid's row, or that of another uid if it has none."""
+        """Return the row of each uid. An unknown uid gets another uid's row, so compare `self.uids` to detect it."""
         order = np.argsort(uids)  # searching in order is many times faster
         rows = np.empty(len(uids), np.int32)
         rows[order] = np.searchsorted(self.uids, uids[order])
@@ -64,7 +67,7 @@ class KeptDocuments:
 
 
 def shares_of(folder: Path, sizes: Sizes) -> list[Share]:
-    """As many as it takes for one to fit in a worker."""
+    """Split the release's documents into as many shares as it takes for one to fit in a worker's memory."""
     rows = sum(pq.read_metadata(file).num_rows for file in [*kept_tables(folder), folder / REMOVED])
     count = rows * _ROW_BYTES // (4 * sizes.run_bytes) + 1
     return [Share(number, count) for number in range(count)]

@@ -1,4 +1,4 @@
-"""The promises that the provenance tables and the tokenizer's files can show by themselves."""
+"""Runs the checks that need only the provenance tables and the tokenizer's files."""
 
 from collections import Counter
 from pathlib import Path
@@ -24,6 +24,7 @@ from corpus_assets.tokenizer.vocabulary import Vocabulary
 
 
 def check_tables(folder: Path, manifest: Manifest) -> Findings:
+    """Check the provenance tables' schemas, their accounting, repeats, leaks and exclusions, and the tokenizer."""
     findings = Findings()
     for name in SCHEMAS:
         if (folder / name).exists() or name in (DOCUMENTS, REMOVED, release.FAMILIES):
@@ -49,7 +50,10 @@ def check_tables(folder: Path, manifest: Manifest) -> Findings:
 
 
 def _places_in_files(file: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Numbers each file's records on from `counted`, and adds them to it. A pilot's own rows have gaps."""
+    """Number each file's records consecutively, starting at the file's entry in `counted`, and advance `counted`.
+
+    These numbers stand in for row numbers that have gaps, as in a pilot, or that restart in each archive member.
+    """
     order, places = np.argsort(file, kind="stable"), np.empty(len(file), np.int64)
     places[order] = np.arange(len(file)) - np.searchsorted(file[order], file[order]) + counted[file[order]]
     np.add.at(counted, file, 1)
@@ -57,10 +61,11 @@ def _places_in_files(file: np.ndarray, counted: np.ndarray) -> np.ndarray:
 
 
 def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """Check that each input record is listed exactly once, as either kept or removed."""
     inputs, index = manifest.inputs, InputIndex(manifest)
     sources = {source.code: source.name for source in manifest.counts.sources}
-    numbers = {(one.source, one.file): number for number, one in enumerate(inputs)}
-    starts = offsets_from([one.records for one in inputs])
+    numbers = {(entry.source, entry.file): number for number, entry in enumerate(inputs)}
+    starts = offsets_from([entry.records for entry in inputs])
     seen, counted = np.zeros(starts[-1], bool), np.zeros(len(inputs), np.int64)
     listed, in_members, earlier = 0, [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
     for name in (DOCUMENTS, REMOVED):
@@ -71,15 +76,15 @@ def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None
             )
             names = files.dictionary.to_pylist()
             named = [(sources.get(pair & 0xFFFF, ""), names[pair >> 16]) for pair in pairs.tolist()]
-            entries = [index.find(*one) for one in named]
-            file = np.array([numbers[one.source, one.file] if one else -1 for one in entries])[inverse]
+            entries = [index.find(*source_and_file) for source_and_file in named]
+            file = np.array([numbers[entry.source, entry.file] if entry else -1 for entry in entries])[inverse]
             # The manifest counts an archive's records, and not each member's.
-            inner = np.array([bool(one) and own not in numbers for one, own in zip(entries, named, strict=True)])[
-                inverse
-            ]
+            pair_is_member = [bool(entry) and key not in numbers for entry, key in zip(entries, named, strict=True)]
+            inner = np.array(pair_is_member)[inverse]
             rows = _places_in_files(file, counted) if manifest.pilot else to_numpy(batch["row"]).copy()
             if inner.any() and not manifest.pilot:
-                seeds = digests(Ragged.from_texts(["/".join(one) for one in named]))[inverse[inner], 0]
+                paths = ["/".join(source_and_file) for source_and_file in named]
+                seeds = digests(Ragged.from_texts(paths))[inverse[inner], 0]
                 in_members.append(scramble(rows[inner], seeds))
                 earlier.append(scramble(rows[inner] - 1, seeds)[rows[inner] != 0])
                 rows[inner] = _places_in_files(file[inner], counted)
@@ -93,11 +98,12 @@ def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None
     findings.expect(seen.all() and listed == len(seen), "accounting", DOCUMENTS, wrong)
     keys = np.concatenate(in_members)
     unbroken = all_distinct(keys) and (positions_in(keys, np.concatenate(earlier)) >= 0).all()
-    whole = all(count in (0, one.records) for count, one in zip(counted.tolist(), inputs, strict=True))
+    whole = all(count in (0, entry.records) for count, entry in zip(counted.tolist(), inputs, strict=True))
     findings.expect(unbroken and whole, "accounting", DOCUMENTS, "the rows of an archive's member repeat or have a gap")
 
 
 def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """Check the manifest's counts against the provenance, and the total of tokens against the budget."""
     counts = manifest.counts
     names = [source.name for source in counts.sources]
     found: Counter[tuple[str, ...]] = Counter()
@@ -116,11 +122,11 @@ def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
     stated = {(reason,): count for reason, count in counts.removed.items()} | {
         (split, source, unit): count
         for split in set(SPLITS) & set(counts.splits)
-        for source, own in counts.splits[split].sources.items()
-        for unit, count in [("documents", own.documents), ("tokens", own.tokens)]
+        for source, size in counts.splits[split].sources.items()
+        for unit, count in [("documents", size.documents), ("tokens", size.tokens)]
     }
     right = found == stated and tokens == counts.tokens
-    findings.expect(right, "accounting", MANIFEST, "its counts are not those of the provenance")
+    findings.expect(right, "accounting", MANIFEST, "its counts differ from the provenance")
     if budget := manifest.settings.get("budget"):
         findings.expect(
             tokens == budget["tokens"],
@@ -131,6 +137,7 @@ def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
 
 
 def _check_tokenizer(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """Check that the tokenizer matches the manifest, and that its training sample has no held-out uid or group."""
     if not (stated := manifest.tokenizer):
         return
     found = Vocabulary.read(folder / "tokenizer").describe()

@@ -1,4 +1,7 @@
-"""Checks a text output's rows against the provenance. Each side adds up checksums by file, so neither is joined."""
+"""Checks a text output's rows against the provenance.
+
+Both sides sum their checksums by file and the sums are compared, which avoids joining the two.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +30,10 @@ _ASPECTS = ("texts", "sources or cluster sizes", "columns")
 def check_text_part(
     folder: Path, sources: list[str], unit: str, format: TextOutput, output: OutputEntry, part: PartEntry
 ) -> Findings:
-    """`sources` are the release's names for them, and `unit` is what its lengths count."""
+    """Check the uids and lengths in one file of a text output, and add its rows' checksums to the balances.
+
+    `sources` holds the release's source names in the order of their codes. `unit` is what its lengths count.
+    """
     findings, file = Findings(), part.file
     with findings.reading("structure", file):
         layout = format.read_layout(folder, output, format.stream_of(output, part))
@@ -58,7 +64,7 @@ def check_text_part(
 
 
 def check_text_provenance(folder: Path, manifest: Manifest, share: Share) -> Findings:
-    """Subtracts, for each file of a text output, the checksums that its rows of this share should have."""
+    """Subtract from each text file's balance the checksums that the provenance gives its rows in this share."""
     findings = Findings()
     outputs = [(format, entry) for format, entry in outputs_of(manifest) if isinstance(format, TextOutput)]
     if not outputs:
@@ -72,12 +78,14 @@ def check_text_provenance(folder: Path, manifest: Manifest, share: Share) -> Fin
                 for part in stream.parts:
                     uids, first = listed[first : first + part.rows], first + part.rows
                     rows = kept.find(uids := uids[share.holds(uids)])
-                    _add_balances(findings, part.file, uids, [own[rows] for own in checksums], -1)
+                    _add_balances(
+                        findings, part.file, uids, [aspect_checksums[rows] for aspect_checksums in checksums], -1
+                    )
     return findings
 
 
 def _recorded(findings: Findings, folder: Path, share: Share, kept: KeptDocuments) -> list[np.ndarray]:
-    """The checksums of `kept` for each of `_ASPECTS`."""
+    """Return the checksums that the provenance implies for the `kept` documents, one array for each of `_ASPECTS`."""
     schema = released_schema(folder)
 
     def batches(name: str) -> Iterator[tuple[np.ndarray, pa.Table]]:
@@ -102,7 +110,7 @@ def _label_checksums(sources: np.ndarray, cluster_sizes: np.ndarray) -> np.ndarr
 
 
 def _column_checksums(columns: list[pa.Array], count: int) -> np.ndarray:
-    """Of each row's values as JSON, which is the same whichever file type they were read from."""
+    """Checksum each row's values, serialized as JSON so that the file type they were read from does not matter."""
     if not columns:
         return np.zeros(count, np.uint32)
     lines = np.frombuffer(json_lines(pa.table(columns, list(map(str, range(len(columns)))))), np.uint8)
@@ -110,5 +118,5 @@ def _column_checksums(columns: list[pa.Array], count: int) -> np.ndarray:
 
 
 def _add_balances(findings: Findings, file: str, uids: np.ndarray, checksums: list[np.ndarray], sign: int) -> None:
-    for aspect, own in zip(_ASPECTS, checksums, strict=True):
-        findings.balances.append((_CHECK, file, aspect, sign * weighted_sum(own, uids)))
+    for aspect, aspect_checksums in zip(_ASPECTS, checksums, strict=True):
+        findings.balances.append((_CHECK, file, aspect, sign * weighted_sum(aspect_checksums, uids)))

@@ -1,4 +1,4 @@
-"""Reads one part's bytes and checks them against the stream of documents that it is to hold."""
+"""Checks the bytes of each token file against the documents that it should hold."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ from corpus_assets.stages.verify.markers import note_markers
 
 @dataclass(frozen=True)
 class TokenRules:
-    """What holds for the tokens of every output."""
+    """The rules that the token ids of every output must obey."""
 
     framing: FramingIds
     largest_id: int
@@ -30,24 +30,30 @@ class TokenRules:
 
 
 def balance_name(format: TokenOutput, output: OutputEntry, part: PartEntry) -> str | None:
-    """The unit of `token_content`: the part, its split if documents run across parts, or None if rows were cut."""
+    """Return the name under which the part's checksums are summed for the check `token_content`.
+
+    That is the part's file, or its split if documents run across parts. Return None if `max_rows` cut rows, since the
+    content then cannot be checked.
+    """
     if output.pack and output.pack.splits[part.split].rows_cut:
         return None
     return f"{output.path} ({part.split})" if format.splits_documents or output.pack else part.file
 
 
 def weighted_sum(checksums: np.ndarray, uids: np.ndarray) -> int:
+    """Sum the documents' checksums modulo 2**32, each weighted by its uid so that swapped contents are noticed."""
     return int((checksums * (uids.astype(np.uint32) | np.uint32(1))).sum(dtype=np.uint32))
 
 
 def whole_documents(output: OutputEntry, layout: Layout) -> int:
-    """How many of the stream's documents are written in full: plain packing drops the final remainder."""
+    """Count the stream's documents that are written in full. Plain packing drops the remainder after the last row."""
     if layout.rows is None or not output.pack or layout.fragments:
         return len(layout.uids)
     return int(np.searchsorted(layout.offsets, len(layout.rows) * output.pack.length, "right")) - 1
 
 
 def check_part(folder: Path, rules: TokenRules, format: TokenOutput, output: OutputEntry, part: PartEntry) -> Findings:
+    """Check one token file's structure, id range, framing and control ids, and sum its documents' checksums."""
     findings = Findings()
     with findings.reading("structure", format.layout_file(part)):
         layout = format.read_layout(folder, output, format.stream_of(output, part))
@@ -58,7 +64,7 @@ def check_part(folder: Path, rules: TokenRules, format: TokenOutput, output: Out
 
 
 def check_output(folder: Path, format: Output, output: OutputEntry, checksums: dict[str, str]) -> Findings:
-    """The format's checks of the output as a whole."""
+    """Check an output as a whole: its entry in the manifest, and whatever its format checks."""
     findings = Findings()
     agrees = (output.format, output.path, output.model_extra) == (format.format, format.folder, format.manifest_keys())
     findings.expect(agrees, "structure", MANIFEST, f"its {output.format} output does not agree with its settings")
@@ -76,6 +82,7 @@ def _check_tokens(
     part: PartEntry,
     layout: Layout,
 ) -> None:
+    """Read a part's tokens in batches, check them against `layout`, and add their checksum to the balances."""
     file = part.file
     at = start = format.stream_start(part)
     rows = balance = 0
@@ -118,7 +125,10 @@ def _without_padding(
     size: int,
     fragments: Fragments,
 ) -> tuple[Ragged, np.ndarray]:
-    """The fragments in best-fit rows from these `places` of the padded stream, and their starts among the documents."""
+    """Check and strip the padding of best-fit rows that start at `places` in the padded stream.
+
+    Return the rows' fragments, and where each fragment starts in the stream of documents.
+    """
     numbers, counts = fragments.in_rows(places // size, size)
     offsets = offsets_from(fragments.length[numbers])
     filled = (np.arange(size) < np.diff(offsets[offsets_from(counts)])[:, None]).ravel()
@@ -129,7 +139,10 @@ def _without_padding(
 def _check_stretches(
     findings: Findings, file: str, rules: TokenRules, stretches: Ragged, starts: np.ndarray, layout: Layout, whole: int
 ) -> int:
-    """The `stretches` lie at `starts` in the stream. They are cut at documents' edges."""
+    """Check the framing and control ids in runs of tokens, and return their documents' weighted checksum.
+
+    `starts` gives each run's offset in the stream. Only the first `whole` documents count towards the checksum.
+    """
     tokens, stops = stretches.values, starts + stretches.lengths
     first = np.searchsorted(layout.offsets, starts, "right") - 1
     counts = np.searchsorted(layout.offsets, stops) - first

@@ -31,7 +31,10 @@ _FAILURES_SHOWN = 10
 
 
 def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None) -> Verification:
-    """What `verification.json` holds. A staged release has no SHA256SUMS yet, so its `checksums` are given."""
+    """Run every check on a release's folder, and return the results as `verification.json` holds them.
+
+    A staged release has no SHA256SUMS yet, so its caller passes `checksums`.
+    """
     findings = Findings()
     if checksums is None:
         checksums = {}
@@ -74,6 +77,7 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
 
 
 def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], shares: list[Share]) -> list[Task]:
+    """List the tasks that check the outputs and the provenance. Refuse a path that leads out of the release."""
     for output in manifest.outputs:
         for name in [output.path, output.order or "", *(part.file for part in output.parts)]:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:
@@ -128,11 +132,14 @@ def _report(findings: Findings, parts: list[PartEntry]) -> Verification:
 
 
 def require_passed(verification: Verification, folder: Path | str, remedy: str) -> None:
+    """Raise `VerificationError`, with the first few failures and `remedy`, if any check failed."""
     lines = [
         f"  {failure.file}: {failure.problem} [{name}: {check.promise}]"
         for name, check in verification.checks.items()
         for failure in check.failures
     ]
     if lines:
-        more = [f"  and {len(lines) - _FAILURES_SHOWN} more"] * (len(lines) > _FAILURES_SHOWN)
-        raise VerificationError("\n".join([f"{folder} failed verification; {remedy}", *lines[:_FAILURES_SHOWN], *more]))
+        shown = lines[:_FAILURES_SHOWN]
+        if len(lines) > _FAILURES_SHOWN:
+            shown.append(f"  and {len(lines) - _FAILURES_SHOWN} more")
+        raise VerificationError("\n".join([f"{folder} failed verification; {remedy}", *shown]))
