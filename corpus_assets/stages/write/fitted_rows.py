@@ -1,6 +1,6 @@
-"""Best-fit packing: cuts only the documents that are longer than a row, and pads what no fragment fills.
+"""Implements best-fit packing, which cuts only the documents that are longer than a row, and pads the rest.
 
-It lays the documents' fragments out as a second stream, which is then cut into rows like any other.
+The documents' fragments are laid out as a second, padded stream, which is then cut into rows like any other.
 """
 
 import itertools
@@ -21,7 +21,7 @@ from corpus_assets.stages.write.stream import Stream
 
 
 class Cuts(Info):
-    """How many of a split's documents lie in more than one row, and how many would under plain packing."""
+    """The numbers of a split's documents that span several rows, under best-fit and under plain packing."""
 
     documents: int
     plain: int
@@ -33,7 +33,7 @@ class FittedInfo(Info):
 
 
 class FittedRows(Entry[FittedInfo]):
-    """`offsets` has each fragment's place in the padded stream, by position."""
+    """The stored result of best-fit packing. `offsets` has each fragment's place in the padded stream, by position."""
 
     kind = "orders"
     start, length = Column(), Column()  # per position: the fragment's range in the stream of documents
@@ -42,7 +42,7 @@ class FittedRows(Entry[FittedInfo]):
 
 
 def fit_rows(context: Context, order: Order, length: int) -> FittedRows:
-    """Where each fragment goes. It is computed once, and stored."""
+    """Pack each split's documents into rows of `length` tokens by best fit, unless the result is cached."""
     entry = context.store.entry(FittedRows, "best fit", order.key, length)
     if entry.ready():
         return entry
@@ -68,6 +68,7 @@ def fit_rows(context: Context, order: Order, length: int) -> FittedRows:
 
 
 def _fragment_starts(offsets: np.ndarray, length: int) -> np.ndarray:
+    """Return the stream offset of every fragment, cutting each document after every `length` tokens."""
     counts = -(-np.diff(offsets) // length)
     before = offsets_from(counts)
     return np.repeat(offsets[:-1] - before[:-1] * length, counts) + np.arange(before[-1]) * length
@@ -79,7 +80,7 @@ def _cuts(offsets: np.ndarray, length: int) -> Cuts:
 
 
 def sort_fragments(context: Context, fitted: FittedRows, stream: Stream, padding: int) -> Stream:
-    """The padded stream of the documents in `stream`."""
+    """Rearrange the documents of `stream` into the padded stream that `fitted` describes."""
     offsets = stream.order.offsets
     edges = chunk_edges(offsets, max(min(stream.read_tokens, int(offsets[-1]) // (2 * context.workers.count)), 1))
     tasks = [
@@ -91,14 +92,16 @@ def sort_fragments(context: Context, fitted: FittedRows, stream: Stream, padding
 
 
 def _sort(entry: Runs, fitted: FittedRows, stream: Stream, first: int, last: int, padding: int) -> None:
+    """Cut the documents from position `first` up to `last` into padded fragments, and write them as sorted runs."""
+
     def batches() -> Iterator[Placed]:
         at = int(stream.order.offsets[first])
         for documents in stream.documents(first, last):
-            own = slice(*np.searchsorted(fitted.cut_at, [at, at + len(documents.values)]))
-            positions = fitted.position[own]
+            fragments = slice(*np.searchsorted(fitted.cut_at, [at, at + len(documents.values)]))
+            positions = fitted.position[fragments]
             offsets = offsets_from(fitted.offsets[positions + 1] - fitted.offsets[positions])
             values = np.full(offsets[-1], padding, documents.values.dtype)
-            copy_rows(documents.values, fitted.cut_at[own] - at, values, offsets[:-1], fitted.length[positions])
+            copy_rows(documents.values, fitted.cut_at[fragments] - at, values, offsets[:-1], fitted.length[positions])
             at += len(documents.values)
             yield positions, Ragged(values, offsets)
 

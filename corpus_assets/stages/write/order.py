@@ -1,4 +1,4 @@
-"""The order of documents in an output's files."""
+"""Decides the order of the documents in an output's files, and the shard of each train document."""
 
 from collections.abc import Iterator
 
@@ -29,17 +29,17 @@ class OrderInfo(Info):
 
 
 class Order(Entry[OrderInfo]):
-    """`offsets` has the documents' token offsets, by position."""
+    """The stored order of an output's documents. `offsets` has their token offsets, by position."""
 
     kind = "orders"
     version = 3
     document, uid = Column(), Column()  # per position
     position = Column()  # per document, or -1
-    # Per further position of a document, as a copy or in validation-small, in the order of the documents.
+    # Per extra position of a document (a copy, or its place in validation-small), sorted by document.
     again, again_position = Column(), Column()
 
     def places(self, documents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Every position of these documents, and for each the index in `documents` of the one that it holds."""
+        """Return every output position of these documents, and for each position its index into `documents`."""
         again, position = self.again, self.position[documents]
         listed = np.flatnonzero(position >= 0)
         low, high = (np.searchsorted(again, documents.astype(again.dtype), side) for side in ("left", "right"))
@@ -48,7 +48,7 @@ class Order(Entry[OrderInfo]):
 
 
 def order_documents(context: Context, data: Tokenized, selection: Selection, wanted: Arrangement) -> Order:
-    """The order of the kept documents under this arrangement. It is computed once, and stored."""
+    """Order the kept documents as the arrangement `wanted` asks, unless that order is cached."""
     entry = context.store.entry(Order, selection.key, wanted.shards, wanted.shuffled, wanted.by_source)
     if not entry.ready():
         seed = stable_number(context.recipe.seed, "order")
@@ -58,7 +58,7 @@ def order_documents(context: Context, data: Tokenized, selection: Selection, wan
 
 
 def _train_shards(data: Tokenized, selection: Selection, wanted: Arrangement, seed: int) -> list[np.ndarray]:
-    """Each shard's documents, in order. A column is mapped only while it is read, to keep the memory low."""
+    """Return each train shard's documents, in order. Columns are mapped only while they are read, to save memory."""
     train = where(selection.split == TRAIN)
     if wanted.shards > (count := int(selection.copies[train].sum(dtype=np.int64))):
         raise CorpusError(f"outputs: shards is {wanted.shards:,}, but train has only {count:,} documents; lower shards")
@@ -74,10 +74,15 @@ def _train_shards(data: Tokenized, selection: Selection, wanted: Arrangement, se
 
 
 def _heldout_groups(data: Tokenized, selection: Selection, by_source: bool, seed: int) -> Iterator[_Members]:
-    """Heldouts are ordered by uid alone, so that nothing in a later build can move them."""
+    """Yield the heldouts' documents by split, and by source if `by_source` is set.
+
+    Their order depends on the seed and their uids alone, so that nothing in a later build can move them.
+    """
     sources, names = data.corpus.sources(), data.corpus.source_names
     heldouts = [(name, where(selection.split == code)) for code, name in enumerate(SPLITS) if code != TRAIN]
-    for name, documents in [*heldouts, *[(SMALL, selection.small.astype(np.int32))] * by_source]:
+    if by_source:
+        heldouts.append((SMALL, selection.small.astype(np.int32)))
+    for name, documents in heldouts:
         documents = shuffled(documents, data.duplicates.uid, seed)
         if by_source:
             for code in np.unique(sources[documents]).tolist():
@@ -95,7 +100,7 @@ def _write(entry: Order, data: Tokenized, selection: Selection, groups: list[_Me
         draft.info = OrderInfo(groups=[])
         for group, members in groups:
             first, start = written, tokens
-            for documents in (members[own] for own in stretches(len(members))):
+            for documents in (members[stretch] for stretch in stretches(len(members))):
                 places = np.arange(written, written + len(documents), dtype=np.int32)
                 new = position[documents] < 0
                 position[documents[new]] = places[new]
@@ -112,7 +117,7 @@ def _write(entry: Order, data: Tokenized, selection: Selection, groups: list[_Me
 
 
 def _balanced(data: Tokenized, selection: Selection, train: np.ndarray, copies: np.ndarray, shards: int) -> np.ndarray:
-    """Deals each source's documents, longest first, to the lightest shard, and gives the shard of each copy."""
+    """Return the shard of each copy, dealing each source's documents, longest first, to the lightest shard."""
     classes, lengths = _length_classes(data.corpus.sources()[train], selection.length[train])
     order, edges = by_class(np.arange(len(train), dtype=np.int32), classes, len(lengths))
     del classes
@@ -125,9 +130,10 @@ def _balanced(data: Tokenized, selection: Selection, train: np.ndarray, copies: 
 
 
 def _length_classes(sources: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Numbers the pairs of a source and a length as they are dealt. Gives each document's, and each one's length.
+    """Number the distinct (source, length) pairs in the order in which they are dealt to the shards.
 
-    Sources with longer documents go first, so that finer ones even out what they leave.
+    Return each document's pair number, and each pair's length. Sources with longer documents go first, so that those
+    with shorter ones can even out the shards.
     """
     longest = np.zeros(sources.max() + 1, np.int32)
     np.maximum.at(longest, sources, lengths)
@@ -144,15 +150,15 @@ def _length_classes(sources: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarra
 
 
 def _copy_numbers(copies: np.ndarray) -> np.ndarray:
-    """For each copy, its number among those of its document."""
+    """Number the copies of each document from 0. For example, [2, 3] gives [0, 1, 0, 1, 2]."""
     starts = offsets_from(copies)
     return np.arange(starts[-1]) - np.repeat(starts[:-1], copies)
 
 
 def _spread(uids: np.ndarray, copies: np.ndarray, seed: int | None) -> np.ndarray:
-    """An order of all copies in which a document with n copies lies once in each nth of the stream, at a seeded place.
+    """Order all copies so that a document with n copies lies once in each nth of the stream, at a seeded place.
 
-    With no `seed`, each further pass over the documents follows the one before it.
+    Without a `seed`, the documents are repeated in whole passes, one after the other.
     """
     numbers = _copy_numbers(copies).astype(np.uint64)
     if seed is None:

@@ -1,5 +1,6 @@
 """Cuts each split's stream into rows of one length, and sorts the train rows out of core."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,7 @@ from corpus_assets.stages.write.stream import Stream
 
 
 def row_counts(order: Order | FittedRows, pack: Pack) -> list[tuple[Group, int, int]]:
-    """For each split: its group, its whole rows, and those that `max_rows` leaves."""
+    """Return for each split its group, its number of whole rows, and the number of those that `max_rows` keeps."""
     counts = []
     for group in order.info.groups:
         rows = (group.stop - group.start) // pack.length
@@ -35,7 +36,7 @@ def row_counts(order: Order | FittedRows, pack: Pack) -> list[tuple[Group, int, 
 
 
 class RowOrder(Entry[Info]):
-    """The order of packed rows. Heldouts are packed, but not sorted or cut."""
+    """The stored order of the packed rows. Heldouts are packed too, but are neither sorted nor cut by `max_rows`."""
 
     kind = "orders"
     row = Column()  # per train row as written: its number in the stream
@@ -44,14 +45,14 @@ class RowOrder(Entry[Info]):
 
 @dataclass(frozen=True)
 class Boundaries:
-    """Where documents end inside best-fit rows."""
+    """Looks up the document boundaries inside best-fit rows."""
 
     fitted: FittedRows
     packed: RowOrder
     length: int
 
     def in_rows(self, first: int, last: int) -> Ragged:
-        """For these rows as they are written, the lengths of their fragments."""
+        """Return the lengths of the fragments in each of the written rows from `first` up to `last`."""
         train = self.packed.row
         left_out = self.fitted.info.groups[0].stop // self.length - len(train)
         rows = np.append(train[first:last], np.arange(max(first, len(train)), last) + left_out)
@@ -64,7 +65,7 @@ def packed_entry(context: Context, order: Order | FittedRows, pack: Pack) -> Row
 
 
 def sort_rows(context: Context, data: Tokenized, order: Order | FittedRows, stream: Stream, pack: Pack) -> Stream:
-    """A stream whose documents are the rows of all splits."""
+    """Pack `stream` into rows, sort the train rows by `pack.order`, and return a stream of all splits' rows."""
     entry = packed_entry(context, order, pack)
     counts = row_counts(order, pack)
     step = max(min(stream.read_tokens // pack.length, counts[0][1] // (2 * context.workers.count)), 1)
@@ -84,26 +85,29 @@ def sort_rows(context: Context, data: Tokenized, order: Order | FittedRows, stre
             draft.append(row=chosen, position=position, offsets=np.arange(written + 1) * pack.length)
             draft.append(position=np.arange(len(chosen), written))
     tasks, first = [], 0
-    for own in (one for split in ranges for one in split):
-        tasks.append((context.store.entry(Runs, entry.key, first, own[2]), entry, first, *own))
-        first += own[2]
+    for row_range in itertools.chain.from_iterable(ranges):
+        tasks.append((context.store.entry(Runs, entry.key, first, row_range[2]), entry, first, *row_range))
+        first += row_range[2]
     context.run("Sorting rows", _sort, [task for task in tasks if not task[0].ready()])
     return Stream.of_runs(entry, (task[0] for task in tasks), stream.read_tokens)
 
 
 def _scores(context: Context, data: Tokenized, pack: Pack, ranges: list[tuple[Stream, int, int, int]]) -> np.ndarray:
+    """Compute the score by which each train row is sorted. `ranges` holds the arguments of `_rows` for each task."""
     if pack.order == "randomized":
-        return scramble(np.arange(sum(one[2] for one in ranges)), stable_number(context.recipe.seed, "rows"))
+        row_count = sum(count for _, _, count, _ in ranges)
+        return scramble(np.arange(row_count), stable_number(context.recipe.seed, "rows"))
     counts = None
     if "unigram" in pack.order:
         counts = np.zeros(data.largest_id + 1, np.int64)
-        for _, found in context.as_done("Counting tokens", _count, [(len(counts), *one) for one in ranges]):
+        for _, found in context.as_done("Counting tokens", _count, [(len(counts), *row_range) for row_range in ranges]):
             counts += found
     scorer = scorer_for(pack.order, data.tokenizer, data.framing.eos, counts)
-    return np.concatenate(context.run("Scoring rows", _score, [(scorer, *one) for one in ranges]))
+    return np.concatenate(context.run("Scoring rows", _score, [(scorer, *row_range) for row_range in ranges]))
 
 
 def _rows(stream: Stream, start: int, count: int, length: int) -> Iterator[np.ndarray]:
+    """Yield `count` rows of `length` tokens from the stream's offset `start`, in two-dimensional batches."""
     rest = None
     for tokens in stream.tokens(start, start + count * length):
         tokens = tokens if rest is None else np.concatenate([rest, tokens])

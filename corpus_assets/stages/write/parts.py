@@ -12,7 +12,7 @@ from corpus_assets.stages.write.packed_rows import row_counts
 
 
 def plan_parts(name: str, output: Output, order: Order | FittedRows) -> list[Part]:
-    """The output's parts, with paths inside the release. Train comes first, so that train shard j is part j."""
+    """List the output's parts, with paths inside the release. Train comes first, so that train shard j is part j."""
     pack = output.arrangement.pack
     groups = _packed_groups(order, pack) if pack else order.info.groups
     split_starts = {group.split: group.start for group in reversed(groups)}
@@ -24,6 +24,7 @@ def plan_parts(name: str, output: Output, order: Order | FittedRows) -> list[Par
 
 
 def _packed_groups(order: Order | FittedRows, pack: Pack) -> list[Group]:
+    """Return each split's range of packed rows and of tokens, after `max_rows`."""
     groups, first = [], 0
     for group, _, rows in row_counts(order, pack):
         last = first + rows

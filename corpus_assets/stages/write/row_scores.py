@@ -1,4 +1,4 @@
-"""The score by which each curriculum orders packed rows. The lowest comes first, and ties keep their order."""
+"""Scores packed rows for each curriculum order. The lowest score comes first, and ties keep their order."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,12 +17,12 @@ _FIXED_POINT = 2**32  # whole numbers add up the same in any order, so equal row
 
 @dataclass(frozen=True)
 class Scorer:
-    """A row's score is the sum of its tokens' weights."""
+    """Scores each packed row as the sum of its tokens' weights."""
 
     weights: np.ndarray | None = None
-    counted_id: int | None = None  # short for a weight of -1 on this id alone
-    first_weights: np.ndarray | None = None  # those of a token that opens its row, where they differ
-    decoder: StoredTokenizer | None = None  # for rows with a token whose weight, marked -1, depends on its neighbours
+    counted_id: int | None = None  # stands for a weight of -1 on this id and 0 on all others
+    first_weights: np.ndarray | None = None  # the weights of a row's first token, if they differ
+    decoder: StoredTokenizer | None = None  # decodes the rows in which a weight of -1 means "depends on neighbours"
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         if self.weights is None:
@@ -51,7 +51,7 @@ def _tokenizer(entry: StoredTokenizer | None, order: str = "") -> Tokenizer:
 def scorer_for(
     order: Ordering, tokenizer: StoredTokenizer | None, separator: int | None, counts: np.ndarray | None
 ) -> Scorer:
-    """`counts` holds how often each id occurs in the packed rows, for the unigram orders."""
+    """Build the scorer for a curriculum order. The unigram orders need `counts`, each id's frequency in the rows."""
     if counts is not None:
         logs = np.log2((counts + 1) / (counts.sum() + len(counts)))
         return Scorer(np.round(logs * _FIXED_POINT).astype(np.int64) * (1 if order == "unigram-curriculum" else -1))
@@ -65,6 +65,7 @@ def scorer_for(
 
 
 def _decoded_lengths(tokenizer: Tokenizer, entry: StoredTokenizer | None) -> Scorer:
+    """Build a scorer that gives each row the number of characters that it decodes to."""
     ids = range(max(tokenizer.get_vocab().values()) + 1)
     alone = tokenizer.decode_batch([[id] for id in ids], skip_special_tokens=False)
     lead = next(id for id in ids if alone[id].isascii() and alone[id].isalpha())

@@ -1,4 +1,4 @@
-"""The framed documents of an output, in their final order, readable by range."""
+"""Sorts an output's documents into their final order, with start and end tokens, so that any range can be read."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -20,28 +20,33 @@ from corpus_assets.tokenizer.encoder import forget_encoders
 from corpus_assets.tokenizer.vocabulary import Framing, token_dtype
 
 CHUNK_TOKENS = 2_000_000  # fixed, since a chunk becomes a Parquet row group
-_LEAST_GATHERED_BYTES = 1000  # of the average document; shorter ones share their pages with too many others
+_LEAST_GATHERED_BYTES = 1000  # for the average document; shorter ones share disk pages with too many others
 
 
 @dataclass(frozen=True)
 class Stream:
+    """Reads an output's documents, or its packed rows, in their final order."""
+
     order: Entry  # an Order, or a RowOrder
     read: Callable[[int, int], Ragged]  # the documents from one position up to another
     read_tokens: int
 
     @classmethod
     def of_runs(cls, order: Entry, entries: Iterable[Runs], read_tokens: int) -> "Stream":
+        """Create a stream that reads from the sorted runs in `entries`."""
         return cls(order, partial(read_range, runs_in(entries)), read_tokens)
 
     def documents(self, first: int, last: int) -> Iterator[Ragged]:
+        """Yield the documents from position `first` up to `last`, in chunks of about `CHUNK_TOKENS` tokens."""
         offsets = self.order.offsets[first : last + 1]
         edges = np.array(chunk_edges(offsets, CHUNK_TOKENS))
         for batch in batched_by_weight(np.diff(offsets[edges]), self.read_tokens):
-            own = edges[batch.start : batch.stop + 1]
-            rows = self.read(first + own[0], first + own[-1])
-            yield from (rows.slice(low, high) for low, high in itertools.pairwise(own - own[0]))
+            batch_edges = edges[batch.start : batch.stop + 1]
+            rows = self.read(first + batch_edges[0], first + batch_edges[-1])
+            yield from (rows.slice(low, high) for low, high in itertools.pairwise(batch_edges - batch_edges[0]))
 
     def tokens(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        """Yield the stream's tokens from offset `start` up to `stop`, ignoring document boundaries."""
         offsets = self.order.offsets
         first, last = int(np.searchsorted(offsets, start, "right")) - 1, int(np.searchsorted(offsets, stop))
         at = int(offsets[first])
@@ -51,12 +56,14 @@ class Stream:
 
 
 def sort_documents(context: Context, data: Tokenized, selection: Selection, order: Order) -> Stream:
-    """Reads each block once, in order, and leaves runs that are sorted by position.
+    """Return a stream of the kept documents in `order`.
 
-    Long documents that fit in the page cache need no runs: they are gathered from their blocks as they are read.
+    Each block is read once, and written as runs that are sorted by position. If the documents are long and fit in the
+    page cache, no runs are written: the stream gathers them from their blocks as it is read.
     """
     dtype, sizes = token_dtype(data.largest_id), context.sizes
-    read_tokens, size = sizes.run_bytes // dtype.itemsize, sum(own.info.tokens for own in data.tokens) * dtype.itemsize
+    read_tokens = sizes.run_bytes // dtype.itemsize
+    size = sum(tokens.info.tokens for tokens in data.tokens) * dtype.itemsize
     if _LEAST_GATHERED_BYTES * data.corpus.count <= size <= sizes.page_cache_bytes:
         return Stream(
             order, partial(_gathered, data.tokens, data.corpus.offsets, order, data.framing, dtype), read_tokens
@@ -66,8 +73,7 @@ def sort_documents(context: Context, data: Tokenized, selection: Selection, orde
     tasks = []
     for batch in batched_by_weight(weights, min(sum(weights) / (2 * context.workers.count), sizes.run_bytes * 0.9)):
         entry = context.store.entry(Runs, order.key, batch.start, batch.stop)
-        own = blocks[batch]
-        tasks.append((entry, own, selection, order, data.framing, dtype, sizes.batch_bytes, sizes.run_bytes))
+        tasks.append((entry, blocks[batch], selection, order, data.framing, dtype, sizes.batch_bytes, sizes.run_bytes))
     context.run("Sorting documents", _sort, [task for task in tasks if not task[0].ready()])
     return Stream.of_runs(order, (task[0] for task in tasks), read_tokens)
 
@@ -75,19 +81,22 @@ def sort_documents(context: Context, data: Tokenized, selection: Selection, orde
 def _gathered(
     blocks: list[TokenIds], starts: np.ndarray, order: Order, framing: Framing, dtype: np.dtype, first: int, last: int
 ) -> Ragged:
-    """`starts` has each block's first document."""
+    """Copy the documents from position `first` up to `last` out of their blocks, with start and end tokens.
+
+    `starts` has the number of each block's first document.
+    """
     forget_encoders()
     documents, offsets = order.document[first:last], order.offsets[first : last + 1] - order.offsets[first]
     values, lengths = _frames(offsets, framing, dtype), np.diff(offsets) - len(framing)
     by_document = np.argsort(documents)
     edges = np.searchsorted(documents[by_document], starts)
     for number in np.flatnonzero(np.diff(edges)).tolist():
-        own, tokens = by_document[edges[number] : edges[number + 1]], blocks[number]
-        source, places = tokens.values, tokens.offsets[documents[own] - starts[number]]
+        in_block, tokens = by_document[edges[number] : edges[number + 1]], blocks[number]
+        source, places = tokens.values, tokens.offsets[documents[in_block] - starts[number]]
         if source.dtype != dtype:
-            taken = Ragged.from_ranges(source, places, lengths[own])
+            taken = Ragged.from_ranges(source, places, lengths[in_block])
             source, places = taken.values.astype(dtype), taken.offsets[:-1]
-        copy_rows(source, places, values, offsets[own] + len(framing.before), lengths[own])
+        copy_rows(source, places, values, offsets[in_block] + len(framing.before), lengths[in_block])
     return Ragged(values, offsets)
 
 
@@ -104,18 +113,19 @@ def _sort(
     forget_encoders()  # tokenizing is over, and encoders hold hundreds of MB
 
     def batches() -> Iterator[Placed]:
-        for tokens, own in blocks:
+        for tokens, block_rows in blocks:
             for first, bodies in tokens.batches(batch_bytes):
-                start = own.start + first
+                start = block_rows.start + first
                 places, rows = order.places(np.arange(start, start + len(bodies)))
                 lengths = selection.length[start + rows]
-                for some in chunks(lengths, 2 * batch_bytes):  # copies can make a batch many times larger
-                    yield places[some], _framed(bodies, rows[some], lengths[some], framing, dtype)
+                for chunk in chunks(lengths, 2 * batch_bytes):  # copies can make a batch many times larger
+                    yield places[chunk], _framed(bodies, rows[chunk], lengths[chunk], framing, dtype)
 
     write_runs(entry, batches(), run_bytes)
 
 
 def _framed(bodies: Ragged, rows: np.ndarray, lengths: np.ndarray, framing: Framing, dtype: np.dtype) -> Ragged:
+    """Copy these `rows` of `bodies`, cut to their framed `lengths`, and add the start and end tokens."""
     offsets = offsets_from(lengths)
     values, source = _frames(offsets, framing, dtype), bodies.values.astype(dtype, copy=False)
     copy_rows(source, bodies.offsets[rows], values, offsets[:-1] + len(framing.before), lengths - len(framing))
@@ -123,7 +133,7 @@ def _framed(bodies: Ragged, rows: np.ndarray, lengths: np.ndarray, framing: Fram
 
 
 def _frames(offsets: np.ndarray, framing: Framing, dtype: np.dtype) -> np.ndarray:
-    """Room for documents at these offsets, with the ids before and after each in place."""
+    """Allocate a token array for documents at these offsets, with their start and end tokens filled in."""
     values = np.empty(offsets[-1], dtype)
     for place, id in enumerate(framing.before):
         values[offsets[:-1] + place] = id

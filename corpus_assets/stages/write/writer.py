@@ -17,7 +17,7 @@ from corpus_assets.stages.write.stream import Stream
 
 @dataclass(frozen=True)
 class Writer:
-    """Has the format write each part, and is the `Content` that it writes from."""
+    """Writes the parts of a token output through its format, and serves the format's reads as its `Content`."""
 
     folder: Path
     output: TokenOutput
@@ -29,7 +29,7 @@ class Writer:
     boundaries: Boundaries | None = None
 
     def write(self, part: Part) -> dict[str, str]:
-        """Returns the checksums of the part's files."""
+        """Write one part and its sidecar files, and return their checksums by path."""
         file = self.folder / part.file
         sidecars = self.output.write(file, part, self)
         start_writing(file)
