@@ -1,1 +1,1 @@
-"""Meets the token budget, and gives whole families to the heldouts."""
+"""Meets the token budget, and assigns whole families to validation and test."""

@@ -16,7 +16,7 @@ from corpus_assets.stages.clean.reasons import Reason
 
 
 def apportion(total: int, weights: Sequence[int | float]) -> list[int]:
-    """Whole numbers in proportion to `weights` that add up to `total`, by largest remainder."""
+    """Split `total` into whole numbers in proportion to `weights`, by the largest remainder method."""
     exact = [Fraction(str(weight)) for weight in weights]
     whole = sum(exact) or 1
     parts = [divmod(total * weight, whole) for weight in exact]
@@ -27,7 +27,10 @@ def apportion(total: int, weights: Sequence[int | float]) -> list[int]:
 
 
 class Candidates(NamedTuple):
-    """Columns over all documents. `lengths` is 0 for those that are not kept. The budget edits all but `uids`."""
+    """The per-document columns that the budget works on.
+
+    `lengths` is 0 for a document that is not kept. The budget edits every column but `uids` in place.
+    """
 
     uids: np.ndarray
     reasons: np.ndarray
@@ -35,7 +38,7 @@ class Candidates(NamedTuple):
     copies: np.ndarray
 
     def tokens(self, documents: np.ndarray | slice) -> np.ndarray:
-        """What each of these documents takes of the budget."""
+        """Return the tokens that each of these documents takes of the budget, counting all of its copies."""
         return np.multiply(self.lengths[documents], self.copies[documents], dtype=np.int64)
 
     def keep(self, document: int, length: int, copies: int) -> None:
@@ -43,26 +46,33 @@ class Candidates(NamedTuple):
 
 
 def expected_mix(recipe: Recipe, supply: list[int]) -> list[int]:
-    """About how many of each source's `supply` of tokens the budget will keep, with each document counted once."""
+    """Estimate how many of each source's `supply` of tokens the budget will keep, counting each document once."""
     if not (budget := recipe.budget):
         return supply
     sources = list(zip(recipe.sources, supply, strict=True))
     if budget.shares:
-        return [min(round(budget.tokens * budget.shares[one.name] / max(one.repeat, 1)), own) for one, own in sources]
+        return [
+            min(round(budget.tokens * budget.shares[source.name] / max(source.repeat, 1)), tokens)
+            for source, tokens in sources
+        ]
     sampled = budget.sample or [source.name for source in recipe.sources]
-    pool = sum(source.repeat * own for source, own in sources if source.name in sampled)
-    whole = sum(source.repeat * own for source, own in sources if source.name not in sampled)
+    pool = sum(source.repeat * tokens for source, tokens in sources if source.name in sampled)
+    whole = sum(source.repeat * tokens for source, tokens in sources if source.name not in sampled)
     share = min(max(budget.tokens - whole, 0) / (pool or 1), 1)
-    return [round(own * share) if source.name in sampled else own for source, own in sources]
+    return [round(tokens * share) if source.name in sampled else tokens for source, tokens in sources]
 
 
 def apply_budget(recipe: Recipe, corpus: Corpus, candidates: Candidates, heldouts: np.ndarray, framing: int) -> None:
-    """Marks what is left out, and shortens the boundary documents. The documents `heldouts` count first, and stay."""
+    """Sample the candidates down to exactly `budget.tokens`, editing them in place.
+
+    Documents that are left out are marked as over budget, and those at a quota's boundary are truncated. The documents
+    in `heldouts` count first, and all stay. `framing` is the number of start and end tokens per document.
+    """
     lengths = candidates.lengths
     held_lengths = lengths[heldouts]
     lengths[heldouts] = 0
     strata = _strata(corpus, len(recipe.sources))
-    supply = [sum(int(candidates.tokens(rows).sum()) for rows in own) for own in strata]
+    supply = [sum(int(candidates.tokens(rows).sum()) for rows in source_strata) for source_strata in strata]
     held = sum_by(corpus.sources()[heldouts], held_lengths, len(corpus.source_names))
     seed = stable_number(recipe.seed, "budget")
     for codes, wanted in _pools(recipe, supply, held):
@@ -71,7 +81,10 @@ def apply_budget(recipe: Recipe, corpus: Corpus, candidates: Candidates, heldout
 
 
 def _pools(recipe: Recipe, supply: list[int], held: np.ndarray) -> list[tuple[list[int], int]]:
-    """The sources that are sampled together, and the tokens wanted of them. `held` has each source's heldout tokens."""
+    """List the pools of sources that are sampled together, each with the number of tokens to take from it.
+
+    `held` has each source's heldout tokens. Raise `CorpusError` if the sources cannot meet the budget.
+    """
     budget, names = recipe.budget, [source.name for source in recipe.sources]
     assert budget
     if budget.shares:
@@ -103,22 +116,26 @@ def _pools(recipe: Recipe, supply: list[int], held: np.ndarray) -> list[tuple[li
 
 
 def _strata(corpus: Corpus, source_count: int) -> list[list[slice]]:
-    """Each source's files. Files of one document each form one stratum, or every one of them would be cut."""
+    """Return each source's strata for sampling: a range of documents for each file.
+
+    Consecutive files of one document each form a single stratum, since otherwise every one of them would be truncated.
+    """
     strata: list[list[slice]] = [[] for _ in range(source_count)]
     merging = False
     for rows in corpus.files:
-        own = strata[rows.code]
-        start = own.pop().start if own and merging and rows.count <= 1 else rows.first
-        own.append(slice(start, rows.first + rows.count))
+        source_strata = strata[rows.code]
+        start = source_strata.pop().start if source_strata and merging and rows.count <= 1 else rows.first
+        source_strata.append(slice(start, rows.first + rows.count))
         merging = rows.count <= 1
     return strata
 
 
 def _sample(strata: list[slice], wanted: int, candidates: Candidates, seed: int, framing: int) -> None:
+    """Keep exactly `wanted` tokens, drawing documents in seeded order from each stratum in proportion to its size."""
     uids, reasons, lengths, copies = candidates
     quotas = apportion(wanted, [int(candidates.tokens(rows).sum()) for rows in strata])
     boundaries = []  # each stratum's first document that was not taken whole, and its full length
-    spare = spare_lengths = np.empty(0, np.int64)  # the most that a stratum with repeats left, from its boundary on
+    spare = spare_lengths = np.empty(0, np.int64)  # the longest leftover of a stratum with repeats, boundary first
     owed = 0
     for rows, quota in zip(strata, quotas, strict=True):
         documents = shuffled(where(lengths[rows] > 0) + np.int32(rows.start), uids, seed)
@@ -148,16 +165,19 @@ def _sample(strata: list[slice], wanted: int, candidates: Candidates, seed: int,
                 "repeat; lower it a little, or raise repeat"
             )
     elif owed:
-        raise CorpusError(f"budget.tokens: the last {owed} cannot hold a document; raise it by {framing + 1}")
+        raise CorpusError(
+            f"budget.tokens: a remainder of {owed} is too small to hold a document; raise it by {framing + 1}"
+        )
 
 
 def _fill_with_fewer_copies(
     candidates: Candidates, spare: np.ndarray, lengths: np.ndarray, owed: int, framing: int
 ) -> int:
-    """Makes up tokens that are no multiple of a boundary document's copies, and gives the number still owed.
+    """Make up a remainder that is no multiple of a boundary document's copies, and return the tokens still owed.
 
-    `spare` is that document and those after it, with their full `lengths`. In its place, one of them is cut and written
-    once. While none is long enough for that, they are taken whole, as often as they fit.
+    `spare` holds that document and those after it, and `lengths` their full lengths. The boundary document is dropped,
+    and one of `spare` is truncated and written once. While none is long enough for that, they are taken whole, as often
+    as they fit.
     """
     owed += int(candidates.tokens(spare[:1])[0])
     candidates.lengths[spare[0]], candidates.reasons[spare[0]] = 0, Reason.OVER_BUDGET

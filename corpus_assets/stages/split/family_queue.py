@@ -1,4 +1,4 @@
-"""The families that may be held out, in seeded order, with their tokens by source.
+"""Queues the families that may be held out, in seeded order, with their tokens by source.
 
 The workers sort them by range of priority, and the queue stays on disk.
 """
@@ -24,7 +24,7 @@ from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 
 
 class QueuePart(Entry[Info]):
-    """The columns of a `Takers`, whose `owners` are the families' roots."""
+    """One stored range of the family queue. It has the columns of a `Takers`, whose `owners` are family roots."""
 
     sources, tokens, owners = Column(), Column(), Column()
 
@@ -34,7 +34,10 @@ class QueuePart(Entry[Info]):
 
 @contextmanager
 def family_queue(context: Context, data: Tokenized, lengths: np.ndarray, seed: int) -> Iterator[list[QueuePart]]:
-    """The queue's parts, in order. `lengths` is 0 for each document that cannot be held out."""
+    """Sort the families by seeded priority, yield the queue's parts in order, and delete them afterwards.
+
+    `lengths` is 0 for each document that cannot be held out.
+    """
     parts, name = dict[int, QueuePart](), uuid.uuid4().hex
     try:
         with shared(context.store, lengths) as stored:
@@ -53,7 +56,10 @@ def family_queue(context: Context, data: Tokenized, lengths: np.ndarray, seed: i
 def _documents(
     duplicates: Duplicates, families: Families, stored: Shared, seed: int, block: Block, rows: slice
 ) -> np.ndarray:
-    """For each of the block's free documents: its family's priority, its root with its source, and its length."""
+    """Return a row for each of the block's documents that may be held out.
+
+    A row holds the family's priority, the family's root packed with the document's source, and the document's length.
+    """
     lengths = stored.array[rows]
     free = np.flatnonzero(lengths)
     roots = families.root[rows][free]
@@ -63,6 +69,7 @@ def _documents(
 
 
 def _families(documents: np.ndarray) -> Takers:
+    """Sort rows from `_documents` by priority, and sum their tokens for each family and source."""
     # Within a family, documents stay in the order of their sources.
     _, places, lengths = documents[np.argsort(documents[:, 0], kind="stable")].view(np.int64).T
     cells = np.flatnonzero(np.diff(places, prepend=-1))

@@ -1,4 +1,4 @@
-"""Gives whole families to test and validation, by seeded priority and per-source quotas."""
+"""Assigns whole families to test and validation, by seeded priority and per-source quotas."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _NO_OTHER = "it has no other family that the tokenizer did not see"
 
 
 class Quota(Info):
-    """The tokens that one split wanted of one source, and those that it got."""
+    """The number of tokens that one split should take from one source, and the number that it got."""
 
     split: str
     source: str
@@ -30,7 +30,10 @@ class Quota(Info):
 
 
 def _free_lengths(data: Tokenized, lengths: np.ndarray) -> np.ndarray:
-    """`lengths`, with 0 in the families that the tokenizer's sample drew on, even if their files have since moved."""
+    """Return `lengths` with 0 for every family that the tokenizer was trained on, since those must stay in train.
+
+    The sampled documents are matched by uid, text and group, so they are found even if their files have moved.
+    """
     corpus, tokenizer = data.corpus, data.tokenizer
     if not (tokenizer and tokenizer.info.sample):
         return lengths
@@ -49,7 +52,7 @@ def _free_lengths(data: Tokenized, lengths: np.ndarray) -> np.ndarray:
 def choose_heldouts(
     context: Context, data: Tokenized, lengths: np.ndarray, mix: list[int], split: np.ndarray
 ) -> tuple[np.ndarray, list[Quota]]:
-    """Moves families in `split`. Returns the documents of validation-small, and each quota with its result.
+    """Assign families to test and validation in `split`. Return validation-small's documents, and the quotas.
 
     `lengths` is 0 for the documents that are not kept, and `mix` has each source's weight in the quotas.
     """
@@ -83,6 +86,7 @@ def choose_heldouts(
 
 
 def _results(split: str, names: list[str], quotas: np.ndarray, filled: np.ndarray, causes: list[str]) -> list[Quota]:
+    """Report each nonzero quota of a split, with the cause of any shortfall beyond `TOLERANCE`."""
     return [
         Quota(
             split=split,

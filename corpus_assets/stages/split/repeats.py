@@ -14,9 +14,11 @@ MAX_COPIES = 2**31 - 1  # of all documents together, since positions in an outpu
 def count_copies(
     recipe: Recipe, uids: np.ndarray, sources: np.ndarray, lengths: np.ndarray, train: np.ndarray
 ) -> np.ndarray:
-    """Per document, how often it is written: 1 outside the mask `train`, and 0 where a `repeat` below 1 leaves it out.
+    """Return how many times each document is written.
 
-    A fraction gives one more copy to documents in seeded order, until they hold that fraction of the source's tokens.
+    A document outside the mask `train` is written once, and a `repeat` below 1 gives some documents 0 copies. The
+    fractional part of `repeat` gives one more copy to documents in seeded order, until they hold that fraction of the
+    source's tokens.
     """
     copies = np.ones(len(uids), np.int16)
     seed = stable_number(recipe.seed, "repeat")
@@ -34,5 +36,8 @@ def count_copies(
 
 
 def require_few_enough(copies: np.ndarray) -> None:
+    """Raise `CorpusError` if the copies of all documents together exceed `MAX_COPIES`."""
     if (total := int(copies.sum(dtype=np.int64))) > MAX_COPIES:
-        raise CorpusError(f"repeat: it gives {total:,} documents, and the limit is {MAX_COPIES:,}; lower it")
+        raise CorpusError(
+            f"repeat: with their copies there are {total:,} documents, and the limit is {MAX_COPIES:,}; lower repeat"
+        )

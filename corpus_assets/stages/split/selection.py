@@ -1,4 +1,4 @@
-"""The global split step: which documents the release holds, how long they are, how often, and in which split."""
+"""Decides which documents the release holds, and each one's length, number of copies and split."""
 
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ class SelectionInfo(Info):
 
 
 class Selection(Entry[SelectionInfo]):
+    """The stored result of the split stage: each document's fate, split, length and number of copies."""
+
     kind = "splits"
     version = 4
     reason, split, length, copies = Column(), Column(), Column(), Column()  # per document
@@ -87,7 +89,7 @@ def select(entry: Selection, context: Context, data: Tokenized, finished: Finish
 
 
 def _remove_with_their_documents(data: Tokenized, reasons: np.ndarray) -> None:
-    """The files of a joined document that is not kept get its reason, so that `joined` always leads to a kept one."""
+    """Copy a joined document's removal reason to its files, so that `joined` always names a kept document."""
     for number, joined in data.survivors.joined.items():
         files = np.flatnonzero(joined.leader != NO_LEADER)
         fates = reasons[joined.leader[files]]
@@ -95,7 +97,7 @@ def _remove_with_their_documents(data: Tokenized, reasons: np.ndarray) -> None:
 
 
 def _cut_short(data: Tokenized, lengths: np.ndarray, split: np.ndarray) -> np.ndarray:
-    """The kept documents whose `lengths` are less than they were encoded to."""
+    """Return the kept documents that were truncated: those whose `lengths` are below their encoded lengths."""
     found = [
         rows.start + np.flatnonzero((split[rows] != NO_SPLIT) & (lengths[rows] < tokens.lengths() + len(data.framing)))
         for (_, rows), tokens in zip(data.corpus.ranges(), data.tokens, strict=True)
@@ -106,7 +108,7 @@ def _cut_short(data: Tokenized, lengths: np.ndarray, split: np.ndarray) -> np.nd
 def _hold_out(
     context: Context, data: Tokenized, lengths: np.ndarray, split: np.ndarray, budget_to_come: bool
 ) -> tuple[np.ndarray, list[Quota]]:
-    """Moves families in `split`, and gives what `choose_heldouts` does."""
+    """Assign families to the heldouts in `split` with `choose_heldouts`. Raise if they would take the whole corpus."""
     recipe, corpus = context.recipe, data.corpus
     assert recipe.split
     supply = sum_by(corpus.sources(), lengths, len(corpus.source_names)).tolist()
@@ -121,6 +123,7 @@ def _hold_out(
 def _what_is_left(
     data: Tokenized, finished: FinishedRows, truncated: np.ndarray, bodies: np.ndarray
 ) -> dict[str, np.ndarray]:
+    """Compute the checksum and text size of each truncated document. `bodies` has their lengths without framing."""
     checksums, sizes = np.zeros(len(truncated), np.uint32), np.zeros(len(truncated), np.int32)
     decoder = data.tokenizer.vocabulary().tokenizer if data.tokenizer and len(truncated) else None
     for number, rows, place in data.corpus.by_block(truncated):
@@ -131,7 +134,7 @@ def _what_is_left(
         else:
             left = tokens.take(rows, bodies[place])
             if decoder and not block.pretokenized:
-                decoded = [len(own.encode()) for own in decoder.decode_batch(left.lists().to_pylist())]
+                decoded = [len(prefix.encode()) for prefix in decoder.decode_batch(left.lists().to_pylist())]
                 # A finished document keeps its text, wherever a new tokenizer's tokens end.
                 wanted = np.array(decoded) if number in data.corpus.inputs else finished.bytes[truncated[place]]
                 sizes[place] = whole_characters(text, rows, wanted)
