@@ -1,4 +1,4 @@
-"""Without a tokenizer, a document's length is its number of characters."""
+"""Measures documents in characters, for a recipe that has no tokenizer."""
 
 import numpy as np
 import pyarrow.compute as pc
@@ -9,12 +9,13 @@ from corpus_assets.stages.tokenize.token_ids import TokenIds, TokensInfo
 
 
 class CharacterCounts(TokenIds):
-    """Stands in for a block's ids. It has the rows' lengths, in code points, and checksums of their bytes."""
+    """Stands in for a block's token ids, with each text's length in code points and the checksum of its bytes."""
 
     kind = "characters"
 
 
 def count_characters(entry: CharacterCounts, text: Entry, batch_bytes: int) -> None:
+    """Write the number of characters and the checksum of each of a block's texts to `entry`."""
     total = 0
     with entry.create() as draft:
         draft.append(offsets=np.zeros(1, np.int64), control_row=np.empty(0, np.int64))
@@ -26,7 +27,7 @@ def count_characters(entry: CharacterCounts, text: Entry, batch_bytes: int) -> N
 
 
 def whole_characters(texts: Entry, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """For each row, the size of its longest start that has at most `sizes` bytes and cuts no character."""
+    """Round each of `sizes` down to a UTF-8 character boundary within the text of its row."""
     starts, full = texts.take(rows, sizes + 1), texts.lengths(rows)
     sizes = np.minimum(sizes, full)
     for _ in range(3):
@@ -36,7 +37,7 @@ def whole_characters(texts: Entry, rows: np.ndarray, sizes: np.ndarray) -> np.nd
 
 
 def bytes_of_characters(texts: Entry, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """For each row, the size of its first `counts` characters."""
+    """Return, for each row, the number of bytes in the first `counts` characters of its text."""
     starts = texts.take(rows, 4 * counts.astype(np.int64))
     return np.array(
         [len(starts[row].tobytes().decode(errors="ignore")[:count].encode()) for row, count in enumerate(counts)]

@@ -20,7 +20,10 @@ _STRETCHES = np.array([1, 3, 4])
 
 
 def rearranged(texts: Ragged, settings: Fim, ids: list[int], seed: int) -> Stretches:
-    """`ids` mark the prefix, middle and suffix. Each choice depends on the document's text and the seed alone."""
+    """Cut a share of the texts at two random places, and reorder their parts for fill-in-the-middle training.
+
+    `ids` are the markers of the prefix, middle and suffix. Each choice depends on the text and the seed alone.
+    """
     keys, lengths, starts = digests(texts)[:, 0], texts.lengths, texts.offsets[:-1]
 
     def draw(purpose: str) -> np.ndarray:
@@ -48,7 +51,7 @@ def _character_starts(text: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def _seams(text: np.ndarray, starts: np.ndarray, document_starts: np.ndarray) -> np.ndarray:
-    """Tell what lies before each of `starts` in its document."""
+    """Classify what precedes each of `starts` in its document: nothing, whitespace or other text."""
     seams, inner = np.full(len(starts), AFTER_NOTHING), starts > document_starts
     before = _character_starts(text, starts[inner] - 1)
     is_space = pc.utf8_is_space(Ragged.from_ranges(text, before, starts[inner] - before).strings())

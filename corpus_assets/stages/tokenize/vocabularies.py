@@ -1,4 +1,4 @@
-"""Gets a tokenizer into the store: loaded, trained, or taken from the previous release."""
+"""Puts a tokenizer into the store by loading it, training it, or copying it from the previous release."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -33,11 +33,11 @@ Trainer = Callable[[TokenizerSettings, TextSample], Vocabulary]
 
 
 class StoredTokenizer(Entry[TokenizerInfo]):
-    """The files of a `Vocabulary`."""
+    """A tokenizer's files in the store, with the keys of the documents that it was trained on."""
 
     kind = "tokenizers"
     version = 4
-    # If it has a sample, per sampled document. Their families must stay in train.
+    # Per document of its training sample, if it has one. Their families must stay in train.
     uid, group_key, text_key = Column(), Column(), Column()
 
     def vocabulary(self) -> Vocabulary:
@@ -50,7 +50,10 @@ def _save(draft: Draft[TokenizerInfo], vocabulary: Vocabulary, sample: SampleSiz
 
 
 def loaded(context: Context, name: str, key: str, settings: TokenizerSettings | None = None) -> StoredTokenizer:
-    """With `settings`, the tokenizer is the recipe's own, and must have a token that ends documents."""
+    """Load the tokenizer `name` into the store, unless it is cached. Errors name the recipe's `key`.
+
+    Pass `settings` for the recipe's main tokenizer, which must have a token that ends documents.
+    """
     base = context.recipe.file.parent
     entry = context.store.entry(
         StoredTokenizer,
@@ -71,7 +74,7 @@ def _load(entry: StoredTokenizer, base: Path, name: str, key: str, settings: Tok
 
 
 def inherited(store: Store, folder: Path, previous: ReleaseFolder | None = None) -> StoredTokenizer:
-    """A tokenizer that an earlier release holds. With `previous`, its sample comes along."""
+    """Copy an earlier release's tokenizer into the store. With `previous`, also copy its training sample's keys."""
     described = previous.manifest.tokenizer if previous else None
     entry = store.entry(StoredTokenizer, tokenizer_identity(folder, "."), described)
     if not entry.ready():
@@ -85,7 +88,7 @@ def inherited(store: Store, folder: Path, previous: ReleaseFolder | None = None)
 
 
 def train_tokenizer(entry: StoredTokenizer, context: Context, survivors: Survivors, families: Families) -> None:
-    """Draws a sample from a fixed share of the families, and writes the tokenizer that it trains to `entry`."""
+    """Train a tokenizer on a sample from a fixed share of the families, and write it to `entry`."""
     recipe, corpus, duplicates, texts = context.recipe, survivors.corpus, survivors.duplicates, survivors.file_texts
     settings = recipe.tokenizer
     assert settings
@@ -112,7 +115,7 @@ def train_tokenizer(entry: StoredTokenizer, context: Context, survivors: Survivo
 def _in_family_share(
     surviving: np.ndarray, family: np.ndarray, sources: np.ndarray, settings: TokenizerSettings, seed: int
 ) -> np.ndarray:
-    """The surviving documents of a fixed share of the families, and of at least one family per source."""
+    """Return the surviving documents of a seeded share of the families, with at least one family per source."""
     documents = np.flatnonzero(surviving)
     draw = scramble(family[documents], stable_number(seed, "tokenizer families"))
     lowest = np.full(sources.max() + 1, 2**64 - 1, np.uint64)
@@ -121,7 +124,7 @@ def _in_family_share(
 
 
 def _trainer(context: Context) -> Trainer:
-    """A pilot's text need not fill the vocabulary."""
+    """Choose the training function. A pilot's accepts text that is too little to fill the vocabulary."""
     return train_up_to if context.recipe.pilot else train_vocabulary
 
 
@@ -136,8 +139,8 @@ def _train(
     def sample() -> Iterator[Ragged]:
         for text, rows in shares:
             text.read_ahead(rows)
-            for own in chunks(text.lengths(rows), _BATCH_BYTES):
-                starts = text.take(rows[own], _MOST_BYTES_PER_DOCUMENT)
+            for chunk in chunks(text.lengths(rows), _BATCH_BYTES):
+                starts = text.take(rows[chunk], _MOST_BYTES_PER_DOCUMENT)
                 yield Ragged.from_texts([starts[row].tobytes().decode(errors="ignore") for row in range(len(starts))])
 
     with entry.create() as draft:
@@ -146,7 +149,7 @@ def _train(
 
 
 def trained_for_trash(context: Context, pieces: list[Piece]) -> StoredTokenizer:
-    """A tokenizer with the recipe's settings, trained on the raw starts of pieces. It only counts tokens."""
+    """Train a tokenizer for the trash filter to count tokens with, on the raw text at the start of some pieces."""
     recipe = context.recipe
     texts = [piece for piece in pieces if not piece.source.pretokenized]
     chosen = sorted(
