@@ -1,1 +1,1 @@
-"""The files of a release: their names, the manifest and the provenance tables' schemas."""
+"""Defines the files of a release: their names, the manifest and the provenance tables' schemas."""

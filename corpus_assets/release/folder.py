@@ -1,4 +1,4 @@
-"""A release's folder with its typed manifest, as the package itself reads it."""
+"""Opens a release's folder with its typed manifest, for use inside the package."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +9,14 @@ from corpus_assets.release.manifest import Manifest
 
 @dataclass(frozen=True)
 class ReleaseFolder:
+    """A release's resolved folder and its parsed manifest."""
+
     folder: Path
     manifest: Manifest
 
     @classmethod
     def open(cls, folder: Path | str) -> "ReleaseFolder":
-        """`folder` is resolved once, so a reader stays on its release when `latest` moves."""
+        """Open a release. The path is resolved once, so a reader stays on its release when `latest` moves."""
         path = release_folder(folder)
         return cls(path, Manifest.read(path / MANIFEST))
 

@@ -26,12 +26,15 @@ class FrozenSource(Info):
     derived_from: Any = None
 
     def edited_keys(self, other: "FrozenSource") -> list[str]:
-        """List the keys whose values differ between the two."""
+        """List the keys whose values differ between this source and `other`."""
         return [key for key, value in self if value != getattr(other, key)]
 
 
 class FrozenSettings(Info):
-    """Each section is as in `Recipe.settings()`, with fingerprints in the place of the files and code that it names."""
+    """The recipe's settings that a refresh must not change while it keeps the heldouts or the tokenizer.
+
+    Each section is as in `Recipe.settings()`, with fingerprints in the place of the files and code that it names.
+    """
 
     model_config = ConfigDict(extra="ignore")
 

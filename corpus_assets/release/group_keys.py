@@ -1,4 +1,4 @@
-"""How a group's name becomes its 63-bit key. Releases store these keys, so the functions are part of the format."""
+"""Hashes group names to 63-bit keys. Releases store these keys, so these functions are part of the format."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ SHARED_SEED = 0x6A09E667F3BCC908
 
 
 class Label(NamedTuple):
-    """A field that is compared with its whitespace collapsed."""
+    """A field's values with their whitespace collapsed, and the character count and digest of each."""
 
     values: Ragged
     characters: np.ndarray
@@ -38,6 +38,7 @@ def url_hosts(urls: pa.Array) -> pa.Array:
 
 
 def seeded_keys(values: np.ndarray, seed: int | np.ndarray) -> np.ndarray:
+    """Hash values with a seed to non-negative 63-bit keys."""
     return (scramble(values, seed) >> np.uint64(1)).astype(np.int64)
 
 

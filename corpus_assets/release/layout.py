@@ -1,4 +1,4 @@
-"""A release's folder: its fixed names, its manifest and its checksum list. The loader uses this, so it stays light."""
+"""Names the files of a release, and reads its manifest and checksums. The loader imports this, so keep it light."""
 
 import json
 import os
@@ -36,13 +36,13 @@ LOADER_MANIFEST = "train/manifest.json"  # inside the folder of an output that t
 
 
 def release_folder(folder: Path | str) -> Path:
-    """An output's folder stands for its latest release."""
+    """Resolve a path to a release's folder. An output folder resolves to its latest release."""
     path = Path(os.path.expanduser(folder))
     return (path / "latest" if (path / "latest").exists() and not (path / MANIFEST).exists() else path).resolve()
 
 
 def read_manifest(file: Path) -> Json:
-    """The file as plain JSON. Raises CorpusError if it is missing, is not a manifest, or is too new."""
+    """Read a manifest as plain JSON. Raise `CorpusError` if it is missing, is not a manifest, or is too new."""
     try:
         manifest = json.loads(file.read_bytes())
         newer = manifest["format_version"] > FORMAT_VERSION
@@ -60,10 +60,12 @@ def json_bytes(value: Any) -> bytes:
 
 
 def checksum_lines(checksums: dict[str, str]) -> bytes:
+    """Serialize checksums by file name in the format of `sha256sum`."""
     return "".join(f"{digest}  {name}\n" for name, digest in sorted(checksums.items())).encode()
 
 
 def parse_checksums(data: bytes) -> dict[str, str]:
+    """Parse the output of `sha256sum` into checksums by file name."""
     return {line[66:]: line[:64] for line in data.decode(errors="replace").splitlines() if line}
 
 

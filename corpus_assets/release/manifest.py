@@ -9,12 +9,12 @@ from corpus_assets.release.frozen_settings import FrozenSettings
 from corpus_assets.release.layout import Json, read_manifest
 from corpus_assets.runtime.info import Info
 
-# A file that a pilot read only in part has this, with a fingerprint of its size and times, in the place of a checksum.
+# Starts the stand-in checksum of a file that a pilot read only in part. A fingerprint of its size and times follows.
 UNREAD = "unread:"
 
 
 class Record(Info):
-    """Part of a release's JSON files. Unknown keys are skipped, so that a later version may add some."""
+    """The base of the models of a release's JSON files. It skips unknown keys, so a later version may add some."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -23,7 +23,7 @@ class Record(Info):
 
 
 class Size(Record):
-    """`documents` counts each document once. `tokens` and `bytes` count every copy."""
+    """The size of a set of documents. `documents` counts each one once, while `tokens` and `bytes` count every copy."""
 
     documents: int
     tokens: int
@@ -82,7 +82,7 @@ class SampleSize(Record):
 
 
 class TokenizerInfo(Record):
-    """What the store and the manifest say of a tokenizer."""
+    """The description of a tokenizer in the store and in the manifest."""
 
     sha256: str
     vocabulary: str  # a fingerprint of the entries alone
@@ -99,7 +99,7 @@ class FramingIds(Record):
 
     before: list[int]
     after: list[int]
-    markers: dict[str, list[int]] = {}  # by source, those that its chat template or `fim` puts in
+    markers: dict[str, list[int]] = {}  # by source, the ids that its chat template, `repositories` or `fim` inserts
 
     @property
     def eos(self) -> int | None:
@@ -136,7 +136,7 @@ class PartEntry(Record):
 
 
 class BestFit(Record):
-    """A split under best-fit packing, before `max_rows`. A document is cut if it lies in more than one row."""
+    """The statistics of best-fit packing for a split, before `max_rows`. A cut document spans several rows."""
 
     documents: int
     documents_cut: int
@@ -177,7 +177,7 @@ class OutputEntry(Record):
 
     @model_serializer(mode="wrap")
     def _parts_last(self, serialize: SerializerFunctionWrapHandler) -> Json:
-        """Puts the format's own keys before the long list of parts."""
+        """Serialize the output with its long list of parts last, after the format's own keys."""
         return dict(sorted(serialize(self).items(), key=lambda item: item[0] == "parts"))
 
     def parts_in(self, split: str) -> list[PartEntry]:
@@ -199,7 +199,7 @@ class InputEntry(Record):
 
 
 class Changes(Record):
-    """How a release differs from the one that it continues."""
+    """The differences between a release and the previous one, which it continues."""
 
     files_added: list[str]
     files_changed: list[str]
@@ -214,10 +214,12 @@ class Changes(Record):
 
 class PilotEntry(Record):
     share: float
-    places: dict[str, int]  # for each source that was not read whole, the number of spans that were
+    places: dict[str, int]  # for each source that was not read whole, the number of spans read
 
 
 class Identity(Record):
+    """A release's id, and what it was built from."""
+
     id: str
     build_key: str  # a fingerprint of the recipe and of all that it reads
     lineage: list[str]  # the ids of the releases before it, oldest first
@@ -225,6 +227,8 @@ class Identity(Record):
 
 
 class Manifest(Record):
+    """The contents of a release's manifest.json."""
+
     format_version: int
     built_with: str
     unicode_version: str | None = None  # of the tables that split and normalized its text, if it recorded them
@@ -255,13 +259,13 @@ class Manifest(Record):
     outputs: list[OutputEntry]
     inputs: list[InputEntry]
     changes: Changes | None
-    contaminated_heldouts: int = 0  # frozen ones that a screen matches
+    contaminated_heldouts: int = 0  # the number of frozen heldouts that a screen matches
     pilot: PilotEntry | None = None
     frozen_files: dict[str, str]  # the checksums that heldout files must keep
 
     @classmethod
     def read(cls, file: Path) -> "Manifest":
-        """Raises CorpusError, naming the first wrong key, if the file is missing, damaged or too new."""
+        """Read and validate a manifest. Raise `CorpusError` if it is missing, too new, or has a wrong key."""
         try:
             return cls.model_validate(read_manifest(file))
         except ValidationError as error:
@@ -271,10 +275,10 @@ class Manifest(Record):
 
 
 class InputIndex:
-    """Finds the input that a `file` of the provenance names: that file, or the archive that it is a member of."""
+    """Maps a `file` of the provenance to the manifest's input: that file, or the archive that it is a member of."""
 
     def __init__(self, manifest: Manifest) -> None:
-        self._entries = {(one.source, one.file): one for one in manifest.inputs}
+        self._entries = {(entry.source, entry.file): entry for entry in manifest.inputs}
 
     def find(self, source: str, file: str) -> InputEntry | None:
         while file and (source, file) not in self._entries:

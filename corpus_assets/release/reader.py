@@ -1,4 +1,4 @@
-"""A release as the public API gives it. Opening one needs nothing but Python; its tables need polars."""
+"""Gives the public API's view of a release. Opening one needs only Python, while its tables need polars."""
 
 import os
 from dataclasses import dataclass, field
@@ -19,9 +19,9 @@ class Release:
     manifest: dict[str, Any] = field(repr=False)
 
     def documents(self) -> "pl.LazyFrame":
-        """A row for each kept input record: its provenance, and its columns.
+        """Return a lazy table with a row for each kept input record, holding its provenance and its columns.
 
-        A column that has the name of one of the provenance's, such as `source`, gets the suffix `_column`.
+        A column with the same name as a provenance column, such as `source`, gets the suffix `_column`.
         """
         kept = self._scan(layout.DOCUMENTS)
         if not (self.path / layout.COLUMNS).exists():
@@ -29,7 +29,7 @@ class Release:
         return kept.join(self._scan(layout.COLUMNS), "uid", "left", suffix="_column", maintain_order="left")
 
     def removed(self) -> "pl.LazyFrame":
-        """A row for each removed input record, with its reason."""
+        """Return a lazy table with a row for each removed input record, and the reason for its removal."""
         return self._scan(layout.REMOVED)
 
     def _scan(self, name: str) -> "pl.LazyFrame":
@@ -39,6 +39,6 @@ class Release:
 
 
 def open_release(path: str | os.PathLike[str]) -> Release:
-    """Opens a release's folder, a link to one, or an output folder's latest release. Raises `CorpusError` otherwise."""
+    """Open a release's folder, a link to one, or an output folder's latest release. Raise `CorpusError` otherwise."""
     folder = layout.release_folder(os.fspath(path))
     return Release(folder, layout.read_manifest(folder / layout.MANIFEST))

@@ -1,4 +1,4 @@
-"""The schemas of a release's provenance tables, and how they are written and read."""
+"""Defines the schemas of a release's provenance tables, and writes and reads those tables."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -81,7 +81,10 @@ def write_table(
     group_rows: int = 2**17,
     schema: pa.Schema | None = None,
 ) -> None:
-    """Row groups have `group_rows` rows however the parts are cut, so the bytes do not depend on batch sizes."""
+    """Write `parts` as the release's Parquet table `name`.
+
+    Row groups have `group_rows` rows however the parts are cut, so the bytes do not depend on batch sizes.
+    """
     schema = schema or SCHEMAS[name]
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     with pq.ParquetWriter(folder / name, schema, compression="zstd", use_dictionary=_REPETITIVE) as writer:
@@ -99,13 +102,14 @@ def write_table(
 
 
 def read_batches(file: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """Yield a Parquet file's row groups one at a time."""
     with pq.ParquetFile(file, pre_buffer=False) as table:
         for group in range(table.num_row_groups):
             yield table.read_row_group(group, columns, use_threads=False).combine_chunks()
 
 
 def read_column(files: list[Path], name: str) -> np.ndarray:
-    """One column without nulls, from several tables in a row. A digest comes as two uint64."""
+    """Read a column that has no nulls from several tables into one array. A digest becomes two uint64."""
     field = pq.read_schema(files[0]).field(name)
     count = sum(pq.read_metadata(file).num_rows for file in files)
     if field.type == _DIGEST:
@@ -121,6 +125,7 @@ def read_column(files: list[Path], name: str) -> np.ndarray:
 
 
 def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+    """Convert an Arrow column to a NumPy array. A digest becomes a row of two uint64."""
     array = column.combine_chunks()
     if array.type == _DIGEST:
         return np.frombuffer(array.buffers()[1], np.uint64, 2 * len(array), 16 * array.offset).reshape(-1, 2)
@@ -128,10 +133,11 @@ def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def digest_array(digests: np.ndarray) -> pa.Array:
+    """Convert rows of two uint64 to an Arrow array of 16-byte digests."""
     return pa.Array.from_buffers(_DIGEST, len(digests), [None, pa.py_buffer(np.ascontiguousarray(digests).ravel())])
 
 
 def kept_tables(folder: Path) -> list[Path]:
-    """List the tables of a release's kept documents: that of its inputs, and that of any carried heldouts."""
+    """List the tables of a release's kept documents: the main one, and the carried heldouts' if there is one."""
     documents, carried = folder / release.DOCUMENTS, folder / release.CARRIED
     return [documents, carried] if carried.exists() else [documents]

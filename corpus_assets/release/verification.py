@@ -1,4 +1,4 @@
-"""What the checks find while they run, and the models of verification.json."""
+"""Collects what the checks find while they run, and defines the models of verification.json."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,15 +36,18 @@ class Verification(Record):
 
 @dataclass
 class Findings:
+    """The failures, notes and partial sums that checks collect, which are merged across tasks."""
+
     failures: list[tuple[str, str, str]] = field(default_factory=list)  # check, file, what is wrong
     covered: set[str] = field(default_factory=set)
     notes: list[tuple[str, str]] = field(default_factory=list)
-    # A check, a part or split, what was summed, and a checksum. The files add theirs, and the provenance subtracts its.
+    # Check, part or split, what was summed, and checksum. Files add and the provenance subtracts, so each totals zero.
     balances: list[tuple[str, str, str, int]] = field(default_factory=list)
-    # A file, the sources that may hold some markers, and the uids of its documents that do hold one of those.
+    # A file, the sources that may use certain markers, and the uids of the file's documents that hold those markers.
     marked: list[tuple[str, tuple[str, ...], np.ndarray]] = field(default_factory=list)
 
     def expect(self, holds: object, check: str, file: str, otherwise: str) -> bool:
+        """Mark `check` as run, and record the failure `otherwise` unless `holds` is true. Return whether it is."""
         self.covered.add(check)
         if not holds and (check, file, otherwise) not in self.failures:
             self.failures.append((check, file, otherwise))
@@ -52,7 +55,7 @@ class Findings:
 
     @contextmanager
     def reading(self, check: str, file: str) -> Iterator[None]:
-        """Damage can break a reader in any way at all, and that fails the check too."""
+        """Record any exception in the block as a failure of `check`, since damage can break a reader in any way."""
         try:
             yield
         except MemoryError:
@@ -61,6 +64,7 @@ class Findings:
             self.expect(False, check, file, f"it cannot be read ({type(error).__name__}: {str(error)[:200]})")
 
     def add(self, other: "Findings") -> None:
+        """Merge another task's findings into these, without repeating failures."""
         self.failures += [failure for failure in other.failures if failure not in self.failures]
         self.covered |= other.covered
         self.notes += other.notes
