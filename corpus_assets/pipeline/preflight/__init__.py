@@ -1,1 +1,1 @@
-"""What comes before any real work, in `corpus plan` and in every build: probes, estimates, and the disk check."""
+"""Probes the inputs, estimates the costs and checks the disk, in `corpus plan` and before every build."""

@@ -22,7 +22,7 @@ _ESTIMATE_ERROR = 1.15
 
 
 def check_before_cleaning(build: Build, pieces: list[Piece]) -> None:
-    """Opens files of the `pieces` that are yet to be cleaned, and makes sure of the room on disk."""
+    """Probe the files of the `pieces` that are yet to be cleaned, and check that the disk has room for the build."""
     due = [piece for piece in pieces if not build.cleaner.is_cleaned(piece)]
     build.raw.unpack(due)
     if sum(piece.size for piece in due) < _QUICK_BYTES:
@@ -33,7 +33,7 @@ def check_before_cleaning(build: Build, pieces: list[Piece]) -> None:
 
 
 def check_inputs(build: Build, pieces: list[Piece]) -> None:
-    """Loads the tokenizers and screens, and opens files of every source."""
+    """Load the tokenizers, screens and exclusions, and probe files of every source for the fields it names."""
     _ = build.space, build.cleaner.signer, build.inputs.exclusions
     starts = [piece for piece in pieces if piece.spans[0].number == 0]
     firsts = {piece.code: piece for piece in reversed(starts)}
@@ -42,19 +42,28 @@ def check_inputs(build: Build, pieces: list[Piece]) -> None:
     results = build.context.run(
         "Probing inputs", _probe_all, [(batch, build.space.limits.largest_id) for batch in batches]
     )
-    probes = [one for batch in results for one in batch]
+    probes = [result for batch in results for result in batch]
     for source in build.inputs.sources:
-        own = [(piece, one) for piece, one in zip(chosen, probes, strict=True) if piece.code == source.code]
-        _check_fields(build, source, [piece.spans[0].file for piece, _ in own], [one for _, one in own if one.readable])
+        probed = [(piece, result) for piece, result in zip(chosen, probes, strict=True) if piece.code == source.code]
+        _check_fields(
+            build,
+            source,
+            [piece.spans[0].file for piece, _ in probed],
+            [result for _, result in probed if result.readable],
+        )
 
 
 def _check_fields(build: Build, source: ListedSource, probed: list[InputFile], probes: list[Probe]) -> None:
-    """Unless every file's schema has been seen, a field other than the text may yet turn up, so it gets a warning."""
+    """Raise or warn for each of the source's fields that no probe found.
+
+    A missing payload field is an error. Another field may yet turn up in a later record, so it gets only a warning,
+    unless every file's schema has been seen.
+    """
     settings = source.settings
     all_seen = len(probed) == len(source.files)
     certain = all_seen and all(file.format and settings.reader(file.format).same_fields for file in probed)
     for field in settings.fields if probes else ():
-        if any(field in one.found for one in probes):
+        if any(field in result.found for result in probes):
             continue
         if certain or field == settings.payload:
             raise missing_field(f"source {settings.name} ({probed[0].name})", field, probes[0].available)
@@ -66,7 +75,7 @@ def _probe_all(pieces: list[Piece], largest_id: int) -> list[Probe]:
 
 
 def _folders(build: Build) -> list[Path]:
-    """The nearest existing folders of the work and the output."""
+    """Return the work folder and the output folder, or their nearest ancestors that exist."""
     wanted = [build.recipe.work_folder.absolute(), build.recipe.output_folder.absolute()]
     return [next(folder for folder in [path, *path.parents] if folder.exists()) for path in wanted]
 
@@ -76,6 +85,7 @@ def _free(folder: Path) -> int:
 
 
 def check_disk(build: Build, expected: Costs) -> None:
+    """Raise `CorpusError` if the work folder or the output folder lacks the room that the build is expected to need."""
     work, output = _folders(build)
     needs = [
         (work, expected.work_bytes - expected.cached_bytes + expected.scratch_bytes),

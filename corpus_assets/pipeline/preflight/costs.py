@@ -1,4 +1,4 @@
-"""A build's disk, memory and time, from what a sample found."""
+"""Estimates a build's disk space, memory and time from a sample of its inputs."""
 
 from dataclasses import dataclass
 
@@ -27,6 +27,8 @@ _FIXED_SECONDS, _SECONDS_PER_RECORD = 6, 12e-6
 
 @dataclass(frozen=True)
 class Costs:
+    """A build's estimated tokens, disk space, memory and time."""
+
     tokens: int  # after the budget
     work_bytes: int
     cached_bytes: int  # the part of work_bytes that is there already
@@ -37,33 +39,37 @@ class Costs:
 
 
 def costs_of(build: Build, sample: PreflightSample) -> Costs:
+    """Estimate the costs of the whole build from the sample's totals."""
     recipe, workers, largest = build.recipe, build.context.workers, build.space.limits.largest_id
     records, size, supply = (sample.total(name) for name in ("records", "cleaned_bytes", "tokens"))
     tokens = min(recipe.budget.tokens, supply) if recipe.budget else supply
-    width, substring = token_dtype(largest).itemsize, bool(recipe.dedup.substring)
+    width = token_dtype(largest).itemsize
 
-    per_record = _CACHED_PER_RECORD + _SIGNED_PER_RECORD * bool(recipe.dedup.near)
+    per_record = _CACHED_PER_RECORD + (_SIGNED_PER_RECORD if recipe.dedup.near else 0)
     id_bytes = sample.total("encoded_tokens") * width if recipe.unit == "tokens" else 0
     work = sample.total("stored_bytes") * (1 + len(recipe.dedup.cuts)) + id_bytes + records * per_record
     sources = zip(recipe.sources, sample.sources, strict=True)
-    joined = [own for source, own in sources if source.repositories]
-    work += round(sum(own.stored_bytes for own in joined))
+    joined = [estimate for source, estimate in sources if source.repositories]
+    work += round(sum(estimate.stored_bytes for estimate in joined))
     cleaned = sum(piece.size for piece in build.raw.pieces if build.cleaner.is_cleaned(piece))
 
     per_token, sorted_copies = 0.0, 0
     for output in recipe.token_outputs:
         per_token += output.bytes_per_token(np.dtype(output.dtype_for(largest)).itemsize, _COMPRESSED_PER_TOKEN)
-        sorted_copies += 2 + pack.best_fit if (pack := output.arrangement.pack) else 1
+        sorted_copies += 1
+        if pack := output.arrangement.pack:  # rows are sorted again, and under best fit so are fragments
+            sorted_copies += 2 if pack.best_fit else 1
 
     text = size * tokens // max(sample.total("encoded_tokens"), 1) * len(recipe.text_outputs)
 
-    moved = [round(own.cleaned_bytes) for own in joined]
+    moved = [round(estimate.cleaned_bytes) for estimate in joined]
+    substring_scratch = size * SCRATCH_BYTES_PER_BYTE if recipe.dedup.substring else 0
 
     return Costs(
         tokens=tokens,
         work_bytes=work,
         cached_bytes=work * cleaned // max(sum(piece.size for piece in build.raw.pieces), 1),
-        scratch_bytes=max(tokens * width * sorted_copies + text, size * SCRATCH_BYTES_PER_BYTE * substring, *moved),
+        scratch_bytes=max(tokens * width * sorted_copies + text, substring_scratch, *moved),
         release_bytes=round(
             tokens * per_token + text * _COMPRESSED_PER_BYTE + sample.total("documents") * _RELEASED_PER_DOCUMENT
         ),
@@ -73,16 +79,17 @@ def costs_of(build: Build, sample: PreflightSample) -> Costs:
 
 
 def _cpu_seconds(build: Build, sample: PreflightSample) -> float:
+    """Estimate the CPU time of the whole build from the rough speed of each step."""
     recipe, size = build.recipe, sample.total("cleaned_bytes")
     texts = any(not source.pretokenized for source in recipe.sources)
     seconds = (
         size / _SPEED[sample.engine.partition(",")[0] if texts and recipe.tokenizer else "tokens"]
         + sample.total("records") * _SECONDS_PER_RECORD
     )
-    for source, own in zip(recipe.sources, sample.sources, strict=True):
+    for source, estimate in zip(recipe.sources, sample.sources, strict=True):
         # The first step and `html` are given all that is read, and the others at least what is left in the end.
         for position, step in enumerate(() if source.pretokenized else (*source.steps, *recipe.steps)):
-            given = own.read_bytes if position == 0 or step.name == "html" else own.cleaned_bytes
+            given = estimate.read_bytes if position == 0 or step.name == "html" else estimate.cleaned_bytes
             seconds += given / step.located_in(recipe.resolve("")).speed
     if recipe.dedup.lines:
         seconds += size / _SPEED["lines"]

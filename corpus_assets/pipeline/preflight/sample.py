@@ -38,6 +38,8 @@ _MOST_DUPLICATES = 0.6
 
 @dataclass
 class SourceEstimate:
+    """One source's estimated totals, scaled up from the sample."""
+
     name: str
     sampled_share: float = 1.0
     records: float = 0
@@ -51,22 +53,30 @@ class SourceEstimate:
 
 @dataclass
 class PreflightSample:
+    """The estimates and warnings that a sample of the inputs gave."""
+
     sources: list[SourceEstimate]
     warnings: list[str] = field(default_factory=list)
     engine: str = "gigatoken"
 
     def total(self, name: str) -> int:
+        """Sum the `SourceEstimate` field `name` over all sources."""
         return round(sum(getattr(source, name) for source in self.sources))
 
 
 def take_sample(build: Build, thorough: bool) -> PreflightSample:
-    """Unless `thorough`, one piece per source is read, and no screen, dedup or tokenizer is tried."""
+    """Clean a sample of every source in a temporary store, and estimate each source's totals from it.
+
+    Unless `thorough` is set, only one piece per source is read, and no screen, dedup or tokenizer is tried.
+    """
     result = PreflightSample([SourceEstimate(source.name) for source in build.recipe.sources])
     with tempfile.TemporaryDirectory() as folder:
         trial = build.cleaner.trial(Store(Path(folder)), signed=thorough)
         blocks: list[InputBlock] = []
-        for code, own in enumerate(result.sources):
-            pieces, own.sampled_share = _choose([piece for piece in build.raw.pieces if piece.code == code], thorough)
+        for code, estimate in enumerate(result.sources):
+            pieces, estimate.sampled_share = _choose(
+                [piece for piece in build.raw.pieces if piece.code == code], thorough
+            )
             blocks += map(trial.block_of, pieces)
         trial.clean(blocks)
         corpus = Corpus(blocks, [source.name for source in build.recipe.sources])
@@ -78,7 +88,7 @@ def take_sample(build: Build, thorough: bool) -> PreflightSample:
 
 
 def _choose(pieces: list[Piece], thorough: bool) -> tuple[list[Piece], float]:
-    """Pieces drawn at random, in their order, and the share of the source that they stand for."""
+    """Draw pieces at random, and return them in their original order with the share of the source that they make up."""
     drawn = sorted(range(len(pieces)), key=lambda number: (pieces[number].size == 0, stable_number(number)))
     chosen, size = {}, 0.0
     for number in drawn:
@@ -90,34 +100,37 @@ def _choose(pieces: list[Piece], thorough: bool) -> tuple[list[Piece], float]:
 
 
 def _sample_warnings(build: Build, corpus: Corpus, result: PreflightSample) -> list[str]:
-    """What is certain raises, as it would in a build. What a sample only suggests is a warning."""
+    """Return warnings about problems that the sample suggests. Raise, as a build would, for those that it proves."""
     warnings = []
-    for source, own in zip(build.inputs.sources, result.sources, strict=True):
+    for source, estimate in zip(build.inputs.sources, result.sources, strict=True):
         blocks = corpus.blocks_of(source.code)
         damaged = [block for block in blocks if count_of(block, Reason.UNREADABLE)]
         unreadable = sum(count_of(block, Reason.UNREADABLE) for block in damaged)
         count = sum(block.count - count_of(block, Reason.SKIPPED) for block in blocks)
-        if (own.sampled_share >= 1 and not source.settings.max_documents) or 2 * unreadable > count:
+        if (estimate.sampled_share >= 1 and not source.settings.max_documents) or 2 * unreadable > count:
             warnings += check_source(source, corpus)
             continue
         check_where(source, corpus)
         if damaged:
             warnings.append(
-                f"source {own.name}: {unreadable / count:.2%} of a sample is unreadable, such as "
+                f"source {estimate.name}: {unreadable / count:.2%} of a sample is unreadable, such as "
                 f"{first_with(damaged[0], Reason.UNREADABLE)}"
             )
         warnings += misread_warnings(source, corpus)
         found = {name for block in blocks for name in block.text.info.found}
         warnings += [
-            f"source {own.name}: no sampled record has {name!r}" for name in source.settings.fields if name not in found
+            f"source {estimate.name}: no sampled record has {name!r}"
+            for name in source.settings.fields
+            if name not in found
         ]
     return warnings
 
 
 def _count(context: Context, space: TokenSpace, corpus: Corpus, result: PreflightSample, thorough: bool) -> None:
+    """Fill in each source's estimate in `result`, by scaling up the counts of the sampled `corpus`."""
     sources, cleaned = corpus.sources(), corpus.reasons() == Reason.KEPT
     sizes = corpus.gather(lambda block: block.text.lengths(), np.int64)
-    shares = np.array([own.sampled_share for own in result.sources])
+    shares = np.array([estimate.sampled_share for estimate in result.sources])
     removed = np.zeros(corpus.count)
     rates = [_USUAL_TOKENS_PER_BYTE] * len(shares)
     if context.recipe.unit == "characters":
@@ -135,21 +148,23 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Prefligh
                 result.warnings.append(
                     f"tokenizer.vocab_size: a sample fills only {filled:,} of {settings.vocab_size:,} entries"
                 )
-    for code, (source, own) in enumerate(zip(context.recipe.sources, result.sources, strict=True)):
+    for code, (source, estimate) in enumerate(zip(context.recipe.sources, result.sources, strict=True)):
         rows = sources == code
-        scale = 1 / own.sampled_share
+        scale = 1 / estimate.sampled_share
         if source.max_documents and rows.any():
             scale = min(scale, source.max_documents / rows.sum())
         rate, width = (1, 4) if source.pretokenized else (rates[code], 1)
         tokens = (sizes[rows] * rate + len(space.framing)) * cleaned[rows]
-        own.records, own.cleaned_bytes = rows.sum() * scale, sizes[rows].sum() * scale * width
-        own.read_bytes = sum(block.text.info.bytes for block in corpus.blocks_of(code)) * scale
-        own.stored_bytes = sum(block.text.stored_bytes for block in corpus.blocks_of(code)) * scale
-        own.encoded_tokens = tokens.sum() * scale
-        most = 1 if own.sampled_share >= 1 else _MOST_DUPLICATES
-        own.documents = (cleaned[rows].sum() - min(removed[rows].sum(), most * cleaned[rows].sum())) * scale
-        own.tokens = own.encoded_tokens - min((tokens * removed[rows]).sum() * scale, most * own.encoded_tokens)
-        own.tokens *= source.repeat
+        estimate.records, estimate.cleaned_bytes = rows.sum() * scale, sizes[rows].sum() * scale * width
+        estimate.read_bytes = sum(block.text.info.bytes for block in corpus.blocks_of(code)) * scale
+        estimate.stored_bytes = sum(block.text.stored_bytes for block in corpus.blocks_of(code)) * scale
+        estimate.encoded_tokens = tokens.sum() * scale
+        most = 1 if estimate.sampled_share >= 1 else _MOST_DUPLICATES
+        estimate.documents = (cleaned[rows].sum() - min(removed[rows].sum(), most * cleaned[rows].sum())) * scale
+        estimate.tokens = estimate.encoded_tokens - min(
+            (tokens * removed[rows]).sum() * scale, most * estimate.encoded_tokens
+        )
+        estimate.tokens *= source.repeat
 
 
 def _characters_per_byte(blocks: list[InputBlock]) -> float:
@@ -159,7 +174,10 @@ def _characters_per_byte(blocks: list[InputBlock]) -> float:
 
 
 def _duplicates_stood_for(corpus: Corpus, duplicates: Duplicates, shares: np.ndarray) -> np.ndarray:
-    """A lone pair in two pieces is seen only if both are drawn, so it stands for more than its own piece's share."""
+    """Weight each duplicate in the sample to make up for those that sampling hides. Other documents get 0.
+
+    A lone pair in two pieces is seen only if both pieces are drawn, so it counts for more than one.
+    """
     copies, twins = duplicates.removed, duplicates.twin
     apart = np.searchsorted(corpus.offsets, copies, "right") != np.searchsorted(corpus.offsets, twins, "right")
     lone = np.bincount(twins, minlength=corpus.count)[twins] == 1
@@ -169,7 +187,7 @@ def _duplicates_stood_for(corpus: Corpus, duplicates: Duplicates, shares: np.nda
 
 
 def _excerpts(block: Block, size: int, seed: int) -> Ragged:
-    """Stretches of the block's text at even steps, so that each document counts by its length."""
+    """Take about `size` bytes of the block's text in evenly spaced excerpts, so documents count by their length."""
     values = block.text.span(0, int(block.text.offsets[-1]))
     count = max(min(size, len(values)) // _EXCERPT_BYTES, 1)
     starts = np.arange(count) * len(values) // count
@@ -180,13 +198,16 @@ def _excerpts(block: Block, size: int, seed: int) -> Ragged:
 def _tokens_per_byte(
     recipe: Recipe, known: StoredTokenizer | None, blocks: list[InputBlock]
 ) -> tuple[list[float], str, int]:
-    """Per source; and the encoder's engine, and the size of the vocabulary."""
+    """Encode excerpts of the blocks, training a tokenizer first unless one is `known`.
+
+    Return each source's tokens per byte, the encoder's engine, and the size of the vocabulary.
+    """
     assert recipe.tokenizer
     if known:
         vocabulary = Vocabulary.read(known.path)
     else:
         vocabulary = train_up_to(
-            recipe.tokenizer, lambda: (_excerpts(b, _TRAINING_BYTES // len(blocks), 0) for b in blocks)
+            recipe.tokenizer, lambda: (_excerpts(block, _TRAINING_BYTES // len(blocks), 0) for block in blocks)
         )
     encoder = Encoder(vocabulary)
     totals = np.zeros((len(recipe.sources), 2))
