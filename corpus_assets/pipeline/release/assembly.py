@@ -1,4 +1,4 @@
-"""Completes a staged release around its token files, and verifies it."""
+"""Adds the provenance, manifest and card to a staged release's output files, and verifies the release."""
 
 from pathlib import Path
 
@@ -41,14 +41,16 @@ def facts_of(build: Build) -> DocumentFacts:
 def assemble(
     build: Build, outputs: list[PlannedOutput], staging: StagedRelease, identity: Identity, counts: Counts
 ) -> Verification:
-    """Returns the verification's results. Only a release that passes gets its SHA256SUMS."""
+    """Complete the staged release, verify it, and return the results. Only a release that passes gets SHA256SUMS."""
     folder, checksums = staging.release, dict[str, str]()
     written = [
-        (j % build.recipe.partitions, staging.checksums(part)) for one in outputs for j, part in enumerate(one.parts)
+        (number % build.recipe.partitions, staging.checksums(part))
+        for output in outputs
+        for number, part in enumerate(output.parts)
     ]
-    require_partitions(build.recipe, "token_binaries", (key for key, own in written if not own))
-    for _, own in written:
-        checksums |= own or {}
+    require_partitions(build.recipe, "token_binaries", (key for key, part_checksums in written if not part_checksums))
+    for _, part_checksums in written:
+        checksums |= part_checksums or {}
     for leftover in set(files_under(folder)) - set(checksums):
         (folder / leftover).unlink()
 
@@ -73,12 +75,14 @@ def assemble(
 
 
 def _add_checksums(folder: Path, checksums: dict[str, str]) -> None:
+    """Flush each file of the folder that `checksums` lacks to disk, and add its checksum."""
     for name in set(files_under(folder)) - set(checksums):
         flush_to_disk(folder / name)
         checksums[name] = sha256_of(folder / name)
 
 
 def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, manifest: Manifest) -> None:
+    """Write the provenance tables, the split plan and the tokenizers' files into the release's folder."""
     data, heldouts, previous = build.tokenized, build.heldouts, build.continuation.previous
     common = (folder, facts_of(build))
     screen_files = [name for screen in manifest.screens for name in screen.files]

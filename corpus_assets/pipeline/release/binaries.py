@@ -1,4 +1,4 @@
-"""The files of all outputs, and which partition owns each."""
+"""Plans the files of all outputs, and writes those that belong to the given partitions."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,8 @@ from corpus_assets.stages.write.writer import Writer
 
 @dataclass(frozen=True)
 class PlannedOutput:
+    """One output with the order of its documents and the list of its files."""
+
     settings: Output
     dtype: str  # empty for a text output
     order: Order
@@ -26,11 +28,13 @@ class PlannedOutput:
     fitted: FittedRows | None = None  # under best-fit packing
 
     def row_order(self, context: Context) -> RowOrder | None:
+        """Return the entry that holds the order of the packed rows, or None if the output is not packed."""
         pack = self.settings.arrangement.pack
         return packed_entry(context, self.fitted or self.order, pack) if pack else None
 
 
 def plan_outputs(build: Build) -> list[PlannedOutput]:
+    """Order the documents for each of the recipe's outputs, and plan its files."""
     context, planned = build.context_of("token_binaries"), []
     for output in build.recipe.outputs:
         order = order_documents(context, build.tokenized, build.selection, output.arrangement)
@@ -43,10 +47,13 @@ def plan_outputs(build: Build) -> list[PlannedOutput]:
 
 
 def write_parts(build: Build, outputs: list[PlannedOutput], staging: StagedRelease, keys: set[int]) -> None:
+    """Write the missing parts of the partitions `keys`, and clear the scratch space once all parts are written."""
     context, recipe = build.context_of("token_binaries"), build.recipe
     for output in outputs:
         due = [
-            part for j, part in enumerate(output.parts) if j % recipe.partitions in keys and not staging.checksums(part)
+            part
+            for number, part in enumerate(output.parts)
+            if number % recipe.partitions in keys and not staging.checksums(part)
         ]
         if due:
             writer = _writer(build, output, staging.release)
@@ -58,7 +65,7 @@ def write_parts(build: Build, outputs: list[PlannedOutput], staging: StagedRelea
 
 
 def _writer(build: Build, output: PlannedOutput, folder: Path) -> Writer | TextWriter:
-    """Sorts the output's content, unless that is done."""
+    """Sort the output's content, unless that is done already, and return the writer of its parts."""
     context, data, format = build.context_of("token_binaries"), build.tokenized, output.settings
     if isinstance(format, TextOutput):
         return text_writer(context, folder, format, build.kept_columns, output.order)

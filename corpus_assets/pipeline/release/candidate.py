@@ -1,4 +1,4 @@
-"""The release that a build leads to: its identity, whether it exists already, and its way to `latest`."""
+"""Takes the release that a build leads to through identifying, writing, verifying and linking as `latest`."""
 
 import shutil
 from functools import cached_property
@@ -22,13 +22,15 @@ from corpus_assets.stages.verify.verification import require_passed, verify
 
 
 class Candidate:
+    """The release that a build leads to, which may exist already or may be yet to be written."""
+
     def __init__(self, build: Build) -> None:
         self.build, self.output = build, OutputFolder(build.recipe)
         self._verification: Verification | None = None
 
     @cached_property
     def identity(self) -> Identity:
-        """The id follows from what the release is built of, so that a repeated build gives the same one."""
+        """Derive the release's id and lineage from what it is built of, so that a repeated build gives the same id."""
         build, previous = self.build, self.build.continuation.previous
         content = build.raw.contents
         screens = [(file.name, build.raw.checksums.known(file)) for _, files in build.inputs.screens for file in files]
@@ -47,14 +49,13 @@ class Candidate:
         return self.identity.id
 
     def is_identified(self) -> bool:
-        """Whether the content of every input is known, which `identity` needs."""
+        """Tell whether the checksum of every input and screen file is known, which `identity` needs."""
         raw, screens = self.build.raw, self.build.inputs.screens
-        return all(own for _, _, own in raw.contents) and all(
-            raw.checksums.known(file) for _, own in screens for file in own
-        )
+        inputs_known = all(checksums for _, _, checksums in raw.contents)
+        return inputs_known and all(raw.checksums.known(file) for _, files in screens for file in files)
 
     def exists(self) -> bool:
-        """Whether the output folder has it already. Under --fresh a damaged one does not count."""
+        """Tell whether the output folder already has this release. Under --fresh, a damaged one does not count."""
         return self.is_identified() and self._released
 
     @cached_property
@@ -80,10 +81,11 @@ class Candidate:
         return plan_outputs(self.build)
 
     def write(self, keys: set[int]) -> None:
+        """Write the output files of the partitions `keys` into the staged release."""
         write_parts(self.build, self.outputs, self.output.staging(self.id), keys)
 
     def verified(self) -> Verification:
-        """Completes the release, unless it exists, and gives the results of its checks."""
+        """Complete and verify the release, unless it exists already, and return the results of its checks."""
         if not self.exists() and not self._verification:
             outputs, counts = self.outputs, self.counts
             self._verification = assemble(self.build, outputs, self.output.staging(self.id), self.identity, counts)
@@ -91,7 +93,7 @@ class Candidate:
         return self._verification
 
     def release(self) -> Path:
-        """Moves `latest` to it, if it passed verification."""
+        """Move the release into place, point `latest` to it and return its folder. Raise if it failed verification."""
         assert self._verification
         folder, cache = self.output.releases / self.id, self.build.context.store
         record = self.output.last_build() | {"inputs_stamp": self.build.inputs.stamp(self.build.lineage)}

@@ -1,4 +1,4 @@
-"""An output folder's releases: staging, the `latest` link, and the record of the last good build."""
+"""Manages an output folder: its staged releases, the `latest` link, and the record of the last good build."""
 
 import os
 import shutil
@@ -25,6 +25,8 @@ from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 
 
 class OutputFolder:
+    """A recipe's output folder, with its releases and its `latest` link."""
+
     def __init__(self, recipe: Recipe) -> None:
         self.releases = recipe.output_folder / "releases"
         self.latest = recipe.output_folder / "latest"
@@ -33,8 +35,9 @@ class OutputFolder:
         self._record = recipe.work_folder / "last-build.json"
 
     def require_movable_link(self) -> None:
+        """Raise `CorpusError` if `latest` exists and is not a symbolic link."""
         if self.latest.exists() and not self.latest.is_symlink():
-            raise CorpusError(f"{self.latest}: it must be a link, and a copy has made it a folder; delete it")
+            raise CorpusError(f"{self.latest}: it must be a link, but is a folder, probably from a copy; delete it")
 
     def holds(self, release: ReleaseFolder) -> bool:
         return release.folder.parent == self.releases.resolve()
@@ -43,13 +46,15 @@ class OutputFolder:
         return StagedRelease(self.staging_root / f"{id}.{CACHE_VERSION}")
 
     def last_build(self) -> Json:
+        """Return the record of the last successful build, or an empty one."""
         return read_sealed(self._record) or {}
 
     def untouched(self, folder: Path) -> bool:
-        """Whether no file of this release has been written to since it was verified."""
+        """Tell whether no file of the release in `folder` has changed since the last build verified it."""
         return self.last_build().get("release_stamp") == _stamp_of(folder)
 
     def accept(self, staging: StagedRelease, id: str) -> None:
+        """Move a verified release from staging into the folder of releases, replacing a damaged one with its id."""
         self.releases.mkdir(exist_ok=True)
         if (self.releases / id).exists():  # damaged, and now built again
             (self.releases / id).rename(unfinished_name(staging.folder))
@@ -57,6 +62,7 @@ class OutputFolder:
         flush_to_disk(self.releases)
 
     def point_to(self, id: str, record: Json) -> Path:
+        """Point `latest` to the release `id` atomically, save the build's `record`, and return the release's folder."""
         link = self.latest.with_name(".latest")
         link.unlink(missing_ok=True)
         link.symlink_to(Path("releases", id))
@@ -71,12 +77,14 @@ class OutputFolder:
 
 
 def pilot_came_last(recipe: Recipe) -> bool:
-    full, pilot = (OutputFolder(own).last_build().get("ended_ns", 0) for own in (recipe, pilot_folders(recipe)))
+    """Tell whether the recipe's last successful build was a pilot."""
+    full = OutputFolder(recipe).last_build().get("ended_ns", 0)
+    pilot = OutputFolder(pilot_folders(recipe)).last_build().get("ended_ns", 0)
     return bool(pilot > full)
 
 
 def last_built(recipe: Recipe) -> ReleaseFolder:
-    """The release of the last build or pilot that succeeded."""
+    """Open the release of the last build or pilot that succeeded. Raise `CorpusError` if there is none."""
     if not (latest := latest_release(pilot_folders(recipe) if pilot_came_last(recipe) else recipe)):
         raise CorpusError(f"{recipe.output_folder}: nothing has been built there; run `corpus build` first")
     return latest

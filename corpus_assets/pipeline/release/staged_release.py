@@ -1,4 +1,4 @@
-"""A release while it is being written."""
+"""Tracks which files of a release have been written, so that an interrupted build can resume."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,13 +22,15 @@ class StagedRelease:
         return self.folder / "receipts" / fingerprint(part.file)
 
     def record(self, part: Part, checksums: dict[str, str]) -> None:
-        """Waits for the disk, which is why a worker leaves this to the asset's process."""
+        """Flush the part's files to disk and write its receipt. This blocks, so workers leave it to the asset."""
         for name in checksums:
             flush_to_disk(self.release / name)
-        write_sealed(self._receipt(part), {name: [stamp(self.release / name), own] for name, own in checksums.items()})
+        write_sealed(
+            self._receipt(part), {name: [stamp(self.release / name), checksum] for name, checksum in checksums.items()}
+        )
 
     def checksums(self, part: Part) -> dict[str, str] | None:
-        """Those of the part's files, if they are all written and untouched since."""
+        """Return the checksums of the part's files, or None unless all are written and unchanged since."""
         marks = read_sealed(self._receipt(part))
         if marks and all(stamp(self.release / name) == written for name, (written, _) in marks.items()):
             return {name: checksum for name, (_, checksum) in marks.items()}

@@ -29,6 +29,8 @@ _TASKS_PER_WORKER = 2  # few, since each is sent the whole corpus's description
 
 @dataclass(frozen=True)
 class TextWriter:
+    """Writes the parts of a text output from sorted runs of rows."""
+
     folder: Path
     output: TextOutput
     schema: pa.Schema
@@ -37,10 +39,10 @@ class TextWriter:
     read_length: float  # the tokens or characters that are read from the runs at once
 
     def write(self, part: Part) -> dict[str, str]:
-        """Returns the checksum of the part's file."""
+        """Write one part, and return its checksum by path."""
         file = self.folder / part.file
         self.output.write_rows(file, self.schema, self._tables(part))
-        release_memory()  # or Arrow's pool holds on to the tables, and the worker's pool takes that for a leak
+        release_memory()  # or Arrow keeps the tables' memory, and the worker pool mistakes that for a leak
         start_writing(file)
         return {part.file: sha256_of(file)}
 
@@ -48,13 +50,13 @@ class TextWriter:
         offsets = self.order.offsets[part.first : part.last + 1]
         edges = np.array(chunk_edges(offsets, _CHUNK))
         for batch in batched_by_weight(np.diff(offsets[edges]), self.read_length):
-            own = edges[batch.start : batch.stop + 1]
-            rows = read_table_range(self.runs, part.first + own[0], part.first + own[-1])
-            yield from (rows[low:high] for low, high in itertools.pairwise(own - own[0]))
+            batch_edges = edges[batch.start : batch.stop + 1]
+            rows = read_table_range(self.runs, part.first + batch_edges[0], part.first + batch_edges[-1])
+            yield from (rows[low:high] for low, high in itertools.pairwise(batch_edges - batch_edges[0]))
 
 
 def text_writer(context: Context, folder: Path, output: TextOutput, kept: KeptColumns, order: Order) -> TextWriter:
-    """Reads each block once, and leaves runs that are sorted by position."""
+    """Sort the kept documents' rows into runs by position, reading each block once, and return their writer."""
     (columns,) = context.run("Merging the columns' types", KeptColumns.schema, [(kept,)])
     weights = [block.text.info.bytes + block.count for block in kept.facts.corpus.blocks]
     tasks = []
@@ -77,8 +79,8 @@ def _sort(entry: Runs, kept: KeptColumns, blocks: range, columns: pa.Schema, ord
             for documents, table in rows_of_block(kept, number, columns, sizes.batch_bytes):
                 places, rows = order.places(documents)
                 for first in range(0, len(rows), len(table)):  # copies can make a batch many times larger
-                    some = slice(first, first + len(table))
-                    yield places[some], table.take(rows[some])
+                    chunk = slice(first, first + len(table))
+                    yield places[chunk], table.take(rows[chunk])
 
     write_table_runs(entry, batches(), sizes.run_bytes)
     release_memory()
