@@ -1,4 +1,4 @@
-"""A recipe's input files as pieces: which partition has each, and the checksums of their content."""
+"""Cuts a recipe's input files into pieces, assigns those to partitions, and checksums their content."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -14,17 +14,19 @@ from corpus_assets.stages.ingest.source_files import ListedSource
 
 
 class RawSources:
+    """The pieces of a recipe's input files, and the checksums of those files."""
+
     def __init__(self, context: Context, inputs: Inputs) -> None:
         self._context, self._inputs = context, inputs
         self.checksums = Checksums(context.recipe.work_folder)
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        """Large files are scanned or unpacked to divide them, unless an earlier build did."""
+        """List every source's pieces. Large files are scanned or unpacked to divide them, unless that is cached."""
         return [piece for source in self._inputs.sources for piece in self._pieces_of(source, may_read=True)]
 
     def known_pieces(self) -> list[Piece]:
-        """The pieces as far as they are known without reading: a large file that was never divided is one."""
+        """List the pieces without dividing any file: a large file that no earlier build divided stays one piece."""
         return [piece for source in self._inputs.sources for piece in self._pieces_of(source, may_read=False)]
 
     def _pieces_of(self, source: ListedSource, may_read: bool) -> Iterator[Piece]:
@@ -39,7 +41,7 @@ class RawSources:
         return pieces_of(source, list(divided(context.store, spans, layouts)))
 
     def unpack(self, due: list[Piece]) -> None:
-        """Makes the copies that these pieces are read from, where they are gone, each once."""
+        """Restore the missing unpacked copies that these pieces are read from, unpacking each file once."""
         tasks = {missing_copy(piece.spans[0]): (piece.spans[0], piece.source) for piece in due}
         self._context.run("Unpacking", restore_copy, [task for folder, task in tasks.items() if folder])
 
@@ -50,17 +52,17 @@ class RawSources:
         return [piece for piece in self.pieces if self.partition(piece) in keys]
 
     def checksum(self, keys: set[int]) -> None:
-        """Reads the files of these partitions that were touched since their last checksum."""
+        """Checksum the files of the partitions `keys` that are new or have changed since their last checksum."""
         wanted = [(span.file, piece.source) for piece in self.pieces_in(keys) for span in piece.spans]
         self.checksums.compute(self._context, wanted)
 
     def content(self, piece: Piece) -> list[list[str] | None] | None:
-        """The checksums of the piece's files, or None until all are known."""
+        """Return the checksums of the piece's files, or None until all are known."""
         checksums = [self.checksums.of_content(span.file) for span in piece.spans]
         return checksums if all(checksums) else None
 
     @cached_property
     def contents(self) -> list[tuple[int, str, list[str] | None]]:
-        """Each file's source, name and checksums; None in the place of those that are not known yet."""
+        """List each file's source number, name and checksums. The checksums are None if they are not known yet."""
         files = dict.fromkeys((piece.code, span.file) for piece in self.pieces for span in piece.spans)
         return [(code, file.name, self.checksums.of_content(file)) for code, file in files]

@@ -1,4 +1,4 @@
-"""Settles each source's markup from the recipe and the tokenizer, before any text is read."""
+"""Works out each source's markup from the recipe and the tokenizer, before any text is read."""
 
 from functools import cache
 from typing import NamedTuple
@@ -16,16 +16,19 @@ from corpus_assets.tokenizer.vocabulary import Vocabulary
 
 
 class SourceMarkups(NamedTuple):
-    """By source; one without markers is left out."""
+    """The markup of the inputs and of the frozen heldouts, by source name. Sources without markers are left out."""
 
     inputs: dict[str, Markup]
     heldouts: dict[str, Markup]  # frozen heldouts keep the markup that they were released with
 
 
 def settle_markups(recipe: Recipe, tokenizer: StoredTokenizer | None, continuation: Continuation) -> SourceMarkups:
-    """`tokenizer` is None if it is yet to be trained. Raises if it lacks a template or a token that is needed."""
+    """Work out the markup of every source, and of the frozen heldouts.
+
+    `tokenizer` is None if it is yet to be trained. Raise `CorpusError` if it lacks a needed template or token.
+    """
     vocabulary = cache(lambda: tokenizer.vocabulary() if tokenizer else None)
-    inputs = {name: _markup(recipe, name, own, vocabulary()) for name, own in recipe.markup().items()}
+    inputs = {name: _markup(recipe, name, declared, vocabulary()) for name, declared in recipe.markup().items()}
     for name, markup in inputs.items():
         if missing := _missing_controls(recipe, markup, vocabulary()):
             raise CorpusError(
@@ -49,7 +52,7 @@ def settle_markups(recipe: Recipe, tokenizer: StoredTokenizer | None, continuati
 
 
 def _markup(recipe: Recipe, name: str, declared: Json, vocabulary: Vocabulary | None) -> Markup:
-    """`declared` is the source's item of `Recipe.markup`."""
+    """Resolve one source's item of `Recipe.markup()`, given as `declared`, against the tokenizer's vocabulary."""
     if "chat" in declared:
         return Markup(
             chat=_chat(name, declared["chat"], vocabulary), bos=recipe.tokenizer.bos if recipe.tokenizer else None
@@ -59,7 +62,7 @@ def _markup(recipe: Recipe, name: str, declared: Json, vocabulary: Vocabulary | 
         return Markup(repository=repository)
     fim, known = Fim.model_validate(declared["fim"]), _tokens(recipe, vocabulary)
     choices = [fim.tokens] if fim.tokens else list(USUAL_TOKENS)
-    if not (tokens := next((own for own in choices if set(own) <= known), None)):
+    if not (tokens := next((choice for choice in choices if set(choice) <= known), None)):
         listed = ", ".join(sorted(known)[:20]) or "none"
         remedy = "add them to tokenizer.special_tokens" if recipe.trains_tokenizer else f"it has {listed}"
         raise CorpusError(
@@ -71,7 +74,10 @@ def _markup(recipe: Recipe, name: str, declared: Json, vocabulary: Vocabulary | 
 
 
 def _missing_controls(recipe: Recipe, markup: Markup, vocabulary: Vocabulary | None) -> list[str]:
-    """A repository's markers must be special, or a file that spells one would be encoded to its id."""
+    """List the repository markers that are not special tokens of the tokenizer.
+
+    They must be special, or a file that spells one out would be encoded to the marker's id.
+    """
     if not (recipe.tokenizer and markup.repository):
         return []
     plain = {token["content"] for token in vocabulary.added_tokens if not token["special"]} if vocabulary else set()
@@ -79,13 +85,14 @@ def _missing_controls(recipe: Recipe, markup: Markup, vocabulary: Vocabulary | N
 
 
 def _chat(name: str, markers: list[str] | None, vocabulary: Vocabulary | None) -> ChatFormat | None:
+    """Return the chat format with these `markers`, or else the tokenizer's own, or None without a tokenizer."""
     if markers:
         return ChatFormat(markers=tuple(markers))
     return own_chat_format(vocabulary, f"source {name}") if vocabulary else None
 
 
 def _tokens(recipe: Recipe, vocabulary: Vocabulary | None) -> set[str]:
-    """Those that can be markers."""
+    """Return the tokens that can serve as markers: the tokenizer's added tokens, or those it will be trained with."""
     if vocabulary:
         return {token["content"] for token in vocabulary.added_tokens}
     return set(recipe.tokenizer.special_tokens if recipe.tokenizer else ())

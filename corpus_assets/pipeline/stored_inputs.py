@@ -1,4 +1,4 @@
-"""The lists of input files that the first assets leave for the later ones, so that all of them see the same files."""
+"""Stores the lists of input files that the first assets make, so that all later assets see the same files."""
 
 from functools import cached_property
 from typing import Any, TypeVar
@@ -21,7 +21,10 @@ _NOT_LISTING = {"steps", "terms", "max_unreadable", "repeat"}
 
 
 class StoredInputs(Inputs):
-    """`raw_sources` lists the sources, and `cleaned_text` the screens. Every other use reads what they stored."""
+    """Inputs whose file lists are read from the work folder.
+
+    The asset `raw_sources` lists and stores the sources' files, and `cleaned_text` the screens'.
+    """
 
     def list_sources(self) -> None:
         super().list_sources()
@@ -41,30 +44,35 @@ class StoredInputs(Inputs):
         return self._load("screens", self.recipe.screen, "cleaned_text") if self.recipe.screen else []
 
     def _key(self, given: tuple[Settings, ...]) -> str:
+        """Fingerprint the settings that decide which files are listed."""
         return fingerprint(
             CACHE_VERSION,
             str(self.base.resolve()),
-            [own.model_dump(mode="json", exclude=_NOT_LISTING) for own in given],
+            [settings.model_dump(mode="json", exclude=_NOT_LISTING) for settings in given],
         )
 
     def _save(self, name: str, given: tuple[Settings, ...], listed: list[tuple[Settings, list[InputFile]]]) -> None:
-        """Of the settings, only what the files decided is stored: the rest may hold credentials."""
+        """Store the listed files, and only those settings that were inferred from them: others may hold credentials."""
         stored = [
-            [{key: value for key, value in settings if value != getattr(own, key, None)}, _FILES.dump_python(files)]
-            for own, (settings, files) in zip(given, listed, strict=True)
+            [
+                {key: value for key, value in settings if value != getattr(original, key, None)},
+                _FILES.dump_python(files),
+            ]
+            for original, (settings, files) in zip(given, listed, strict=True)
         ]
         write_sealed(self.recipe.work_folder / f"{name}.json", [self._key(given), stored])
 
     def _load(self, name: str, given: tuple[Settings, ...], asset: str) -> list[tuple[Settings, list[InputFile]]]:
+        """Read a stored file list. Raise, naming `asset`, if it is missing or was made under other settings."""
         key, stored = read_sealed(self.recipe.work_folder / f"{name}.json") or (None, [])
         if key != self._key(given):
             require_partitions(self.recipe, asset, range(self.recipe.partitions))
         return [
             (
-                own.model_copy(update={key: _frozen(value) for key, value in decided.items()}),
+                original.model_copy(update={key: _frozen(value) for key, value in decided.items()}),
                 _FILES.validate_python(files),
             )
-            for own, (decided, files) in zip(given, stored, strict=True)
+            for original, (decided, files) in zip(given, stored, strict=True)
         ]
 
 

@@ -1,4 +1,4 @@
-"""What is settled about token ids before any work: the tokenizer if it is known, the framing, and the dtypes."""
+"""Settles the tokenizer, the start and end tokens and the range of ids before any work, and checks they agree."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ from corpus_assets.tokenizer.vocabulary import Framing
 
 @dataclass(frozen=True)
 class TokenSpace:
+    """What is known about the token ids before any text is read."""
+
     tokenizer: StoredTokenizer | None  # None if it is yet to be trained, or if no source names one
     framing: Framing
     limits: TokenLimits
@@ -31,7 +33,7 @@ class TokenSpace:
 
 
 def given_tokenizer(context: Context, continuation: Continuation) -> StoredTokenizer | None:
-    """The recipe's tokenizer if it needs no training: the previous release's, or the one that it loads."""
+    """Return the tokenizer if it needs no training: the previous release's, or the one that the recipe loads."""
     settings, previous = context.recipe.tokenizer, continuation.previous
     if previous and continuation.same_tokenizer:
         kept = inherited(context.store, previous.folder / "tokenizer", previous)
@@ -62,6 +64,7 @@ def _wrong_turn_ends(context: Context, kept: StoredTokenizer) -> bool:
 
 
 def _tokenizer_warnings(context: Context, continuation: Continuation, tokenizer: StoredTokenizer | None) -> list[str]:
+    """Warn if the frozen heldouts' chats have the recipe's `eos` or `bos` in the place of the model's own tokens."""
     previous, frozen = continuation.previous, continuation.heldouts and continuation.same_tokenizer
     if not (previous and frozen and tokenizer and context.recipe.uses_chat_template):
         return []
@@ -76,7 +79,7 @@ def _tokenizer_warnings(context: Context, continuation: Continuation, tokenizer:
 def trash_tokenizer(
     context: Context, continuation: Continuation, space: Callable[[], TokenSpace], pieces: list[Piece]
 ) -> StoredTokenizer | None:
-    """The tokenizer that `clean.trash` counts with, if the recipe has that filter."""
+    """Return the tokenizer that `clean.trash` counts with, or None if the recipe lacks that filter."""
     trash, previous = context.recipe.clean.trash, continuation.previous
     if not trash:
         return None
@@ -88,7 +91,10 @@ def trash_tokenizer(
 
 
 def settle_token_space(context: Context, inputs: Inputs, continuation: Continuation) -> TokenSpace:
-    """Raises if the tokenizers, end tokens and dtypes of the sources, the outputs and the heldouts do not agree."""
+    """Work out the build's tokenizer, framing, largest id and markups.
+
+    Raise `CorpusError` if the sources, the outputs and the heldouts disagree on tokenizers, end tokens or dtypes.
+    """
     recipe, previous = inputs.recipe, continuation.previous
     settings, tokenizer = recipe.tokenizer, given_tokenizer(context, continuation)
     tokenizer = _common_tokenizer(context, inputs, tokenizer)
@@ -109,8 +115,11 @@ def settle_token_space(context: Context, inputs: Inputs, continuation: Continuat
     return TokenSpace(tokenizer, framing, TokenLimits(limit, framing.eos), markups, warnings)
 
 
-def _common_tokenizer(context: Context, inputs: Inputs, own: StoredTokenizer | None) -> StoredTokenizer | None:
-    known = [("the recipe", own)] if own else []
+def _common_tokenizer(
+    context: Context, inputs: Inputs, recipe_tokenizer: StoredTokenizer | None
+) -> StoredTokenizer | None:
+    """Return the tokenizer that the recipe and its sources name, if any. Raise if their vocabularies differ."""
+    known = [("the recipe", recipe_tokenizer)] if recipe_tokenizer else []
     for source in inputs.sources:
         if name := source.settings.tokenizer:
             owner = f"source {source.settings.name}"
@@ -125,6 +134,7 @@ def _common_tokenizer(context: Context, inputs: Inputs, own: StoredTokenizer | N
 
 
 def _framing(inputs: Inputs, tokenizer: StoredTokenizer | None) -> Framing:
+    """Decide the ids that go before and after each document. Raise if the sources and the tokenizer disagree."""
     recipe = inputs.recipe
     if recipe.tokenizer and recipe.tokenizer.train:
         return trained_framing(recipe.tokenizer)
@@ -136,7 +146,7 @@ def _framing(inputs: Inputs, tokenizer: StoredTokenizer | None) -> Framing:
         return Framing()
     if sources and recipe.tokenizer and recipe.tokenizer.bos:
         raise CorpusError(
-            f"tokenizer.bos: source {sources[0].name} is tokens, which pass through unchanged; remove bos"
+            f"tokenizer.bos: source {sources[0].name} holds token ids, which pass through unchanged; remove bos"
         )
     ends = {f"source {source.name}": source.eos_id for source in sources if source.eos_id is not None}
     if "eos_token" in roles and (recipe.tokenizer or not ends):
@@ -155,6 +165,7 @@ def _framing(inputs: Inputs, tokenizer: StoredTokenizer | None) -> Framing:
 
 
 def _require_fitting_dtypes(recipe: Recipe, largest: int) -> None:
+    """Raise `CorpusError` if an output's dtype cannot hold the id `largest`."""
     for number, output in enumerate(recipe.outputs):
         if isinstance(output, TokenOutput) and largest > output.largest_id:
             raise CorpusError(
