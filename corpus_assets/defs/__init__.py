@@ -1,1 +1,1 @@
-"""The pipeline as Dagster assets, checks, jobs, resources and schedules."""
+"""Defines the pipeline as Dagster assets, checks, jobs, resources and schedules."""

@@ -1,4 +1,4 @@
-"""The Dagster instance that the commands record to, and runs in it whose process has died."""
+"""Opens the Dagster instance that the commands record to, and fails the runs in it whose process has died."""
 
 import os
 import shutil
@@ -23,12 +23,13 @@ _UNCAPTURED = {
 
 
 def dagster_home() -> Path:
+    """Return the Dagster instance's folder: DAGSTER_HOME, or else a folder in the user's data directory."""
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
     return Path(os.environ.get("DAGSTER_HOME") or data / "corpus-assets/dagster").expanduser().absolute()
 
 
 def open_instance() -> dg.DagsterInstance:
-    """The instance in `dagster_home`, which is created if it is new."""
+    """Open the Dagster instance in `dagster_home`, creating it if it is new, and fail its orphaned runs."""
     home = dagster_home()
     try:
         # Two processes that create the databases at once break them.
@@ -58,7 +59,10 @@ def open_instance() -> dg.DagsterInstance:
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
-    """`error` and those behind it. They can form a ring: Dagster raises a step's error from within its wrapper's."""
+    """List `error` and its chain of causes.
+
+    The chain can be a cycle, since Dagster raises a step's error while it handles its own wrapper of that error.
+    """
     found: list[BaseException] = []
     while error and error not in found:
         found.append(error)
@@ -67,7 +71,7 @@ def _causes(error: BaseException | None) -> list[BaseException]:
 
 
 def storage_failure(error: BaseException) -> CorpusError | None:
-    """The message for an error that goes back to Dagster's SQLite files on a full disk. SQLite seldom says so."""
+    """Return a clear error if `error` comes from Dagster's SQLite files on a full disk, which SQLite seldom says."""
     in_sqlite = any(isinstance(cause, sqlite3.OperationalError) for cause in _causes(error))
     if not in_sqlite or shutil.disk_usage(dagster_home()).free >= _LEAST_ROOM:
         return None
@@ -78,7 +82,10 @@ def storage_failure(error: BaseException) -> CorpusError | None:
 
 
 def _redo_cut_short_creation(home: Path) -> None:
-    """Dagster creates its databases in several steps, and cannot open those that a kill left half made."""
+    """Delete Dagster's databases if a kill left them half created, since Dagster cannot open those.
+
+    A marker file exists for as long as they are being created.
+    """
     marker, storage = home / ".creating", [home / "history", home / "schedules"]
     if marker.exists():
         for folder in storage:
@@ -88,13 +95,14 @@ def _redo_cut_short_creation(home: Path) -> None:
 
 
 def process_tag(pid: int | None = None) -> str:
+    """Identify a process, by default this one, by its host, pid and start time. A zombie gives an empty string."""
     process = psutil.Process(pid)
     alive = process.status() != psutil.STATUS_ZOMBIE
     return f"{socket.gethostname()}/{process.pid}/{process.create_time() - psutil.boot_time():.1f}" if alive else ""
 
 
 def close_orphans(instance: dg.DagsterInstance) -> None:
-    """Dagster's own monitoring does not see runs that it did not launch."""
+    """Fail this host's unfinished runs whose process has died. Dagster monitors only the runs that it launched."""
     for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
         tag = run.tags.get(tags.PROCESS, "")
         if tag.startswith(f"{socket.gethostname()}/"):

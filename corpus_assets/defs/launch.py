@@ -21,7 +21,7 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 class ShownBuilds(Builds):
-    """Also shows the progress on stderr."""
+    """A `Builds` resource that also shows progress bars on stderr."""
 
     _bars: ProgressBars = PrivateAttr()
 
@@ -35,13 +35,13 @@ class ShownBuilds(Builds):
 
 
 class CommandBuilds(ShownBuilds):
-    """For a process that the command has to itself."""
+    """A `Builds` resource for the command line, which has the process to itself and so may fork its workers."""
 
     may_fork: ClassVar[bool] = True
 
 
 def execute_job(recipe: Recipe, executor: Executor, builds: Builds) -> Release:
-    """Materializes every partition of every asset in one run. Raises what the failing asset raised."""
+    """Materialize every partition of every asset in one run, and return the release. Re-raise an asset's error."""
     partitions = tags.all_partitions(builds.as_run(recipe))
     job = code_location([recipe_definitions(recipe)]).resolve_job_def(f"{recipe.name}_build")
     run_tags = partitions | tags.ON_JOB_PAGE | {tags.PROCESS: process_tag(), tags.MAX_RETRIES: "0"}

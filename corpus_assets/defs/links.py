@@ -1,4 +1,4 @@
-"""The assets' links to the explorer. Browsers follow no `file:` link from a page."""
+"""Builds the assets' links to the explorer. They use HTTP, since browsers follow no `file:` link from a page."""
 
 import os
 

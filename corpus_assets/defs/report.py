@@ -1,4 +1,7 @@
-"""What an asset reports, and that as Dagster metadata. Users' text goes into plain values and table cells only."""
+"""Defines what an asset reports, and converts it to Dagster metadata.
+
+Text from users' data goes only into plain values and table cells.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -20,12 +23,16 @@ Values = Mapping[str, Any]  # numbers, strings, paths, and lists of rows
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one asset check, with its metadata."""
+
     passed: bool
     values: Values = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Report:
+    """What an asset's body returns: its data version, its metadata and the results of its checks."""
+
     version: str  # a fingerprint of the whole result, whichever partitions were asked for
     values: Values = field(default_factory=dict)  # of the whole corpus
     by_partition: Mapping[int, Values] = field(default_factory=dict)
@@ -35,20 +42,22 @@ class Report:
 
 
 def counters(keys: set[int], *always: str) -> dict[int, Counter[str]]:
-    """For each partition, counts in which the names `always` occur even at 0."""
+    """Create a counter for each partition, in which the names `always` start at 0 so that they are always shown."""
     return {key: Counter(dict.fromkeys(always, 0)) for key in keys}
 
 
 def file_list(rows: list[dict[str, Any]], unit: str) -> Values:
+    """Return metadata for a list of files: their number, the total of their column `unit`, and the first few rows."""
     return {"files": len(rows), unit: sum(row[unit] for row in rows), "file list": rows[:_FILES_SHOWN]}
 
 
 def column_schema(schema: pa.Schema) -> Values:
-    """The metadata that makes the UI show the columns of the provenance table that an asset's result becomes."""
+    """Return the metadata that makes the UI show the columns of an asset's provenance table."""
     return {"dagster/column_schema": dg.TableSchema([dg.TableColumn(field.name, str(field.type)) for field in schema])}
 
 
 def as_metadata(values: Values) -> dict[str, Any]:
+    """Convert reported values to Dagster metadata. Lists of rows become tables, and empty lists are left out."""
     return {name: _table(value) if isinstance(value, list) else value for name, value in values.items() if value != []}
 
 

@@ -1,4 +1,4 @@
-"""The resources: where work runs, the lock and workers that a run holds, and how a release reaches a user's asset."""
+"""Defines the Dagster resources: the executor, a run's locks and workers, and the release's I/O manager."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,7 +21,7 @@ OUTPUT_FOLDER = "output folder"  # in the metadata of the asset whose value is t
 
 
 class Executor(dg.ConfigurableResource):
-    """Where the parallel work of each asset runs."""
+    """Configures where the parallel work of each asset runs."""
 
     workers: int | None = Field(default=None, description="Local processes; by default one per core.")
     cluster: str | None = Field(default=None, description="A Dask scheduler's address, in place of local processes.")
@@ -50,15 +50,15 @@ class Builds(dg.ConfigurableResource):
             yield self
 
     def as_run(self, recipe: Recipe) -> Recipe:
-        """The recipe itself, or its pilot."""
+        """Return the recipe to run: its pilot if `sample` is set, and otherwise the recipe itself."""
         return recipe if self.sample is None else pilot_of(recipe, parse_share(self.sample))
 
     def terminal(self) -> Observer:
-        """Who hears of the progress, besides the run's log."""
+        """Return the observer that shows progress besides the run's log. This one shows nothing."""
         return Observer()
 
     def workers_for(self, recipe: Recipe, executor: Executor, observer: Observer) -> Workers:
-        """On the first call, waits for any other build of this output and takes its lock."""
+        """Return the recipe's workers. The first call starts them, and waits to take the output's lock."""
         if recipe.name not in self._workers:
             # Workers start before the lock is taken, or they would inherit it, and end before it is given up.
             lock = self._held.enter_context(ExitStack())
@@ -76,10 +76,10 @@ class Builds(dg.ConfigurableResource):
 
 
 class ReleaseIO(dg.ConfigurableIOManager):
-    """Gives an asset that takes `verification_report` as its input the release that `latest` points to."""
+    """Loads the release that `latest` points to, for a user's asset that takes `verification_report` as input."""
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
-        """The release is on disk already."""
+        """Do nothing, since the release is on disk already."""
 
     def load_input(self, context: dg.InputContext) -> Release:
         assert context.upstream_output

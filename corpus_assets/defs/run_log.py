@@ -12,6 +12,8 @@ _PROGRESS_SECONDS = 5  # each line is an event in Dagster's database
 
 
 class RunLog(Observer):
+    """An observer that writes to the run's log and forwards everything to the terminal's observer."""
+
     def __init__(self, log: logging.Logger, terminal: Observer) -> None:
         self._log, self._terminal = log, terminal
         self._logged = time.monotonic()
@@ -36,6 +38,7 @@ class RunLog(Observer):
 
 @contextmanager
 def _shown() -> Iterator[None]:
+    """Turn a failure to write to the terminal into a `CorpusError`."""
     try:
         yield
     except (OSError, SystemExit) as error:  # rich exits when its pipe is closed

@@ -1,4 +1,4 @@
-"""The schedule that a recipe's `refresh` asks for."""
+"""Defines the Dagster schedule for a recipe's `refresh` key."""
 
 from typing import Any
 
@@ -17,6 +17,8 @@ _ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED
 
 
 def refresh_schedule(recipe: Recipe, job: Any) -> dg.ScheduleDefinition:
+    """Create a schedule that runs `job`, unless a build is running or nothing has changed since the last one."""
+
     def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         close_orphans(context.instance)
         if context.instance.get_runs(dg.RunsFilter(job_name=job.name, statuses=_ACTIVE), limit=1):

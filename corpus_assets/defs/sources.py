@@ -1,4 +1,4 @@
-"""The source assets: input files, screens and given tokenizers. Observing them lets the UI mark what is stale."""
+"""Defines the source assets (input files, screens, tokenizers), and observes them so the UI marks what is stale."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -22,10 +22,12 @@ _LOCAL_SECONDS, _REMOTE_SECONDS = 30, 600
 
 
 class SourceAsset(NamedTuple):
+    """An external asset that stands for files that a build reads."""
+
     key: dg.AssetKey
     description: str
     files: str
-    state: Callable[[Inputs], Any]  # what changes when the files do
+    state: Callable[[Inputs], Any]  # returns a value that changes when the files do
 
 
 def _stamps(files: list[InputFile]) -> list[tuple[object, ...]]:
@@ -33,7 +35,7 @@ def _stamps(files: list[InputFile]) -> list[tuple[object, ...]]:
 
 
 def input_assets(recipe: Recipe) -> list[SourceAsset]:
-    """One for each source that no asset of the user's feeds."""
+    """Return a source asset for each of the recipe's sources that is not fed by a user's own asset."""
     return [
         SourceAsset(
             dg.AssetKey([recipe.name, "sources", source.name]),
@@ -47,7 +49,7 @@ def input_assets(recipe: Recipe) -> list[SourceAsset]:
 
 
 def screen_assets(recipe: Recipe) -> list[SourceAsset]:
-    """One for each screen, and one for a tokenizer that `clean.trash` names."""
+    """Return a source asset for each screen, and one for any tokenizer that `clean.trash` names."""
     screens = [
         SourceAsset(
             dg.AssetKey([recipe.name, "screens", f"screen_{number}"]),
@@ -67,7 +69,7 @@ def screen_assets(recipe: Recipe) -> list[SourceAsset]:
 
 
 def tokenizer_assets(recipe: Recipe) -> list[SourceAsset]:
-    """One if the recipe loads its tokenizer."""
+    """Return the source asset of the tokenizer that the recipe loads, or an empty list if it loads none."""
     if not (recipe.tokenizer and recipe.tokenizer.load):
         return []
     key, description = dg.AssetKey([recipe.name, "tokenizer_files"]), "The tokenizer that the recipe loads."
@@ -75,7 +77,7 @@ def tokenizer_assets(recipe: Recipe) -> list[SourceAsset]:
 
 
 def exclusion_assets(recipe: Recipe) -> list[SourceAsset]:
-    """One if `exclude` names files."""
+    """Return the source asset of the files that `exclude` names, or an empty list if it names none."""
     files = ", ".join(given for _, given in recipe.exclude if isinstance(given, str))
     key, description = dg.AssetKey([recipe.name, "exclusion_files"]), "The groups and uids that no release may hold."
     return [SourceAsset(key, description, files, lambda inputs: inputs.exclusions.digest)] if files else []
@@ -102,17 +104,17 @@ def outside_keys(recipe: Recipe, outside: Outside) -> list[dg.AssetKey]:
 def source_specs(recipe: Recipe) -> list[dg.AssetSpec]:
     return [
         dg.AssetSpec(
-            one.key,
-            description=one.description,
-            metadata={"files": dg.MetadataValue.text(one.files)},
+            asset.key,
+            description=asset.description,
+            metadata={"files": dg.MetadataValue.text(asset.files)},
             group_name=recipe.name,
         )
-        for one in source_assets(recipe)
+        for asset in source_assets(recipe)
     ]
 
 
 def changed_sources(file: Path, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
-    """An event for each source asset that has changed since its last. This lists files, and reads no data.
+    """Yield a materialization for each source asset that has changed since its last one, by listing its files.
 
     Dagster's stale marks follow the materializations of an external asset, and not its observations.
     """
@@ -130,7 +132,7 @@ def changed_sources(file: Path, instance: dg.DagsterInstance) -> Iterator[dg.Ass
 
 
 class SourceObserver(dg.ConfigurableResource):
-    """Observes a recipe's source assets as a run starts: Dagster notes an asset's inputs before it calls the asset."""
+    """Observes a recipe's source assets as a run starts, since Dagster notes an asset's inputs before it runs it."""
 
     recipe: str
 
@@ -145,7 +147,7 @@ def observer_key(recipe: Recipe) -> str:
 
 
 def source_sensor(recipe: Recipe) -> dg.SensorDefinition:
-    """Observes the source assets between runs. It starts no build."""
+    """Create a sensor that observes the source assets between runs. It starts no build."""
 
     def tick(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         return dg.SensorResult(asset_events=list(changed_sources(recipe.file, context.instance)))

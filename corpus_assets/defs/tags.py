@@ -1,4 +1,4 @@
-"""The tags that Dagster reads from runs and events. It exports a name for none of these."""
+"""Names the tags on Dagster's runs and events. Dagster exports no constant for any of them."""
 
 from corpus_assets.recipe.model import Recipe
 
@@ -12,6 +12,6 @@ ON_JOB_PAGE = {".dagster/repository": f"__repository__@{LOCATION}"}
 
 
 def all_partitions(recipe: Recipe) -> dict[str, str]:
-    """The tags that make one run cover every partition."""
+    """Return the tags that make one run cover every partition."""
     keys = recipe.partition_keys
     return {"dagster/asset_partition_range_start": keys[0], "dagster/asset_partition_range_end": keys[-1]}
