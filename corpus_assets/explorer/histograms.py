@@ -65,9 +65,7 @@ def _bins(low: float, high: float, mean: float, least: float | None, whole: bool
         edges = sorted({float(math.ceil(edge)) if whole else edge for edge in grown} | {low})
         edges = [edge for edge in edges if edge >= low]
         edges = edges[: 1 + sum(edge <= high for edge in edges)]
-        return edges, _VALUE.cut(edges[1:-1], left_closed=True, labels=list(map(str, range(len(edges) - 1)))).cast(
-            pl.String
-        ).cast(pl.Int16)
+        return edges, _VALUE.bin_intervals(edges[1:-1], labels=False)
     least_step = max(high / _MOST_BINS - low / _MOST_BINS, whole, abs(high) * 1e-9) or 1
     step = next(
         step for factor in (1, 2, 5, 10) if (step := factor * 10.0 ** math.floor(math.log10(least_step))) >= least_step
