@@ -171,6 +171,8 @@ class Entry(Generic[Facts]):
         try:
             folder.rename(self.path)
         except OSError:
+            if not self.path.exists():
+                raise
             # Either another worker has just made the same entry, or a damaged one is in the way.
             if not self.ready():
                 shutil.rmtree(self.path)
