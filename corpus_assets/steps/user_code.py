@@ -86,5 +86,5 @@ def imported(module: str, name: str, base: Path, digest: str, key: str) -> Any:
     with _IMPORTING:
         found = getattr(_import(module, base, digest, key), name, None)
     if found is None:
-        raise CorpusError(f"{key}: {module} has no function {name}; correct the name")
+        raise CorpusError(f"{key}: {module} has no function {name}, nor a class of that name; correct the name")
     return found
