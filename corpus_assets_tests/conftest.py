@@ -60,7 +60,7 @@ def every_output(tmp_path_factory, tokenizer_file):
         {"format": "llmc", "tokens_per_shard": 50_000},
         {"format": "nanotron", "shards": 2},
     ]
-    return project.build(
+    return project.materialize(
         outputs=outputs,
         budget={"tokens": 150_000, "sample": ["web"]},
         exclude={"groups": [rows["code/0.jsonl", 0]["repo"]]},

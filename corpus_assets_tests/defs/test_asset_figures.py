@@ -40,9 +40,9 @@ def test_the_steps_account_for_every_record_and_six_outputs_count_a_token_once(e
 
 def test_a_refresh_that_overrules_cleaning_and_carries_heldouts_is_accounted_for(project):
     rows = related_sources(project, count=120)
-    first = project.build(tokenizer=None, outputs=[{"format": "documents"}])
+    first = project.materialize(tokenizer=None, outputs=[{"format": "documents"}])
     (project.folder / "web/1.jsonl").unlink()
-    second = project.build(where="length(text) > 700")
+    second = project.materialize(where="length(text) > 700")
     dedup = second.reports["dedup_clusters"].values
     assert dedup["no longer: filtered"] and dedup["heldouts carried"] == second.manifest["carried"]
     for built in (first, second):

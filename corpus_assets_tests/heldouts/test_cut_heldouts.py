@@ -56,7 +56,7 @@ def test_near_copies_stay_out_of_train_once_the_records_have_left(project, cuts,
     replace_by_near_copies(project, cut)
     for dedup in ({"exact": True, "near": True} | cuts, None):
         shutil.rmtree(project.folder / "out/work")
-        built = project.build(dedup=dedup, sizes=TINY)
+        built = project.materialize(dedup=dedup, sizes=TINY)
         assert built.reasons("a/b.jsonl") == dict.fromkeys(range(2 * len(cut)), "heldout_relative")
         assert built.files("validation/", UNCUT) == before.files("validation/", UNCUT)
         assert not any("uncut" in message for message in built.messages)
@@ -92,6 +92,6 @@ def test_a_release_without_the_table_gains_it_from_the_records(project, monkeypa
 def test_uncut_texts_that_are_lost_are_counted_and_a_screen_finds_their_near_copies(project, monkeypatch):
     before, cut = as_an_earlier_version(project, monkeypatch)
     replace_by_near_copies(project, cut)
-    built = project.build(screen=[{"files": str(before.folder / "provenance/heldouts.parquet")}])
+    built = project.materialize(screen=[{"files": str(before.folder / "provenance/heldouts.parquet")}])
     assert any(f"{len(cut)} heldouts were cut" in message for message in built.messages)
     assert len(built.reasons("a/b.jsonl")) == 2 * len(cut)

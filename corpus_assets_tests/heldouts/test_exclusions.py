@@ -46,7 +46,7 @@ def test_a_host_in_validation_is_taken_down_with_its_copies_and_stays_down(proje
 
     mirror = [TEXTS[host], TEXTS[host + 30] + " and one more", documents(1, 5)[0]]
     project.write("a/mirror.jsonl", [{"text": text, "url": "https://mirror.example"} for text in mirror])
-    second = project.build(exclude={"groups": [found.group]})
+    second = project.materialize(exclude={"groups": [found.group]})
     assert second.reasons("a/a.jsonl") == dict.fromkeys(rows, "excluded")
     assert second.reasons("a/mirror.jsonl") == {0: "excluded", 1: "excluded"}
     assert not any(holds(second, TEXTS[row]) for row in rows)
@@ -57,7 +57,7 @@ def test_a_host_in_validation_is_taken_down_with_its_copies_and_stays_down(proje
 
     shutil.rmtree(project.folder / "out/work")
     (project.folder / "a/a.jsonl").unlink()
-    third = project.build()
+    third = project.materialize()
     assert third.reasons("a/mirror.jsonl") == {0: "excluded", 1: "excluded"}
     assert not any(holds(third, TEXTS[row]) for row in rows)
 

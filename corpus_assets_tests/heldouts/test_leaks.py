@@ -116,10 +116,10 @@ def test_with_an_id_uids_outlive_a_renamed_and_reordered_file(project):
 def test_a_later_screen_that_matches_heldouts_is_counted_and_warned_of(project):
     texts = documents(80)
     project.write("a/a.jsonl", texts)
-    first = project.build(split=SPLIT)
+    first = project.materialize(split=SPLIT)
     held_out, trained = sorted(rows(first, "a/a.jsonl", True))[:3], min(rows(first, "a/a.jsonl", False))
     project.write("exam.jsonl", [texts[row] for row in [*held_out, trained]])
-    second = project.build(screen=[{"files": "exam.jsonl"}])
+    second = project.materialize(screen=[{"files": "exam.jsonl"}])
     assert second.reasons() == {trained: "contaminated"} and second.files("validation") == first.files("validation")
     assert any("a screen matches 3 of the frozen heldouts" in message for message in second.messages)
     assert "of a screen, and stay: 3." in (second.folder / "README.md").read_text()
@@ -139,10 +139,10 @@ def test_a_short_text_that_stays_in_train_is_not_called_a_leak(project):
     short = [{"text": "All rights reserved.", "url": f"https://h{host}.example/legal"} for host in range(40)]
     too_large_to_hold_out = [page | {"url": short[0]["url"]} for page in pages(60, 3)]
     project.write("a/a.jsonl", [*short, *pages(80, 1), *too_large_to_hold_out])
-    first = project.build(sources=[source("a", **BY_HOST)], split=SPLIT, dedup={"exact": True})
+    first = project.materialize(sources=[source("a", **BY_HOST)], split=SPLIT, dedup={"exact": True})
     assert 0 in rows(first, "a/a.jsonl", False)
     project.write("a/new.jsonl", pages(1, 2))
-    second = project.build()
+    second = project.materialize()
     assert 0 in rows(second, "a/a.jsonl", False)
     assert any(row["reason"] == "heldout_relative" and row["row"] < 40 for row in second.removed)
     assert not any("relatives of its heldouts" in message for message in second.messages)

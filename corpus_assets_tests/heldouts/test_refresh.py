@@ -123,13 +123,13 @@ def test_cut_and_truncated_heldouts_stay_as_they_were(project):
 
 
 def test_a_new_split_seed_resplits_without_tokenizing_and_warns(project, first):
-    second = project.build(split=project.settings["split"] | {"seed": 2})
+    second = project.materialize(split=project.settings["split"] | {"seed": 2})
     assert second.files("tokenizer/") == first.files("tokenizer/") and second.files("test/") != first.files("test/")
     assert second.processed("cleaned_text") == second.processed("document_tokens") == 0
     assert any("may have seen the new heldouts" in message for message in second.messages)
     sampled = {row["uid"] for row in first.table("tokenizer-sample")}
     assert not any(row["split"] for row in second.kept if row["uid"] in sampled)
-    assert project.build(output="scratch").files("tokenizer/") == first.files("tokenizer/")
+    assert project.materialize(output="scratch").files("tokenizer/") == first.files("tokenizer/")
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_an_edit_of_curation_changes_train_and_leaves_the_heldouts(project, firs
 
 
 def test_a_new_tokenizer_encodes_the_same_heldouts_and_says_so(project, first):
-    second = project.build(tokenizer={"train": "bpe", "vocab_size": 500})
+    second = project.materialize(tokenizer={"train": "bpe", "vocab_size": 500})
     before, after = (
         {row["uid"]: (row["split"], text) for row, text in zip(built.kept, built.texts(), strict=True) if row["split"]}
         for built in (first, second)

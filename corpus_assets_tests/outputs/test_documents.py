@@ -89,7 +89,7 @@ def write_inputs(project):
 def untokenized(tmp_path_factory, tokenizer_file):
     project = Project(tmp_path_factory.mktemp("documents"), tokenizer_file)
     inputs = write_inputs(project)
-    return project.build(budget={"tokens": BUDGET, "sample": ["web"]}), inputs, project
+    return project.materialize(budget={"tokens": BUDGET, "sample": ["web"]}), inputs, project
 
 
 @pytest.mark.parametrize("folder", ["documents", "lines"])
@@ -184,12 +184,12 @@ def test_with_a_tokenizer_the_text_is_what_the_token_files_hold(project, tokeniz
 
 def test_a_refresh_keeps_frozen_and_carried_heldouts_with_their_columns(project):
     write_inputs(project)
-    before = project.build()
+    before = project.materialize()
     project.write("web/b.jsonl", [{"text": text, "url": "new", "source": "cc"} for text in documents(5, 9)])
     project.write("web/a.jsonl", [{"text": "all that is left", "url": "u0", "source": "cc"}])
-    carried = project.build()
+    carried = project.materialize()
     project.write("notes/b.jsonl", documents(2, 10))
-    again = project.build(sizes=TINY)
+    again = project.materialize(sizes=TINY)
     assert again.manifest["carried"] == sum(row["source"] == "web" for row in heldouts(before)) > 0
     for built in (carried, again):
         assert not any("anew" in message or "untokenized" in message for message in built.messages)
@@ -200,7 +200,7 @@ def test_a_refresh_keeps_frozen_and_carried_heldouts_with_their_columns(project)
 
     gone = [first(heldouts(again), source="web"), first(heldouts(again), source="books"), read(again, "train")[0]]
     uids = [row["uid"] for row in gone]
-    after = project.build(exclude={"uids": uids})
+    after = project.materialize(exclude={"uids": uids})
     for folder in ("documents", "lines"):
         left = [row for split in SPLITS for row in read(after, split, folder)]
         assert not {row["text"] for row in gone} & {row["text"] for row in left}

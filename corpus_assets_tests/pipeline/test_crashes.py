@@ -129,7 +129,7 @@ def test_a_dead_worker_is_a_message_and_finished_pieces_are_kept(project, stalli
         worker.kill()
         assert "Error: a worker died while cleaning" in build.communicate(timeout=120)[1] and build.returncode == 2
         wait_for(lambda: not alive(worker), 10)
-    built = project.build()
+    built = project.materialize()
     assert built.sums == expected and built.processed("cleaned_text") == 1
 
 
@@ -173,12 +173,12 @@ def test_a_build_that_cannot_show_progress_ends_and_resumes(project, redirection
 
 def test_a_write_that_fails_for_lack_of_room_is_a_message(project):
     related_sources(project, count=6000)
-    expected = project.build(output="undisturbed", outputs=[{"format": "flat", "dtype": "int32"}]).sums
+    expected = project.materialize(output="undisturbed", outputs=[{"format": "flat", "dtype": "int32"}]).sums
     project.configure(output="out")
     limited = ["bash", "-c", 'ulimit -f 6000; exec "$@"', "-", *CORPUS]
     assert "the disk is full" in project.command("build", "recipe.yaml", program=limited, expect=2).stderr
     assert not (project.folder / "out/latest").exists()
-    built = project.build()
+    built = project.materialize()
     assert built.sums == expected and built.processed("document_tokens") == 0
 
 

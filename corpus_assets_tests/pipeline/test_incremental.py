@@ -40,16 +40,16 @@ def test_batch_sizes_pieces_and_partitions_change_no_byte(project, monkeypatch):
 
 def test_only_what_changed_is_read_and_tokenized(project, files_read):
     related_sources(project)
-    first = project.build()
+    first = project.materialize()
     files_read.clear()
     os.utime(project.folder / "web/1.jsonl")
-    idle = project.build()
+    idle = project.materialize()
     assert idle.folder == first.folder and not files_read and idle.processed("cleaned_text") == 0
 
     project.write("web/new.jsonl", documents(5, 40))
     project.write("code/0.jsonl", [{"text": text, "repo": "z"} for text in documents(5, 41)])
     (project.folder / "tasks/2.jsonl").unlink()
-    second = project.build()
+    second = project.materialize()
     assert files_read == {"web/new.jsonl", "code/0.jsonl"} and second.processed("cleaned_text") == 2
     assert second.processed("document_tokens") == 3  # the frozen heldouts too
     changes = second.manifest["changes"]
@@ -68,14 +68,14 @@ def test_only_what_changed_is_read_and_tokenized(project, files_read):
 def test_a_changed_setting_reruns_only_what_it_affects(project, files_read):
     project.write("a/a.jsonl", documents(50))
     project.write("bench.jsonl", documents(1))
-    project.build(dedup={"near": True})
+    project.materialize(dedup={"near": True})
     files_read.clear()
     for edit, marked in [
         ({"outputs": [{"format": "flat"}]}, 0),
         ({"dedup": {"near": {"threshold": 0.81}}}, 0),
         ({"screen": [{"files": "bench.jsonl"}]}, 1),
     ]:
-        built = project.build(**edit)
+        built = project.materialize(**edit)
         assert (built.processed("cleaned_text"), built.processed("document_tokens"), files_read) == (marked, 0, set())
     assert built.reasons() == {0: "contaminated"}
 
@@ -163,7 +163,7 @@ def test_a_second_build_waits_and_gc_refuses(project):
 def test_gc_keeps_what_the_next_build_needs(project):
     for seed in range(3):
         project.write("a/a.jsonl", documents(30, seed))
-        last = project.build()
+        last = project.materialize()
     project.write("a/b.jsonl", documents(30, 9))
     project.run(["raw_sources", "cleaned_text"])  # a build that did not finish
     announced = []
@@ -171,13 +171,13 @@ def test_gc_keeps_what_the_next_build_needs(project):
     assert len(list(project.folder.glob("out/work/cache/text/*"))) == 2 and len(list(last.folder.parent.iterdir())) == 3
     collect(project.configure(), 1, announced.extend)
     assert len(announced) == 2 and list(last.folder.parent.iterdir()) == [last.folder]
-    built = project.build()
+    built = project.materialize()
     assert (built.processed("cleaned_text"), built.processed("document_tokens")) == (0, 1)
 
 
 def test_a_step_whose_version_was_raised_gives_a_new_release(project, monkeypatch):
     project.write("a/a.jsonl", ["Write to desk@shop.example today."])
-    first = project.source(steps=["pii"]).build()
+    first = project.source(steps=["pii"]).materialize()
     monkeypatch.setattr(OPERATORS["pii"], "version", 99)
-    second = project.build()
+    second = project.materialize()
     assert second.manifest["id"] != first.manifest["id"] and second.processed("cleaned_text") == 1

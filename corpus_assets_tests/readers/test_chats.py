@@ -198,7 +198,7 @@ def test_a_build_warns_of_omitted_calls_even_from_its_cache(project, tokenizer_f
     project.write("a/a.jsonl", [{"text": TWICE}, {"text": calling(*[call("stop", {})] * 3)}, {"text": chat("Hi")}])
     project.source(chat="tokenizer").configure(tokenizer={"load": "model"})
     for outputs in ("megatron", "flat"):
-        built = project.build(outputs=[{"format": outputs}])
+        built = project.materialize(outputs=[{"format": outputs}])
         for told in (built.manifest["warnings"], built.messages):
             assert any("leaves out 3 tool calls, in 2 of 3 chats" in message for message in told)
 

@@ -247,12 +247,12 @@ def test_one_large_file_is_divided_without_changing_its_documents(project, monke
 
 def test_a_divided_file_gives_the_same_release_and_leaves_no_copy(project, monkeypatch):
     project.write("a/a.tar", LARGE["a.tar"])
-    whole = project.build(output="whole")
+    whole = project.materialize(output="whole")
     monkeypatch.setattr("corpus_assets.stages.ingest.pieces.PIECE_BYTES", 1000)
-    divided = project.build(output="out")
+    divided = project.materialize(output="out")
     assert divided.processed("cleaned_text") > 5 and divided.kept == whole.kept and divided.ids == whole.ids
     assert not [file for file in project.folder.glob("out/**/*") if file.is_file() and b'"id": 40' in file.read_bytes()]
-    assert len(project.build(clean={"min_chars": 2}).kept) == len(TEXTS)
+    assert len(project.materialize(clean={"min_chars": 2}).kept) == len(TEXTS)
 
 
 def test_an_oversized_parquet_row_is_refused_before_it_is_decoded(project, monkeypatch):

@@ -48,7 +48,7 @@ def test_a_text_file_is_divided_among_pieces_without_changing_its_documents(
     texts = documents(150, words=(1, 40)) + documents(1, words=(3000, 3000)) + ["the end"]
     texts = texts if separator == "line" else [text.replace(". ", ".\n") for text in texts]
     project.write("a/big.txt", "\ufeff" + (glue.join(texts) + glue).replace("\n", line_end))
-    built = project.source(separator=separator).build(sizes=TINY)
+    built = project.source(separator=separator).materialize(sizes=TINY)
     assert built.texts() == texts
     assert all(values["files"] for values in built.reports["raw_sources"].by_partition.values())
 
@@ -67,10 +67,10 @@ def test_a_folder_of_files_is_grouped_by_top_folder(project):
 def test_many_small_files_are_bundled_and_a_new_one_disturbs_one_bundle(project):
     for number, text in enumerate(documents(1500, words=(5, 9))):
         project.write(f"a/{number:04d}.txt", text)
-    first = project.source(separator="file").build()
+    first = project.source(separator="file").materialize()
     project.write("a/0700b.txt", "a new one")
     assert len(first.kept) == 1500 and 1 < first.processed("cleaned_text") < 20
-    assert 1 <= project.build().processed("cleaned_text") <= 2
+    assert 1 <= project.materialize().processed("cleaned_text") <= 2
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_empty_things_are_listed_or_passed_over(project):
 def test_one_bad_line_is_listed_and_the_rest_are_kept(project, line, cause):
     lines = [json.dumps({"text": f"row {number}"}).encode() for number in range(999)]
     project.write("a/a.jsonl", b"\n".join([*lines[:500], line, *lines[500:]]))
-    built = project.source(max_record_bytes=300_000).build(sizes=TINY)
+    built = project.source(max_record_bytes=300_000).materialize(sizes=TINY)
     assert len(built.kept) == 999 and built.reasons() == {500: "unreadable"}
     assert cause in built.removed[0]["detail"] and any("unreadable" in message for message in built.messages)
 

@@ -33,11 +33,11 @@ def srt(tmp_path_factory, monkeypatch):
 
 def test_the_example_reader_has_its_suffix_its_key_and_its_version(project, srt, monkeypatch):
     project.write("a/film.srt.gz", gzip.compress(SUBTITLES.encode()))
-    assert project.build().texts() == ["Hello there.\nGoodbye."]
-    assert project.source(between_cues=" ").build().texts() == ["Hello there. Goodbye."]
-    assert project.build().processed("cleaned_text") == 0
+    assert project.materialize().texts() == ["Hello there.\nGoodbye."]
+    assert project.source(between_cues=" ").materialize().texts() == ["Hello there. Goodbye."]
+    assert project.materialize().processed("cleaned_text") == 0
     monkeypatch.setattr(srt, "version", 2)
-    assert project.build().processed("cleaned_text") == 1
+    assert project.materialize().processed("cleaned_text") == 1
     with pytest.raises(CorpusError, match="did you mean between_cues"):
         project.source(between_cue=" ")
     with chdir(project.folder):

@@ -79,7 +79,7 @@ def test_building_from_s3_keeps_credentials_out_of_everything(project, s3):
     ] == ["recipe.yaml"]
 
     s3.put_object(Bucket="bucket", Key="in/b.jsonl", Body='{"text": "changed"}')
-    second = project.build()
+    second = project.materialize()
     assert second.texts() == [*texts[:10], "changed"] and second.processed("cleaned_text") == 1
 
 

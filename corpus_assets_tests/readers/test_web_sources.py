@@ -137,8 +137,8 @@ def test_a_changed_file_of_the_same_size_is_read_again(project, web, header):
     for day, text in [(1, "old"), (2, "new")]:
         web.files["a.jsonl"] = json.dumps({"text": text}).encode()
         web.headers = {header: f"Mon, 0{day} Jan 2024 00:00:00 GMT"} if header else {}
-        assert project.build().texts() == [text]
-    assert project.build().processed("cleaned_text") == 0
+        assert project.materialize().texts() == [text]
+    assert project.materialize().processed("cleaned_text") == 0
 
 
 @pytest.mark.parametrize(

@@ -72,18 +72,18 @@ def test_the_leaks_of_a_format_1_release_are_removed_and_named(project):
             else row["row"] % 30 in hosts or (not row["source"] and row["row"] in derived)
         )
     }
-    new = project.build()
+    new = project.materialize()
     assert {(row["file"], row["row"]) for row in new.removed} == leaks and len(leaks) > 10
     assert new.files("tokenizer/", "validation") == old.files("tokenizer/", "validation")
     assert any(f"had {len(leaks)} relatives of its heldouts in train" in message for message in new.messages)
     project.write("web/new.jsonl", [{"text": text, "url": None} for text in documents(1, 90)])
-    assert len(project.build().removed) == len(leaks)
+    assert len(project.materialize().removed) == len(leaks)
 
 
 def test_a_format_1_release_keeps_the_tokenizer_that_it_loaded_from_a_models_folder(project):
     old = unpack(project, "format-1-loaded")
     for seed in (90, 91):
         project.write("a/new.jsonl", documents(3, seed))
-        new = project.build()
+        new = project.materialize()
         assert new.files("tokenizer/", "validation") == old.files("tokenizer/", "validation")
         assert new.manifest["frozen_files"] and not any("anew" in message for message in new.messages)

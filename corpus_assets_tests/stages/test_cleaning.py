@@ -71,9 +71,9 @@ def test_trash_is_what_takes_too_many_tokens(project, tokenizer_file):
 
 def test_trash_by_a_tokenizer_of_the_recipes_own_outlives_a_refresh(project):
     project.write("a/a.jsonl", [*documents(80), "§$%&/()=?¿ 8#~|^°"])
-    first = project.build(clean={"trash": {"cutoff": 0.6}}, tokenizer={"train": "bpe", "vocab_size": 500})
+    first = project.materialize(clean={"trash": {"cutoff": 0.6}}, tokenizer={"train": "bpe", "vocab_size": 500})
     project.write("a/b.jsonl", documents(20, 5))
-    assert first.reasons() == {80: "trash"} and project.build().processed("cleaned_text") == 1
+    assert first.reasons() == {80: "trash"} and project.materialize().processed("cleaned_text") == 1
 
 
 def test_chat_records_are_rendered(project):

@@ -177,7 +177,7 @@ def test_fim_is_seeded_loses_nothing_and_leaves_dedup_and_frozen_heldouts_alone(
     project.write("a/a.jsonl", [*texts, texts[0].replace(" ", "  ")])
     tokenizer = {"train": "bpe", "vocab_size": 400, "reserved": 8, "special_tokens": FIM, "split_digits": True}
     settings = {"tokenizer": tokenizer, "dedup": {"exact": True}, "split": {"validation": 900, "test": 0}}
-    first = project.build(steps=[{"fim": {"rate": 0.6, "spm_rate": 0.25}}], **settings)
+    first = project.materialize(steps=[{"fim": {"rate": 0.6, "spm_rate": 0.25}}], **settings)
     assert list(map(first.tokenizer.id_to_token, range(5))) == ["<|endoftext|>", *FIM, "<|reserved_4|>"]
     assert first.tokenizer.encode("2024").tokens == list("2024") and first.reasons() == {300: "exact_duplicate"}
     forms, found = zip(*(unrolled(first, row["uid"]) for row in first.kept), strict=True)
@@ -185,14 +185,14 @@ def test_fim_is_seeded_loses_nothing_and_leaves_dedup_and_frozen_heldouts_alone(
     assert [forms.count(form) for form in ("plain", "psm", "spm")] == pytest.approx([120, 135, 45], abs=22)
 
     project.write("a/0.jsonl", documents(5, 1))
-    second = project.build()
+    second = project.materialize()
     assert {uid: second.ids[uid] for uid in first.ids} == first.ids
-    third = project.build(steps=None)
+    third = project.materialize(steps=None)
     assert third.files("validation/") == first.files("validation/") and third.processed("cleaned_text") <= 2
     marked = {row["split"] for row in third.kept if unrolled(third, row["uid"])[0] != "plain"}
     assert marked == {1}
     with pytest.raises(CorpusError, match="markers of source a.*--fresh"):
-        project.build(tokenizer=tokenizer | {"special_tokens": []})
+        project.materialize(tokenizer=tokenizer | {"special_tokens": []})
 
 
 CUT_TEXTS = [f"{' ' * (n % 3)}{text}\n  é中\u3000x {n}" for n, text in enumerate(documents(200, words=(2, 4)))]

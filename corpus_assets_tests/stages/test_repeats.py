@@ -133,14 +133,14 @@ def test_shares_count_the_copies_and_a_repeat_below_one_leaves_documents_out(pro
 
 def test_editing_repeat_keeps_the_heldouts_and_reads_nothing_again(project):
     write_sources(project, web=1, books=1)
-    before = project.build(split={"validation": 2000, "test": 1000}, outputs=OUTPUTS[:1])
+    before = project.materialize(split={"validation": 2000, "test": 1000}, outputs=OUTPUTS[:1])
     project.settings["sources"][1]["repeat"] = 6
-    after = project.build(sizes=TINY)
+    after = project.materialize(sizes=TINY)
     assert after.files("validation/", "test/") == before.files("validation/", "test/")
     assert Counter(sum(shard_uids(after), [])) == {
         row["uid"]: 6 if row["source"] else 1 for row in before.kept if row["split"] == 0
     }
-    fresh = project.build(fresh=True)
+    fresh = project.materialize(fresh=True)
     assert fresh.files("train/", "validation/") == after.files("train/", "validation/")
     assert fresh.processed("cleaned_text") == fresh.processed("document_tokens") == 0
 

@@ -19,9 +19,14 @@ def read_prefix(index):
 
 class Built:
     def __init__(self, folder, reports=None, messages=()):
-        self.folder, self.reports, self.messages = folder, reports, list(messages)
+        self.folder, self._reports, self.messages = folder, reports, list(messages)
         self.manifest = json.loads((folder / "manifest.json").read_text())
         self.sums = (folder / "SHA256SUMS").read_text()
+
+    @property
+    def reports(self):
+        assert self._reports, "only assets report; use `project.materialize` in the place of `project.build`"
+        return self._reports
 
     def table(self, name):
         return pq.read_table(self.folder / f"provenance/{name}.parquet").to_pylist()

@@ -1,4 +1,10 @@
-"""A folder with inputs and a recipe, built in this process or by the real command."""
+"""A folder with inputs and a recipe, and the ways to build it. From the cheapest to the most complete:
+
+- `stage` runs the stages up to one of them, and writes no release.
+- `build` runs all the stages. Use it to test what is in a release.
+- `run` and `materialize` call the assets' functions. Use them to test what the assets report, warn of, or skip.
+- `command` starts `corpus`, which builds in a Dagster run and with worker processes. It takes seconds.
+"""
 
 import json
 import os
@@ -17,6 +23,7 @@ from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.workers import Workers
 from corpus_assets.stages.context import Context
 from corpus_assets_tests.support.built import Built
+from corpus_assets_tests.support.stages import run_stages
 
 ORDINARY = Sizes(batch_bytes=4_000_000, run_bytes=50_000_000, page_cache_bytes=10**9)
 TINY = Sizes(batch_bytes=3000, run_bytes=20_000)  # makes small inputs cross every batch and run boundary
@@ -69,7 +76,7 @@ class Project:
         return self
 
     def run(self, steps=None, keys=None, fresh=False, sizes=ORDINARY, observer=None, share=None):
-        """Calls the assets' functions in order. A Dagster run would add seconds to each of a thousand builds."""
+        """Call the assets' functions in order. Return the release, or the reports if `steps` stop short of one."""
         recipe, observer = load_recipe(self.file), observer or Messages()
         recipe = pilot_of(recipe, share) if share else recipe
         graph, workers, reports = graph_of(recipe), thread_workers(sizes), {}
@@ -81,9 +88,22 @@ class Project:
                     raise report.error
         return Built(report.release, reports, observer.heard) if report.release else reports
 
-    def build(self, fresh=False, sizes=ORDINARY, **settings):
+    def materialize(self, fresh=False, sizes=ORDINARY, **settings):
+        """Change these settings and `run` every asset."""
         self.configure(**settings)
         return self.run(fresh=fresh, sizes=sizes)
+
+    def stage(self, name, sizes=ORDINARY, **settings):
+        """Change these settings and run the stages up to this one. Return the `Build`, which opens their results."""
+        return run_stages(Context.of(self.configure(**settings), thread_workers(sizes), Messages()), name)[0]
+
+    def build(self, fresh=False, sizes=ORDINARY, **settings):
+        """Change these settings and run every stage. Return the verified release that `latest` then points to."""
+        context = Context.of(self.configure(**settings), thread_workers(sizes), Messages())
+        _, candidate = run_stages(context, fresh=fresh)
+        built = Built(candidate.release())
+        built.messages = context.observer.heard + built.manifest["warnings"]
+        return built
 
     def command(self, *arguments, expect=0, program=CORPUS):
         command = [*program, *map(str, arguments)]
