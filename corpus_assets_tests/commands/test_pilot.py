@@ -139,7 +139,7 @@ def test_a_pilot_leaves_latest_alone_and_is_never_continued(project):
     assert Counter(one["note"] for one in sampled(project, "-n", 999)) == {None: second.manifest["counts"]["records"]}
     with pytest.raises(CorpusError, match="it is a pilot"):
         project.build(output="other", extends=str(second.folder))
-    assert project.build(output="out", extends=None).folder == first.folder
+    assert project.materialize(output="out", extends=None).folder == first.folder
     run("gc", project.file)
     assert not (load_recipe(project.file).work_folder / "pilot").exists()
 

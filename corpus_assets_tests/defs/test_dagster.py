@@ -64,7 +64,7 @@ def test_the_checkouts_own_dagster_files_load_the_demo(project):
 @pytest.mark.slow
 def test_dagsters_cli_backfills_a_key_and_then_a_range(project):
     related_sources(project)
-    expected = project.build(output="direct").sums
+    expected = project.materialize(output="direct").sums
     project.configure(output="out")
     project.write("dagster/dagster.yaml", (ROOT / "dagster.yaml").read_text())
     project.environment["CORPUS_RECIPES"] = str(project.file)
@@ -160,7 +160,7 @@ def test_a_users_assets_run_before_and_after_ours_until_a_blocking_check_fails(p
 @pytest.mark.slow
 def test_checks_that_run_alone_verify_the_latest_release_and_build_nothing(project):
     project.write("a/a.jsonl", documents(9))
-    first = project.build()
+    first = project.materialize()
     project.write("a/b.jsonl", documents(9, 1))
     (first.folder / "README.md").write_text("edited")
     checks = dg.define_asset_job(
@@ -175,7 +175,7 @@ def test_checks_that_run_alone_verify_the_latest_release_and_build_nothing(proje
 @pytest.mark.slow
 def test_the_multiprocess_executor_gives_the_same_release(project):
     related_sources(project)
-    expected = project.build(output="direct", partitions=2).sums
+    expected = project.materialize(output="direct", partitions=2).sums
     project.configure(output="out")
     project.write("dagster/dagster.yaml", (ROOT / "dagster.yaml").read_text())
     project.write("mine.py", MULTIPROCESS)
@@ -216,7 +216,7 @@ def test_the_package_uses_no_private_part_of_dagster():
 @pytest.mark.slow
 def test_a_schedule_skips_until_a_file_is_added(project):
     project.write("a/a.jsonl", documents(9))
-    first = project.build(refresh="0 3 * * *")
+    first = project.materialize(refresh="0 3 * * *")
     schedule = corpus_assets.corpus_definitions(project.file).resolve_schedule_def("test_refresh")
     with dg.DagsterInstance.local_temp(str(project.folder)) as instance:
         assert first.folder.name in schedule.evaluate_tick(dg.build_schedule_context(instance)).skip_message

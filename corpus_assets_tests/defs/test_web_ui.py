@@ -101,7 +101,7 @@ def nightly(project, tokenizer_file):
     """A second recipe, with a release, a new file and a schedule. Its tick comes while the first is clicked through."""
     nightly = Project(project.folder / "nightly", tokenizer_file)
     nightly.write("a/old.jsonl", documents(20))
-    nightly.build(name="nightly", partitions=1, refresh="* * * * *")
+    nightly.materialize(name="nightly", partitions=1, refresh="* * * * *")
     nightly.write("a/new.jsonl", documents(5, 1))
     return nightly
 

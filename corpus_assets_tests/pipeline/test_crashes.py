@@ -168,7 +168,7 @@ def test_a_build_that_cannot_show_progress_ends_and_resumes(project, redirection
         assert build.wait(120) != 0
     with project.instance() as instance:
         assert all(run.is_finished for run in instance.get_runs())
-    assert project.build().sums == expected
+    assert project.materialize().sums == expected
 
 
 def test_a_write_that_fails_for_lack_of_room_is_a_message(project):

@@ -55,7 +55,7 @@ def first(project):
     """A release in disk/out, whose source has grown since."""
     project.write("a/a.jsonl", documents(20))
     project.write("own_step.py", STEP)
-    built = project.build(output="disk/out", partitions=1, clean={"custom": [{"map": "own_step:step"}]})
+    built = project.materialize(output="disk/out", partitions=1, clean={"custom": [{"map": "own_step:step"}]})
     project.write("a/new.jsonl", ["NEW"])
     return built
 
@@ -63,7 +63,7 @@ def first(project):
 def assert_untouched_and_continued(project, first):
     assert project.latest().folder == first.folder
     subprocess.run(["sha256sum", "--quiet", "-c", "SHA256SUMS"], cwd=first.folder, check=True)
-    second = project.build()
+    second = project.materialize()
     assert second.manifest["lineage"] == [first.folder.name] and len(second.kept) == len(first.kept) + 1
 
 

@@ -32,9 +32,9 @@ def test_batch_sizes_pieces_and_partitions_change_no_byte(project, monkeypatch):
         {"format": "parquet", "pack": {"length": 32}},
         {"format": "flat", "gzip": True},
     ]
-    first = project.build(outputs=outputs, budget={"tokens": 90_000})
+    first = project.materialize(outputs=outputs, budget={"tokens": 90_000})
     monkeypatch.setattr(pieces, "PIECE_BYTES", 8192)
-    assert project.build(output="again", work="elsewhere", partitions=7, sizes=TINY).sums == first.sums
+    assert project.materialize(output="again", work="elsewhere", partitions=7, sizes=TINY).sums == first.sums
     assert not (project.folder / "again/work").exists()
 
 
@@ -82,11 +82,11 @@ def test_a_changed_setting_reruns_only_what_it_affects(project, files_read):
 
 def test_an_edit_that_keeps_size_and_time_is_noticed(project):
     file = project.write("a/a.jsonl", ["old text"])
-    project.build()
+    project.materialize()
     times = file.stat()
     project.write("a/a.jsonl", ["new text"])
     os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
-    assert project.build().texts() == ["new text"]
+    assert project.materialize().texts() == ["new text"]
 
 
 @pytest.mark.parametrize(
@@ -94,28 +94,28 @@ def test_an_edit_that_keeps_size_and_time_is_noticed(project):
 )
 def test_damaged_cache_files_are_rebuilt(project, damage):
     related_sources(project)
-    first = project.build(work="work")
+    first = project.materialize(work="work")
     for number, entry in enumerate(sorted(project.folder.glob("work/cache/*/*"))):
         files = sorted(entry.iterdir())
         file = files[number % len(files)]
         file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
     (project.folder / "work/checksums.json").write_text("{")
-    assert project.build(output="again").sums == first.sums
+    assert project.materialize(output="again").sums == first.sums
 
 
 def test_a_damaged_release_is_not_passed_off_as_current(project):
     project.write("a/a.jsonl", documents(20))
-    first = project.build()
+    first = project.materialize()
     next(first.folder.glob("train/*.bin")).write_bytes(b"oops")
     with pytest.raises(VerificationError, match="--fresh"):
-        project.build()
-    assert project.build(fresh=True).texts() == documents(20)
+        project.materialize()
+    assert project.materialize(fresh=True).texts() == documents(20)
 
 
 def test_global_steps_name_the_partitions_that_they_lack(project):
     related_sources(project)
     project.configure(partitions=2)
-    whole = project.build(output="whole")
+    whole = project.materialize(output="whole")
     project.configure(output="out")
     for asset, following in [
         ("raw_sources", "dedup_clusters"),
@@ -139,7 +139,7 @@ def test_global_steps_name_the_partitions_that_they_lack(project):
 def test_tokens_of_another_tokenizer_are_stale(project):
     for number in range(8):
         project.write(f"a/{number}.jsonl", documents(20, number))
-    project.build(partitions=2)
+    project.materialize(partitions=2)
     project.configure(tokenizer={"train": "bpe", "vocab_size": 300})
     project.run(["source_families", "tokenizer", "document_tokens"], {0})
     with pytest.raises(CorpusError, match="document_tokens is missing or stale in partitions 001"):

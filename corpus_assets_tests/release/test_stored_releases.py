@@ -34,7 +34,7 @@ def test_a_stored_release_verifies_loads_and_is_continued(project, version):
     assert evaluate(old.folder, "test", 64, lambda window: len(window.labels))[0].loss == 1
 
     project.write("web/new.jsonl", documents(3, 90))
-    new = project.build()
+    new = project.materialize()
     assert new.manifest["lineage"] == [old.folder.name] and new.manifest["carried"] == 0
     assert new.files("tokenizer/", "test/", "validation") == old.files("tokenizer/", "test/", "validation")
     assert [fate(row) for row in new.kept if row["file"] != "web/new.jsonl"] == list(map(fate, old.kept))

@@ -17,7 +17,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples/recipes"
 def built_from(example, project):
     """With the tests' own tokenizer."""
     settings = yaml.safe_load((EXAMPLES / example).read_text())
-    return project.build(**{key: settings[key] for key in ("sources", "dedup", "outputs")})
+    return project.materialize(**{key: settings[key] for key in ("sources", "dedup", "outputs")})
 
 
 def test_a_crawl_becomes_its_good_english_articles(project):
@@ -42,7 +42,7 @@ def test_a_crawl_becomes_its_good_english_articles(project):
     assert not [name for name in documents.columns if name.startswith("_")]
     assert built.manifest["step_counts"] == {"pii.emails": 2}
     assert "pii.emails 2" in (built.folder / "README.md").read_text().replace("\\", "")
-    assert project.build(clean={"min_chars": 5}, fresh=True).manifest["step_counts"] == {"pii.emails": 2}
+    assert project.materialize(clean={"min_chars": 5}, fresh=True).manifest["step_counts"] == {"pii.emails": 2}
 
 
 def test_code_loses_its_licence_headers_keys_and_generated_files(project):
