@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 
 import pytest
@@ -14,6 +15,11 @@ from corpus_assets_tests.support.text import documents
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(100_000)  # as in the product's own processes
+os.environ["TOKENIZERS_PARALLELISM"] = "false"  # likewise; on small inputs its threads cost more than they save
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the imported libraries last, so the collector need not scan them again
 
 
 @pytest.fixture(scope="session")

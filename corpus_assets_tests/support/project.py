@@ -12,10 +12,8 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import dagster as dg
 import yaml
 
-from corpus_assets.defs.jobs import graph_of
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.pilot import pilot_of
 from corpus_assets.runtime.memory import Sizes
@@ -77,6 +75,8 @@ class Project:
 
     def run(self, steps=None, keys=None, fresh=False, sizes=ORDINARY, observer=None, share=None):
         """Call the assets' functions in order. Return the release, or the reports if `steps` stop short of one."""
+        from corpus_assets.defs.jobs import graph_of  # Dagster takes seconds to import, and most tests need none
+
         recipe, observer = load_recipe(self.file), observer or Messages()
         recipe = pilot_of(recipe, share) if share else recipe
         graph, workers, reports = graph_of(recipe), thread_workers(sizes), {}
@@ -115,7 +115,9 @@ class Project:
         return done
 
     def instance(self):
-        return dg.DagsterInstance.from_config(self.environment["DAGSTER_HOME"])
+        from dagster import DagsterInstance
+
+        return DagsterInstance.from_config(self.environment["DAGSTER_HOME"])
 
     def latest(self):
         return Built((self.folder / self.settings["output"] / "latest").resolve())
