@@ -1,10 +1,38 @@
+import random
 from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from corpus_assets_tests.support.generations import Generations
+from corpus_assets_tests.support.generations import CLEANINGS, DEDUPS, Generations
+from corpus_assets_tests.support.project import Project
+
+
+def test_three_refreshes_with_every_kind_of_edit_leak_nothing():
+    """The state machine on a fixed path, with several edits before each build."""
+    rng, machine = random.Random(0), Generations(Project.build)
+    machine.tally = Counter()
+    try:
+        machine.start(rng, scope={}, ids=False)
+        machine.nothing_leaks()
+
+        for edit in (machine.add_files, machine.add_relatives, machine.rename_source, machine.move_the_dump):
+            edit(rng)
+        machine.nothing_leaks()
+
+        for edit in (machine.exclude, machine.rename_files, machine.move_rows, machine.reorder):
+            edit(rng)
+        machine.nothing_leaks()
+
+        machine.delete(rng)
+        machine.reglob("dump/{}/*/*.jsonl")
+        machine.clean_again(CLEANINGS[3], DEDUPS[1])
+        machine.lose_the_cache()
+        machine.nothing_leaks()
+    finally:
+        machine.teardown()
+    assert all(machine.tally[name] for name in ("heldouts", "heldout_relative", "excluded", "train"))
 
 
 @pytest.mark.slow

@@ -43,8 +43,9 @@ class Generations(RuleBasedStateMachine):
     tally: Counter
     edits = st.randoms(use_true_random=True)
 
-    def __init__(self):
+    def __init__(self, builder=Project.materialize):
         super().__init__()
+        self.builder = builder
         self.project = Project(Path(tempfile.mkdtemp()), None)
         self.files, self.heldouts, self.excluded, self.first = {}, {}, [], None
         self.every_record, self.serial, self.year = [], itertools.count(), 2025
@@ -182,12 +183,12 @@ class Generations(RuleBasedStateMachine):
         for name, records in self.files.items():
             self.project.write(name, records)
         try:
-            return self.project.build(**copy.deepcopy(self.recipe))
+            return self.builder(self.project, **copy.deepcopy(self.recipe))
         except CorpusError as error:
             assert str(error).startswith("files of source") and "--fresh" in str(error), error
             self.tally["refusals"] += 1
             self.code()["files"] = f"dump/{self.year}/**"
-            return self.project.build(**copy.deepcopy(self.recipe))
+            return self.builder(self.project, **copy.deepcopy(self.recipe))
 
     @invariant()
     def nothing_leaks(self):
