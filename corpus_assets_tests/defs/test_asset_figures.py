@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from corpus_assets.defs.jobs import graph_of
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.text import documents
@@ -38,6 +40,7 @@ def test_the_steps_account_for_every_record_and_six_outputs_count_a_token_once(e
     assert built.manifest["counts"]["families"] == built.reports["family_splits"].values["families"] == families
 
 
+@pytest.mark.slow
 def test_a_refresh_that_overrules_cleaning_and_carries_heldouts_is_accounted_for(project):
     rows = related_sources(project, count=120)
     first = project.materialize(tokenizer=None, outputs=[{"format": "documents"}])

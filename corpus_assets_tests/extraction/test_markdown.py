@@ -216,6 +216,7 @@ def generated_page(generator):
     return page_around(f"{markup}<p>{sentence}</p>"), texts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("extract", "pages"), [(main_text, 400), (precise_text, 40)])
 def test_generated_pages_keep_every_character_in_order(extract, pages):
     def comparable(text):

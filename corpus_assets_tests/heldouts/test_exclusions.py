@@ -10,8 +10,6 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets_tests.support.text import documents, edited
 
-pytestmark = pytest.mark.slow
-
 TEXTS = documents(90, 1)
 PAGES = [{"text": text, "url": f"https://www.h{row % 30}.example/{row}"} for row, text in enumerate(TEXTS)]
 
@@ -62,6 +60,7 @@ def test_a_host_in_validation_is_taken_down_with_its_copies_and_stays_down(proje
     assert not any(holds(third, TEXTS[row]) for row in rows)
 
 
+@pytest.mark.slow
 def test_a_heldout_whose_record_is_gone_can_be_excluded(project, first):
     gone = next(row for row in first.kept if row["split"])
     project.write("a/a.jsonl", PAGES[: gone["row"]] + PAGES[gone["row"] + 1 :])
@@ -69,6 +68,7 @@ def test_a_heldout_whose_record_is_gone_can_be_excluded(project, first):
     assert not holds(project.build(exclude={"uids": [gone["uid"]]}), TEXTS[gone["row"]])
 
 
+@pytest.mark.slow
 def test_a_uid_stays_excluded_when_its_file_is_renamed(project, first):
     row = next(row for row in first.kept if not row["split"])
     (project.folder / "a/a.jsonl").rename(project.folder / "a/b.jsonl")

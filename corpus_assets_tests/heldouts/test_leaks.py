@@ -7,8 +7,6 @@ import pytest
 from corpus_assets.errors import CorpusError
 from corpus_assets_tests.support.text import documents
 
-pytestmark = pytest.mark.slow
-
 SPLIT = {"validation": 4000, "test": 2000}
 BY_HOST = {"group": {"host": "url"}}
 
@@ -70,6 +68,7 @@ def test_a_source_that_is_renamed_and_regrouped_at_once_is_refused(project):
         project.build(sources=[source("b", "a")])
 
 
+@pytest.mark.slow
 def test_a_wider_glob_keeps_the_meaning_of_folder_groups_or_is_refused(project):
     for year, seed in [(2025, 0), (2026, 100)]:
         for repository in range(20):
@@ -82,6 +81,7 @@ def test_a_wider_glob_keeps_the_meaning_of_folder_groups_or_is_refused(project):
     assert {row["file"] for row in second.removed} == held_out != set()
 
 
+@pytest.mark.slow
 def test_a_wider_glob_is_refused_after_the_files_have_moved_and_changed(project):
     for repository in range(20):
         project.write(f"dump/2025/r{repository}/a.jsonl", documents(3, repository))
@@ -125,6 +125,7 @@ def test_a_later_screen_that_matches_heldouts_is_counted_and_warned_of(project):
     assert "of a screen, and stay: 3." in (second.folder / "README.md").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", [None, {"validation": 500}])
 @pytest.mark.parametrize("full", [{}, {"max_documents": 60}, {"name": "renamed"}])
 def test_a_trials_tokenizer_does_not_pass_to_the_full_build(project, split, full):

@@ -9,8 +9,6 @@ from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.project import Project
 from corpus_assets_tests.support.text import documents, edited
 
-pytestmark = pytest.mark.slow
-
 FROZEN = ("tokenizer/", "validation", "test/", "flat/val", "flat/test", "data/validation", "data/test")
 
 
@@ -95,12 +93,13 @@ def test_moving_a_file_leaks_nothing(project, first):
     assert held_out and {second.reasons("web/moved.jsonl")[row] for row in held_out} == {"heldout_relative"}
 
 
+@pytest.mark.slow
 def test_extends_continues_from_elsewhere_and_then_from_its_own_latest(project, first):
     project.write("web/new.jsonl", [{"text": one(first, 1, True)["text"], "url": None}])
     second = project.build(output="elsewhere", extends="out/latest")
     assert_continues(first, second)
     assert second.reasons("web/new.jsonl") == {0: "heldout_relative"}
-    assert project.build().folder == second.folder
+    assert project.materialize().folder == second.folder
     project.write("web/newer.jsonl", documents(2, 70))
     assert project.build().manifest["lineage"] == [first.folder.name, second.folder.name]
 
@@ -112,6 +111,7 @@ def test_frozen_heldouts_count_first_in_the_budget(project, first):
         assert sum(map(len, second.ids.values())) == 60_000
 
 
+@pytest.mark.slow
 def test_cut_and_truncated_heldouts_stay_as_they_were(project):
     shared = documents(1, 9, (30, 30))[0]
     for number in range(40):
@@ -122,6 +122,7 @@ def test_cut_and_truncated_heldouts_stay_as_they_were(project):
     assert_continues(first, project.build())
 
 
+@pytest.mark.slow
 def test_a_new_split_seed_resplits_without_tokenizing_and_warns(project, first):
     second = project.materialize(split=project.settings["split"] | {"seed": 2})
     assert second.files("tokenizer/") == first.files("tokenizer/") and second.files("test/") != first.files("test/")
@@ -132,6 +133,7 @@ def test_a_new_split_seed_resplits_without_tokenizing_and_warns(project, first):
     assert project.materialize(output="scratch").files("tokenizer/") == first.files("tokenizer/")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "edit",
     [{"clean": {"min_chars": 700}}, {"steps": ["remove_whitespace"]}, {"dedup": None}, {"dedup": {"exact": True}}],
@@ -144,6 +146,7 @@ def test_an_edit_of_curation_changes_train_and_leaves_the_heldouts(project, firs
     assert not members & {row["uid"] for row in second.kept if not row["split"]}
 
 
+@pytest.mark.slow
 def test_a_new_tokenizer_encodes_the_same_heldouts_and_says_so(project, first):
     second = project.materialize(tokenizer={"train": "bpe", "vocab_size": 500})
     before, after = (
@@ -155,6 +158,7 @@ def test_a_new_tokenizer_encodes_the_same_heldouts_and_says_so(project, first):
     assert any("encoded anew" in message for message in second.messages)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", [{"families": {"link_min_chars": 50}}, {"seed": 5}])
 def test_an_edit_that_heldouts_cannot_honour_needs_fresh(project, first, edit):
     with pytest.raises(CorpusError, match=f"^{next(iter(edit))}: it has changed.*--fresh"):
@@ -185,6 +189,7 @@ def test_a_damaged_previous_release_is_not_continued_from(project, first):
         project.build()
 
 
+@pytest.mark.slow
 def test_losing_the_latest_link_does_not_start_over(project, first):
     (project.folder / "out/latest").unlink()
     project.write("web/new.jsonl", documents(1))
@@ -212,6 +217,7 @@ def test_a_removed_member_guards_its_neighbours_even_after_its_file_moves(projec
     assert relatives == {row["row"] for row in first.kept if row["split"]} != set()
 
 
+@pytest.mark.slow
 def test_how_a_source_is_read_is_frozen_even_while_it_is_away(project, first):
     web, *others = project.settings["sources"]
     project.build(sources=others)
@@ -220,9 +226,10 @@ def test_how_a_source_is_read_is_frozen_even_while_it_is_away(project, first):
             project.build(sources=[web | edit, *others])
 
 
+@pytest.mark.slow
 def test_a_fresh_build_under_extends_is_not_undone_by_the_next(project, first):
     fresh = project.build(fresh=True, output="elsewhere", extends="out/latest", seed=9)
-    assert project.build().folder == fresh.folder
+    assert project.materialize().folder == fresh.folder
     project.write("web/new.jsonl", documents(1))
     assert_continues(fresh, project.build())
 

@@ -28,6 +28,7 @@ def earlier(project, monkeypatch):
         return project.build(exclude={"uids": [excluded["uid"]]}), excluded["row"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.txt", "renamed.txt"])
 def test_heldouts_and_takedowns_stay_out_of_train(project, earlier, name):
     before, excluded_row = earlier

@@ -34,6 +34,7 @@ TEXTS |= st.lists(st.lists(_RUNS.map(lambda run: run[0] * run[1]), max_size=12).
 ROWS = st.lists(st.lists(st.integers(0, 2**32 - 1), max_size=9), min_size=1, max_size=30)
 
 
+@pytest.mark.slow
 @given(TEXTS | st.lists(st.text()))
 def test_squeeze_is_pythons_split_and_join(texts):
     squeezed, characters = squeeze(Ragged.from_texts(texts))

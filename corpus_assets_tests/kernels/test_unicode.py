@@ -127,6 +127,7 @@ def test_wide_characters_are_found_wherever_they_stand():
     assert wide_characters(Ragged.from_texts(texts)).tolist() == [ord(one) for one in swept() if not one.isascii()]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the reference is Python 3.11's own tables")
 def test_text_that_python_3_11_knows_is_lexed_and_normalized_as_by_its_tables():
     """Stored releases hold digests and shingles that were made by those."""

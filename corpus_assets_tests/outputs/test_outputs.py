@@ -99,6 +99,7 @@ def test_datasets_loads_parquet_through_the_card(every_output, tmp_path, streami
         assert [row["input_ids"] for row in rows] == built.parquet_rows(split, folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tokenizer", [{"train": "wordpiece", "cls": True}, {"train": "bpe"}], ids=["wordpiece", "bpe"])
 def test_packing_and_each_ordering_equal_the_naive_ones(project, tokenizer):
     texts = [text + " 中文é…" * (number % 3) for number, text in enumerate(documents(120, words=(1, 40)))]

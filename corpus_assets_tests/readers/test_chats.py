@@ -203,6 +203,7 @@ def test_a_build_warns_of_omitted_calls_even_from_its_cache(project, tokenizer_f
             assert any("leaves out 3 tool calls, in 2 of 3 chats" in message for message in told)
 
 
+@pytest.mark.slow
 def test_a_heldout_that_is_rendered_otherwise_now_stays_out_of_train(project, tokenizer_file, monkeypatch):
     save_model(project.folder / "model", Tokenizer.from_file(str(tokenizer_file)), WITH_CALLS)
     rows = [{"text": calling(call("note", json.dumps({"words": text})))} for text in documents(30, words=(8, 12))]
@@ -287,6 +288,7 @@ def test_turns_end_in_the_models_token_and_documents_in_the_recipes(chats_with_e
     assert json.loads((second.folder / "tokenizer/tokenizer_config.json").read_text())["eos_token"] == "<|endoftext|>"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", [None, {"validation": 200, "test": 0}])
 def test_a_release_whose_turns_end_in_its_eos_is_corrected_unless_it_has_heldouts(chats_with_eos, monkeypatch, split):
     project = chats_with_eos

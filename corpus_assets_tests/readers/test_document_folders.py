@@ -84,6 +84,7 @@ def hang(data):
         pass
 
 
+@pytest.mark.slow
 def test_a_file_that_hangs_its_parser_is_listed(project, monkeypatch):
     monkeypatch.setattr(Notebook, "parser", f"{__name__}:hang")
     monkeypatch.setattr(document_files, "BASE_SECONDS", 0.1)
@@ -143,6 +144,7 @@ def test_init_leaves_markdown_as_it_is(project, path):
     assert "steps" not in drafted(project, path)[0] and set(read(project).texts) == {MARKDOWN * 3}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tables", [{}, {"export/tickets.jsonl": lines(ROWS[1:])}])
 def test_init_reads_all_of_a_mixed_folder(project, tables):
     notes = {

@@ -156,6 +156,7 @@ def test_a_folder_is_read_as_drafted(project, name):
     assert read_as_drafted(project, FOLDERS[name]).texts == TEXTS
 
 
+@pytest.mark.slow
 def test_binaries_among_documents_are_listed(project):
     for name, content in FOLDERS["pictures"].items():
         project.write(f"a/{name}", content)
@@ -245,6 +246,7 @@ def test_one_large_file_is_divided_without_changing_its_documents(project, monke
     assert found.texts == (WRAPPED if name == "a.csv" else TEXTS) and found.pieces > 5
 
 
+@pytest.mark.slow
 def test_a_divided_file_gives_the_same_release_and_leaves_no_copy(project, monkeypatch):
     project.write("a/a.tar", LARGE["a.tar"])
     whole = project.materialize(output="whole")

@@ -40,6 +40,7 @@ def test_chinese_texts_that_differ_a_little_are_near_copies(project):
     assert project.build(dedup=BOTH).reasons() == {1: "near_duplicate"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threshold", [0.8, 0.6])
 def test_near_dedup_equals_the_greedy_rule_on_exact_similarity(project, threshold):
     rng = random.Random(1)

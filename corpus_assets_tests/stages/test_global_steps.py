@@ -86,6 +86,7 @@ def test_any_ranges_come_back_from_frames(tmp_path_factory, parts, dtype, random
     assert [stored.span(*own).tolist() for own in bounds] == expected
 
 
+@pytest.mark.slow
 def test_a_release_is_the_same_gathered_or_sorted_and_in_any_ranges(project, monkeypatch):
     texts = documents(90, words=(500, 900))
     texts += [*texts[:10], *(f"{text} more" for text in texts[5:20])]

@@ -172,6 +172,7 @@ def unrolled(built, uid):
     return "psm" if prefix else "spm", decode(prefix) + decode(middle) + decode(suffix)
 
 
+@pytest.mark.slow
 def test_fim_is_seeded_loses_nothing_and_leaves_dedup_and_frozen_heldouts_alone(project):
     texts = [f"{text} 中文😀é 2024 {FIM[1]}" for text in documents(300, words=(8, 12))]
     project.write("a/a.jsonl", [*texts, texts[0].replace(" ", "  ")])
@@ -261,6 +262,7 @@ def test_fim_adds_no_space_to_the_files_of_a_repository():
     assert spelled == [f"<repo> x<file> 1\n{text}" for text in CUT_TEXTS]
 
 
+@pytest.mark.slow
 def test_heldouts_that_were_released_with_spaces_at_their_cuts_keep_their_ids(project, monkeypatch):
     save_model(project.folder / "model", prepending("normalizer"))
     project.write("a/a.jsonl", CUT_TEXTS[:60])
@@ -288,6 +290,7 @@ def test_named_tokens_are_markers_in_a_recipes_own_template(project):
     assert built.texts()[0] == f"user: {documents(9)[0]}<|end|>\nassistant: no <|end|><|end|>"
 
 
+@pytest.mark.slow
 def test_frozen_chats_keep_their_ids_and_refuse_another_template(project, model):
     project.write("a/a.jsonl", [{"text": chat(text, "<|end|>")} for text in documents(30, words=(8, 12))])
     first = project.source(chat="tokenizer").build(split={"validation": 200, "test": 0})

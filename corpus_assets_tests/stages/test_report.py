@@ -38,6 +38,7 @@ def test_the_wording_is_true_of_one_document_with_short_copies(project):
     assert built.manifest["counts"]["largest_families"][0]["sources"] == ["a"]
 
 
+@pytest.mark.slow
 def test_the_notes_on_validation_small_give_the_real_cause_and_say_if_it_has_no_files(project, every_output):
     project.write("a/a.jsonl", documents(40))
     project.write("b.jsonl", [{"text": text, "repo": "one"} for text in documents(20, 1)])

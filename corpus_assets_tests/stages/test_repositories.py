@@ -131,6 +131,7 @@ def test_folders_and_archives_need_no_field_and_no_tokenizer(project):
     assert texts()[0] == "<r>a<f>a/d.py\nA/A/A/C.PY"
 
 
+@pytest.mark.slow
 def test_cuts_come_first_and_the_budget_takes_whole_documents(project):
     files = files_of(10)
     notice = "Licensed under the terms that every file here repeats.\n"
@@ -153,6 +154,7 @@ def held_out(project, test=0):
     return built, held, [file for file in files if file["repo"] != name]
 
 
+@pytest.mark.slow
 def test_joined_heldouts_stay_and_keep_the_relatives_of_each_file_out_of_train(project):
     before, held, others = held_out(project)
     forks = [file | {"repo": "fork", "text": file["text"] + " x"} for file in held]
@@ -177,6 +179,7 @@ def test_joined_heldouts_stay_and_keep_the_relatives_of_each_file_out_of_train(p
         project.build(tokenizer={"load": "tokenizer.json"})
 
 
+@pytest.mark.slow
 def test_joined_heldouts_as_a_screen_catch_each_of_their_files(project):
     project.write("a/a.jsonl", files_of(8))
     project.source(**SOURCE | {"repositories": {"path": "path", "tokens": FIM[:2]}})
@@ -185,6 +188,7 @@ def test_joined_heldouts_as_a_screen_catch_each_of_their_files(project):
     assert built.manifest["counts"]["removed"] == {"contaminated": 4, "joined": 21}
 
 
+@pytest.mark.slow
 def test_a_takedown_takes_a_documents_files_and_a_files_frozen_document(project):
     before, held, others = held_out(project, test=700)
     heldout, train, moved, other = first(before.kept, split=1), *[row for row in before.kept if not row["split"]][:3]
@@ -210,6 +214,7 @@ def test_a_takedown_takes_a_documents_files_and_a_files_frozen_document(project)
     assert "only those files are removed" in str(project.build(fresh=True).manifest["warnings"])
 
 
+@pytest.mark.slow
 def test_a_takedown_finds_a_joined_file_whose_input_was_renamed(project):
     file = project.write("a/a.jsonl", files := files_of(2))
     named = project.build().removed[0]

@@ -7,8 +7,6 @@ from corpus_assets_tests.support.built import read_prefix
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.text import documents
 
-pytestmark = pytest.mark.slow
-
 
 def tokens_by(built, key):
     totals = Counter()
@@ -17,13 +15,19 @@ def tokens_by(built, key):
     return totals
 
 
-@pytest.fixture
-def two_sources(project):
+def write_two_sources(project):
     for number, (name, count) in enumerate([("a/1", 40), ("a/2", 80), ("b/1", 60)]):
         project.write(f"{name}.jsonl", documents(count, number, (5, 40)))
-    return project.build(sources=[{"name": name, "files": f"{name}/*"} for name in "ab"])
+    project.configure(sources=[{"name": name, "files": f"{name}/*"} for name in "ab"])
 
 
+@pytest.fixture
+def two_sources(project):
+    write_two_sources(project)
+    return project.build()
+
+
+@pytest.mark.slow
 def test_the_budget_is_exact_and_spread_over_files(project, two_sources):
     supply = tokens_by(two_sources, "file")
     for extra in [1, 2, 3, 50, 51, 52, 1234, supply["a/1.jsonl"] + supply["a/2.jsonl"]]:
@@ -68,7 +72,8 @@ def test_a_folder_of_documents_has_one_boundary_not_one_each(project):
         ({"clean": {"min_chars": 9000}}, "no document is left.*180 too_short"),
     ],
 )
-def test_a_request_that_cannot_be_met_gives_the_numbers_and_the_key(project, two_sources, settings, message):
+def test_a_request_that_cannot_be_met_gives_the_numbers_and_the_key(project, settings, message):
+    write_two_sources(project)
     with pytest.raises(CorpusError, match=message):
         project.build(**settings)
 

@@ -153,6 +153,7 @@ def test_every_check_has_its_damage():
     assert {case[0] for case in DAMAGE + test_documents.DAMAGE} | {"checksums"} == set(CHECKS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("check", "name", "damage"), DAMAGE, ids=[f"{check} {name}" for check, name, _ in DAMAGE])
 def test_damage_fails_its_check(release_copy, check, name, damage):
     found = failures(damaged(release_copy, name, damage))

@@ -8,6 +8,7 @@ from corpus_assets.steps.registry import parse_step
 from corpus_assets_tests.support.steps import ENGLISH
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelled", STEPS, ids=lambda spelled: parse_step(spelled).name)
 def test_awkward_documents_leave_their_neighbours_alone(spelled):
     step = parse_step({"html": {"timeout": 0.2}} if spelled == "html" else spelled)

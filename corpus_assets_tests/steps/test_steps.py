@@ -71,6 +71,7 @@ def test_steps_see_the_columns_before_them_and_those_reach_the_release(numbered)
     assert built.manifest["edits"] == {"shout": sum(len(text.split()) > 100 for text in kept)}
 
 
+@pytest.mark.slow
 def test_an_edit_reruns_only_the_steps_from_it_on_however_batches_are_cut(numbered):
     def steps(above):
         return ["mine:measure", "mine:odd", {"mine:shout": {"above": above}}]
