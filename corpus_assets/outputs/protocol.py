@@ -35,7 +35,9 @@ class Output(Section):
     uids_beside_parts: ClassVar[bool] = False  # otherwise they are written to provenance/order, a file per split
 
     format: str
+    """The output format."""
     path: Folder | None = None
+    """The output's folder within the release, so that one format can be written twice."""
 
     @property
     def folder(self) -> str:
@@ -141,6 +143,7 @@ class TokenOutput(Output):
     source_rank: ClassVar[int] = 100
 
     dtype: str | None = None
+    """The integer type of the ids; by default the first of this format's types that holds the largest id."""
 
     @model_validator(mode="after")
     def _known_dtype(self) -> Self:

@@ -25,9 +25,17 @@ class Pack(Section):
     """Packs documents into rows of `length` tokens: joined and cut, or with `best-fit` kept whole where they fit."""
 
     length: Annotated[Count, Field(le=2**24)]
+    """The number of tokens in a row."""
     order: Ordering = "randomized"
+    """The order of train's rows. The curricula put first, in turn, the rows with the most `.` tokens, the most
+    separators, the fewest decoded characters, the lowest mean log frequency of their tokens, and the highest.
+    """
     max_rows: Count | None = None
+    """Keeps only this many train rows, after ordering them."""
     method: Literal["plain", "best-fit"] = "plain"
+    """`plain` cuts the joined documents into rows and drops the remainder; `best-fit` cuts only documents that are
+    longer than a row, and pads.
+    """
 
     @property
     def best_fit(self) -> bool:

@@ -40,11 +40,17 @@ class Chat(Section):
     """Holds a source's `chat` settings, which say how a list of messages becomes one text."""
 
     template: Text = _DEFAULT_TEMPLATE
+    """The format of one message, or `tokenizer` for the loaded tokenizer's chat template."""
     join: str = "\n"
+    """The text between two messages."""
     role: Text = "role"
+    """The key of a message's role; ShareGPT's `from` is recognized without it."""
     content: Text = "content"
-    tools: Text | None = None  # the field with the tools that the tokenizer's template lists
+    """The key of a message's content; ShareGPT's `value` is recognized without it."""
+    tools: Text | None = None
+    """The field with the tools that the tokenizer's template lists, as a list or as JSON."""
     prompt: Prompt | None = None
+    """Other fields whose messages come before those of `text`."""
 
     @property
     def fields(self) -> list[str]:

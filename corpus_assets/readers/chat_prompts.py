@@ -18,8 +18,11 @@ class Prompt(Section):
     """Names the fields whose messages come before the source's `text`, in this order."""
 
     system: Text | None = None
-    history: Text | None = None  # messages, or pairs of a question and its answer
-    user: Texts | None = None  # texts that make one message, or messages
+    """The field with the system prompt."""
+    history: Text | None = None
+    """The field with earlier turns, as messages or as `[question, answer]` pairs."""
+    user: Texts | None = None
+    """The fields with the user's words or messages; several texts make one message."""
 
     @model_validator(mode="after")
     def _names_a_field(self) -> Self:

@@ -20,14 +20,23 @@ class Files(Section):
     model_config = ConfigDict(extra="allow")
 
     files: Locations = ()
+    """Paths, folders, globs or URLs; a file that matches twice is read once."""
     format: Annotated[str, AfterValidator(format_named)] | None = None
-    separator: Text | None = None  # here, and not with the text reader alone, since it also decides what a folder is
+    """The input format; by default it is detected from the suffix, and then from the content."""
+    # Declared here, and not only by the text reader, since it also decides how a folder is read.
+    separator: Text | None = None
+    """What divides a text file into documents: `line`, `blank_line`, `file`, or any literal string."""
     encoding: Text = "utf-8"
+    """The encoding of JSON, CSV and text files."""
     # The cap keeps a document under 2^29 tokens, past which Megatron's 32-bit byte offsets overflow.
     max_record_bytes: Annotated[Count, Field(le=500_000_000)] = 128_000_000
+    """A larger record is listed as `unreadable`."""
     members: Texts | None = None
+    """Globs that choose the members of archives, in which `*` also matches `/`."""
     max_expansion: Count = 200
+    """A file may unpack to this many times its size, or to 500 MB if that is more."""
     storage_options: dict[str, Any] = Field(default={}, exclude=True, repr=False)
+    """Options for fsspec, such as credentials, which are recorded nowhere."""
 
     @property
     def whole_files(self) -> bool:

@@ -16,16 +16,28 @@ _FILTERS = ("min_chars", "max_chars", "keyboard_mash")
 
 
 class Clean(Section):
+    """Names the commonest steps, which run in a fixed order: the edits, `custom`, the filters, and `trash` last."""
+
     repair: bool = False
+    """Undoes mojibake with ftfy."""
     normalize: Form | None = None
+    """Puts text in this Unicode normalization form."""
     line_ends: bool = False
+    """Turns every kind of line break into LF."""
     control_chars: bool = False
+    """Deletes control characters other than tab, LF and CR."""
     remove_whitespace: bool = False
+    """Deletes all whitespace."""
     min_chars: Count | None = None
+    """Removes documents of fewer code points, as `too_short`."""
     max_chars: Count | None = None
+    """Removes documents of more code points, as `too_long`."""
     keyboard_mash: bool = False
+    """Removes text that is mostly random typing."""
     trash: Annotated[Trash | None, Switch] = None
+    """Removes text that takes too many tokens per character."""
     custom: Annotated[tuple[Custom, ...], Field(max_length=MAX_STEPS)] = ()
+    """Your own functions that filter or edit texts."""
 
     @model_validator(mode="after")
     def _lengths(self) -> Self:

@@ -29,7 +29,10 @@ _OPERATIONAL = {"output", "work", "partitions", "refresh", "memory", "extends"}
 
 
 class ReportSettings(Section):
+    """Says what the release's `report.html` shows."""
+
     removed_text: bool = False
+    """Shows excerpts of some removed duplicates beside their survivors."""
 
 
 class Pilot(NamedTuple):
@@ -38,28 +41,52 @@ class Pilot(NamedTuple):
 
 
 class Recipe(Section):
+    """Says which files to read, how to curate them, and what to write."""
+
     name: RecipeName
+    """Names the corpus, its Dagster group and the job `<name>_build`, in letters, digits and `_`."""
     output: Text | None = None
+    """The folder that holds `releases/` and the link `latest`; by default `build/<name>`."""
     work: Text | None = None
+    """The folder for caches and state, which recipes must not share; by default `<output>/work`."""
     extends: Text | None = None
+    """A release whose tokenizer and heldouts the build keeps; by default the build continues from `latest`."""
     seed: Whole = 0
+    """Seeds the tokenizer's sample, the budget's sample and all shuffling."""
     partitions: Annotated[Count, Field(le=1000)] = 32
+    """The number of Dagster partitions, which never changes the release."""
     refresh: Text | None = None
+    """A cron schedule, in UTC, on which Dagster rebuilds the corpus if its inputs have changed."""
     memory: Annotated[ByteSize, Field(ge=10**9)] | None = None
+    """A target for the build's memory, such as `8GB`, which sizes the workers and their batches."""
     sources: Annotated[tuple[Source, ...], Field(min_length=1, max_length=1000)]
+    """The inputs, in the order that decides which of two duplicates stays."""
     screen: tuple[Screen, ...] = ()
+    """Benchmarks or older heldouts to decontaminate against: a document that contains an item is removed."""
     steps: Steps = ()
+    """Steps that filter, edit or annotate every text document, after its source's own steps."""
     clean: Clean = Field(default_factory=Clean)
+    """Shorthands for the commonest steps, which run after `steps`."""
     where: Where | None = None
+    """A SQL condition that every document must meet, or it is removed as `filtered`."""
     exclude: Exclude = Field(default_factory=Exclude)
+    """Groups and documents to take down, even from frozen heldouts."""
     dedup: Dedup = Field(default_factory=Dedup)
+    """Which kinds of duplicates to remove."""
     corpus_steps: CorpusSteps = ()
+    """Steps that look across the documents that survive dedup, in this order."""
     families: FamilySettings = Field(default_factory=FamilySettings)
+    """How related documents are joined into families, which never cross splits."""
     tokenizer: TokenizerSettings | None = None
+    """The tokenizer to train or load, which every token output of text needs."""
     budget: Budget | None = None
+    """An exact size for the corpus, which is met by sampling."""
     split: Split | None = None
+    """The sizes of the heldouts, which are the validation and test splits."""
     outputs: Outputs
+    """The formats to write, which all share one tokenization."""
     report: ReportSettings = Field(default_factory=ReportSettings)
+    """What the release's `report.html` shows."""
 
     _file: Path = PrivateAttr(default=Path("recipe.yaml"))
     _pilot: Pilot | None = PrivateAttr(default=None)

@@ -14,10 +14,16 @@ MAX_MISSED_PAIRS = 0.0009  # of the 0.1% that is promised, the rest is left to t
 
 
 class Near(Section):
+    """Removes near duplicates: MinHash proposes candidates, and their exact Jaccard similarity decides."""
+
     shingle: Annotated[Count, Field(le=64)] = 5
+    """The number of lexical tokens in a shingle."""
     hashes: Annotated[Count, Field(le=1024)] = 64
+    """The number of hashes in a MinHash signature."""
     bands: Count | None = None
+    """The number of LSH bands; by default the fewest that miss under 0.1% of the pairs at the threshold."""
     threshold: Annotated[Fraction, Field(gt=0)] = 0.8
+    """The Jaccard similarity of shingles from which two documents are near duplicates."""
 
     def _missed(self, bands: int) -> float:
         return float((1 - self.threshold ** (self.hashes // bands)) ** bands)
@@ -44,13 +50,20 @@ class Near(Section):
 
 
 class Dedup(Section):
+    """Says which kinds of duplicates are removed."""
+
     exact: bool = False
+    """Removes documents that have the text or `solution` of an earlier one, ignoring differences in whitespace."""
     near: Annotated[Near | None, Switch] = None
+    """Removes documents that are very similar to an earlier one."""
     lines: Annotated[Lines | None, Switch] = None
+    """Cuts lines or paragraphs that many documents repeat."""
     substring: Annotated[Substring | None, Switch] = None
+    """Cuts long runs of repeated text."""
     prefer: (
         Annotated[str, named(f"(?i){_SORT_KEY}(,{_SORT_KEY})*", "write columns as in `quality desc, date`")] | None
     ) = None
+    """The columns that decide which duplicate stays, as in `quality desc, date`, with nulls last."""
 
     @property
     def cuts(self) -> list[CorpusStep]:
@@ -71,13 +84,21 @@ class Dedup(Section):
 
 
 class FamilySettings(Section):
+    """Says how related documents are joined into families."""
+
     link_min_chars: Whole = 200
+    """A shared text of fewer characters does not join two families."""
 
 
 class Budget(Section):
+    """Sets the corpus's exact size. Documents that are not drawn are removed as `over_budget`."""
+
     tokens: Count
+    """The size of train, validation and test together, in characters if the recipe has no tokens."""
     sample: Texts | None = None
+    """The sources to sample, while the others are kept whole; by default all are sampled."""
     shares: dict[str, Fraction] | None = None
+    """Instead of `sample`, each source's share of the tokens; the shares must add up to 1."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -89,10 +110,16 @@ class Budget(Section):
 
 
 class Split(Section):
+    """Sets the sizes of the heldouts, which are filled with whole families."""
+
     seed: Whole | None = None
+    """Seeds the choice of families; by default the recipe's `seed`."""
     validation: Whole = 0
+    """The size of validation, in tokens."""
     test: Whole = 0
+    """The size of test, in tokens."""
     validation_small: Whole = 0
+    """The size of a subset of validation for frequent evaluation, which `megatron` outputs write."""
 
     @model_validator(mode="after")
     def _small_fits(self) -> Self:
@@ -121,7 +148,9 @@ _AS_GIVEN = PlainSerializer(lambda given: given)
 
 
 class Exclude(Section):
-    """What must be in no file of a release. Each key is a list, or the path of a file with one entry on each line."""
+    """Names what no file of a release may contain. Each key is a list, or a file with one entry on each line."""
 
     groups: Annotated[tuple[Text, ...] | Text, _list_or_path(Text), _AS_GIVEN] = ()
+    """The groups to remove from every source, each as a host, a URL, a field's value or a folder."""
     uids: Annotated[tuple[Whole, ...] | Text, _list_or_path(Whole), _AS_GIVEN] = ()
+    """The uids of the documents to remove."""

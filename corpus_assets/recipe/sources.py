@@ -39,13 +39,18 @@ def _key_parts(key: Any) -> Any:
 
 
 class Grouping(Section):
-    """What makes two documents of a source relatives from the start."""
+    """Says which documents are related, and so share a split. Give one of `host`, `field`, `digest` and `folder`."""
 
     host: Text | None = None
+    """Groups by the host of the URL in this field, in lower case and without port or `www.`."""
     field: Text | None = None
+    """Groups by this field's value; a missing or blank value gives no group."""
     digest: Text | None = None
+    """Groups by a hash of this field, which suits long values."""
     folder: Whole | None = None
-    scope: Literal["corpus", "source"] = "corpus"  # where equal values are one group
+    """Groups files by this many folder levels below the glob's fixed part; 0 turns grouping off."""
+    scope: Literal["corpus", "source"] = "corpus"
+    """Whether equal values are one group in the whole corpus, or only within this source."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -59,19 +64,25 @@ class Grouping(Section):
 
 
 class Join(Section):
-    """Makes one document of up to `entries` successive records."""
+    """Joins successive short records, such as sentences, into one document with the first record's fields."""
 
     entries: Annotated[Count, Field(ge=2, le=100_000)]
+    """The most records in a document; a run also ends with its file or piece, and where the group changes."""
     separator: str = "\n"
-    max_chars: Count | None = None  # a longer record stays alone
+    """The text between two records."""
+    max_chars: Count | None = None
+    """A record of more characters stays a document by itself."""
 
 
 class Repositories(Section):
-    """Makes one document of the surviving files of each group, in the order of their paths."""
+    """Joins the files of each group that survive dedup into one document, in the order of their paths."""
 
-    path: Text | None = None  # a field; without it, a whole file's own path below its group's folder
-    max_bytes: Annotated[Count, Field(le=100_000_000)] = 1_000_000  # of a document's paths and contents
-    tokens: tuple[Text, Text] = ("<|repo_name|>", "<|file_sep|>")  # before the name, and before each file
+    path: Text | None = None
+    """The field with a file's path; under `group: {folder: DEPTH}` it defaults to the path below that folder."""
+    max_bytes: Annotated[Count, Field(le=100_000_000)] = 1_000_000
+    """The most bytes of paths and contents in a document; a larger repository becomes several documents."""
+    tokens: tuple[Text, Text] = ("<|repo_name|>", "<|file_sep|>")
+    """The two special tokens that come before the repository's name and before each file."""
 
     @model_validator(mode="after")
     def _distinct_tokens(self) -> Self:
@@ -85,30 +96,59 @@ def _entries(given: Any) -> Any:
 
 
 class Source(Files):
+    """Describes one input: its files, the meaning of its fields, and its own steps."""
+
     name: SourceName
+    """Names the source, in letters, digits, `_` and `-`; uids depend on it."""
     release: Text | None = None
+    """A release whose train split is read as token ids, instead of `files`."""
     text: Text = "text"
+    """The field that holds the document; dots reach nested fields, through lists too."""
     id: Text | None = None
+    """A field that identifies the record, so that its uid survives a renamed file."""
     chat: Annotated[Chat | None, Switch, BeforeValidator(chat_settings)] = None
+    """Renders `text` as a list of chat messages; `chat: tokenizer` uses the loaded tokenizer's template."""
     join: Annotated[Join | None, BeforeValidator(_entries)] = None
+    """Joins successive short records into one document; a bare number sets `entries`."""
     repositories: Annotated[Repositories | None, Switch] = None
+    """Joins the files of each group into one document, after dedup."""
     solution: Text | None = None
+    """A field that is a second key for exact dedup, such as an exercise's answer."""
     derived_from: Text | None = None
+    """A field with the text that this document was made from; it joins the family of any document with that text."""
     group: Grouping | None = None
+    """Which documents must share a split; by default each record stands alone, and whole files are grouped by their top
+    folder.
+    """
     token_ids: Text | None = None
+    """The field that holds token ids, in a source that is already tokenized."""
     eos_id: Annotated[Whole, Field(lt=2**31)] | None = None
+    """The end token of a token source, which is added to each row that lacks it; only unpacked Parquet outputs do
+    without.
+    """
     tokenizer: Location | None = None
+    """The tokenizer that made a token source's ids, so that a mismatch is refused."""
     max_documents: Count | None = None
+    """Reads only this many records, in the order of the file names."""
     max_unreadable: Fraction = 0.01
+    """The build stops if a larger share of the records is unreadable; the default rises to at most 50% with the share
+    of PDFs and similar files.
+    """
     terms: str | None = None
+    """The source's licence or terms of use, for the dataset card."""
     keep: Literal["all"] | Texts | None = None
+    """The input fields that travel with each document as columns."""
     steps: Steps = ()
+    """Steps that filter, edit or annotate this source's documents, before the recipe's steps."""
     where: Where | None = None
+    """A SQL condition that this source's documents must meet, or they are removed as `filtered`."""
     repeat: Annotated[Ratio, Field(gt=0, le=1000)] = 1.0
-    # The key of the user's own asset that writes the files. It says when to build, so it stays out of the release.
+    """How often train holds each document; with 2.5, documents with half of the tokens get a third copy."""
+    # Excluded from dumps, since it says when to build and not what.
     asset: Annotated[tuple[AssetName, ...], BeforeValidator(_key_parts), Field(min_length=1)] | None = Field(
         default=None, exclude=True
     )
+    """The key of your own Dagster asset that writes the files; it is not recorded in the release."""
 
     @property
     def pretokenized(self) -> bool:
@@ -182,9 +222,14 @@ READING_KEYS = [key for key, field in Source.model_fields.items() if key not in 
 
 
 class Screen(Files):
+    """Describes a benchmark or an older heldout whose items must not be trained on."""
+
     files: Locations
+    """The benchmark's files, or a release's `provenance/heldouts.parquet`."""
     fields: Texts = ("text",)
+    """The fields that together make an item."""
     threshold: Annotated[Fraction, Field(gt=0)] = 0.6
+    """A document that contains this share of an item's weighted n-grams is removed as `contaminated`."""
 
     @model_validator(mode="after")
     def _holds_text(self) -> Self:

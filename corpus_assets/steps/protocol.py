@@ -118,6 +118,7 @@ class Filter(Annotator):
     """A step that removes documents by their measures. With `annotate` it adds those as columns instead."""
 
     annotate: bool = False
+    """Adds the measures as columns, and removes nothing."""
 
     def rules(self) -> list[Rule]:
         """Return the rules. A document goes at the first that it breaks."""

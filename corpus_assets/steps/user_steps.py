@@ -118,8 +118,11 @@ class Custom(_UserCode, Operator):
 
     key: ClassVar[str] = "clean.custom"
     filter: ImportPath | None = None
+    """A `module:function` that takes a pyarrow array of texts and returns whether to keep each."""
     map: ImportPath | None = None
+    """A `module:function` that takes a pyarrow array of texts and returns each one edited."""
     options: dict[str, Any] = {}
+    """Keyword arguments for the function."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

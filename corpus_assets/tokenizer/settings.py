@@ -11,26 +11,47 @@ EOS = "<|endoftext|>"
 
 
 class Normalizer(Section):
+    """Normalizes text as cramming does: NFKC, single spaces, and `"` for doubled backticks and apostrophes."""
+
     force_lowercase: bool = False
+    """Turns text into lower case."""
     strip_accents: bool = False
+    """Removes accents, after NFD in the place of NFKC."""
     force_english_keyboard: bool = False
+    """Deletes characters outside ASCII."""
     whitespace_escape: bool = False
+    """Replaces each space by U+4E00."""
 
 
 class TokenizerSettings(Section):
+    """Trains a tokenizer on the corpus, or loads one. Give either `train` or `load`."""
+
     train: Literal["bpe", "wordpiece"] | None = None
+    """Trains a byte-level BPE with cl100k's split pattern, or a WordPiece model."""
     vocab_size: Annotated[Count, Field(le=2_000_000)] = 32768
+    """With `train`, the exact size of the vocabulary, special tokens included."""
     reserved: Count = 1
+    """With `bpe`, the number of control ids, of which id 0 is `<|endoftext|>`; it grows to fit `special_tokens`."""
     special_tokens: Annotated[tuple[Text, ...], Field(max_length=10_000)] = ()
+    """With `bpe`, names the reserved ids from 1 on; with `load`, makes these existing tokens control tokens."""
     split_digits: bool = False
+    """With `bpe`, makes each digit a token, by Qwen 2's split pattern."""
     normalizer: Normalizer | None = None
+    """With `train`, normalizes text before it is encoded; WordPiece always has a normalizer."""
     sample_bytes: Count = 200_000_000
+    """With `train`, the most text to train on, which bounds the memory that training takes."""
     family_share: Annotated[Fraction, Field(gt=0)] = 0.5
+    """With `train`, the share of the families that the training sample may come from."""
     cls: bool = False
+    """With `wordpiece`, puts `<cls>` before each document."""
     sep: bool = True
+    """With `wordpiece`, puts `<sep>` after each document as its EOS."""
     load: Location | None = None
+    """A `tokenizer.json`, its folder, or a Hub id with an optional `@revision`."""
     eos: Text | None = None
+    """With `load`, the token after each document; by default the tokenizer's own EOS."""
     bos: Text | None = None
+    """With `load`, a token before each document; by default there is none."""
 
     def control_tokens(self) -> list[str]:
         """Return a trained BPE's control tokens by id: the EOS, `special_tokens`, and fillers up to `reserved`."""

@@ -47,8 +47,11 @@ class DocumentsOutput(TextOutput):
     card = _CARD
 
     file_type: Literal["parquet", "jsonl"] = "parquet"
-    shuffle: bool | None = None  # true unless given
+    """Writes Parquet, or JSON Lines compressed with zstd."""
+    shuffle: bool | None = None
+    """Whether train is shuffled; by default it is."""
     rows_per_shard: Count = 100_000
+    """The most documents in a file."""
 
     @property
     def arrangement(self) -> Arrangement:

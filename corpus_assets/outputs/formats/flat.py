@@ -40,9 +40,11 @@ class FlatOutput(TokenOutput):
     source_format = "flat"
     source_rank = 3
 
-    # False unless given: a flat file is sampled at random offsets, where neighbouring lines are useful context.
+    # Off by default, since a flat file is sampled at random offsets, where neighbouring lines are useful context.
     shuffle: bool | None = None
+    """Whether train is shuffled; by default it keeps the order of the inputs."""
     gzip: bool = False
+    """Also writes a gzipped copy of each split."""
 
     @property
     def arrangement(self) -> Arrangement:

@@ -33,8 +33,10 @@ class Llmc(TokenOutput):
     header_bytes = _HEADER_BYTES
     splits_documents = True
 
-    shuffle: bool | None = None  # true unless given
+    shuffle: bool | None = None
+    """Whether train is shuffled; by default it is."""
     tokens_per_shard: Annotated[Count, Field(lt=2**31)] = 100_000_000
+    """The most tokens in a file; llm.c refuses a file that has no more than one batch on all GPUs."""
 
     @property
     def arrangement(self) -> Arrangement:

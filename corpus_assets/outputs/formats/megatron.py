@@ -50,6 +50,7 @@ class MegatronOutput(TokenOutput):
     source_rank = 1
 
     shards: Shards = 1
+    """The number of train shards."""
 
     @property
     def folder(self) -> str:

@@ -27,7 +27,11 @@ class Nanotron(TokenOutput):
     source_rank = 4
 
     shards: Shards = 1
-    tokenizer_name: Text | None = None  # for the metadata; by default the tokenizer's name on the Hub
+    """The number of train shards."""
+    tokenizer_name: Text | None = None
+    """The name in the metadata, which must equal that in nanotron's configuration; by default the Hub id, or
+    `tokenizer`.
+    """
 
     @property
     def arrangement(self) -> Arrangement:

@@ -60,9 +60,12 @@ class ParquetOutput(TokenOutput):
     source_format = "parquet"
     source_rank = 2
 
-    shuffle: bool | None = None  # true unless given
+    shuffle: bool | None = None
+    """Whether train is shuffled; by default it is."""
     rows_per_shard: Count = 250_000
+    """The most rows in a file."""
     pack: Pack | None = None
+    """Packs the documents into rows of a fixed length."""
 
     @property
     def folder(self) -> str:

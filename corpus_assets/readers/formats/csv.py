@@ -78,8 +78,11 @@ class Csv(Reader):
     delimiters: ClassVar[str] = ",;\t|"  # the likeliest first
 
     delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern=r"^[\x01-\x7f]$")] | None = None
+    """The character between cells; by default the comma, semicolon, tab or bar that makes the text field a column."""
     quoted: bool | None = None
-    header: bool = True  # without one, the columns are named 0, 1, 2
+    """Whether quotes enclose cells or are plain text; a TSV that could be either needs this set."""
+    header: bool = True
+    """Whether one of the first 50 rows is a header; without one, the columns are named 0, 1, 2."""
 
     @classmethod
     def recognizes(cls, head: bytes) -> bool:

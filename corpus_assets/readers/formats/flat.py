@@ -32,7 +32,9 @@ class FlatReader(Reader):
     holds_tokens = True
 
     dtype: Literal["uint16", "int32", "uint32", "int64"]
+    """The integer type of the ids."""
     eos_id: Whole
+    """The id of the token that ends each document."""
 
     @classmethod
     def recognizes(cls, head: bytes) -> bool:

@@ -37,7 +37,8 @@ class Json(Reader):
     same_fields = False
     version = 2
 
-    records: Texts | None = None  # the keys that the records lie under; needed only where several could be meant
+    records: Texts | None = None
+    """The keys or dotted paths that the records lie under; needed only where several could be meant."""
 
     @classmethod
     def recognizes(cls, head: bytes) -> bool:

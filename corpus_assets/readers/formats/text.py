@@ -28,6 +28,7 @@ class PlainText(Reader):
     libraries = ("turbohtml",)
 
     separator: str | None = None
+    """What divides a file into documents: `line`, `blank_line`, `file`, or any literal string."""
 
     def divisible(self, name: str) -> bool:
         return self.separator != "file"

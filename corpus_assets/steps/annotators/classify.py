@@ -24,11 +24,20 @@ class Classify(Annotator):
 
     version = 2
 
-    model: Location  # a file, a folder, or a repository on the Hub
+    model: Location
+    """A file, a folder, or a Hub id with an optional `@revision`; an ONNX model needs its `tokenizer.json` and
+    `config.json`.
+    """
     label: Text | None = None
+    """The class whose probability is the score; without it, a model with one output gives that output as it is."""
     column: ColumnName = "score"
-    file: Text | None = None  # the weights within the folder or repository
+    """The column that gets the score."""
+    file: Text | None = None
+    """The weights within the folder or repository; by default `model.onnx`, `onnx/model.onnx`, `model.bin` or
+    `model.ftz`.
+    """
     max_tokens: Count = 512
+    """An ONNX model sees this many tokens from the start of each text."""
 
     def _files(self) -> tuple[Path, ...]:
         """Find the weights and, for ONNX, the tokenizer, the configuration and any tensors that are stored apart."""

@@ -19,11 +19,16 @@ _MOST_WORDS = 1000  # for KenLM to add up itself, which it does in single precis
 class Perplexity(Annotator):
     """Adds the perplexity under a KenLM n-gram model, with each line as a sentence."""
 
-    model: Text  # an ARPA file, or KenLM's binary form
-    sentencepiece: Text | None = None  # the model whose pieces are the words; without it they lie between spaces
+    model: Text
+    """An ARPA file, or KenLM's binary form."""
+    sentencepiece: Text | None = None
+    """A SentencePiece model whose pieces are the words; without it, words are split at spaces."""
     lowercase: bool = False
+    """Scores the text in lower case."""
     normalize: Literal["ccnet"] | None = None
+    """Scores the text as CCNet normalizes it, which CCNet's models expect; the released text does not change."""
     column: ColumnName = "perplexity"
+    """The column that gets the perplexity."""
 
     def _files(self) -> dict[str, Path]:
         named = {key: path for key in ("model", "sentencepiece") if (path := getattr(self, key))}

@@ -16,14 +16,17 @@ from corpus_assets.steps.protocol import TEXT, with_columns
 
 
 class Lines(CorpusStep):
-    """Cuts each line or paragraph that many documents have from all of them."""
+    """Cuts lines or paragraphs that many documents repeat, such as menus, notices and licence headers."""
 
     edits = True
     hash_column = "hash"
 
     min_documents: Annotated[Count, Field(ge=2)] = 10
+    """A passage that occurs in at least this many documents is cut from all of them."""
     unit: Literal["line", "paragraph"] = "line"
+    """Whether a passage is a line, or the text between blank lines."""
     min_chars: Whole = 0
+    """A passage of fewer characters always stays."""
 
     @property
     def reason(self) -> str:

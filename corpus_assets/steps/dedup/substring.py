@@ -19,7 +19,7 @@ _HASHED_BYTES = 1 << 18  # at a time, so that a huge document's rows are never a
 
 
 class Substring(CorpusStep):
-    """Cuts every window of `min_bytes` that occurs, whole, earlier in the corpus or in a frozen heldout."""
+    """Cuts long runs of text that have already occurred earlier in the corpus, or in a frozen heldout."""
 
     edits = True
     hash_column = "bucket"
@@ -27,6 +27,7 @@ class Substring(CorpusStep):
     gathers_released_heldouts = True
 
     min_bytes: Annotated[Count, Field(ge=8, le=1000)] = 75
+    """The length of the shortest repeated run that is cut."""
 
     @property
     def reason(self) -> str:

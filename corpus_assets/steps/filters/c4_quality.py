@@ -21,14 +21,23 @@ class C4Quality(Filter):
     version = 2
 
     terminal_punctuation: bool = True
+    """Drops lines that do not end a sentence; FineWeb turns this off."""
     min_sentences: Whole | None = 5
+    """The fewest sentences in the lines that are left."""
     min_line_words: Whole | None = 3
+    """Drops lines of fewer words."""
     max_word_chars: Count | None = 1000
+    """Drops lines with a longer word."""
     citations: bool = True
+    """Cuts marks such as `[12]`, `[edit]` and `[citation needed]`."""
     lorem_ipsum: bool = True
+    """Removes documents with "lorem ipsum"; the measure is `lorem_ipsum_lines`."""
     javascript: bool = True
+    """Drops lines with the word "javascript"."""
     curly_bracket: bool = True
+    """Removes documents with a `{`; the measure is `curly_bracket_lines`."""
     notices: tuple[Text, ...] = _NOTICES
+    """Drops lines with one of these phrases."""
 
     def _cleaned(self, batch: pa.RecordBatch) -> tuple[Ragged, Columns]:
         switches = {"lorem ipsum": self.lorem_ipsum, "javascript": self.javascript, "{": self.curly_bracket}

@@ -25,10 +25,15 @@ class CodeQuality(Filter):
     """Removes source files that are minified, mostly data, or made by a program."""
 
     max_line_chars: Count | None = 1000
+    """The most characters in any line; the measure is `longest_line_chars`."""
     max_mean_line_chars: Limit = 100
+    """The most characters in the mean line."""
     min_alphanumeric_chars: Limit = 0.25
+    """The smallest share of letters and digits."""
     max_encoded_chars: Limit = 0.5
+    """The largest share of characters in base64, lists of hexadecimal bytes and runs of escapes."""
     generated: bool = True
+    """Removes files whose first five lines say that a program wrote them; the measure is `generated`."""
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
         texts = Ragged.from_strings(batch[TEXT])

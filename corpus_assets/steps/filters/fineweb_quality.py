@@ -16,10 +16,15 @@ class FinewebQuality(Filter):
     version = 2
 
     min_punctuated_lines: Limit = 0.12
+    """The smallest share of lines that end a sentence, in any script."""
     max_short_lines: Limit = 0.67
+    """The largest share of short lines."""
     short_line_chars: Whole = SHORT_LINE_CHARS
+    """The most characters in a short line; a Chinese, Japanese or Korean character counts as two."""
     max_duplicate_line_chars: Limit = 0.01
+    """The largest share of characters in repeated lines."""
     max_newlines_per_word: Limit = 0.3
+    """The most line breaks per word."""
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
         counts = text_counts(Ragged.from_strings(unmarked_text(batch)), self.short_line_chars)

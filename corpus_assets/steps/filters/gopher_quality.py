@@ -22,17 +22,29 @@ class GopherQuality(Filter):
     version = 2
 
     min_words: Whole | None = 50
+    """The fewest words, not counting punctuation."""
     max_words: Whole | None = 100_000
+    """The most words, not counting punctuation."""
     min_mean_word_length: Limit = 3
+    """The fewest characters in the mean word."""
     max_mean_word_length: Limit = 10
+    """The most characters in the mean word."""
     max_hashes_per_word: Limit = 0.1
+    """The most `#` characters per word."""
     max_ellipses_per_word: Limit = 0.1
+    """The most ellipses per word."""
     max_bullet_lines: Limit = 0.9
+    """The largest share of lines that start with `•` or `-`."""
     max_ellipsis_lines: Limit = 0.3
+    """The largest share of lines that end in an ellipsis."""
     min_alphabetic_words: Limit = 0.8
+    """The smallest share of words that have a letter; a punctuation mark counts as a word."""
     min_stop_words: Whole | None = 2
-    stop_words: Texts | None = None  # replaces the built-in list for each document's language
-    language: Text = "en"  # for documents that have no value in the column `language`
+    """The fewest distinct stop words of the document's language."""
+    stop_words: Texts | None = None
+    """Replaces the built-in stop words, which are eight for each of 22 languages."""
+    language: Text = "en"
+    """The language of documents that have no value in the column `language`."""
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
         counts = text_counts(Ragged.from_strings(unmarked_text(batch)))

@@ -15,18 +15,31 @@ class GopherRepetition(Filter):
     version = 2
 
     max_repeated_paragraphs: Limit = 0.30
+    """The largest share of paragraphs that repeat an earlier one."""
     max_repeated_paragraph_chars: Limit = 0.20
+    """The largest share of characters in repeated paragraphs."""
     max_repeated_lines: Limit = 0.30
+    """The largest share of lines that repeat an earlier one."""
     max_repeated_line_chars: Limit = 0.20
+    """The largest share of characters in repeated lines."""
     max_top_2gram_chars: Limit = 0.20
+    """The largest share of characters in the commonest 2-gram of words."""
     max_top_3gram_chars: Limit = 0.18
+    """The largest share of characters in the commonest 3-gram of words."""
     max_top_4gram_chars: Limit = 0.16
+    """The largest share of characters in the commonest 4-gram of words."""
     max_repeated_5gram_chars: Limit = 0.15
+    """The largest share of characters in repeated 5-grams of words."""
     max_repeated_6gram_chars: Limit = 0.14
+    """The largest share of characters in repeated 6-grams of words."""
     max_repeated_7gram_chars: Limit = 0.13
+    """The largest share of characters in repeated 7-grams of words."""
     max_repeated_8gram_chars: Limit = 0.12
+    """The largest share of characters in repeated 8-grams of words."""
     max_repeated_9gram_chars: Limit = 0.11
+    """The largest share of characters in repeated 9-grams of words."""
     max_repeated_10gram_chars: Limit = 0.10
+    """The largest share of characters in repeated 10-grams of words."""
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
         counts = text_counts(Ragged.from_strings(unmarked_text(batch)))

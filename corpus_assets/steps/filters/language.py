@@ -37,9 +37,13 @@ class Language(Operator):
     version = 2
 
     keep: Annotated[Texts, AfterValidator(_known)] | None = None
-    min_score: Fraction | None = None  # with `keep`, 0.65 unless it is given
+    """The languages to keep, by Wikipedia's codes, such as `[en, de]`; by default all."""
+    min_score: Fraction | None = None
+    """The lowest `language_score` to keep; with `keep`, it is 0.65 by default."""
     sample_chars: Count | None = 1000
+    """A longer text is judged by four windows of this many characters in all; null reads the whole text."""
     annotate: bool = False
+    """Adds the columns, and removes nothing."""
 
     @property
     def speed(self) -> float:

@@ -11,6 +11,7 @@ class MaxChars(Filter):
     """Removes documents of more than `limit` code points."""
 
     limit: Count
+    """The most code points; the measure is `chars`, and the reason `too_long`."""
 
     @property
     def reason(self) -> str:

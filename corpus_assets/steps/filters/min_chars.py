@@ -11,6 +11,7 @@ class MinChars(Filter):
     """Removes documents of fewer than `limit` code points."""
 
     limit: Count
+    """The fewest code points; the measure is `chars`, and the reason `too_short`."""
 
     @property
     def reason(self) -> str:

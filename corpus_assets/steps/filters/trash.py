@@ -22,7 +22,12 @@ class Trash(Filter):
     """Removes text that takes `cutoff` or more tokens per character. As in cramming, special tokens count."""
 
     cutoff: Annotated[float, Field(gt=0)] = 0.25
+    """The limit on the measure `tokens_per_char`; it depends on the tokenizer, and 0.25 suits `albert/albert-base-v2`.
+    """
     tokenizer: Location = OWN_TOKENIZER
+    """The path or Hub id of the tokenizer that counts; `self`, allowed only under `clean`, is the recipe's, or one that
+    is trained with its settings on up to 50 MB of raw text.
+    """
 
     def ingredients(self) -> Any:
         if self.tokenizer == OWN_TOKENIZER:

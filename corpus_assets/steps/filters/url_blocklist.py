@@ -23,10 +23,14 @@ _LONGEST_HOST = 253
 class UrlBlocklist(Operator):
     """Removes documents whose URL is in a listed domain or one below it, or holds a listed word."""
 
-    domains: tuple[Text, ...] | Text = ()  # each a list, or the path of a file of lines
+    domains: tuple[Text, ...] | Text = ()
+    """The blocked domains, or a file of them, which may be compressed, a hosts file or an Adblock list."""
     words: tuple[Text, ...] | Text = ()
+    """The blocked words, or a file of them; a word must equal a whole run of letters and digits in the URL."""
     column: Text = "url"
+    """The column with the URL, which the source must `keep`."""
     annotate: bool = False
+    """Adds the column `url_blocked_by`, and removes nothing."""
 
     @model_validator(mode="after")
     def _has_a_list(self) -> Self:

@@ -25,9 +25,12 @@ _UNUSED = ["tagger", "morphologizer", "parser", "senter", "attribute_ruler", "le
 class Entities(Operator):
     """Replaces each named entity by its label, such as PERSON, as found by a spaCy pipeline."""
 
-    model: Text = "en_core_web_sm"  # a folder, or an installed package
-    labels: Texts | None = None  # by default all
-    max_bytes: Count = 10_000_000  # a larger document is removed, since this much takes five minutes
+    model: Text = "en_core_web_sm"
+    """A spaCy pipeline, as a folder or an installed package."""
+    labels: Texts | None = None
+    """The kinds of entities to replace; by default all."""
+    max_bytes: Count = 10_000_000
+    """A larger document is removed, since the default size already takes five minutes."""
 
     def _folder_of_model(self) -> Path:
         if (self.resolve(self.model) / "config.cfg").is_file():

@@ -38,8 +38,12 @@ class Html(Operator):
     version = 2
 
     extractor: Literal["fast", "precise"] = "fast"
-    timeout: Annotated[float, Field(ge=0.01, le=3600)] = 10  # CPU seconds for one page
+    """`precise` also leaves out what trafilatura sees as outside the article; it is slower, and needs the extra `web`.
+    """
+    timeout: Annotated[float, Field(ge=0.01, le=3600)] = 10
+    """A page that takes more CPU seconds is removed."""
     max_bytes: Count = 10_000_000
+    """A larger page is removed."""
 
     @property
     def speed(self) -> float:

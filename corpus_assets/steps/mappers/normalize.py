@@ -15,6 +15,7 @@ class Normalize(Mapper):
     """Puts text in a Unicode normalization form."""
 
     form: Form = "NFC"
+    """The normalization form."""
 
     def edit(self, texts: pa.Array) -> pa.Array:
         return edit_each(texts, not_ascii(texts), lambda text: unicode.normalize(self.form, text))

@@ -15,11 +15,17 @@ class Pii(Operator):
     version = 2
 
     emails: bool = True
+    """Replaces e-mail addresses, but not logins such as `git@github.com:`."""
     ips: bool = True
+    """Replaces public IP addresses, but not numbers whose context marks them as versions or sections."""
     email_replacement: str = "email@example.com"
+    """The text that replaces an e-mail address."""
     ipv4_replacement: str = "192.0.2.1"
+    """The text that replaces an IPv4 address."""
     ipv6_replacement: str = "2001:db8::1"
+    """The text that replaces an IPv6 address."""
     annotate: bool = False
+    """Adds the counts `pii_emails` and `pii_ips` as columns, and replaces nothing."""
 
     def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         texts, counts = batch[TEXT], {}

@@ -19,8 +19,11 @@ class Secrets(Operator):
     version = 2
 
     replacement: str = "<SECRET>"
+    """The text that replaces a secret."""
     remove: bool = False
+    """Removes every document that has a secret."""
     annotate: bool = False
+    """Adds the count `secrets` as a column, and changes nothing."""
 
     def _spans(self, find: Callable[[str], Iterator[tuple[int, int]]], text: str) -> Iterator[Span]:
         return ((start, end, self.replacement) for start, end in find(text))
