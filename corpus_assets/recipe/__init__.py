@@ -1,1 +1,1 @@
-"""The YAML recipe, validated and frozen."""
+"""Loads the YAML recipe, and validates it into frozen settings models."""

@@ -1,4 +1,4 @@
-"""The `clean` section: a short way to name the commonest steps, which run in a fixed order."""
+"""Defines the recipe's `clean` section, a shorthand for the commonest steps."""
 
 from typing import Annotated, Self
 
@@ -40,15 +40,16 @@ class Clean(Section):
     """Your own functions that filter or edit texts."""
 
     @model_validator(mode="after")
-    def _lengths(self) -> Self:
+    def _check_length_limits(self) -> Self:
         if self.min_chars and self.max_chars and self.min_chars > self.max_chars:
             raise ValueError(f"min_chars ({self.min_chars}) is above max_chars ({self.max_chars})")
         return self
 
     def steps(self) -> list[Operator]:
-        """The edits, the user's own steps, and then the filters, `trash` last."""
+        """Return the enabled steps in the order they run: the edits, the user's steps, the filters, and `trash`."""
 
-        def named(keys: tuple[str, ...]) -> list[Operator]:
+        def enabled(keys: tuple[str, ...]) -> list[Operator]:
             return [parse_step({key: getattr(self, key)}) for key in keys if getattr(self, key)]
 
-        return [*named(_EDITS), *self.custom, *named(_FILTERS), *filter(None, [self.trash])]
+        steps = [*enabled(_EDITS), *self.custom, *enabled(_FILTERS)]
+        return [*steps, self.trash] if self.trash else steps

@@ -12,22 +12,22 @@ if TYPE_CHECKING:
 
 MAX_CHARS = 100_000
 _DIALECT = "postgres"
-_WITH_NUMBERS = {"eq", "neq", "gt", "gte", "lt", "lte", "between", "in", "add", "sub", "mul", "div", "mod"}
+_NUMERIC_OPS = {"eq", "neq", "gt", "gte", "lt", "lte", "between", "in", "add", "sub", "mul", "div", "mod"}
 _PLAIN = r"[\w .+\-*/%<>=!~^@&|:,()\[\]]+"
 
 
 class Condition(NamedTuple):
-    """One of the parts that AND joins."""
+    """Holds one of the terms that a `where` joins with AND, so that a removal can name the term that failed."""
 
-    written: str
-    sql: str  # with every name and string quoted anew, and no comment
-    names: tuple[str, ...]  # a nested field has dots
+    written: str  # as the user wrote it, for messages
+    sql: str  # for polars, with every name and string requoted and comments removed
+    names: tuple[str, ...]  # the columns that it reads; a nested field has dots
     numeric: frozenset[str]  # the names that it compares with numbers
 
 
 @cache
 def parse_where(text: str) -> list[Condition]:
-    """Raises ValueError, with the cause and the remedy."""
+    """Split a `where` into its AND terms. Raise ValueError unless it is a SQL condition on a single document."""
     import sqlglot
     from sqlglot import exp
 
@@ -35,17 +35,21 @@ def parse_where(text: str) -> list[Condition]:
         tokens = sqlglot.tokenize(text, _DIALECT)
         tree = sqlglot.parse_one(text, dialect=_DIALECT, into=exp.Condition)
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
-        found = [f" near {one['highlight'][:40]!r}" for one in getattr(error, "errors", []) if one["highlight"]]
+        highlights = [detail["highlight"] for detail in getattr(error, "errors", []) if detail["highlight"]]
+        place = f" near {highlights[0][:40]!r}" if highlights else ""
         raise ValueError(
-            f"it is no SQL condition{''.join(found[:1])}; write one as in score > 0.3 AND lang = 'en'"
+            f"this is not a valid SQL condition{place}; write one such as score > 0.3 AND lang = 'en'"
         ) from None
     if tree.find(exp.Query, exp.Table, exp.AggFunc, exp.Window, exp.Star, exp.Values):
-        raise ValueError("it sees one document at a time, so it can have no query, table, aggregate or window")
+        raise ValueError(
+            "a condition tests one document at a time, so it can have no query, table, aggregate or window"
+        )
     columns = {column.parts[0].meta["start"]: column for column in tree.find_all(exp.Column)}
     return [_condition(text, part, columns) for part in _conjuncts(tokens)]
 
 
 def _conjuncts(tokens: list["Token"]) -> list[list["Token"]]:
+    """Split the tokens at each top-level AND that is not part of a BETWEEN. A top-level OR keeps them together."""
     parts: list[list[Token]] = [[]]
     depth, in_between = 0, False
     for token in tokens:
@@ -63,18 +67,21 @@ def _conjuncts(tokens: list["Token"]) -> list[list["Token"]]:
 
 
 def _condition(text: str, tokens: list["Token"], columns: dict[int, "exp.Column"]) -> Condition:
-    """The SQL is spelled from the tokens, so that polars cannot read as a query what was checked as a string."""
+    """Rebuild a term's SQL from its tokens, so that polars cannot parse as a query what sqlglot took for a string."""
     sql, names, numeric, end = "", [], set(), -1
     for token in tokens:
         if token.start <= end:
             continue
-        sql, end = sql + " " * (token.start > end + 1), token.end
+        if token.start > end + 1:
+            sql += " "
+        end = token.end
         if column := columns.get(token.start):
             name, end = ".".join(part.name for part in column.parts), column.parts[-1].meta["end"]
             sql += _quoted(name, '"')
             names.append(name)
-            if column.parent and any(other.is_number for other in column.parent.iter_expressions()):
-                numeric |= {name} if column.parent.key in _WITH_NUMBERS else set()
+            parent = column.parent
+            if parent and parent.key in _NUMERIC_OPS and any(term.is_number for term in parent.iter_expressions()):
+                numeric.add(name)
         elif token.token_type.name == "STRING":
             sql += _quoted(token.text, "'")
         elif re.fullmatch(_PLAIN, spelled := " ".join(text[token.start : end + 1].split())):

@@ -1,4 +1,4 @@
-"""The entries of a recipe's `exclude`, from its lists or from the files that it names."""
+"""Reads the entries of a recipe's `exclude`, from its lists or from the files that it names."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +15,8 @@ from corpus_assets.settings import Whole
 
 @dataclass(frozen=True)
 class Exclusions:
+    """Holds the sorted groups and uids to take down, and a fingerprint of both."""
+
     groups: pa.Array
     uids: np.ndarray
     digest: str
@@ -28,24 +30,26 @@ class Exclusions:
 
     @cached_property
     def entries(self) -> pa.Array:
-        """Each group and then each uid, as a release records it."""
+        """Return a label for each group and then each uid, as a release records them."""
         groups = [f"group {name}" for name in self.groups.to_pylist()]
         return pa.array([*groups, *(f"uid {uid}" for uid in self.uids.tolist())], pa.string())
 
 
 def read_exclusions(recipe: Recipe) -> Exclusions:
+    """Collect the groups and uids that a recipe excludes. Raise CorpusError for a bad file or uid."""
     groups = sorted({name.strip() for name in _listed(recipe, "groups")} - {""})
     try:
         uids = sorted(set(TypeAdapter(list[Whole]).validate_python(_listed(recipe, "uids"))))
     except ValidationError as error:
         wrong = str(error.errors()[0]["input"])[:40]
         raise CorpusError(
-            f"exclude.uids: {recipe.exclude.uids} has the line {wrong!r}, which is no uid; correct it"
+            f"exclude.uids: {recipe.exclude.uids} has the line {wrong!r}, which is not a uid; correct it"
         ) from None
     return Exclusions(pa.array(groups, pa.large_string()), np.array(uids, np.int64), fingerprint(groups, uids))
 
 
 def _listed(recipe: Recipe, key: str) -> list[str]:
+    """Return the entries of `exclude.<key>`: the list itself, or the non-blank lines of the file that it names."""
     given = getattr(recipe.exclude, key)
     if not isinstance(given, str):
         return list(map(str, given))
@@ -56,4 +60,4 @@ def _listed(recipe: Recipe, key: str) -> list[str]:
             f"exclude.{key}: cannot read the file {given} ({error.strerror}); for one entry, write [{given}]"
         ) from None
     except UnicodeError:
-        raise CorpusError(f"exclude.{key}: {given} is not UTF-8 text; save it as that") from None
+        raise CorpusError(f"exclude.{key}: {given} is not UTF-8 text; save it as UTF-8") from None

@@ -1,4 +1,4 @@
-"""Reads a recipe file, and words its mistakes."""
+"""Reads a recipe file, and turns its mistakes into messages that name the key and the remedy."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ MAX_VALUES = 200_000
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML without its surprises: `no`, `010` and `2024-01-01` stay as typed, and a repeated key is an error."""
+    """Loads YAML so that `no`, `010` and `2024-01-01` stay strings, and a repeated key is an error."""
 
     yaml_implicit_resolvers = {
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(("null", "merge"))]
@@ -42,6 +42,7 @@ for _tag, _pattern in [
 
 
 def load_recipe(file: Path) -> Recipe:
+    """Read and validate a recipe file. Raise CorpusError, listing up to five mistakes, if it is not valid."""
     try:
         with file.open("rb") as stream:
             raw = stream.read(MAX_BYTES + 1)
@@ -50,11 +51,11 @@ def load_recipe(file: Path) -> Recipe:
     try:
         recipe = Recipe.model_validate(_parse(raw))
     except ValidationError as error:
-        # A list whose entries all have mistakes is also reported as too short.
+        # A list whose entries all have mistakes is also reported as too short, which would mislead.
         items = [item for item in error.errors() if item["type"] != "too_short" or not item["input"]]
-        raise CorpusError(f"{file}: " + "; ".join(_word(dict(item)) for item in items[:5])) from None
+        raise CorpusError(f"{file}: " + "; ".join(_validation_message(dict(item)) for item in items[:5])) from None
     except (ValueError, yaml.YAMLError) as error:
-        raise CorpusError(f"{file}: {_word_syntax(error)}") from None
+        raise CorpusError(f"{file}: {_syntax_message(error)}") from None
     recipe._file = file.absolute()
     return recipe
 
@@ -70,7 +71,7 @@ def _parse(raw: bytes) -> dict[str, Any]:
 
 
 def _refuse_huge(raw: bytes) -> None:
-    """Counts values as if aliases were expanded, without expanding them."""
+    """Raise ValueError if the YAML nests too deep, or would hold too many values once its aliases are expanded."""
     sizes: dict[str | None, int] = {}
     open_collections: list[tuple[str | None, int]] = []
     values = 0
@@ -85,8 +86,8 @@ def _refuse_huge(raw: bytes) -> None:
             raise ValueError(f"a recipe may nest {MAX_DEPTH} deep and hold {MAX_VALUES:,} values; simplify it")
 
 
-def _word_syntax(error: Exception) -> str:
-    # YAML's own message quotes the line, which may hold a credential.
+def _syntax_message(error: Exception) -> str:
+    """Describe a parsing error without quoting the line, which may hold a credential."""
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         hint = "; quote a value that starts with * or holds {}, [] or ': ', and indent with spaces"
         return f"line {error.problem_mark.line + 1}: {error.problem}{'' if 'twice' in str(error.problem) else hint}"
@@ -95,7 +96,8 @@ def _word_syntax(error: Exception) -> str:
     return str(error)
 
 
-def _word(item: dict[str, Any]) -> str:
+def _validation_message(item: dict[str, Any]) -> str:
+    """Format one of pydantic's errors as `sources[0].name: message`."""
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in item["loc"]).lstrip(".")
     message = item["msg"].removeprefix("Value error, ")
     if item["type"] == "missing":

@@ -1,4 +1,4 @@
-"""The whole recipe, and the rules that span its sections."""
+"""Defines the model of a whole recipe, and checks the rules that span several of its sections."""
 
 import os
 from pathlib import Path
@@ -24,7 +24,7 @@ from corpus_assets.tokenizer.settings import TokenizerSettings
 RecipeName = Annotated[
     str, named(r"[A-Za-z][A-Za-z0-9_]{0,63}", "it names Dagster assets, so use up to 64 ASCII letters, digits and _")
 ]
-# These say where and when to build, not what, so they stay out of a release and its identity.
+# These keys say where and when to build, not what, so they stay out of a release and its identity.
 _OPERATIONAL = {"output", "work", "partitions", "refresh", "memory", "extends"}
 
 
@@ -36,6 +36,8 @@ class ReportSettings(Section):
 
 
 class Pilot(NamedTuple):
+    """Holds the share of the inputs that a pilot reads, and the full recipe that it was derived from."""
+
     share: float
     full: "Recipe"
 
@@ -94,7 +96,7 @@ class Recipe(Section):
 
     @property
     def pilot(self) -> Pilot | None:
-        """Set in a recipe that `pilot_of` made."""
+        """Return the pilot's share and full recipe if `pilot_of` made this recipe, and otherwise None."""
         return self._pilot
 
     @property
@@ -102,6 +104,7 @@ class Recipe(Section):
         return self._file
 
     def resolve(self, path: str) -> Path:
+        """Resolve a path from the recipe against the recipe's folder."""
         return self._file.parent / os.path.expanduser(path)
 
     @property
@@ -140,17 +143,17 @@ class Recipe(Section):
 
     @property
     def unit(self) -> str:
-        """What lengths, quotas and the budget count."""
+        """Return the unit of lengths, quotas and the budget: "tokens", or "characters" if there are no tokens."""
         return "tokens" if self.tokenizer or any(source.pretokenized for source in self.sources) else "characters"
 
     @property
     def repeats(self) -> dict[str, float]:
-        """The `repeat` of each source that has one."""
+        """Map the name of each source whose `repeat` is not 1 to that value."""
         return {source.name: source.repeat for source in self.sources if source.repeat != 1}
 
     @property
     def repositories(self) -> dict[str, Repositories]:
-        """The `repositories` of each source that has them."""
+        """Map the name of each source that joins repositories to its `repositories` settings."""
         return {source.name: source.repositories for source in self.sources if source.repositories}
 
     @property
@@ -158,7 +161,10 @@ class Recipe(Section):
         return any("://" in pattern for files in (*self.sources, *self.screen) for pattern in files.files)
 
     def steps_for(self, source: Source) -> list[Operator]:
-        """The source's own steps, then the recipe's, then those of `clean`, without `fim`. Token sources have none."""
+        """List the steps that clean a source: its own, the recipe's, then those of `clean`.
+
+        `fim` is left out, since it acts during encoding. A token source has no steps.
+        """
         steps = [] if source.pretokenized else [*source.steps, *self.steps, *self.clean.steps()]
         return [step.located_in(self.file.parent) for step in steps if not isinstance(step, Fim)]
 
@@ -180,41 +186,46 @@ class Recipe(Section):
 
     @property
     def uses_chat_template(self) -> bool:
-        """Whether a source is rendered with the tokenizer's own."""
+        """Tell whether any source is rendered with the tokenizer's chat template."""
         return any(source.chat and source.chat.template == OWN_TEMPLATE for source in self.sources)
 
     def has_chat_markers(self, source: Source) -> bool:
+        """Tell whether the source's chat template puts control tokens inside its documents."""
         return "chat" in self._markup_of(source)
 
     def markup(self) -> dict[str, dict[str, Any]]:
-        """For each source with markers: `fim`, and those of `repositories` or of `chat` (None for the tokenizer's)."""
-        return {source.name: own for source in self.sources if (own := self._markup_of(source))}
+        """Map the name of each source that has control tokens inside its documents to the settings that add them.
+
+        The keys are `fim` with `fim_version`, `repositories` and `chat`. The last two list their tokens, and `chat` is
+        None for the tokenizer's own template.
+        """
+        return {source.name: markup for source in self.sources if (markup := self._markup_of(source))}
 
     def _markup_of(self, source: Source) -> dict[str, Any]:
         joined = {"repositories": list(source.repositories.tokens)} if source.repositories else {}
         if not self.tokenizer or source.pretokenized:
             return joined
         if chat := source.chat:
-            named = [token for token in self.tokenizer.special_tokens if token in chat.template or token in chat.join]
-            if chat.template == OWN_TEMPLATE or named:
-                return {"chat": None if chat.template == OWN_TEMPLATE else named}
+            used = [token for token in self.tokenizer.special_tokens if token in chat.template or token in chat.join]
+            if chat.template == OWN_TEMPLATE or used:
+                return {"chat": None if chat.template == OWN_TEMPLATE else used}
         fim = next((step for step in (*source.steps, *self.steps) if isinstance(step, Fim)), None)
         return joined | ({"fim": fim.model_dump(mode="json"), "fim_version": fim.version} if fim else {})
 
     def conditions_for(self, source: Source) -> tuple[Condition, ...]:
-        """Those of the source's own `where`, and then of the recipe's."""
-        return tuple(own for where in (source.where, self.where) if where for own in parse_where(where))
+        """Return the conditions of the source's `where`, followed by those of the recipe's."""
+        return tuple(condition for where in (source.where, self.where) if where for condition in parse_where(where))
 
     def settings(self) -> dict[str, Any]:
-        """Everything that shapes the release, as plain data. It is itself a valid recipe."""
+        """Return every setting that shapes the release, as plain data that is itself a valid recipe."""
         return self.model_dump(mode="json", exclude=_OPERATIONAL, exclude_defaults=True)
 
     @model_validator(mode="after")
     def _source_names(self) -> Self:
         names = [source.name for source in self.sources]
         folded = [name.lower() for name in names]
-        if twice := [name for name in names if folded.count(name.lower()) > 1]:
-            raise ValueError(f"sources: the name {twice[0]!r} is used twice; give each source its own")
+        if repeated := [name for name in names if folded.count(name.lower()) > 1]:
+            raise ValueError(f"sources: the name {repeated[0]!r} is used twice; give each source a different name")
         for key, steps in [("dedup", self.dedup.cuts), ("corpus_steps", self.corpus_steps)]:
             for step in steps:
                 if unknown := set(step.sources or ()) - set(names):
@@ -231,15 +242,17 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _steps_have_their_inputs(self) -> Self:
-        texts = [source.name for source in self.sources if not source.pretokenized]
-        if self.text_outputs and (ids := [source.name for source in self.sources if source.pretokenized]):
+        text_sources = [source.name for source in self.sources if not source.pretokenized]
+        if self.text_outputs and (token_sources := [source.name for source in self.sources if source.pretokenized]):
             format = self.text_outputs[0].format
-            raise ValueError(f"outputs: {format} holds text, and source {ids[0]!r} is tokens; remove one of the two")
-        if texts and not self.tokenizer and self.token_outputs:
-            raise ValueError(f"tokenizer: source {texts[0]!r} is text, so add one, such as {{train: bpe}}")
-        if texts and not self.tokenizer and self.clean.trash and self.clean.trash.tokenizer == OWN_TOKENIZER:
+            raise ValueError(
+                f"outputs: {format} holds text, and source {token_sources[0]!r} is tokens; remove one of the two"
+            )
+        if text_sources and not self.tokenizer and self.token_outputs:
+            raise ValueError(f"tokenizer: source {text_sources[0]!r} is text, so add one, such as {{train: bpe}}")
+        if text_sources and not self.tokenizer and self.clean.trash and self.clean.trash.tokenizer == OWN_TOKENIZER:
             raise ValueError("clean.trash: it counts tokens, and the recipe has no tokenizer; give trash a tokenizer")
-        if self.trains_tokenizer and len(texts) < len(self.sources):
+        if self.trains_tokenizer and len(text_sources) < len(self.sources):
             raise ValueError("tokenizer.train: a new tokenizer cannot match sources that are already tokens; use load")
         needing_text = {
             "steps": self.steps,
@@ -249,7 +262,7 @@ class Recipe(Section):
             "dedup.lines": self.dedup.lines,
             "dedup.substring": self.dedup.substring,
         }
-        if not texts and (keys := [key for key, used in needing_text.items() if used]):
+        if not text_sources and (keys := [key for key, used in needing_text.items() if used]):
             raise ValueError(f"{keys[0]}: this step works on text, and every source is tokens; remove it")
         unmarked = [output.format for output in self.token_outputs if not output.marks_rows]
         if self.tokenizer and not self.tokenizer.sep and unmarked:
@@ -282,8 +295,8 @@ class Recipe(Section):
     def _separate_folders(self) -> Self:
         taken = {"tokenizer", "provenance"}
         for index, output in enumerate(self.outputs):
-            own = {output.folder.lower()} if output.folder else {"train", "validation", "test", "validation-small"}
-            if any(f"{a}/".startswith(f"{b}/") or f"{b}/".startswith(f"{a}/") for a in own for b in taken):
-                raise ValueError(f"outputs[{index}]: its folder is already in use; give it another with path")
-            taken |= own
+            folders = {output.folder.lower()} if output.folder else {"train", "validation", "test", "validation-small"}
+            if any(f"{a}/".startswith(f"{b}/") or f"{b}/".startswith(f"{a}/") for a in folders for b in taken):
+                raise ValueError(f"outputs[{index}]: its folder is already in use; set path to another folder")
+            taken |= folders
         return self

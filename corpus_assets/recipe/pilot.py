@@ -1,4 +1,4 @@
-"""A recipe as a pilot runs it: on a share of every source, in a folder of its own, and continuing from nothing."""
+"""Derives a pilot's recipe, which reads a share of every source, has its own folder and extends no release."""
 
 import re
 
@@ -11,7 +11,7 @@ _MAX_UNREADABLE = 0.5
 
 
 def parse_share(text: str) -> float:
-    """From `1%` or `0.01`. A bare 1 is refused, since it could mean either."""
+    """Parse a share such as `1%` or `0.01`. A bare 1 is refused, since it could mean 1% or 100%."""
     match = re.fullmatch(r"\s*(\d*\.?\d+(?:[eE]-\d+)?)\s*(%?)\s*", text)
     share = float(match[1]) / (100 if match[2] else 1) if match else 0
     if not (match and _LEAST_SHARE <= share <= 1 and (match[2] or share < 1)):
@@ -20,7 +20,10 @@ def parse_share(text: str) -> float:
 
 
 def pilot_of(recipe: Recipe, share: float) -> Recipe:
-    """The heldouts shrink with the share. There is no budget, so the result shows what the sources supply."""
+    """Return the recipe for a pilot on `share` of the inputs.
+
+    The heldouts shrink with the share. The budget is dropped, so that the result shows what the sources supply.
+    """
     split = recipe.split
     if split:
         sizes = split.model_dump(include={"validation", "test", "validation_small"})
@@ -30,7 +33,9 @@ def pilot_of(recipe: Recipe, share: float) -> Recipe:
         for source in recipe.sources
     )
     # A sample may have fewer documents than the recipe has shards.
-    outputs = tuple(own.model_copy(update={"shards": 1}) if hasattr(own, "shards") else own for own in recipe.outputs)
+    outputs = tuple(
+        output.model_copy(update={"shards": 1}) if hasattr(output, "shards") else output for output in recipe.outputs
+    )
     # Dagster takes longer to record 32 partitions than a small pilot takes to run.
     changed = {"sources": sources, "outputs": outputs, "split": split, "budget": None, "extends": None, "partitions": 1}
     pilot = recipe.model_copy(update=changed)
@@ -39,5 +44,5 @@ def pilot_of(recipe: Recipe, share: float) -> Recipe:
 
 
 def pilot_folders(recipe: Recipe) -> Recipe:
-    """A recipe whose output and work folders are those of all pilots of `recipe`."""
+    """Return a recipe with the output and work folders that all pilots of `recipe` share."""
     return pilot_of(recipe, 1)

@@ -1,4 +1,4 @@
-"""The sections that decide which documents stay, and where: dedup, families, budget, split and exclude."""
+"""Defines the sections that decide which documents stay, and where: dedup, families, budget, split and exclude."""
 
 from typing import Annotated, Any, Self
 
@@ -10,7 +10,8 @@ from corpus_assets.steps.dedup.lines import Lines
 from corpus_assets.steps.dedup.substring import Substring
 
 _SORT_KEY = r" *[^\s,]+( +(asc|desc))? *"
-MAX_MISSED_PAIRS = 0.0009  # of the 0.1% that is promised, the rest is left to the signature prefilter
+# At most 0.1% of the similar pairs may survive. LSH may miss this share, and the signature prefilter the rest.
+MAX_MISSED_PAIRS = 0.0009
 
 
 class Near(Section):
@@ -26,9 +27,11 @@ class Near(Section):
     """The Jaccard similarity of shingles from which two documents are near duplicates."""
 
     def _missed(self, bands: int) -> float:
+        """Return the chance that a pair at the threshold agrees in none of this many LSH bands."""
         return float((1 - self.threshold ** (self.hashes // bands)) ** bands)
 
     def _fewest_bands(self) -> int | None:
+        """Return the fewest bands that divide `hashes` and miss few enough pairs, or None if no number does."""
         divisors = (bands for bands in range(1, self.hashes + 1) if self.hashes % bands == 0)
         return next((bands for bands in divisors if self._missed(bands) <= MAX_MISSED_PAIRS), None)
 
@@ -72,7 +75,7 @@ class Dedup(Section):
 
     @property
     def sort_keys(self) -> list[tuple[str, str]]:
-        """`prefer` as Arrow takes it."""
+        """Parse `prefer` into the (column, direction) pairs that Arrow sorts by."""
         keys = [key.split() for key in self.prefer.split(",")] if self.prefer else []
         return [(name, "descending" if "desc" in map(str.lower, rest) else "ascending") for name, *rest in keys]
 
@@ -131,7 +134,7 @@ class Split(Section):
 
 
 def _list_or_path(entry: Any) -> PlainValidator:
-    """A union would report each mistake twice."""
+    """Return a validator for a path or a list of `entry`. A plain union would report each mistake twice."""
 
     def validate(given: Any) -> Any:
         return (
@@ -143,7 +146,7 @@ def _list_or_path(entry: Any) -> PlainValidator:
     return PlainValidator(validate)
 
 
-# What a PlainValidator comes with serializes a union twice, and warns the second time.
+# A PlainValidator's default serializer handles a union twice, and warns the second time.
 _AS_GIVEN = PlainSerializer(lambda given: given)
 
 

@@ -1,4 +1,4 @@
-"""The `sources` and `screen` sections: where records come from and how to read them."""
+"""Defines the `sources` and `screen` sections, which say where records come from and how to read them."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -23,18 +23,21 @@ from corpus_assets.settings import (
 from corpus_assets.steps.protocol import RESERVED_COLUMNS
 from corpus_assets.steps.registry import Steps
 
-SCREEN_NEEDS_TEXT = "a screen needs text, not token ids; a release has its heldouts' in provenance/heldouts.parquet"
+SCREEN_NEEDS_TEXT = (
+    "a screen needs text, not token ids; to screen against a release's heldouts, use its provenance/heldouts.parquet"
+)
 SourceName = Annotated[
     str, named(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "it names files, so use up to 64 ASCII letters, digits, _ and -")
 ]
 
 
-# These pick a source's files, or act on its documents once they are read.
+# These keys do not change how a record is read: they pick a source's files, or act on its documents afterwards.
 _NOT_READING = {"files", "release", "terms", "max_documents", "max_unreadable", "tokenizer", "steps", "where", "repeat"}
 AssetName = Annotated[str, named(r"[A-Za-z0-9_-]+", "an asset key has letters, digits, _ and -")]
 
 
 def _key_parts(key: Any) -> Any:
+    """Split an asset key that is written as `a/b` into its parts."""
     return key.split("/") if isinstance(key, str) else key
 
 
@@ -87,11 +90,12 @@ class Repositories(Section):
     @model_validator(mode="after")
     def _distinct_tokens(self) -> Self:
         if self.tokens[0] in self.tokens[1] or self.tokens[1] in self.tokens[0]:
-            raise ValueError("tokens: give two, for the name and for a file, of which neither holds the other")
+            raise ValueError("tokens: one of the two tokens contains the other; give two distinct ones")
         return self
 
 
 def _entries(given: Any) -> Any:
+    """Expand the shorthand `join: 16` to `join: {entries: 16}`."""
     return given if given is None or isinstance(given, dict | Join) else {"entries": given}
 
 
@@ -156,33 +160,33 @@ class Source(Files):
 
     @property
     def payload(self) -> str:
-        """The field that holds the document."""
+        """Return the name of the field that holds the document's text or token ids."""
         return (self.token_ids or "input_ids") if self.pretokenized else self.text
 
     @property
     def fields(self) -> list[str]:
-        """Every field that is read, the payload first."""
+        """List every input field that is read, starting with the payload."""
         mapped = [self.payload, self.solution, self.derived_from, self.group and self.group.column, self.id]
         mapped += [*(self.chat.fields if self.chat else ()), self.repositories.path if self.repositories else None]
         return list(dict.fromkeys(name for name in [*mapped, *self.kept_fields] if name))
 
     @property
     def group_scope(self) -> str | None:
-        """The source's name if its groups are its own, and None if it shares them with the other sources."""
+        """Return the source's name if its groups are private to it, or None if it shares them with other sources."""
         return self.name if self.group and self.group.scope == "source" else None
 
     @property
     def kept_fields(self) -> tuple[str, ...]:
-        """Those that `keep` names. Under `keep: all` they are whatever a file has."""
+        """Return the fields that `keep` lists. With `keep: all` this is empty, since each file decides them."""
         return self.keep if isinstance(self.keep, tuple) else ()
 
     def reading(self) -> dict[str, Any]:
-        """The settings that decide what a file's records are read as, for fingerprints."""
+        """Return the settings that decide how a file's records are read, for fingerprints."""
         paths = {"path": self.repositories.path} if self.repositories else {}
         return self.model_dump(mode="json", exclude={*_NOT_READING, "repositories"}) | paths
 
     def how_to_read(self) -> dict[str, Any]:
-        """A valid source that reads the same records, with no steps and no credentials."""
+        """Serialize this as a valid source that reads the same records, without its steps and credentials."""
         left_out = {"steps", "release" if self.files else "files"}
         return self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
 
@@ -194,10 +198,8 @@ class Source(Files):
             raise ValueError(f"keep: every document has {taken[0]!r} already, so it cannot be a column; remove it")
         if self.join and (self.solution or self.derived_from):
             raise ValueError("join would lose the solution or derived_from of all records but the first; remove it")
-        text_keys, token_keys = (
-            ("text", "chat", "separator", "join", "repositories", "steps"),
-            ("eos_id", "tokenizer", *self.token_keys()),
-        )
+        text_keys = ("text", "chat", "separator", "join", "repositories", "steps")
+        token_keys = ("eos_id", "tokenizer", *self.token_keys())
         fields = type(self).model_fields
         for key in text_keys if self.pretokenized else token_keys:
             if key not in fields or getattr(self, key) != fields[key].default:

@@ -91,7 +91,7 @@ def test_an_entry_that_matches_nothing_is_warned_of(project):
     ("exclude", "message"),
     [
         ({"groups": "h3.example"}, r"exclude.groups: cannot read the file .* write \[h3.example\]"),
-        ({"uids": "a/a.jsonl"}, "exclude.uids: a/a.jsonl has the line .* no uid"),
+        ({"uids": "a/a.jsonl"}, "exclude.uids: a/a.jsonl has the line .* not a uid"),
         ({"uids": ["seven"]}, "exclude.uids"),
     ],
 )

@@ -261,7 +261,7 @@ def test_a_file_needs_a_repository_and_a_path_and_equal_paths_are_reported(proje
         ({"repositories": True, "group": {"folder": 1}}, "a.jsonl holds records"),
         ({"repositories": {"path": "name"}, "max_unreadable": 1}, "field 'name'"),
         ({"repositories": {"path": "path", "tokens": ["<r>", FILE]}}, "no control token <r>; list both"),
-        ({"repositories": {"path": "path", "tokens": [FILE, FILE]}}, "neither holds the other"),
+        ({"repositories": {"path": "path", "tokens": [FILE, FILE]}}, "contains the other"),
         ({"join": 2}, "cannot go with join"),
     ],
 )
