@@ -203,7 +203,8 @@ def family_splits(context: Context, build: Build, partitions: set[int]) -> None:
 def token_binaries(context: Context, build: Build, partitions: set[int]) -> Candidate:
     """Write these partitions' files of each output. Return the release that they are staged for."""
     candidate = Candidate(build)
-    candidate.write(partitions)
+    if not candidate.exists():
+        candidate.write(partitions)
     return candidate
 
 

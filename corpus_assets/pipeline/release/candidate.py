@@ -58,6 +58,11 @@ class Candidate:
         """Tell whether the output folder already has this release. Under --fresh, a damaged one does not count."""
         return self.is_identified() and self._released
 
+    def has_work_results(self) -> bool:
+        """Tell whether the work folder still has every entry that this release was built from."""
+        record, cache = self.output.last_build(), self.build.recipe.cache_folder
+        return record.get("entries_of") == self.id and all((cache / entry).exists() for entry in record["entries"])
+
     @cached_property
     def _released(self) -> bool:
         folder = self.output.releases / self.id
@@ -107,5 +112,6 @@ class Candidate:
             write_text_index(self.build, self.id)
             self.output.accept(staging, self.id)
             record["built_ns"] = (folder / release.CHECKSUMS).stat().st_mtime_ns
-            record["entries"] = [path.relative_to(cache.folder).as_posix() for path in cache.used]
+            record["entries"] = [path.relative_to(cache.folder).as_posix() for path in cache.used if path.exists()]
+            record["entries_of"] = self.id
         return self.output.point_to(self.id, record)
