@@ -25,8 +25,9 @@ from corpus_assets.readers.registry import READERS
 from corpus_assets.readers.settings import Files
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.settings import Section, Switch, Texts
-from corpus_assets.steps.protocol import Operator
-from corpus_assets.steps.registry import OPERATORS
+from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.protocol import BaseStep
+from corpus_assets.steps.registry import CORPUS_STEPS, STEPS
 
 PAGE = Path(__file__).with_name("keys.md")
 
@@ -63,10 +64,17 @@ PLUGIN_KINDS = [
     PluginKind(
         "Steps",
         "step",
-        OPERATORS,
-        Operator,
+        STEPS,
+        BaseStep,
         "Write a step as `name`, as `name: {key: value}`, or as `name: value` to set its first key. `null` turns off "
         "a filter's threshold. A measure's column is its key without `min_` or `max_`, unless another is named.",
+    ),
+    PluginKind(
+        "Corpus steps",
+        "corpus step",
+        CORPUS_STEPS,
+        CorpusStep,
+        "Write an entry of `corpus_steps` like one of `steps`. Each takes these keys besides its own.",
     ),
     PluginKind(
         "Output formats",

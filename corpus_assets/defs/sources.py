@@ -16,7 +16,6 @@ from corpus_assets.readers.files import InputFile
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.steps.filters.trash import OWN_TOKENIZER
 
 _LOCAL_SECONDS, _REMOTE_SECONDS = 30, 600
 
@@ -59,7 +58,7 @@ def screen_assets(recipe: Recipe) -> list[SourceAsset]:
         )
         for number, screen in enumerate(recipe.screen)
     ]
-    if (trash := recipe.clean.trash) and trash.tokenizer != OWN_TOKENIZER:
+    if (trash := recipe.clean.trash) and trash.named_tokenizer:
         key, description = (
             dg.AssetKey([recipe.name, "trash_tokenizer_files"]),
             "The tokenizer that the trash filter counts with.",

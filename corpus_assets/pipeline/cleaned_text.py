@@ -59,14 +59,11 @@ class Cleaner:
     @cached_property
     def _operators(self) -> list[list[tuple[Operator, str]]]:
         """Return each source's steps, each with a fingerprint of its settings, version and ingredients."""
-
-        def ready(step: Operator) -> tuple[Operator, str]:
-            spelled = spell_step(step)
-            if self.trash_tokenizer and (trash := self._recipe.clean.trash) and spelled == spell_step(trash):
-                step = step.model_copy(update={"tokenizer": str(self.trash_tokenizer.path)})
-            return step, fingerprint(spelled, step.version, step.ingredients())
-
-        return [list(map(ready, self._recipe.steps_for(source))) for source in self._recipe.sources]
+        trash_tokenizer = self.trash_tokenizer.path if self.trash_tokenizer else None
+        return [
+            [(step, fingerprint(spell_step(step), step.version, step.ingredients())) for step in steps]
+            for steps in (self._recipe.steps_for(source, trash_tokenizer) for source in self._recipe.sources)
+        ]
 
     @cached_property
     def _step_reasons(self) -> list[tuple[int, ...]]:

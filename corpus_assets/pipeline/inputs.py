@@ -55,8 +55,7 @@ class Inputs:
         }
         return {key: value for key, value in optional.items() if value} | {
             "tokenizer": tokenizer_identity(self.base, tokenizer.load) if tokenizer and tokenizer.load else None,
-            "trash": trash
-            and ("self" if trash.tokenizer == "self" else tokenizer_identity(self.base, trash.tokenizer)),
+            "trash": trash and trash.named_identity(self.base),
             "custom": [step.located_in(self.base).ingredients() for step in recipe.clean.custom],
         }
 

@@ -28,7 +28,6 @@ from corpus_assets.stages.corpus_steps.survivors import Pass
 from corpus_assets.stages.families.families import join_families
 from corpus_assets.stages.split.selection import select
 from corpus_assets.stages.tokenize.vocabularies import train_tokenizer
-from corpus_assets.steps.filters.trash import OWN_TOKENIZER
 from corpus_assets.steps.registry import spell_step
 
 
@@ -52,14 +51,10 @@ def raw_sources(context: Context, build: Build, partitions: set[int]) -> None:
     require_same_groups(build.continuation, build.recipe, build.inputs.sources, build.raw.checksums)
 
 
-def _trash_counts_own_tokens(recipe: Recipe) -> bool:
-    return bool(recipe.clean.trash and recipe.clean.trash.tokenizer == OWN_TOKENIZER)
-
-
 def _cleaning_reads(recipe: Recipe) -> list[Stage | Outside]:
     """Return what cleaning reads. A tokenizer decides which ids are valid, how chats read, and what `trash` counts."""
     has_token_source = any(source.pretokenized for source in recipe.sources)
-    if _trash_counts_own_tokens(recipe) or recipe.uses_chat_template or has_token_source:
+    if recipe.clean.needs_own_tokenizer or recipe.uses_chat_template or has_token_source:
         return [raw_sources, Outside.SCREENS, Outside.TOKENIZER]
     return [raw_sources, Outside.SCREENS]
 
@@ -67,7 +62,7 @@ def _cleaning_reads(recipe: Recipe) -> list[Stage | Outside]:
 def _cleaning_settings(recipe: Recipe) -> list[str]:
     keys = [f"sources.{key}" for key in (*READING_KEYS, "steps", "where")]
     keys += ["steps", "clean", "where", "screen", "dedup.near", "tokenizer.special_tokens"]
-    return [*keys, "tokenizer", "seed"] if _trash_counts_own_tokens(recipe) else keys
+    return [*keys, "tokenizer", "seed"] if recipe.clean.needs_own_tokenizer else keys
 
 
 @stage(

@@ -14,7 +14,6 @@ from corpus_assets.stages.clean.cleaner import TokenLimits
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer, inherited, loaded, trained_for_trash
-from corpus_assets.steps.filters.trash import OWN_TOKENIZER
 from corpus_assets.tokenizer.chat_template import own_chat_format
 from corpus_assets.tokenizer.companions import chat_template
 from corpus_assets.tokenizer.trainer import trained_framing
@@ -85,7 +84,7 @@ def trash_tokenizer(
         return None
     if previous and continuation.same_trash:
         return inherited(context.store, previous.folder / TRASH_TOKENIZER)
-    if trash.tokenizer != OWN_TOKENIZER:
+    if trash.named_tokenizer:
         return loaded(context, trash.tokenizer, "clean.trash.tokenizer")
     return space().tokenizer or trained_for_trash(context, pieces)
 

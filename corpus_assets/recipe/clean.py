@@ -1,5 +1,6 @@
 """Defines the recipe's `clean` section, a shorthand for the commonest steps."""
 
+from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -7,7 +8,7 @@ from pydantic import Field, model_validator
 from corpus_assets.settings import Count, Section, Switch
 from corpus_assets.steps.filters.trash import Trash
 from corpus_assets.steps.mappers.normalize import Form
-from corpus_assets.steps.protocol import Operator
+from corpus_assets.steps.protocol import BaseStep
 from corpus_assets.steps.registry import MAX_STEPS, parse_step
 from corpus_assets.steps.user_steps import Custom
 
@@ -45,11 +46,19 @@ class Clean(Section):
             raise ValueError(f"min_chars ({self.min_chars}) is above max_chars ({self.max_chars})")
         return self
 
-    def steps(self) -> list[Operator]:
-        """Return the enabled steps in the order they run: the edits, the user's steps, the filters, and `trash`."""
+    @property
+    def needs_own_tokenizer(self) -> bool:
+        """Tell whether a step counts with the recipe's tokenizer, which cleaning then depends on."""
+        return bool(self.trash and not self.trash.named_tokenizer)
 
-        def enabled(keys: tuple[str, ...]) -> list[Operator]:
+    def steps(self, trash_tokenizer: Path | None = None) -> list[BaseStep]:
+        """Return the enabled steps in the order they run: the edits, the user's steps, the filters, and `trash`.
+
+        `trash_tokenizer` is the folder of the tokenizer that the build has chosen for that filter.
+        """
+
+        def enabled(keys: tuple[str, ...]) -> list[BaseStep]:
             return [parse_step({key: getattr(self, key)}) for key in keys if getattr(self, key)]
 
         steps = [*enabled(_EDITS), *self.custom, *enabled(_FILTERS)]
-        return [*steps, self.trash] if self.trash else steps
+        return [*steps, self.trash.counting_with(trash_tokenizer)] if self.trash else steps

@@ -15,10 +15,8 @@ from corpus_assets.recipe.sections import Budget, Dedup, Exclude, FamilySettings
 from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
 from corpus_assets.steps.corpus_protocol import CorpusStep
-from corpus_assets.steps.encoding.fim import Fim
-from corpus_assets.steps.filters.trash import OWN_TOKENIZER
 from corpus_assets.steps.protocol import Operator
-from corpus_assets.steps.registry import CorpusSteps, Steps
+from corpus_assets.steps.registry import CorpusSteps, Steps, encoding_steps_among, operators_among
 from corpus_assets.tokenizer.settings import TokenizerSettings
 
 RecipeName = Annotated[
@@ -160,13 +158,13 @@ class Recipe(Section):
     def has_remote_files(self) -> bool:
         return any("://" in pattern for files in (*self.sources, *self.screen) for pattern in files.files)
 
-    def steps_for(self, source: Source) -> list[Operator]:
+    def steps_for(self, source: Source, trash_tokenizer: Path | None = None) -> list[Operator]:
         """List the steps that clean a source: its own, the recipe's, then those of `clean`.
 
         `fim` is left out, since it acts during encoding. A token source has no steps.
         """
-        steps = [] if source.pretokenized else [*source.steps, *self.steps, *self.clean.steps()]
-        return [step.located_in(self.file.parent) for step in steps if not isinstance(step, Fim)]
+        steps = [] if source.pretokenized else [*source.steps, *self.steps, *self.clean.steps(trash_tokenizer)]
+        return [step.located_in(self.file.parent) for step in operators_among(steps)]
 
     @property
     def located_corpus_steps(self) -> list[CorpusStep]:
@@ -202,15 +200,17 @@ class Recipe(Section):
         return {source.name: markup for source in self.sources if (markup := self._markup_of(source))}
 
     def _markup_of(self, source: Source) -> dict[str, Any]:
-        joined = {"repositories": list(source.repositories.tokens)} if source.repositories else {}
+        markup = {"repositories": list(source.repositories.tokens)} if source.repositories else {}
         if not self.tokenizer or source.pretokenized:
-            return joined
+            return markup
         if chat := source.chat:
             used = [token for token in self.tokenizer.special_tokens if token in chat.template or token in chat.join]
             if chat.template == OWN_TEMPLATE or used:
                 return {"chat": None if chat.template == OWN_TEMPLATE else used}
-        fim = next((step for step in (*source.steps, *self.steps) if isinstance(step, Fim)), None)
-        return joined | ({"fim": fim.model_dump(mode="json"), "fim_version": fim.version} if fim else {})
+        # The source's own steps come last, so that they override the recipe's.
+        for step in encoding_steps_among([*self.steps, *source.steps]):
+            markup |= step.markup()
+        return markup
 
     def conditions_for(self, source: Source) -> tuple[Condition, ...]:
         """Return the conditions of the source's `where`, followed by those of the recipe's."""
@@ -250,7 +250,7 @@ class Recipe(Section):
             )
         if text_sources and not self.tokenizer and self.token_outputs:
             raise ValueError(f"tokenizer: source {text_sources[0]!r} is text, so add one, such as {{train: bpe}}")
-        if text_sources and not self.tokenizer and self.clean.trash and self.clean.trash.tokenizer == OWN_TOKENIZER:
+        if text_sources and not self.tokenizer and self.clean.needs_own_tokenizer:
             raise ValueError("clean.trash: it counts tokens, and the recipe has no tokenizer; give trash a tokenizer")
         if self.trains_tokenizer and len(text_sources) < len(self.sources):
             raise ValueError("tokenizer.train: a new tokenizer cannot match sources that are already tokens; use load")
@@ -282,13 +282,18 @@ class Recipe(Section):
             )
         owners: list[Recipe | Source] = [self, *self.sources]
         for owner in owners:
-            count = sum(isinstance(step, Fim) for step in owner.steps)
-            if count > 1:
-                raise ValueError("steps: fim is listed twice; keep one")
-            if count and not self.tokenizer:
-                raise ValueError("steps: fim arranges tokens, and the recipe has no tokenizer; add one, or remove fim")
-            if count and isinstance(owner, Source) and self.has_chat_markers(owner):
-                raise ValueError(f"steps: fim would cut the chat markers of source {owner.name}; remove it there")
+            names = [step.name for step in encoding_steps_among(owner.steps)]
+            for name in names:
+                if names.count(name) > 1:
+                    raise ValueError(f"steps: {name} is listed twice; keep one")
+                if not self.tokenizer:
+                    raise ValueError(
+                        f"steps: {name} arranges tokens, and the recipe has no tokenizer; add one, or remove {name}"
+                    )
+                if isinstance(owner, Source) and self.has_chat_markers(owner):
+                    raise ValueError(
+                        f"steps: {name} would cut the chat markers of source {owner.name}; remove it there"
+                    )
         return self
 
     @model_validator(mode="after")

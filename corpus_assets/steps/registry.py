@@ -1,6 +1,6 @@
 """Turns the entries of a recipe's `steps` and `corpus_steps` into steps, and back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
@@ -8,11 +8,12 @@ from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
 from corpus_assets.plugins import Registry
 from corpus_assets.settings import first_mistake
 from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.encoding_protocol import EncodingStep
 from corpus_assets.steps.protocol import BaseStep, Operator
 from corpus_assets.steps.user_steps import NamedUserCode, UserCorpusStep, UserStep
 
 _FOLDERS = ("filters", "mappers", "annotators", "encoding")
-OPERATORS = Registry(Operator, "step", *(f"{__package__}.{folder}" for folder in _FOLDERS))
+STEPS = Registry(BaseStep, "step", *(f"{__package__}.{folder}" for folder in _FOLDERS))
 CORPUS_STEPS = Registry(CorpusStep, "corpus step", f"{__package__}.corpus")
 MAX_STEPS, MAX_CORPUS_STEPS = 100, 32
 _SHARED_KEYS = ("annotate", "sources")  # a base class gives these, so they are not a step's first setting
@@ -38,9 +39,19 @@ def _parse(spelled: Any, registry: Registry[AnyStep], user_step: Callable[[Any],
         raise ValueError(first_mistake(str(name), error)) from None
 
 
-def parse_step(spelled: Any) -> Operator:
+def parse_step(spelled: Any) -> BaseStep:
     """Return the step for an entry of `steps`."""
-    return _parse(spelled, OPERATORS, UserStep.model_validate)
+    return _parse(spelled, STEPS, UserStep.model_validate)
+
+
+def operators_among(steps: Iterable[BaseStep]) -> list[Operator]:
+    """Return those of the steps that are given batches while a piece is cleaned."""
+    return [step for step in steps if isinstance(step, Operator)]
+
+
+def encoding_steps_among(steps: Iterable[BaseStep]) -> list[EncodingStep]:
+    """Return those of the steps that act when a document is tokenized."""
+    return [step for step in steps if isinstance(step, EncodingStep)]
 
 
 def parse_corpus_step(spelled: Any) -> CorpusStep:
@@ -57,7 +68,7 @@ def spell_step(step: BaseStep) -> Any:
     return {name: settings} if settings else name
 
 
-Step = Annotated[Operator, PlainValidator(parse_step), PlainSerializer(spell_step)]
+Step = Annotated[BaseStep, PlainValidator(parse_step), PlainSerializer(spell_step)]
 Steps = Annotated[tuple[Step, ...], Field(max_length=MAX_STEPS)]
 _CorpusStep = Annotated[CorpusStep, PlainValidator(parse_corpus_step), PlainSerializer(spell_step)]
 CorpusSteps = Annotated[tuple[_CorpusStep, ...], Field(max_length=MAX_CORPUS_STEPS)]

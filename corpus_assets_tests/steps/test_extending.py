@@ -17,7 +17,7 @@ FILTERS = ROOT / "examples/plugins/filters"
 @pytest.fixture
 def among_the_filters(monkeypatch):
     monkeypatch.setattr(filters, "__path__", [*filters.__path__, str(FILTERS)])
-    monkeypatch.setattr(registry, "OPERATORS", Registry(Operator, "step", filters.__name__))
+    monkeypatch.setattr(registry, "STEPS", Registry(Operator, "step", filters.__name__))
     yield
     sys.modules.pop(f"{filters.__name__}.shouting", None)
 

@@ -23,7 +23,7 @@ from corpus_assets.stages.ingest.documents import DocumentBatch, ReadSummary, re
 from corpus_assets.stages.ingest.misreads import usual_kind
 from corpus_assets.stages.ingest.source_files import ListedSource
 from corpus_assets.steps.protocol import TEXT
-from corpus_assets.steps.registry import parse_step
+from corpus_assets.steps.registry import operators_among, parse_step
 
 _SAMPLE_BYTES, _PIECE_DOCUMENTS, _START_BYTES = 16_000_000, 100, 4000
 _SAMPLED_FILES, _SAMPLED_TABLES = 40, 4  # pieces, where a file is one document and where it holds many
@@ -121,7 +121,7 @@ def _tried(first: list[Any], filters: list[Any], remark: str, texts: pa.Table) -
 
 def _after(steps: list[Any], texts: pa.Table) -> Batch:
     columns = {MEDIA_TYPE: texts[MEDIA_TYPE].combine_chunks()}
-    return run_once(list(map(parse_step, steps)), texts[TEXT].combine_chunks(), columns)
+    return run_once(operators_among(map(parse_step, steps)), texts[TEXT].combine_chunks(), columns)
 
 
 def _kept(steps: list[Any], texts: pa.Table) -> pa.Table:

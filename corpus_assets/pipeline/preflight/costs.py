@@ -88,15 +88,13 @@ def _cpu_seconds(build: Build, sample: PreflightSample) -> float:
     )
     for source, estimate in zip(recipe.sources, sample.sources, strict=True):
         # The first step and `html` are given all that is read, and the others at least what is left in the end.
-        for position, step in enumerate(() if source.pretokenized else (*source.steps, *recipe.steps)):
+        for position, step in enumerate(recipe.steps_for(source)):
             given = estimate.read_bytes if position == 0 or step.name == "html" else estimate.cleaned_bytes
-            seconds += given / step.located_in(recipe.resolve("")).speed
+            seconds += given / step.speed
     if recipe.dedup.lines:
         seconds += size / _SPEED["lines"]
     if recipe.dedup.substring:
         seconds += size / _SPEED["substring"]
-    if recipe.clean.trash:
-        seconds += size / _SPEED["tokenizers"]
     if recipe.tokenizer and not build.space.tokenizer:
         seconds += min(recipe.tokenizer.sample_bytes, size * recipe.tokenizer.family_share) / _SPEED["training"]
     return seconds

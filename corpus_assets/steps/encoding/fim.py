@@ -2,11 +2,10 @@
 
 from typing import Annotated
 
-import pyarrow as pa
 from pydantic import Field
 
 from corpus_assets.settings import Fraction, Text
-from corpus_assets.steps.protocol import Operator
+from corpus_assets.steps.encoding_protocol import EncodingStep
 
 USUAL_TOKENS = (
     ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>"),
@@ -14,7 +13,7 @@ USUAL_TOKENS = (
 )
 
 
-class Fim(Operator):
+class Fim(EncodingStep):
     """Rearranges a share of the documents for fill-in-the-middle training.
 
     It acts when a document is encoded (`stages/tokenize/infilling.py`), so that the other steps, dedup and
@@ -30,6 +29,3 @@ class Fim(Operator):
     tokens: Annotated[tuple[Text, ...], Field(min_length=3, max_length=3)] | None = None
     """The special tokens for the prefix, middle and suffix; by default `<|fim_prefix|>` or `<fim_prefix>`, and so on.
     """
-
-    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        return batch
