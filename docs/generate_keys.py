@@ -206,7 +206,7 @@ def _type(annotation: Any, metadata: Sequence[Any], path: str) -> str:
         return ", ".join(map(_code, arguments))
     if origin is tuple:
         item = _type(arguments[0], [], path)
-        items = re.sub(r"\w+", r"\g<0>s", item, count=1)
+        items = re.sub(r"(corpus )?\w+", r"\g<0>s", item, count=1)
         return f"{item} or list of {items}" if _ONE_OR_MANY in metadata else f"list of {items}"
     if _is_model(annotation):
         link = _plugin_link(annotation) or _link("section", path)

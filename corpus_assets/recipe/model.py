@@ -11,6 +11,7 @@ from corpus_assets.outputs.registry import Outputs
 from corpus_assets.readers.chat import OWN_TEMPLATE
 from corpus_assets.recipe.clean import Clean
 from corpus_assets.recipe.conditions import Condition, Where, parse_where
+from corpus_assets.recipe.corpus_steps import count_before_tokenizing, unknown_source
 from corpus_assets.recipe.sections import Budget, Dedup, Exclude, FamilySettings, Split
 from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.settings import Count, Section, Text, Whole, named
@@ -175,11 +176,8 @@ class Recipe(Section):
     def corpus_steps_before_tokenizing(self) -> int:
         """Count the corpus steps up to the last one that edits text. The first call imports the user's own."""
         if self._before_tokenizing is None:
-            count = 0
-            for number, step in enumerate(self.located_corpus_steps, 1):
-                with step.loaded() as loaded:
-                    count = number if loaded.edits else count
-            self._before_tokenizing = count
+            names = [source.name for source in self.sources]
+            self._before_tokenizing = count_before_tokenizing(self.located_corpus_steps, names)
         return self._before_tokenizing
 
     @property
@@ -226,12 +224,9 @@ class Recipe(Section):
         folded = [name.lower() for name in names]
         if repeated := [name for name in names if folded.count(name.lower()) > 1]:
             raise ValueError(f"sources: the name {repeated[0]!r} is used twice; give each source a different name")
-        for key, steps in [("dedup", self.dedup.cuts), ("corpus_steps", self.corpus_steps)]:
-            for step in steps:
-                if unknown := set(step.sources or ()) - set(names):
-                    raise ValueError(
-                        f"{key}.{step.name}.sources: there is no source {min(unknown)!r}; they are {', '.join(names)}"
-                    )
+        for step in self.dedup.cuts:
+            if message := unknown_source(f"dedup.{step.name}", step, names):
+                raise ValueError(message)
         if self.budget:
             for name in self.budget.sample or self.budget.shares or ():
                 if name not in names:

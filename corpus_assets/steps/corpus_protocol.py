@@ -16,6 +16,8 @@ from corpus_assets.settings import Texts
 from corpus_assets.steps.protocol import ROW, TEXT, BaseStep, with_columns
 
 Rows: TypeAlias = pa.Table | pa.RecordBatch
+TOKENS = "tokens"
+BUILT_IN_COLUMNS = (TEXT, "source", "uid", TOKENS, "cluster_size")
 
 
 class CorpusStep(BaseStep):

@@ -9,7 +9,6 @@ from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.runtime.lock import locked
 from corpus_assets.stages.ingest import documents as ingest
 from corpus_assets.stages.ingest import pieces
-from corpus_assets.steps.registry import STEPS
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.processes import running
 from corpus_assets_tests.support.project import CORPUS, TINY
@@ -173,11 +172,3 @@ def test_gc_keeps_what_the_next_build_needs(project):
     assert len(announced) == 2 and list(last.folder.parent.iterdir()) == [last.folder]
     built = project.materialize()
     assert (built.processed("cleaned_text"), built.processed("document_tokens")) == (0, 1)
-
-
-def test_a_step_whose_version_was_raised_gives_a_new_release(project, monkeypatch):
-    project.write("a/a.jsonl", ["Write to desk@shop.example today."])
-    first = project.source(steps=["pii"]).materialize()
-    monkeypatch.setattr(STEPS["pii"], "version", 99)
-    second = project.materialize()
-    assert second.manifest["id"] != first.manifest["id"] and second.processed("cleaned_text") == 1

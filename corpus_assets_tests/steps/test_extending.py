@@ -33,4 +33,5 @@ def test_the_example_filter_removes_or_annotates(project, among_the_filters, nam
 
 def test_the_guide_shows_the_examples_as_they_are():
     examples, guide = list(ROOT.glob("examples/plugins/*/*.py")), (ROOT / "docs/extending.md").read_text()
-    assert len(examples) == 3 and all(example.read_text() in guide for example in examples)
+    examples.append(ROOT / "corpus_assets/steps/corpus/rank.py")
+    assert len(examples) == 5 and all(example.read_text() in guide for example in examples)

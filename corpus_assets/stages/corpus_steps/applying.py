@@ -15,11 +15,11 @@ from corpus_assets.runtime.store import Draft
 from corpus_assets.stages.clean.cleaned_text import COLUMNS, DETAILS
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.step_results import aligned, removals_in
-from corpus_assets.stages.corpus_steps.batches import BUILT_IN_COLUMNS, BlockReader, Stretch
+from corpus_assets.stages.corpus_steps.batches import BlockReader, Stretch
 from corpus_assets.stages.corpus_steps.deciding import Decision, rows_about
 from corpus_assets.stages.corpus_steps.survivors import BlockChanges, ChangesInfo
 from corpus_assets.stages.ingest.columns import as_column
-from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.corpus_protocol import BUILT_IN_COLUMNS, CorpusStep
 from corpus_assets.steps.protocol import COUNT, REMOVAL, RESERVED_COLUMNS, ROW, TEXT
 
 

@@ -14,10 +14,9 @@ from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.corpus_steps.survivors import ColumnEntry, Outcome, merged_columns
 from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.stages.ingest.columns import conformed
+from corpus_assets.steps.corpus_protocol import TOKENS
 from corpus_assets.steps.protocol import ROW, TEXT
 
-TOKENS = "tokens"
-BUILT_IN_COLUMNS = (TEXT, "source", "uid", TOKENS, "cluster_size")
 _ROWS_WITHOUT_TEXT = 1 << 16
 
 

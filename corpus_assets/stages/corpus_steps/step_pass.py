@@ -9,11 +9,11 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.settings import suggestion
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.applying import Application
-from corpus_assets.stages.corpus_steps.batches import BUILT_IN_COLUMNS, TOKENS, BlockReader
+from corpus_assets.stages.corpus_steps.batches import BlockReader
 from corpus_assets.stages.corpus_steps.deciding import decide
 from corpus_assets.stages.corpus_steps.new_copies import find_new_copies
 from corpus_assets.stages.corpus_steps.survivors import AppliedStep, BlockChanges, ChangesInfo, Outcome, Survivors
-from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.corpus_protocol import BUILT_IN_COLUMNS, CorpusStep
 from corpus_assets.steps.protocol import ROW, TEXT
 from corpus_assets.steps.registry import spell_step
 
@@ -104,15 +104,11 @@ class StepPass:
 
     def _require_known(self, stored: list[str]) -> list[str]:
         """Return the names `stored`. Raise if the step asks for a column that no document has at this point."""
-        step, known = f"corpus_steps: {self._step.name}", self.before.column_names()
-        if TOKENS in self._columns and not self.before.token_counts:
-            raise CorpusError(
-                f"{step} reads `tokens`, which are counted only after the last step that edits text; list it after that"
-            )
+        known = self.before.column_names()
         if missing := [name for name in stored if name not in known]:
             raise CorpusError(
-                f"{step}: no document has the column {missing[0]!r}, which a step must add or a source keep; "
-                + suggestion(missing[0], [*known, *BUILT_IN_COLUMNS], "columns")
+                f"corpus_steps: {self._step.name}: no document has the column {missing[0]!r}, which a step must add "
+                "or a source keep; " + suggestion(missing[0], [*known, *BUILT_IN_COLUMNS], "columns")
             )
         return stored
 
