@@ -1,4 +1,4 @@
-"""What the store holds of a cleaned piece: a row for every record, with no text for those that a step removed."""
+"""Defines how a cleaned piece is stored. Every record has a row, whose text is empty if a step removed it."""
 
 from collections.abc import Iterator
 
@@ -12,9 +12,9 @@ from corpus_assets.stages.ingest.columns import concatenated
 from corpus_assets.steps.protocol import ROW
 
 KEY_KINDS = ("text", "solution", "parent", "read")  # each has a <kind>_digest and a <kind>_chars column
-# Its tables. Details (ROW, detail) and columns (ROW and the documents' columns) are in the order of rows.
+# The entry's tables. DETAILS (ROW, detail) and COLUMNS (ROW and the documents' columns) are sorted by row.
 DETAILS, COLUMNS, GROUP_NAMES = "details", "columns", "groups"
-MEMBERS = "members"  # the name of each of the member runs
+MEMBERS = "members"  # the archive member's name for each run in `member_runs`
 PATHS = "paths"  # ROW and path, for `repositories`
 _NO_DIGEST, _NO_CHARS = np.zeros(2, np.uint64), np.zeros((), np.uint32)
 
@@ -33,16 +33,16 @@ class CleanedInfo(Info):
 
 
 class CleanedText(Entry[CleanedInfo]):
-    """The rows are UTF-8 bytes, or token ids."""
+    """Stores a cleaned piece: each document's UTF-8 bytes or token ids, its reason and its digests."""
 
     kind = "text"
     version = 4
     compressed = True
-    reason = Column()  # a step's is Reason.STEP plus its position among the piece's steps
+    reason = Column()  # for a removal by a step: Reason.STEP plus the step's position among the piece's steps
     # For the uid: a hash of the document as read, and one of its id or else of the fields that relate it to others.
     content, labels = Column(), Column(np.zeros((), np.uint64))
     has_id = Column(np.zeros((), bool))
-    group = Column(np.zeros((), np.int64))  # the shared key
+    group = Column(np.zeros((), np.int64))  # the group key that is the same in every source
     # Digests and lengths are taken with whitespace collapsed.
     text_digest, text_chars = Column(), Column()
     solution_digest, solution_chars = Column(_NO_DIGEST), Column(_NO_CHARS)
@@ -53,7 +53,7 @@ class CleanedText(Entry[CleanedInfo]):
         return rows_of(self, name, rows)
 
     def details(self, rows: np.ndarray, *others: Entry) -> np.ndarray:
-        """For the sorted `rows`: why each is unreadable, or the rule that it broke here or in `others`, or None."""
+        """Return why each of the sorted `rows` is unreadable, or which rule it broke here or in `others`, or None."""
         details = np.full(len(rows), None, object)
         for entry in (self, *others):
             for table in rows_of(entry, DETAILS, rows):
@@ -61,11 +61,11 @@ class CleanedText(Entry[CleanedInfo]):
         return details
 
     def member_runs(self) -> np.ndarray:
-        """For each run of records from one member of an archive: its first row, its length and its name's hash."""
+        """Return the first row, the length and the name's hash of each run of records from one archive member."""
         return self.mapped("member_runs") if self.has("member_runs") else np.empty((0, 3), np.int64)
 
     def members(self, rows: np.ndarray) -> pa.Array:
-        """The name of the member that each row comes from, or null."""
+        """Return the name of the archive member that each row comes from, or null."""
         if not len(runs := self.member_runs()):
             return pa.nulls(len(rows), pa.string())
         numbers = np.searchsorted(runs[:, 0], rows, "right") - 1
@@ -73,7 +73,7 @@ class CleanedText(Entry[CleanedInfo]):
         return pa.concat_tables(self.tables(MEMBERS))["name"].combine_chunks().take(pa.array(numbers, mask=outside))
 
     def paths(self, rows: np.ndarray) -> pa.Array:
-        """For the sorted `rows`, each one's path in its repository, or null if the source has none."""
+        """Return the path in its repository of each of the sorted `rows`, or nulls if the source has no paths."""
         tables = list(self.rows_of(PATHS, rows))
         return pa.concat_tables(tables)["path"].combine_chunks() if tables else pa.nulls(len(rows), pa.large_string())
 
@@ -85,7 +85,7 @@ class CleanedText(Entry[CleanedInfo]):
 
 
 def rows_of(entry: Entry, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
-    """What the entry's table `name` has for the sorted `rows`, in parts."""
+    """Yield, in batches, the part of the entry's table `name` that belongs to the sorted `rows`."""
     for table in entry.tables(name) if len(rows) else ():
         if table[ROW][0].as_py() > rows[-1]:
             return

@@ -40,7 +40,7 @@ _CHARS_PER_TOKEN = 4  # lets families.link_min_chars apply to token rows
 
 @dataclass(frozen=True)
 class TokenLimits:
-    """What rows of token ids must fit."""
+    """Holds the largest id allowed in pretokenized rows, and the EOS id to strip from them."""
 
     largest_id: int = 2**32 - 1
     eos: int | None = None  # taken off the end of a row that has it, since framing puts it back
@@ -54,7 +54,7 @@ def clean_piece(
     batch_bytes: int,
     chat: ChatFormat | None = None,
 ) -> None:
-    """Writes `entry`, and the result of each step that has none yet."""
+    """Clean the piece into `entry`, and store the result of each step that has no stored result yet."""
 
     def clean() -> None:
         summary, edits, columns = ReadSummary(), Counter[str](), dict[str, None]()
@@ -63,8 +63,8 @@ def clean_piece(
         with entry.create() as draft, open_steps(steps) as run_steps:
             for documents in read_documents(piece, limits.largest_id, batch_bytes, summary, chat):
                 _store_paths(draft, documents, count, piece.source)
-                own_steps = run_steps if steps else None
-                batch = _store_documents(draft, documents, count, piece.source, own_steps, limits.eos, chat)
+                step_runner = run_steps if steps else None
+                batch = _store_documents(draft, documents, count, piece.source, step_runner, limits.eos, chat)
                 edits, columns = edits + batch.edits, columns | dict.fromkeys(batch.columns)
                 counts += batch.counts
                 _store_labels(draft, documents, piece.source)
@@ -95,7 +95,7 @@ def _store_documents(
     eos: int | None,
     chat: ChatFormat | None,
 ) -> Batch:
-    """Stores the documents' text, reasons and columns. Gives them as the steps left them."""
+    """Run the steps on the documents, store their text, reasons and columns, and return the resulting batch."""
     count, unreadable = len(documents.payload), list(documents.problems)
     batch = Batch(first, pa.nulls(count), documents.columns, np.zeros(count, np.uint8), np.full(count, None, object))
     batch.reasons[unreadable], batch.details[unreadable] = Reason.UNREADABLE, list(documents.problems.values())
@@ -128,14 +128,17 @@ def _store_documents(
     draft.append(reason=batch.reasons, text_digest=digests(normalized), text_chars=characters)
     if len(detailed := np.flatnonzero(batch.details)):
         draft.append_table(DETAILS, pa.table({ROW: first + detailed, "detail": batch.details[detailed]}))
-    batch.columns.pop(MEDIA_TYPE, None)  # it is for the steps alone
+    batch.columns.pop(MEDIA_TYPE, None)  # only the steps need it, so it is not stored
     if batch.columns:
         draft.append_table(COLUMNS, pa.table({ROW: batch.rows} | batch.columns))
     return batch
 
 
 def _require_same_markers(batch: Batch, read: Ragged, edited: np.ndarray, chat: ChatFormat) -> None:
-    """A step may cut a marker, or turn a user's words into one, as NFKC does with full-width brackets."""
+    """Mark a chat as unreadable if a step changed its template's markers.
+
+    A step may cut a marker, or turn a user's words into one, as NFKC does with full-width brackets.
+    """
     split = spellings_of(chat.markers).split
     for row in np.flatnonzero(edited & (batch.reasons == Reason.KEPT)).tolist():
         if split(read[row].tobytes().decode())[1] != split(batch.texts[row].as_py())[1]:
@@ -166,7 +169,7 @@ def _store_labels(draft: Draft, documents: DocumentBatch, source: Source) -> Non
 
 
 def _store_paths(draft: Draft, documents: DocumentBatch, first: int, source: Source) -> None:
-    """Stores the paths for `repositories`, where a file without a repository is unreadable."""
+    """Store the files' paths for `repositories`, and mark each file that has no repository as unreadable."""
     if documents.paths is None:
         return
     field = group_field(source) or ""
@@ -188,5 +191,5 @@ def _store_members(draft: Draft, documents: DocumentBatch, first: int) -> None:
 def _without_final(rows: Ragged, eos: int | None) -> Ragged:
     if eos is None or not len(rows.values):
         return rows
-    ends_with_it = (rows.lengths > 0) & (rows.values[rows.offsets[1:] - 1] == eos)
-    return Ragged.from_ranges(rows.values, rows.offsets[:-1], rows.lengths - ends_with_it)
+    ends_with_eos = (rows.lengths > 0) & (rows.values[rows.offsets[1:] - 1] == eos)
+    return Ragged.from_ranges(rows.values, rows.offsets[:-1], rows.lengths - ends_with_eos)

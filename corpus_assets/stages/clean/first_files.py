@@ -1,6 +1,7 @@
-"""In a release's table of heldouts, each file of a joined repository has a row of its own, but for the first.
+"""Extracts the first file of each joined repository in a release's table of heldouts, to screen for it separately.
 
-That one's row has the whole document, of which a copy of the file covers too little to be found.
+Every other file of the repository has its own row. The first file's row holds the whole joined document, and a copy of
+that file alone covers too little of the document to be detected.
 """
 
 from contextlib import suppress
@@ -18,7 +19,10 @@ from corpus_assets.tokenizer.repository_format import RepositoryFormat
 
 
 def first_files(file: InputFile, records: Records) -> list[pa.Array]:
-    """A column with each joined document's first file, and "" in other rows. Any other screen has no such column."""
+    """Return a list of one column: each joined document's first file, or "" for other documents.
+
+    The list is empty if the records are not from a table of heldouts.
+    """
     if "shared_group_key" not in records.available or (column := records.columns.get("text")) is None:
         return []
     formats = _formats(file)
@@ -27,7 +31,7 @@ def first_files(file: InputFile, records: Records) -> list[pa.Array]:
 
 
 def _formats(file: InputFile) -> set[RepositoryFormat]:
-    """The usual markers, and those in the manifest if the table lies in its release on this machine."""
+    """Return the default repository markers, plus those in the manifest if the file is inside a local release."""
     formats = {RepositoryFormat(*Repositories().tokens)}
     if not file.remote:
         with suppress(CorpusError):

@@ -1,4 +1,4 @@
-"""Each document's group, as a name and a 63-bit key. Releases store the keys. The key 0 means no group."""
+"""Computes each document's group, as a name and a 63-bit key. Releases store the keys. The key 0 means no group."""
 
 import numpy as np
 import pyarrow as pa

@@ -11,7 +11,10 @@ from corpus_assets.stages.clean.corpus import Corpus
 
 
 class Origins:
-    """Looks up origins. It holds two numbers for each run of a member's records. The members' names stay on disk."""
+    """Looks up the source, file and row of documents.
+
+    It keeps two numbers in memory for each run of records from an archive member. The members' names stay on disk.
+    """
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
@@ -40,7 +43,10 @@ class Origins:
 
 
 def _counted_before(keys: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Count the records in earlier runs with each run's key. A large member has many, and a tar may repeat a name."""
+    """Count, for each run, the records in earlier runs with the same key.
+
+    Keys repeat because a large member has many runs, and because a tar may repeat a name.
+    """
     order, before = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
     sums = offsets_from(counts[order])[:-1]
     before[order] = sums - sums[np.searchsorted(keys[order], keys[order])]

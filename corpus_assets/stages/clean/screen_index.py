@@ -1,4 +1,4 @@
-"""Indexes the items of benchmarks and older heldouts, so that documents that hold one can be found."""
+"""Indexes the items of benchmarks and older heldouts, so that decontamination finds the documents that contain one."""
 
 from functools import partial
 
@@ -38,10 +38,10 @@ class ScreensInfo(Info):
 
 
 class ScreenIndex(Entry[ScreensInfo]):
-    """The arrays of a `GramIndex`."""
+    """Stores the n-gram index of the screened items, as the arrays of a `GramIndex`."""
 
     kind = "screens"
-    origin = Column()  # per passage: the number of its file among all screens', and its row there
+    origin = Column()  # per passage: its file's index among the files of all screens, and its row in that file
 
     def grams(self) -> GramIndex:
         return GramIndex(*map(self.mapped, GramIndex._fields))
@@ -74,7 +74,7 @@ def build_index(entry: ScreenIndex, screens: ScreenFiles) -> None:
 
 
 def _read_items(file: InputFile, screen: Screen) -> tuple[list[Ragged], np.ndarray, int]:
-    """The n-gram sets of the file's passages, the row that each comes from, and the number of rows."""
+    """Return the n-gram sets of the file's passages, the row that each comes from, and the number of rows."""
     sets, rows, found, available = [], [np.empty(0, np.int64)], set(), []
     count = 0
     for records in read_records(Span(file), screen, list(screen.fields), _BATCH_BYTES):
@@ -103,7 +103,7 @@ def _read_items(file: InputFile, screen: Screen) -> tuple[list[Ragged], np.ndarr
 
 
 def _field_text(records: Records, field: str) -> pa.Array:
-    """A list of strings, such as a question's choices or tests, counts as its lines."""
+    """Return a field of each record as text. A list, such as a question's choices, becomes one line per item."""
     column = records.columns.get(field, [None] * records.count)
     values = column if isinstance(column, list) else column.to_pylist()
     if any(isinstance(value, list) and len(value) > 32 and set(map(type, value)) == {int} for value in values[:10]):

@@ -1,4 +1,7 @@
-"""One pass over a piece's cleaned text that screens it and signs it, since both start from its lexical tokens."""
+"""Screens a piece's cleaned text for benchmark items, and computes its MinHash signatures.
+
+Both start from the text's lexical tokens, so they share one pass.
+"""
 
 from dataclasses import dataclass
 
@@ -15,7 +18,7 @@ from corpus_assets.stages.clean.screen_index import GRAM_TOKENS, ScreenIndex
 
 
 class Permutations(Entry[Info]):
-    """MinHash's permutations. They are stored because importing datasketch takes each worker most of a second."""
+    """Stores MinHash's permutations, because importing datasketch takes each worker most of a second."""
 
     kind = "permutations"
     permutations = Column()
@@ -38,13 +41,13 @@ class Signatures(Entry[SignaturesInfo]):
     shingles, sketch = Column(), Column()
 
     def band(self, number: int) -> np.ndarray:
-        """Each document's key in one LSH band."""
+        """Return each document's key in LSH band `number`."""
         return self.mapped(f"band{number}")
 
 
 @dataclass(frozen=True)
 class Signer:
-    """What texts are screened against, and how they are signed. Either may be left out."""
+    """Screens texts against an index and computes their MinHash signatures. Either task may be left out."""
 
     screen: ScreenIndex | None = None
     near: Near | None = None

@@ -26,7 +26,7 @@ def count_of(block: InputBlock, reason: Reason) -> int:
 
 
 def first_with(block: InputBlock, reason: Reason) -> str:
-    """Where the block's first record with this reason is, within its span, and why it has it."""
+    """Describe the block's first record with this reason: its file, its place within its span, and the cause."""
     row = int((block.text.reason == reason).argmax())
     detail = block.text.details(np.array([row]))[0]
     ends = np.cumsum(block.text.info.records)
@@ -43,11 +43,12 @@ def first_with(block: InputBlock, reason: Reason) -> str:
 
 
 def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
-    """Raises if the source cannot be used, and gives its warnings."""
+    """Return the source's warnings, or raise if the source cannot be used."""
     settings = source.settings
     blocks = corpus.blocks_of(source.code)
     if not blocks:
-        return [f"source {settings.name} has no records" + " in the sample" * corpus.is_sample]
+        scope = " in the sample" if corpus.is_sample else ""
+        return [f"source {settings.name} has no records{scope}"]
     warnings = []
     count = sum(block.count for block in blocks)
     if skipped := sum(count_of(block, Reason.SKIPPED) for block in blocks):
@@ -92,14 +93,17 @@ def _omitted_call_warnings(name: str, blocks: list[InputBlock]) -> list[str]:
 
 
 def check_where(source: ListedSource, corpus: Corpus) -> None:
-    """Raises if `where` names what no document of the source has. A step adds no column where nothing reaches it."""
+    """Raise if `where` names a column or field that no document of the source has.
+
+    Blocks without a kept document are ignored, because a step adds no column if no document reaches it.
+    """
     blocks = [block for block in corpus.blocks_of(source.code) if count_of(block, Reason.KEPT)]
     unknown = [set(block.judgement.verdicts.info.unknown) for block in blocks if block.judgement]
     if unknown and (name := min(set.intersection(*unknown), default=None)):
-        known = dict.fromkeys(own for block in blocks for own in block.text.info.columns + block.text.info.available)
+        known = dict.fromkeys(key for block in blocks for key in block.text.info.columns + block.text.info.available)
         raise CorpusError(
             f"where of source {source.settings.name}: no document has a column or field {name!r}; those that exist are "
-            f"{', '.join(own[:60] for own in list(known)[:60]) or 'text'}. Name one, and put text in 'single quotes'"
+            f"{', '.join(key[:60] for key in list(known)[:60]) or 'text'}. Name one, and put text in 'single quotes'"
         )
 
 
@@ -108,7 +112,7 @@ def _first_among(blocks: list[InputBlock], reason: Reason) -> str:
 
 
 def _causes(blocks: list[InputBlock]) -> str:
-    """The commonest causes of skipping, each with its count."""
+    """Describe the most common causes of skipped records, each with its count."""
     causes = Counter[str]()
     for block in blocks:
         causes.update(block.text.details(np.flatnonzero(block.text.reason == Reason.SKIPPED)))
@@ -117,16 +121,19 @@ def _causes(blocks: list[InputBlock]) -> str:
 
 
 def _files_without(field: str, blocks: list[InputBlock]) -> list[str]:
-    has_it: dict[str, bool] = {}
+    has_field: dict[str, bool] = {}
     for block in blocks:
         if block.text.info.found:
             name = block.piece.spans[0].file.name
-            has_it[name] = has_it.get(name, False) or field in block.text.info.found
-    return sorted(name for name in has_it if not has_it[name])
+            has_field[name] = has_field.get(name, False) or field in block.text.info.found
+    return sorted(name for name in has_field if not has_field[name])
 
 
 def misread_warnings(source: ListedSource, corpus: Corpus) -> list[str]:
-    """Judges evenly spaced documents as cleaned, so a step that extracts their text ends the warning."""
+    """Return a warning if an evenly spaced sample of the source's documents looks misread.
+
+    The sample is of cleaned text, so adding a step that extracts the text ends the warning.
+    """
     if source.settings.pretokenized:
         return []
     blocks = corpus.blocks_of(source.code)
@@ -134,8 +141,8 @@ def misread_warnings(source: ListedSource, corpus: Corpus) -> list[str]:
     chosen = np.unique(np.arange(_SAMPLED_DOCUMENTS) * edges[-1] // _SAMPLED_DOCUMENTS)
     texts = []
     for block, first, last in zip(blocks, edges, edges[1:], strict=False):
-        if len(own := chosen[(chosen >= first) & (chosen < last)] - first):
-            rows = block.text.take(np.flatnonzero(block.text.reason == Reason.KEPT)[own], _SAMPLED_BYTES)
+        if len(sampled := chosen[(chosen >= first) & (chosen < last)] - first):
+            rows = block.text.take(np.flatnonzero(block.text.reason == Reason.KEPT)[sampled], _SAMPLED_BYTES)
             texts += [rows[row].tobytes() for row in range(len(rows))]
     warning = misread_warning(texts)
     return [f"source {source.settings.name}: {warning}"] if warning else []

@@ -1,4 +1,4 @@
-"""Runs a piece's steps over its batches. What each step changes is stored, and replayed while the step is unedited."""
+"""Runs a piece's steps over its batches. Each step's changes are stored, and replayed until the step is edited."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -22,13 +22,13 @@ _CHANGES = "changes"
 
 
 class StepResult(Entry[Info]):
-    """Tables of ROW, REMOVAL, the new text (null where it is the same), and the columns that the step set."""
+    """Stores a step's changes as tables of ROW, REMOVAL, the new text (null if unchanged) and the columns it set."""
 
     kind = "steps"
     version = 2
 
     def changes_to(self, rows: np.ndarray) -> Iterator[pa.Table]:
-        """What the step did to the sorted `rows`, in parts."""
+        """Yield the step's changes to the sorted `rows`, in batches."""
         return rows_of(self, _CHANGES, rows)
 
 
@@ -40,9 +40,9 @@ class Step:
 
 @dataclass
 class Batch:
-    """Documents on their way through the steps. One that is removed keeps its last text and columns."""
+    """Holds documents as they pass through the steps. A removed document keeps its last text and columns."""
 
-    first: int  # the first one's row in the piece
+    first: int  # the first document's row in the piece
     texts: pa.Array
     columns: dict[str, pa.Array]
     reasons: np.ndarray
@@ -55,7 +55,7 @@ class Batch:
         return np.arange(self.first, self.first + len(self.texts))
 
     def live(self) -> pa.RecordBatch:
-        """What the next step is given."""
+        """Return the next step's input: the documents that are neither removed nor empty."""
         whole = pa.record_batch({TEXT: self.texts, **self.columns, ROW: self.rows})
         live = (self.reasons == Reason.KEPT) & (pc.binary_length(self.texts).to_numpy() > 0)
         return whole if live.all() else whole.filter(live)
@@ -85,7 +85,7 @@ Changes = Callable[[Batch], Iterator[pa.Table]]
 
 @contextmanager
 def open_steps(steps: Sequence[Step]) -> Iterator[Callable[[Batch], None]]:
-    """Gives a function that takes each batch of one piece, in order, through all of `steps`."""
+    """Yield a function that runs all `steps` on a batch. It must be given the batches of one piece, in order."""
     with ExitStack() as stack:
         sources = [_replayed(step) if step.result.ready() else stack.enter_context(_recorded(step)) for step in steps]
 
@@ -98,7 +98,7 @@ def open_steps(steps: Sequence[Step]) -> Iterator[Callable[[Batch], None]]:
 
 
 def run_once(operators: Sequence[Operator], texts: pa.Array, columns: dict[str, pa.Array]) -> Batch:
-    """Takes some texts through the operators, storing nothing."""
+    """Run the operators on `texts` and return the resulting batch, without storing anything."""
     batch = Batch(0, texts, dict(columns), np.zeros(len(texts), np.uint8), np.full(len(texts), None, object))
     for position, operator in enumerate(operators):
         operator.ingredients()  # raises if a library is missing
@@ -120,7 +120,7 @@ def _recorded(step: Step) -> Iterator[Changes]:
 
 
 def _replayed(step: Step) -> Changes:
-    """Batches need not be cut as they were when the step ran."""
+    """Return a function that yields a batch's stored changes. Batch boundaries may differ from the recorded run's."""
     stored = step.result.tables(_CHANGES)
     held = next(stored, None)
 
@@ -134,7 +134,7 @@ def _replayed(step: Step) -> Changes:
 
 
 def _changes(operator: Operator, given: pa.RecordBatch) -> pa.Table:
-    """Applies the operator, and gives how its result differs from `given`, as a table of `StepResult`."""
+    """Apply the operator, and return how its result differs from `given`, as a `StepResult` table."""
     result = aligned(operator.apply(given), given, f"steps: {operator.name}")
     present = result[ROW].is_valid()
     texts = result[TEXT].cast(pa.large_string()).fill_null("")

@@ -1,4 +1,7 @@
-"""Evaluates `where` on a cleaned piece. The verdicts are stored apart, so that a new threshold reruns nothing else."""
+"""Evaluates the `where` conditions on a cleaned piece.
+
+The verdicts are stored apart from the text, so that a new threshold does not rerun the cleaning.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,7 +29,7 @@ class FieldsInfo(Info):
 
 
 class InputFields(Entry[FieldsInfo]):
-    """The fields of a piece that `where` names and that are no columns, as the table COLUMNS."""
+    """Stores, as the table COLUMNS, the input fields that `where` names and that the cleaned piece lacks."""
 
     kind = "fields"
 
@@ -36,7 +39,7 @@ class VerdictsInfo(Info):
 
 
 class Verdicts(Entry[VerdictsInfo]):
-    """Its table DETAILS has the condition that each filtered document fails, with its values."""
+    """Stores the rows that `where` filters out. The table DETAILS has each one's failed condition and its values."""
 
     kind = "verdicts"
     filtered_row = Column()
@@ -44,7 +47,7 @@ class Verdicts(Entry[VerdictsInfo]):
 
 @dataclass(frozen=True)
 class Judgement:
-    """A piece's conditions, and where their results go."""
+    """Holds a piece's `where` conditions, and the entries that store their input fields and their verdicts."""
 
     conditions: tuple[Condition, ...]
     fields: InputFields
@@ -56,7 +59,7 @@ def names_in(conditions: tuple[Condition, ...]) -> list[str]:
 
 
 def judge_piece(judgement: Judgement, piece: Piece, text: CleanedText, batch_bytes: int) -> None:
-    """Writes the verdicts on the documents that the steps left."""
+    """Evaluate the conditions on the documents that the steps kept, and store the verdicts."""
     names, fields = names_in(judgement.conditions), judgement.fields
     reads_text = {TEXT, piece.source.payload} & set(names) if not piece.source.pretokenized else set()
     unstored = [name for name in names if name not in text.info.columns and name not in reads_text]
@@ -88,7 +91,7 @@ def _store_fields(entry: InputFields, piece: Piece, names: list[str], batch_byte
 
 
 def _failures(batch: pa.Table, conditions: tuple[Condition, ...], source: str, unshown: set[str]) -> Iterator[pa.Table]:
-    """For each condition in turn, the rows that it is the first to fail, as a table DETAILS."""
+    """Yield a DETAILS table for each condition, with the rows that fail it and passed the earlier conditions."""
     for condition in conditions:
         if not len(batch):
             return
@@ -113,7 +116,7 @@ def _spelled(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _evaluate(condition: Condition, batch: pa.Table, source: str) -> pa.Array:
-    """Whether the condition is true of each row. Null is not true, and NaN counts as null."""
+    """Return whether the condition is true of each row. A null result is false, and NaN counts as null."""
     import polars as pl
 
     def run(frame: pl.DataFrame) -> pl.Series:
