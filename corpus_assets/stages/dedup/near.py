@@ -1,4 +1,4 @@
-"""Near duplicates. LSH proposes clusters, band by band; an exact join then decides within them."""
+"""Finds near duplicates. MinHash LSH proposes clusters, band by band, and an exact join decides within each."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -30,7 +30,7 @@ _RANGES_PER_WORKER = 8  # bands are searched together until there are this many;
 
 
 class NearResult(NamedTuple):
-    documents: np.ndarray  # those with a twin
+    documents: np.ndarray  # the documents that have a twin
     twins: np.ndarray
     similarity: np.ndarray
     links: np.ndarray
@@ -44,14 +44,18 @@ def find_near(
     linkable: np.ndarray,
     preference: Preference = in_corpus_order,
 ) -> NearResult:
-    """`roles` are those of `kernels.similarity`. Fixed documents come first, and then the others by `preference`."""
+    """Find the near duplicates, each with its twin and their similarity, and the links between similar documents.
+
+    `roles` has each document's role from `kernels.similarity`. It is changed in place: documents without shingles
+    become ABSENT. Within a cluster, fixed documents come first, and the others follow by `preference`.
+    """
     for block, rows in corpus.ranges():
         roles[rows][block.signatures.shingles == 0 if block.signatures.info.signed else slice(None)] = ABSENT
     context.store.clear_scratch()
     members, cluster = _clusters(context, corpus, near, roles)
     sizes = np.empty(len(members), np.uint32)
-    for number, own, place in corpus.by_block(members):
-        sizes[place] = corpus.blocks[number].signatures.shingles[own]
+    for number, block_rows, place in corpus.by_block(members):
+        sizes[place] = corpus.blocks[number].signatures.shingles[block_rows]
     order = preference(members)
     order = order[np.lexsort((roles[members[order]] != FIXED, cluster[order]))]
     ordered = members[order]
@@ -61,19 +65,21 @@ def find_near(
 
     starts = np.append(np.flatnonzero(np.diff(cluster[order], prepend=-1)), len(ordered))
     weights = np.diff(offsets_from(sizes[order] + 16)[starts])
-    bounds = [(int(starts[one.start]), int(starts[one.stop])) for one in batched_by_weight(weights, _JOIN_SHINGLES)]
+    batches = batched_by_weight(weights, _JOIN_SHINGLES)
+    bounds = [(int(starts[batch.start]), int(starts[batch.stop])) for batch in batches]
     spill_above = 2 * context.sizes.run_bytes
     tasks = [(runs, a, b, roles[ordered[a:b]], linkable[ordered[a:b]], near.threshold, spill_above) for a, b in bounds]
     parts = [NearResult(ordered[:0], ordered[:0], np.empty(0), np.empty((0, 2), np.int32))]
     for (first, last), matches in zip(bounds, context.run("Verifying candidates", _join, tasks), strict=True):
-        own, found = ordered[first:last], matches.twin >= 0
-        parts.append(NearResult(own[found], own[matches.twin[found]], matches.similarity[found], own[matches.links]))
+        documents, found = ordered[first:last], matches.twin >= 0
+        twins, links = documents[matches.twin[found]], documents[matches.links]
+        parts.append(NearResult(documents[found], twins, matches.similarity[found], links))
     context.store.clear_scratch()
     return NearResult(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _clusters(context: Context, corpus: NumberedBlocks, near: Near, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The documents that are in a cluster of candidates, and for each the first of its cluster."""
+    """Return the documents that are in a cluster of candidates, and for each the first document of its cluster."""
     components, paired = Components(corpus.count), np.zeros(corpus.count, bool)
     probing = bool((roles == PROBE).any())
     for pairs in _candidates(context, corpus, near, roles, probing):
@@ -90,7 +96,7 @@ def _clusters(context: Context, corpus: NumberedBlocks, near: Near, roles: np.nd
 def _candidates(
     context: Context, corpus: NumberedBlocks, near: Near, roles: np.ndarray, probing: bool
 ) -> Iterator[np.ndarray]:
-    """The pairs that the bands propose, as the workers find them."""
+    """Yield the candidate pairs that the LSH bands propose, as the workers find them."""
     blocks = [(block.signatures, rows) for block, rows in corpus.ranges() if block.signatures.info.signed]
     together = max(_RANGES_PER_WORKER * context.workers.count * rows_in_memory(context) // corpus.count, 1)
     with shared(context.store, roles) as stored:
@@ -107,7 +113,10 @@ def _candidates(
 
 
 def _band_keys(signatures: Signatures, rows: slice, roles: Shared, band: int) -> np.ndarray:
-    """The key and the number of each of a block's documents that takes part. Keys of two bands never match."""
+    """Return the band key and the number of each document of a block that is not ABSENT.
+
+    The band's number is mixed into the keys, so that keys of two bands never match.
+    """
     wanted = np.flatnonzero(roles.array[rows] != ABSENT)
     return as_rows(signatures.band(band)[wanted] ^ scramble(np.array([band]), 0), wanted + rows.start)
 
@@ -115,7 +124,7 @@ def _band_keys(signatures: Signatures, rows: slice, roles: Shared, band: int) ->
 def _pairs_in_range(
     blocks: list[tuple[Signatures, slice]], roles: Shared | None, near: Near, keys: np.ndarray
 ) -> np.ndarray:
-    """With `roles`, only from the buckets that have a fixed document."""
+    """Return the candidate pairs in a range of band keys. With `roles`, use only buckets with a fixed document."""
     buckets = shared_buckets(keys[:, 0])
     buckets = Ragged(keys[buckets.values, 1].astype(np.int32), buckets.offsets)
     if roles:
@@ -133,14 +142,14 @@ def _pairs_in_range(
 def _write_sets(
     context: Context, corpus: NumberedBlocks, near: Near, members: np.ndarray, places: np.ndarray, sizes: np.ndarray
 ) -> list[str]:
-    """Shingles the candidates again, and sorts their sets by cluster on disk."""
+    """Shingle the candidates again, write their shingle sets to disk sorted by cluster, and return the runs."""
     shares = list(corpus.by_block(members))
     weights = [8 * int(sizes[place].sum()) for _, _, place in shares]
     target = min(sum(weights) / (3 * context.workers.count), context.sizes.run_bytes)
     tasks = []
     for number, batch in enumerate(batched_by_weight(weights, target)):
-        own = [(corpus.blocks[block].text, rows, places[place]) for block, rows, place in shares[batch]]
-        tasks.append((context.store.entry(Runs, "sets", number), own, near.shingle, context.sizes.run_bytes))
+        task_shares = [(corpus.blocks[block].text, rows, places[place]) for block, rows, place in shares[batch]]
+        tasks.append((context.store.entry(Runs, "sets", number), task_shares, near.shingle, context.sizes.run_bytes))
     context.run("Shingling candidates", _shingle_candidates, tasks)
     return runs_in(task[0] for task in tasks)
 
@@ -149,8 +158,8 @@ def _shingle_candidates(entry: Runs, shares: list[tuple[Entry, np.ndarray, np.nd
     def batches() -> Iterator[Placed]:
         for text, rows, places in shares:
             text.read_ahead(rows)
-            for own in chunks(text.lengths(rows), LEXED_BYTES):
-                yield places[own], as_sets(shingle(lex(text.take(rows[own])), width))
+            for chunk in chunks(text.lengths(rows), LEXED_BYTES):
+                yield places[chunk], as_sets(shingle(lex(text.take(rows[chunk])), width))
 
     write_runs(entry, batches(), size)
 
