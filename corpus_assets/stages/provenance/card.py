@@ -1,4 +1,4 @@
-"""The dataset card, from the manifest alone."""
+"""Renders the dataset card from the manifest and the recipe, without reading any document."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ from corpus_assets.stages.provenance.jinja import render, render_text
 
 
 def _plain(value: object) -> str:
-    """Makes every value literal in Markdown. Character references work inside tables too, unlike backslashes."""
+    """Escape a value for Markdown. It uses character references, which work inside tables too, unlike backslashes."""
     if isinstance(value, Markup):
         return str(value)
     text = f"{value:,}" if isinstance(value, int) else re.sub(r"\s+", " ", str(value))
@@ -35,10 +35,11 @@ def render_card(folder: Path, manifest: Manifest, recipe: Recipe) -> str:
     infos: list[Json] = []
     outputs = [(format, entry, format.dataset_info(folder, entry)) for format, entry in outputs_of(manifest)]
     # `datasets` reads all of a card's configs as one file type, so beside Parquet no other type gets one.
-    only = ".parquet" if any(own and entry.parts[0].file.endswith(".parquet") for _, entry, own in outputs) else ""
+    has_parquet = any(loadable and entry.parts[0].file.endswith(".parquet") for _, entry, loadable in outputs)
+    suffix = ".parquet" if has_parquet else ""
     for format, entry, loadable in outputs:
         config = None
-        if loadable and entry.parts[0].file.endswith(only):
+        if loadable and entry.parts[0].file.endswith(suffix):
             config = entry.path.replace("/", "_") if configs else "default"
             configs.append({"config_name": config, "data_files": loadable[0]})
             infos.append({"config_name": config} | loadable[1])
@@ -52,7 +53,7 @@ def render_card(folder: Path, manifest: Manifest, recipe: Recipe) -> str:
 
 
 def _front_matter(name: str, configs: list[Json], infos: list[Json]) -> Json:
-    """What `datasets.load_dataset` needs to load each output that it can. The first is the default."""
+    """Return the card's YAML header, which lets `datasets.load_dataset` load outputs. The first is the default."""
     head = {"pretty_name": name, "task_categories": ["text-generation"]}
     if not configs:
         return head | {"viewer": False}  # the only Parquet files are provenance

@@ -1,4 +1,4 @@
-"""The kept documents' columns: those that sources keep, and those that steps add."""
+"""Collects and writes the kept documents' columns: the fields that sources keep, and the columns that steps add."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,13 +19,17 @@ from corpus_assets.steps.protocol import ROW
 
 @dataclass(frozen=True)
 class KeptColumns:
-    """A frozen heldout has the columns of its record. If that is gone, it has those of the `previous` release."""
+    """Reads the columns of the kept documents.
+
+    A frozen heldout takes the columns of its input record. If that record is gone, it takes its columns from the
+    `previous` release.
+    """
 
     facts: DocumentFacts
     previous: Path | None
 
     def schema(self) -> pa.Schema:
-        """The columns that the inputs and steps give now, in types that hold the carried values too."""
+        """Return the columns that the inputs and steps give now, typed to fit values from `previous` too."""
         schemas = list(self.facts.data.survivors.column_schemas())
         names = {name for schema in schemas for name in schema.names} - {ROW}
         if self._earlier and (self.facts.data.duplicates.record < 0).any():
@@ -37,7 +41,7 @@ class KeptColumns:
         return self.previous / release.COLUMNS if self.previous and (self.previous / release.COLUMNS).exists() else None
 
     def documents(self, number: int) -> np.ndarray:
-        """The kept documents that block `number` answers for. Each has exactly one such block."""
+        """Return the kept documents whose columns block `number` supplies. Each has exactly one such block."""
         first, last = self.facts.corpus.offsets[number : number + 2]
         reasons = self.facts.selection.reason[first:last]
         if number in self.facts.corpus.inputs:
@@ -45,7 +49,7 @@ class KeptColumns:
         return first + np.flatnonzero((reasons == Reason.KEPT) & (self.facts.data.duplicates.record[first:last] < 0))
 
     def tables(self, number: int, schema: pa.Schema) -> Iterator[tuple[np.ndarray, pa.Table]]:
-        """Those of `documents(number)` that have columns, in batches, with these."""
+        """Yield, in batches, the documents of `documents(number)` that have columns, with a table of their columns."""
         facts = self.facts
         for table in facts.data.survivors.column_tables(number):
             documents = facts.corpus.offsets[number] + table[ROW].to_numpy()
@@ -63,7 +67,7 @@ class KeptColumns:
                 yield carried[found[found >= 0]], conformed(table.filter(found >= 0), schema)
 
     def _standing_for(self, records: np.ndarray) -> np.ndarray:
-        """The input documents `records`, with the frozen heldout in the place of each that has one."""
+        """Return the input documents `records`, with each one that is still held out replaced by its frozen heldout."""
         held_out = self.facts.selection.reason[records] == Reason.STILL_HELD_OUT
         if held_out.any():
             record_of = self.facts.data.duplicates.record
@@ -75,7 +79,7 @@ class KeptColumns:
 
 
 def write_columns(folder: Path, columns: KeptColumns) -> None:
-    """Writes the uid and the columns of each kept document that has any. Without columns there is no table."""
+    """Write the uid and the columns of each kept document that has any. Without columns, no table is written."""
     if not (schema := columns.schema()).names:
         return
     uid, blocks = pa.field("uid", pa.int64()), range(len(columns.facts.corpus.blocks))

@@ -53,7 +53,9 @@ class DocumentFacts:
 
     def kept(self, number: int, documents: np.ndarray) -> Columns:
         rows = documents - self.corpus.offsets[number]
-        sizes = self.data.texts[number].lengths(rows).astype(np.int32) * (not self.corpus.blocks[number].pretokenized)
+        sizes = self.data.texts[number].lengths(rows).astype(np.int32)
+        if self.corpus.blocks[number].pretokenized:
+            sizes[:] = 0  # token ids have no bytes of text
         checksums = self.data.tokens[number].checksum[rows]
         truncated, places = look_up(self.selection.truncated, documents)
         sizes[truncated] = self.selection.truncated_bytes[places]

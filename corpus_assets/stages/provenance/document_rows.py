@@ -1,4 +1,4 @@
-"""The kept documents as the rows of a text output, and the checksums of their texts by which those are verified."""
+"""Builds the rows of a text output from the kept documents, and writes the checksums that verify their texts."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +21,7 @@ _HASHED_BYTES = 8_000_000
 def rows_of_block(
     kept: KeptColumns, number: int, columns: pa.Schema, batch_bytes: int
 ) -> Iterator[tuple[np.ndarray, pa.Table]]:
-    """The documents that the block answers for, with their rows, in batches. `columns` is `kept.schema()`."""
+    """Yield `kept.documents(number)` in batches, each with its output rows. `columns` is `kept.schema()`."""
     schema, done = row_schema(columns), [np.empty(0, np.int64)]
     for documents, table in kept.tables(number, columns):
         done.append(documents)
@@ -33,30 +33,30 @@ def rows_of_block(
 def _rows(
     facts: DocumentFacts, documents: np.ndarray, columns: pa.Table | None, schema: pa.Schema, batch_bytes: int
 ) -> Iterator[tuple[np.ndarray, pa.Table]]:
-    """For sorted `documents`. Without `columns`, theirs are null."""
+    """Yield the sorted `documents` in batches, each with its output rows. Without `columns`, those values are null."""
     names = pa.array(facts.corpus.source_names)
     for number, rows, place in facts.corpus.by_block(documents):
-        for some in chunks(facts.data.texts[number].lengths(rows), batch_bytes):
-            own = documents[place][some]
-            known = facts.kept(number, own)
+        for chunk in chunks(facts.data.texts[number].lengths(rows), batch_bytes):
+            batch = documents[place][chunk]
+            known = facts.kept(number, batch)
             values = {
                 "uid": known["uid"],
-                "source": names.take(facts.sources(number, own)),
-                "text": facts.data.texts[number].take(rows[some], known["bytes"]).strings().cast(pa.string()),
+                "source": names.take(facts.sources(number, batch)),
+                "text": facts.data.texts[number].take(rows[chunk], known["bytes"]).strings().cast(pa.string()),
                 "cluster_size": known["cluster_size"],
             }
-            given = iter(own_columns(columns[place][some], schema) if columns is not None and columns.columns else [])
-            arrays = [values[f.name] if f.name in values else next(given, pa.nulls(len(own), f.type)) for f in schema]
-            yield own, pa.table(arrays, schema)
+            given = iter(own_columns(columns[place][chunk], schema) if columns is not None and columns.columns else [])
+            arrays = [values[f.name] if f.name in values else next(given, pa.nulls(len(batch), f.type)) for f in schema]
+            yield batch, pa.table(arrays, schema)
 
 
 def write_text_checksums(folder: Path, facts: DocumentFacts) -> None:
     def checksums() -> Iterator[Columns]:
         for number, rows in facts.stretches():
             documents = rows.start + np.flatnonzero(facts.selection.reason[rows] == Reason.KEPT)
-            known, own = facts.kept(number, documents), facts.rows(number, documents)
-            for some in chunks(known["bytes"], _HASHED_BYTES):
-                texts = facts.data.texts[number].take(own[some], known["bytes"][some])
-                yield {"uid": known["uid"][some], "checksum": token_sums(texts)}
+            known, block_rows = facts.kept(number, documents), facts.rows(number, documents)
+            for chunk in chunks(known["bytes"], _HASHED_BYTES):
+                texts = facts.data.texts[number].take(block_rows[chunk], known["bytes"][chunk])
+                yield {"uid": known["uid"][chunk], "checksum": token_sums(texts)}
 
     write_table(folder, release.TEXT_CHECKSUMS, checksums())

@@ -1,4 +1,4 @@
-"""Excerpts of documents, for Dagster and, if the recipe allows it, the report."""
+"""Picks excerpts of documents to show in Dagster and, if the recipe allows it, in the report."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ _EXCERPT_BYTES = 240
 
 
 def _describe(corpus: Corpus, origins: Origins, document: int) -> tuple[str, str]:
-    """The document's origin, and the start of its text."""
+    """Return the document's origin and the start of its text."""
     number, rows, _ = next(corpus.by_block(np.array([document])))
     block = corpus.blocks[number]
     start = block.text.take(rows, _EXCERPT_BYTES).values
@@ -26,7 +26,7 @@ def _describe(corpus: Corpus, origins: Origins, document: int) -> tuple[str, str
 
 
 def example_documents(corpus: Corpus, most: int = 4) -> list[Json]:
-    """Cleaned documents, from pieces that are spread over the corpus."""
+    """Return excerpts of up to `most` cleaned documents, from pieces that are spread over the corpus."""
     origins, blocks = Origins(corpus), list(corpus.input_ranges())
     found = []
     for block, rows in blocks[:: max(len(blocks) // most, 1)][:most]:
@@ -36,7 +36,7 @@ def example_documents(corpus: Corpus, most: int = 4) -> list[Json]:
 
 
 def example_pairs(corpus: Corpus, duplicates: Duplicates, per_reason: int = 5) -> list[Json]:
-    """Removed duplicates beside their twins, spread over the corpus."""
+    """Return excerpts of removed duplicates beside their twins, picked evenly from across the corpus."""
     describe = partial(_describe, corpus, Origins(corpus))
     copies, pairs = duplicates.removed, []
     reasons = duplicates.reason[copies]

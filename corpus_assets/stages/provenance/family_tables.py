@@ -1,4 +1,4 @@
-"""The tables that say what makes each family: its groups, and the ties between them."""
+"""Writes the tables that describe each family: its groups, and the links between them."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +22,7 @@ def _group_keys(corpus: Corpus, documents: np.ndarray) -> np.ndarray:
 
 
 def write_families(folder: Path, facts: DocumentFacts, previous: Path | None) -> None:
-    """Write the tables of groups and of ties. Finished documents keep the ties that the `previous` release lists."""
+    """Write the tables of groups and of links. Finished documents keep the links that the `previous` release lists."""
     data = facts.data
 
     def groups() -> Iterator[Columns]:
@@ -35,12 +35,12 @@ def write_families(folder: Path, facts: DocumentFacts, previous: Path | None) ->
     def links() -> Iterator[Columns | pa.Table]:
         pairs, kinds = data.families.link, data.families.link_kind
         for start in range(0, len(pairs), STRETCH):
-            one, other = pairs[start : start + STRETCH].T
+            left, right = pairs[start : start + STRETCH].T
             uids = data.duplicates.uid
-            yield {"family": data.families.family[one], "uid": uids[one], "other_uid": uids[other]} | {
-                "group_key": _group_keys(data.corpus, one),
-                "other_group_key": _group_keys(data.corpus, other),
-                "kind": pa.array(LINK_KINDS).take(kinds[start : start + len(one)]),
+            yield {"family": data.families.family[left], "uid": uids[left], "other_uid": uids[right]} | {
+                "group_key": _group_keys(data.corpus, left),
+                "other_group_key": _group_keys(data.corpus, right),
+                "kind": pa.array(LINK_KINDS).take(kinds[start : start + len(left)]),
             }
         finished = pa.array(np.unique(data.families.family[: data.corpus.first_record]))
         for batch in read_batches(previous / release.LINKS) if previous and len(finished) else ():

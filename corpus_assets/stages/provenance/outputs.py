@@ -1,4 +1,4 @@
-"""What goes with an output's files: its entry in the manifest, and its order files."""
+"""Builds an output's entry in the manifest, and writes its order files."""
 
 from pathlib import Path
 
@@ -55,9 +55,10 @@ def _describe_fit(order: Order, fitted: FittedRows, number: int) -> BestFit:
 def write_order(
     folder: Path, described: OutputEntry, order: Order, packed: RowOrder | None, fitted: FittedRows | None
 ) -> None:
-    """Per split, the documents' uids and token offsets in stream order; for packed rows, their place in the stream.
+    """Write each split's uids and token offsets in stream order and, if packed, each row's place in the stream.
 
-    Under best-fit packing the rows are those of the padded stream, and each fragment's place in both is written too.
+    With best-fit packing, the rows are those of the padded stream, and each fragment's position in both the plain and
+    the padded stream is written too.
     """
     target = folder / str(described.order)
     target.mkdir(parents=True, exist_ok=True)
@@ -71,6 +72,7 @@ def write_order(
             np.save(target / f"{split}.rows.npy", rows)
         if fitted:
             (padded,) = (group for group in fitted.info.groups if group.split == split)
-            own = slice(padded.first, padded.last)
-            columns = [fitted.start[own] - groups[0].start, fitted.offsets[own] - padded.start, fitted.length[own]]
+            fragments = slice(padded.first, padded.last)
+            starts, padded_starts = fitted.start[fragments] - groups[0].start, fitted.offsets[fragments] - padded.start
+            columns = [starts, padded_starts, fitted.length[fragments]]
             np.save(target / f"{split}.fragments.npy", np.stack(columns))

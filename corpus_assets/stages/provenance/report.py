@@ -55,7 +55,7 @@ def _columns(name: str, labels: Sequence[str], series: Mapping[str, Sequence[int
             chart.add(
                 title, [{"value": value or None, "tooltip": tip} for value, tip in zip(values, tips, strict=True)]
             )
-        # The script and the comments hold the date and addresses in memory, and a build must repeat.
+        # The script and the comments hold the date and addresses in memory, and a build must be reproducible.
         svg = chart.render(is_unicode=True, disable_xml_declaration=True, include_x_axis=True)
         svg = re.sub(r"(?s)<script.*?</script>|<!--.*?-->|<title>Pygal</title>|<desc.*?</desc>", "", svg)
         drawn.append(f'<div class="{kind}">{svg}</div>')

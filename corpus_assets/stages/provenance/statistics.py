@@ -1,4 +1,4 @@
-"""The counts and distributions that the manifest, the card, the report and Dagster show."""
+"""Computes the counts and distributions that the manifest, the card, the report and Dagster show."""
 
 import numpy as np
 
@@ -46,10 +46,10 @@ def count_documents(facts: DocumentFacts) -> Counts:
         return named
 
     splits = {
-        split: counts(own.sum(axis=1))
-        | {"sources": {names[code]: counts(own[:, code]) for code in np.flatnonzero(own[0])}}
-        for split, own in zip([*SPLITS, SMALL], totals.transpose(1, 0, 2), strict=True)
-        if own[0].any()
+        split: counts(split_totals.sum(axis=1))
+        | {"sources": {names[code]: counts(split_totals[:, code]) for code in np.flatnonzero(split_totals[0])}}
+        for split, split_totals in zip([*SPLITS, SMALL], totals.transpose(1, 0, 2), strict=True)
+        if split_totals[0].any()
     }
     records = np.zeros(len(names), np.int64)
     for file in corpus.files:
@@ -81,7 +81,7 @@ def count_documents(facts: DocumentFacts) -> Counts:
 
 
 def _families(data: Tokenized, selection: Selection) -> tuple[int, list[Family]]:
-    """The number of families that have a kept document, and the largest of them."""
+    """Return the number of families that have a kept document, and the families with the most tokens."""
     corpus = data.corpus
     roots, lengths = data.families.root.copy(), selection.length
     _, first, inverse = np.unique(data.families.family[: corpus.first_record], return_index=True, return_inverse=True)
