@@ -1,4 +1,4 @@
-"""Encodes one block. Every document is encoded, even a duplicate, so that the result outlives a change elsewhere."""
+"""Encodes one block to token ids. Duplicates are encoded too, so that changes to other blocks leave the ids valid."""
 
 from typing import Self
 
@@ -23,12 +23,12 @@ class TokensInfo(Info):
     markers: list[list[int]] = []  # for each of the block's `Markups`, the ids that it put in
 
 
-# That of a piece's source; or for frozen heldouts, one for each source. Empty where there is none.
+# The markup of a piece's source or, for frozen heldouts, of each source. It is empty if no markup applies.
 Markups = tuple[Markup | None, ...]
 
 
 class TokenIds(Entry[TokensInfo]):
-    """The rows are documents' ids, with their markers but nothing before or after them."""
+    """Stores each document's token ids, with its markers but without the tokens that frame a document."""
 
     kind = "tokens"
     version = 2
@@ -37,20 +37,20 @@ class TokenIds(Entry[TokensInfo]):
 
     @classmethod
     def of(cls, store: Store, text: Entry, tokenizer: StoredTokenizer | None, markups: Markups = ()) -> Self:
-        """Named by the tokenizer's checksum, so that ids of two tokenizers can never mix."""
+        """Return the entry for the ids of `text`. Its key has the tokenizer's checksum, so tokenizers never mix."""
         marked = [markups, _is_frozen(text) and text.key] if markups else []
         return store.entry(cls, text.rows_fingerprint, tokenizer and tokenizer.info.sha256, *marked)
 
 
 def _is_frozen(text: Entry) -> bool:
-    """Only frozen heldouts come from several sources, and say which."""
+    """Return whether `text` holds frozen heldouts. Only they mix sources, so only they have a `source` column."""
     return text.has("source")
 
 
 def encode_block(
     entry: TokenIds, text: Entry, tokenizer: StoredTokenizer | None, markups: Markups, batch_bytes: int
 ) -> None:
-    """Writes `entry` from the rows of `text`. Without a tokenizer they are token ids already."""
+    """Encode the rows of `text` and write the ids to `entry`. Without a tokenizer, the rows are token ids already."""
     encoder = encoder_for(tokenizer.info.sha256, tokenizer.vocabulary) if tokenizer else None
     used = [set[int]() for _ in markups]
     largest = total = 0
@@ -71,13 +71,17 @@ def encode_block(
             draft.append(checksum=token_sums(rows), control_row=np.empty(0, np.int64))
             largest, total = max(largest, int(rows.values.max(initial=0))), total + len(rows.values)
         engine = encoder.engine if encoder else "none"
-        draft.info = TokensInfo(tokens=total, largest_id=largest, engine=engine, markers=[sorted(own) for own in used])
+        markers = [sorted(marker_ids) for marker_ids in used]
+        draft.info = TokensInfo(tokens=total, largest_id=largest, engine=engine, markers=markers)
 
 
 def _with_markers(
     texts: Ragged, chosen: np.ndarray, markups: Markups, encoder: Encoder, controls: list[int], used: list[set[int]]
 ) -> tuple[Ragged, np.ndarray]:
-    """The ids of each text under its `chosen` markup, and how many of its markers are control ids. Adds to `used`."""
+    """Encode each text with its `chosen` markup. Return the ids, and how many of each text's markers are control ids.
+
+    The ids of the markers that each markup inserted are added to `used`.
+    """
     parts, intended, marked = [], np.zeros(len(texts), np.int64), encoder.marked
     for number in np.unique(chosen).tolist():
         rows = np.flatnonzero(chosen == number)
