@@ -1,4 +1,4 @@
-"""What every stage is given: the recipe, the store, the workers, and somewhere to report progress."""
+"""Defines the context that every stage is given: the recipe, the store, the workers and the progress observer."""
 
 from dataclasses import dataclass
 from typing import Self
