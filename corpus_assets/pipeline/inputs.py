@@ -1,4 +1,4 @@
-"""Everything outside the recipe that a build depends on, as it is now."""
+"""Lists and fingerprints the current state of everything outside the recipe that a build depends on."""
 
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from corpus_assets.tokenizer.pretrained import tokenizer_identity
 
 
 class Inputs:
-    """Listing reads no data, so a schedule can afford it at every tick."""
+    """Lists a recipe's input files, code and models. Listing reads no data, so a schedule can do it at every tick."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
@@ -31,7 +31,7 @@ class Inputs:
         return [list_files(self.base, screen, f"screen[{number}]") for number, screen in enumerate(self.recipe.screen)]
 
     def list_sources(self) -> None:
-        """Looks at the files again."""
+        """List the sources' files again, replacing the cached listing."""
         self.sources = list_sources(self.recipe)
 
     def list_screens(self) -> None:
@@ -43,7 +43,7 @@ class Inputs:
 
     @cached_property
     def ingredients(self) -> Json:
-        """What the recipe names besides data: tokenizers, code and models."""
+        """Return the identities of what the recipe names besides data: tokenizers, code and models."""
         recipe, tokenizer, trash = self.recipe, self.recipe.tokenizer, self.recipe.clean.trash
         steps = [*recipe.steps, *(step for source in recipe.sources for step in source.steps)]
         # Version 1 is left out, so that releases from before formats had versions keep their ids.
@@ -94,10 +94,9 @@ class Inputs:
         )
 
     def stamp(self, lineage: str) -> str:
-        """Changes if any file is touched, even if its content stays the same."""
-        files = [file for source in self.sources for file in source.files] + [
-            file for _, own in self.screens for file in own
-        ]
+        """Return a fingerprint that changes if any input file is touched, even if its content stays the same."""
+        files = [file for source in self.sources for file in source.files]
+        files += [file for _, screen_files in self.screens for file in screen_files]
         extended = self.recipe.extends and str(self.recipe.resolve(self.recipe.extends).resolve())
         return self.identity(
             lineage, [extended, [(file.name, file.stamp, file.index and file.index.stamp) for file in files]]
