@@ -21,7 +21,7 @@ ImportPath = Annotated[str, named(r"[A-Za-z_][\w.]*[:.][A-Za-z_]\w*", "write it 
 class _UserCode(BaseStep):
     """Stands in for code that is imported only where it runs."""
 
-    key: ClassVar[str]  # where the recipe has such steps
+    key: ClassVar[str]  # the recipe key that lists such steps, for messages
 
     @property
     def import_path(self) -> str:
@@ -44,7 +44,7 @@ class _UserCode(BaseStep):
 
     @contextmanager
     def _loaded(self) -> Iterator[Any]:
-        """Yield the user's function or class, and word whatever it raises."""
+        """Yield the user's function or class, and turn whatever it raises into a `CorpusError` that names it."""
         found = imported(self._module, self._attribute, self.resolve(""), self._digest, self.key)
         try:
             yield found
