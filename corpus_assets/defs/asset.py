@@ -115,8 +115,8 @@ class Asset:
         if not selected:
             return
         for number, values in report.by_partition.items():
-            own = {f"this partition: {name}": value for name, value in values.items()}
-            context.add_asset_metadata(as_metadata(own), partition_key=recipe.partition_keys[number])
+            labelled = {f"this partition: {name}": value for name, value in values.items()}
+            context.add_asset_metadata(as_metadata(labelled), partition_key=recipe.partition_keys[number])
         metadata = as_metadata(
             {**report.values, "pilot": builds.sample or [], "seconds": round(time.monotonic() - started, 2)}
         )

@@ -21,4 +21,5 @@ def raw_sources(build: Build, keys: set[int]) -> Report:
         ]
     files = [file for source in build.inputs.sources for file in source.files]
     totals = {"files": len(files), "bytes": sum(file.size for file in files)}
-    return Report(fingerprint(build.raw.contents), totals, {key: file_list(own, "bytes") for key, own in rows.items()})
+    by_partition = {key: file_list(partition_rows, "bytes") for key, partition_rows in rows.items()}
+    return Report(fingerprint(build.raw.contents), totals, by_partition)

@@ -29,17 +29,17 @@ def token_binaries(build: Build, keys: set[int]) -> Report:
         "files": sum(len(output.parts) for output in outputs),
         "outputs": [
             {
-                "format": one.settings.format,
-                "path": one.settings.folder,
-                "files": len(one.parts),
-                unit: _tokens(one.parts),
+                "format": output.settings.format,
+                "path": output.settings.folder,
+                "files": len(output.parts),
+                unit: _tokens(output.parts),
             }
-            for one in outputs
+            for output in outputs
         ],
     }
     return Report(candidate.id, values, by_partition)
 
 
 def _tokens(parts: list[Part]) -> int:
-    """Those of one output. validation-small repeats a part of validation."""
+    """Count the tokens in one output's parts, leaving out validation-small, which repeats a part of validation."""
     return sum(part.tokens for part in parts if part.split != SMALL)

@@ -16,11 +16,14 @@ from corpus_assets.stages.verify.verification import verify
 
 
 def _checks(verification: Verification) -> dict[str, Check]:
-    """Those that apply to this release."""
+    """Return the results of the checks that apply to this release, by name."""
     return {
         name: Check(
             check.passed,
-            {"failures": [one.as_json() for one in check.failures[:100]], "notes": "; ".join(check.notes) or []},
+            {
+                "failures": [failure.as_json() for failure in check.failures[:100]],
+                "notes": "; ".join(check.notes) or [],
+            },
         )
         for name, check in verification.checks.items()
         if check.covered
