@@ -63,9 +63,9 @@ class _FileSystem:
 
     def holds_start(self, name: str, file: Path) -> bool:
         """Tell whether the remote file is a prefix of `file`, as an interrupted upload leaves it."""
-        with self._files.open(f"{self._root}/{name}", "rb") as theirs, file.open("rb") as ours:
-            while chunk := theirs.read(_COMPARED_BYTES):
-                if chunk != ours.read(len(chunk)):
+        with self._files.open(f"{self._root}/{name}", "rb") as remote, file.open("rb") as local:
+            while chunk := remote.read(_COMPARED_BYTES):
+                if chunk != local.read(len(chunk)):
                     return False
         return True
 
