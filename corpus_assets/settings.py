@@ -42,7 +42,7 @@ def mistake_at(key: str, message: str) -> ValidationError:
 
 
 def first_mistake(section: str, error: ValidationError) -> str:
-    """Word the first mistake that validating `section` found, after its dotted key."""
+    """Describe the first mistake that validating `section` found, after its dotted key."""
     first = error.errors()[0]
     return f"{'.'.join(map(str, [section, *first['loc']]))}: {first['msg'].removeprefix('Value error, ')}"
 
