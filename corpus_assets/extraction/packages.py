@@ -30,7 +30,7 @@ class Package:
         return name.lower() in self._parts
 
     def names(self) -> list[str]:
-        """Return the names of the parts, in lower case."""
+        """Return the paths of the files in the zip package, in lower case."""
         return list(self._parts)
 
     def read(self, name: str) -> bytes:

@@ -21,7 +21,7 @@ def finished_rows(heldouts: FrozenHeldouts, data: Tokenized, encoded_anew: bool)
 
 
 def _lengths_of_starts(data: Tokenized, documents: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Return the framed length that the first `sizes` bytes of each of the sorted documents encode to."""
+    """Encode the first `sizes` bytes of each sorted document, and return its length with start and end tokens."""
     tokenizer = data.tokenizer.vocabulary().tokenizer if data.tokenizer else None
     texts = []
     for number, rows, place in data.corpus.by_block(documents):

@@ -13,7 +13,10 @@ from corpus_assets.stages.dedup.near import NearResult, find_near
 def near_copies(
     context: Context, corpus: Corpus, heldouts: FrozenHeldouts, near: Near, roles: np.ndarray
 ) -> NearResult:
-    """Find the documents with the role PROBE that resemble one with the role FIXED. A frozen row may come twice."""
+    """Find near copies of the documents whose role is FIXED, among those whose role is PROBE.
+
+    A heldout is searched both as released and as it was before any edit, so it may be listed twice.
+    """
     if heldouts.uncut is None:
         return find_near(context, corpus, near, roles, np.zeros(corpus.count, bool))
     owners = positions_in(heldouts.uid, heldouts.uncut_uids)

@@ -51,7 +51,10 @@ def _new(facts: DocumentFacts) -> Iterator[Share]:
 
 
 def _carried(data: Tokenized, heldouts: FrozenHeldouts) -> Iterator[Share]:
-    """Yield the previous release's uncut texts but for takedowns, and those that it lacks but records still have."""
+    """Yield the unedited texts of the frozen heldouts that stay.
+
+    They come from the previous release's table or, where that lacks one, from the heldout's input record.
+    """
     corpus, uids = data.corpus, data.duplicates.uid
     if heldouts.uncut:
         rows = np.flatnonzero(np.isin(heldouts.uncut_uids, uids[_staying(data, heldouts)]))

@@ -1,7 +1,8 @@
 """Runs one stage of a recipe for an asset, and opens the results of the stages before that one.
 
 Nothing is kept from one asset to the next, and reading a property never runs a stage. A result whose asset has not run
-is an error that names the asset.
+is an error that names the asset. Only tokenizers that are inputs, a loaded one and that of `clean.trash`, are fetched
+or trained on first use, since results are named by their content.
 """
 
 from dataclasses import replace

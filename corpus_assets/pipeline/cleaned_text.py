@@ -98,22 +98,23 @@ class Cleaner:
 
     @cached_property
     def signer(self) -> Signer:
-        """Return the signer, after indexing the screens and storing MinHash's permutations if those are missing."""
+        """Name the screens' index and MinHash's permutations. `prepare` writes them."""
         near, screens, checksums = self._near, self._inputs.screens, self._raw.checksums
-        screen, permutations, tasks = None, None, dict[ScreenIndex | Permutations, Task]()
-        if near:
-            permutations = self._store.entry(Permutations, near.hashes)
-            tasks[permutations] = (permutations.write, near.hashes)
+        permutations, screen = self._store.entry(Permutations, near.hashes) if near else None, None
         if screens:
             checksums.compute(self.context, [(file, settings) for settings, files in screens for file in files])
-            screen = self._store.entry(
-                ScreenIndex, [(settings, list(map(checksums.of_content, files))) for settings, files in screens]
-            )
-            tasks[screen] = (build_index, screen, screens)
-        self.context.run(
-            "Preparing screens and signatures", call, [task for entry, task in tasks.items() if not entry.ready()]
-        )
+            contents = [(settings, list(map(checksums.of_content, files))) for settings, files in screens]
+            screen = self._store.entry(ScreenIndex, contents)
         return Signer(screen, near, permutations)
+
+    def prepare(self) -> None:
+        """Index the screens and store MinHash's permutations, where those are missing."""
+        signer, tasks = self.signer, list[Task]()
+        if signer.near and signer.permutations and not signer.permutations.ready():
+            tasks.append((signer.permutations.write, signer.near.hashes))
+        if signer.screen and not signer.screen.ready():
+            tasks.append((build_index, signer.screen, self._inputs.screens))
+        self.context.run("Preparing screens and signatures", call, tasks)
 
     def _signer_for(self, pretokenized: bool) -> Signer:
         return Signer() if pretokenized else self.signer
@@ -153,6 +154,7 @@ class Cleaner:
 
     def clean(self, blocks: list[InputBlock], with_heldouts: bool = False) -> list[InputBlock]:
         """Make what is missing of `blocks`, the largest first. Return those that needed work."""
+        self.prepare()
         due = sorted((block for block in blocks if not block.ready()), key=lambda block: -block.piece.size)
         size, tasks = self.context.sizes.batch_bytes, list[Task]()
         for block in due:

@@ -1,6 +1,7 @@
 """What a stage declares, and all that follows from it: its dependencies, its fingerprints and the settings it sees."""
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -79,6 +80,7 @@ def step_stage_names(recipe: Recipe) -> list[str]:
     """Return the stage's name for each corpus step: `step_rank`, and `step_rank_2` for a second one of that name."""
     names: list[str] = []
     for step in recipe.corpus_steps:
-        candidates = (f"step_{step.name}" + (f"_{number}" if number > 1 else "") for number in itertools.count(1))
+        stem = "step_" + re.sub(r"[^A-Za-z0-9_]", "_", step.name)  # Dagster takes no other characters
+        candidates = (stem + (f"_{number}" if number > 1 else "") for number in itertools.count(1))
         names.append(next(name for name in candidates if name not in names))
     return names

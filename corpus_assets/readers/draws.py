@@ -41,7 +41,7 @@ class Draw(NamedTuple):
         return np.full(count, UNKNOWN_ROW) if self.first_row is None else self.first_row + self.first(count)
 
     def among(self, records: "Records", start: int) -> "Records":
-        """Keep only the sampled records of a batch that begins at the span's row `start`."""
+        """Keep the records of a batch that a pilot has drawn. `start` is the number of records read before it."""
         rows = self.between(start, start + records.count) - start
         if len(rows) == records.count:
             return records

@@ -45,7 +45,7 @@ def standard_tools(tools: Any) -> Any:
 
 
 def _with_object(item: Any, key: str) -> Any:
-    """Parse the JSON text under `key` of a call or a tool, or of its `function`."""
+    """Return a tool or a tool call with the JSON text under `key` parsed, there or inside its `function`."""
     if not isinstance(item, dict):
         return item
     if isinstance(function := parsed_json(item.get("function")), dict):

@@ -12,5 +12,5 @@ class EncodingStep(BaseStep):
     """A step that is given no batch. Its settings join the markup that a source's documents are encoded with."""
 
     def markup(self) -> dict[str, Any]:
-        """Return its settings and version as a release records them, so that frozen heldouts can keep them."""
+        """Return the step's settings and version as a release records them, so that frozen heldouts keep them."""
         return {self.name: self.model_dump(mode="json"), f"{self.name}_version": self.version}

@@ -70,6 +70,29 @@ class NoTable(CorpusStep):
 class NoHash(Overwrite):
     hash_column = "hash"
 
+class Größe(CorpusStep):
+    def columns(self):
+        return ["score", "author"]
+
+    def decide(self, gathered):
+        import polars as pl
+        frame = pl.DataFrame(gathered).select("_row", label=pl.col("author"), _removal=pl.col("score") > 5)
+        return pa.table(frame)
+
+class Rescale(CorpusStep):
+    def columns(self):
+        return ["score"]
+
+    def decide(self, gathered):
+        return gathered
+
+    def apply(self, batch, decision):
+        return pa.table({"_row": batch["_row"], "score": pc.add(batch["score"], 1)})
+
+class Fractions(CorpusStep):
+    def decide(self, gathered):
+        return pa.table({"_row": [0], "_count_half": [0.5]})
+
 class Failing(CorpusStep):
     def decide(self, gathered):
         return 1 / 0
@@ -119,15 +142,19 @@ def test_rank_is_the_share_of_its_stratums_tokens_that_score_lower(project, rows
 
 
 def test_steps_run_in_order_and_their_results_reach_every_view(project, rows):
-    steps = [{"cap:Cap": {"column": "author", "limit": 15}}, {"rank": "score"}, {"rank": "score_rank"}]
+    steps = [
+        {"cap:Cap": {"column": "author", "limit": 15}},
+        {"rank": "score"},
+        {"rank": {"column": "score_rank", "into": "again"}},
+    ]
     built = project.materialize(corpus_steps=steps, outputs=[{"format": "megatron"}, {"format": "documents"}])
     beyond = [n for n, row in enumerate(rows) if sum(other["author"] == row["author"] for other in rows[:n]) >= 15]
     removed = {number_of(record): (record["reason"], record["detail"]) for record in built.removed}
     assert removed == dict.fromkeys(beyond, ("Cap", "beyond the first 15")) != {}
-    assert column(built, "score_rank") == ranks(built, rows, lambda _: None) == column(built, "score_rank_rank")
+    assert column(built, "score_rank") == ranks(built, rows, lambda _: None) == column(built, "again")
     figures = built.reports["step_Cap"].values
     assert figures == {"documents in": 90, "removed: Cap": len(beyond), "documents out": 90 - len(beyond)}
-    assert built.reports["step_rank_2"].values["columns added"] == "score_rank_rank"
+    assert built.reports["step_rank_2"].values["columns added"] == "again"
     card = (built.folder / "README.md").read_text()
     assert "Columns added: score_rank." in card and f"| Cap | {len(beyond)} |" in card
 
@@ -204,6 +231,12 @@ def test_a_refresh_leaves_heldouts_alone_and_keeps_out_what_a_step_removed_from_
     assert {number_of(record) for record in third.removed if record["reason"] == "heldout_relative"} == members | {90}
 
 
+def test_a_decision_may_come_straight_from_polars_and_remove_by_a_boolean(project, rows):
+    built = project.materialize(corpus_steps=["mine:Größe"])
+    assert column(built, "label") == {n: row["author"] for n, row in enumerate(rows) if (row["score"] or 0) <= 5}
+    assert built.reports["step_Gr__e"].values["removed: Größe"] == len(built.removed)
+
+
 def test_a_near_duplicates_twin_may_be_removed_by_a_step(project, rows):
     project.write("a/3.jsonl", [rows[89] | {"text": edited(rows[89]["text"], 1)}])
     built = project.build(dedup={"near": True}, corpus_steps=[{"cap:Cap": {"column": "source", "limit": 89}}])
@@ -231,6 +264,9 @@ def test_editing_a_users_step_reruns_it_and_tokenizes_nothing(project, rows):
         ({"mine:Undeclared": {"old": "a"}}, "changed a text; set `edits = True`"),
         ({"mine:EditByLength": {"old": "a"}}, "reads `tokens`, which are counted only after"),
         ("mine:Overwrite", "adds the column 'score', which documents have already"),
+        ("mine:Rescale", "a corpus step changes no column"),
+        ("mine:Fractions", "must give _count_half as integers"),
+        ({"rank": "text"}, "text is the name of a column of the build's own"),
         ("mine:Twice", "several rows for one document"),
         ("mine:NoTable", "NoTable.decide gave a dict"),
         ("mine:NoHash", "must give its hash_column 'hash'"),

@@ -34,7 +34,8 @@ def check_before_cleaning(build: Build, pieces: list[Piece]) -> None:
 
 def check_inputs(build: Build, pieces: list[Piece]) -> None:
     """Load the tokenizers, screens and exclusions, and probe files of every source for the fields it names."""
-    _ = build.space, build.cleaner.signer, build.inputs.exclusions
+    _ = build.space, build.inputs.exclusions
+    build.cleaner.prepare()
     starts = [piece for piece in pieces if piece.spans[0].number == 0]
     firsts = {piece.code: piece for piece in reversed(starts)}
     chosen = list(dict.fromkeys([*firsts.values(), *starts[:: len(starts) // _MOST_PROBES + 1]]))

@@ -43,9 +43,9 @@ class Origins:
 
 
 def _counted_before(keys: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Count, for each run, the records in earlier runs with the same key.
+    """Return the row within its archive member at which each run of records starts. `keys` identify the members.
 
-    Keys repeat because a large member has many runs, and because a tar may repeat a name.
+    A large member is read in many runs, and a tar may repeat a name.
     """
     order, before = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
     sums = offsets_from(counts[order])[:-1]

@@ -32,5 +32,6 @@ def aligned(result: Any, given: pa.RecordBatch, step: str) -> pa.RecordBatch:
 
 def removals_in(result: pa.RecordBatch) -> pa.Array:
     """Return why each document of an aligned result goes: its mark, "" if it was left out, or null if it stays."""
-    marks = result[REMOVAL].cast(pa.string()) if REMOVAL in result.schema.names else pa.nulls(len(result), pa.string())
+    marks = result[REMOVAL] if REMOVAL in result.schema.names else pa.nulls(len(result))
+    marks = pc.if_else(marks, "", None) if marks.type == pa.bool_() else marks.cast(pa.string())  # False is no mark
     return pc.if_else(result[ROW].is_valid(), marks, "")

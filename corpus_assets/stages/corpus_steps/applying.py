@@ -15,7 +15,7 @@ from corpus_assets.runtime.store import Draft
 from corpus_assets.stages.clean.cleaned_text import COLUMNS, DETAILS
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.step_results import aligned, removals_in
-from corpus_assets.stages.corpus_steps.batches import BlockReader, Stretch
+from corpus_assets.stages.corpus_steps.batches import BlockReader, RowRun
 from corpus_assets.stages.corpus_steps.deciding import Decision, rows_about
 from corpus_assets.stages.corpus_steps.survivors import BlockChanges, ChangesInfo
 from corpus_assets.stages.ingest.columns import as_column
@@ -46,20 +46,20 @@ class Application:
         totals, kept = _Totals(), reader.reasons == Reason.KEPT
         decision = self.decision.about(reader.documents) if self.decision.parts else None
         with entry.create() as draft:
-            for stretch in reader.stretches():
-                result, rows, seen = self._result(stretch.batch, decision), stretch.rows, stretch.seen
+            for row_run in reader.row_runs():
+                result, rows, seen = self._result(row_run.batch, decision), row_run.rows, row_run.seen
                 is_kept, details = kept[rows][seen], removals_in(result)
                 removed, edited = np.zeros((2, rows.stop - rows.start), bool)
                 removed[seen] = np.asarray(details.is_valid()) & is_kept
-                edited[seen] = self._edited(result, stretch.batch)
+                edited[seen] = self._edited(result, row_run.batch)
                 if len(
                     explained := np.flatnonzero(removed[seen] & np.asarray(pc.not_equal(details.fill_null(""), "")))
                 ):
                     table = pa.table({ROW: rows.start + seen[explained], "detail": details.take(explained)})
                     draft.append_table(DETAILS, table)
-                self._store_columns(draft, totals, stretch, result, is_kept)
+                self._store_columns(draft, totals, row_run, result, is_kept)
                 if self.edits:
-                    removed |= self._store_texts(draft, totals, stretch, result, edited, reader.reasons[rows])
+                    removed |= self._store_texts(draft, totals, row_run, result, edited, reader.reasons[rows])
                 draft.append(removed=removed, edited=edited)
             draft.info = ChangesInfo(
                 edited=totals.edited, bytes_cut=totals.bytes_cut, counts=totals.counts, columns=list(totals.columns)
@@ -74,7 +74,10 @@ class Application:
         return aligned(result, batch, f"corpus_steps: {self.step.name}")
 
     def _edited(self, result: pa.RecordBatch, given: pa.RecordBatch) -> np.ndarray:
+        """Tell which documents have another text in `result`. Raise if the step has not declared that it edits."""
         if TEXT not in given.schema.names:
+            if TEXT in result.schema.names:
+                raise CorpusError(f"corpus_steps: {self.step.name} gave a text; set `edits = True` in its class")
             return np.zeros(len(given), bool)
         texts = result[TEXT].cast(pa.large_string()).fill_null("")
         edited = np.asarray(pc.and_(result[ROW].is_valid(), pc.not_equal(texts, given[TEXT])))
@@ -83,46 +86,63 @@ class Application:
         return edited
 
     def _store_columns(
-        self, draft: Draft, totals: _Totals, stretch: Stretch, result: pa.RecordBatch, is_kept: np.ndarray
+        self, draft: Draft, totals: _Totals, row_run: RowRun, result: pa.RecordBatch, is_kept: np.ndarray
     ) -> None:
         added = {}
         for name in result.schema.names:
             if name.startswith(COUNT):
+                if not (pa.types.is_integer(result[name].type) or result[name].type == pa.bool_()):
+                    raise CorpusError(f"corpus_steps: {self.step.name} must give {name} as integers or booleans")
                 totals.counts[name.removeprefix(COUNT)] += pc.sum(result[name].filter(is_kept), min_count=0).as_py()
-            elif name != REMOVAL and name not in stretch.batch.schema.names:
+            elif name not in (REMOVAL, ROW, TEXT) and not _is_passed_on(name, result, row_run.batch):
                 if name in (*self.existing_columns, *BUILT_IN_COLUMNS, *RESERVED_COLUMNS):
                     raise CorpusError(
                         f"corpus_steps: {self.step.name} adds the column {name!r}, which documents have already; "
-                        "a corpus step can only add new ones"
+                        "a corpus step changes no column, so give it another name"
                     )
                 added[name] = as_column(result[name])
         if added:
-            draft.append_table(COLUMNS, pa.table({ROW: stretch.rows.start + stretch.seen} | added))
+            draft.append_table(COLUMNS, pa.table({ROW: row_run.rows.start + row_run.seen} | added))
             totals.columns |= dict.fromkeys(added)
 
     def _store_texts(
         self,
         draft: Draft,
         totals: _Totals,
-        stretch: Stretch,
+        row_run: RowRun,
         result: pa.RecordBatch,
         edited: np.ndarray,
         reasons: np.ndarray,
     ) -> np.ndarray:
-        """Store the text of the documents that a later step may see. Tell which kept ones the edit has left blank."""
-        assert stretch.texts is not None
+        """Append the rows' text after the edit, empty for removed documents. Tell which the edit has left blank."""
+        assert row_run.texts is not None
         rows, kept = np.flatnonzero(edited), reasons == Reason.KEPT
-        new = Ragged.from_strings(result[TEXT].cast(pa.large_string()).filter(edited[stretch.seen]))
+        new = Ragged.from_strings(result[TEXT].cast(pa.large_string()).filter(edited[row_run.seen]))
         normalized, characters = squeeze(new)
         blank = np.zeros(len(edited), bool)
         blank[rows] = characters == 0
         wanted = np.isin(reasons, [Reason.KEPT, Reason.STILL_HELD_OUT, Reason.JOINED]) & ~blank
-        texts = stretch.texts.replaced(rows, new).emptied(~wanted)
+        texts = row_run.texts.replaced(rows, new).emptied(~wanted)
         draft.append_rows(texts)
         totals.edited += int(np.count_nonzero(edited & kept))
-        totals.bytes_cut += int((stretch.texts.lengths - texts.lengths)[kept].sum())
+        totals.bytes_cut += int((row_run.texts.lengths - texts.lengths)[kept].sum())
         if self.stores_digests:
             after = digests(normalized)
-            before = digests(squeeze(stretch.texts.take(rows))[0])
+            before = digests(squeeze(row_run.texts.take(rows))[0])
             draft.append(digest=after, digest_changed=(after != before).any(axis=1))
         return blank & kept
+
+
+def _is_passed_on(name: str, result: pa.RecordBatch, given: pa.RecordBatch) -> bool:
+    """Tell whether a column of the result is one that the step was given, with the same values in any type."""
+    if name not in given.schema.names:
+        return False
+    present = result[ROW].is_valid()
+    before = given[name].filter(present)
+    try:
+        after = result[name].cast(before.type).filter(present)
+    except pa.ArrowException:
+        return False
+    if pa.types.is_floating(before.type):
+        return np.array_equal(np.asarray(before), np.asarray(after), equal_nan=True)
+    return bool(after.equals(before))

@@ -20,7 +20,7 @@ from corpus_assets.steps.protocol import ROW, TEXT
 _ROWS_WITHOUT_TEXT = 1 << 16
 
 
-class Stretch(NamedTuple):
+class RowRun(NamedTuple):
     """Holds consecutive rows of a block, and the batch of those among them that the step sees."""
 
     rows: slice
@@ -63,7 +63,7 @@ class BlockReader:
             seen |= (reasons == Reason.JOINED) & has_text
         return seen
 
-    def stretches(self) -> Iterator[Stretch]:
+    def row_runs(self) -> Iterator[RowRun]:
         """Yield all rows of the block, in order."""
         seen, stored = self.seen(), merged_columns(self.column_entries, self.stored.names, self.block.count)
         stored = conformed(stored, self.stored)
@@ -76,7 +76,7 @@ class BlockReader:
             if texts is not None:
                 seen_texts = texts if len(places) == len(texts) else texts.take(places)
                 columns[TEXT] = self._never_empty(seen_texts, block_rows).strings()
-            yield Stretch(rows, texts, places, pa.record_batch(columns))
+            yield RowRun(rows, texts, places, pa.record_batch(columns))
 
     def _texts(self) -> Iterator[tuple[slice, Ragged | None]]:
         if TEXT in self.built_in:

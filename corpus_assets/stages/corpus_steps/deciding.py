@@ -5,6 +5,7 @@ range of classes is one slice of each run.
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,14 +25,25 @@ from corpus_assets.steps.protocol import ROW
 
 _MOST_CLASS_BITS = 16
 _GATHERED_PER_BYTE = 32  # a generous guess at the bytes gathered per byte of text, from which the classes are counted
-_RUNS_IN_MEMORY = 4  # sorting a run, or deciding over a range, takes about this many times its size
+_RUNS_IN_MEMORY = 2  # sorting a run, or joining a range, holds it twice
 _DECISION = "decision.arrow"
 
 
 class _Gathered(Entry[Info]):
-    """Holds one block's runs, each an Arrow file that is named by its number."""
+    """Holds one block's runs as the batches of numbered Arrow files. A new file starts where the schema changes."""
 
     edges = Column()  # per run, the offset of each class
+    file = Column()  # per run
+
+    def rows_in(self, classes: slice) -> pa.Table:
+        """Return a copy of the rows of these classes, so that no file stays mapped."""
+        bounds, tables = iter(self.edges[:, [classes.start, classes.stop]].tolist()), []
+        for number in range(self.file[-1] + 1):
+            with pa.memory_map(f"{self.path}/{number}.arrow") as mapped:
+                file = pa.ipc.open_file(mapped)
+                runs = [file.get_batch(run)[slice(*next(bounds))] for run in range(file.num_record_batches)]
+                tables.append(pa.table(pa.concat_batches(runs)))
+        return _joined(tables)
 
 
 class _Decided(Entry[Info]):
@@ -90,9 +102,9 @@ def decide(context: Context, step: CorpusStep, readers: list[BlockReader]) -> De
 
 
 def _gathered_tables(step: CorpusStep, reader: BlockReader) -> Iterator[pa.Table]:
-    for stretch in reader.stretches():
-        if len(stretch.batch):
-            yield from (_as_table(rows, step, "gather") for rows in _gather_batch(step, stretch.batch))
+    for row_run in reader.row_runs():
+        if len(row_run.batch):
+            yield from (_as_table(rows, step, "gather") for rows in _gather_batch(step, row_run.batch))
 
 
 def _gather_batch(step: CorpusStep, batch: pa.RecordBatch) -> Iterator[object]:
@@ -104,7 +116,10 @@ def _gather_batch(step: CorpusStep, batch: pa.RecordBatch) -> Iterator[object]:
 def _as_table(rows: object, step: CorpusStep, method: str) -> pa.Table:
     if not isinstance(rows, pa.Table | pa.RecordBatch):
         raise CorpusError(f"corpus_steps: {step.name}.{method} gave a {type(rows).__name__}; give an Arrow table")
-    return pa.table(rows)
+    table = pa.table(rows)
+    # polars hands over strings as views, which Arrow cannot yet reorder.
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return table.cast(pa.schema(field.with_type(plain.get(field.type, field.type)) for field in table.schema))
 
 
 def _runs(tables: Iterable[pa.Table], run_bytes: int) -> Iterator[pa.Table]:
@@ -130,15 +145,19 @@ def _gather(
 ) -> np.ndarray:
     """Write one block's runs, and return about how many bytes each class has."""
     class_bytes = np.zeros(1 << bits, np.int64)
-    with entry.create() as draft:
-        for number, run in enumerate(_runs(_gathered_tables(step, reader), run_bytes)):
+    schema, file = None, -1
+    with entry.create() as draft, ExitStack() as files:
+        for run in _runs(_gathered_tables(step, reader), run_bytes):
             edges = np.array([0, len(run)])
             if hash_column:
                 classes = _classes(run, hash_column, bits, step)
                 order, edges = by_class(np.arange(len(run), dtype=np.int32), classes, 1 << bits)
                 run = run.take(order)
-            _write(draft.path / f"{number}.arrow", run)
-            draft.append(edges=edges[None, :])
+            if run.schema != schema:
+                schema, file = run.schema, file + 1
+                writer = files.enter_context(pa.ipc.new_file(draft.path / f"{file}.arrow", schema))
+            writer.write_batch(pa.record_batch([column.combine_chunks() for column in run.columns], schema))
+            draft.append(edges=edges[None, :], file=np.array([file]))
             class_bytes += np.diff(edges) * run.nbytes // max(len(run), 1)
     return class_bytes
 
@@ -155,14 +174,7 @@ def _classes(run: pa.Table, hash_column: str, bits: int, step: CorpusStep) -> np
 
 def _decide(entry: _Decided, step: CorpusStep, gathered: list[_Gathered], classes: slice) -> bool:
     """Write the decision over one range of classes, and tell whether it has ROW."""
-    parts = []
-    for block in gathered:
-        bounds = enumerate(block.edges[:, [classes.start, classes.stop]].tolist())
-        # One copy for each block, so that only its runs are mapped at a time.
-        slices = [_read(block.path / f"{number}.arrow")[start:stop] for number, (start, stop) in bounds]
-        parts.append(_joined([*slices, slices[0][:0]]))
-    rows = _joined(parts)
-    del parts
+    rows = _joined([block.rows_in(classes) for block in gathered])
     with step.loaded() as loaded:
         result = loaded.decide(rows)
     del rows

@@ -115,7 +115,7 @@ class Survivors:
         )
 
     def column_tables(self, number: int) -> Iterator[pa.Table]:
-        """Return tables of ROW and the columns of block `number`. No row occurs twice."""
+        """Return the columns of block `number` in one or more tables, each with the row numbers under ROW."""
         entries = self.column_entries(number)
         if len(entries) == 1:
             return entries[0].tables(COLUMNS)

@@ -74,7 +74,7 @@ class _Runs:
 
 
 def _completed(held: list["DocumentBatch"], tails: list[np.ndarray]) -> Iterator["DocumentBatch"]:
-    """Append `tails` to the last run of the first held batch, then yield the held batches. Empty both lists."""
+    """Finish the joined document that ends `held[0]` with the text in `tails`, yield the batches, and empty both."""
     if held and (added := sum(map(len, tails))):
         values, offsets = held[0].payload.values, held[0].payload.offsets
         held[0].payload = Ragged(np.concatenate([values, *tails]), offsets + added * (offsets == len(values)))

@@ -16,7 +16,7 @@ from corpus_assets.stages.provenance.document_facts import Columns, DocumentFact
 
 
 def write_documents(folder: Path, facts: DocumentFacts) -> None:
-    """Write a row for each kept record. A record that matches a finished document gets that document's facts."""
+    """Write the table of kept records. A frozen heldout's record gets the heldout's split, length and checksums."""
     finished, records = facts.finished(), facts.data.duplicates.record
     by_record = np.argsort(records)
 
