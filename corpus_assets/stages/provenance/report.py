@@ -91,13 +91,13 @@ def _short(number: int) -> str:
     return f"{number >> 20}M" if number >> 20 else f"{number >> 10}K" if number >> 10 else str(number)
 
 
+def _shown(value: Any) -> Any:
+    return f"{value:,}" if isinstance(value, int) else "" if value is None else value
+
+
 def render_report(manifest: Manifest, verification: Verification, pairs: list[Json]) -> str:
     """Render the report's HTML. `pairs` are the example duplicates to show."""
-
-    def shown(value: Any) -> Any:
-        return f"{value:,}" if isinstance(value, int) else "" if value is None else value
-
     names = [source.name for source in manifest.counts.sources]
     colors = dict(zip(names, source_colors(len(names)), strict=True))
     values = {"verification": verification, "pairs": pairs, "plots": _plots(manifest), "colors": colors}
-    return render("report.html.jinja", shown, release=manifest, **values)
+    return render("report.html.jinja", _shown, release=manifest, **values)
