@@ -48,7 +48,7 @@ class CorpusStep(BaseStep):
         With `hash_column` this is called for each range, only rows with one hash are sure to be in that order, and the
         results are concatenated by rising range.
         """
-        raise NotImplementedError
+        raise CorpusError("it has no method `decide`; define one")
 
     def apply(self, batch: pa.RecordBatch, decision: pa.Table) -> Rows:
         """Return the batch with columns added, documents left out or marked in `_removal`, or `text` edited.

@@ -1,5 +1,6 @@
 """Runs steps whose code is the user's: `module:name` in `steps` and `corpus_steps`, and `clean.custom`."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -42,6 +43,13 @@ class _UserCode(BaseStep):
     def ingredients(self) -> Any:
         return self._digest
 
+    def _place_of(self, error: BaseException) -> str:
+        """Say in which function and line of the user's module an error was raised, or nothing if in none."""
+        frames = [
+            pair for pair in traceback.walk_tb(error.__traceback__) if pair[0].f_globals.get("__name__") == self._module
+        ]
+        return f" (in {frames[-1][0].f_code.co_name}, line {frames[-1][1]})" if frames else ""
+
     @contextmanager
     def _loaded(self) -> Iterator[Any]:
         """Yield the user's function or class, and turn whatever it raises into a `CorpusError` that names it."""
@@ -55,6 +63,7 @@ class _UserCode(BaseStep):
         except (Exception, SystemExit) as error:
             raise CorpusError(
                 f"{self.key}: {self._module}:{self._attribute} failed with {type(error).__name__}: {error}"
+                + self._place_of(error)
             ) from None
 
 

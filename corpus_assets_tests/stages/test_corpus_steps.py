@@ -79,6 +79,12 @@ class Größe(CorpusStep):
         frame = pl.DataFrame(gathered).select("_row", label=pl.col("author"), _removal=pl.col("score") > 5)
         return pa.table(frame)
 
+class Marks(CorpusStep):
+    marks: list
+
+    def decide(self, gathered):
+        return pa.table({"_row": list(range(len(self.marks))), "_removal": self.marks})
+
 class Rescale(CorpusStep):
     def columns(self):
         return ["score"]
@@ -237,6 +243,21 @@ def test_a_decision_may_come_straight_from_polars_and_remove_by_a_boolean(projec
     assert built.reports["step_Gr__e"].values["removed: Größe"] == len(built.removed)
 
 
+@pytest.mark.parametrize("marks", [[], ["", None, "low"], [False, None, True]])
+def test_only_a_true_or_worded_mark_removes(project, rows, marks):
+    built = project.build(corpus_steps=[{"mine:Marks": {"marks": marks}}])
+    assert [number_of(record) for record in built.removed] == [n for n, mark in enumerate(marks) if mark]
+
+
+def test_a_lost_work_folder_is_filled_again_with_the_columns_of_removed_documents(project, rows):
+    steps = [{"rank": "score"}, {"cap:Cap": {"column": "source", "limit": 80}}]
+    project.materialize(corpus_steps=steps, split={"validation": 3000})
+    shutil.rmtree(project.folder / "out/work")
+    project.materialize()
+    shown = CliRunner().invoke(corpus, ["sample", str(project.file), "--reason", "Cap", "--json"]).stdout.splitlines()
+    assert shown and all(row["note"] is None and "score_rank" in row["columns"] for row in map(json.loads, shown))
+
+
 def test_a_near_duplicates_twin_may_be_removed_by_a_step(project, rows):
     project.write("a/3.jsonl", [rows[89] | {"text": edited(rows[89]["text"], 1)}])
     built = project.build(dedup={"near": True}, corpus_steps=[{"cap:Cap": {"column": "source", "limit": 89}}])
@@ -270,7 +291,7 @@ def test_editing_a_users_step_reruns_it_and_tokenizes_nothing(project, rows):
         ("mine:Twice", "several rows for one document"),
         ("mine:NoTable", "NoTable.decide gave a dict"),
         ("mine:NoHash", "must give its hash_column 'hash'"),
-        ("mine:Failing", "mine:Failing failed with ZeroDivisionError"),
+        ("mine:Failing", "mine:Failing failed with ZeroDivisionError.*in decide, line"),
     ],
 )
 def test_a_mistake_is_named(project, rows, step, message):

@@ -18,6 +18,6 @@ def run_stages(context, until="verification_report", fresh=False):
         if stage.used(recipe):
             build.run(stage, partitions)
         # A release that exists would otherwise be continued from, as if its own heldouts were new inputs.
-        if until == "verification_report" and Candidate(build).exists():
+        if until == "verification_report" and Candidate(build).exists() and Candidate(build).has_work_results():
             break
     return build, build.run(stages[until], partitions)

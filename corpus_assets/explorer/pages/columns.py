@@ -77,6 +77,7 @@ def threshold(request: PageRequest) -> dict[str, Any]:
         ]
         for side, values in found.nearest.items()
     }
+    too_late = any(column.name in step.columns for step in view.manifest.corpus_steps)  # `where` runs before those
     failing, missing = found.sizes.get(not stays, Volume()), found.sizes.get(None, Volume())
     return {
         "column": column,
@@ -85,7 +86,9 @@ def threshold(request: PageRequest) -> dict[str, Any]:
         "missing": missing,
         "going": examples[not stays],
         "staying": examples[stays],
-        "lines": _where_lines(view, counted.sources, _condition(column, at, stays)) if column.sql else {},
+        "lines": _where_lines(view, counted.sources, _condition(column, at, stays))
+        if column.sql and not too_late
+        else {},
     }
 
 

@@ -102,8 +102,10 @@ class Candidate:
         assert self._verification
         folder, cache = self.output.releases / self.id, self.build.context.store
         record = self.output.last_build() | {"inputs_stamp": self.build.inputs.stamp(self.build.lineage)}
-        if self.exists():
+        if existed := self.exists():
             require_passed(self._verification, folder, "restore it, or build with --fresh")
+            if not self.has_work_results():
+                write_text_index(self.build, self.id)
         else:
             staging = self.output.staging(self.id)
             if not self._verification.passed:
@@ -111,6 +113,7 @@ class Candidate:
             require_passed(self._verification, "The new release", "it was discarded, and latest is as it was")
             write_text_index(self.build, self.id)
             self.output.accept(staging, self.id)
+        if not existed or not self.has_work_results():
             record["built_ns"] = (folder / release.CHECKSUMS).stat().st_mtime_ns
             record["entries"] = [path.relative_to(cache.folder).as_posix() for path in cache.used if path.exists()]
             record["entries_of"] = self.id

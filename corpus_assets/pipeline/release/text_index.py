@@ -1,5 +1,6 @@
 """Records where a release's documents lie in the work folder and the inputs, so that they can be read later."""
 
+import shutil
 from typing import Self
 
 from corpus_assets.pipeline.build import Build
@@ -59,7 +60,9 @@ def write_text_index(build: Build, release_id: str) -> None:
         blocks.append(indexed)
     sources = [source.settings.how_to_read() for source in build.inputs.sources]
     screen = build.cleaner.signer.screen
-    with TextIndex.of(build.context.store, release_id).create() as draft:
+    index = TextIndex.of(build.context.store, release_id)
+    shutil.rmtree(index.path, ignore_errors=True)  # it may name entries that were lost and made again
+    with index.create() as draft:
         draft.info = TextIndexInfo(
             sources=sources, duplicates=build.duplicates.key, blocks=blocks, screen=screen.key if screen else None
         )

@@ -56,7 +56,7 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
     found += _repository_warnings(build)
     for position, step in enumerate(build.recipe.corpus_steps):
         found += [
-            f"corpus_steps: {step.name} passes over source {source}, since {cause}; leave it out of its `sources`"
+            f"corpus_steps: {step.name} passes over source {source}, since {cause}; give it `sources` without that"
             for source, cause in build.step_pass(position).passed_over().items()
         ]
     recipe = build.recipe

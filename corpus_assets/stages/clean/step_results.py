@@ -11,14 +11,14 @@ from corpus_assets.steps.protocol import REMOVAL, ROW, TEXT
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
 
 
-def aligned(result: Any, given: pa.RecordBatch, step: str) -> pa.RecordBatch:
+def aligned(result: Any, given: pa.RecordBatch, step: str, has_text: bool = True) -> pa.RecordBatch:
     """Return a step's result with a row for each that it was given: all null for a document that it left out.
 
-    Errors start with `step`.
+    Errors start with `step`. Unless `has_text`, the result need not have the documents' text.
     """
     if isinstance(result, pa.Table):
         result = pa.record_batch([column.combine_chunks() for column in result.columns], result.schema)
-    names, has_text = result.schema.names if isinstance(result, pa.RecordBatch) else [], TEXT in given.schema.names
+    names = result.schema.names if isinstance(result, pa.RecordBatch) else []
     if ROW not in names or (has_text and (TEXT not in names or result[TEXT].type not in _TEXT_TYPES)):
         needed = f"{TEXT}, as strings, and {ROW}" if has_text else ROW
         raise CorpusError(f"{step} must give an Arrow batch that still has {needed}")

@@ -20,7 +20,7 @@ from corpus_assets.stages.corpus_steps.deciding import Decision, rows_about
 from corpus_assets.stages.corpus_steps.survivors import BlockChanges, ChangesInfo
 from corpus_assets.stages.ingest.columns import as_column
 from corpus_assets.steps.corpus_protocol import BUILT_IN_COLUMNS, CorpusStep
-from corpus_assets.steps.protocol import COUNT, REMOVAL, RESERVED_COLUMNS, ROW, TEXT
+from corpus_assets.steps.protocol import COUNT, REMOVAL, RESERVED_COLUMNS, ROW, TEXT, with_columns
 
 
 @dataclass
@@ -71,14 +71,18 @@ class Application:
         decision = rows_about(decision, slice(batch[ROW][0].as_py(), batch[ROW][-1].as_py() + 1))
         with self.step.loaded() as loaded:
             result = loaded.apply(batch, decision)
-        return aligned(result, batch, f"corpus_steps: {self.step.name}")
+        result = aligned(result, batch, f"corpus_steps: {self.step.name}.apply", has_text=self.edits)
+        if REMOVAL in result.schema.names and result[REMOVAL].type != pa.bool_():
+            marks = result[REMOVAL].cast(pa.string())
+            return with_columns(result, {REMOVAL: pc.if_else(pc.equal(marks, ""), None, marks)})  # "" is no mark
+        return result
 
     def _edited(self, result: pa.RecordBatch, given: pa.RecordBatch) -> np.ndarray:
         """Tell which documents have another text in `result`. Raise if the step has not declared that it edits."""
-        if TEXT not in given.schema.names:
-            if TEXT in result.schema.names:
-                raise CorpusError(f"corpus_steps: {self.step.name} gave a text; set `edits = True` in its class")
+        if TEXT not in result.schema.names:
             return np.zeros(len(given), bool)
+        if TEXT not in given.schema.names:
+            raise CorpusError(f"corpus_steps: {self.step.name} gave a text; set `edits = True` in its class")
         texts = result[TEXT].cast(pa.large_string()).fill_null("")
         edited = np.asarray(pc.and_(result[ROW].is_valid(), pc.not_equal(texts, given[TEXT])))
         if edited.any() and not self.edits:

@@ -180,6 +180,8 @@ def _decide(entry: _Decided, step: CorpusStep, gathered: list[_Gathered], classe
     del rows
     decision = _as_table(result, step, "decide")
     if by_document := ROW in decision.column_names:
+        if not len(decision):  # empty lists give no type
+            decision = decision.set_column(decision.column_names.index(ROW), ROW, pa.array([], pa.int64()))
         if decision[ROW].null_count or not pa.types.is_integer(decision[ROW].type):
             raise CorpusError(f"corpus_steps: {step.name}.decide must give {ROW} as it got it: integers without nulls")
         decision = decision.take(np.argsort(decision[ROW].to_numpy(), kind="stable"))

@@ -39,6 +39,5 @@ class Rank(CorpusStep):
             documents = documents.with_columns(lower=(tokens.cum_sum() - tokens).over("stratum"))
             share = pl.col("lower").min().over("stratum", "score") / tokens.sum().over("stratum")
             return documents.select(ROW, share.alias(self.into or f"{self.column}_rank")).to_arrow()
-        except pl.exceptions.PolarsError as error:
-            cause = str(error).partition("\n")[0][:200]
-            raise CorpusError(f"corpus_steps: rank cannot order {self.column} ({cause}); name a number") from None
+        except pl.exceptions.PolarsError:
+            raise CorpusError(f"corpus_steps: rank cannot order {self.column}; name a number, date or time") from None
