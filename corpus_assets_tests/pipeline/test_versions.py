@@ -23,6 +23,8 @@ TOKENS = {"document_tokens", "step_rank"} | SPLITS
 DEDUP = {"dedup_clusters", "source_families", "tokenizer"} | TOKENS
 CLEANING = {"cleaned_text"} | DEDUP
 SAME_TEXT = {"document_tokens"}  # ids are named by their text, which a raised version alone leaves as it was
+pytestmark = pytest.mark.slow
+
 FIM = ["<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>"]
 
 
