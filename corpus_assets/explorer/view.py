@@ -10,9 +10,9 @@ import polars as pl
 
 from corpus_assets.commands.inspect.document_lookup import Finder
 from corpus_assets.commands.inspect.document_texts import DocumentContent, DocumentTexts, Origin
-from corpus_assets.commands.inspect.released_text import ReleasedText
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.outputs.released_text import ReleasedText
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder

@@ -7,8 +7,8 @@ import polars as pl
 
 from corpus_assets.commands.inspect.column_values import column_lines
 from corpus_assets.commands.inspect.document_lookup import Finder
-from corpus_assets.commands.inspect.released_text import ReleasedText
 from corpus_assets.commands.inspect.removals import removal, twin_label
+from corpus_assets.outputs.released_text import ReleasedText
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
 
