@@ -10,8 +10,9 @@ from corpus_assets.errors import CorpusError
 
 @click.command()
 @click.argument("release", type=options.PATH)
+@click.option("--deep", is_flag=True, help="Also read the text back, and look for heldouts and excluded text in it.")
 @options.workers
-def verify(release: Path, workers: int | None) -> None:
+def verify(release: Path, deep: bool, workers: int | None) -> None:
     """Check a release from its own files. Exits with 1 if it breaks a promise."""
     from corpus_assets.release.layout import CHECKSUMS, MANIFEST, release_folder
     from corpus_assets.runtime.runner import Runner
@@ -23,7 +24,7 @@ def verify(release: Path, workers: int | None) -> None:
     if not any((folder / name).exists() for name in (MANIFEST, CHECKSUMS)):
         raise CorpusError(f"{folder}: this is not a release; give its folder, such as <output>/latest")
     with open_workers(workers=workers, fork=True) as pool, ProgressBars() as bars:
-        result = verify(Runner(pool, bars), folder)
+        result = verify(Runner(pool, bars), folder, deep=deep)
     rows = [
         [name, "FAILED" if not check.passed else "passed" if check.covered else "n/a", check.promise]
         for name, check in result.checks.items()

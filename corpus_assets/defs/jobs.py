@@ -13,6 +13,7 @@ from corpus_assets.defs.assets.corpus_steps import corpus_step_assets
 from corpus_assets.defs.assets.dedup_clusters import dedup_clusters
 from corpus_assets.defs.assets.document_tokens import document_tokens
 from corpus_assets.defs.assets.family_splits import family_splits
+from corpus_assets.defs.assets.protected_text import protected_text
 from corpus_assets.defs.assets.raw_sources import raw_sources
 from corpus_assets.defs.assets.source_families import source_families
 from corpus_assets.defs.assets.token_binaries import token_binaries
@@ -30,6 +31,7 @@ _ASSETS = [
     raw_sources,
     cleaned_text,
     dedup_clusters,
+    protected_text,
     source_families,
     tokenizer,
     document_tokens,

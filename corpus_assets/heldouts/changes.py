@@ -37,7 +37,7 @@ def excluded_heldouts(data: Tokenized, heldouts: FrozenHeldouts) -> int:
 
 def relatives_trained_on(data: Tokenized, previous: Path) -> int:
     """Count the documents in the previous release's train split that are now removed as a heldout's relative."""
-    relatives = np.flatnonzero(data.duplicates.reason == Reason.HELDOUT_RELATIVE)
+    relatives = np.flatnonzero(data.survivors.reason == Reason.HELDOUT_RELATIVE)
     if not len(relatives):
         return 0
     digests = np.concatenate(
@@ -45,7 +45,7 @@ def relatives_trained_on(data: Tokenized, previous: Path) -> int:
     )
     # A short text in a heldout's group may be a copy of one in train, which it is too short to tie and which stays.
     for block, rows in data.corpus.input_ranges():
-        kept = block.text.text_digest[data.duplicates.reason[rows] == Reason.KEPT, 0]
+        kept = block.text.text_digest[data.survivors.reason[rows] == Reason.KEPT, 0]
         digests = digests[positions_in(kept, digests) < 0]
     return sum(
         int(
@@ -55,3 +55,19 @@ def relatives_trained_on(data: Tokenized, previous: Path) -> int:
         )
         for batch in read_batches(previous / release.DOCUMENTS, ["digest", "split"])
     )
+
+
+def heldouts_cleaned_otherwise(data: Tokenized, heldouts: FrozenHeldouts) -> np.ndarray:
+    """Return the sorted records of the frozen heldouts whose text today's steps would not leave as it was."""
+    corpus, records = data.corpus, data.duplicates.record
+    rows = np.flatnonzero((records >= 0) & (heldouts.former_reason == Reason.KEPT))
+    rows = rows[data.duplicates.reason[records[rows]] != Reason.EXCLUDED]
+    rows = rows[np.argsort(records[rows])]
+
+    def digests_of(documents: np.ndarray) -> np.ndarray:
+        order, found = np.argsort(documents), np.empty(len(documents), np.uint64)
+        for number, block_rows, place in corpus.by_block(documents[order]):
+            found[order[place]] = corpus.blocks[number].text.text_digest[block_rows, 0]
+        return found
+
+    return records[rows][digests_of(rows) != digests_of(records[rows])]

@@ -26,6 +26,7 @@ _INHERITED = (
     release.LINKS,
     release.COLUMNS,
     release.EXCLUDED,
+    release.EXCLUDED_SIGNATURES,
     release.SPLIT_PLAN,
 )
 _EDITABLE = ("clean", "dedup", "tokenizer")  # under frozen heldouts; `clean` covers `steps`

@@ -1,26 +1,34 @@
-"""Finds what the recipe's `exclude` names, with its copies and near copies, among the inputs and the frozen heldouts.
+"""Finds what the recipe's `exclude` names, with its copies, near copies and quotations, among inputs and heldouts.
 
-A release remembers the digests of what it excluded. So a document stays out when its uid or its group changes.
+A release remembers digests and signatures of what it excluded. So a text stays out when its uid or its group changes,
+and after its record has left the inputs.
 """
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.errors import CorpusError
+from corpus_assets.heldouts.barred_texts import distinct, find_matches, with_quotation_rule
+from corpus_assets.heldouts.earlier_releases import EarlierMeanings, earlier_releases, look_up_entries
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import drop_with_excluded_files
 from corpus_assets.heldouts.joined_uids import named_by_document, named_by_path
+from corpus_assets.heldouts.named_texts import Named, Reading, sign_named, sign_stored
 from corpus_assets.heldouts.probes import near_copies
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.recipe.exclusions import Exclusions
+from corpus_assets.recipe.sections import Near
 from corpus_assets.release import layout as release
+from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.group_keys import keys_named
-from corpus_assets.release.tables import EXCLUDED, digest_array, kept_tables, read_batches, to_numpy
+from corpus_assets.release.tables import EXCLUDED, SCHEMAS, digest_array, read_batches, to_numpy
+from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
@@ -29,18 +37,34 @@ from corpus_assets.stages.dedup.near import ABSENT
 from corpus_assets.stages.dedup.uids import format_1_uids
 
 NO_ENTRY = -1
-EXCLUDED_TABLE = "excluded"  # what `apply_takedown` returned, among the tables of `Duplicates`
+# The names of the two tables of `Excluded`, in the entries that store them.
+EXCLUDED_TABLE, SIGNATURES_TABLE = "excluded", "signatures"
 
 
 @dataclass(frozen=True)
 class Takedown:
-    """Holds what `exclude` names, and the release that the build continues from."""
+    """Holds what `exclude` names, the release that the build continues from, and how a piece is read again."""
 
     named: Exclusions
-    previous: Path | None = None
+    previous: ReleaseFolder | None = None
+    reading: Reading = lambda _: ([], None)
 
     def identity(self) -> list[object]:
-        return [self.named.digest, self.previous and self.previous.name] if self.named else []
+        return [self.named.digest, self.previous and self.previous.id] if self.named else []
+
+    def stored(self, name: str) -> pa.Table:
+        """Return the rows of the previous release's table `name` whose entries still stand."""
+        file = self.previous.folder / name if self.previous else None
+        batches = read_batches(file) if file and file.exists() else ()
+        standing = (batch.filter(pc.is_in(batch["entry"], self.named.entries)) for batch in batches)
+        return pa.concat_tables([SCHEMAS[name].empty_table(), *standing]).combine_chunks()
+
+
+class Excluded(NamedTuple):
+    """Holds the tables by which a release remembers what it excluded."""
+
+    documents: pa.Table
+    signatures: pa.Table
 
 
 def apply_takedown(
@@ -53,23 +77,14 @@ def apply_takedown(
     keys: SharedKeys,
     unchanged: UnchangedFiles | None,
     reasons: np.ndarray,
-) -> pa.Table:
-    """Mark the excluded documents in `reasons`, and return the table by which the release remembers them.
+) -> Excluded:
+    """Mark the excluded documents in `reasons`.
 
     `uids` are those of `assign_uids`, and `record_of` is each frozen row's record.
     """
-    named = takedown.named
-    remembered = _remembered(takedown)
-    if unchanged:
-        remembered = pa.concat_tables([remembered, _as_read_now(corpus, named, remembered, uids, unchanged)])
-    entry = _entries_naming(corpus, named, uids)  # per document, the number of the entry that excludes it
-    if takedown.previous and len(named.uids):
-        for find in (named_by_document, named_by_path):
-            found = find(corpus, uids, named.uids, takedown.previous)
-            entry = np.where((entry == NO_ENTRY) & (found >= 0), found + len(named.groups), entry)
-    entry = _with_records(
-        np.maximum(entry, _entries_remembered(corpus, named, remembered.filter(remembered["named"]))), record_of
-    )
+    named, near = takedown.named, corpus.near or Near()
+    entry, remembered, signatures = _named_documents(context, corpus, takedown, uids, unchanged, reasons)
+    entry = _with_records(entry, record_of)  # per document, the number of the entry that excludes it
     is_named = entry != NO_ENTRY  # only these take their near copies along, or each build would reach further
     entry = np.where(is_named, entry, _entries_remembered(corpus, named, remembered))
 
@@ -79,15 +94,130 @@ def apply_takedown(
     copies = (found >= 0) & (entry[copied.document] == NO_ENTRY)
     entry[copied.document[copies]] = entry[originals.document[found[copies]]]
     is_named[copied.document[copied.is_text & np.isin(copied.key, originals.key[originals.is_text])]] = True
-    if corpus.near and is_named.any():
+    if is_named.any():
         roles = np.where(is_named, np.uint8(FIXED), np.where(entry == NO_ENTRY, np.uint8(PROBE), np.uint8(ABSENT)))
-        near = near_copies(context, corpus, heldouts, corpus.near, roles)
-        entry[near.documents] = entry[near.twins]
-    entry = _with_records(entry, record_of)
+        similar = near_copies(context, corpus, heldouts, near, roles)
+        entry[similar.documents] = entry[similar.twins]
+
+    documents = np.flatnonzero(is_named)
+    sources = Named(documents, uids[documents], named.entries.take(entry[documents]))
+    signed = np.concatenate([to_numpy(table["uid"]) for table in signatures])
+    signatures += sign_named(context, corpus, sources, takedown.reading, signed) + _sign_uncut(
+        context, heldouts, sources
+    )
+    table = _bar_by_signature(context, corpus, heldouts, named, distinct(signatures), entry)
+
+    entry = _with_merged_records(_with_records(entry, record_of), reasons)
     documents = np.flatnonzero(entry != NO_ENTRY)
     reasons[documents] = Reason.EXCLUDED
     drop_with_excluded_files(heldouts, reasons)
-    return _table(corpus, documents, uids, named.entries.take(entry[documents]), is_named, remembered)
+    return Excluded(_table(corpus, documents, uids, named.entries.take(entry[documents]), is_named, remembered), table)
+
+
+def _named_documents(
+    context: Context,
+    corpus: Corpus,
+    takedown: Takedown,
+    uids: np.ndarray,
+    unchanged: UnchangedFiles | None,
+    reasons: np.ndarray,
+) -> tuple[np.ndarray, pa.Table, list[pa.Table]]:
+    """Return the entry that names each document, and the digests and signatures that earlier releases provide."""
+    named, previous = takedown.named, takedown.previous
+    remembered, signatures = takedown.stored(release.EXCLUDED), takedown.stored(release.EXCLUDED_SIGNATURES)
+    is_known = np.asarray(pc.is_in(named.entries, remembered["entry"].combine_chunks()))
+    # A release from before signatures remembers too little, so its entries are looked up like new ones.
+    is_new = ~is_known | bool(previous and not (previous.folder / release.EXCLUDED_SIGNATURES).exists())
+    releases, missing = earlier_releases(previous) if previous else ([], [])
+    meanings = look_up_entries(context, releases, named, is_new, uids[corpus.first_record :])
+    remembered = pa.concat_tables([remembered, *meanings.remembered]).combine_chunks()
+    if unchanged:
+        remembered = pa.concat_tables([remembered, _as_read_now(corpus, named, remembered, uids, unchanged)])
+
+    entry = _entries_naming(corpus, named, uids)
+    if missing:
+        _require_known_uids(corpus, named, entry, ~is_known, meanings, missing)
+    # A record that `join` merged has no text to make its uid of, so the uid may name another record by now.
+    merged = np.flatnonzero((reasons == Reason.JOINED) & (entry >= len(named.groups)))
+    is_current = is_new[entry[merged]] & ~np.isin(entry[merged], list(meanings.listed))
+    entry[_first_of_run(reasons)[merged[is_current]]], entry[merged] = entry[merged[is_current]], NO_ENTRY
+    aliases = np.concatenate([np.empty((0, 2), np.int64), *meanings.aliases])
+    entry = np.where(entry == NO_ENTRY, np.append(aliases[:, 1], NO_ENTRY)[positions_in(aliases[:, 0], uids)], entry)
+    for earlier in releases if len(named.uids) else ():
+        for find in (named_by_document, named_by_path) if earlier is previous or is_new.any() else ():
+            found = find(corpus, uids, named.uids, earlier.folder)
+            entry = np.where((entry == NO_ENTRY) & (found >= 0), found + len(named.groups), entry)
+    entry = np.maximum(entry, _entries_remembered(corpus, named, remembered.filter(remembered["named"])))
+    return entry, remembered, [signatures, *meanings.signatures]
+
+
+def _require_known_uids(
+    corpus: Corpus,
+    named: Exclusions,
+    entry: np.ndarray,
+    is_new: np.ndarray,
+    meanings: EarlierMeanings,
+    missing: list[str],
+) -> None:
+    """Raise if a new uid may have meant something in one of the `missing` releases that nothing shows any more."""
+    is_clear = ~is_new
+    is_clear[: len(named.groups)] = True
+    is_clear[list(meanings.listed)] = is_clear[entry[entry != NO_ENTRY]] = True
+    for block, rows in corpus.input_ranges():
+        if block.piece.source.repositories:  # the file may have led a document of many files
+            files = entry[rows][entry[rows] >= len(named.groups)]
+            is_clear[files] = ~is_new[files] | np.isin(files, list(meanings.released))
+    if not is_clear.all():
+        raise CorpusError(
+            f"exclude: {named.entries[int(is_clear.argmin())]} may come from release {missing[0]}, which is no longer "
+            "beside the later ones, so what it named is unknown; restore that release, or name the document's group"
+        )
+
+
+def _first_of_run(reasons: np.ndarray) -> np.ndarray:
+    """Return for each document the last one up to it that has text of its own, which `join` merged it into."""
+    textless = np.isin(reasons, [Reason.JOINED, Reason.EMPTY, Reason.UNREADABLE, Reason.SKIPPED])
+    return np.maximum.accumulate(np.where(textless, 0, np.arange(len(reasons), dtype=np.int32)))
+
+
+def _with_merged_records(entry: np.ndarray, reasons: np.ndarray) -> np.ndarray:
+    """Give each record that `join` merged the entry of its document, so that it is listed as excluded too."""
+    if len(merged := np.flatnonzero((reasons == Reason.JOINED) & (entry == NO_ENTRY))):
+        entry[merged] = entry[_first_of_run(reasons)[merged]]
+    return entry
+
+
+def _sign_uncut(context: Context, heldouts: FrozenHeldouts, named: Named) -> list[pa.Table]:
+    """Sign the text that named heldouts had before they were edited."""
+    if not heldouts.uncut:
+        return []
+    places = positions_in(named.uids, heldouts.uncut_uids)
+    uncut = named.take(places[places >= 0])._replace(rows=np.flatnonzero(places >= 0))
+    return sign_stored(heldouts.uncut.text, uncut, None, context.sizes.batch_bytes)
+
+
+def _bar_by_signature(
+    context: Context,
+    corpus: Corpus,
+    heldouts: FrozenHeldouts,
+    named: Exclusions,
+    signatures: pa.Table,
+    entry: np.ndarray,
+) -> pa.Table:
+    """Give an entry to each document that matches a signature. Return those, with the rule for their quotations."""
+    texts: list[tuple[Entry, int]] = [
+        (block.text, rows.start) for block, rows in corpus.ranges() if not block.pretokenized
+    ]
+    if heldouts.uncut:
+        texts.append((heldouts.uncut.text, corpus.count))
+    matches = find_matches(context, signatures, corpus.near or Near(), texts, excerpts=False)
+    uncut = matches.document >= corpus.count
+    matches.document[uncut] = positions_in(heldouts.uid, heldouts.uncut_uids)[matches.document[uncut] - corpus.count]
+    matches = matches.where(entry[matches.document] == NO_ENTRY)
+    signatures = with_quotation_rule(signatures, matches)
+    matches = matches.barred(signatures)
+    np.maximum.at(entry, matches.document, to_numpy(pc.index_in(signatures["entry"], named.entries))[matches.signature])
+    return signatures
 
 
 def _with_records(values: np.ndarray, record_of: np.ndarray) -> np.ndarray:
@@ -106,28 +236,6 @@ def _entries_naming(corpus: Corpus, named: Exclusions, uids: np.ndarray) -> np.n
         by_uid = positions_in(named.uids, spelling)
         entry = np.where(by_uid < 0, entry, by_uid + len(named.groups))
     return entry
-
-
-def _remembered(takedown: Takedown) -> pa.Table:
-    """Return what the previous release excluded for an entry that still stands, or kept under a uid that is named."""
-    parts, named = [EXCLUDED.empty_table()], takedown.named
-    if takedown.previous and (takedown.previous / release.EXCLUDED).exists():
-        parts += [
-            batch.filter(pc.is_in(batch["entry"], named.entries))
-            for batch in read_batches(takedown.previous / release.EXCLUDED)
-        ]
-    for file in kept_tables(takedown.previous) if takedown.previous and len(named.uids) else ():
-        for batch in read_batches(file, ["uid", "digest"]):
-            found = positions_in(named.uids, to_numpy(batch["uid"]))
-            kept, numbers = batch.filter(found >= 0), found[found >= 0] + len(named.groups)
-            blank = digest_array(np.zeros((len(kept), 2), np.uint64))
-            parts.append(
-                pa.table(
-                    [kept["uid"], named.entries.take(numbers), np.ones(len(kept), bool), kept["digest"], blank],
-                    EXCLUDED,
-                )
-            )
-    return pa.concat_tables(parts).combine_chunks()
 
 
 def _as_read_now(
@@ -180,5 +288,5 @@ def _table(
 ) -> pa.Table:
     """Return a row for each excluded document and for each remembered one, without repeats."""
     found = pa.table([uids[documents], entries, is_named[documents], *_digests(corpus, documents)], EXCLUDED)
-    distinct = pa.concat_tables([remembered, found]).group_by(EXCLUDED.names, use_threads=False).aggregate([])
-    return distinct.select(EXCLUDED.names).sort_by([(name, "ascending") for name in EXCLUDED.names])
+    rows = pa.concat_tables([remembered, found]).group_by(EXCLUDED.names, use_threads=False).aggregate([])
+    return rows.select(EXCLUDED.names).sort_by([(name, "ascending") for name in EXCLUDED.names])

@@ -13,6 +13,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.heldouts.continuity import Continuation, continue_from, previous_release
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import RestoringPass
+from corpus_assets.heldouts.last_gate import LastGate
 from corpus_assets.heldouts.takedowns import Takedown
 from corpus_assets.pipeline.cleaned_text import Cleaner
 from corpus_assets.pipeline.document_tokens import DocumentTokens
@@ -98,8 +99,7 @@ class Build:
 
     @cached_property
     def takedown(self) -> Takedown:
-        previous = self.continuation.previous
-        return Takedown(self.inputs.exclusions, previous.folder if previous else None)
+        return Takedown(self.inputs.exclusions, self.continuation.previous, self.cleaner.reading)
 
     @cached_property
     def duplicates_entry(self) -> Duplicates:
@@ -146,9 +146,17 @@ class Build:
         return self._finished(step_stage_names(self.recipe)[count - 1], self.step_pass(count - 1)).after
 
     @cached_property
+    def last_gate(self) -> LastGate:
+        context, before = (
+            self.context_of("protected_text"),
+            self.after_steps(self.recipe.corpus_steps_before_tokenizing),
+        )
+        return LastGate(context, before, self.heldouts, self.cleaner.signer, bool(self.inputs.exclusions))
+
+    @cached_property
     def edited(self) -> Survivors:
         """Return the corpus with its text as it is tokenized and released."""
-        return self.after_steps(self.recipe.corpus_steps_before_tokenizing)
+        return self._finished("protected_text", self.last_gate).after
 
     @cached_property
     def counting_pass(self) -> CountingPass:
@@ -157,7 +165,7 @@ class Build:
 
     @cached_property
     def families_entry(self) -> Families:
-        return self.context_of("source_families").store.entry(Families, self.duplicates.key)
+        return self.context_of("source_families").store.entry(Families, self.edited.verdicts.key)
 
     @cached_property
     def families(self) -> Families:
@@ -168,7 +176,7 @@ class Build:
         """Return where the trained tokenizer lies, or None if this build trains none."""
         if self.space.tokenizer or not self.recipe.trains_tokenizer:
             return None
-        return self.context_of("tokenizer").store.entry(StoredTokenizer, self.families.key, self.edited.verdicts.key)
+        return self.context_of("tokenizer").store.entry(StoredTokenizer, self.families.key)
 
     @cached_property
     def tokenizer(self) -> StoredTokenizer | None:
@@ -188,10 +196,8 @@ class Build:
         if previous and self.continuation.heldouts and self.recipe.token_outputs:
             seen.append(previous.manifest.largest_id)
         largest = self.tokenizer.info.largest_id if self.tokenizer else max(seen, default=0)
-        survivors, framing = (
-            self.after_steps(len(self.recipe.corpus_steps)),
-            replace(framing, markers=self.tokens.markers()),
-        )
+        steps, framing = len(self.recipe.corpus_steps), replace(framing, markers=self.tokens.markers())
+        survivors = self.after_steps(steps) if steps > self.recipe.corpus_steps_before_tokenizing else self.edited
         return Tokenized(survivors, self.families, ids, self.tokenizer, framing, largest)
 
     @cached_property

@@ -93,6 +93,10 @@ class Cleaner:
     def steps_of(self, piece: Piece) -> list[Step]:
         return self._plan(piece)[0]
 
+    def reading(self, piece: Piece) -> tuple[list[Operator], ChatFormat | None]:
+        """Return the piece's steps, and the chat format that it is read with."""
+        return [operator for operator, _ in self._operators[piece.code]], self._chat(piece)
+
     def is_cleaned(self, piece: Piece) -> bool:
         return bool(self._raw.content(piece)) and self._plan(piece)[1].ready()
 

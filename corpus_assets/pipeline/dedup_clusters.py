@@ -4,7 +4,7 @@ from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import join_again
 from corpus_assets.heldouts.records import find_records, hand_over_uids, restore_reasons
 from corpus_assets.heldouts.relatives import remove_relatives
-from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE, Takedown, apply_takedown
+from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE, SIGNATURES_TABLE, Takedown, apply_takedown
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason, cleaning_reason_names, nothing_left
@@ -32,7 +32,8 @@ def deduplicate(
         record_of = find_records(corpus, heldouts, uids, unchanged)
         if takedown.named:
             excluded = apply_takedown(context, corpus, heldouts, takedown, uids, record_of, keys, unchanged, reasons)
-            draft.append_table(EXCLUDED_TABLE, excluded)
+            draft.append_table(EXCLUDED_TABLE, excluded.documents)
+            draft.append_table(SIGNATURES_TABLE, excluded.signatures)
         draft.append(record=record_of, record_uid=hand_over_uids(heldouts, uids, record_of))
         draft.append(uid=uids)
         del uids

@@ -26,6 +26,7 @@ from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.survivors import Pass
 from corpus_assets.stages.families.families import join_families
+from corpus_assets.stages.families.released_ties import released_ties
 from corpus_assets.stages.split.selection import select
 from corpus_assets.stages.tokenize.vocabularies import train_tokenizer
 from corpus_assets.steps.registry import spell_step
@@ -84,7 +85,7 @@ def cleaned_text(context: Context, build: Build, partitions: set[int]) -> list[I
 
 
 @stage(
-    version=1,
+    version=2,
     reads=lambda _: [cleaned_text, Outside.EXCLUSIONS],
     settings=lambda _: ["dedup", "families", "exclude"],
     code=lambda recipe: [step.version for step in recipe.dedup.cuts],
@@ -139,21 +140,39 @@ def _last_edit(recipe: Recipe) -> list[Stage]:
 
 @stage(
     version=1,
-    reads=lambda _: [dedup_clusters, cleaned_text],
+    reads=lambda recipe: [dedup_clusters, *_last_edit(recipe)],
+    settings=lambda _: [],
+    used=lambda recipe: (
+        (recipe.dedup.cuts or recipe.repositories or recipe.corpus_steps_before_tokenizing)
+        and (recipe.split or recipe.exclude != Exclude())
+    ),
+)
+def protected_text(context: Context, build: Build, partitions: set[int]) -> None:
+    """Remove what a cut, join or edit has turned into the text of a takedown or of a frozen heldout."""
+    _complete([build.last_gate])
+
+
+def _needs_families(recipe: Recipe) -> bool:
+    return bool(recipe.split or recipe.trains_tokenizer)
+
+
+@stage(
+    version=2,
+    reads=lambda _: [protected_text, dedup_clusters, cleaned_text],
     settings=lambda _: ["families"],
-    used=lambda recipe: recipe.split or recipe.trains_tokenizer,
+    code=_needs_families,
+    used=_needs_families,
 )
 def source_families(context: Context, build: Build, partitions: set[int]) -> None:
     """Join groups into families of related documents."""
     if not build.families_entry.ready():
-        join_families(build.families_entry, context, build.corpus, build.duplicates, build.heldouts.family)
+        ties = released_ties(context, build.edited, build.cleaner.signer) if _needs_families(build.recipe) else None
+        join_families(build.families_entry, context, build.corpus, build.duplicates, build.heldouts.family, ties)
 
 
 @stage(
     version=1,
-    reads=lambda recipe: (
-        [source_families, cleaned_text, *_last_edit(recipe)] if recipe.trains_tokenizer else [Outside.TOKENIZER]
-    ),
+    reads=lambda recipe: [source_families, cleaned_text] if recipe.trains_tokenizer else [Outside.TOKENIZER],
     settings=lambda recipe: ["tokenizer", "seed"] if recipe.trains_tokenizer else ["tokenizer"],
     used=lambda recipe: recipe.tokenizer,
 )
@@ -165,7 +184,7 @@ def tokenizer(context: Context, build: Build, partitions: set[int]) -> None:
 
 @stage(
     version=1,
-    reads=lambda recipe: [cleaned_text, dedup_clusters, *_last_edit(recipe), tokenizer],
+    reads=lambda _: [cleaned_text, dedup_clusters, protected_text, tokenizer],
     settings=lambda recipe: ["seed"] if recipe.markup() else [],
     code=lambda recipe: [recipe.markup(), recipe.unit],
     partitioned=True,

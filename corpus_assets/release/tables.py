@@ -56,6 +56,10 @@ EXCLUDED = pa.schema(
         ("read_digest", _DIGEST),
     ]
 )
+EXCLUDED_SIGNATURES = pa.schema(
+    [("uid", pa.int64()), ("entry", pa.string()), ("part", pa.bool_()), ("digest", _DIGEST), ("chars", pa.uint32())]
+    + [("shingles", pa.int64()), ("hashes", pa.large_list(pa.uint64())), ("bars_quotations", pa.bool_())]
+)
 TOKENIZER_SAMPLE = pa.schema([("uid", pa.int64()), ("group_key", pa.int64()), ("text_key", pa.int64())])
 TEXT_CHECKSUMS = pa.schema([("uid", pa.int64()), ("checksum", pa.uint32())])
 
@@ -69,6 +73,7 @@ SCHEMAS = {
     release.UNCUT_HELDOUTS: UNCUT_HELDOUTS,
     release.TOKENIZER_SAMPLE: TOKENIZER_SAMPLE,
     release.EXCLUDED: EXCLUDED,
+    release.EXCLUDED_SIGNATURES: EXCLUDED_SIGNATURES,
     release.TEXT_CHECKSUMS: TEXT_CHECKSUMS,
 }
 _REPETITIVE = ["source", "file", "split", "reason", "kind", "detail"]

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from corpus_assets_tests.support.deep import deep_findings
 from corpus_assets_tests.support.generations import CLEANINGS, DEDUPS, Generations
 from corpus_assets_tests.support.project import Project
+from corpus_assets_tests.support.released_generations import ReleasedGenerations
 
 
 def test_three_refreshes_with_every_kind_of_edit_leak_nothing():
@@ -43,3 +45,18 @@ def test_no_sequence_of_edits_leaks():
     )
     run_state_machine_as_test(machine, settings=quick)
     assert machine.tally["generations"] >= 10 and machine.tally["heldout_relative"] and machine.tally["train"]
+
+
+class DeeplyVerified(ReleasedGenerations):
+    def check(self, built):
+        assert not deep_findings(built.folder).failures
+
+
+@pytest.mark.slow
+def test_no_cut_join_or_edit_leaks_or_brings_a_takedown_back():
+    machine = type("Machine", (DeeplyVerified,), {"tally": Counter()})
+    quick = settings(
+        max_examples=2, stateful_step_count=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+    )
+    run_state_machine_as_test(machine, settings=quick)
+    assert machine.tally["generations"] >= 10 and machine.tally["takedowns"] and machine.tally["excluded"]

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from corpus_assets.heldouts.heldout_table import write_heldouts
-from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE
+from corpus_assets.heldouts.heldout_table import GROUP_ROWS, write_heldouts
+from corpus_assets.heldouts.takedowns import SIGNATURES_TABLE
 from corpus_assets.heldouts.uncut_table import write_uncut_heldouts
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.partitions import require_partitions
@@ -105,7 +105,8 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     build.context.run("Writing provenance", call, tasks)
     (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
     if build.inputs.exclusions:
-        write_table(folder, release.EXCLUDED, data.duplicates.tables(EXCLUDED_TABLE))
+        write_table(folder, release.EXCLUDED, build.last_gate.excluded_tables())
+        write_table(folder, release.EXCLUDED_SIGNATURES, data.duplicates.tables(SIGNATURES_TABLE), GROUP_ROWS)
     if tokenizer := data.tokenizer:
         tokenizer.vocabulary().write(folder / "tokenizer")
         if tokenizer.info.sample:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE
-from corpus_assets.heldouts.warnings import heldout_warnings
+from corpus_assets.heldouts.warnings import heldout_warnings, quotation_warnings
 from corpus_assets.pipeline.build import Build
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
@@ -52,7 +52,8 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
             f"the recipe has no split, so the heldouts of release {build.continuation.previous.id} are now in train"
         )
     if not build.recipe.pilot:
-        found += heldout_warnings(build.continuation, build.tokenized, build.heldouts) + _unmatched_exclusions(build)
+        found += heldout_warnings(build.continuation, build.tokenized, build.heldouts, build.cleaner.steps_of)
+        found += _unmatched_exclusions(build) + quotation_warnings(build.duplicates)
     found += _repository_warnings(build)
     for position, step in enumerate(build.recipe.corpus_steps):
         found += [

@@ -13,7 +13,6 @@ from corpus_assets.kernels.minhash import band_keys, permutations, sign, sketche
 from corpus_assets.recipe.sections import Near
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
-from corpus_assets.stages.clean.cleaned_text import CleanedText
 from corpus_assets.stages.clean.screen_index import GRAM_TOKENS, ScreenIndex
 
 
@@ -57,9 +56,9 @@ class Signer:
         near = self.near and [self.near.shingle, self.near.hashes, self.near.band_count]
         return [self.screen and self.screen.key, near]
 
-    def write(self, entry: Signatures, text: CleanedText) -> None:
-        index = self.screen.grams() if self.screen and text.info.count else None
-        near = self.near if text.info.count else None
+    def write(self, entry: Signatures, text: Entry) -> None:
+        index = self.screen.grams() if self.screen and text.has("offsets") else None
+        near = self.near if text.has("offsets") else None
         with entry.create() as draft:
             for first, texts in text.batches(LEXED_BYTES) if index or near else ():
                 tokens = lex(texts)

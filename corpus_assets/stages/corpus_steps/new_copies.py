@@ -1,49 +1,37 @@
 """Finds the documents that an edit has turned into exact copies, which `dedup.exact` promises that no release has."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from corpus_assets.kernels.hashes import digests
-from corpus_assets.kernels.keys import first_equal
-from corpus_assets.kernels.lexer import squeeze
-from corpus_assets.runtime.store import Entry
+from corpus_assets.kernels.keys import first_equal, repeated
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
+from corpus_assets.stages.corpus_steps.released_forms import ReleasedForms
 from corpus_assets.stages.corpus_steps.survivors import BlockChanges, Survivors
+from corpus_assets.stages.dedup.preference import preference_by
 
 
 def find_new_copies(
     context: Context, before: Survivors, changes: Mapping[int, BlockChanges], reasons: np.ndarray
 ) -> np.ndarray:
-    """Return the kept documents that `changes` make equal to one that they leave alone, or to an earlier one."""
-    corpus = before.corpus
-    keys, changed = _digests_before(context, before), np.zeros(corpus.count, bool)
+    """Return the kept documents to remove, so that none that `changes` edit is equal to another.
+
+    Of equal ones the first by `dedup.prefer` stays. Without that key, one that was left alone stays, or else the first.
+    """
+    corpus, sort_keys = before.corpus, context.recipe.dedup.sort_keys
+    keys, _ = ReleasedForms(context, replace(before, file_texts=before.texts)).keys()
+    changed = np.zeros(corpus.count, bool)
     for number, entry in changes.items():
         edited = corpus.documents_in(number).start + np.flatnonzero(entry.edited)
         keys[edited], changed[edited] = entry.digest, entry.digest_changed
     compared = reasons == Reason.KEPT
     for number, rows, place in corpus.by_block(np.arange(corpus.first_record)):  # the files of joined heldouts
         compared[place] |= (reasons[place] == Reason.FORMER_MEMBER) & (before.texts[number].lengths(rows) > 0)
-    order = np.concatenate([np.flatnonzero(compared & ~changed), np.flatnonzero(compared & changed)])
-    copies = order[first_equal(keys[order]) != np.arange(len(order))]
-    return np.sort(copies[changed[copies]])
-
-
-def _digests_before(context: Context, before: Survivors) -> np.ndarray:
-    """Return each document's digest. The stored one holds only for a record's text as it was cleaned."""
-    corpus, stale = before.corpus, []
-    keys = np.empty((corpus.count, 2), np.uint64)
-    for number, (block, rows) in enumerate(corpus.ranges()):
-        if block.pretokenized or (number in corpus.inputs and before.texts[number] is block.text):
-            keys[rows] = block.text.text_digest
-        else:
-            stale.append(number)
-    tasks = [(before.texts[number], context.sizes.batch_bytes) for number in stale]
-    for task, found in context.as_done("Comparing edited texts", _digests_of, tasks):
-        keys[corpus.documents_in(stale[task])] = found
-    return keys
-
-
-def _digests_of(text: Entry, batch_bytes: int) -> np.ndarray:
-    return np.concatenate([digests(squeeze(texts)[0]) for _, texts in text.batches(batch_bytes)])
+    documents = np.flatnonzero(compared)
+    first = first_equal(keys[documents])
+    documents = documents[repeated(first) & np.isin(first, first[changed[documents]])]
+    order = preference_by(corpus, sort_keys)(documents) if sort_keys else np.argsort(changed[documents], kind="stable")
+    copies = documents[order][first_equal(keys[documents[order]]) != np.arange(len(order))]
+    return np.sort(copies[(copies >= corpus.first_record) & (changed[copies] | bool(sort_keys))])

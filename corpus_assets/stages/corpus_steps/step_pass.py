@@ -123,7 +123,7 @@ class StepPass:
         if removes_copies and edited:
             copies = find_new_copies(self._context, self.before, self._changes, reasons)
             reasons[copies] = self._reason
-            bytes_cut += sum(int(np.sum(self._changes[n].lengths(rows))) for n, rows, _ in corpus.by_block(copies))
+            bytes_cut += sum(int(np.sum(self.after.texts[n].lengths(rows))) for n, rows, _ in corpus.by_block(copies))
         with self.outcome.create() as draft:
             draft.append(reason=reasons)
             draft.info = ChangesInfo(edited=edited, bytes_cut=bytes_cut, counts=counts, columns=list(columns))

@@ -31,18 +31,26 @@ class Families(Entry[FamiliesInfo]):
 
 
 def join_families(
-    entry: Families, context: Context, corpus: Corpus, duplicates: Duplicates, finished: np.ndarray
+    entry: Families,
+    context: Context,
+    corpus: Corpus,
+    duplicates: Duplicates,
+    finished: np.ndarray,
+    later_ties: tuple[np.ndarray, np.ndarray] | None,
 ) -> None:
     """Write `entry`, from the documents' groups and the ties that dedup found.
 
-    `finished` has the family of each finished document, which it keeps and shares with its record.
+    `finished` has the family of each finished document, which it keeps and shares with its record. `later_ties`
+    has further pairs of documents, and their kinds.
     """
     components, opens_group, group_count = Components(corpus.count), np.zeros(corpus.count, bool), 0
     for ties in group_ties(context, corpus, duplicates):
         components.join(ties.pairs)
         opens_group[ties.openers] = True
         group_count += ties.groups
-    links = duplicates.link
+    links, kinds = duplicates.link, duplicates.link_kind
+    if later_ties and len(later_ties[0]):
+        links, kinds = np.concatenate([links, later_ties[0]]), np.concatenate([kinds, later_ties[1]])
     joined = components.join(links)
     root = components.roots()
 
@@ -57,7 +65,7 @@ def join_families(
             family[given[0][here] - rows.start] = given[1][here]
             draft.append(family=family)
             np.add.at(sizes, root[rows][linked & (duplicates.reason[rows] == Reason.KEPT)], np.int32(1))
-        draft.append(root=root, opens_group=opens_group, link=links[joined], link_kind=duplicates.link_kind[joined])
+        draft.append(root=root, opens_group=opens_group, link=links[joined], link_kind=kinds[joined])
         still_held_out = np.unique(finished[duplicates.reason[: len(finished)] == Reason.KEPT])
         draft.info = FamiliesInfo(
             families=int(np.count_nonzero(sizes)) + len(still_held_out),

@@ -14,6 +14,7 @@ from corpus_assets.release.verification import Findings
 from corpus_assets.stages.verify.shares import Share
 
 _AFTER_DEDUP = ["over_budget", "repeated_lines", "substring_duplicate", "control_token", "empty", "joined"]
+_AFTER_DEDUP += ["excluded", "heldout_relative"]  # by the last gate
 
 
 def check_distinctness(folder: Path, manifest: Manifest, share: Share) -> Findings:

@@ -1,10 +1,10 @@
-"""Checks the provenance of the files that `repositories` joined into larger documents."""
+"""Checks the provenance of the files and records that were joined into larger documents."""
 
 from pathlib import Path
 
 import pyarrow.compute as pc
 
-from corpus_assets.release.layout import REMOVED
+from corpus_assets.release.layout import DOCUMENTS, EXCLUDED, REMOVED
 from corpus_assets.release.manifest import Manifest
 from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.release.verification import Findings
@@ -31,3 +31,24 @@ def check_joins(folder: Path, manifest: Manifest, share: Share) -> Findings:
             problem = "a joined file names no kept document of its repository"
             findings.expect(named and sound.all(), "accounting", REMOVED, problem)
     return findings
+
+
+def check_excluded_records(findings: Findings, folder: Path, manifest: Manifest) -> None:
+    """Check that no record which `exclude` names by uid was merged by its source's `join` into a kept document."""
+    joining = [code for code, source in enumerate(manifest.settings["sources"]) if "join" in source]
+    if not (joining and (folder / EXCLUDED).exists()):
+        return
+    import polars as pl
+
+    remembered, blank = pl.scan_parquet(folder / EXCLUDED, glob=False), bytes(16)
+    textless = remembered.filter("named", pl.col("entry").str.starts_with("uid "), text_digest=blank).select("uid")
+    place = ["uid", "source", "file", "row"]
+    kept = pl.scan_parquet(folder / DOCUMENTS, glob=False).select(*place, reason=pl.lit("kept"))
+    removed = pl.scan_parquet(folder / REMOVED, glob=False).select(*place, "reason")
+    records = pl.concat([kept, removed]).filter(pl.col("source").is_in(joining)).sort("source", "file", "row")
+    is_named = pl.col("uid").is_in(textless.collect()["uid"].implode()) & (pl.col("reason") == "excluded")
+    in_run = is_named | pl.col("reason").is_in(["joined", "empty", "unreadable"])
+    first_of_run = pl.when(~in_run).then("reason").forward_fill().over("source", "file")
+    leaked = records.filter(is_named & (first_of_run == "kept")).head(1).collect()["uid"]
+    problem = f"the text of excluded {leaked.sum()} is joined into a kept document"
+    findings.expect(leaked.is_empty(), "excluded_text", REMOVED, problem)

@@ -17,6 +17,7 @@ from corpus_assets.runtime.files import files_under, sha256_of
 from corpus_assets.runtime.runner import Runner, Task, call
 from corpus_assets.stages.verify.checks import CHECKS
 from corpus_assets.stages.verify.contents import check_contents
+from corpus_assets.stages.verify.deep import DEEP_CHECKS, check_deep
 from corpus_assets.stages.verify.distinctness import check_distinctness
 from corpus_assets.stages.verify.joins import check_joins
 from corpus_assets.stages.verify.loader import check_loader
@@ -30,10 +31,10 @@ _HASHED_BYTES_PER_TASK = 32_000_000
 _FAILURES_SHOWN = 10
 
 
-def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None) -> Verification:
+def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None, deep: bool = False) -> Verification:
     """Run every check on a release's folder, and return the results as `verification.json` holds them.
 
-    A staged release has no SHA256SUMS yet, so its caller passes `checksums`.
+    A staged release has no SHA256SUMS yet, so its caller passes `checksums`. `deep` adds the checks that read the text.
     """
     findings = Findings()
     if checksums is None:
@@ -73,7 +74,9 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
         balances[check, name, summed] += amount
     for (check, name, summed), balance in balances.items():
         findings.expect(balance % 2**32 == 0, check, name, f"its {summed} are not those that the provenance records")
-    return _report(findings, parts)
+    if deep:
+        findings.add(check_deep(runner, folder))
+    return _report(findings, parts, CHECKS | DEEP_CHECKS if deep else CHECKS)
 
 
 def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], shares: list[Share]) -> list[Task]:
@@ -109,14 +112,14 @@ def _check_sums(folder: Path, checksums: dict[str, str]) -> Findings:
     return findings
 
 
-def _report(findings: Findings, parts: list[PartEntry]) -> Verification:
-    """Group the findings by check. A failure under a name that `CHECKS` lacks counts against `structure`."""
+def _report(findings: Findings, parts: list[PartEntry], promises: dict[str, str]) -> Verification:
+    """Group the findings by check. A failure under a name that `promises` lacks counts against `structure`."""
     listed = [
-        (check, file, problem) if check in CHECKS else ("structure", file, f"{problem} (check {check})")
+        (check, file, problem) if check in promises else ("structure", file, f"{problem} (check {check})")
         for check, file, problem in findings.failures
     ]
     checks = {}
-    for name, promise in CHECKS.items():
+    for name, promise in promises.items():
         failures = [Failure(file=file, problem=problem) for check, file, problem in listed if check == name]
         notes = [note for check, note in findings.notes if check == name]
         covered = name in findings.covered or bool(failures)
