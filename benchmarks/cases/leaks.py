@@ -1,4 +1,4 @@
-"""The long run of the tests' state machine: many generations of edits, each built and searched for leaks."""
+"""The long run of the tests' state machines: many generations of edits, each built and searched for leaks."""
 
 from collections import Counter
 
@@ -7,12 +7,17 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from benchmarks.bench import Bench
 from corpus_assets_tests.support.generations import Generations
+from corpus_assets_tests.support.released_generations import ReleasedGenerations
 
-_GENERATIONS = 200
+_GENERATIONS = 300
 
 
 def leaks(_: Bench) -> None:
-    machine = type("Machine", (Generations,), {"tally": Counter()})
+    for kind in (Generations, ReleasedGenerations):
+        _run(type("Machine", (kind,), {"tally": Counter()}))
+
+
+def _run(machine: type[Generations | ReleasedGenerations]) -> None:
     options = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
     long = settings(max_examples=5, stateful_step_count=14, phases=[Phase.generate], **options)
     while machine.tally["generations"] < _GENERATIONS:

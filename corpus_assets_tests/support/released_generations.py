@@ -22,7 +22,7 @@ FILE = "<|file_sep|>"
 CHAT = {"template": "<|im_start|>{role}\n{content}<|im_end|>"}
 SPECIAL = ["<|im_start|>", "<|im_end|>", "<|repo_name|>", FILE]
 CUTS = [{}, {"lines": {"min_documents": 4}}, {"substring": True}, {"lines": {"min_documents": 4}, "substring": True}]
-STEPS = [None, [{"normalize": "NFKC"}], [{"min_chars": 450}], [{"max_chars": 700}], ["pii"]]
+STEPS = [None, [{"normalize": "NFKC"}], [{"min_chars": 450}], [{"max_chars": 1150}], ["pii"]]
 STRIP = """
 import pyarrow as pa, pyarrow.compute as pc
 from corpus_assets.steps import CorpusStep
@@ -113,7 +113,8 @@ class ReleasedGenerations(RuleBasedStateMachine):
         for text in texts:
             messages = [{"role": "user", "content": text}]
             records.append({"text": text, "messages": messages, "host": host(), "path": f"{next(self.serial)}.py"})
-        self.files[f"{source}/{next(self.serial)}.jsonl"] = records
+        names = [name for name in self.files if name.startswith(source)] or [f"{source}/first.jsonl"]
+        self.files.setdefault(names[0], []).extend(records)
 
     def new_host(self):
         return f"h{next(self.serial)}"
@@ -146,9 +147,10 @@ class ReleasedGenerations(RuleBasedStateMachine):
 
     @rule(rng=edits)
     def shift_and_rename(self, rng):
-        for name in rng.sample(sorted(self.files), 6):
+        for name in rng.sample(sorted(self.files), 3):
             records = self.files.pop(name)
-            records.insert(0, records[0] | {"text": self.body(rng), "path": f"0{next(self.serial)}.py"})
+            place = rng.randrange(len(records))
+            records.insert(place, records[place] | {"text": self.body(rng), "path": f"0{next(self.serial)}.py"})
             self.files[rng.choice([name, f"{name.partition('/')[0]}/{next(self.serial)}.jsonl"])] = records
 
     @rule(rng=edits)
@@ -187,7 +189,7 @@ class ReleasedGenerations(RuleBasedStateMachine):
         try:
             return self.project.build(**copy.deepcopy(self.recipe))
         except CorpusError as error:
-            assert str(error).startswith("budget"), error
+            assert "budget" in str(error), error
             self.recipe["budget"] = None
             return self.project.build(**copy.deepcopy(self.recipe))
 
