@@ -4,60 +4,40 @@ A release remembers digests and signatures of what it excluded. So a text stays 
 and after its record has left the inputs.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.errors import CorpusError
 from corpus_assets.heldouts.barred_texts import distinct, find_matches, with_quotation_rule
-from corpus_assets.heldouts.earlier_releases import EarlierMeanings, earlier_releases, look_up_entries
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import drop_with_excluded_files
-from corpus_assets.heldouts.joined_uids import named_by_document, named_by_path
-from corpus_assets.heldouts.named_texts import Named, Reading, sign_named, sign_stored
+from corpus_assets.heldouts.named_documents import (
+    NO_ENTRY,
+    Takedown,
+    digests_of,
+    entries_remembered,
+    first_of_run,
+    named_documents,
+)
+from corpus_assets.heldouts.named_texts import Named, sign_named, sign_stored
 from corpus_assets.heldouts.probes import near_copies
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.recipe.exclusions import Exclusions
 from corpus_assets.recipe.sections import Near
-from corpus_assets.release import layout as release
-from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.release.group_keys import keys_named
-from corpus_assets.release.tables import EXCLUDED, SCHEMAS, digest_array, read_batches, to_numpy
+from corpus_assets.release.tables import EXCLUDED, to_numpy
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import PARENT, SharedKeys
 from corpus_assets.stages.dedup.near import ABSENT
-from corpus_assets.stages.dedup.uids import format_1_uids
 
-NO_ENTRY = -1
 # The names of the two tables of `Excluded`, in the entries that store them.
 EXCLUDED_TABLE, SIGNATURES_TABLE = "excluded", "signatures"
-
-
-@dataclass(frozen=True)
-class Takedown:
-    """Holds what `exclude` names, the release that the build continues from, and how a piece is read again."""
-
-    named: Exclusions
-    previous: ReleaseFolder | None = None
-    reading: Reading = lambda _: ([], None)
-
-    def identity(self) -> list[object]:
-        return [self.named.digest, self.previous and self.previous.id] if self.named else []
-
-    def stored(self, name: str) -> pa.Table:
-        """Return the rows of the previous release's table `name` whose entries still stand."""
-        file = self.previous.folder / name if self.previous else None
-        batches = read_batches(file) if file and file.exists() else ()
-        standing = (batch.filter(pc.is_in(batch["entry"], self.named.entries)) for batch in batches)
-        return pa.concat_tables([SCHEMAS[name].empty_table(), *standing]).combine_chunks()
 
 
 class Excluded(NamedTuple):
@@ -83,10 +63,10 @@ def apply_takedown(
     `uids` are those of `assign_uids`, and `record_of` is each frozen row's record.
     """
     named, near = takedown.named, corpus.near or Near()
-    entry, remembered, signatures = _named_documents(context, corpus, takedown, uids, unchanged, reasons)
+    entry, remembered, signatures = named_documents(context, corpus, takedown, uids, unchanged, reasons)
     entry = _with_records(entry, record_of)  # per document, the number of the entry that excludes it
     is_named = entry != NO_ENTRY  # only these take their near copies along, or each build would reach further
-    entry = np.where(is_named, entry, _entries_remembered(corpus, named, remembered))
+    entry = np.where(is_named, entry, entries_remembered(corpus, named, remembered))
 
     copied = keys.where(keys.kind != PARENT)
     originals = copied.where(is_named[copied.document])
@@ -114,76 +94,10 @@ def apply_takedown(
     return Excluded(_table(corpus, documents, uids, named.entries.take(entry[documents]), is_named, remembered), table)
 
 
-def _named_documents(
-    context: Context,
-    corpus: Corpus,
-    takedown: Takedown,
-    uids: np.ndarray,
-    unchanged: UnchangedFiles | None,
-    reasons: np.ndarray,
-) -> tuple[np.ndarray, pa.Table, list[pa.Table]]:
-    """Return the entry that names each document, and the digests and signatures that earlier releases provide."""
-    named, previous = takedown.named, takedown.previous
-    remembered, signatures = takedown.stored(release.EXCLUDED), takedown.stored(release.EXCLUDED_SIGNATURES)
-    is_known = np.asarray(pc.is_in(named.entries, remembered["entry"].combine_chunks()))
-    # A release from before signatures remembers too little, so its entries are looked up like new ones.
-    is_new = ~is_known | bool(previous and not (previous.folder / release.EXCLUDED_SIGNATURES).exists())
-    releases, missing = earlier_releases(previous) if previous else ([], [])
-    meanings = look_up_entries(context, releases, named, is_new, uids[corpus.first_record :])
-    remembered = pa.concat_tables([remembered, *meanings.remembered]).combine_chunks()
-    if unchanged:
-        remembered = pa.concat_tables([remembered, _as_read_now(corpus, named, remembered, uids, unchanged)])
-
-    entry = _entries_naming(corpus, named, uids)
-    if missing:
-        _require_known_uids(corpus, named, entry, ~is_known, meanings, missing)
-    # A record that `join` merged has no text to make its uid of, so the uid may name another record by now.
-    merged = np.flatnonzero((reasons == Reason.JOINED) & (entry >= len(named.groups)))
-    is_current = is_new[entry[merged]] & ~np.isin(entry[merged], list(meanings.listed))
-    entry[_first_of_run(reasons)[merged[is_current]]], entry[merged] = entry[merged[is_current]], NO_ENTRY
-    aliases = np.concatenate([np.empty((0, 2), np.int64), *meanings.aliases])
-    entry = np.where(entry == NO_ENTRY, np.append(aliases[:, 1], NO_ENTRY)[positions_in(aliases[:, 0], uids)], entry)
-    for earlier in releases if len(named.uids) else ():
-        for find in (named_by_document, named_by_path) if earlier is previous or is_new.any() else ():
-            found = find(corpus, uids, named.uids, earlier.folder)
-            entry = np.where((entry == NO_ENTRY) & (found >= 0), found + len(named.groups), entry)
-    entry = np.maximum(entry, _entries_remembered(corpus, named, remembered.filter(remembered["named"])))
-    return entry, remembered, [signatures, *meanings.signatures]
-
-
-def _require_known_uids(
-    corpus: Corpus,
-    named: Exclusions,
-    entry: np.ndarray,
-    is_new: np.ndarray,
-    meanings: EarlierMeanings,
-    missing: list[str],
-) -> None:
-    """Raise if a new uid may have meant something in one of the `missing` releases that nothing shows any more."""
-    is_clear = ~is_new
-    is_clear[: len(named.groups)] = True
-    is_clear[list(meanings.listed)] = is_clear[entry[entry != NO_ENTRY]] = True
-    for block, rows in corpus.input_ranges():
-        if block.piece.source.repositories:  # the file may have led a document of many files
-            files = entry[rows][entry[rows] >= len(named.groups)]
-            is_clear[files] = ~is_new[files] | np.isin(files, list(meanings.released))
-    if not is_clear.all():
-        raise CorpusError(
-            f"exclude: {named.entries[int(is_clear.argmin())]} may come from release {missing[0]}, which is no longer "
-            "beside the later ones, so what it named is unknown; restore that release, or name the document's group"
-        )
-
-
-def _first_of_run(reasons: np.ndarray) -> np.ndarray:
-    """Return for each document the last one up to it that has text of its own, which `join` merged it into."""
-    textless = np.isin(reasons, [Reason.JOINED, Reason.EMPTY, Reason.UNREADABLE, Reason.SKIPPED])
-    return np.maximum.accumulate(np.where(textless, 0, np.arange(len(reasons), dtype=np.int32)))
-
-
 def _with_merged_records(entry: np.ndarray, reasons: np.ndarray) -> np.ndarray:
     """Give each record that `join` merged the entry of its document, so that it is listed as excluded too."""
     if len(merged := np.flatnonzero((reasons == Reason.JOINED) & (entry == NO_ENTRY))):
-        entry[merged] = entry[_first_of_run(reasons)[merged]]
+        entry[merged] = entry[first_of_run(reasons)[merged]]
     return entry
 
 
@@ -227,57 +141,6 @@ def _with_records(values: np.ndarray, record_of: np.ndarray) -> np.ndarray:
     return values
 
 
-def _entries_naming(corpus: Corpus, named: Exclusions, uids: np.ndarray) -> np.ndarray:
-    """Return the number of the entry that names each document by its group or uid, or NO_ENTRY."""
-    groups = corpus.gather(lambda block: block.text.group, np.int64)
-    by_group = positions_in(keys_named(named.groups).ravel(), groups)
-    entry = np.where(by_group < 0, NO_ENTRY, by_group // 3)
-    for spelling in (uids, format_1_uids(corpus)) if len(named.uids) else ():
-        by_uid = positions_in(named.uids, spelling)
-        entry = np.where(by_uid < 0, entry, by_uid + len(named.groups))
-    return entry
-
-
-def _as_read_now(
-    corpus: Corpus, named: Exclusions, remembered: pa.Table, uids: np.ndarray, unchanged: UnchangedFiles
-) -> pa.Table:
-    """Return rows of `EXCLUDED` with today's digests, for the excluded records that have another uid and text now."""
-    by_uid = pa.table(
-        {"uid": named.uids, "entry": named.entries[len(named.groups) :], "named": np.ones(len(named.uids), bool)}
-    )
-    known = pa.concat_tables([remembered.select(by_uid.column_names), by_uid], promote_options="permissive")
-    lost = known.filter(positions_in(uids[corpus.first_record :], to_numpy(known["uid"])) < 0)
-    lost_uids, places = np.unique(to_numpy(lost["uid"]), return_inverse=True)
-    documents = unchanged.documents_of(lost_uids)[places]
-    found = np.flatnonzero(documents >= 0)
-    found = found[np.argsort(documents[found], kind="stable")]
-    return pa.table([*lost.take(found).columns, *_digests(corpus, documents[found])], EXCLUDED)
-
-
-def _digests(corpus: Corpus, documents: np.ndarray) -> tuple[pa.Array, pa.Array]:
-    """Return the digests of the sorted documents' texts, as cleaned and as read. A blank text has none."""
-    texts, reads = np.zeros((2, len(documents), 2), np.uint64)
-    for number, rows, place in corpus.by_block(documents):
-        text = corpus.blocks[number].text
-        texts[place], reads[place] = text.text_digest[rows] * (text.text_chars[rows, None] > 0), text.read_digest[rows]
-    return digest_array(texts), digest_array(reads)
-
-
-def _entries_remembered(corpus: Corpus, named: Exclusions, table: pa.Table) -> np.ndarray:
-    """Return for each document the entry of a row of `table` that has its text, as read or as cleaned."""
-    entry = np.full(corpus.count, NO_ENTRY, np.int32)
-    if len(table):
-        numbers = np.tile(to_numpy(pc.index_in(table["entry"], named.entries)), 2)
-        known = np.concatenate([to_numpy(table[name])[:, 0] for name in ("text_digest", "read_digest")])
-        for digests in (
-            corpus.gather(lambda block: block.text.text_digest[:, 0], np.uint64),
-            corpus.gather(lambda block: block.text.read_digest[:, 0], np.uint64),
-        ):
-            found = positions_in(known, digests)
-            entry = np.where((found >= 0) & (digests != 0), numbers[found], entry)
-    return entry
-
-
 def _table(
     corpus: Corpus,
     documents: np.ndarray,
@@ -287,6 +150,6 @@ def _table(
     remembered: pa.Table,
 ) -> pa.Table:
     """Return a row for each excluded document and for each remembered one, without repeats."""
-    found = pa.table([uids[documents], entries, is_named[documents], *_digests(corpus, documents)], EXCLUDED)
+    found = pa.table([uids[documents], entries, is_named[documents], *digests_of(corpus, documents)], EXCLUDED)
     rows = pa.concat_tables([remembered, found]).group_by(EXCLUDED.names, use_threads=False).aggregate([])
     return rows.select(EXCLUDED.names).sort_by([(name, "ascending") for name in EXCLUDED.names])

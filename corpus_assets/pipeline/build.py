@@ -14,7 +14,7 @@ from corpus_assets.heldouts.continuity import Continuation, continue_from, previ
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import RestoringPass
 from corpus_assets.heldouts.last_gate import LastGate
-from corpus_assets.heldouts.takedowns import Takedown
+from corpus_assets.heldouts.named_documents import Takedown
 from corpus_assets.pipeline.cleaned_text import Cleaner
 from corpus_assets.pipeline.document_tokens import DocumentTokens
 from corpus_assets.pipeline.inputs import Inputs

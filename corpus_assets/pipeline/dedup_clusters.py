@@ -2,9 +2,10 @@
 
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import join_again
+from corpus_assets.heldouts.named_documents import Takedown
 from corpus_assets.heldouts.records import find_records, hand_over_uids, restore_reasons
 from corpus_assets.heldouts.relatives import remove_relatives
-from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE, SIGNATURES_TABLE, Takedown, apply_takedown
+from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE, SIGNATURES_TABLE, apply_takedown
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason, cleaning_reason_names, nothing_left

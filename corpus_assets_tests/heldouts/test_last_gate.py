@@ -170,8 +170,7 @@ def test_the_command_fails_a_release_that_holds_an_excluded_record_in_a_joined_d
     site.write("a/a.jsonl", PLAIN)
     (uid,) = [row["uid"] for row in site.source(join=3).build().removed if row["row"] == 4]
     assert "excluded_text" in site.command("verify", "--deep", "out").stdout
-    monkeypatch.setattr(takedowns, "_first_of_run", lambda reasons: np.arange(len(reasons)))
-    monkeypatch.setattr(takedowns, "_named_documents", naming_only_the_record)
+    monkeypatch.setattr(takedowns, "named_documents", naming_only_the_record)
     site.build(exclude={"uids": [uid]})
     site.command("verify", "out")
     assert "is joined into a kept document" in site.command("verify", "--deep", "out", expect=1).stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
-from corpus_assets.heldouts.takedowns import Takedown
+from corpus_assets.heldouts.named_documents import Takedown
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.pipeline.build import Build
