@@ -18,6 +18,7 @@ def verify(release: Path, deep: bool, workers: int | None) -> None:
     from corpus_assets.runtime.runner import Runner
     from corpus_assets.runtime.terminal import ProgressBars, print_table
     from corpus_assets.runtime.workers import open_workers
+    from corpus_assets.stages.verify.deep import DEEP_CHECKS
     from corpus_assets.stages.verify.verification import require_passed, verify
 
     folder = release_folder(release)
@@ -30,5 +31,8 @@ def verify(release: Path, deep: bool, workers: int | None) -> None:
         for name, check in result.checks.items()
     ]
     print_table(["Check", "Result", "Promise"], rows)
+    for name in DEEP_CHECKS if deep else ():
+        for note in result.checks[name].notes:
+            click.echo(f"{name}: {note}")
     require_passed(result, folder, "copy or build it again")
     click.echo(f"{folder} is verified")

@@ -87,6 +87,10 @@ def check_deep(runner: Runner, folder: Path) -> Findings:
             store.entry(SampleIndex, "heldouts"),
             _index_excluded(store.entry(_Excluded, "excluded"), folder),
         )
+        if search.excluded and not (folder / release.EXCLUDED_SIGNATURES).exists():
+            findings.notes.append(
+                ("excluded_text", "this release has no signatures, so only exact copies can be found")
+            )
         heldouts = documents.portions(list(release.SPLITS[1:]))
         if heldouts:
             runner.run("Reading heldouts", _index_heldouts, [(search, heldouts)])
