@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from corpus_assets.explorer.view import NotFound, ReleaseView, collect
-from corpus_assets.recipe.conditions import parse_where
+from corpus_assets.recipe.where.conditions import parse_where
 from corpus_assets.release import layout as release
 
 BYTES, LENGTH = "(bytes of text)", "(length)"  # every document has these

@@ -12,6 +12,7 @@ from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.token_space import TokenSpace, trash_tokenizer
 from corpus_assets.readers.chat import RENDERING_VERSION
 from corpus_assets.recipe.sections import Near
+from corpus_assets.recipe.where.conditions import WHERE_VERSION
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.runner import Task, call
 from corpus_assets.runtime.store import Store
@@ -136,7 +137,7 @@ class Cleaner:
         text, pretokenized, judgement = self._plan(piece)[1], piece.source.pretokenized, None
         if conditions := self._recipe.conditions_for(piece.source):
             fields = self._store.entry(InputFields, text.key, names_in(conditions))
-            verdicts = self._store.entry(Verdicts, text.key, [condition[:2] for condition in conditions])
+            verdicts = self._store.entry(Verdicts, text.key, WHERE_VERSION, conditions)
             judgement = Judgement(conditions, fields, verdicts)
         signatures = self._signatures(text, pretokenized)
         return InputBlock(text, signatures, pretokenized, piece, self._step_reasons[piece.code], judgement)

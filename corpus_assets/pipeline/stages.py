@@ -22,6 +22,7 @@ from corpus_assets.readers.chat import RENDERING_VERSION
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections import Dedup, Exclude
 from corpus_assets.recipe.sources import READING_KEYS
+from corpus_assets.recipe.where.conditions import WHERE_VERSION
 from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.survivors import Pass
@@ -72,6 +73,7 @@ def _cleaning_settings(recipe: Recipe) -> list[str]:
     settings=_cleaning_settings,
     code=lambda recipe: [
         [source.model_extra, source.chat and RENDERING_VERSION, [step.version for step in recipe.steps_for(source)]]
+        + ([WHERE_VERSION] if source.where or recipe.where else [])
         for source in recipe.sources
     ],
     partitioned=True,

@@ -10,10 +10,10 @@ from corpus_assets.outputs.protocol import TextOutput, TokenOutput
 from corpus_assets.outputs.registry import Outputs
 from corpus_assets.readers.chat import OWN_TEMPLATE
 from corpus_assets.recipe.clean import Clean
-from corpus_assets.recipe.conditions import Condition, Where, parse_where
 from corpus_assets.recipe.corpus_steps import count_before_tokenizing, unknown_source
 from corpus_assets.recipe.sections import Budget, Dedup, Exclude, FamilySettings, Split
 from corpus_assets.recipe.sources import Repositories, Screen, Source
+from corpus_assets.recipe.where.conditions import Condition, Where, parse_where
 from corpus_assets.settings import Count, Section, Text, Whole, named
 from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.protocol import Operator

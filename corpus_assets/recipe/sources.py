@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from corpus_assets.readers.chat import Chat, chat_settings
 from corpus_assets.readers.settings import Files
-from corpus_assets.recipe.conditions import Where
+from corpus_assets.recipe.where.conditions import Where
 from corpus_assets.settings import (
     Count,
     Fraction,

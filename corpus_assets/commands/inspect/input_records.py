@@ -65,7 +65,8 @@ class InputRecords:
     def _with_credentials(self, settings: Json) -> Source:
         """Build a source from stored settings, with the current recipe's credentials, since those are never stored."""
         options = {source.name: source.storage_options for source in self._recipe.sources}
-        return Source.model_validate(settings | {"storage_options": options.get(settings["name"], {})})
+        # Reading needs no `where`, and an old release's may be one that is now refused.
+        return Source.model_validate(settings | {"storage_options": options.get(settings["name"], {}), "where": None})
 
     def _listed(self, code: int) -> ListedSource:
         if code not in self._listings:

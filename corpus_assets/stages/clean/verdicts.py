@@ -10,18 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.errors import CorpusError
-from corpus_assets.recipe.conditions import Condition
+from corpus_assets.recipe.where.conditions import Condition
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.stages.clean.cleaned_text import COLUMNS, DETAILS, CleanedText, columns_of
+from corpus_assets.stages.clean.evaluation import SHOWN_CHARS, evaluate
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.ingest.documents import read_fields
 from corpus_assets.stages.ingest.file_access import with_retries
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.steps.protocol import ROW, TEXT
-
-_SHOWN_CHARS = 200
 
 
 class FieldsInfo(Info):
@@ -95,10 +93,10 @@ def _failures(batch: pa.Table, conditions: tuple[Condition, ...], source: str, u
     for condition in conditions:
         if not len(batch):
             return
-        holds = _evaluate(condition, batch.select([ROW, *condition.names]), source)
+        holds = evaluate(condition, batch.select([ROW, *condition.names]), source)
         failed, batch = batch.filter(pc.invert(holds)), batch.filter(holds)
         if len(failed):
-            parts: list[object] = [f"fails {condition.written[:_SHOWN_CHARS]}"]
+            parts: list[object] = [f"fails {condition.written[:SHOWN_CHARS]}"]
             for name in condition.names:
                 if name not in unshown and not pa.types.is_nested(failed[name].type):
                     parts += ["; " if len(parts) == 1 else ", ", f"{name} is ", _spelled(failed[name])]
@@ -110,35 +108,6 @@ def _spelled(values: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_floating(values.type):
         values = pc.round(values.cast(pa.float64()), 6)
     try:
-        return pc.utf8_slice_codeunits(values.cast(pa.string()), 0, _SHOWN_CHARS).fill_null("null")
+        return pc.utf8_slice_codeunits(values.cast(pa.string()), 0, SHOWN_CHARS).fill_null("null")
     except pa.ArrowException:
         return pa.chunked_array([pa.repeat("no text", len(values))])
-
-
-def _evaluate(condition: Condition, batch: pa.Table, source: str) -> pa.Array:
-    """Return whether the condition is true of each row. A null result is false, and NaN counts as null."""
-    import polars as pl
-
-    def run(frame: pl.DataFrame) -> pl.Series:
-        return frame.sql(f'SELECT "{ROW}", ({condition.sql}) AS _holds FROM self')["_holds"]
-
-    frame = pl.DataFrame(batch)
-    kinds = ", ".join(f"{name} is {frame.schema[name]}" for name in condition.names)
-    where = f"where of source {source}: {condition.written[:_SHOWN_CHARS]}"
-    try:
-        # CSV files and careless JSON hold numbers as text.
-        spelled = [name for name in condition.numeric if frame.schema[name] == pl.String]
-        frame = frame.with_columns(pl.col(name).str.strip_chars().replace("", None).cast(float) for name in spelled)
-        frame = frame.fill_nan(None)
-        try:
-            holds = run(frame)
-        except pl.exceptions.PolarsError:  # a column that is all null here has no type, and may be text elsewhere
-            holds = run(frame.cast({pl.Null: pl.String}))
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).partition("\n")[0][:_SHOWN_CHARS]
-        raise CorpusError(
-            f"{where} cannot be evaluated ({cause}); {kinds or 'it names no column'}. Correct it"
-        ) from None
-    if holds.dtype not in (pl.Boolean, pl.Null):
-        raise CorpusError(f"{where} gives {holds.dtype}, not true or false; compare it with a value")
-    return holds.cast(pl.Boolean).fill_null(False).to_arrow()

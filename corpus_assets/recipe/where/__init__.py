@@ -1,0 +1,1 @@
+"""Parses and checks a `where`, and rewrites it as SQL that polars can evaluate."""
