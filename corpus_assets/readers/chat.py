@@ -23,6 +23,7 @@ from corpus_assets.readers.tool_calls import (
 from corpus_assets.settings import Section, Text
 from corpus_assets.tokenizer.chat_template import ChatFormat
 from corpus_assets.tokenizer.spellings import spellings_of
+from corpus_assets.tokenizer.template_limits import RunawayTemplate
 
 # The names of a message's speaker and its words: OpenAI's, ShareGPT's and Gemini's.
 MESSAGE_KEYS = (("role", "content"), ("from", "value"), ("role", "parts"))
@@ -155,7 +156,7 @@ def _by_template(messages: list[Message], tools: Any, format: ChatFormat, omitte
         tools = _quoted(standard_tools(json.loads(tools) if isinstance(tools, str) and tools else tools), quote) or None
         messages = _quoted(messages, quote)
         text = format.render(messages, tools)
-    except MemoryError:
+    except (MemoryError, RunawayTemplate):
         raise
     except Exception as error:  # a template can raise anything
         raise _Refused(f"the tokenizer's chat template fails on it ({str(error)[:200]})") from None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from corpus_assets.readers.arrow_values import parsed_json
+from corpus_assets.tokenizer.template_limits import RunawayTemplate
 
 Message = dict[str, Any]
 
@@ -91,6 +92,8 @@ def count_omitted_calls(messages: list[Message], text: str, render: Callable[[li
         return 0
     try:
         shown = render(probe)
+    except RunawayTemplate:
+        raise
     except Exception:  # the template looks each name up among the tools, so only the real ones can be sought
         return sum(str(name) not in text for name in names.values())
     return sum(unique not in shown for unique in names)

@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 import jinja2
 from jinja2.ext import Extension
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.info import Info
 from corpus_assets.tokenizer.companions import TOOL_USE, chat_template, named_tokens, split_pins
+from corpus_assets.tokenizer.template_limits import LimitedEnvironment, render_limited
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
 _TODAY = datetime(2024, 7, 26)  # builds must repeat, so a template gets the date that Llama 3's defaults to
@@ -30,7 +30,8 @@ class ChatFormat(Info):
     def render(self, messages: list[Any], tools: Any) -> str:
         """Render a chat as text. Any exception that the template raises is passed on."""
         given = {"messages": messages, "tools": tools, "documents": None, "add_generation_prompt": False}
-        return _compiled((tools is not None and self.tool_template) or self.template).render(self.variables | given)
+        template = _compiled((tools is not None and self.tool_template) or self.template)
+        return render_limited(template, self.variables | given)
 
 
 def own_chat_format(vocabulary: Vocabulary, owner: str) -> ChatFormat:
@@ -81,8 +82,7 @@ def _to_json(
 
 @cache
 def _compiled(template: str) -> jinja2.Template:
-    environment = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, "jinja2.ext.loopcontrols"]
+    environment = LimitedEnvironment(
+        {"tojson": _to_json}, trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, "jinja2.ext.loopcontrols"]
     )
-    environment.filters["tojson"] = _to_json
-    return environment.from_string(template, {"raise_exception": _refuse, "strftime_now": _TODAY.strftime})
+    return environment.limited_template(template, {"raise_exception": _refuse, "strftime_now": _TODAY.strftime})
