@@ -11,10 +11,11 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, cast
 
-from corpus_assets.readers.content import IN_MEMORY_BYTES, FileContent, StoredBytes, UnreadableFile
+from corpus_assets.readers.content import IN_MEMORY_BYTES, ExpansionLimit, FileContent, StoredBytes, UnreadableFile
 
 MAX_NESTING = 4
 ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile)
+_DIRECTORY_ENTRY = b"PK\x01\x02"  # starts each member's entry in a zip's directory
 
 _Entry = tuple[str, int, BinaryIO]  # a member's name, its size and its bytes
 
@@ -58,6 +59,7 @@ def _tar_entries(content: FileContent) -> Iterator[_Entry]:
         archive = tarfile.TarFile(fileobj=cast(Any, watched), encoding="utf-8")
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # or it would hold every header read so far
+            content.limit.count_members(1)
             if member.isfile():
                 watched.in_member = True
                 yield member.name, member.size, cast(BinaryIO, archive.extractfile(member))
@@ -76,9 +78,25 @@ def _skip_zeros(stream: io.BufferedReader) -> bool:
     return False
 
 
+class _ZipStream:
+    """Wraps a zip stream to count the members in its directory, before zipfile makes an object of each."""
+
+    def __init__(self, stream: BinaryIO, limit: ExpansionLimit) -> None:
+        self._stream, self.seek, self.tell, self.seekable = stream, stream.seek, stream.tell, stream.seekable
+        self._limit, self.in_directory = limit, True
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._stream.read(size)
+        if self.in_directory:
+            self._limit.count_members(data.count(_DIRECTORY_ENTRY))
+        return data
+
+
 def _zip_entries(content: FileContent) -> Iterator[_Entry]:
     stream = content.open_seekable()
-    with zipfile.ZipFile(io.BufferedReader(stream) if isinstance(stream, io.RawIOBase) else stream) as archive:
+    watched = _ZipStream(io.BufferedReader(stream) if isinstance(stream, io.RawIOBase) else stream, content.limit)
+    with zipfile.ZipFile(cast(Any, watched)) as archive:
+        watched.in_directory = False
         for member in archive.infolist():
             if member.is_dir() or stat.S_ISLNK(member.external_attr >> 16):
                 continue

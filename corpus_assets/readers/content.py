@@ -24,6 +24,8 @@ else:
 DECOMPRESSION_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 IN_MEMORY_BYTES = 16_000_000
 FREE_EXPANSION = 500_000_000  # any file may unpack to this much
+FREE_MEMBERS = 50_000  # and may hold this many members
+_MEMBER_BYTES = 1_000  # beyond those, it may hold a member for every so many bytes that it may unpack to
 _KEPT_HEAD_BYTES = 2 << 20
 _BUFFER_BYTES = 1 << 16
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -39,17 +41,31 @@ class UnreadableFile(Exception):
     """The whole file cannot be used. The message gives the cause and the remedy, but not the file."""
 
 
+class TooManyMembers(UnreadableFile):
+    """An archive holds more members than an honest file of its size does."""
+
+
 class ExpansionLimit:
-    """Counts the bytes that one input file unpacks to, through all of its layers."""
+    """Counts the bytes and the archive members that one input file unpacks to, through all of its layers."""
 
     def __init__(self, stored_size: int, ratio: int) -> None:
         self._ratio, self._left = ratio, max(stored_size * ratio, FREE_EXPANSION)
+        self._members, self._most_members = 0, max(stored_size * ratio // _MEMBER_BYTES, FREE_MEMBERS)
 
     def spend(self, size: int) -> None:
         self._left -= size
         if self._left < 0:
             raise UnreadableFile(
                 f"it unpacks to more than max_expansion ({self._ratio:,}) times its size; raise that if you trust it"
+            )
+
+    def count_members(self, count: int) -> None:
+        """Count members of any kind, because even an empty or a hidden one takes time."""
+        self._members += count
+        if self._members > self._most_members:
+            raise TooManyMembers(
+                f"it unpacks to more than {self._most_members:,} members, which is too many for its size; raise "
+                f"max_expansion ({self._ratio:,}) if you trust it"
             )
 
 

@@ -13,6 +13,7 @@ from corpus_assets.readers.content import DECOMPRESSION_ERRORS, ExpansionLimit, 
 from corpus_assets.readers.detection import FileType, identify, is_document, is_note, require_text, stated_by
 from corpus_assets.readers.fields import missing_field
 from corpus_assets.readers.files import InputFile, Span, open_raw, path_fields
+from corpus_assets.readers.member_survey import SURVEY_AFTER_MEMBERS, survey_members
 from corpus_assets.readers.protocol import Records, Request
 from corpus_assets.readers.settings import Files
 
@@ -113,7 +114,9 @@ def read_records(
         index = stack.enter_context(open_content(span.file.index, settings)) if span.file.index else None
         content, kind = stack.enter_context(_open_span(span, settings))
         stop = None if kind.archive else span.stop
-        for leaf in leaves_of(content, kind, settings, name, member):
+        for number, leaf in enumerate(leaves_of(content, kind, settings, name, member)):
+            if kind.archive and number == SURVEY_AFTER_MEMBERS:
+                survey_members(content, kind.archive, span.file.size, settings)
             limits = (batch_bytes, settings.max_record_bytes, span.start, stop)
             for records in read_leaf(
                 leaf, settings, Request(leaf.content, fields, all_fields, *limits, layout, index), name
