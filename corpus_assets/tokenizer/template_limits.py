@@ -194,15 +194,15 @@ class _Metering(NodeTransformer):
         node = super().generic_visit(node)
         match node:
             case nodes.For():
-                node.iter = _through(_looped, node.iter)
+                node.iter = _through(_looped, cast(nodes.Expr, node.iter))
             case nodes.Output():
                 node.nodes = [_through(_written, child) for child in node.nodes]
             case nodes.Operand(op="in" | "notin"):
                 node.expr = _through(_scanned, node.expr)
             case nodes.Getitem(arg=nodes.Slice()):
-                return _through(_scanned, cast(nodes.Expr, node))
+                return _through(_scanned, node)
             case nodes.Concat() | nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load"):
-                return _through(_built, cast(nodes.Expr, node))
+                return _through(_built, node)
         return node
 
 
