@@ -68,7 +68,7 @@ def _cleaning_settings(recipe: Recipe) -> list[str]:
 
 
 @stage(
-    version=1,
+    version=2,
     reads=_cleaning_reads,
     settings=_cleaning_settings,
     code=lambda recipe: [
@@ -197,7 +197,7 @@ def document_tokens(context: Context, build: Build, partitions: set[int]) -> lis
 
 
 @stage(
-    version=1,
+    version=2,
     reads=lambda recipe: [source_families, document_tokens, *step_stages(recipe)],
     settings=lambda _: ["budget", "split", "seed", "sources.repeat", "corpus_steps"],
     used=lambda recipe: recipe.split or recipe.budget or recipe.repeats,
@@ -205,8 +205,9 @@ def document_tokens(context: Context, build: Build, partitions: set[int]) -> lis
 def family_splits(context: Context, build: Build, partitions: set[int]) -> None:
     """Meet the budget, and give each family to a split."""
     if not build.selection_entry.ready():
-        finished = finished_rows(build.heldouts, build.tokenized, build.continuation.encodes_heldouts_anew)
-        select(build.selection_entry, context, build.tokenized, finished, build.continuation.same_split)
+        data, continuation, markups = build.tokenized, build.continuation, build.space.markups
+        finished = finished_rows(build.heldouts, data, continuation.encodes_heldouts_anew, markups.heldouts)
+        select(build.selection_entry, context, data, finished, continuation.same_split, markups.inputs)
 
 
 @stage(

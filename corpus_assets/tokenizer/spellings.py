@@ -52,6 +52,15 @@ class Spellings:
         return list(map("".join, stretches)), markers
 
 
+def quoted_start(text: str, count: int) -> str:
+    """Return the start of a quoted text that has `count` characters once it is unquoted."""
+    for quoted in re.finditer(f"{QUOTE}.", text, re.DOTALL):
+        if quoted.start() >= count:
+            break
+        count += 1
+    return text[:count]
+
+
 @cache
 def spellings_of(tokens: tuple[str, ...]) -> Spellings:
     return Spellings(tokens)

@@ -1,5 +1,6 @@
 """Decides which documents the release holds, and each one's length, number of copies and split."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,10 @@ from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.survivors import NO_LEADER
 from corpus_assets.stages.split.budget import Candidates, apply_budget, expected_mix
 from corpus_assets.stages.split.heldouts import Quota, choose_heldouts
+from corpus_assets.stages.split.marked_cuts import MarkedCuts
 from corpus_assets.stages.split.repeats import count_copies, require_few_enough
 from corpus_assets.stages.tokenize.characters import CharacterCounts, bytes_of_characters, whole_characters
+from corpus_assets.stages.tokenize.markup import Markup
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized, after_tokenizing
 
 NO_SPLIT = -1
@@ -46,7 +49,14 @@ class FinishedRows(NamedTuple):
     bytes: np.ndarray  # of its text, which is the start of the stored one if a budget cut it short
 
 
-def select(entry: Selection, context: Context, data: Tokenized, finished: FinishedRows, keeps_split: bool) -> None:
+def select(
+    entry: Selection,
+    context: Context,
+    data: Tokenized,
+    finished: FinishedRows,
+    keeps_split: bool,
+    markups: Mapping[str, Markup],
+) -> None:
     """Write `entry`: apply `repeat` and the budget, and choose the heldouts unless the build `keeps_split`."""
     recipe, corpus = context.recipe, data.corpus
     reasons, lengths = after_tokenizing(data.survivors, data.tokens, len(data.framing))
@@ -84,7 +94,7 @@ def select(entry: Selection, context: Context, data: Tokenized, finished: Finish
     require_few_enough(copies)
     with entry.create() as draft:
         draft.append(reason=reasons, split=split, length=lengths, copies=copies, small=small, truncated=truncated)
-        draft.append(**_what_is_left(data, finished, truncated, lengths[truncated] - len(data.framing)))
+        draft.append(**_what_is_left(data, finished, truncated, lengths[truncated] - len(data.framing), markups))
         draft.info = SelectionInfo(quotas=plan)
 
 
@@ -121,7 +131,7 @@ def _hold_out(
 
 
 def _what_is_left(
-    data: Tokenized, finished: FinishedRows, truncated: np.ndarray, bodies: np.ndarray
+    data: Tokenized, finished: FinishedRows, truncated: np.ndarray, bodies: np.ndarray, markups: Mapping[str, Markup]
 ) -> dict[str, np.ndarray]:
     """Compute the checksum and text size of each truncated document. `bodies` has their lengths without framing."""
     checksums, sizes = np.zeros(len(truncated), np.uint32), np.zeros(len(truncated), np.int32)
@@ -134,9 +144,13 @@ def _what_is_left(
         else:
             left = tokens.take(rows, bodies[place])
             if decoder and not block.pretokenized:
-                decoded = [len(prefix.encode()) for prefix in decoder.decode_batch(left.lists().to_pylist())]
-                # A finished document keeps its text, wherever a new tokenizer's tokens end.
-                wanted = np.array(decoded) if number in data.corpus.inputs else finished.bytes[truncated[place]]
+                if number not in data.corpus.inputs:  # it keeps its text, wherever a new tokenizer's tokens end
+                    wanted = finished.bytes[truncated[place]]
+                elif cuts := MarkedCuts.of(markups.get(data.corpus.inputs[number].piece.source.name), decoder):
+                    texts = text.take(rows).strings().to_pylist()
+                    wanted = np.array([cuts.bytes_of(whole, left[row]) for row, whole in enumerate(texts)])
+                else:
+                    wanted = np.array([len(start.encode()) for start in decoder.decode_batch(left.lists().to_pylist())])
                 sizes[place] = whole_characters(text, rows, wanted)
         checksums[place] = token_sums(left)
     return {"truncated_checksum": checksums, "truncated_bytes": sizes}
