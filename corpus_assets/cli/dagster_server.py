@@ -42,7 +42,7 @@ def serve(files: tuple[Path, ...], port: int | None, explorer_port: int | None) 
         except CorpusError as error:
             problems.append(str(error))
     if not recipes:
-        raise CorpusError("\n".join(problems))
+        raise CorpusError(". ".join(problems))
     for problem in problems:
         click.echo(f"Warning: {printable(problem)}", err=True)
     with listen("--port", port, _USUAL_PORT) as probe:

@@ -21,7 +21,7 @@ from corpus_assets.cli.ui import ui
 from corpus_assets.cli.verify import verify
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.runtime.processes import prepare_for_imports
-from corpus_assets.runtime.terminal_text import printable
+from corpus_assets.runtime.terminal_text import printable, printable_lines
 from corpus_assets.version import __version__
 
 
@@ -47,5 +47,6 @@ def main() -> None:
         click.echo("Stopped. Finished work is kept, and the same command resumes it.", err=True)
         sys.exit(130)
     except (CorpusError, OSError) as error:
-        click.echo(f"Error: {printable(str(error))}", err=True)
+        escape = printable_lines if isinstance(error, VerificationError) else printable  # it lists a failure per line
+        click.echo(f"Error: {escape(str(error))}", err=True)
         sys.exit(1 if isinstance(error, VerificationError) else 2)

@@ -6,7 +6,7 @@ import click
 
 from corpus_assets.cli import options
 from corpus_assets.errors import CorpusError
-from corpus_assets.runtime.terminal_text import printable
+from corpus_assets.runtime.terminal_text import printable, printable_lines
 
 
 @click.command("trainer-config")
@@ -51,4 +51,4 @@ def trainer_config(
     ]:
         if trainer in (None, name):
             heading = f"# {title}\n" if trainer is None else ""
-            click.echo(printable(heading + settings(opened, paths, seq_length, cache)))
+            click.echo(printable_lines(heading + settings(opened, paths, seq_length, cache)))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.progress import Observer
+from corpus_assets.runtime.terminal_text import printable
 
 _PROGRESS_SECONDS = 5  # each line is an event in Dagster's database
 
@@ -26,12 +27,12 @@ class RunLog(Observer):
             self._terminal.progress(label, done, total)
 
     def inform(self, message: str) -> None:
-        self._log.info(message)
+        self._log.info(printable(message))
         with _shown():
             self._terminal.inform(message)
 
     def warn(self, message: str) -> None:
-        self._log.warning(message)
+        self._log.warning(printable(message))
         with _shown():
             self._terminal.warn(message)
 

@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from corpus_assets.release.layout import SPLITS
-from corpus_assets.runtime.terminal_text import printable
+from corpus_assets.runtime.terminal_text import printable_lines
 from corpus_assets.stages.provenance.jinja import environment_for
 
 
@@ -19,7 +19,7 @@ def link(page: str, **parameters: Any) -> str:
 
 def _shown(value: Any) -> Any:
     if isinstance(value, str) and not isinstance(value, Markup):
-        return printable(value)
+        return printable_lines(value)
     return "" if value is None else value
 
 

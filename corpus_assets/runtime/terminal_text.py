@@ -2,17 +2,22 @@
 
 import re
 
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Escape the control, bidirectional and surrogate characters that could disturb a terminal."""
+    """Escape `text` to a single line, so that no name or value in a message can forge another message."""
+    return printable_lines(text).replace("\n", "\\n")
+
+
+def printable_lines(text: str) -> str:
+    """Escape the control, bidirectional and surrogate characters that could disturb a terminal, except newlines."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def labelled(label: str, text: str) -> str:
     """Format `text` after a label, indenting each of its lines so that none can be mistaken for a label."""
-    return f"{label + ':':13} " + printable(text).replace("\n", "\n" + " " * 14)
+    return f"{label + ':':13} " + printable_lines(text).replace("\n", "\n" + " " * 14)
 
 
 def byte_size(count: float) -> str:

@@ -21,6 +21,7 @@ from corpus_assets.release.manifest import (
     ScreenEntry,
 )
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.runtime.terminal_text import printable
 from corpus_assets.stages.provenance.outputs import describe_output
 from corpus_assets.version import __version__
 
@@ -72,7 +73,7 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         frozen_settings=build.continuation.settings,
         unit=build.recipe.unit,
         counts=counts,
-        warnings=build.cleaner.warnings + warnings_of(build, counts),
+        warnings=list(map(printable, build.cleaner.warnings + warnings_of(build, counts))),
         edits=dict(sorted(edits.items())),
         step_counts=dict(sorted(step_counts.items())),
         line_bytes_cut=bytes_cut.get("lines", 0),

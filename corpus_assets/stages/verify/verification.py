@@ -15,6 +15,7 @@ from corpus_assets.release.manifest import (
 from corpus_assets.release.verification import CheckResult, Failure, Findings, ShardResult, Verification
 from corpus_assets.runtime.files import files_under, sha256_of
 from corpus_assets.runtime.runner import Runner, Task, call
+from corpus_assets.runtime.terminal_text import printable
 from corpus_assets.stages.verify.checks import CHECKS
 from corpus_assets.stages.verify.contents import check_contents
 from corpus_assets.stages.verify.deep import DEEP_CHECKS, check_deep
@@ -145,4 +146,4 @@ def require_passed(verification: Verification, folder: Path | str, remedy: str) 
         shown = lines[:_FAILURES_SHOWN]
         if len(lines) > _FAILURES_SHOWN:
             shown.append(f"  and {len(lines) - _FAILURES_SHOWN} more")
-        raise VerificationError("\n".join([f"{folder} failed verification; {remedy}", *shown]))
+        raise VerificationError("\n".join(map(printable, [f"{folder} failed verification; {remedy}", *shown])))
