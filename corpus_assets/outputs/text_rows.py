@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.release.layout import COLUMNS
+from corpus_assets.runtime.casts import cast_column
 
 _LEADING = pa.schema([("uid", pa.int64()), ("source", pa.string()), ("text", pa.string())])
 _CLUSTER_SIZE = pa.field("cluster_size", pa.int32())
@@ -39,7 +40,7 @@ def released_schema(folder: Path) -> pa.Schema:
 def own_columns(columns: pa.Table, schema: pa.Schema) -> list[pa.ChunkedArray]:
     """Cast the documents' `columns` to the types that they have in the output's `schema`."""
     fields = list(schema)[OWN_COLUMNS]
-    return [column.cast(field.type) for column, field in zip(columns.columns, fields, strict=True)]
+    return [cast_column(column, field.type) for column, field in zip(columns.columns, fields, strict=True)]
 
 
 def _loadable(kind: pa.DataType) -> pa.DataType:

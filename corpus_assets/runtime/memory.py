@@ -17,11 +17,14 @@ _DEFAULT_WORKER_MEMORY = 700 * _MB
 
 @dataclass(frozen=True)
 class Sizes:
-    """The amounts of data that a task holds at once. None of them affects a release's bytes."""
+    """The amounts of data that a task holds at once. None that `memory` decides affects a release's bytes."""
 
     batch_bytes: int  # text that is read, cleaned or encoded together
     run_bytes: int  # rows that are sorted in memory
     page_cache_bytes: int = 0  # files up to this size stay in the page cache, so they can be read at random
+    # Replaces `batch_bytes` where types are inferred from a batch, or a user's code sees one. It is the same for any
+    # `memory`, and fits the least.
+    column_batch_bytes: int = 2 * _MB
 
 
 def plan_workers(memory: int | None, wanted: int | None) -> tuple[int, Sizes]:

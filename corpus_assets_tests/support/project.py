@@ -24,12 +24,14 @@ from corpus_assets_tests.support.built import Built
 from corpus_assets_tests.support.stages import run_stages
 
 ORDINARY = Sizes(batch_bytes=4_000_000, run_bytes=50_000_000, page_cache_bytes=10**9)
-TINY = Sizes(batch_bytes=3000, run_bytes=20_000)  # makes small inputs cross every batch and run boundary
+# Makes small inputs cross every batch and run boundary.
+TINY = Sizes(batch_bytes=3000, run_bytes=20_000, column_batch_bytes=3000)
 CORPUS = [sys.executable, "-m", "corpus_assets"]
 
 
-def thread_workers(sizes=ORDINARY):
-    return Workers(ThreadPoolExecutor(1), 1, sizes)
+def thread_workers(sizes=ORDINARY, count=1):
+    """The work is divided for `count` workers, and one thread does it."""
+    return Workers(ThreadPoolExecutor(1), count, sizes)
 
 
 class Messages(Observer):
@@ -97,9 +99,9 @@ class Project:
         """Change these settings and run the stages up to this one. Return the `Build`, which opens their results."""
         return run_stages(Context.of(self.configure(**settings), thread_workers(sizes), Messages()), name)[0]
 
-    def build(self, fresh=False, sizes=ORDINARY, **settings):
+    def build(self, fresh=False, sizes=ORDINARY, workers=1, **settings):
         """Change these settings and run every stage. Return the verified release that `latest` then points to."""
-        context = Context.of(self.configure(**settings), thread_workers(sizes), Messages())
+        context = Context.of(self.configure(**settings), thread_workers(sizes, workers), Messages())
         _, candidate = run_stages(context, fresh=fresh)
         built = Built(candidate.release())
         built.messages = context.observer.heard + built.manifest["warnings"]

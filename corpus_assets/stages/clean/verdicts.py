@@ -19,6 +19,7 @@ from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.ingest.documents import read_fields
 from corpus_assets.stages.ingest.file_access import with_retries
 from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.stages.ingest.raw_text import is_text, text_paths
 from corpus_assets.steps.protocol import ROW, TEXT
 
 
@@ -65,13 +66,14 @@ def judge_piece(judgement: Judgement, piece: Piece, text: CleanedText, batch_byt
         with_retries(piece.spans[0].file, piece.source, lambda: _store_fields(fields, piece, unstored, batch_bytes))
     columns = columns_of(text, [name for name in names if name in text.info.columns], text.info.count)
     columns |= columns_of(fields, unstored, text.info.count)
+    unshown = reads_text | {name for name in names if is_text(name, piece.source) or text_paths(name, piece.source)}
     with judgement.verdicts.create() as draft:
         draft.append(filtered_row=np.empty(0, np.int64))
         for first, texts in text.batches(batch_bytes) if text.info.count else ():
             rows = first + np.flatnonzero(text.reason[first : first + len(texts)] == Reason.KEPT)
             batch = {ROW: rows} | {name: column.take(rows) for name, column in columns.items()}
             batch |= {name: texts.strings().take(rows - first) for name in reads_text}
-            if failures := list(_failures(pa.table(batch), judgement.conditions, piece.source.name, reads_text)):
+            if failures := list(_failures(pa.table(batch), judgement.conditions, piece.source.name, unshown)):
                 table = pa.concat_tables(failures).sort_by(ROW)
                 draft.append(filtered_row=table[ROW].to_numpy())
                 draft.append_table(DETAILS, table)

@@ -144,7 +144,7 @@ def _is_passed_on(name: str, result: pa.RecordBatch, given: pa.RecordBatch) -> b
     present = result[ROW].is_valid()
     before = given[name].filter(present)
     try:
-        after = result[name].cast(before.type).filter(present)
+        after = (result[name] if result[name].type == before.type else result[name].cast(before.type)).filter(present)
     except pa.ArrowException:
         return False
     if pa.types.is_floating(before.type):

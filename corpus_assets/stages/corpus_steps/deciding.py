@@ -119,7 +119,8 @@ def _as_table(rows: object, step: CorpusStep, method: str) -> pa.Table:
     table = pa.table(rows)
     # polars hands over strings as views, which Arrow cannot yet reorder.
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    return table.cast(pa.schema(field.with_type(plain.get(field.type, field.type)) for field in table.schema))
+    columns = [column.cast(plain[column.type]) if column.type in plain else column for column in table.columns]
+    return pa.table(columns, table.column_names)
 
 
 def _runs(tables: Iterable[pa.Table], run_bytes: int) -> Iterator[pa.Table]:

@@ -16,6 +16,7 @@ from corpus_assets.stages.corpus_steps.survivors import AppliedStep, BlockChange
 from corpus_assets.steps.corpus_protocol import BUILT_IN_COLUMNS, CorpusStep
 from corpus_assets.steps.protocol import ROW, TEXT
 from corpus_assets.steps.registry import spell_step
+from corpus_assets.steps.user_steps import UserCorpusStep
 
 
 class StepPass:
@@ -83,6 +84,7 @@ class StepPass:
         before, corpus, released = self.before, self.before.corpus, self._loaded.gathers_released_heldouts
         built_in = [name for name in self._columns if name in BUILT_IN_COLUMNS]
         stored = before.column_schema(self._require_known([name for name in self._columns if name not in built_in]))
+        sizes = self._context.sizes
         finished = [n for n, block in enumerate(corpus.blocks) if n not in corpus.inputs and not block.pretokenized]
         return {
             number: BlockReader(
@@ -97,7 +99,7 @@ class StepPass:
                 built_in,
                 stored,
                 not released,
-                self._context.sizes.batch_bytes,
+                sizes.column_batch_bytes if isinstance(self._step, UserCorpusStep) else sizes.batch_bytes,
             )
             for number in [*(finished if released else []), *self._changes]
         }

@@ -21,6 +21,7 @@ from corpus_assets.stages.ingest.division import restore_copy
 from corpus_assets.stages.ingest.file_access import require_unchanged
 from corpus_assets.stages.ingest.joining import with_runs_joined
 from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.stages.ingest.raw_text import is_text, text_paths, without_paths
 from corpus_assets.stages.ingest.repository_paths import as_paths, path_in_folder
 from corpus_assets.steps.protocol import RESERVED_COLUMNS, ROW
 from corpus_assets.tokenizer.chat_template import ChatFormat
@@ -188,7 +189,11 @@ def _documents(
         problems.update(dict.fromkeys(oversized.tolist(), too_large(source.max_record_bytes)))
     names = dict.fromkeys([source.solution, source.derived_from, source.id, group_field(source)])
     labels = {name: as_label(column(name), name, problems) for name in names if name is not None}
-    columns = {name: as_column(column(name)) for name in _kept_fields(records, source)}
+    columns = {
+        name: as_column(without_paths(column(name), text_paths(name, source)))
+        for name in _kept_fields(records, source)
+        if not is_text(name, source)
+    }
     if MEDIA_TYPE in records.columns and MEDIA_TYPE not in records.available:  # and not a field of that name
         columns[MEDIA_TYPE] = pa.array(records.columns[MEDIA_TYPE], pa.string())
     return DocumentBatch(payload, labels, columns, problems, records.skipped, len(repaired), [])

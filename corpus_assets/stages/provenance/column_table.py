@@ -12,7 +12,8 @@ from corpus_assets.kernels.keys import look_up, positions_in
 from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches, to_numpy, write_table
 from corpus_assets.stages.clean.reasons import Reason, is_removal
-from corpus_assets.stages.ingest.columns import common_schema, conformed
+from corpus_assets.stages.ingest.columns import common_schema, conformed, storable
+from corpus_assets.stages.ingest.raw_text import text_paths, without_paths
 from corpus_assets.stages.provenance.document_facts import DocumentFacts
 from corpus_assets.steps.protocol import ROW
 
@@ -33,8 +34,8 @@ class KeptColumns:
         schemas = list(self.facts.data.survivors.column_schemas())
         names = {name for schema in schemas for name in schema.names} - {ROW}
         if self._earlier and (self.facts.data.duplicates.record < 0).any():
-            schemas.append(pq.read_schema(self._earlier))
-        return pa.schema([field for field in common_schema(schemas) if field.name in names])
+            schemas.append(self._without_text(pq.read_schema(self._earlier).empty_table()).schema)
+        return pa.schema([storable(field) for field in common_schema(schemas) if field.name in names])
 
     @property
     def _earlier(self) -> Path | None:
@@ -64,7 +65,16 @@ class KeptColumns:
             uids = facts.data.duplicates.uid[carried]
             for table in read_batches(self._earlier):
                 found = positions_in(uids, to_numpy(table["uid"]))
-                yield carried[found[found >= 0]], conformed(table.filter(found >= 0), schema)
+                yield carried[found[found >= 0]], conformed(self._without_text(table.filter(found >= 0)), schema)
+
+    def _without_text(self, earlier: pa.Table) -> pa.Table:
+        """Leave the documents' raw text out of an earlier release's columns, where a kept field may still hold it."""
+        sources = {block.piece.code: block.piece.source for block in self.facts.corpus.inputs.values()}
+        columns = {}
+        for name in earlier.column_names:
+            paths = [path for source in sources.values() if source.keep for path in text_paths(name, source)]
+            columns[name] = without_paths(earlier[name], paths)
+        return pa.table(columns)
 
     def _standing_for(self, records: np.ndarray) -> np.ndarray:
         """Return the input documents `records`, with each one that is still held out replaced by its frozen heldout."""
