@@ -24,6 +24,7 @@ from corpus_assets.stages.clean.reasons import cleaning_reason_names
 from corpus_assets.stages.clean.screen_index import ScreenIndex, build_index
 from corpus_assets.stages.clean.signatures import Permutations, Signatures, Signer
 from corpus_assets.stages.clean.source_checks import check_source
+from corpus_assets.stages.clean.source_warnings import merged
 from corpus_assets.stages.clean.steps import Step, StepResult
 from corpus_assets.stages.clean.verdicts import InputFields, Judgement, Verdicts, judge_piece, names_in
 from corpus_assets.stages.context import Context
@@ -31,6 +32,7 @@ from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 from corpus_assets.steps.protocol import Operator
 from corpus_assets.steps.registry import spell_step
+from corpus_assets.steps.user_steps import Custom, UserStep
 from corpus_assets.tokenizer.chat_template import ChatFormat
 
 
@@ -161,10 +163,14 @@ class Cleaner:
         """Make what is missing of `blocks`, the largest first. Return those that needed work."""
         self.prepare()
         due = sorted((block for block in blocks if not block.ready()), key=lambda block: -block.piece.size)
-        size, tasks = self.context.sizes.batch_bytes, list[Task]()
+        sizes, tasks = self.context.sizes, list[Task]()
         for block in due:
             piece, signer = block.piece, self._signer_for(block.pretokenized)
-            tasks.append((_clean, block, self.steps_of(piece), self._limits(piece), self._chat(piece), signer, size))
+            steps = self.steps_of(piece)
+            has_user_code = any(isinstance(step.operator, UserStep | Custom) for step in steps)
+            infers_types = piece.source.keep or block.judgement or has_user_code
+            size = sizes.column_batch_bytes if infers_types else sizes.batch_bytes
+            tasks.append((_clean, block, steps, self._limits(piece), self._chat(piece), signer, size))
         for frozen in self.heldouts.stored_blocks if with_heldouts else ():
             if not frozen.ready():
                 tasks.append((_load, frozen, frozen.load, self._signer_for(frozen.pretokenized)))
@@ -191,7 +197,7 @@ class Cleaner:
     @cached_property
     def warnings(self) -> list[str]:
         """Return the warnings about the sources. Raise if one of them cannot be used."""
-        found = [warning for source in self._inputs.sources for warning in check_source(source, self.corpus)]
+        found = merged(warning for source in self._inputs.sources for warning in check_source(source, self.corpus))
         return found + (self._space().warnings if self._recipe.uses_chat_template else [])
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.manifest import Manifest, PilotEntry
+from corpus_assets.stages.clean.source_warnings import SourceWarning, merged
 
 _FEW_RECORDS, _FEW_PLACES = 30, 8
 
@@ -53,16 +54,19 @@ def _sample_notes(pilot: Manifest, drawn: PilotEntry, recipe: Recipe) -> list[st
         )
     if recipe.trains_tokenizer:
         notes.append("Tokens are counted with a tokenizer that was trained on the pilot, so they are approximate.")
+    by_source = []
     for source in pilot.counts.sources:
         places = drawn.places.get(source.name)
         if source.records < _FEW_RECORDS:
-            notes.append(f"Source {source.name} gave only {source.records} records; raise --sample to judge it.")
+            text = f"Source {source.name} gave only {source.records} records; raise --sample to judge it"
+            by_source.append(SourceWarning("few records", source.name, text))
         elif places is not None and places < _FEW_PLACES:
-            notes.append(
+            text = (
                 f"Source {source.name} was read in only {places} place{'s' if places > 1 else ''}, "
-                "so its figures are rough if its records are sorted or its files differ."
+                "so its figures are rough if its records are sorted or its files differ"
             )
-    return notes
+            by_source.append(SourceWarning("few places", source.name, text))
+    return notes + [f"{note}." for note in merged(by_source)]
 
 
 def _limit_notes(sources: list[SourceYield], recipe: Recipe) -> list[str]:

@@ -1,6 +1,7 @@
 """Finds the mistakes that would otherwise stop a build halfway."""
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
@@ -9,6 +10,7 @@ from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import take_sample
 from corpus_assets.readers.fields import missing_field
 from corpus_assets.readers.files import InputFile
+from corpus_assets.stages.clean.source_warnings import SourceWarning, merged
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.ingest.probe import Probe, probe
 from corpus_assets.stages.ingest.source_files import ListedSource
@@ -44,18 +46,20 @@ def check_inputs(build: Build, pieces: list[Piece]) -> None:
         "Probing inputs", _probe_all, [(batch, build.space.limits.largest_id) for batch in batches]
     )
     probes = [result for batch in results for result in batch]
+    warnings: list[SourceWarning] = []
     for source in build.inputs.sources:
         probed = [(piece, result) for piece, result in zip(chosen, probes, strict=True) if piece.code == source.code]
-        _check_fields(
-            build,
+        warnings += _check_fields(
             source,
             [piece.spans[0].file for piece, _ in probed],
             [result for _, result in probed if result.readable],
         )
+    for warning in merged(warnings):
+        build.context.observer.warn(warning)
 
 
-def _check_fields(build: Build, source: ListedSource, probed: list[InputFile], probes: list[Probe]) -> None:
-    """Raise or warn for each of the source's fields that no probe found.
+def _check_fields(source: ListedSource, probed: list[InputFile], probes: list[Probe]) -> Iterator[SourceWarning]:
+    """Raise, or yield a warning, for each of the source's fields that no probe found.
 
     A missing payload field is an error. Another field may yet turn up in a later record, so it gets only a warning,
     unless every file's schema has been seen.
@@ -68,7 +72,7 @@ def _check_fields(build: Build, source: ListedSource, probed: list[InputFile], p
             continue
         if certain or field == settings.payload:
             raise missing_field(f"source {settings.name} ({probed[0].name})", field, probes[0].available)
-        build.context.observer.warn(f"source {settings.name}: its first records have no field {field!r}")
+        yield SourceWarning(field, settings.name, f"source {settings.name}: its first records have no field {field!r}")
 
 
 def _probe_all(pieces: list[Piece], largest_id: int) -> list[Probe]:

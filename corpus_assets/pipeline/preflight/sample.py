@@ -21,6 +21,7 @@ from corpus_assets.stages.clean.blocks import Block, InputBlock
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.source_checks import check_source, check_where, count_of, first_with, misread_warnings
+from corpus_assets.stages.clean.source_warnings import SourceWarning, merged
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.stages.ingest.pieces import Piece
@@ -112,18 +113,19 @@ def _sample_warnings(build: Build, corpus: Corpus, result: PreflightSample) -> l
             continue
         check_where(source, corpus)
         if damaged:
-            warnings.append(
+            text = (
                 f"source {estimate.name}: {unreadable / count:.2%} of a sample is unreadable, such as "
                 f"{first_with(damaged[0], Reason.UNREADABLE)}"
             )
+            warnings.append(SourceWarning("unreadable", estimate.name, text))
         warnings += misread_warnings(source, corpus)
         found = {name for block in blocks for name in block.text.info.found}
         warnings += [
-            f"source {estimate.name}: no sampled record has {name!r}"
+            SourceWarning(f"lacks {name}", estimate.name, f"source {estimate.name}: no sampled record has {name!r}")
             for name in source.settings.fields
             if name not in found
         ]
-    return warnings
+    return merged(warnings)
 
 
 def _count(context: Context, space: TokenSpace, corpus: Corpus, result: PreflightSample, thorough: bool) -> None:

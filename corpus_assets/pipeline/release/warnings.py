@@ -1,6 +1,7 @@
 """Words what a user should know before training on a release: missed quotas, lost records, new heldouts."""
 
 import json
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,6 +14,9 @@ from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
     Counts,
 )
+from corpus_assets.stages.clean.source_warnings import SourceWarning, merged
+
+_NOT_LOST = ("over_budget", "joined", "skipped")
 
 
 def split_plan(build: Build) -> Json:
@@ -25,22 +29,36 @@ def split_plan(build: Build) -> Json:
     return {"seed": split and build.recipe.split_seed, "quotas": quotas} | unit
 
 
-def warnings_of(build: Build, counts: Counts) -> list[str]:
-    found = []
+def _losses(counts: Counts) -> Iterator[SourceWarning]:
+    """Warn of each source that lost most of its records. Those that are no documents, like requests, do not count."""
     for source in counts.sources:
-        intended = ["over_budget", "joined"] if source.name in build.recipe.repositories else ["over_budget"]
-        lost = {reason: count for reason, count in source.removed.items() if reason not in intended}
-        if 2 * sum(lost.values()) > source.records:
+        lost = {reason: count for reason, count in source.removed.items() if reason not in _NOT_LOST}
+        records = source.records - source.removed.get("skipped", 0)
+        if 2 * sum(lost.values()) > records:
             causes = ", ".join(f"{count:,} {reason}" for reason, count in lost.items())
-            found.append(f"source {source.name} lost most of its {source.records:,} records: {causes}")
-    plan = split_plan(build)
+            text = f"source {source.name} lost most of its {records:,} records: {causes}"
+            yield SourceWarning("lost", source.name, text)
+
+
+def _shortfalls(plan: Json) -> Iterator[SourceWarning]:
     unit = plan.get("unit", "tokens")
-    found += [
-        f"{row['split']} has {row['tokens']:,} of the {row['quota']:,} {unit} wanted from {row['source']}: "
-        f"{row['shortfall']}"
-        for row in plan["quotas"]
-        if "shortfall" in row and not build.recipe.pilot  # whose quotas are too small for whole families
-    ]
+    for row in plan["quotas"]:
+        if shortfall := row.get("shortfall"):
+            text = f"{row['split']} has {row['tokens']:,} of the {row['quota']:,} {unit} wanted from {row['source']}"
+            yield SourceWarning(shortfall, row["source"], f"{text}: {shortfall}")
+
+
+def _passed_over(build: Build) -> Iterator[SourceWarning]:
+    for position, step in enumerate(build.recipe.corpus_steps):
+        for source, cause in build.step_pass(position).passed_over().items():
+            text = f"corpus_steps: {step.name} passes over source {source}, since {cause}"
+            yield SourceWarning(f"{position} {cause}", source, f"{text}; give it `sources` without that")
+
+
+def warnings_of(build: Build, counts: Counts) -> list[str]:
+    found = merged(_losses(counts))
+    if not build.recipe.pilot:  # whose quotas are too small for whole families
+        found += merged(_shortfalls(split_plan(build)))
     if build.continuation.previous and not build.continuation.same_split and len(counts.splits) > 1:
         found.append("the corpus was re-split, so models trained on earlier releases may have seen the new heldouts")
     if (
@@ -54,12 +72,7 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
     if not build.recipe.pilot:
         found += heldout_warnings(build.continuation, build.tokenized, build.heldouts, build.cleaner.steps_of)
         found += _unmatched_exclusions(build) + quotation_warnings(build.duplicates)
-    found += _repository_warnings(build)
-    for position, step in enumerate(build.recipe.corpus_steps):
-        found += [
-            f"corpus_steps: {step.name} passes over source {source}, since {cause}; give it `sources` without that"
-            for source, cause in build.step_pass(position).passed_over().items()
-        ]
+    found += _repository_warnings(build) + merged(_passed_over(build))
     recipe = build.recipe
     tokens = [source.name for source in recipe.sources if source.pretokenized]
     if 0 < len(tokens) < len(recipe.sources) and (recipe.screen or recipe.dedup.exact or recipe.dedup.near):

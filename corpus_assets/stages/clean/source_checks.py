@@ -13,7 +13,9 @@ from corpus_assets.readers.fields import missing_field
 from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.clean.source_warnings import SourceWarning
 from corpus_assets.stages.ingest.misreads import misread_warning
+from corpus_assets.stages.ingest.raw_text import is_text
 from corpus_assets.stages.ingest.source_files import ListedSource
 
 _SAMPLED_DOCUMENTS = 100
@@ -42,21 +44,25 @@ def first_with(block: InputBlock, reason: Reason) -> str:
     return f"{span.file.name}, {place}: {detail}"
 
 
-def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
+def check_source(source: ListedSource, corpus: Corpus) -> list[SourceWarning]:
     """Return the source's warnings, or raise if the source cannot be used."""
     settings = source.settings
     blocks = corpus.blocks_of(source.code)
     if not blocks:
         scope = " in the sample" if corpus.is_sample else ""
-        return [f"source {settings.name} has no records{scope}"]
+        return [SourceWarning("no records", settings.name, f"source {settings.name} has no records{scope}")]
     warnings = []
+
+    def warn(kind: str, text: str) -> None:
+        warnings.append(SourceWarning(kind, settings.name, text))
+
     count = sum(block.count for block in blocks)
     if skipped := sum(count_of(block, Reason.SKIPPED) for block in blocks):
         summary = f"source {settings.name}: {skipped:,} of {count:,} records are no documents ({_causes(blocks)})"
         example = _first_among(blocks, Reason.SKIPPED)
         if skipped == count:
             raise CorpusError(f"{summary}. The first is {example}. Correct files, or set format or encoding")
-        warnings.append(f"{summary}, and are listed in provenance/removed.parquet as skipped. The first is {example}")
+        warn("skipped", f"{summary}, and are listed in provenance/removed.parquet as skipped. The first is {example}")
         count -= skipped
     if unreadable := sum(count_of(block, Reason.UNREADABLE) for block in blocks):
         summary = f"source {settings.name}: {unreadable:,} of {count:,} records are unreadable"
@@ -66,18 +72,20 @@ def check_source(source: ListedSource, corpus: Corpus) -> list[str]:
                 f"{summary}, over its max_unreadable ({settings.max_unreadable:.2%}). The first is {example}. "
                 "Repair the input, or raise max_unreadable"
             )
-        warnings.append(f"{summary}, and are listed in provenance/removed.parquet. The first is {example}")
+        warn("unreadable", f"{summary}, and are listed in provenance/removed.parquet. The first is {example}")
     found = {field for block in blocks for field in block.text.info.found}
     if missing := [field for field in settings.fields if field not in found]:
         available = next((block.text.info.available for block in blocks if block.text.info.available), [])
         raise missing_field(f"source {settings.name}", missing[0], available)
     check_where(source, corpus)
     for field in settings.fields[1:]:
-        warnings += [
-            f"source {settings.name}: no record of {name} has the field {field!r}"
-            for name in _files_without(field, blocks)[:3]
-        ]
-    return warnings + _omitted_call_warnings(settings.name, blocks) + misread_warnings(source, corpus)
+        for name in _files_without(field, blocks)[:3]:
+            warn(f"lacks {field}", f"source {settings.name}: no record of {name} has the field {field!r}")
+    if texts := ", ".join(repr(name) for name in settings.kept_fields if is_text(name, settings)):
+        warn("keeps text", f"source {settings.name}: keep leaves out {texts}, which is the text before cleaning")
+    for text in _omitted_call_warnings(settings.name, blocks):
+        warn("omitted calls", text)
+    return warnings + misread_warnings(source, corpus)
 
 
 def _omitted_call_warnings(name: str, blocks: list[InputBlock]) -> list[str]:
@@ -129,7 +137,7 @@ def _files_without(field: str, blocks: list[InputBlock]) -> list[str]:
     return sorted(name for name in has_field if not has_field[name])
 
 
-def misread_warnings(source: ListedSource, corpus: Corpus) -> list[str]:
+def misread_warnings(source: ListedSource, corpus: Corpus) -> list[SourceWarning]:
     """Return a warning if an evenly spaced sample of the source's documents looks misread.
 
     The sample is of cleaned text, so adding a step that extracts the text ends the warning.
@@ -145,4 +153,5 @@ def misread_warnings(source: ListedSource, corpus: Corpus) -> list[str]:
             rows = block.text.take(np.flatnonzero(block.text.reason == Reason.KEPT)[sampled], _SAMPLED_BYTES)
             texts += [rows[row].tobytes() for row in range(len(rows))]
     warning = misread_warning(texts)
-    return [f"source {source.settings.name}: {warning}"] if warning else []
+    name = source.settings.name
+    return [SourceWarning(warning, name, f"source {name}: {warning}")] if warning else []
