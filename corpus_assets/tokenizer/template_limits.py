@@ -217,7 +217,7 @@ class LimitedEnvironment(ImmutableSandboxedEnvironment):
 
     def __init__(self, filters: dict[str, Callable[..., Any]], **options: Any) -> None:
         super().__init__(**options)
-        del self.globals["lipsum"]  # random text of any length
+        del self.globals["lipsum"], self.filters["random"]  # builds must repeat
         for name, function in (self.filters | filters).items():
             self.filters[name] = function if name in _QUICK_FILTERS else _limited_filter(name, function)
         self.filters.update({function.__name__: function for function in (_built, _scanned, _looped, _written)})
