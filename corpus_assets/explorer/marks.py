@@ -9,10 +9,9 @@ import numpy as np
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
-from corpus_assets.kernels.coverage import best_covered
-from corpus_assets.kernels.lexer import lex, shingle, token_spans
+from corpus_assets.kernels.lexer import token_spans
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.stages.clean.screen_index import GRAM_TOKENS, ScreenIndex
+from corpus_assets.stages.clean.screen_index import ScreenIndex
 
 MOST_CHARACTERS = 100_000  # of a text that a page shows or compares
 _CONTEXT = 300  # characters that stay on either side of a mark
@@ -60,13 +59,17 @@ def shortened(text: str) -> tuple[str, int, str]:
 
 def benchmark_words(text: str, screen: ScreenIndex) -> list[Stretch]:
     """Split `text` into stretches, marking the words that it shares with the benchmark item that it covers best."""
-    index, grams = screen.grams(), shingle(lex(Ragged.from_texts([text])), GRAM_TOKENS)
-    (passage,), _ = best_covered(grams, index)
-    shared = np.flatnonzero(np.isin(grams.values, index.grams[index.passages == passage]))
-    starts, ends = token_spans(text)
-    edges = [0]
-    for start, end in zip(starts[shared].tolist(), ends[shared + GRAM_TOKENS - 1].tolist(), strict=True):
-        edges[-1:] = [end] if len(edges) > 1 and start <= edges[-1] else [edges[-1], start, end]
+    searcher, edges = screen.searcher(), [0]
+    matches = searcher.matches(Ragged.from_texts([text]))
+    for item in matches.best(screen.removes[screen.screens_of(matches.item)]).item:
+        starts, ends = token_spans(text)
+        shared = np.append(0, np.cumsum(searcher.shared_characters(text, item)))
+        letters = np.append(0, np.cumsum(list(map(str.isalpha, text))))
+        # Numbers and punctuation do not end a mark, since they are not compared.
+        is_shared = shared[ends] > shared[starts]
+        compared = is_shared | (letters[ends] > letters[starts])
+        steps = np.diff(is_shared[compared].astype(int), prepend=0, append=0)
+        edges += np.stack([starts[compared][steps[:-1] > 0], ends[compared][steps[1:] < 0]], axis=1).ravel().tolist()
     pairs = enumerate(itertools.pairwise([*edges, len(text)]))
     return [Stretch(text[start:end], bool(number % 2)) for number, (start, end) in pairs]
 

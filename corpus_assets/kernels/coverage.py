@@ -1,22 +1,53 @@
-"""Decontamination measures here what share of each benchmark item's n-grams a document holds."""
+"""Decontamination measures here what share of each benchmark passage a document holds.
+
+A long passage is a weighted set of n-grams. A phrase must occur whole: it is indexed by its rarest n-gram alone, and
+a hit is confirmed by a checksum of the letters around it.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from corpus_assets.kernels.compiler import kernel
+from corpus_assets.kernels.letters import Grams, sample_grams
 from corpus_assets.kernels.ragged import Ragged, read_only
+
+_MOST_SHARERS = 4  # a phrase is stock wording if more items than this share even its rarest n-gram
+
+
+class Passages(NamedTuple):
+    """Describes each passage that is to be indexed. Passages are sorted by item, and items by benchmark."""
+
+    item: np.ndarray
+    benchmark: np.ndarray
+    threshold: np.ndarray
+    is_phrase: np.ndarray
+    unless_stock: np.ndarray  # whether the phrase is left out if it is stock wording
 
 
 class GramIndex(NamedTuple):
-    """An inverted index of benchmark n-grams. It has one entry per n-gram and passage, sorted by n-gram."""
+    """An inverted index of benchmark n-grams. Its first three arrays have an entry per n-gram and passage."""
 
-    grams: np.ndarray
+    grams: np.ndarray  # sorted
     passages: np.ndarray
-    weights: np.ndarray  # a passage's weights add up to 1
-    thresholds: np.ndarray  # one per passage
+    weights: np.ndarray  # a long passage's weights add up to 1
+    # These have an entry per passage.
+    items: np.ndarray
+    thresholds: np.ndarray
+    phrase_lengths: np.ndarray  # 0 for a long passage
+    phrase_leads: np.ndarray  # the letters before the indexed n-gram
+    phrase_checksums: np.ndarray
     # A Bloom filter of three bits in one word, so that most n-grams of a document cost one cached read.
     filter: np.ndarray
+
+
+class Covered(NamedTuple):
+    """Lists each pair of a document and a passage that it covers, in the order of the documents."""
+
+    row: np.ndarray
+    passage: np.ndarray
+    coverage: np.ndarray
+    start: np.ndarray  # of a phrase, in the folded values
 
 
 @kernel
@@ -35,71 +66,124 @@ def _filter_of(grams: np.ndarray, size: int) -> np.ndarray:
     return words
 
 
-def index_grams(passages: Ragged, items: np.ndarray, thresholds: np.ndarray) -> GramIndex:
-    """Build the weighted n-gram index of benchmark passages.
-
-    Each row of `passages` is a set of n-grams. `items` holds each passage's benchmark item, in ascending order.
-    """
-    order = np.argsort(passages.values, kind="stable")
-    grams = passages.values[order]
-    owners = np.repeat(np.arange(len(passages), dtype=np.int32), passages.lengths)[order]
-    new_gram = np.append(True, grams[1:] != grams[:-1])
-    new_item = new_gram | np.append(True, items[owners[1:]] != items[owners[:-1]])
-    gram_number = np.cumsum(new_gram) - 1
-    # An n-gram that k items share says little about any one of them.
-    weights = 1 / np.bincount(gram_number, new_item)[gram_number]
-    weights /= np.bincount(owners, weights)[owners]
-    words = _filter_of(grams, 1 << (len(grams) // 2).bit_length())
-    return GramIndex(grams, owners, weights.astype(np.float32), thresholds, words)
+@kernel
+def _checksum(letters: np.ndarray) -> np.uint64:
+    state = np.uint64(0xCBF29CE484222325)
+    for letter in letters:
+        state = (state ^ np.uint64(letter)) * np.uint64(0x100000001B3)
+    return state
 
 
 @kernel
-def _passing(shingles: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """Return the shingles that pass the Bloom filter `words`."""
-    passing = np.empty(len(shingles) + 1, np.uint64)
+def _checksums(folded: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    checksums = np.empty(len(starts), np.uint64)
+    for row in range(len(starts)):
+        checksums[row] = _checksum(folded[starts[row] : starts[row] + lengths[row]])
+    return checksums
+
+
+def _changes(values: np.ndarray) -> np.ndarray:
+    """Mark the first value, and each that differs from the one before it."""
+    return np.append(True, values[1:] != values[:-1])[: len(values)]
+
+
+def index_grams(folded: Ragged, passages: Passages) -> GramIndex:
+    """Build the index of the passages whose letters are `folded`. A passage without an n-gram is left out."""
+    hashes, starts = sample_grams(folded)
+    order = np.argsort(hashes.values, kind="stable")
+    grams, owners = hashes.values[order], np.repeat(np.arange(len(folded), dtype=np.int32), hashes.lengths)[order]
+    distinct = _changes(grams) | _changes(owners)
+    grams, owners, starts = grams[distinct], owners[distinct], starts[order[distinct]]
+    # An n-gram that k items of a benchmark share says little about any one of them.
+    new_gram = _changes(grams) | _changes(passages.benchmark[owners])
+    gram_number = np.cumsum(new_gram) - 1
+    sharers = np.bincount(gram_number, new_gram | _changes(passages.item[owners]))[gram_number]
+    weights = 1 / sharers / np.bincount(owners, 1 / sharers)[owners]
+
+    indexed = ~passages.is_phrase[owners]
+    seeds = np.flatnonzero(~indexed)
+    seeds = seeds[np.lexsort((sharers[seeds], owners[seeds]))]
+    seeds = seeds[_changes(owners[seeds])]
+    seeds = seeds[(sharers[seeds] <= _MOST_SHARERS) | ~passages.unless_stock[owners[seeds]]]
+    indexed[seeds] = True
+    lengths, leads = np.where(passages.is_phrase, folded.lengths, 0), np.zeros(len(folded), np.int64)
+    leads[owners[seeds]] = starts[seeds] - folded.offsets[owners[seeds]]
+    checksums = _checksums(folded.values, folded.offsets[:-1], lengths)
+
+    grams, owners, weights = grams[indexed], owners[indexed], weights[indexed].astype(np.float32)
+    words = _filter_of(grams, 1 << (int(np.count_nonzero(_changes(grams))) // 2 + 1024).bit_length())
+    return GramIndex(grams, owners, weights, passages.item, passages.threshold, lengths, leads, checksums, words)
+
+
+@kernel
+def _passing(hashes: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """Return the positions of the hashes that pass the Bloom filter `words`."""
+    passing = np.empty(len(hashes) + 1, np.uint32)
     count = np.uint64(0)
-    for gram in shingles:
+    for position in range(len(hashes)):
+        gram = hashes[position]
         bits = _filter_bits(gram)
-        passing[count] = gram
+        passing[count] = position
         count += np.uint64(words[gram & np.uint64(len(words) - 1)] & bits == bits)
     return passing[:count]
 
 
 @kernel
-def _best_covered(
-    shingles: np.ndarray,
+def _covered(
+    folded: np.ndarray,
     offsets: np.ndarray,
-    grams: np.ndarray,
-    passages: np.ndarray,
-    weights: np.ndarray,
-    thresholds: np.ndarray,
-    words: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    matched = np.full(len(offsets) - 1, -1, np.int32)
-    coverage = np.zeros(len(matched), np.float32)
-    scores = np.zeros(len(thresholds), np.float64)
-    scored_in = np.full(len(thresholds), -1, np.int32)
-    for row in range(len(matched)):
-        counted = {-1}
-        for gram in _passing(shingles[offsets[row] : offsets[row + 1]], words):
-            entry = int(np.searchsorted(grams, gram))
-            if entry == len(grams) or grams[entry] != gram or entry in counted:
-                continue
-            counted.add(entry)
-            while entry < len(grams) and grams[entry] == gram:
-                passage = passages[entry]
-                if scored_in[passage] != row:
-                    scored_in[passage], scores[passage] = row, 0.0
-                scores[passage] += weights[entry]
-                if scores[passage] >= thresholds[passage] - 1e-6 and scores[passage] > coverage[row]:
-                    matched[row], coverage[row] = passage, scores[passage]
-                entry += 1
-    return matched, np.minimum(coverage, np.float32(1))
+    hashes: np.ndarray,
+    starts: np.ndarray,
+    entries: np.ndarray,
+    index: GramIndex,
+    scores: np.ndarray,
+) -> np.ndarray:
+    """Return the document, passage, coverage and start of each match, in one flat array.
 
-
-def best_covered(shingles: Ragged, index: GramIndex) -> tuple[np.ndarray, np.ndarray]:
-    """Return, for each document, the benchmark passage that it covers best, and the share that it covers.
-
-    The passage is -1 where none reaches its threshold.
+    `entries` has each n-gram's first entry in the index, and `scores` a zero for each passage.
     """
-    return _best_covered(shingles.values, shingles.offsets, *map(read_only, index))
+    found = [0.0 for _ in range(0)]  # an empty list whose type Numba can tell
+    touched = np.empty(len(scores), np.int32)
+    number = 0
+    for row in range(len(offsets) - 1):
+        if number == len(starts) or starts[number] >= offsets[row + 1]:
+            continue
+        counted, count = {np.int64(-1)}, 0
+        while number < len(starts) and starts[number] < offsets[row + 1]:
+            is_new = entries[number] not in counted
+            counted.add(entries[number])
+            for entry in range(entries[number], len(index.grams)):
+                if index.grams[entry] != hashes[number]:
+                    break
+                passage = index.passages[entry]
+                length, start = index.phrase_lengths[passage], starts[number] - index.phrase_leads[passage]
+                if length:
+                    fits = not scores[passage] and offsets[row] <= start <= offsets[row + 1] - length
+                    if not fits or _checksum(folded[start : start + length]) != index.phrase_checksums[passage]:
+                        continue
+                    for value in (float(row), float(passage), 1.0, float(start)):
+                        found.append(value)
+                elif not is_new:
+                    continue
+                if not scores[passage]:
+                    touched[count], count = passage, count + 1
+                scores[passage] += index.weights[entry]
+            number += 1
+        for passage in touched[:count]:
+            if not index.phrase_lengths[passage] and scores[passage] >= index.thresholds[passage] - 1e-6:
+                for value in (float(row), float(passage), scores[passage], -1.0):
+                    found.append(value)
+            scores[passage] = 0
+    return np.array(found)
+
+
+def covered(folded: Ragged, grams: Grams, index: GramIndex) -> Covered:
+    """Find every passage that a folded document covers up to the passage's threshold."""
+    index = GramIndex(*map(read_only, index))
+    passing = _passing(grams.hashes.values, index.filter)
+    hashes, starts = grams.hashes.values[passing], grams.starts[passing].astype(np.int64)
+    entries, scores = np.searchsorted(index.grams, hashes), np.zeros(len(index.items))
+    found = _covered(folded.values, folded.offsets, hashes, starts, entries, index, scores)
+    row, passage, score, start = found.reshape(-1, 4).T
+    coverage = np.minimum(score.round(6), 1).astype(np.float32)
+    return Covered(row.astype(np.int64), passage.astype(np.int64), coverage, start.astype(np.int64))

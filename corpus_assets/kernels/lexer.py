@@ -44,7 +44,7 @@ def _classes() -> np.ndarray:
 
 
 @kernel
-def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
+def decode_at(text: np.ndarray, at: int) -> tuple[int, int]:
     """Return the code point and byte width of the multi-byte character at `at`."""
     lead = np.int64(text[at])
     width = min(2 if lead < 0xE0 else 3 if lead < 0xF0 else 4, len(text) - at)
@@ -64,7 +64,7 @@ def _mark_wide(text: np.ndarray, seen: np.ndarray) -> None:
         if bits >= 0x80:
             for index in range(len(stretch)):
                 if stretch[index] >= 0xC0:
-                    seen[_decode(text, start + index)[0]] = True
+                    seen[decode_at(text, start + index)[0]] = True
 
 
 def wide_characters(texts: Ragged) -> np.ndarray:
@@ -96,7 +96,7 @@ def _wide_block(text: np.ndarray, at: int, size: int, classes: np.ndarray) -> tu
     while leads:
         place = lowest_bit(leads)
         leads &= leads - _ONE
-        point, width = _decode(text, at + place)
+        point, width = decode_at(text, at + place)
         if place and place + width > size:
             return place, word, following
         if classes[point] == _SPACE:

@@ -27,3 +27,8 @@ def changes_in_normalization(character: str) -> bool:
 
 def normalize(form: str, text: str) -> str:
     return unicodedata2.normalize(form, text)
+
+
+def is_accent(character: str) -> bool:
+    """Tell whether the character is a combining mark that attaches to a letter, as an accent does."""
+    return bool(unicodedata2.combining(character))

@@ -225,7 +225,7 @@ def token_binaries(context: Context, build: Build, partitions: set[int]) -> Cand
     return candidate
 
 
-@stage(version=1, reads=lambda _: [token_binaries, tokenizer], settings=lambda recipe: list(recipe.settings()))
+@stage(version=2, reads=lambda _: [token_binaries, tokenizer], settings=lambda recipe: list(recipe.settings()))
 def verification_report(context: Context, build: Build, partitions: set[int]) -> Candidate:
     """Complete and verify the release, unless it exists. Return it."""
     candidate = Candidate(build)

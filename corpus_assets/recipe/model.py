@@ -63,7 +63,7 @@ class Recipe(Section):
     sources: Annotated[tuple[Source, ...], Field(min_length=1, max_length=1000)]
     """The inputs, in the order that decides which of two duplicates stays."""
     screen: tuple[Screen, ...] = ()
-    """Benchmarks or older heldouts to decontaminate against: a document that contains an item is removed."""
+    """Benchmarks or older heldouts to look for: a document that contains an item is removed or reported."""
     steps: Steps = ()
     """Steps that filter, edit or annotate every text document, after its source's own steps."""
     clean: Clean = Field(default_factory=Clean)

@@ -228,10 +228,14 @@ class Screen(Files):
 
     files: Locations
     """The benchmark's files, or a release's `provenance/heldouts.parquet`."""
+    name: Text | None = None
+    """The benchmark's name on the card, in the report and in `contamination.parquet`; by default its first `files`."""
     fields: Texts = ("text",)
-    """The fields that together make an item."""
+    """The fields that together make an item: first the question, and then its choices or its answer."""
+    action: Literal["remove", "report"] = "remove"
+    """Whether a document that holds an item is removed as `contaminated`, or stays and is only listed."""
     threshold: Annotated[Fraction, Field(gt=0)] = 0.6
-    """A document that contains this share of an item's weighted n-grams is removed as `contaminated`."""
+    """A document holds an item if it contains this share of the weighted n-grams of one of the item's long passages."""
 
     @model_validator(mode="after")
     def _holds_text(self) -> Self:

@@ -106,11 +106,25 @@ class FramingIds(Record):
         return self.after[0] if self.after else None
 
 
+class Planted(Record):
+    """Counts the variants of one form that a screen's self-test planted, and those that it found."""
+
+    planted: int
+    found: int
+
+
 class ScreenEntry(Record):
+    """Says what a screen looked for and found. Older releases have no name, counts of matches or self-test."""
+
     items: int
     usable: int
     files: list[str]
     checksums: list[str | None]
+    name: str | None = None
+    action: str = "remove"
+    items_hit: int | None = None
+    documents: int | None = None
+    self_test: dict[str, Planted] = {}
 
 
 class CorpusStepEntry(Record):

@@ -61,11 +61,16 @@ EXCLUDED_SIGNATURES = pa.schema(
     + [("shingles", pa.int64()), ("hashes", pa.large_list(pa.uint64())), ("bars_quotations", pa.bool_())]
 )
 TOKENIZER_SAMPLE = pa.schema([("uid", pa.int64()), ("group_key", pa.int64()), ("text_key", pa.int64())])
+CONTAMINATION = pa.schema(
+    [("uid", pa.int64()), ("benchmark", pa.string()), ("item", pa.int64()), ("coverage", pa.float64())]
+    + [("action", pa.string()), ("item_file", pa.string()), ("item_row", pa.int64())]
+)
 TEXT_CHECKSUMS = pa.schema([("uid", pa.int64()), ("checksum", pa.uint32())])
 
 SCHEMAS = {
     release.DOCUMENTS: DOCUMENTS,
     release.CARRIED: DOCUMENTS,
+    release.CONTAMINATION: CONTAMINATION,
     release.REMOVED: REMOVED,
     release.FAMILIES: FAMILIES,
     release.LINKS: LINKS,

@@ -24,6 +24,7 @@ from corpus_assets.runtime.files import files_under, flush_to_disk, sha256_of
 from corpus_assets.runtime.runner import Task, call
 from corpus_assets.stages.provenance.card import recipe_text, render_card
 from corpus_assets.stages.provenance.column_table import write_columns
+from corpus_assets.stages.provenance.contamination import write_contamination
 from corpus_assets.stages.provenance.document_facts import DocumentFacts
 from corpus_assets.stages.provenance.document_rows import write_text_checksums
 from corpus_assets.stages.provenance.document_tables import write_documents, write_removed
@@ -96,6 +97,8 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     ]
     if heldouts.table or data.survivors.steps:
         tasks.append((write_uncut_heldouts, *common, heldouts))
+    if screen := build.cleaner.signer.screen:
+        tasks.append((write_contamination, folder, data, screen, manifest.screens))
     if build.recipe.text_outputs:
         tasks.append((write_text_checksums, *common))
     for output, described in zip(outputs, manifest.outputs, strict=True):

@@ -18,10 +18,10 @@ from corpus_assets.release.manifest import (
     InputEntry,
     Manifest,
     PilotEntry,
-    ScreenEntry,
 )
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.terminal_text import printable
+from corpus_assets.stages.provenance.contamination import screen_entries
 from corpus_assets.stages.provenance.outputs import describe_output
 from corpus_assets.version import __version__
 
@@ -47,19 +47,9 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         for rows in corpus.files
         for file in [rows.file]
     ]
-    screens = [
-        ScreenEntry(
-            items=summary.items,
-            usable=summary.usable,
-            files=[file.name for file in files],
-            checksums=list(map(checksums.known, files)),
-        )
-        for summary, (_, files) in zip(
-            build.cleaner.signer.screen.info.screens if build.cleaner.signer.screen else [],
-            build.inputs.screens,
-            strict=True,
-        )
-    ]
+    index, screen_files = build.cleaner.signer.screen, build.inputs.screens
+    screen_checksums = [list(map(checksums.known, files)) for _, files in screen_files]
+    screens = screen_entries(data, index, screen_files, screen_checksums) if index else []
     settings = build.recipe.settings()
     manifest = Manifest(
         format_version=release.FORMAT_VERSION,

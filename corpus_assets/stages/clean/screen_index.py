@@ -1,29 +1,24 @@
 """Indexes the items of benchmarks and older heldouts, so that decontamination finds the documents that contain one."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.kernels.coverage import GramIndex, index_grams
-from corpus_assets.kernels.lexer import as_sets, lex, shingle
-from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.readers.fields import as_label, missing_field
-from corpus_assets.readers.files import InputFile, Span
-from corpus_assets.readers.protocol import Records
-from corpus_assets.readers.records import read_records
-from corpus_assets.recipe.sources import SCREEN_NEEDS_TEXT, Screen
+from corpus_assets.kernels.coverage import GramIndex, Passages, index_grams
+from corpus_assets.kernels.letters import folding_table, padded
+from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.readers.files import InputFile
+from corpus_assets.recipe.sources import Screen
+from corpus_assets.release.manifest import Planted
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
-from corpus_assets.stages.clean.first_files import first_files
-from corpus_assets.stages.ingest.file_access import require_unchanged, with_retries
-
-GRAM_TOKENS = 8
-# A field is also looked for alone, unless it is so short that honest text may repeat it: `return x + y`.
-_LEAST_FIELD_GRAMS = 24
-_BATCH_BYTES = 4_000_000
+from corpus_assets.stages.clean.screen_items import read_items
+from corpus_assets.stages.clean.screen_passages import LEAST_LETTERS, FoldedPassages, passages_of
+from corpus_assets.stages.clean.screen_search import Searcher
+from corpus_assets.stages.clean.screen_trial import Specimen, sampled, trial
+from corpus_assets.stages.ingest.file_access import with_retries
 
 ScreenFiles = list[tuple[Screen, list[InputFile]]]
 
@@ -31,6 +26,7 @@ ScreenFiles = list[tuple[Screen, list[InputFile]]]
 class ScreenCount(Info):
     items: int
     usable: int
+    self_test: dict[str, Planted]
 
 
 class ScreensInfo(Info):
@@ -38,75 +34,98 @@ class ScreensInfo(Info):
 
 
 class ScreenIndex(Entry[ScreensInfo]):
-    """Stores the n-gram index of the screened items, as the arrays of a `GramIndex`."""
+    """Stores the arrays of a `Searcher`. Items are numbered from 0 through all files of all screens."""
 
     kind = "screens"
-    origin = Column()  # per passage: its file's index among the files of all screens, and its row in that file
+    version = 2
+    folding = Column()
+    file_starts, screen_starts = Column(), Column()  # the number of each one's first item, and then the total
+    removes = Column()  # per screen
 
-    def grams(self) -> GramIndex:
-        return GramIndex(*map(self.mapped, GramIndex._fields))
+    def searcher(self) -> Searcher:
+        letters, numbers = (
+            GramIndex(*(self.mapped(f"{index}_{array}") for array in GramIndex._fields))
+            for index in ("letters", "numbers")
+        )
+        return Searcher(self.folding, letters, numbers)
+
+    def screens_of(self, items: np.ndarray) -> np.ndarray:
+        """Return the position of each item's screen in the recipe."""
+        return np.searchsorted(self.screen_starts, items, "right") - 1
+
+    def origins(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the position of each item's file among the files of all screens, and the item's row in that file."""
+        files = np.searchsorted(self.file_starts, items, "right") - 1
+        return files, items - self.file_starts[files]
+
+
+class _FileItems(NamedTuple):
+    items: int
+    passages: list[tuple[bool, FoldedPassages]]  # whose rows are the items' numbers
+    specimens: list[Specimen]
 
 
 def build_index(entry: ScreenIndex, screens: ScreenFiles) -> None:
-    sets: list[Ragged] = []
-    origins, thresholds, summary = [], [], []
-    file_number = 0
-    for number, (screen, files) in enumerate(screens):
-        items = usable = 0
+    """Read the screens' items, index their passages, and test the index on variants of the items."""
+    table = folding_table()
+    file_starts, screen_starts = [0], [0]
+    passages: list[tuple[bool, FoldedPassages]] = []
+    samples: list[list[Specimen]] = []
+    for screen, files in screens:
+        specimens: list[Specimen] = []
         for file in files:
-            found, rows, count = with_retries(file, screen, partial(_read_items, file, screen))
-            sets += found
-            origins.append(np.stack([np.full(len(rows), file_number), rows], axis=1))
-            thresholds.append(np.full(len(rows), screen.threshold))
-            items, usable, file_number = items + count, usable + len(np.unique(rows)), file_number + 1
-        if not usable:
+            read = with_retries(file, screen, partial(_read_file, file, screen, file_starts[-1], specimens, table))
+            file_starts.append(file_starts[-1] + read.items)
+            passages += read.passages
+            specimens = read.specimens
+        screen_starts.append(file_starts[-1])
+        samples.append(specimens)
+
+    starts, thresholds = np.array(screen_starts), np.array([screen.threshold for screen, _ in screens])
+    letters, numbers = (
+        _indexed([part for has_digits, part in passages if has_digits == with_digits], starts, thresholds)
+        for with_digits in (False, True)
+    )
+    searcher, is_usable, counts = Searcher(table, letters, numbers), np.zeros(starts[-1], bool), []
+    for index in (letters, numbers):
+        is_usable[index.items[index.passages]] = True
+    for number, (screen, _) in enumerate(screens):
+        usable = is_usable[starts[number] : starts[number + 1]]
+        if not usable.any():
             raise CorpusError(
-                f"screen[{number}]: none of the {items:,} items in {screen.files[0]} has {GRAM_TOKENS} or more words "
-                f"and marks in {', '.join(screen.fields)}, so nothing would be screened; correct files or fields"
+                f"screen[{number}]: none of the {len(usable):,} items in {screen.files[0]} has {LEAST_LETTERS} or more "
+                f"letters and digits in {', '.join(screen.fields)}, so nothing would be screened; "
+                "correct files or fields"
             )
-        summary.append(ScreenCount(items=items, usable=usable))
-    origin = np.concatenate(origins)
-    passages = Ragged.joined(sets)
-    index = index_grams(passages, origin[:, 0] << 40 | origin[:, 1], np.concatenate(thresholds))
+        self_test = trial([specimen for specimen in samples[number] if is_usable[specimen.item]], searcher)
+        counts.append(ScreenCount(items=len(usable), usable=int(usable.sum()), self_test=self_test))
+
     with entry.create() as draft:
-        draft.append(**index._asdict(), origin=origin)
-        draft.info = ScreensInfo(screens=summary)
+        removes = np.array([screen.action == "remove" for screen, _ in screens])
+        draft.append(folding=table, file_starts=np.array(file_starts), screen_starts=starts, removes=removes)
+        for name, index in (("letters", letters), ("numbers", numbers)):
+            draft.append(**{f"{name}_{array}": values for array, values in index._asdict().items()})
+        draft.info = ScreensInfo(screens=counts)
 
 
-def _read_items(file: InputFile, screen: Screen) -> tuple[list[Ragged], np.ndarray, int]:
-    """Return the n-gram sets of the file's passages, the row that each comes from, and the number of rows."""
-    sets, rows, found, available = [], [np.empty(0, np.int64)], set(), []
-    count = 0
-    for records in read_records(Span(file), screen, list(screen.fields), _BATCH_BYTES):
-        fields = [_field_text(records, field) for field in screen.fields]
-        if records.problems:
-            row, problem = min(records.problems.items())
-            raise CorpusError(f"{file.name}: row {count + row} cannot be screened for: {problem}; repair it")
-        whole = pc.binary_join_element_wise(*fields, pa.scalar("\n", pa.large_string()))
-        passages = [(texts, 1) for texts in [whole, *first_files(file, records)]]
-        for texts, least in passages + [(texts, _LEAST_FIELD_GRAMS) for texts in fields if len(fields) > 1]:
-            grams = as_sets(shingle(lex(Ragged.from_strings(texts)), GRAM_TOKENS))
-            usable = np.flatnonzero(grams.lengths >= least)
-            sets.append(grams.take(usable))
-            rows.append(usable + count)
-        found |= set(records.columns)
-        available, count = records.available, count + records.count
-    require_unchanged(file, screen)
-    if count and (missing := [field for field in screen.fields if field not in found]):
-        raise missing_field(file.name, missing[0], available)
-    origin = np.concatenate(rows)
-    if not len(origin):
-        return [], origin, count
-    joined = Ragged.joined(sets)
-    order = np.argsort(origin, kind="stable")
-    return [joined.take(order)], origin[order], count
+def _read_file(file: InputFile, screen: Screen, first: int, specimens: list[Specimen], table: np.ndarray) -> _FileItems:
+    """Read a file whose first item has the number `first`, and extend the screen's sample with its items."""
+    passages, number = [], first
+    for items in read_items(file, screen):
+        passages += [(digits, part._replace(rows=part.rows + number)) for digits, part in passages_of(items, table)]
+        specimens = sampled(specimens, items, number, table)
+        number += len(items.whole)
+    return _FileItems(number - first, passages, specimens)
 
 
-def _field_text(records: Records, field: str) -> pa.Array:
-    """Return a field of each record as text. A list, such as a question's choices, becomes one line per item."""
-    column = records.columns.get(field, [None] * records.count)
-    values = column if isinstance(column, list) else column.to_pylist()
-    if any(isinstance(value, list) and len(value) > 32 and set(map(type, value)) == {int} for value in values[:10]):
-        raise CorpusError(f"screen: the field {field!r} holds numbers, and {SCREEN_NEEDS_TEXT}")
-    joined = ["\n".join(map(str, value)) if isinstance(value, list) else value for value in values]
-    return as_label(joined, field, records.problems).strings()
+def _indexed(parts: list[FoldedPassages], screen_starts: np.ndarray, thresholds: np.ndarray) -> GramIndex:
+    no_marks = np.empty(0, bool)
+    nothing = FoldedPassages(Ragged(np.empty(0, np.uint8), offsets_from([])), np.empty(0, np.int64), no_marks, no_marks)
+    letters, *columns = zip(nothing, *parts, strict=True)
+    items, is_phrase, unless_stock = map(np.concatenate, columns)
+    order = np.argsort(items, kind="stable")
+    screens = np.searchsorted(screen_starts, items[order], "right") - 1
+    passages = Passages(
+        items[order], screens.astype(np.int32), thresholds[screens], is_phrase[order], unless_stock[order]
+    )
+    return index_grams(padded(Ragged.joined(letters).take(order)), passages)

@@ -1,19 +1,16 @@
-"""Screens a piece's cleaned text for benchmark items, and computes its MinHash signatures.
-
-Both start from the text's lexical tokens, so they share one pass.
-"""
+"""Screens a piece's cleaned text for benchmark items, and computes its MinHash signatures, in one pass over it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from corpus_assets.kernels.coverage import best_covered
 from corpus_assets.kernels.lexer import LEXED_BYTES, lex, shingle
 from corpus_assets.kernels.minhash import band_keys, permutations, sign, sketches
 from corpus_assets.recipe.sections import Near
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
-from corpus_assets.stages.clean.screen_index import GRAM_TOKENS, ScreenIndex
+from corpus_assets.stages.clean.screen_index import ScreenIndex
+from corpus_assets.stages.clean.screen_search import Matches
 
 
 class Permutations(Entry[Info]):
@@ -34,10 +31,17 @@ class SignaturesInfo(Info):
 
 class Signatures(Entry[SignaturesInfo]):
     kind = "signatures"
-    # If screened, per document that holds a benchmark's item: its row, the item's passage, and the share covered.
-    matched_row, passage, coverage = Column(), Column(), Column()
+    version = 2
+    # If screened, per pair of a document and an item that it holds: the row, the item, and the share covered.
+    hit_row, hit_item, hit_coverage = Column(), Column(), Column()
+    # The same per document that a screen removes, for its best covered item.
+    matched_row, item, coverage = Column(), Column(), Column()
     # If signed, per document: its number of shingles, and a byte of each MinHash value.
     shingles, sketch = Column(), Column()
+
+    def matches(self) -> Matches:
+        """Return every match of a screened block, including those that are only reported."""
+        return Matches(self.hit_row, self.hit_item, self.hit_coverage)
 
     def band(self, number: int) -> np.ndarray:
         """Return each document's key in LSH band `number`."""
@@ -57,19 +61,20 @@ class Signer:
         return [self.screen and self.screen.key, near]
 
     def write(self, entry: Signatures, text: Entry) -> None:
-        index = self.screen.grams() if self.screen and text.has("offsets") else None
+        screen = self.screen if text.has("offsets") else None
+        searcher = screen.searcher() if screen else None
         near = self.near if text.has("offsets") else None
         with entry.create() as draft:
-            for first, texts in text.batches(LEXED_BYTES) if index or near else ():
-                tokens = lex(texts)
-                if index:
-                    passage, coverage = best_covered(shingle(tokens, GRAM_TOKENS), index)
-                    rows = np.flatnonzero(passage >= 0)
-                    draft.append(matched_row=first + rows, passage=passage[rows], coverage=coverage[rows])
+            for first, texts in text.batches(LEXED_BYTES) if screen or near else ():
+                if screen and searcher:
+                    hits = searcher.matches(texts)
+                    best = hits.best(screen.removes[screen.screens_of(hits.item)]) if len(hits.row) else hits
+                    draft.append(hit_row=first + hits.row, hit_item=hits.item, hit_coverage=hits.coverage)
+                    draft.append(matched_row=first + best.row, item=best.item, coverage=best.coverage)
                 if near and self.permutations:
-                    shingles = shingle(tokens, near.shingle)
+                    shingles = shingle(lex(texts), near.shingle)
                     signatures = sign(shingles, self.permutations.permutations)
                     bands = band_keys(signatures, near.band_count)
                     draft.append(shingles=shingles.lengths.astype(np.uint32), sketch=sketches(signatures))
                     draft.append(**{f"band{number}": keys for number, keys in enumerate(bands)})
-            draft.info = SignaturesInfo(screened=bool(index), signed=bool(near))
+            draft.info = SignaturesInfo(screened=bool(screen), signed=bool(near))

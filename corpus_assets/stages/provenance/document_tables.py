@@ -43,10 +43,10 @@ def write_removed(folder: Path, facts: DocumentFacts, screen: ScreenIndex | None
             matched, places = look_up(block.signatures.matched_row, rows)
             screened_out = selection.reason[documents[matched]] != Reason.FILTERED
             matched[matched], places = screened_out, places[screened_out]
-            items = screen.origin[block.signatures.passage[places]].tolist()
+            files, item_rows = screen.origins(block.signatures.item[places])
             texts[matched] = [
                 f"{screen_files[file]}:{row} ({coverage:.0%} covered)"
-                for (file, row), coverage in zip(items, block.signatures.coverage[places], strict=True)
+                for file, row, coverage in zip(files, item_rows, block.signatures.coverage[places], strict=True)
             ]
         texts[selection.reason[documents] == Reason.EXCLUDED] = None
         joined = selection.reason[documents] == Reason.JOINED
