@@ -1,7 +1,8 @@
 """Decontamination measures here what share of each benchmark passage a document holds.
 
 A long passage is a weighted set of n-grams. A phrase must occur whole: it is indexed by its rarest n-gram alone, and
-a hit is confirmed by a checksum of the letters around it.
+a hit is confirmed by a checksum of the letters around it. A phrase may have a partner, such as a question's answer,
+which must occur close by.
 """
 
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from corpus_assets.kernels.letters import Grams, sample_grams
 from corpus_assets.kernels.ragged import Ragged, read_only
 
 _MOST_SHARERS = 4  # a phrase is stock wording if more items than this share even its rarest n-gram
+_MOST_GAP = 20  # letters between a phrase and its partner, which is room for "The correct answer is (B)"
 
 
 class Passages(NamedTuple):
@@ -23,6 +25,8 @@ class Passages(NamedTuple):
     threshold: np.ndarray
     is_phrase: np.ndarray
     unless_stock: np.ndarray  # whether the phrase is left out if it is stock wording
+    partner_length: np.ndarray  # 0 without a partner, and negative if it comes before the phrase
+    partner_checksum: np.ndarray
 
 
 class GramIndex(NamedTuple):
@@ -37,6 +41,8 @@ class GramIndex(NamedTuple):
     phrase_lengths: np.ndarray  # 0 for a long passage
     phrase_leads: np.ndarray  # the letters before the indexed n-gram
     phrase_checksums: np.ndarray
+    partner_lengths: np.ndarray
+    partner_checksums: np.ndarray
     # A Bloom filter of three bits in one word, so that most n-grams of a document cost one cached read.
     filter: np.ndarray
 
@@ -82,6 +88,11 @@ def _checksums(folded: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> n
     return checksums
 
 
+def checksums(folded: Ragged) -> np.ndarray:
+    """Return the checksum by which each folded text is recognized as a partner."""
+    return _checksums(folded.values, folded.offsets[:-1], folded.lengths)
+
+
 def _changes(values: np.ndarray) -> np.ndarray:
     """Mark the first value, and each that differs from the one before it."""
     return np.append(True, values[1:] != values[:-1])[: len(values)]
@@ -108,24 +119,34 @@ def index_grams(folded: Ragged, passages: Passages) -> GramIndex:
     indexed[seeds] = True
     lengths, leads = np.where(passages.is_phrase, folded.lengths, 0), np.zeros(len(folded), np.int64)
     leads[owners[seeds]] = starts[seeds] - folded.offsets[owners[seeds]]
-    checksums = _checksums(folded.values, folded.offsets[:-1], lengths)
+    phrases = (lengths, leads, _checksums(folded.values, folded.offsets[:-1], lengths))
 
     grams, owners, weights = grams[indexed], owners[indexed], weights[indexed].astype(np.float32)
     words = _filter_of(grams, 1 << (int(np.count_nonzero(_changes(grams))) // 2 + 1024).bit_length())
-    return GramIndex(grams, owners, weights, passages.item, passages.threshold, lengths, leads, checksums, words)
+    partners = (passages.partner_length, passages.partner_checksum)
+    return GramIndex(grams, owners, weights, passages.item, passages.threshold, *phrases, *partners, words)
 
 
 @kernel
 def _passing(hashes: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """Return the positions of the hashes that pass the Bloom filter `words`."""
-    passing = np.empty(len(hashes) + 1, np.uint32)
-    count = np.uint64(0)
+    """Mark the hashes that pass the Bloom filter `words`."""
+    found = np.empty(len(hashes), np.uint64)
+    for position in range(len(hashes)):  # a loop of its own, so that many cache misses overlap
+        found[position] = words[hashes[position] & np.uint64(len(words) - 1)]
+    passing = np.empty(len(hashes), np.bool_)
     for position in range(len(hashes)):
-        gram = hashes[position]
-        bits = _filter_bits(gram)
-        passing[count] = position
-        count += np.uint64(words[gram & np.uint64(len(words) - 1)] & bits == bits)
-    return passing[:count]
+        passing[position] = not _filter_bits(hashes[position]) & ~found[position]
+    return passing
+
+
+@kernel
+def _has_partner(document: np.ndarray, start: int, end: int, length: int, checksum: np.uint64) -> bool:
+    """Tell whether the partner occurs close to the phrase that lies from `start` to `end`."""
+    for gap in range(_MOST_GAP + 1):
+        first = end + gap if length > 0 else start - gap + length
+        if 0 <= first <= len(document) - abs(length) and _checksum(document[first : first + abs(length)]) == checksum:
+            return True
+    return False
 
 
 @kernel
@@ -161,6 +182,10 @@ def _covered(
                     fits = not scores[passage] and offsets[row] <= start <= offsets[row + 1] - length
                     if not fits or _checksum(folded[start : start + length]) != index.phrase_checksums[passage]:
                         continue
+                    document, at = folded[offsets[row] : offsets[row + 1]], start - offsets[row]
+                    partner, checksum = index.partner_lengths[passage], index.partner_checksums[passage]
+                    if partner and not _has_partner(document, at, at + length, partner, checksum):
+                        continue
                     for value in (float(row), float(passage), 1.0, float(start)):
                         found.append(value)
                 elif not is_new:
@@ -177,12 +202,15 @@ def _covered(
     return np.array(found)
 
 
-def covered(folded: Ragged, grams: Grams, index: GramIndex) -> Covered:
-    """Find every passage that a folded document covers up to the passage's threshold."""
+def covered(folded: Ragged, grams: Grams, index: GramIndex, scores: np.ndarray) -> Covered:
+    """Find every passage that a folded document covers up to the passage's threshold.
+
+    `scores` is working memory with a zero for each passage, and is left so. Reusing it saves clearing it per batch.
+    """
     index = GramIndex(*map(read_only, index))
-    passing = _passing(grams.hashes.values, index.filter)
+    passing = np.flatnonzero(_passing(grams.hashes.values, index.filter))
     hashes, starts = grams.hashes.values[passing], grams.starts[passing].astype(np.int64)
-    entries, scores = np.searchsorted(index.grams, hashes), np.zeros(len(index.items))
+    entries = np.searchsorted(index.grams, hashes)
     found = _covered(folded.values, folded.offsets, hashes, starts, entries, index, scores)
     row, passage, score, start = found.reshape(-1, 4).T
     coverage = np.minimum(score.round(6), 1).astype(np.float32)

@@ -89,6 +89,7 @@ LEAKS = [
     (1, "Which gas do green plants give off? 1. Oxygen 2. Argon 3. Neon 4. Methane"),
     (1, "Which gas do green plants give off? a) Neon b) Methane c) Argon d) Oxygen"),
     (1, "Which gas do green plants give off?\n**Answer:** oxygen"),
+    (1, "Which gas do green plants give off? We all know: oxygen."),
     (2, "What is the value of x in the equation 3x+14=29?\nA. 5\nB. 7\nC. 9\nD. 11"),
     (3, "Ann lent Beth a ladder because Beth had a gutter to clear."),
     (4, TANK.replace("'", "’").replace("fi", "ﬁ").replace(" ", "\u00a0")),
@@ -101,6 +102,7 @@ LEAKS = [
 HONEST = [
     "Which gas do green plants give off? People have long wondered.",
     "What is the value of x in the equation 2x + 1 = 9? 4",
+    "Which gas do green plants give off? People have long wondered about it, and about oxygen.",
     "2 + 2? 3 4",
 ]
 

@@ -8,7 +8,7 @@ import numpy as np
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.coverage import GramIndex, Passages, index_grams
 from corpus_assets.kernels.letters import folding_table, padded
-from corpus_assets.kernels.ragged import Ragged, offsets_from
+from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.readers.files import InputFile
 from corpus_assets.recipe.sources import Screen
 from corpus_assets.release.manifest import Planted
@@ -71,13 +71,15 @@ def build_index(entry: ScreenIndex, screens: ScreenFiles) -> None:
     file_starts, screen_starts = [0], [0]
     passages: list[tuple[bool, FoldedPassages]] = []
     samples: list[list[Specimen]] = []
-    for screen, files in screens:
+    for number, (screen, files) in enumerate(screens):
         specimens: list[Specimen] = []
         for file in files:
             read = with_retries(file, screen, partial(_read_file, file, screen, file_starts[-1], specimens, table))
             file_starts.append(file_starts[-1] + read.items)
             passages += read.passages
             specimens = read.specimens
+        if file_starts[-1] == screen_starts[-1]:
+            raise _nothing_to_look_for(number, screen, 0)
         screen_starts.append(file_starts[-1])
         samples.append(specimens)
 
@@ -92,11 +94,7 @@ def build_index(entry: ScreenIndex, screens: ScreenFiles) -> None:
     for number, (screen, _) in enumerate(screens):
         usable = is_usable[starts[number] : starts[number + 1]]
         if not usable.any():
-            raise CorpusError(
-                f"screen[{number}]: none of the {len(usable):,} items in {screen.files[0]} has {LEAST_LETTERS} or more "
-                f"letters and digits in {', '.join(screen.fields)}, so nothing would be screened; "
-                "correct files or fields"
-            )
+            raise _nothing_to_look_for(number, screen, len(usable))
         self_test = trial([specimen for specimen in samples[number] if is_usable[specimen.item]], searcher)
         counts.append(ScreenCount(items=len(usable), usable=int(usable.sum()), self_test=self_test))
 
@@ -106,6 +104,13 @@ def build_index(entry: ScreenIndex, screens: ScreenFiles) -> None:
         for name, index in (("letters", letters), ("numbers", numbers)):
             draft.append(**{f"{name}_{array}": values for array, values in index._asdict().items()})
         draft.info = ScreensInfo(screens=counts)
+
+
+def _nothing_to_look_for(number: int, screen: Screen, items: int) -> CorpusError:
+    return CorpusError(
+        f"screen[{number}]: none of the {items:,} items in {screen.files[0]} has {LEAST_LETTERS} or more letters and "
+        f"digits in {', '.join(screen.fields)}, so nothing would be screened; correct files or fields"
+    )
 
 
 def _read_file(file: InputFile, screen: Screen, first: int, specimens: list[Specimen], table: np.ndarray) -> _FileItems:
@@ -119,13 +124,10 @@ def _read_file(file: InputFile, screen: Screen, first: int, specimens: list[Spec
 
 
 def _indexed(parts: list[FoldedPassages], screen_starts: np.ndarray, thresholds: np.ndarray) -> GramIndex:
-    no_marks = np.empty(0, bool)
-    nothing = FoldedPassages(Ragged(np.empty(0, np.uint8), offsets_from([])), np.empty(0, np.int64), no_marks, no_marks)
-    letters, *columns = zip(nothing, *parts, strict=True)
-    items, is_phrase, unless_stock = map(np.concatenate, columns)
+    """Index passages that come in any order."""
+    letters, *columns = zip(*parts, strict=True)
+    items, *traits = map(np.concatenate, columns)
     order = np.argsort(items, kind="stable")
-    screens = np.searchsorted(screen_starts, items[order], "right") - 1
-    passages = Passages(
-        items[order], screens.astype(np.int32), thresholds[screens], is_phrase[order], unless_stock[order]
-    )
+    screens = (np.searchsorted(screen_starts, items[order], "right") - 1).astype(np.int32)
+    passages = Passages(items[order], screens, thresholds[screens], *(trait[order] for trait in traits))
     return index_grams(padded(Ragged.joined(letters).take(order)), passages)

@@ -8,14 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.kernels.coverage import checksums
 from corpus_assets.kernels.letters import fold, without_digits
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.stages.clean.screen_items import Items, joined
 
 LEAST_LETTERS = 28  # about seven words of English; digits count too
-DISTINCTIVE_LETTERS = 48  # a shorter question does not count alone, and a shorter passage needs its own numbers
+DISTINCTIVE_LETTERS = 40  # a shorter question does not count alone, and a shorter passage needs its own numbers
 # A shorter passage is a phrase, and must occur whole. A shorter answer, such as `return x + y`, does not count alone.
 _LONG_LETTERS = 80
+_LEAST_PARTNER_LETTERS = 3  # fewer would turn up close to any phrase
 _LABELS = pa.array(string.ascii_lowercase, pa.large_string())
 _BEFORE_CHOICES = ("choices", "options")
 _BEFORE_ANSWER = ("a", "answer", "the answer is")
@@ -31,6 +33,8 @@ class Form(NamedTuple):
     added: int | np.ndarray = 0  # the letters of labels, which do not make a text more distinctive
     always_phrase: bool = False
     unless_stock: bool = False
+    partners: pa.Array | None = None  # texts that must occur close by
+    partners_follow: bool = True
 
 
 class FoldedPassages(NamedTuple):
@@ -40,6 +44,8 @@ class FoldedPassages(NamedTuple):
     rows: np.ndarray
     is_phrase: np.ndarray
     unless_stock: np.ndarray
+    partner_length: np.ndarray
+    partner_checksum: np.ndarray
 
 
 def letter_counts(texts: pa.Array, table: np.ndarray) -> np.ndarray:
@@ -51,13 +57,22 @@ def passages_of(items: Items, table: np.ndarray) -> Iterator[tuple[bool, FoldedP
     """Yield the passages that are long enough to look for, each group with whether it keeps its digits."""
     for form in _forms(items, table):
         folded = fold(Ragged.from_strings(form.texts), table)
-        letters = without_digits(folded)
-        needs_digits = (letters.lengths - form.added < DISTINCTIVE_LETTERS) & (folded.lengths > letters.lengths)
-        for with_digits, texts in ((False, letters), (True, folded)):
+        no_partners = Ragged(np.empty(0, np.uint8), np.zeros(len(folded) + 1, np.int64))
+        partners = fold(no_partners if form.partners is None else Ragged.from_strings(form.partners), table)
+        letters, partner_letters = without_digits(folded), without_digits(partners)
+        count = letters.lengths + partner_letters.lengths
+        needs_digits = (count - form.added < DISTINCTIVE_LETTERS) & (folded.lengths + partners.lengths > count)
+        for with_digits, texts, nearby in ((False, letters, partner_letters), (True, folded, partners)):
             chosen = np.flatnonzero((needs_digits == with_digits) & (texts.lengths - form.added >= form.least))
-            is_phrase = (texts.lengths[chosen] < _LONG_LETTERS) | form.always_phrase
-            unless_stock = np.full(len(chosen), form.unless_stock)
-            yield with_digits, FoldedPassages(texts.take(chosen), form.rows[chosen], is_phrase, unless_stock)
+            passages = FoldedPassages(
+                letters=texts.take(chosen),
+                rows=form.rows[chosen],
+                is_phrase=(texts.lengths[chosen] < _LONG_LETTERS) | form.always_phrase,
+                unless_stock=np.full(len(chosen), form.unless_stock),
+                partner_length=nearby.lengths[chosen] * (1 if form.partners_follow else -1),
+                partner_checksum=checksums(nearby)[chosen],
+            )
+            yield with_digits, passages
 
 
 def _forms(items: Items, table: np.ndarray) -> Iterator[Form]:
@@ -73,7 +88,9 @@ def _forms(items: Items, table: np.ndarray) -> Iterator[Form]:
     yield from _filled_blanks(items)
     # A long question is found by itself, whatever follows it.
     short = np.flatnonzero(letter_counts(items.question, table) < _LONG_LETTERS)
-    yield from _with_choices(short, items.question.take(short), items.choices.take(short))
+    questions, choices = items.question.take(short), items.choices.take(short)
+    yield from _with_all_choices(short, questions, choices)
+    yield from _with_one_choice(short, questions, choices, table)
 
 
 def _filled_blanks(items: Items) -> Iterator[Form]:
@@ -86,22 +103,46 @@ def _filled_blanks(items: Items) -> Iterator[Form]:
     yield Form(rows, joined(before, choices.flatten(), after), always_phrase=True)
 
 
-def _with_choices(rows: np.ndarray, questions: pa.Array, choices: pa.Array) -> Iterator[Form]:
-    """Yield each question with all of its choices, plain and lettered, and with each choice as its answer."""
-    owners, answers = pc.list_parent_indices(choices).to_numpy(), choices.flatten()
-    offsets, newline = choices.offsets.to_numpy(), pa.scalar("\n", pa.large_string())
-    labels, counts = _LABELS.take(np.arange(len(owners)) - offsets[owners]), np.diff(offsets)
-    lettered = pc.binary_join(pa.ListArray.from_arrays(offsets, joined(labels, answers)), newline)
-    several = np.flatnonzero(counts > 1)
-    listed, asked, lettered, counts = rows[several], questions.take(several), lettered.take(several), counts[several]
-    yield Form(listed, joined(asked, pc.binary_join(choices.take(several), newline)), always_phrase=True)
-    yield Form(listed, joined(asked, lettered), added=counts)
-    for heading in _BEFORE_CHOICES:
-        yield Form(listed, joined(asked, heading, lettered), added=counts + len(heading), always_phrase=True)
+def _labels(choices: pa.Array) -> pa.Array:
+    """Return the letter of each of the flattened choices."""
+    owners = pc.list_parent_indices(choices).to_numpy()
+    return _LABELS.take(np.arange(len(owners)) - choices.offsets.to_numpy()[owners])
 
-    answered, asked = rows[owners], questions.take(owners)
-    yield Form(answered, joined(asked, answers))
+
+def _with_all_choices(rows: np.ndarray, questions: pa.Array, choices: pa.Array) -> Iterator[Form]:
+    """Yield each question with its choices, plain and lettered."""
+    counts = pc.list_value_length(choices).to_numpy()
+    several, newline = np.flatnonzero(counts > 1), pa.scalar("\n", pa.large_string())
+    rows, questions, choices, counts = rows[several], questions.take(several), choices.take(several), counts[several]
+    lettered = pa.ListArray.from_arrays(choices.offsets, joined(_labels(choices), choices.flatten()))
+    lettered = pc.binary_join(lettered, newline)
+    yield Form(rows, joined(questions, pc.binary_join(choices, newline)), always_phrase=True)
+    yield Form(rows, joined(questions, lettered), added=counts)
+    for heading in _BEFORE_CHOICES:
+        yield Form(rows, joined(questions, heading, lettered), added=counts + len(heading), always_phrase=True)
+
+
+def _with_one_choice(rows: np.ndarray, questions: pa.Array, choices: pa.Array, table: np.ndarray) -> Iterator[Form]:
+    """Yield each question with each choice as its answer.
+
+    The longer of the two is a phrase, and the other its partner, so any few words may stand between them. Where both
+    are too short to be a phrase, they are joined by each of the usual words instead.
+    """
+    owners = pc.list_parent_indices(choices).to_numpy()
+    rows, asked, answers, labels = rows[owners], questions.take(owners), choices.flatten(), _labels(choices)
+    yield Form(rows, joined(asked, answers))
+
+    asked_size, answer_size = letter_counts(asked, table), letter_counts(answers, table)
+    is_paired = np.maximum(asked_size, answer_size) >= LEAST_LETTERS
+    is_paired &= np.minimum(asked_size, answer_size) >= _LEAST_PARTNER_LETTERS
+    for follow, phrases, partners in ((True, asked, answers), (False, answers, asked)):
+        chosen = np.flatnonzero(is_paired & ((asked_size >= answer_size) == follow))
+        nearby = partners.take(chosen)
+        yield Form(rows[chosen], phrases.take(chosen), always_phrase=True, partners=nearby, partners_follow=follow)
+
+    rest = np.flatnonzero(~is_paired)
+    rows, asked, answers, labels = rows[rest], asked.take(rest), answers.take(rest), labels.take(rest)
     for lead in _BEFORE_ANSWER:
-        yield Form(answered, joined(asked, lead, answers), added=len(lead.replace(" ", "")), always_phrase=True)
+        yield Form(rows, joined(asked, lead, answers), added=len(lead.replace(" ", "")), always_phrase=True)
     for lead in ("", "answer"):
-        yield Form(answered, joined(asked, lead, labels, answers), added=len(lead) + 1, always_phrase=True)
+        yield Form(rows, joined(asked, lead, labels, answers), added=len(lead) + 1, always_phrase=True)

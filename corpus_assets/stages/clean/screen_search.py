@@ -25,12 +25,14 @@ class Matches(NamedTuple):
         return Matches(*(column[chosen] for column in self))
 
 
-class Searcher(NamedTuple):
-    """Searches texts for the passages of all screens."""
+class Searcher:
+    """Searches texts for the passages of all screens, on one thread."""
 
-    folding: np.ndarray
-    letters: GramIndex  # the passages that are compared without digits
-    numbers: GramIndex  # those that have too few letters for that
+    def __init__(self, folding: np.ndarray, letters: GramIndex, numbers: GramIndex) -> None:
+        self.folding = folding
+        self.letters = letters  # the passages that are compared without digits
+        self.numbers = numbers  # those that have too few letters for that
+        self._scores = np.zeros(max(len(letters.items), len(numbers.items)))
 
     def matches(self, texts: Ragged) -> Matches:
         """Return every item that each text holds."""
@@ -62,7 +64,7 @@ class Searcher(NamedTuple):
         folded = fold(texts, self.folding)
         letters = without_digits(folded)
         grams = sample_grams(letters)
-        yield self.letters, grams, covered(letters, grams, self.letters)
+        yield self.letters, grams, covered(letters, grams, self.letters, self._scores)
         if len(self.numbers.grams):
             grams = sample_grams(folded, near_digits=True)
-            yield self.numbers, grams, covered(folded, grams, self.numbers)
+            yield self.numbers, grams, covered(folded, grams, self.numbers, self._scores)
