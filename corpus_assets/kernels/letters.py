@@ -3,7 +3,6 @@
 Spaces are dropped along with punctuation, so `farmer's`, `farmers` and `farmer s` are the same text.
 """
 
-import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,8 @@ GRAM_LETTERS = 20
 _PADDING = 2 * BLOCK  # the kernels read and write whole blocks, so folded text has this much room after its end
 _NONE, _ONE, _ALL = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
 _HAN = [(0x3400, 0xA000), (0x20000, 0x3FFFF)]
+# Case comes from Python's own tables, so it is folded only in the blocks where all supported versions agree.
+_SETTLED_CASE = [range(0x1C80), range(0x1C90, 0xA720)]
 _IGNORED = [(0x02B9, 0x0300), (0x0640, 0x0641), (0xFE00, 0xFE10)]  # apostrophe letters, tatweel, variation selectors
 
 
@@ -47,11 +48,9 @@ def folding_table() -> np.ndarray:
 
 
 def _simplified(character: str) -> str:
-    """Decompose a character and fold its case. Only letters of Unicode 3.2 fold, which every Python treats alike."""
+    """Decompose a character and fold its case."""
     parts = unicode.normalize("NFKD", character)
-    if parts == parts.casefold():
-        return parts
-    return "".join(part if unicodedata.ucd_3_2_0.category(part) == "Cn" else part.casefold() for part in parts)
+    return parts.casefold() if any(ord(parts[0]) in points for points in _SETTLED_CASE) else parts
 
 
 @kernel
