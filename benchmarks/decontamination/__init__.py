@@ -1,0 +1,1 @@
+"""Measures decontamination: recall on planted items, false removals among real documents, and CPU time."""
