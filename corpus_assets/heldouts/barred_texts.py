@@ -1,8 +1,9 @@
-"""Signs excluded texts, and finds the documents that are their copies, near copies or whole quotations."""
+"""Signs protected texts, and finds the documents that are their copies, near copies or whole quotations."""
 
 import shutil
 import uuid
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,22 +11,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.kernels.hashes import digests
+from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.lexer import LEXED_BYTES
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.sections import Near
-from corpus_assets.release.signatures import LEAST_QUOTED_CHARS, QUOTED_SHARE, SAMPLED_SHINGLES, SHINGLE_TOKENS
+from corpus_assets.release.signatures import (
+    QUOTED_SHARE,
+    SAMPLED_SHINGLES,
+    SHINGLE_TOKENS,
+    are_quotable,
+    named_by_own_uid,
+)
 from corpus_assets.release.tables import EXCLUDED_SIGNATURES, digest_array, to_numpy
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.sampled_texts import SampleIndex, Samples, stored_samples
 
-MOST_QUOTATIONS = 50  # a text that more documents quote is taken for a licence or a notice, unless its uid is named
+MOST_QUOTATIONS = 10  # a text that more documents quote is taken for a licence or a notice, unless its uid is named
 _STANDARD_ERRORS = 3  # by which an estimated similarity may fall short of the threshold
 _LEAST_EXCERPT_HASHES = 16
+_LEAST_PART_CHARS = 16
+
+
+class Searched(NamedTuple):
+    """Says which rows of an entry of text to search, and how."""
+
+    text: Entry
+    first: int  # the number of its first document
+    rows: np.ndarray  # a mask
+    separator: str | None = None  # between the records that `join` merged, which are then also compared one by one
+    excerpts: bool = False  # whether a document that lies within a signed text counts like a quotation of it
 
 
 class Matches(NamedTuple):
-    """Lists pairs of a document and a row of the signatures."""
+    """Lists pairs of a document and a row of the signatures: the first row that has the text."""
 
     document: np.ndarray
     signature: np.ndarray
@@ -40,20 +58,35 @@ class Matches(NamedTuple):
         return self.where(self.is_near | to_numpy(signatures["bars_quotations"])[self.signature])
 
 
-def signatures_of(texts: Ragged, uids: np.ndarray, entries: pa.Array, separator: str | None = None) -> pa.Table:
+def signatures_of(
+    texts: Ragged,
+    uids: np.ndarray,
+    entries: pa.Array,
+    separator: str | None = None,
+    are_files: np.ndarray | bool = False,
+) -> pa.Table:
     """Sign texts, each with its uid and its entry of `exclude`. With a `separator`, also sign each part between two."""
-    is_part, owners = np.zeros(len(texts), bool), np.arange(len(texts))
+    count, owners = len(texts), np.arange(len(texts))
     if separator:
-        split = pc.split_pattern(texts.strings().cast(pa.large_binary()), separator)
-        texts = Ragged.joined([texts, Ragged.from_strings(split.flatten())])
-        owners = np.append(owners, pc.list_parent_indices(split))
-        is_part = np.arange(len(texts)) >= len(is_part)
-    samples = Samples.of(texts, SHINGLE_TOKENS, SAMPLED_SHINGLES)
-    columns = [uids[owners], entries.take(owners), is_part, digest_array(samples.digest), samples.chars]
-    table = pa.table(
-        [*columns, samples.shingles, samples.hashes.lists(), np.zeros(len(texts), bool)], EXCLUDED_SIGNATURES
-    )
-    return table.filter(samples.chars >= np.where(is_part, LEAST_QUOTED_CHARS, 1))
+        parts, part_owners = _split(texts, separator)
+        texts, owners = Ragged.joined([texts, parts]), np.append(owners, part_owners)
+    samples, is_split = Samples.of(texts, SHINGLE_TOKENS, SAMPLED_SHINGLES), np.arange(len(texts)) >= count
+    is_part = is_split | np.broadcast_to(are_files, count)[owners]
+    columns = [
+        uids[owners],
+        entries.take(owners),
+        is_part,
+        digest_array(samples.digest),
+        samples.chars,
+        samples.shingles,
+    ]
+    table = pa.table([*columns, samples.hashes.lists(), np.zeros(len(texts), bool)], EXCLUDED_SIGNATURES)
+    return table.filter(samples.chars >= np.where(is_split, _LEAST_PART_CHARS, 1))
+
+
+def _split(texts: Ragged, separator: str) -> tuple[Ragged, np.ndarray]:
+    parts = pc.split_pattern(texts.strings().cast(pa.large_binary()), separator)
+    return Ragged.from_strings(parts.flatten()), np.asarray(pc.list_parent_indices(parts))
 
 
 def distinct(tables: Sequence[pa.Table]) -> pa.Table:
@@ -68,44 +101,62 @@ def distinct(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def with_quotation_rule(signatures: pa.Table, matches: Matches) -> pa.Table:
-    """Decide for each text whether its quotations go: not if it is short, or common and not named by its uid."""
-    quoting = matches.where(~matches.is_near)
+    """Set `bars_quotations` for each text that few of the matched documents quote, or whose own uid is named."""
+    quoting, first = matches.where(~matches.is_near), first_equal(to_numpy(signatures["digest"]))
     pairs = np.unique(np.stack([quoting.signature.astype(np.uint64), quoting.key], axis=1), axis=0)
-    is_rare = np.bincount(pairs[:, 0].astype(np.int64), minlength=len(signatures)) <= MOST_QUOTATIONS
-    is_named = to_numpy(pc.starts_with(signatures["entry"], "uid ")) & ~to_numpy(signatures["part"])
-    bars = (is_rare | is_named) & (to_numpy(signatures["chars"]) >= LEAST_QUOTED_CHARS)
-    return signatures.set_column(signatures.column_names.index("bars_quotations"), "bars_quotations", pa.array(bars))
+    bars = np.bincount(pairs[:, 0].astype(np.int64), minlength=len(signatures)) <= MOST_QUOTATIONS
+    bars[first[named_by_own_uid(signatures)]] = True
+    return signatures.set_column(
+        signatures.column_names.index("bars_quotations"), "bars_quotations", pa.array(bars[first])
+    )
 
 
-def find_matches(
-    context: Context, signatures: pa.Table, near: Near, texts: Sequence[tuple[Entry, int]], excerpts: bool
-) -> Matches:
-    """Search entries of text, each given with the number of its first document.
-
-    With `excerpts`, a document that lies within an excluded text counts like a quotation of it.
-    """
+def find_matches(context: Context, signatures: pa.Table, threshold: float, searched: Sequence[Searched]) -> Matches:
+    """Search texts for the signed ones. `threshold` is the similarity of a near copy."""
     parts = [Matches(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool), np.empty(0, np.uint64))]
-    if len(signatures) and texts:
-        index = context.store.entry(SampleIndex, uuid.uuid4().hex)
-        index.write(stored_samples(signatures))
-        tasks = [(index, text, first, near.threshold, excerpts) for text, first in texts]
-        parts += context.run("Searching for excluded text", _search, tasks)
+    searched = [texts for texts in searched if texts.rows.any()]
+    if len(signatures) and searched:
+        rows, places = np.unique(first_equal(to_numpy(signatures["digest"])), return_inverse=True)
+        quotable, index = np.zeros(len(rows), bool), context.store.entry(SampleIndex, uuid.uuid4().hex)
+        quotable[places[are_quotable(signatures)]] = True
+        index.write(stored_samples(signatures.take(rows)))
+        search = _Search(index, quotable, threshold)
+        for found in context.run("Searching for protected text", search.run, [(texts,) for texts in searched]):
+            parts.append(found._replace(signature=rows[found.signature]))
         shutil.rmtree(index.path)
     return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _search(index: SampleIndex, text: Entry, first_document: int, threshold: float, excerpts: bool) -> Matches:
-    parts = []
-    for first, texts in text.batches(LEXED_BYTES):
-        found = index.overlaps(texts, SHINGLE_TOKENS)
-        sampled = np.maximum(index.lengths(found.text), 1)
-        unsampled_share = np.maximum(1 - sampled / np.maximum(index.shingles[found.text], 1), 0)
-        error = np.sqrt(threshold * (1 - threshold) / sampled * unsampled_share)
+@dataclass(frozen=True)
+class _Search:
+    index: SampleIndex
+    quotable: np.ndarray
+    threshold: float
+
+    def run(self, searched: Searched) -> Matches:
+        parts = []
+        for first, texts in searched.text.batches(LEXED_BYTES):
+            texts = texts.emptied(~searched.rows[first : first + len(texts)])
+            rows, signatures, is_near = self._compare(texts, searched.excerpts)
+            if searched.separator:
+                records, owners = _split(texts, searched.separator)
+                equal = self.index.copies(records)
+                rows, signatures = np.append(rows, owners[equal.row]), np.append(signatures, equal.text)
+                is_near = np.append(is_near, np.zeros(len(equal.row), bool))
+            matched, places = np.unique(rows, return_inverse=True)
+            parts.append(
+                Matches(searched.first + first + rows, signatures, is_near, digests(texts.take(matched))[places, 0])
+            )
+        return Matches(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _compare(self, texts: Ragged, excerpts: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the pairs of a row and a signed text that match, and whether each is a near copy."""
+        found, threshold = self.index.overlaps(texts, SHINGLE_TOKENS), self.threshold
+        sampled, shingles = np.maximum(self.index.lengths(found.text), 1), self.index.shingles[found.text]
+        error = np.sqrt(threshold * (1 - threshold) / sampled * np.maximum(1 - sampled / np.maximum(shingles, 1), 0))
         is_near = found.similarity >= threshold - _STANDARD_ERRORS * error
-        holds = found.of_text >= QUOTED_SHARE
+        holds = (found.of_text >= QUOTED_SHARE) & self.quotable[found.text]
         if excerpts:
             holds |= (found.of_document >= QUOTED_SHARE) & (found.shared >= _LEAST_EXCERPT_HASHES)
         pairs = np.flatnonzero(is_near | holds)
-        keys = digests(texts.take(found.row[pairs]))[:, 0]
-        parts.append(Matches(first_document + first + found.row[pairs], found.text[pairs], is_near[pairs], keys))
-    return Matches(*map(np.concatenate, zip(*parts, strict=True)))
+        return found.row[pairs], found.text[pairs], is_near[pairs]

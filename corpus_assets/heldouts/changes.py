@@ -10,13 +10,14 @@ from corpus_assets.release import layout as release
 from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.stages.clean.corpus import NumberedBlocks
 from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 
 
-def carried_heldouts(data: Tokenized) -> np.ndarray:
+def carried_heldouts(duplicates: Duplicates) -> np.ndarray:
     """Return the frozen heldouts that stay although their records have changed or vanished."""
-    records = data.duplicates.record
-    return np.flatnonzero((records < 0) & (data.duplicates.reason[: len(records)] == Reason.KEPT))
+    records = duplicates.record
+    return np.flatnonzero((records < 0) & (duplicates.reason[: len(records)] == Reason.KEPT))
 
 
 def contaminated_heldouts(data: Tokenized, heldouts: FrozenHeldouts) -> int:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpus_assets.heldouts.barred_texts import signatures_of
+from corpus_assets.heldouts.remembered import remembered_in
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.outputs.released_documents import Portion, ReleasedDocuments
 from corpus_assets.recipe.exclusions import Exclusions
@@ -35,11 +36,16 @@ class EarlierMeanings:
     released: set[int] = field(default_factory=set)  # the entries whose uid some release has the text of
 
 
-def earlier_releases(previous: ReleaseFolder) -> tuple[list[ReleaseFolder], list[str]]:
-    """Open `previous` and the releases before it that still lie beside it. Also return the ids of the others."""
-    folders = {id: previous.folder.with_name(id) for id in reversed(previous.manifest.lineage)}
-    missing = [id for id, folder in folders.items() if not (folder / release.CHECKSUMS).exists()]
-    return [previous, *(ReleaseFolder.open(folder) for id, folder in folders.items() if id not in missing)], missing
+def missing_releases(previous: ReleaseFolder) -> list[str]:
+    """Return the ids of the releases before `previous` that no longer lie beside it, the latest first."""
+    lineage = reversed(previous.manifest.lineage)
+    return [id for id in lineage if not (previous.folder.with_name(id) / release.CHECKSUMS).exists()]
+
+
+def earlier_releases(previous: ReleaseFolder) -> list[ReleaseFolder]:
+    """Open `previous` and the releases before it that still lie beside it."""
+    present = sorted(set(previous.manifest.lineage) - set(missing_releases(previous)), reverse=True)
+    return [previous, *(ReleaseFolder.open(previous.folder.with_name(id)) for id in present)]
 
 
 def look_up_entries(
@@ -49,6 +55,14 @@ def look_up_entries(
     meanings = EarlierMeanings()
     for earlier in releases if is_new.any() else ():
         _Lookup(runner, earlier, named, is_new, meanings).run(input_uids)
+        for name, found in [
+            (release.EXCLUDED, meanings.remembered),
+            (release.EXCLUDED_SIGNATURES, meanings.signatures),
+        ]:
+            table = remembered_in(earlier.folder, name, named)  # an entry may have been dropped, and listed again
+            numbers = to_numpy(pc.index_in(table["entry"], named.entries))
+            found.append(table.filter(is_new[numbers]))
+            meanings.listed.update(np.unique(numbers).tolist())
     return meanings
 
 
@@ -69,20 +83,18 @@ class _Lookup:
     def _rows(
         self, files: list[Path], columns: list[str], uids: np.ndarray, entries: np.ndarray, by_group: bool
     ) -> pa.Table:
-        """Read the rows that have one of `uids` or, with `by_group`, a new group. Add each one's `entry`."""
+        """Read the rows with one of `uids` or, with `by_group`, a new group: once for each `entry` that names them."""
         tables = []
         for file in files:
             tables.append(
                 pq.read_schema(file).empty_table().select(columns).append_column("entry", [np.empty(0, np.int64)])
             )
             for batch in read_batches(file, columns):
-                entry = np.append(entries, -1)[positions_in(uids, to_numpy(batch["uid"]))]
+                found = [np.append(entries, -1)[positions_in(uids, to_numpy(batch["uid"]))]]
                 if by_group:
                     keys = to_numpy(batch["group_key"].fill_null(0))
-                    entry = np.where(
-                        entry < 0, np.append(self._group_entries, -1)[positions_in(self._group_keys, keys)], entry
-                    )
-                tables.append(batch.append_column("entry", [entry]).filter(entry >= 0))
+                    found.append(np.append(self._group_entries, -1)[positions_in(self._group_keys, keys)])
+                tables += [batch.append_column("entry", [entry]).filter(entry >= 0) for entry in found]
         return pa.concat_tables(tables).combine_chunks()
 
     def _removed(self, uids: np.ndarray, entries: np.ndarray, by_group: bool = False) -> pa.Table:
@@ -148,6 +160,7 @@ class _Lookup:
 
 def _sign_released(documents: ReleasedDocuments, portion: Portion, kept: pa.Table, files: pa.Table) -> list[pa.Table]:
     manifest, tables = documents.release.manifest, []
+    kept = kept.sort_by("entry")  # a group's entry comes first, and `with_uid_entries` adds a uid's
     finder, kept_uids = PartFinder(manifest, documents.is_decoded), to_numpy(kept["uid"])
     by_path = {(row["kept_uid"], row["detail"]): row for row in files.to_pylist()}
     for uids, texts in documents.read(portion, np.append(kept_uids, to_numpy(files["kept_uid"]))):
@@ -157,11 +170,18 @@ def _sign_released(documents: ReleasedDocuments, portion: Portion, kept: pa.Tabl
         for source in np.unique(sources[sources >= 0]).tolist():
             rows = np.flatnonzero(sources == source)
             labels, separator = kept["label"].take(places[rows]).combine_chunks(), _separator(documents.release, source)
-            tables.append(signatures_of(parts.texts.take(rows), kept_uids[places[rows]], labels, separator))
+            tables.append(
+                signatures_of(parts.texts.take(rows), kept_uids[places[rows]], labels, separator, rows >= len(uids))
+            )
         for row, path in enumerate(parts.paths, len(uids)):
             if file := by_path.get((uids[parts.documents[row]], path)):
                 tables.append(
-                    signatures_of(parts.texts.slice(row, row + 1), np.array([file["uid"]]), pa.array([file["label"]]))
+                    signatures_of(
+                        parts.texts.slice(row, row + 1),
+                        np.array([file["uid"]]),
+                        pa.array([file["label"]]),
+                        are_files=True,
+                    )
                 )
     return tables
 

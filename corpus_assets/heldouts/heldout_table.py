@@ -37,7 +37,7 @@ def write_heldouts(folder: Path, facts: DocumentFacts, heldouts: FrozenHeldouts)
 
 def _write_carried(folder: Path, facts: DocumentFacts, heldouts: FrozenHeldouts, table: Path) -> None:
     """Write the table of the heldouts whose records have changed or vanished, if there are any."""
-    if len(carried := carried_heldouts(facts.data)):
+    if len(carried := carried_heldouts(facts.data.duplicates)):
         stored = pa.concat_tables(read_batches(table, ["file", "row"])).take(heldouts.stored_row[carried])
         columns = {"source": heldouts.source[carried], "file": stored["file"], "row": stored["row"]}
         columns |= {name: values[carried] for name, values in facts.finished().items()}

@@ -7,16 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.heldouts.earlier_releases import EarlierMeanings, earlier_releases, look_up_entries
+from corpus_assets.heldouts.earlier_releases import EarlierMeanings, earlier_releases, look_up_entries, missing_releases
 from corpus_assets.heldouts.joined_uids import named_by_document, named_by_path
 from corpus_assets.heldouts.named_texts import Reading
+from corpus_assets.heldouts.remembered import remembered_in
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.recipe.exclusions import Exclusions
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.group_keys import keys_named
-from corpus_assets.release.tables import EXCLUDED, SCHEMAS, digest_array, read_batches, to_numpy
+from corpus_assets.release.tables import EXCLUDED, digest_array, to_numpy
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
@@ -34,14 +35,10 @@ class Takedown:
     reading: Reading = lambda _: ([], None)
 
     def identity(self) -> list[object]:
-        return [self.named.digest, self.previous and self.previous.id] if self.named else []
-
-    def stored(self, name: str) -> pa.Table:
-        """Return the rows of the previous release's table `name` whose entries still stand."""
-        file = self.previous.folder / name if self.previous else None
-        batches = read_batches(file) if file and file.exists() else ()
-        standing = (batch.filter(pc.is_in(batch["entry"], self.named.entries)) for batch in batches)
-        return pa.concat_tables([SCHEMAS[name].empty_table(), *standing]).combine_chunks()
+        """Return what the result depends on besides the corpus. That includes which earlier releases are gone."""
+        if not self.named:
+            return []
+        return [self.named.digest, self.previous and [self.previous.id, missing_releases(self.previous)]]
 
 
 def named_documents(
@@ -54,17 +51,18 @@ def named_documents(
 ) -> tuple[np.ndarray, pa.Table, list[pa.Table]]:
     """Return the entry that names each document, and the digests and signatures that earlier releases provide."""
     named, previous = takedown.named, takedown.previous
-    remembered, signatures = takedown.stored(release.EXCLUDED), takedown.stored(release.EXCLUDED_SIGNATURES)
-    is_known = np.asarray(pc.is_in(named.entries, remembered["entry"].combine_chunks()))
+    tables = (release.EXCLUDED, release.EXCLUDED_SIGNATURES)
+    remembered, signatures = (remembered_in(previous.folder if previous else None, name, named) for name in tables)
     # A release from before signatures remembers too little, so its entries are looked up like new ones.
-    is_new = ~is_known | bool(previous and not (previous.folder / release.EXCLUDED_SIGNATURES).exists())
-    releases, missing = earlier_releases(previous) if previous else ([], [])
+    is_new = ~np.asarray(pc.is_in(named.entries, signatures.filter(pc.field("chars") == 0)["entry"].combine_chunks()))
+    is_known = ~is_new | np.asarray(pc.is_in(named.entries, remembered["entry"].combine_chunks()))
+    releases, missing = (earlier_releases(previous), missing_releases(previous)) if previous else ([], [])
     meanings = look_up_entries(context, releases, named, is_new, uids[corpus.first_record :])
     remembered = pa.concat_tables([remembered, *meanings.remembered]).combine_chunks()
     if unchanged:
         remembered = pa.concat_tables([remembered, _as_read_now(corpus, named, remembered, uids, unchanged)])
 
-    entry = _entries_naming(corpus, named, uids)
+    by_group, entry = _entries_naming(corpus, named, uids)
     if missing:
         _require_known_uids(corpus, named, entry, ~is_known, meanings, missing)
     # A record that `join` merged has no text to make its uid of, so the uid may name another record by now.
@@ -78,6 +76,7 @@ def named_documents(
             found = find(corpus, uids, named.uids, earlier.folder)
             entry = np.where((entry == NO_ENTRY) & (found >= 0), found + len(named.groups), entry)
     entry = np.maximum(entry, entries_remembered(corpus, named, remembered.filter(remembered["named"])))
+    entry = np.where(by_group == NO_ENTRY, entry, by_group)  # a uid's entry can be told from the uid, and a group's not
     return entry, remembered, [signatures, *meanings.signatures]
 
 
@@ -110,15 +109,15 @@ def first_of_run(reasons: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(textless, 0, np.arange(len(reasons), dtype=np.int32)))
 
 
-def _entries_naming(corpus: Corpus, named: Exclusions, uids: np.ndarray) -> np.ndarray:
-    """Return the number of the entry that names each document by its group or uid, or NO_ENTRY."""
+def _entries_naming(corpus: Corpus, named: Exclusions, uids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the number of the entry that names each document by its group, and by its uid; or NO_ENTRY."""
     groups = corpus.gather(lambda block: block.text.group, np.int64)
     by_group = positions_in(keys_named(named.groups).ravel(), groups)
-    entry = np.where(by_group < 0, NO_ENTRY, by_group // 3)
+    entry = np.full(corpus.count, NO_ENTRY, np.int32)
     for spelling in (uids, format_1_uids(corpus)) if len(named.uids) else ():
         by_uid = positions_in(named.uids, spelling)
         entry = np.where(by_uid < 0, entry, by_uid + len(named.groups))
-    return entry
+    return np.where(by_group < 0, NO_ENTRY, by_group // 3), entry
 
 
 def _as_read_now(

@@ -30,9 +30,14 @@ class Named(NamedTuple):
     rows: np.ndarray
     uids: np.ndarray
     entries: pa.Array
+    separator: str | None = None  # between the records that `join` merged into each
+    are_files: bool = False  # of a repository
 
     def take(self, places: np.ndarray) -> "Named":
-        return Named(self.rows[places], self.uids[places], self.entries.take(places))
+        return self._replace(rows=self.rows[places], uids=self.uids[places], entries=self.entries.take(places))
+
+    def signed(self, texts: Ragged) -> pa.Table:
+        return signatures_of(texts, self.uids, self.entries, self.separator, self.are_files)
 
 
 def sign_named(
@@ -45,26 +50,28 @@ def sign_named(
         block, records = corpus.blocks[number], corpus.inputs.get(number)
         if block.pretokenized:
             continue
-        named = Named(rows, documents.uids[place], documents.entries[place])
-        separator = records.piece.source.join.separator if records and records.piece.source.join else None
+        # A frozen heldout's record is signed too, and an earlier release gives its whole text.
+        named = Named(rows, documents.uids[place], documents.entries[place], are_files=True)
+        if records:
+            named = named._replace(separator=records.separator, are_files=bool(records.piece.source.repositories))
         is_stored = block.text.lengths(rows) > 0
-        tasks.append((sign_stored, block.text, named.take(np.flatnonzero(is_stored)), separator, size))
+        tasks.append((sign_stored, block.text, named.take(np.flatnonzero(is_stored)), size))
         lost = np.flatnonzero(~is_stored & (block.text.text_chars[rows] > 0) & ~np.isin(named.uids, signed))
         if records and len(lost):
-            tasks.append((_sign_from_input, records.piece, *reading(records.piece), named.take(lost), separator, size))
+            tasks.append((_sign_from_input, records.piece, *reading(records.piece), named.take(lost), size))
     return [table for tables in context.run("Signing excluded texts", call, tasks) for table in tables]
 
 
-def sign_stored(text: Entry, named: Named, separator: str | None, batch_bytes: int) -> list[pa.Table]:
+def sign_stored(text: Entry, named: Named, batch_bytes: int) -> list[pa.Table]:
     """Sign rows of an entry of text."""
     return [
-        signatures_of(text.take(named.rows[batch]), named.uids[batch], named.entries[batch], separator)
+        named.take(np.arange(batch.start, batch.stop)).signed(text.take(named.rows[batch]))
         for batch in chunks(text.lengths(named.rows), batch_bytes)
     ]
 
 
 def _sign_from_input(
-    piece: Piece, steps: list[Operator], chat: ChatFormat | None, named: Named, separator: str | None, batch_bytes: int
+    piece: Piece, steps: list[Operator], chat: ChatFormat | None, named: Named, batch_bytes: int
 ) -> list[pa.Table]:
     """Read records again, and sign them as the steps would have edited them if none had removed them."""
 
@@ -79,7 +86,7 @@ def _sign_from_input(
                 for step in steps:
                     edited = run_once([step], texts, columns)
                     texts, columns = edited.texts, edited.columns
-                tables.append(signatures_of(Ragged.from_strings(texts), here.uids, here.entries, separator))
+                tables.append(here.signed(Ragged.from_strings(texts)))
         return tables
 
     return with_retries(piece.spans[0].file, piece.source, sign)

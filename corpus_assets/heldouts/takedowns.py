@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.heldouts.barred_texts import distinct, find_matches, with_quotation_rule
+from corpus_assets.heldouts.barred_texts import Searched, distinct, find_matches, with_quotation_rule
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import drop_with_excluded_files
 from corpus_assets.heldouts.named_documents import (
@@ -23,13 +23,13 @@ from corpus_assets.heldouts.named_documents import (
 )
 from corpus_assets.heldouts.named_texts import Named, sign_named, sign_stored
 from corpus_assets.heldouts.probes import near_copies
+from corpus_assets.heldouts.remembered import with_uid_entries
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.kernels.similarity import FIXED, PROBE
 from corpus_assets.recipe.exclusions import Exclusions
 from corpus_assets.recipe.sections import Near
-from corpus_assets.release.tables import EXCLUDED, to_numpy
-from corpus_assets.runtime.store import Entry
+from corpus_assets.release.tables import EXCLUDED, EXCLUDED_SIGNATURES, digest_array, to_numpy
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
@@ -82,16 +82,24 @@ def apply_takedown(
     documents = np.flatnonzero(is_named)
     sources = Named(documents, uids[documents], named.entries.take(entry[documents]))
     signed = np.concatenate([to_numpy(table["uid"]) for table in signatures])
-    signatures += sign_named(context, corpus, sources, takedown.reading, signed) + _sign_uncut(
-        context, heldouts, sources
-    )
-    table = _bar_by_signature(context, corpus, heldouts, named, distinct(signatures), entry)
+    signatures += sign_named(context, corpus, sources, takedown.reading, signed)
+    signatures += _sign_uncut(context, heldouts, sources)
+    table = distinct([*(with_uid_entries(table, named) for table in signatures), _placeholders(named)])
+    table = _bar_by_signature(context, corpus, heldouts, named, table, is_named, entry)
 
     entry = _with_merged_records(_with_records(entry, record_of), reasons)
     documents = np.flatnonzero(entry != NO_ENTRY)
     reasons[documents] = Reason.EXCLUDED
     drop_with_excluded_files(heldouts, reasons)
-    return Excluded(_table(corpus, documents, uids, named.entries.take(entry[documents]), is_named, remembered), table)
+    columns = [
+        uids[documents],
+        named.entries.take(entry[documents]),
+        is_named[documents],
+        *digests_of(corpus, documents),
+    ]
+    return Excluded(
+        _without_repeats(with_uid_entries(pa.concat_tables([remembered, pa.table(columns, EXCLUDED)]), named)), table
+    )
 
 
 def _with_merged_records(entry: np.ndarray, reasons: np.ndarray) -> np.ndarray:
@@ -106,8 +114,8 @@ def _sign_uncut(context: Context, heldouts: FrozenHeldouts, named: Named) -> lis
     if not heldouts.uncut:
         return []
     places = positions_in(named.uids, heldouts.uncut_uids)
-    uncut = named.take(places[places >= 0])._replace(rows=np.flatnonzero(places >= 0))
-    return sign_stored(heldouts.uncut.text, uncut, None, context.sizes.batch_bytes)
+    uncut = named.take(places[places >= 0])._replace(rows=np.flatnonzero(places >= 0), are_files=True)
+    return sign_stored(heldouts.uncut.text, uncut, context.sizes.batch_bytes)
 
 
 def _bar_by_signature(
@@ -116,20 +124,25 @@ def _bar_by_signature(
     heldouts: FrozenHeldouts,
     named: Exclusions,
     signatures: pa.Table,
+    is_named: np.ndarray,
     entry: np.ndarray,
 ) -> pa.Table:
-    """Give an entry to each document that matches a signature. Return those, with the rule for their quotations."""
-    texts: list[tuple[Entry, int]] = [
-        (block.text, rows.start) for block, rows in corpus.ranges() if not block.pretokenized
+    """Give an entry to each document that matches a signature. Return the signatures with `bars_quotations` set."""
+    separators = {number: block.separator for number, block in corpus.inputs.items()}
+    searched = [
+        Searched(block.text, rows.start, ~is_named[rows], separators.get(number))
+        for number, (block, rows) in enumerate(corpus.ranges())
+        if not block.pretokenized
     ]
     if heldouts.uncut:
-        texts.append((heldouts.uncut.text, corpus.count))
-    matches = find_matches(context, signatures, corpus.near or Near(), texts, excerpts=False)
+        searched.append(
+            Searched(heldouts.uncut.text, corpus.count, ~is_named[positions_in(heldouts.uid, heldouts.uncut_uids)])
+        )
+    matches = find_matches(context, signatures, (corpus.near or Near()).threshold, searched)
     uncut = matches.document >= corpus.count
     matches.document[uncut] = positions_in(heldouts.uid, heldouts.uncut_uids)[matches.document[uncut] - corpus.count]
-    matches = matches.where(entry[matches.document] == NO_ENTRY)
     signatures = with_quotation_rule(signatures, matches)
-    matches = matches.barred(signatures)
+    matches = matches.where(entry[matches.document] == NO_ENTRY).barred(signatures)
     np.maximum.at(entry, matches.document, to_numpy(pc.index_in(signatures["entry"], named.entries))[matches.signature])
     return signatures
 
@@ -141,15 +154,18 @@ def _with_records(values: np.ndarray, record_of: np.ndarray) -> np.ndarray:
     return values
 
 
-def _table(
-    corpus: Corpus,
-    documents: np.ndarray,
-    uids: np.ndarray,
-    entries: pa.Array,
-    is_named: np.ndarray,
-    remembered: pa.Table,
-) -> pa.Table:
-    """Return a row for each excluded document and for each remembered one, without repeats."""
-    found = pa.table([uids[documents], entries, is_named[documents], *digests_of(corpus, documents)], EXCLUDED)
-    rows = pa.concat_tables([remembered, found]).group_by(EXCLUDED.names, use_threads=False).aggregate([])
+def _without_repeats(table: pa.Table) -> pa.Table:
+    rows = table.group_by(EXCLUDED.names, use_threads=False).aggregate([])
     return rows.select(EXCLUDED.names).sort_by([(name, "ascending") for name in EXCLUDED.names])
+
+
+def _placeholders(named: Exclusions) -> pa.Table:
+    """Return a signature of no text for each entry, which tells later builds that the entry has been looked up."""
+    zeros, no_hashes = (
+        np.zeros(len(named.entries), np.int64),
+        pa.repeat(pa.scalar([], EXCLUDED_SIGNATURES.field("hashes").type), len(named.entries)),
+    )
+    blank = digest_array(np.zeros((len(zeros), 2), np.uint64))
+    return pa.table(
+        [zeros - 1, named.entries, zeros > 0, blank, zeros, zeros, no_hashes, zeros > 0], EXCLUDED_SIGNATURES
+    )

@@ -14,13 +14,14 @@ from corpus_assets.heldouts.changes import (
 )
 from corpus_assets.heldouts.continuity import Continuation
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
+from corpus_assets.heldouts.last_gate import excluded_tables
 from corpus_assets.heldouts.takedowns import SIGNATURES_TABLE
 from corpus_assets.heldouts.uncut_table import lost_uncut_texts
 from corpus_assets.release import layout as release
-from corpus_assets.release.signatures import LEAST_QUOTED_CHARS
+from corpus_assets.release.tables import to_numpy
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.steps import Step
-from corpus_assets.stages.dedup.duplicates import Duplicates
+from corpus_assets.stages.corpus_steps.survivors import Survivors
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 from corpus_assets.steps.protocol import TEXT
@@ -72,13 +73,20 @@ def _editing_steps(corpus: Corpus, records: np.ndarray, steps_of: Callable[[Piec
     return list(dict.fromkeys(names))
 
 
-def quotation_warnings(duplicates: Duplicates) -> list[str]:
-    """Warn of the excluded texts whose quotations stay, because so many documents have them."""
+def takedown_warnings(survivors: Survivors) -> list[str]:
+    """Warn if a takedown leaves quotations that many documents have, or reaches far beyond what it names."""
     found = []
-    for signatures in duplicates.tables(SIGNATURES_TABLE):
-        if len(common := signatures.filter(~pc.field("bars_quotations") & (pc.field("chars") >= LEAST_QUOTED_CHARS))):
+    for signatures in survivors.duplicates.tables(SIGNATURES_TABLE):
+        if len(common := signatures.filter(~to_numpy(signatures["bars_quotations"]))):
             found.append(
                 f"over {MOST_QUOTATIONS} documents quote each of {len(common):,} excluded texts, as they would a "
-                f"licence, and stay; the first is in uid {common['uid'][0]}. To remove them, name it in exclude.uids"
+                f"licence, and stay; the first is in uid {common['uid'][0]}. To remove them, name the uid of a document "
+                "that is only that text, or list the text under `screen`"
             )
+    tables = [table.filter(~pc.field("named")) for table in excluded_tables(survivors)]
+    if (count := sum(map(len, tables))) > MOST_QUOTATIONS:
+        found.append(
+            f"`exclude` also removes {count:,} documents that resemble, quote or were merged with those that it names; "
+            f"{release.EXCLUDED} gives the entry of each"
+        )
     return found

@@ -13,7 +13,7 @@ from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
 
 _MOST_OWNERS = 64  # of one hash; a shingle that more texts have is a template's, and would make the search quadratic
 _FILTER_BITS_PER_HASH = 32
-_ENOUGH_HITS = 8
+_ENOUGH_HITS = 4
 
 
 class HashIndex(NamedTuple):
@@ -57,7 +57,7 @@ def _hits(shingles: np.ndarray, offsets: np.ndarray, hashes: np.ndarray, bits: n
 
 
 def candidates(shingles: Ragged, index: HashIndex, sample_offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pairs of a document and a text that share 8 sampled hashes, or a third of a smaller sample."""
+    """Return the pairs of a document and a text that share 4 indexed hashes, or a third of a smaller sample."""
     hits = np.unique(_hits(shingles.values, shingles.offsets, read_only(index.hashes), read_only(index.bits)))
     owners = Ragged(index.owners, index.edges).take(hits & 0xFFFFFFFF)
     pairs, counts = np.unique(np.repeat(hits >> 32 << 32, owners.lengths) | owners.values, return_counts=True)

@@ -99,7 +99,10 @@ class Build:
 
     @cached_property
     def takedown(self) -> Takedown:
-        return Takedown(self.inputs.exclusions, self.continuation.previous, self.cleaner.reading)
+        pilot, named = self.recipe.pilot, self.inputs.exclusions
+        # A pilot continues from nothing, and may not draw an original whose copies it draws.
+        previous = previous_release(pilot.full) if pilot and named else self.continuation.previous
+        return Takedown(named, previous, lambda piece: self.cleaner.reading(piece))
 
     @cached_property
     def duplicates_entry(self) -> Duplicates:
@@ -118,6 +121,11 @@ class Build:
         passes: list[Pass] = []
         for step in self.recipe.dedup.cuts:
             passes.append(StepPass(context, step, built_in_reason_names().index(step.reason), survivors))
+            survivors = passes[-1].after
+        if (
+            self.recipe.repositories and passes
+        ):  # before its files are joined, a match costs a repository only that file
+            passes.append(self._gate(context, survivors))
             survivors = passes[-1].after
         if self.recipe.repositories:
             passes.append(JoiningPass(context, survivors))
@@ -145,13 +153,14 @@ class Build:
             return self.deduplicated
         return self._finished(step_stage_names(self.recipe)[count - 1], self.step_pass(count - 1)).after
 
+    def _gate(self, context: Context, before: Survivors) -> LastGate:
+        return LastGate(context, before, self.heldouts, self.cleaner.signer, bool(self.inputs.exclusions))
+
     @cached_property
     def last_gate(self) -> LastGate:
-        context, before = (
-            self.context_of("protected_text"),
-            self.after_steps(self.recipe.corpus_steps_before_tokenizing),
+        return self._gate(
+            self.context_of("protected_text"), self.after_steps(self.recipe.corpus_steps_before_tokenizing)
         )
-        return LastGate(context, before, self.heldouts, self.cleaner.signer, bool(self.inputs.exclusions))
 
     @cached_property
     def edited(self) -> Survivors:

@@ -135,6 +135,12 @@ def _step_stage(name: str, position: int, reads: list[Stage]) -> Stage:
     return Stage(name, run, version=1, reads=lambda _: reads, settings=lambda _: [], code=code)
 
 
+def _changes_text(recipe: Recipe) -> bool:
+    """Tell whether the recipe cuts, joins or edits text."""
+    joins = any(source.join or source.repositories for source in recipe.sources)
+    return bool(joins or recipe.dedup.cuts or recipe.corpus_steps_before_tokenizing)
+
+
 def _last_edit(recipe: Recipe) -> list[Stage]:
     """Return the stage of the last corpus step that edits text, if there is one."""
     return step_stages(recipe)[: recipe.corpus_steps_before_tokenizing][-1:]
@@ -144,10 +150,7 @@ def _last_edit(recipe: Recipe) -> list[Stage]:
     version=1,
     reads=lambda recipe: [dedup_clusters, *_last_edit(recipe)],
     settings=lambda _: [],
-    used=lambda recipe: (
-        (recipe.dedup.cuts or recipe.repositories or recipe.corpus_steps_before_tokenizing)
-        and (recipe.split or recipe.exclude != Exclude())
-    ),
+    used=lambda recipe: _changes_text(recipe) and (recipe.split or recipe.exclude != Exclude()),
 )
 def protected_text(context: Context, build: Build, partitions: set[int]) -> None:
     """Remove what a cut, join or edit has turned into the text of a takedown or of a frozen heldout."""

@@ -10,6 +10,7 @@ import pytest
 from corpus_assets.errors import CorpusError
 from corpus_assets.heldouts import barred_texts, takedowns
 from corpus_assets.heldouts.last_gate import LastGate
+from corpus_assets.heldouts.remembered import remembered_in
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.outputs.released_documents import ReleasedDocuments
 from corpus_assets.pipeline import stages
@@ -30,6 +31,7 @@ def text(seed, lines=10):
 PLAIN = [text(number) for number in range(30)]
 PAGES = [f"{text(f'menu{number % 2}')}\n{text(number)}" for number in range(30)]
 BAD = text("bad")
+OTHER = {"text": text("other"), "host": "other", "url": "http://other.example/"}
 
 
 @pytest.fixture
@@ -128,7 +130,7 @@ def test_a_licence_in_an_excluded_group_bars_its_quotations_only_once_its_uid_is
     licence = text("licence", 3)
     site.write("a/a.jsonl", [{"text": licence, "host": "bad"}, *(f"{licence}\n{plain}" for plain in PLAIN[:6]), BAD])
     built = site.source(**BY_HOST).build(exclude={"groups": ["bad"]})
-    assert len(holding(built, licence)) == 6 and "as they would a licence" in built.manifest["warnings"][-1]
+    assert len(holding(built, licence)) == 6 and "as they would a licence" in "".join(built.manifest["warnings"])
     assert not holding(site.build(exclude={"groups": ["bad"], "uids": [built.removed[0]["uid"]]}), licence)
 
 
@@ -179,7 +181,8 @@ def test_the_command_fails_a_release_that_holds_an_excluded_record_in_a_joined_d
 def naming_only_the_record(context, corpus, takedown, uids, unchanged, reasons):
     """Resolve a uid as earlier versions did."""
     remembered, signatures = (
-        takedown.stored(f"provenance/{name}.parquet") for name in ("excluded", "excluded-signatures")
+        remembered_in(None, f"provenance/{name}.parquet", takedown.named)
+        for name in ("excluded", "excluded-signatures")
     )
     return np.where(uids == takedown.named.uids[0], 0, -1), remembered, [signatures]
 
@@ -230,3 +233,94 @@ def test_prefer_chooses_among_pages_that_line_dedup_makes_equal(site):
     site.write("a/a.jsonl", PAGES + twins)
     built = site.source(keep=["score"]).build(dedup=LINES | {"prefer": "score desc"})
     assert built.reasons() == {30: "repeated_lines", 31: "repeated_lines"}
+
+
+@pytest.mark.parametrize("dedup", [None, {"lines": {"min_documents": 1000}}])
+def test_a_repositorys_licence_takes_no_other_repository_along(site, dedup):
+    licence = text("licence", 8)
+    files = [
+        {"text": licence, "repo": "bad", "path": "LICENSE"},
+        {"text": f"{licence}\n{BAD}", "repo": "bad", "path": "b"},
+    ]
+    files += [{"text": f"{licence}\n{plain}", "repo": f"r{n}", "path": "a"} for n, plain in enumerate(PLAIN)]
+    site.write("a/a.jsonl", files)
+    (uid,) = holding(site.source(group={"field": "repo"}, repositories={"path": "path"}).build(dedup=dedup), BAD)
+    assert len(released(site.build(exclude={"uids": [uid]}))) == len(PLAIN)
+
+
+def test_an_article_that_an_excluded_page_quotes_stays_and_so_does_one_with_its_rule_of_dashes(site):
+    pages = [{"text": "\n".join(PLAIN[:3]), "host": "bad"}, {"text": "-" * 120, "host": "bad"}]
+    site.write("a/a.jsonl", [*pages, *PLAIN, f"{BAD}\n-------"])
+    assert site.source(**BY_HOST).build(dedup=LINES, exclude={"groups": ["bad"]}).reasons() == {
+        0: "excluded",
+        1: "excluded",
+    }
+
+
+def test_a_block_quotation_is_a_quotation(site):
+    site.write("a/a.jsonl", [{"text": BAD, "host": "bad"}, f"{text('intro')}\n> " + BAD.replace("\n", "\n> "), *PLAIN])
+    assert site.source(**BY_HOST).build(exclude={"groups": ["bad"]}).reasons() == {0: "excluded", 1: "excluded"}
+
+
+def test_a_release_that_was_built_without_an_earlier_one_has_another_id(site):
+    site.write("a/a.jsonl", [{"text": BAD, "host": "bad"}, *PLAIN])
+    first = site.source(**BY_HOST).build()
+    site.write("a/a.jsonl", [*PLAIN, OTHER])
+    site.build()
+    site.write("a/a.jsonl", [*PLAIN, OTHER, BAD + " more"])
+    informed = site.build(exclude={"groups": ["bad"]}, output="other", extends="out/latest")
+    shutil.rmtree(first.folder)
+    assert not holding(informed, BAD) and site.build(output="third").manifest["id"] != informed.manifest["id"]
+
+
+@pytest.mark.parametrize("later", [["group", "uid"], ["uid"], ["group"], ["url"], [None, "group"]])
+def test_a_text_stays_out_while_any_spelling_of_an_entry_names_it(site, later):
+    site.write("a/a.jsonl", [{"text": BAD, "url": "http://bad.example/"}, *PLAIN])
+    first = site.source(group={"host": "url"}).build()
+    entries = {"group": {"groups": ["bad.example"]}, "url": {"groups": ["https://www.bad.example/"]}, None: None}
+    entries["uid"] = {"uids": [first.kept[0]["uid"]]}
+    site.build(exclude=entries["group"] | entries["uid"])
+    shutil.rmtree(first.folder)
+    site.write("a/a.jsonl", [*PLAIN, OTHER, BAD + " more"])
+    for name in later:
+        built = site.build(exclude=entries[name])
+    assert not holding(built, BAD)
+
+
+def test_an_entry_that_matches_nothing_does_not_block_builds_once_old_releases_are_gone(site):
+    site.write("a/a.jsonl", PLAIN)
+    first = site.build()
+    site.build(exclude={"uids": [7]})
+    shutil.rmtree(first.folder)
+    site.write("a/b.jsonl", [BAD])
+    assert "names what no document has: uid 7" in site.build().manifest["warnings"][0]
+
+
+def test_a_short_record_stays_out_when_join_regroups_it(site):
+    lines = [f"user{n} phone 555-01{n:02} pin {n * 7919}" for n in range(30)]
+    site.write("a/a.jsonl", lines)
+    (uid,) = [row["uid"] for row in site.source(join=3).build().removed if row["row"] == 4]
+    site.build(exclude={"uids": [uid]})
+    site.write("a/a.jsonl", ["a new first line", *lines])
+    built = site.build()
+    assert not holding(built, lines[4]) and holding(built, lines[20])
+
+
+def test_the_records_of_a_heldout_stay_out_of_train_when_join_regroups_them(site):
+    records = [text(number, 2).replace("\n", " ") for number in range(60)]
+    site.write("a/a.jsonl", records)
+    heldouts = released(site.source(join=3).build(split={"validation": 2500}), "validation")
+    site.write("a/a.jsonl", [text("new", 1), *records])
+    train = "\n".join(released(site.build(), "train").values())
+    held_out = [record for record in records if any(record in whole for whole in heldouts.values())]
+    assert (
+        held_out and not any(record in train for record in held_out) and sum(record in train for record in records) > 30
+    )
+
+
+@pytest.mark.slow
+def test_a_pilot_knows_the_takedowns_of_the_latest_release(site):
+    site.write("a/a.jsonl", [{"text": BAD, "host": "bad"}, *PLAIN])
+    site.source(**BY_HOST).build(exclude={"groups": ["bad"]})
+    site.write("a/a.jsonl", [*PLAIN, OTHER, BAD + " more"])
+    assert not holding(site.run(share=1), BAD)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from corpus_assets.heldouts.heldout_table import GROUP_ROWS, write_heldouts
+from corpus_assets.heldouts.last_gate import excluded_tables
 from corpus_assets.heldouts.takedowns import SIGNATURES_TABLE
 from corpus_assets.heldouts.uncut_table import write_uncut_heldouts
 from corpus_assets.pipeline.build import Build
@@ -108,7 +109,7 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     build.context.run("Writing provenance", call, tasks)
     (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
     if build.inputs.exclusions:
-        write_table(folder, release.EXCLUDED, build.last_gate.excluded_tables())
+        write_table(folder, release.EXCLUDED, excluded_tables(data.survivors))
         write_table(folder, release.EXCLUDED_SIGNATURES, data.duplicates.tables(SIGNATURES_TABLE), GROUP_ROWS)
     if tokenizer := data.tokenizer:
         tokenizer.vocabulary().write(folder / "tokenizer")

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE
-from corpus_assets.heldouts.warnings import heldout_warnings, quotation_warnings
+from corpus_assets.heldouts.warnings import heldout_warnings, takedown_warnings
 from corpus_assets.pipeline.build import Build
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
@@ -71,7 +71,7 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
         )
     if not build.recipe.pilot:
         found += heldout_warnings(build.continuation, build.tokenized, build.heldouts, build.cleaner.steps_of)
-        found += _unmatched_exclusions(build) + quotation_warnings(build.duplicates)
+        found += _unmatched_exclusions(build) + takedown_warnings(build.edited)
     found += _repository_warnings(build) + merged(_passed_over(build))
     recipe = build.recipe
     tokens = [source.name for source in recipe.sources if source.pretokenized]

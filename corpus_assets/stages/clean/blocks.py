@@ -58,6 +58,11 @@ class InputBlock(Block):
     judgement: Judgement | None  # if there is a `where`
 
     @property
+    def separator(self) -> str | None:
+        """Return what the source's `join` puts between the records of a document, or None if it joins none."""
+        return self.piece.source.join.separator if self.piece.source.join else None
+
+    @property
     def _verdicts(self) -> list[Verdicts]:
         return [self.judgement.verdicts] if self.judgement else []
 

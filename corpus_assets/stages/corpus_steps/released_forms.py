@@ -26,9 +26,10 @@ class _EditedBlock(Block):
 
 
 class ReleasedForms:
-    """Numbers the forms. Form n is the text of document n, or its own file if repositories are joined.
+    """Numbers every text that the release would hold, which is called a form here.
 
-    The whole texts of joined repositories follow, block by block. `block_numbers` and `texts` have both kinds.
+    Form n is the text of document n, or its own file if repositories are joined. The whole texts of joined repositories
+    follow, block by block. `block_numbers` and `texts` have both kinds.
     """
 
     def __init__(self, context: Context, survivors: Survivors) -> None:

@@ -72,6 +72,7 @@ class Survivors:
     steps: tuple[AppliedStep, ...] = ()
     joined: Mapping[int, BlockChanges] = field(default_factory=dict)  # by number, the blocks whose files are joined
     token_counts: Outcome | None = None
+    gates: tuple[Outcome, ...] = ()  # the passes that compared it with protected text
 
     @classmethod
     def of(cls, corpus: Corpus, duplicates: Duplicates) -> Self:

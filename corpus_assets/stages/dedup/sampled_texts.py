@@ -15,6 +15,17 @@ from corpus_assets.release.tables import to_numpy
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 
+_INDEXED_HASHES = 32  # of each sample; they are enough to propose a document, and the index takes the most memory
+
+
+def _shingles(texts: Ragged, width: int) -> Ragged:
+    """Return the texts' shingles without the token `>`, which a block quotation puts before each line."""
+    tokens = lex(texts)
+    marks = np.flatnonzero(tokens.values == lex(Ragged.from_texts([">"])).values[0])
+    return shingle(
+        Ragged(np.delete(tokens.values, marks), tokens.offsets - np.searchsorted(marks, tokens.offsets)), width
+    )
+
 
 class Samples(NamedTuple):
     """Holds what is remembered of each of some texts."""
@@ -28,7 +39,7 @@ class Samples(NamedTuple):
     def of(cls, texts: Ragged, width: int, size: int) -> Self:
         """Sample at most `size` of each text's shingles of `width` tokens."""
         normalized, characters = squeeze(texts)
-        sets = as_sets(shingle(lex(texts), width))
+        sets = as_sets(_shingles(texts, width))
         return cls(digests(normalized), characters, sets.lengths, smallest(sets, size))
 
     @classmethod
@@ -61,11 +72,11 @@ class SampleIndex(Entry[Info]):
         with self.create() as draft:
             draft.append_rows(samples.hashes)
             draft.append(shingles=samples.shingles, keys=samples.digest[order, 0], key_owners=order)
-            draft.append(**index_hashes(samples.hashes)._asdict())
+            draft.append(**index_hashes(smallest(samples.hashes, _INDEXED_HASHES))._asdict())
 
     def overlaps(self, documents: Ragged, width: int) -> Overlaps:
         """Compare documents with the texts that they are copies of, or share enough sampled shingles with."""
-        shingles, samples = shingle(lex(documents), width), Ragged(self.values, self.offsets)
+        shingles, samples = _shingles(documents, width), Ragged(self.values, self.offsets)
         rows, texts = candidates(shingles, HashIndex(*map(self.mapped, HashIndex._fields)), samples.offsets)
         distinct, places = np.unique(rows, return_inverse=True)
         sizes = self.lengths(texts)
@@ -74,9 +85,10 @@ class SampleIndex(Entry[Info]):
         )
         shares = shared / (sizes + compared - shared), shared / sizes, shared / np.maximum(compared, 1)
         similar = Overlaps(rows, texts, np.zeros(len(rows), bool), *shares, shared)
-        return Overlaps(*map(np.concatenate, zip(self._copies(documents), similar, strict=True)))
+        return Overlaps(*map(np.concatenate, zip(self.copies(documents), similar, strict=True)))
 
-    def _copies(self, documents: Ragged) -> Overlaps:
+    def copies(self, documents: Ragged) -> Overlaps:
+        """Find the texts that each document equals, whitespace aside."""
         normalized, characters = squeeze(documents)
         keys, known = digests(normalized)[:, 0], self.keys
         low, high = np.searchsorted(known, keys), np.searchsorted(known, keys, "right")

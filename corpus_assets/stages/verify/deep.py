@@ -21,7 +21,7 @@ from corpus_assets.recipe.sections import FamilySettings, Near
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.manifest import Manifest, PartEntry
-from corpus_assets.release.signatures import QUOTED_SHARE, SHINGLE_TOKENS
+from corpus_assets.release.signatures import QUOTED_SHARE, SHINGLE_TOKENS, are_quotable, named_by_own_uid
 from corpus_assets.release.tables import SCHEMAS, kept_tables, read_batches, read_column, to_numpy
 from corpus_assets.release.verification import Findings
 from corpus_assets.runtime.info import Info
@@ -63,7 +63,9 @@ class _Search:
 class _Excluded(Entry[Info]):
     """Holds what a release remembers of excluded texts: all digests, and the columns of the signatures."""
 
-    digest, uid, bars_quotations = Column(), Column(), Column()
+    digest, uid, quotable = Column(), Column(), Column()
+    # Whether the build found it too common to bar. A budget may have hidden that, so it cannot be counted again.
+    is_common = Column()
 
     @property
     def index(self) -> SampleIndex:
@@ -91,6 +93,8 @@ def check_deep(runner: Runner, folder: Path) -> Findings:
             findings.notes.append(
                 ("excluded_text", "this release has no signatures, so only exact copies can be found")
             )
+        if search.excluded and (common := np.count_nonzero(search.excluded.is_common)):
+            findings.notes.append(("excluded_text", f"quotations of {common:,} common texts are allowed"))
         heldouts = documents.portions(list(release.SPLITS[1:]))
         if heldouts:
             runner.run("Reading heldouts", _index_heldouts, [(search, heldouts)])
@@ -117,7 +121,8 @@ def _index_excluded(entry: _Excluded, folder: Path) -> _Excluded | None:
     entry.index.write(stored_samples(table))
     with entry.create() as draft:
         draft.append(digest=np.unique(np.concatenate(known)))
-        draft.append(uid=to_numpy(table["uid"]), bars_quotations=to_numpy(table["bars_quotations"]))
+        draft.append(uid=to_numpy(table["uid"]), quotable=are_quotable(table))
+        draft.append(is_common=~to_numpy(table["bars_quotations"]) & ~named_by_own_uid(table))
     return entry
 
 
@@ -186,7 +191,7 @@ def _excluded_copies(search: _Search, excluded: _Excluded, texts: Ragged, uids: 
     problems = [f"uid {uid} has the text of an excluded document" for uid in uids[copies[:_MOST_FAILURES]]]
     found = excluded.index.overlaps(texts, SHINGLE_TOKENS)
     is_near = (found.similarity >= (search.near or Near()).threshold) & ~np.isin(uids[found.row], search.truncated)
-    quotes = (found.of_text >= QUOTED_SHARE) & excluded.bars_quotations[found.text]
+    quotes = (found.of_text >= QUOTED_SHARE) & excluded.quotable[found.text] & ~excluded.is_common[found.text]
     excluded_uids = excluded.uid[found.text]
     return problems + [
         f"uid {uids[found.row[pair]]} {'resembles' if is_near[pair] else 'quotes'} excluded {excluded_uids[pair]}"

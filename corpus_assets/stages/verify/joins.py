@@ -49,6 +49,6 @@ def check_excluded_records(findings: Findings, folder: Path, manifest: Manifest)
     is_named = pl.col("uid").is_in(textless.collect()["uid"].implode()) & (pl.col("reason") == "excluded")
     in_run = is_named | pl.col("reason").is_in(["joined", "empty", "unreadable"])
     first_of_run = pl.when(~in_run).then("reason").forward_fill().over("source", "file")
-    leaked = records.filter(is_named & (first_of_run == "kept")).head(1).collect()["uid"]
-    problem = f"the text of excluded {leaked.sum()} is joined into a kept document"
-    findings.expect(leaked.is_empty(), "excluded_text", REMOVED, problem)
+    leaked = records.filter(is_named & (first_of_run == "kept")).head(1).collect()["uid"].to_list()
+    problem = f"the text of excluded {leaked[0]} is joined into a kept document" if leaked else ""
+    findings.expect(not problem, "excluded_text", REMOVED, problem)
