@@ -61,7 +61,8 @@ def benchmark_words(text: str, screen: ScreenIndex) -> list[Stretch]:
     """Split `text` into stretches, marking the words that it shares with the benchmark item that it covers best."""
     searcher, edges = screen.searcher(), [0]
     matches = searcher.matches(Ragged.from_texts([text]))
-    for item in matches.best(screen.removes[screen.screens_of(matches.item)]).item:
+    removes = screen.removes[screen.screens_of(matches.item)]
+    for item in matches.best(removes if removes.any() else ~removes).item:
         starts, ends = token_spans(text)
         shared = np.append(0, np.cumsum(searcher.shared_characters(text, item)))
         letters = np.append(0, np.cumsum(list(map(str.isalpha, text))))

@@ -112,6 +112,18 @@ def test_a_document_shows_its_edits_columns_tokens_twin_and_benchmark_words(corp
     assert site.texts(f"documents/{uids[3]}", "#text pre") == ["<b>short</b>"]
 
 
+def test_a_kept_document_shows_the_item_that_a_screen_reported(project):
+    before, item = documents(2, words=(30, 30))
+    project.write("items.jsonl", [item])
+    project.write("a/a.jsonl", [f"{before} {item}"])
+    built = project.build(screen=[{"name": "exam", "files": "items.jsonl", "action": "report"}])
+    with exploring(project.file) as site:
+        page = site.get(f"documents/{built.kept[0]['uid']}")
+    assert "exam item 0 (items.jsonl:0), 100% covered" in page.css_first("#story").text()
+    (marked,) = page.css("#benchmark mark")
+    assert marked.text() in item and len(marked.text()) > len(item) / 2
+
+
 def test_groups_clusters_and_search(corpus):
     site, uids = corpus.site, corpus.uids
     assert site.texts("groups", "td a")[0] == MARKUP and site.texts("groups", "td.text a", q="SITE59") == ["site59"]

@@ -150,6 +150,21 @@ def test_a_question_that_many_items_share_does_not_count_alone(project):
     assert project.build(screen=[{"files": "bench.jsonl", "fields": ["q", "a"]}]).reasons() == {1: "contaminated"}
 
 
+def test_a_short_question_is_found_with_its_answer_after_a_lead_in(project):
+    items = [("What is the capital of Australia?", "Canberra"), ("What dries wet shoes?", "Crumpled papers")]
+    items += [("Which of the following is true?", answer) for answer in ("One", "Two", "Six", "Ten", "All")]
+    project.write("bench.jsonl", [{"q": question, "a": [answer]} for question, answer in items])
+    leaks = [
+        "What is the capital of Australia? It has to be (B) Canberra.",
+        "What dries wet shoes?\nSolution: crumpled papers",
+        "What dries wet shoes? The correct answer is crumpled papers.",
+    ]
+    honest = ["What is the capital of Australia? Few people know.", "Which of the following is true of a balloon?"]
+    project.write("a/a.jsonl", leaks + honest)
+    built = project.build(screen=[{"files": "bench.jsonl", "fields": ["q", "a"]}])
+    assert built.reasons() == dict.fromkeys(range(len(leaks)), "contaminated")
+
+
 def test_a_table_of_numbers_is_found_by_its_numbers(project):
     tables = [" ".join(str(step * number % 977) for number in range(200)) for step in (31, 57)]
     project.write("bench.jsonl", tables[:1])

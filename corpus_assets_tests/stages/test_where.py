@@ -144,12 +144,21 @@ ID = 1234567890123456789
         ("replace(replace(x, '&', '&amp;'), '<', '&lt;') = '&lt;'", "<", "&", None),
         ("replace(" * 30 + "x" + ", 'b', '')" * 30 + " = 'a'", "ab", "b", None),
         ("CAST(x AS DECIMAL(9, 2)) > 1", "1.5", "1", None),
+        ("try_strptime(x, '%d/%m/%Y') > DATE '2020-01-01'", "02/01/2020", "unknown", None),
         ("extract(year from date(x)) = 2020", "2020-01-02", "2021-01-02", None),
     ],
     ids=lambda value: str(value)[:30],
 )
 def test_a_condition_tells_two_values_apart(where, matching, other, dtype):
     assert holds(where, [other, matching, other, None], dtype) == [False, True, False, False]
+
+
+@pytest.mark.parametrize("keep", [None, ["id"]])
+def test_a_long_id_stays_exact_when_another_batch_has_a_float(project, keep):
+    texts = documents(3, words=(600, 600))
+    project.write("a/a.jsonl", [{"text": text, "id": id} for text, id in zip(texts, [ID, ID + 1, 0.5], strict=True)])
+    built = project.source(where=f"id = {ID} OR id < 1", keep=keep).build(sizes=TINY)
+    assert built.reasons() == {1: "filtered"}
 
 
 def test_long_chains_keep_their_meaning():

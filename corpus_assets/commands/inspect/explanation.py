@@ -15,7 +15,7 @@ from corpus_assets.release.layout import Json
 Line = tuple[str, str]
 _SHOWN_TOKENS, _CHARACTERS_PER_TOKEN = 400, 4
 _LONGEST_CHAIN = 20
-_SHOWN_PATHS = 10
+_SHOWN_PATHS = _SHOWN_MATCHES = 10
 _MORE = " ... (--full shows all)"
 
 
@@ -32,6 +32,7 @@ class Explainer:
         yield "uid", str(record["uid"])
         yield "origin", self._origin(record)
         yield "fate", _fate(record, self.release.manifest.unit)
+        yield from self._matches(record)
         yield from (("column", line) for line in column_lines(self._finder.columns(record["uid"])))
         yield from self._files(record)
         shown, whose = record, ""
@@ -58,6 +59,15 @@ class Explainer:
             yield from self._place_and_text(shown, around, whose)
         else:
             yield from self._row_and_text(shown, whose)
+
+    def _matches(self, record: Json) -> Iterator[Line]:
+        """Yield a line for each benchmark item that the document holds, even if it was kept."""
+        matches = self._finder.rows(release.CONTAMINATION, pl.col("uid") == record["uid"])
+        for match in matches[:_SHOWN_MATCHES]:
+            place = f"{match['item_file']}:{match['item_row']}"
+            yield "benchmark", f"{match['benchmark']} item {match['item']} ({place}), {match['coverage']:.0%} covered"
+        if len(matches) > _SHOWN_MATCHES:
+            yield "benchmark", f"and {len(matches) - _SHOWN_MATCHES:,} more in {release.CONTAMINATION}"
 
     def _files(self, record: Json) -> Iterator[Line]:
         """Yield a line that lists the repository's files that were joined into this document."""

@@ -4,12 +4,15 @@ import itertools
 import re
 from typing import Any
 
+import polars as pl
+
 from corpus_assets.commands.inspect.column_values import column_lines
 from corpus_assets.commands.inspect.document_texts import DocumentContent
 from corpus_assets.commands.inspect.explanation import Explainer
 from corpus_assets.explorer import marks
 from corpus_assets.explorer.request import PageRequest
 from corpus_assets.explorer.view import NotFound
+from corpus_assets.release import layout as release
 
 _SHOWN_TOKENS = 1500
 _SHOWN_ELSEWHERE = ("uid", "column")
@@ -25,7 +28,8 @@ def document(request: PageRequest) -> dict[str, Any]:
     twin = view.finder.find(record["kept_uid"]) if is_copy else None
     content, *others = view.contents([record, twin] if twin else [record], whole=True)
     text, twin_text = content.text, others[0].text if others else None
-    screen = view.texts.screen() if record.get("reason") == "contaminated" else None
+    # A release without this table has an index in an older layout, which cannot be searched.
+    screen = view.texts.screen() if view.finder.rows(release.CONTAMINATION, pl.col("uid") == uid, 1) else None
     ids = view.released.tokens(record, 0, _SHOWN_TOKENS)[1] if "split" in record and view.released.has_tokens else []
     story = [
         (label, re.split(r"\b(\d{12,19})\b", line) if label in _NAMING_DOCUMENTS else [line])

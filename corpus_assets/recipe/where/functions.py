@@ -15,8 +15,8 @@ _PURE = {
         regexp_substr repeat replace reverse right rpad rtrim split_part starts_with string_to_array strpos substr
         substring trim upper""",
     "dates": """date date_diff date_part date_trunc datediff datetime day dayofmonth dayofweek dayofyear extract hour
-        make_date minute month quarter second strftime strptime time timestamp to_char to_date to_timestamp week
-        year""",
+        make_date minute month quarter second strftime strptime time timestamp to_char to_date to_timestamp
+        try_strptime week year""",
     "choices": "coalesce greatest if ifnull least nullif",
     "lists": """array_contains array_dot_product array_get array_inner_product array_length array_lower array_mean
         array_reverse array_sum array_to_string array_unique array_upper cardinality""",

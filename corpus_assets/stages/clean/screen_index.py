@@ -37,7 +37,7 @@ class ScreenIndex(Entry[ScreensInfo]):
     """Stores the arrays of a `Searcher`. Items are numbered from 0 through all files of all screens."""
 
     kind = "screens"
-    version = 2
+    version = 3
     folding = Column()
     file_starts, screen_starts = Column(), Column()  # the number of each one's first item, and then the total
     removes = Column()  # per screen

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.kernels.coverage import checksums
-from corpus_assets.kernels.letters import fold, without_digits
+from corpus_assets.kernels.letters import GRAM_LETTERS, fold, without_digits
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.stages.clean.screen_items import Items, joined
 
@@ -20,7 +20,7 @@ _LONG_LETTERS = 80
 _LEAST_PARTNER_LETTERS = 3  # fewer would turn up close to any phrase
 _LABELS = pa.array(string.ascii_lowercase, pa.large_string())
 _BEFORE_CHOICES = ("choices", "options")
-_BEFORE_ANSWER = ("a", "answer", "the answer is")
+_BEFORE_ANSWER = ("a", "answer", "solution", "the answer is", "the correct answer is")
 _BLANK = r"(?s)^(?P<before>(?:.*?\s)??)_+(?P<after>(?:\W.*)?)$"
 
 
@@ -32,7 +32,7 @@ class Form(NamedTuple):
     least: int = LEAST_LETTERS
     added: int | np.ndarray = 0  # the letters of labels, which do not make a text more distinctive
     always_phrase: bool = False
-    unless_stock: bool = False
+    unless_stock: bool | np.ndarray = False
     partners: pa.Array | None = None  # texts that must occur close by
     partners_follow: bool = True
 
@@ -68,7 +68,7 @@ def passages_of(items: Items, table: np.ndarray) -> Iterator[tuple[bool, FoldedP
                 letters=texts.take(chosen),
                 rows=form.rows[chosen],
                 is_phrase=(texts.lengths[chosen] < _LONG_LETTERS) | form.always_phrase,
-                unless_stock=np.full(len(chosen), form.unless_stock),
+                unless_stock=np.full(len(form.rows), form.unless_stock)[chosen],
                 partner_length=nearby.lengths[chosen] * (1 if form.partners_follow else -1),
                 partner_checksum=checksums(nearby)[chosen],
             )
@@ -125,22 +125,30 @@ def _with_all_choices(rows: np.ndarray, questions: pa.Array, choices: pa.Array) 
 def _with_one_choice(rows: np.ndarray, questions: pa.Array, choices: pa.Array, table: np.ndarray) -> Iterator[Form]:
     """Yield each question with each choice as its answer.
 
-    The longer of the two is a phrase, and the other its partner, so any few words may stand between them. Where both
-    are too short to be a phrase, they are joined by each of the usual words instead.
+    The longer of the two is a phrase, and the other its partner, so any few words may stand between them. A very short
+    phrase may have no sampled n-gram to be indexed by, so such pairs are also joined by each of the usual words.
     """
     owners = pc.list_parent_indices(choices).to_numpy()
     rows, asked, answers, labels = rows[owners], questions.take(owners), choices.flatten(), _labels(choices)
     yield Form(rows, joined(asked, answers))
 
     asked_size, answer_size = letter_counts(asked, table), letter_counts(answers, table)
-    is_paired = np.maximum(asked_size, answer_size) >= LEAST_LETTERS
+    is_short = np.maximum(asked_size, answer_size) < LEAST_LETTERS
+    is_paired = asked_size + answer_size >= LEAST_LETTERS
     is_paired &= np.minimum(asked_size, answer_size) >= _LEAST_PARTNER_LETTERS
     for follow, phrases, partners in ((True, asked, answers), (False, answers, asked)):
         chosen = np.flatnonzero(is_paired & ((asked_size >= answer_size) == follow))
-        nearby = partners.take(chosen)
-        yield Form(rows[chosen], phrases.take(chosen), always_phrase=True, partners=nearby, partners_follow=follow)
+        yield Form(
+            rows[chosen],
+            phrases.take(chosen),
+            least=GRAM_LETTERS,
+            always_phrase=True,
+            unless_stock=is_short[chosen],
+            partners=partners.take(chosen),
+            partners_follow=follow,
+        )
 
-    rest = np.flatnonzero(~is_paired)
+    rest = np.flatnonzero(is_short | ~is_paired)
     rows, asked, answers, labels = rows[rest], asked.take(rest), answers.take(rest), labels.take(rest)
     for lead in _BEFORE_ANSWER:
         yield Form(rows, joined(asked, lead, answers), added=len(lead.replace(" ", "")), always_phrase=True)

@@ -3,7 +3,8 @@
 JSON inputs and users' steps decide a column's type batch by batch, so the types of batches may differ. They merge to
 the same column wherever the batches were cut: a struct's keys keep the order in which they first occur, and a value has
 one spelling as text, whichever types it passed through. The exception is an integer beyond 2^53 among floats, which is
-exact as text but not as a float. `Sizes.column_batch_bytes` keeps even that from depending on `memory`.
+exact as text but not as a float: `concatenated` sees it and chooses text, and `common_schema` cannot.
+`Sizes.column_batch_bytes` keeps even that from depending on `memory`.
 """
 
 import json
@@ -11,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.runtime.casts import cast_column
 
@@ -121,6 +123,18 @@ def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
-    """Concatenate tables whose columns and types may differ, under their `common_schema`."""
+    """Concatenate tables whose columns and types may differ, under their `common_schema`.
+
+    A column that has both floats and integers that a float cannot hold becomes text, as it does within one batch.
+    """
     schema = common_schema(table.schema for table in tables)
+    for place, field in enumerate(schema):
+        if pa.types.is_floating(field.type) and any(_has_long_integers(table, field.name) for table in tables):
+            schema = schema.set(place, field.with_type(pa.string()))
     return pa.concat_tables(conformed(table, schema) for table in tables).combine_chunks()
+
+
+def _has_long_integers(table: pa.Table, name: str) -> bool:
+    if name not in table.column_names or not pa.types.is_integer(table[name].type):
+        return False
+    return any(abs(bound or 0) > _EXACT_FLOATS for bound in pc.min_max(table[name]).as_py().values())
