@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from benchmarks.bench import Bench
+from corpus_assets_tests.support.deep import DeeplyVerified
 from corpus_assets_tests.support.generations import Generations
 from corpus_assets_tests.support.released_generations import ReleasedGenerations
 
@@ -13,7 +14,7 @@ _GENERATIONS = 300
 
 
 def leaks(_: Bench) -> None:
-    for kind in (Generations, ReleasedGenerations):
+    for kind in (Generations, DeeplyVerified):
         _run(type("Machine", (kind,), {"tally": Counter()}))
 
 

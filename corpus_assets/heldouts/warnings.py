@@ -80,8 +80,8 @@ def takedown_warnings(survivors: Survivors) -> list[str]:
         if len(common := signatures.filter(~to_numpy(signatures["bars_quotations"]))):
             found.append(
                 f"over {MOST_QUOTATIONS} documents quote each of {len(common):,} excluded texts, as they would a "
-                f"licence, and stay; the first is in uid {common['uid'][0]}. To remove them, name the uid of a document "
-                "that is only that text, or list the text under `screen`"
+                f"licence, and stay; the first is in uid {common['uid'][0]}. To remove them, name the uid of a "
+                "document that is only that text, or list the text under `screen`"
             )
     tables = [table.filter(~pc.field("named")) for table in excluded_tables(survivors)]
     if (count := sum(map(len, tables))) > MOST_QUOTATIONS:

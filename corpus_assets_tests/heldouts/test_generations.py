@@ -5,10 +5,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from corpus_assets_tests.support.deep import deep_findings
+from corpus_assets_tests.support.deep import DeeplyVerified
 from corpus_assets_tests.support.generations import CLEANINGS, DEDUPS, Generations
 from corpus_assets_tests.support.project import Project
-from corpus_assets_tests.support.released_generations import ReleasedGenerations
 
 
 def test_three_refreshes_with_every_kind_of_edit_leak_nothing():
@@ -45,11 +44,6 @@ def test_no_sequence_of_edits_leaks():
     )
     run_state_machine_as_test(machine, settings=quick)
     assert machine.tally["generations"] >= 10 and machine.tally["heldout_relative"] and machine.tally["train"]
-
-
-class DeeplyVerified(ReleasedGenerations):
-    def check(self, built):
-        assert not deep_findings(built.folder).failures
 
 
 @pytest.mark.slow
