@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from sqlglot import exp
     from sqlglot.tokens import Token
 
-WHERE_VERSION = 2  # raise it when the same condition gives another verdict
+WHERE_VERSION = 3  # raise it when the same condition gives another verdict
 MAX_CHARS = 1_000_000
 _DIALECT = "postgres"
-_NUMERIC_OPS = {"eq", "neq", "gt", "gte", "lt", "lte", "between", "in", "add", "sub", "mul", "div", "mod"}
+_ARITHMETIC = ("add", "sub", "mul")
+_NUMERIC_OPS = {"eq", "neq", "gt", "gte", "lt", "lte", "between", "in", "div", "mod", *_ARITHMETIC}
 _NARROW_TYPES = {"TINYINT", "SMALLINT", "MEDIUMINT", "INT"}
 _PLAIN = re.compile(r"[\w .+\-*/%<>=!~^@&|:,()\[\]]+")
 
@@ -69,7 +70,7 @@ def parse_where(text: str) -> list[Condition]:
             "a condition tests one document at a time, so it can have no query, table, aggregate or window"
         )
     longest = longest_value(tree)
-    rewriter = _Rewriter(text, {column.parts[0].meta["start"]: column for column in tree.find_all(exp.Column)})
+    rewriter = _Rewriter(text, tree)
     terms = [tokens] if len(_split(tokens, "OR")) > 1 else _split(tokens, "AND")
     return [Condition(rewriter.written(term), rewriter.formula(term), rewriter.names(term), longest) for term in terms]
 
@@ -82,8 +83,13 @@ def _split(tokens: list["Token"], kind: str) -> list[list["Token"]]:
 class _Rewriter:
     """Rebuilds SQL from its tokens, so that polars cannot parse as a query what sqlglot took for a string."""
 
-    def __init__(self, text: str, columns: dict[int, "exp.Column"]) -> None:
-        self._text, self._columns = text, columns  # the columns are keyed by where they start in the text
+    def __init__(self, text: str, tree: "exp.Expr") -> None:
+        from sqlglot import exp
+
+        self._text = text
+        # Both are keyed by where they start in the text.
+        self._columns = {column.parts[0].meta["start"]: column for column in tree.find_all(exp.Column)}
+        self._operands = {number.meta.get("start") for number in tree.find_all(exp.Literal) if _could_wrap(number)}
 
     def written(self, tokens: list["Token"]) -> str:
         return " ".join(self._text[tokens[0].start : tokens[-1].end + 1].split())
@@ -103,6 +109,8 @@ class _Rewriter:
                 kind, sql, end = "COLUMN", quoted(_name(column), '"'), column.parts[-1].meta["end"]
                 if _meets_number(column):
                     numeric.add(_name(column))
+            elif token.start in self._operands:
+                sql = f"CAST({token.text} AS HUGEINT)"
             elif kind == "STRING":
                 sql = quoted(token.text, "'")
             elif kind in ("LIKE", "ILIKE") and kinds[position + 1 : position + 4] == ["STRING", "ESCAPE", "STRING"]:
@@ -154,7 +162,20 @@ def _name(column: "exp.Column") -> str:
 
 def _meets_number(column: "exp.Column") -> bool:
     parent = column.parent
-    return bool(parent and parent.key in _NUMERIC_OPS and any(term.is_number for term in parent.iter_expressions()))
+    return bool(parent and parent.key in _NUMERIC_OPS and any(map(_is_constant, parent.iter_expressions())))
+
+
+def _could_wrap(number: "exp.Literal") -> bool:
+    """Tell whether this is an integer in arithmetic on constants, which polars does in 32 bits."""
+    operation = number.parent
+    while operation is not None and operation.key in ("neg", "paren"):
+        operation = operation.parent
+    return number.is_int and operation is not None and operation.key in _ARITHMETIC and _is_constant(operation)
+
+
+def _is_constant(node: "exp.Expr") -> bool:
+    """Tell whether this is a number, or arithmetic on numbers such as 4 * 1024."""
+    return all(part.key in (*_ARITHMETIC, "neg", "paren") or part.is_number for part in node.walk())
 
 
 def _checked(text: str) -> str:
