@@ -92,6 +92,8 @@ def test_numbers_in_a_csv_and_fields_that_some_files_lack(project):
         ("lang = $$en$$", "single quotes"),
         ("RANDOM /* */ () < 0.5", r"random\(\) differs from build to build.*hash\(text\)"),
         ("day < current_date", "current_date differs"),
+        ("try_cast(lang AS DATE) < day", "guess the format of dates.*try_strptime"),
+        ("safe_cast(lang AS TIMESTAMP) IS NULL", "guess the format of dates"),
         ("day < now()", "now differs"),
         ("unnest(tags) = 'a'", r"unnest\(\) is not among"),
         ("score > ANY(score)", "cannot be evaluated"),

@@ -69,6 +69,11 @@ def parse_where(text: str) -> list[Condition]:
         raise ValueError(
             "a condition tests one document at a time, so it can have no query, table, aggregate or window"
         )
+    if any(cast.to.is_type(*exp.DataType.TEMPORAL_TYPES) for cast in tree.find_all(exp.TryCast)):
+        raise ValueError(
+            "try_cast would guess the format of dates from other documents; give it, as in "
+            "try_strptime(day, '%Y-%m-%d')"
+        )
     longest = longest_value(tree)
     rewriter = _Rewriter(text, tree)
     terms = [tokens] if len(_split(tokens, "OR")) > 1 else _split(tokens, "AND")
