@@ -141,6 +141,8 @@ def test_every_match_is_listed_and_a_reporting_screen_removes_nothing(project):
     assert [(row["row"], row["detail"]) for row in built.removed] == [(0, "hard/0.jsonl:0 (100% covered)")]
     assert [(screen["items_hit"], screen["documents"]) for screen in built.manifest["screens"]] == [(2, 2), (2, 1)]
     assert "Too short to look for" in (built.folder / "report.html").read_text()
+    card = (built.folder / "README.md").read_text()
+    assert "in soft.jsonl, but matches were only reported and not removed.\n" in card and "hard/1.jsonl.\n" in card
 
 
 def test_a_question_that_many_items_share_does_not_count_alone(project):
