@@ -313,9 +313,9 @@ def test_the_records_of_a_heldout_stay_out_of_train_when_join_regroups_them(site
     site.write("a/a.jsonl", [text("new", 1), *records])
     train = "\n".join(released(site.build(), "train").values())
     held_out = [record for record in records if any(record in whole for whole in heldouts.values())]
-    assert (
-        held_out and not any(record in train for record in held_out) and sum(record in train for record in records) > 30
-    )
+    assert held_out and not any(record in train for record in held_out)
+    # A run of three that holds a heldout's record goes whole, and each heldout now reaches into two runs.
+    assert sum(record in train for record in records) >= len(records) - 2 * len(held_out) > 0
 
 
 @pytest.mark.slow
