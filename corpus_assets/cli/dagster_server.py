@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from pathlib import Path
 from typing import IO
 
@@ -17,17 +18,21 @@ import psutil
 
 from corpus_assets.defs import instance
 from corpus_assets.defs.jobs import recipe_definitions
+from corpus_assets.defs.links import linked_port
 from corpus_assets.defs.tags import LOCATION
 from corpus_assets.errors import CorpusError
-from corpus_assets.explorer.address import ADDRESS_VARIABLE, HOST, listen
+from corpus_assets.explorer.address import ADDRESS_VARIABLE, HOST, announce, listen
 from corpus_assets.explorer.catalog import Catalog
 from corpus_assets.explorer.server import Explorer
 from corpus_assets.recipe.file import load_recipe
+from corpus_assets.runtime.home import dagster_home
 from corpus_assets.runtime.terminal_text import printable
 
 _USUAL_PORT = 3000
 _STOP_SECONDS = 30
 _ROUTINE = re.compile(r"\d{4}-[\d :+-]+ - \S+ - (DEBUG|INFO) - ")
+_TRACEBACK = re.compile(r"\s|Traceback \(|Stack Trace:|The above exception|During handling of")
+_RAISED = re.compile(r"^([\w.]+\.)?\w*(Error|Failure|Exception): ")
 _COLOR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -47,12 +52,16 @@ def serve(files: tuple[Path, ...], port: int | None, explorer_port: int | None) 
         click.echo(f"Warning: {printable(problem)}", err=True)
     with listen("--port", port, _USUAL_PORT) as probe:
         port, explorer = probe.getsockname()[1], Explorer(Catalog(recipes), "--explorer-port", explorer_port)
-    instance.open_instance().dispose()
+    with instance.open_instance() as opened:
+        for linked in {linked_port(opened, recipe) for recipe in recipes} - {port}:
+            if linked:
+                explorer.also_listen(linked)
+    announce(explorer.address)
     workspace = Path(instance.__file__).with_name("workspace.yaml")
     command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", HOST, "-p", str(port)]
     environment = os.environ | {
         "CORPUS_RECIPES": os.pathsep.join(str(file.absolute()) for file in files),
-        "DAGSTER_HOME": str(instance.dagster_home()),
+        "DAGSTER_HOME": str(dagster_home()),
         ADDRESS_VARIABLE: explorer.address,
         "PYTHONWARNINGS": "ignore",
     }
@@ -82,14 +91,18 @@ def serve(files: tuple[Path, ...], port: int | None, explorer_port: int | None) 
 
 
 def _pass_on_warnings(output: IO[bytes]) -> None:
-    """Copy Dagster's output to stderr, without its DEBUG and INFO lines.
+    """Copy Dagster's output to stderr, without its DEBUG and INFO lines, its tracebacks and their repeated causes.
 
     A run that the UI launches prints all of its events, whatever the log level, and the UI shows them anyway.
     """
+    recent: deque[str] = deque(maxlen=4)
     for raw in output:
-        if (line := raw.decode(errors="replace").rstrip()) and not _ROUTINE.match(line := _COLOR.sub("", line)):
-            with contextlib.suppress(OSError):  # with the terminal gone, the pipe must still be drained
-                click.echo(printable(line), err=True)
+        line = _COLOR.sub("", raw.decode(errors="replace")).rstrip()
+        if line and not (_ROUTINE.match(line) or _TRACEBACK.match(line)):
+            if (message := _RAISED.sub("", line)) not in recent:
+                with contextlib.suppress(OSError):  # with the terminal gone, the pipe must still be drained
+                    click.echo(printable(message), err=True)
+            recent.append(message)
 
 
 def _answers(port: int) -> bool:

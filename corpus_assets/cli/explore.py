@@ -16,12 +16,14 @@ def explore(targets: tuple[Path, ...], port: int | None) -> None:
     from corpus_assets.explorer.threads import use_all_cores
 
     use_all_cores()
+    from corpus_assets.explorer.address import announce
     from corpus_assets.explorer.catalog import Catalog
     from corpus_assets.explorer.server import Explorer
 
     catalog = Catalog.of(targets)
     first = catalog.view(catalog.names[0], "latest")
     explorer = Explorer(catalog, "--port", port)
+    announce(explorer.address)
     first.prepare()
     click.echo(explorer.address + first.base)
     click.echo("Ctrl-C stops the server.", err=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.release.output_folder import OutputFolder, pilot_came_last
+from corpus_assets.pipeline.release.ownership import require_own_folders
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.runtime.files import UNFINISHED, size_under, unfinished_name
@@ -23,6 +24,7 @@ def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], N
 
     if not (recipe.output_folder.exists() or recipe.work_folder.exists()):
         return 0, 0
+    require_own_folders(recipe)
     pilots = pilot_folders(recipe)
     folders = [recipe.output_folder, recipe.work_folder, *filter(Path.exists, [pilots.output_folder])]
     with locked(folders, refuse):

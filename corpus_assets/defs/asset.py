@@ -9,10 +9,10 @@ import dagster as dg
 
 from corpus_assets.defs.links import explorer_link
 from corpus_assets.defs.report import Report, Values, as_metadata
-from corpus_assets.defs.resources import OUTPUT_FOLDER, RELEASE_IO, Builds
-from corpus_assets.defs.run_log import RunLog
-from corpus_assets.defs.sources import observer_key, outside_keys, source_assets
-from corpus_assets.errors import CorpusError, TransientError, worded_system_errors
+from corpus_assets.defs.resources import OUTPUT_FOLDER, RELEASE_IO
+from corpus_assets.defs.sources import outside_keys
+from corpus_assets.defs.step import is_delegated, resource_keys, stage_context
+from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.stage import Stage
 from corpus_assets.pipeline.stages import stages_of
@@ -23,8 +23,6 @@ from corpus_assets.release.reader import Release, open_release
 from corpus_assets.stages.context import Context
 from corpus_assets.version import __version__
 
-NETWORK_RETRIES, RETRY_SECONDS = 2, 10
-
 Work = Callable[[Build, set[int]], Report]
 
 
@@ -34,7 +32,7 @@ class Asset:
 
     work: Work  # takes the partitions that were asked for; its docstring is the asset's description
     stage: Stage
-    checks: Mapping[str, str] = field(default_factory=dict)  # each one's promise, by name
+    checks: Callable[[Recipe], Mapping[str, str]] = lambda _: {}  # those that apply: each one's promise, by name
     recheck: Work | None = None  # runs the checks alone; by default `work` does, with no partitions
     metadata: Values = field(default_factory=dict)
     gives_release: bool = False
@@ -57,8 +55,7 @@ class Asset:
         return self.work(Build(context, StoredInputs(context.recipe), stages_of(context.recipe), fresh), keys)
 
     def definition(self, recipe: Recipe) -> dg.AssetsDefinition:
-        key, deps = self.key(recipe), self.deps(recipe)
-        observed = {source.key for source in source_assets(recipe)}.intersection(deps)
+        key, checks = self.key(recipe), self.checks(recipe)
         of_release = {OUTPUT_FOLDER: str(recipe.output_folder), "latest report": explorer_link(recipe, page=REPORT)}
 
         output = dg.AssetOut(
@@ -69,43 +66,33 @@ class Asset:
             metadata={**self.metadata, "explorer": explorer_link(recipe), **(of_release if self.gives_release else {})},
             io_manager_key=RELEASE_IO if self.gives_release else None,
             dagster_type=Release if self.gives_release else dg.Nothing,
-            is_required=not self.checks,
+            is_required=False,
         )
 
         @dg.multi_asset(
             name=key.to_python_identifier(),
             outs={"result": output},
-            deps=deps,
+            deps=self.deps(recipe),
             partitions_def=dg.StaticPartitionsDefinition(recipe.partition_keys) if self.stage.partitioned else None,
             backfill_policy=dg.BackfillPolicy.single_run(),
-            required_resource_keys={"builds", "executor", *([observer_key(recipe)] if observed else [])},
+            required_resource_keys=resource_keys(recipe),
             check_specs=[
-                dg.AssetCheckSpec(name, asset=key, description=text, blocking=True)
-                for name, text in self.checks.items()
+                dg.AssetCheckSpec(name, asset=key, description=text, blocking=True) for name, text in checks.items()
             ],
-            can_subset=bool(self.checks),  # which lets a check that does not apply give no result
+            can_subset=bool(checks),  # which lets checks run alone, and lets one give no result
         )
         def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
-            try:
-                yield from self._events(context, recipe)
-            except CorpusError as error:
-                # A RetryPolicy would also retry a step that the user has interrupted or terminated.
-                if isinstance(error, TransientError) and context.retry_number < NETWORK_RETRIES:
-                    raise dg.RetryRequested(NETWORK_RETRIES, RETRY_SECONDS * 2**context.retry_number) from error
-                raise dg.Failure(str(error), allow_retries=False) from error
+            if not is_delegated(context, recipe):
+                with stage_context(context, recipe) as stage:
+                    yield from self._events(context, stage)
 
         return materialize
 
-    def _events(self, context: dg.AssetExecutionContext, recipe: Recipe) -> Iterator[Any]:
-        builds: Builds = context.resources.builds
-        recipe = builds.as_run(recipe)
-        log, selected = RunLog(context.log, builds.terminal()), bool(context.selected_asset_keys)
+    def _events(self, context: dg.AssetExecutionContext, stage: Context) -> Iterator[Any]:
+        recipe, selected, started = stage.recipe, bool(context.selected_asset_keys), time.monotonic()
         keys = _partitions(recipe, context) if self.stage.partitioned and selected else set()
         asset = self if selected else replace(self, work=self.recheck or self.work)
-        with worded_system_errors(recipe.output_folder):
-            workers = builds.workers_for(recipe, context.resources.executor, log)
-            started = time.monotonic()
-            report = asset.run(Context.of(recipe, workers, log), keys, builds.fresh)
+        report = asset.run(stage, keys, context.resources.builds.fresh)
         for name, check in report.checks.items():
             if dg.AssetCheckKey(self.key(recipe), name) in context.selected_asset_check_keys:
                 yield dg.AssetCheckResult(check_name=name, passed=check.passed, metadata=as_metadata(check.values))
@@ -114,15 +101,16 @@ class Asset:
             raise report.error
         if not selected:
             return
-        for number, values in report.by_partition.items():
-            labelled = {f"this partition: {name}": value for name, value in values.items()}
-            context.add_asset_metadata(as_metadata(labelled), partition_key=recipe.partition_keys[number])
-        metadata = as_metadata(
-            {**report.values, "pilot": builds.sample or [], "seconds": round(time.monotonic() - started, 2)}
-        )
+        totals = as_metadata({**report.values, "seconds": round(time.monotonic() - started, 2)})
+        for number in keys:
+            own = {f"this partition: {name}": value for name, value in report.by_partition.get(number, {}).items()}
+            context.add_asset_metadata(as_metadata(own) | totals, partition_key=recipe.partition_keys[number])
         value: dict[str, Any] = {"value": open_release(report.release)} if report.release else {}
         yield dg.MaterializeResult(
-            asset_key=self.key(recipe), metadata=metadata, data_version=dg.DataVersion(report.version), **value
+            asset_key=self.key(recipe),
+            metadata=None if keys else totals,
+            data_version=dg.DataVersion(report.version),
+            **value,
         )
 
 
@@ -136,7 +124,4 @@ def _partitions(recipe: Recipe, context: dg.AssetExecutionContext) -> set[int]:
         raise CorpusError(
             f"this run has no partitions; choose some, such as the range 000...{recipe.partition_keys[-1]}"
         )
-    keys = set(map(int, context.partition_keys))
-    if recipe.pilot and 0 not in keys:
-        raise CorpusError("a pilot runs in the first partition; choose 000")
-    return {0} if recipe.pilot else keys
+    return set(map(int, context.partition_keys))

@@ -1,31 +1,22 @@
 """Opens the Dagster instance that the commands record to, and fails the runs in it whose process has died."""
 
-import os
 import shutil
-import socket
 import sqlite3
 from pathlib import Path
 
 import dagster as dg
-import psutil
 
-from corpus_assets.defs import tags
+from corpus_assets.defs.orphans import close_orphans
 from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.home import dagster_home
 from corpus_assets.runtime.lock import locked
 
-_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 _LEAST_ROOM = 2_000_000  # bytes; with less, a failure of SQLite is put down to the disk
 # Capturing would pass a command's progress through a file, `tail` and a watcher that prints a traceback on Ctrl-C.
 # The module is named as Dagster's manual names it for dagster.yaml.
 _UNCAPTURED = {
     "compute_logs": {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 }
-
-
-def dagster_home() -> Path:
-    """Return the Dagster instance's folder: DAGSTER_HOME, or else a folder in the user's data directory."""
-    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-    return Path(os.environ.get("DAGSTER_HOME") or data / "corpus-assets/dagster").expanduser().absolute()
 
 
 def open_instance() -> dg.DagsterInstance:
@@ -92,24 +83,3 @@ def _redo_cut_short_creation(home: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
     elif not any(folder.exists() for folder in storage):
         marker.touch()
-
-
-def process_tag(pid: int | None = None) -> str:
-    """Identify a process, by default this one, by its host, pid and start time. A zombie gives an empty string."""
-    process = psutil.Process(pid)
-    alive = process.status() != psutil.STATUS_ZOMBIE
-    return f"{socket.gethostname()}/{process.pid}/{process.create_time() - psutil.boot_time():.1f}" if alive else ""
-
-
-def close_orphans(instance: dg.DagsterInstance) -> None:
-    """Fail this host's unfinished runs whose process has died. Dagster monitors only the runs that it launched."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
-        tag = run.tags.get(tags.PROCESS, "")
-        if tag.startswith(f"{socket.gethostname()}/"):
-            try:
-                alive = process_tag(int(tag.split("/")[1])) == tag
-            except psutil.NoSuchProcess:
-                alive = False
-            if not alive:
-                instance.add_run_tags(run.run_id, {tags.MAX_RETRIES: "0"})
-                instance.report_run_failed(run, "Its process has died. The next build resumes its work.")

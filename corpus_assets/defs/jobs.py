@@ -1,9 +1,7 @@
 """Makes Dagster definitions for any number of recipes: a job each, with its assets and its schedule."""
 
-import re
 import warnings
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable
 
 import dagster as dg
 
@@ -19,13 +17,15 @@ from corpus_assets.defs.assets.source_families import source_families
 from corpus_assets.defs.assets.token_binaries import token_binaries
 from corpus_assets.defs.assets.tokenizer import tokenizer
 from corpus_assets.defs.assets.verification_report import verification_report
+from corpus_assets.defs.names import build_job_name, observer_key
+from corpus_assets.defs.pilot_job import pilot_job
+from corpus_assets.defs.preparation import Preparation
 from corpus_assets.defs.resources import RESOURCES
 from corpus_assets.defs.schedules import refresh_schedule
-from corpus_assets.defs.sources import SourceObserver, observer_key, source_sensor, source_specs
-from corpus_assets.errors import CorpusError
+from corpus_assets.defs.sources import source_sensor, source_specs
 from corpus_assets.pipeline.stages import stages_of
-from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.pilot import pilot_folders
 
 _ASSETS = [
     raw_sources,
@@ -47,49 +47,27 @@ def graph_of(recipe: Recipe) -> list[Asset]:
     return [assets[name] for name, stage in stages_of(recipe).items() if stage.used(recipe)]
 
 
-def recipe_definitions(recipe: Recipe, observer: type[SourceObserver] = SourceObserver) -> dg.Definitions:
-    """Return one recipe's assets, job, sensor, schedule and resources. This sets no executor for other jobs."""
+def recipe_definitions(recipe: Recipe, first: Callable[[], None] = lambda: None) -> dg.Definitions:
+    """Return one recipe's assets, jobs, sensor, schedule and resources. This sets no executor for other jobs.
+
+    Each run calls `first` as it starts, and fails with any `CorpusError` that it raises.
+    """
+    graph = graph_of(recipe)
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):  # each backfill policy warns
-        assets = [asset.definition(recipe) for asset in graph_of(recipe)]
+        assets = [asset.definition(recipe) for asset in graph]
     description = "Builds and verifies a release. Choose all partitions; finished work is skipped."
-    job = dg.define_asset_job(f"{recipe.name}_build", assets, description=description)
-    return dg.Definitions(
+    job = dg.define_asset_job(build_job_name(recipe), assets, description=description)
+    preparation = Preparation(recipe, graph, lambda name: code_location([definitions]).resolve_job_def(name), first)
+    definitions: dg.Definitions = dg.Definitions(
         assets=[*source_specs(recipe), *assets],
-        jobs=[job],
+        jobs=[job, pilot_job(recipe, graph_of(pilot_folders(recipe)))],
         schedules=[refresh_schedule(recipe, job)] if recipe.refresh else [],
         sensors=[source_sensor(recipe)],
-        resources=RESOURCES | {observer_key(recipe): observer(recipe=str(recipe.file))},
+        resources=RESOURCES | {observer_key(recipe): preparation.resource()},
     )
+    return definitions
 
 
 def code_location(parts: Iterable[dg.Definitions]) -> dg.Definitions:
     """Merge definitions, and set the executor of the implicit job that the lineage page and Dagster's CLI use."""
     return dg.Definitions.merge(*parts, dg.Definitions(executor=dg.in_process_executor))
-
-
-def definitions_for(files: Iterable[Path]) -> dg.Definitions:
-    """Return the definitions of these recipes. A broken one becomes an asset that says why, and the others load."""
-    parts = []
-    names: dict[str, Path] = {}
-    for number, file in enumerate(dict.fromkeys(file.absolute() for file in files)):
-        try:
-            recipe = load_recipe(file)
-            if names.setdefault(recipe.name, file) != file:
-                raise CorpusError(f"{file}: name: {recipe.name} is taken by {names[recipe.name]}; choose another")
-            parts.append(recipe_definitions(recipe))
-        except CorpusError as error:
-            parts.append(_broken(f"{re.sub(r'[^A-Za-z0-9_]', '_', file.stem)}_{number}", str(error)))
-    return code_location(parts)
-
-
-def _broken(name: str, message: str) -> dg.Definitions:
-    # Descriptions are Markdown, where an indented block is literal.
-    description = (
-        f"This recipe does not load. Correct it and reload the definitions.\n\n    {' '.join(message.split())}"
-    )
-
-    @dg.asset(key=["broken_recipes", name], group_name="broken_recipes", description=description)
-    def broken() -> None:
-        raise dg.Failure(message)
-
-    return dg.Definitions(assets=[broken])

@@ -7,17 +7,17 @@ from typing import ClassVar, Self
 import dagster as dg
 from pydantic import PrivateAttr
 
-from corpus_assets.defs import tags
-from corpus_assets.defs.instance import open_instance, process_tag, storage_failure
+from corpus_assets.defs.in_process import execute_in_process
+from corpus_assets.defs.instance import open_instance, storage_failure
 from corpus_assets.defs.jobs import code_location, recipe_definitions
+from corpus_assets.defs.names import build_job_name, pilot_job_name
 from corpus_assets.defs.resources import Builds, Executor
-from corpus_assets.errors import CorpusError
+from corpus_assets.defs.tags import all_partitions
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.release.reader import Release
+from corpus_assets.recipe.pilot import parse_share, pilot_of
+from corpus_assets.release.reader import Release, open_release
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.terminal import ProgressBars
-
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 class ShownBuilds(Builds):
@@ -41,19 +41,17 @@ class CommandBuilds(ShownBuilds):
 
 
 def execute_job(recipe: Recipe, executor: Executor, builds: Builds) -> Release:
-    """Materialize every partition of every asset in one run, and return the release. Re-raise an asset's error."""
-    partitions = tags.all_partitions(builds.as_run(recipe))
-    job = code_location([recipe_definitions(recipe)]).resolve_job_def(f"{recipe.name}_build")
-    run_tags = partitions | tags.ON_JOB_PAGE | {tags.PROCESS: process_tag(), tags.MAX_RETRIES: "0"}
+    """Materialize every partition of every asset in one run, or run a pilot, and return the release."""
+    pilot = None if builds.sample is None else pilot_of(recipe, parse_share(builds.sample))
+    name, partitions = (pilot_job_name(recipe), {}) if pilot else (build_job_name(recipe), all_partitions(recipe))
+    job = code_location([recipe_definitions(recipe)]).resolve_job_def(name)
     try:
         with open_instance() as instance:
-            resources = {"executor": executor, "builds": builds}
-            result = job.execute_in_process(_QUIET, instance, tags=run_tags, resources=resources)
+            result = execute_in_process(job, instance, executor, builds, partitions)
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
     except Exception as failure:
-        cause: BaseException | None = failure
-        while cause and not isinstance(cause, CorpusError):
-            cause = cause.__cause__
-        raise (cause or storage_failure(failure) or failure) from None
+        raise (storage_failure(failure) or failure) from None
+    if pilot:
+        return open_release(pilot.output_folder / "latest")
     return result.asset_value([recipe.name, "verification_report"])

@@ -46,9 +46,15 @@ def counters(keys: set[int], *always: str) -> dict[int, Counter[str]]:
     return {key: Counter(dict.fromkeys(always, 0)) for key in keys}
 
 
+def first_rows(name: str, rows: list[Any], limit: int) -> Values:
+    """Return metadata for a table of at most `limit` rows, with an entry that says so if there are more."""
+    cut = {f"{name} shown": f"the first {limit:,} of {len(rows):,}"} if len(rows) > limit else {}
+    return {name: rows[:limit], **cut}
+
+
 def file_list(rows: list[dict[str, Any]], unit: str) -> Values:
     """Return metadata for a list of files: their number, the total of their column `unit`, and the first few rows."""
-    return {"files": len(rows), unit: sum(row[unit] for row in rows), "file list": rows[:_FILES_SHOWN]}
+    return {"files": len(rows), unit: sum(row[unit] for row in rows), **first_rows("file list", rows, _FILES_SHOWN)}
 
 
 def column_schema(schema: pa.Schema) -> Values:

@@ -8,9 +8,8 @@ import dagster as dg
 from pydantic import Field, PrivateAttr
 
 from corpus_assets.defs import tags
-from corpus_assets.defs.instance import close_orphans, process_tag
+from corpus_assets.defs.orphans import close_orphans, process_of, process_tags
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.recipe.pilot import parse_share, pilot_of
 from corpus_assets.release.reader import Release, open_release
 from corpus_assets.runtime.lock import locked
 from corpus_assets.runtime.progress import Observer
@@ -44,14 +43,10 @@ class Builds(dg.ConfigurableResource):
                 close_orphans(instance)
                 if self.sample:
                     instance.add_run_tags(run.run_id, {tags.SAMPLE: self.sample})
-                if not run.tags.get(tags.PROCESS):  # taken off again, since a run may outlive this process
-                    instance.add_run_tags(run.run_id, {tags.PROCESS: process_tag()})
+                if not process_of(run):  # taken off again, since a run may outlive this process
+                    instance.add_run_tags(run.run_id, process_tags(run.run_id))
                     self._held.callback(instance.add_run_tags, run.run_id, {tags.PROCESS: ""})
             yield self
-
-    def as_run(self, recipe: Recipe) -> Recipe:
-        """Return the recipe to run: its pilot if `sample` is set, and otherwise the recipe itself."""
-        return recipe if self.sample is None else pilot_of(recipe, parse_share(self.sample))
 
     def terminal(self) -> Observer:
         """Return the observer that shows progress besides the run's log. This one shows nothing."""

@@ -1,25 +1,32 @@
-"""Sends a stage's messages and progress to the run's log, and to the terminal of a command."""
+"""Sends a stage's messages and progress to the run's log and a command's terminal, and stops a terminated run."""
 
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from corpus_assets.errors import CorpusError
+import dagster as dg
+
+from corpus_assets.errors import ResumableError
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.terminal_text import printable
 
 _PROGRESS_SECONDS = 5  # each line is an event in Dagster's database
+_STATUS_SECONDS = 1
+_TERMINATED = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
+
+StepContext = dg.AssetExecutionContext | dg.OpExecutionContext
 
 
 class RunLog(Observer):
     """An observer that writes to the run's log and forwards everything to the terminal's observer."""
 
-    def __init__(self, log: logging.Logger, terminal: Observer) -> None:
-        self._log, self._terminal = log, terminal
-        self._logged = time.monotonic()
+    def __init__(self, context: StepContext, terminal: Observer) -> None:
+        self._context, self._log, self._terminal = context, context.log, terminal
+        self._logged = self._checked = time.monotonic()
 
     def progress(self, label: str, done: int, total: int) -> None:
+        if time.monotonic() - self._checked > _STATUS_SECONDS:
+            self.checkpoint()
         if time.monotonic() - self._logged > _PROGRESS_SECONDS:
             self._logged = time.monotonic()
             self._log.info(f"{label}: {done:,} of {total:,}")
@@ -36,11 +43,19 @@ class RunLog(Observer):
         with _shown():
             self._terminal.warn(message)
 
+    def checkpoint(self) -> None:
+        """Stop if the run was terminated. Dagster signals only the processes that it launched itself."""
+        self._checked = time.monotonic()
+        run = self._context.instance.get_run_by_id(self._context.run.run_id)
+        if run and run.status in _TERMINATED:
+            self.inform("The run was terminated in Dagster")
+            raise dg.DagsterExecutionInterruptedError
+
 
 @contextmanager
 def _shown() -> Iterator[None]:
-    """Turn a failure to write to the terminal into a `CorpusError`."""
+    """Turn a failure to write to the terminal into a `ResumableError`."""
     try:
         yield
     except (OSError, SystemExit) as error:  # rich exits when its pipe is closed
-        raise CorpusError(f"progress cannot be shown ({error!r}); build again to resume") from None
+        raise ResumableError(f"progress cannot be shown ({error!r}); build again to resume") from None

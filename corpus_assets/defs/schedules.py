@@ -4,12 +4,12 @@ from typing import Any
 
 import dagster as dg
 
-from corpus_assets.defs.instance import close_orphans
-from corpus_assets.defs.tags import all_partitions
+from corpus_assets.defs import tags
+from corpus_assets.defs.orphans import close_orphans
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.release.output_folder import OutputFolder
-from corpus_assets.pipeline.stages import verification_report
+from corpus_assets.pipeline.stages import inputs_stamp
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 
@@ -17,19 +17,25 @@ _ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED
 
 
 def refresh_schedule(recipe: Recipe, job: Any) -> dg.ScheduleDefinition:
-    """Create a schedule that runs `job`, unless a build is running or nothing has changed since the last one."""
+    """Create a schedule that runs `job`, unless it is running, or nothing has changed since it succeeded or failed."""
 
     def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         close_orphans(context.instance)
         if context.instance.get_runs(dg.RunsFilter(job_name=job.name, statuses=_ACTIVE), limit=1):
             return dg.SkipReason("A build of this recipe is still running")
         now = load_recipe(recipe.file)  # the run will read it anew too
-        output_folder = OutputFolder(now)
+        output_folder, stamp = OutputFolder(now), inputs_stamp(Inputs(now))
         last = output_folder.last_build()
-        stamp = Inputs(now).stamp(verification_report.lineage(now))
-        if last.get("inputs_stamp") == stamp and (output_folder.releases / last["id"]).exists():
+        if last.get("inputs_stamp") == stamp and output_folder.latest.exists():
             return dg.SkipReason(f"No input or setting has changed since release {last['id']}")
-        return dg.RunRequest(tags=all_partitions(now))
+        for run in context.instance.get_runs(dg.RunsFilter(job_name=job.name), limit=1):
+            failed_alike = run.tags.get(tags.NEEDS_CHANGE) and run.tags.get(tags.INPUTS) == stamp
+            if failed_alike and tags.all_partitions(recipe).items() <= run.tags.items():
+                return dg.SkipReason(
+                    f"Run {run.run_id[:8]} failed, and no input or setting has changed since. "
+                    "Fix what its error names, or launch the job yourself."
+                )
+        return dg.RunRequest(tags=tags.all_partitions(recipe))
 
     try:
         return dg.ScheduleDefinition(

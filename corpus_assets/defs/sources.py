@@ -1,9 +1,7 @@
 """Defines the source assets (input files, screens, tokenizers), and observes them so the UI marks what is stale."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import dagster as dg
@@ -112,48 +110,37 @@ def source_specs(recipe: Recipe) -> list[dg.AssetSpec]:
     ]
 
 
-def changed_sources(file: Path, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
+def changed_sources(inputs: Inputs, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
     """Yield a materialization for each source asset that has changed since its last one, by listing its files.
 
     Dagster's stale marks follow the materializations of an external asset, and not its observations.
     """
-    with suppress(CorpusError, OSError):  # the asset that reads the files says what is wrong with them
-        inputs = Inputs(load_recipe(file))
-        for source in source_assets(inputs.recipe):
-            version = fingerprint(source.state(inputs))
-            last = instance.get_latest_materialization_event(source.key)
-            if not (
-                last
-                and last.asset_materialization
-                and (last.asset_materialization.tags or {}).get(tags.DATA_VERSION) == version
-            ):
-                yield dg.AssetMaterialization(source.key, tags={tags.DATA_VERSION: version})
-
-
-class SourceObserver(dg.ConfigurableResource):
-    """Observes a recipe's source assets as a run starts, since Dagster notes an asset's inputs before it runs it."""
-
-    recipe: str
-
-    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
-        if instance := context.instance:
-            for change in changed_sources(Path(self.recipe), instance):
-                instance.report_runless_asset_event(change)
-
-
-def observer_key(recipe: Recipe) -> str:
-    return f"{recipe.name}_source_observer"
+    for source in source_assets(inputs.recipe):
+        version = fingerprint(source.state(inputs))
+        event = instance.get_latest_materialization_event(source.key)
+        last = event and event.asset_materialization
+        if not (last and (last.tags or {}).get(tags.DATA_VERSION) == version):
+            yield dg.AssetMaterialization(source.key, tags={tags.DATA_VERSION: version})
 
 
 def source_sensor(recipe: Recipe) -> dg.SensorDefinition:
     """Create a sensor that observes the source assets between runs. It starts no build."""
 
     def tick(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        return dg.SensorResult(asset_events=list(changed_sources(recipe.file, context.instance)))
+        try:
+            inputs = Inputs(load_recipe(recipe.file))
+            changes = list(changed_sources(inputs, context.instance))
+            files = [file for source in inputs.sources for file in source.files]
+        except (CorpusError, OSError) as error:
+            return dg.SensorResult(skip_reason=f"The inputs cannot be listed: {error}")
+        changed = ", ".join(change.asset_key.to_user_string() for change in changes)
+        seen = f"Input files: {len(files):,}, of {sum(file.size for file in files):,} bytes. "
+        seen += f"Changed: {changed}. This sensor starts no build." if changes else "No change since the last look."
+        return dg.SensorResult(asset_events=changes, skip_reason=seen)
 
     return dg.SensorDefinition(
         name=f"{recipe.name}_sources",
-        description="Notices changed input files, so that the assets made from them are marked as stale.",
+        description="Notices changed input files, so that the assets made from them are marked as unsynced.",
         evaluation_fn=tick,
         minimum_interval_seconds=_REMOTE_SECONDS if recipe.has_remote_files else _LOCAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,

@@ -6,6 +6,8 @@ import numpy as np
 
 from corpus_assets.kernels.keys import sum_by
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.layout import SMALL
+from corpus_assets.release.manifest import Counts
 from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import CODES, Reason, is_removal, reason_names
@@ -60,3 +62,13 @@ def flow(recipe: Recipe, before: Tally | None, after: Tally) -> dict[str, int]:
     if carried := after.carried - (before.carried if before else 0):
         values["heldouts carried"] = carried
     return values | {"documents out": after.documents}
+
+
+def total_note(counts: Counts) -> dict[str, str]:
+    """Return an entry that says what the release's totals leave out, if they leave out anything."""
+    notes = []
+    if SMALL in counts.splits:
+        notes.append(f"The totals leave out {SMALL}, which is a part of validation.")
+    if counts.further_copies:
+        notes.append(f"The documents leave out {counts.further_copies:,} further copies, whose lengths are counted.")
+    return {"note": " ".join(notes)} if notes else {}

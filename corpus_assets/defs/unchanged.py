@@ -1,42 +1,76 @@
-"""Skips an asset's work when the release that it leads to exists already, with the results that it was made from.
+"""Keeps the figures that each asset reported for a release, and shows them again while that release is current.
 
-Fingerprints alone would not do that: a build continues from the last release, whose heldouts are a new input.
+They cannot be computed again: a build continues from the last release, whose heldouts are a new input.
 """
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import wraps
+from pathlib import Path
+from typing import NamedTuple, Self
 
 from corpus_assets.defs.asset import Work
-from corpus_assets.defs.report import PROCESSED, Check, Report
+from corpus_assets.defs.report import PROCESSED, Check, Report, Values
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.runtime.files import read_sealed, write_sealed
 
 
+class _Figures(NamedTuple):
+    """What one asset reported for one release."""
+
+    partitions: int
+    version: str
+    values: Values
+    by_partition: Mapping[int, Values]
+    checks: Mapping[str, Values]
+
+    @classmethod
+    def read(cls, candidate: Candidate, work: Work) -> Self | None:
+        if not (stored := read_sealed(_file(candidate, work))):
+            return None
+        figures = cls(*stored)
+        return figures._replace(by_partition={int(key): own for key, own in figures.by_partition.items()})
+
+    def cover(self, partitions: int, keys: set[int]) -> bool:
+        return self.partitions == partitions and (not self.by_partition or keys <= self.by_partition.keys())
+
+    def report(self, release: str, keys: set[int]) -> Report:
+        """Return the report of a run in these partitions that had nothing to do."""
+        by_partition = {
+            key: {**own, PROCESSED: 0} if PROCESSED in own else own
+            for key, own in self.by_partition.items()
+            if key in keys
+        }
+        checks = {name: Check(True, values) for name, values in self.checks.items()}
+        return Report(self.version, {**self.values, "unchanged since": release}, by_partition, checks)
+
+
+def _file(candidate: Candidate, work: Work) -> Path:
+    return candidate.output.figures / candidate.id / f"{work.__name__}.json"
+
+
 def unless_released(work: Work) -> Work:
-    """Wrap `work` so that, for an existing release, it returns the report that it made for that release."""
+    """Wrap `work` so that, for an existing release, it reports the totals that it reported when that was built.
+
+    The work is then skipped, unless the work folder has lost its results or the partitions have changed.
+    """
 
     @wraps(work)
     def skipping(build: Build, keys: set[int]) -> Report:
-        candidate, file = Candidate(build), build.recipe.work_folder / "reports" / f"{work.__name__}.json"
-        if candidate.exists() and candidate.has_work_results():
-            unchanged = {"unchanged since": candidate.id}
-            made_for, version, values, by_partition, checks = read_sealed(file) or (None, "", {}, {}, {})
-            if made_for != [candidate.id, build.recipe.partitions]:
-                return Report(candidate.id, unchanged)
-            shown = {
-                int(key): figures | {PROCESSED: 0} if PROCESSED in figures else figures
-                for key, figures in by_partition.items()
-                if int(key) in keys
-            }
-            passed = {name: Check(True, figures) for name, figures in checks.items()}
-            return Report(version, values | unchanged, shown, passed)
+        candidate, partitions = Candidate(build), build.recipe.partitions
+        released = _Figures.read(candidate, work) if candidate.exists() else None
+        if released and released.cover(partitions, keys) and candidate.has_work_results():
+            return released.report(candidate.id, keys)
         report = work(build, keys)
-        if not report.error and candidate.is_identified():
-            checks = {name: check.values for name, check in report.checks.items()}
-            write_sealed(
-                file,
-                [[candidate.id, build.recipe.partitions], report.version, report.values, report.by_partition, checks],
-            )
-        return report
+        if report.error or not candidate.is_identified():
+            return report
+        checks = {name: check.values for name, check in report.checks.items()}
+        figures = released or _Figures(partitions, report.version, report.values, {}, checks)
+        earlier = _Figures.read(candidate, work)  # other runs may have made the other partitions
+        others = earlier.by_partition if earlier and earlier.partitions == partitions else {}
+        figures = figures._replace(partitions=partitions, by_partition={**others, **report.by_partition})
+        write_sealed(_file(candidate, work), figures)
+        return replace(figures.report(candidate.id, keys), by_partition=report.by_partition) if released else report
 
     return skipping

@@ -13,10 +13,12 @@ from corpus_assets.heldouts.group_continuity import require_same_groups
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.dedup_clusters import deduplicate
+from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.partitions import HELDOUT_PARTITION
 from corpus_assets.pipeline.preflight.checks import check_before_cleaning
 from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.pipeline.release.output_folder import OutputFolder
+from corpus_assets.pipeline.release.ownership import claim_folders
 from corpus_assets.pipeline.stage import Outside, Stage, step_stage_names
 from corpus_assets.readers.chat import RENDERING_VERSION
 from corpus_assets.recipe.model import Recipe
@@ -46,6 +48,7 @@ def stage(**declaration: Any) -> Callable[[Callable[..., Any]], Stage]:
 )
 def raw_sources(context: Context, build: Build, partitions: set[int]) -> None:
     """List and checksum the input files."""
+    claim_folders(build.recipe, context.observer)
     OutputFolder(build.recipe).require_movable_link()
     announce(build.continuation, build.recipe, context.observer)
     build.inputs.list_sources()
@@ -228,7 +231,11 @@ def token_binaries(context: Context, build: Build, partitions: set[int]) -> Cand
     return candidate
 
 
-@stage(version=2, reads=lambda _: [token_binaries, tokenizer], settings=lambda recipe: list(recipe.settings()))
+@stage(
+    version=2,
+    reads=lambda _: [token_binaries, tokenizer, *Outside],  # the manifest and the id record every input
+    settings=lambda recipe: list(recipe.settings()),
+)
 def verification_report(context: Context, build: Build, partitions: set[int]) -> Candidate:
     """Complete and verify the release, unless it exists. Return it."""
     candidate = Candidate(build)
@@ -241,3 +248,8 @@ def verification_report(context: Context, build: Build, partitions: set[int]) ->
 def stages_of(recipe: Recipe) -> dict[str, Stage]:
     """Return every stage by its name, each after those that it reads."""
     return {stage.name: stage for stage in [*verification_report.upstream(recipe), verification_report]}
+
+
+def inputs_stamp(inputs: Inputs) -> str:
+    """Return a fingerprint that changes with any setting or code of a stage, and whenever an input file is touched."""
+    return inputs.stamp(verification_report.lineage(inputs.recipe))

@@ -12,3 +12,6 @@ class Observer:
 
     def warn(self, message: str) -> None:
         pass
+
+    def checkpoint(self) -> None:
+        """Raise if the build should stop. It calls this while it waits for workers, and before it moves `latest`."""

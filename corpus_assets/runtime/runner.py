@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, 
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import ResumableError
 from corpus_assets.runtime.memory import Sizes, release_memory
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.workers import Workers
@@ -15,7 +15,7 @@ from corpus_assets.runtime.workers import Workers
 Result = TypeVar("Result")
 Task = tuple[Any, ...]
 _LEAST_QUEUED = 64  # a cluster may have grown since its workers were counted
-_POLL_SECONDS = 5
+_POLL_SECONDS = 1
 _CLUSTER_PATIENCE = 120  # seconds without any worker
 _last_label: list[str] = []
 
@@ -50,13 +50,13 @@ class Runner:
             if tasks:
                 self.observer.progress(label, len(tasks), len(tasks))
         except CancelledError:  # what Dask does to the tasks of a scheduler that is gone
-            raise CorpusError(
+            raise ResumableError(
                 f"--cluster: the scheduler was lost while {label.lower()}; build again to resume"
             ) from None
         except Exception as error:
             if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":  # Dask's kind
                 raise
-            raise CorpusError(
+            raise ResumableError(
                 f"a worker died while {label.lower()}, perhaps for lack of memory; build again to resume, "
                 "with fewer workers if it happens again"
             ) from None
@@ -64,17 +64,18 @@ class Runner:
     def _next_done(self, running: Collection[Future[Result]]) -> set[Future[Result]]:
         """Wait for at least one task to finish, and return those that have.
 
-        Raise CorpusError if the cluster stays without workers, since Dask would keep the tasks queued for ever.
+        Raise ResumableError if the cluster stays without workers, since Dask would keep the tasks queued for ever.
         """
         deadline = None
         while not (done := wait(running, _POLL_SECONDS, FIRST_COMPLETED).done):
+            self.observer.checkpoint()
             if self.workers.any_alive():
                 deadline = None
             elif deadline is None:
                 deadline = time.monotonic() + _CLUSTER_PATIENCE
                 self.observer.warn(f"The cluster has no workers; waiting up to {_CLUSTER_PATIENCE} s for one")
             elif time.monotonic() > deadline:
-                raise CorpusError(
+                raise ResumableError(
                     f"--cluster: the scheduler had no worker for {_CLUSTER_PATIENCE} s; "
                     "start some, and build again to resume"
                 )

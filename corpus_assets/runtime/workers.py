@@ -14,7 +14,7 @@ import loky
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, ResumableError
 from corpus_assets.kernels.keys import first_equal
 from corpus_assets.runtime.memory import Sizes, cluster_sizes, plan_workers
 from corpus_assets.runtime.processes import WORKER_ENVIRONMENT, start_worker
@@ -67,13 +67,13 @@ def _cluster_workers(memory: int | None, address: str) -> Iterator[Workers]:
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise CorpusError(f"--cluster: no Dask scheduler answers ({error}); check the address") from None
+        raise ResumableError(f"--cluster: no Dask scheduler answers ({error}); check the address") from None
 
     def threads() -> int:
         try:
             return sum(client.nthreads().values())
         except (OSError, RuntimeError) as error:
-            raise CorpusError(f"--cluster: the scheduler was lost ({error}); build again to resume") from None
+            raise ResumableError(f"--cluster: the scheduler was lost ({error}); build again to resume") from None
 
     with client:
         yield Workers(client.get_executor(pure=False), max(threads(), 1), cluster_sizes(memory), lambda: threads() > 0)

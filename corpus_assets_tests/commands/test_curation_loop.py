@@ -43,7 +43,7 @@ def test_the_whole_loop(project):
     shown = project.command("build", project.file, "--sample", "20%").stdout
     pilot = Built(Path(shown.splitlines()[-1]))
     (recorded,) = project.instance().get_runs()
-    assert (recorded.job_name, recorded.is_success, recorded.tags["corpus/sample"]) == ("test_build", True, "20%")
+    assert (recorded.job_name, recorded.is_success, recorded.tags["corpus/sample"]) == ("test_pilot", True, "20%")
     assert not (project.folder / "out/latest").exists() and "Duplicates are undercounted" in shown
     drawn = expected(rows[sorted(row["row"] for row in pilot.kept + pilot.removed)], 40)
     assert pilot.manifest["counts"]["removed"] == removed(drawn) and len(drawn) == pytest.approx(len(rows) / 5, abs=20)

@@ -9,8 +9,8 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 import corpus_assets
-from corpus_assets.defs import asset
-from corpus_assets.defs.jobs import definitions_for
+from corpus_assets.defs import step
+from corpus_assets.defs.served import served_definitions
 from corpus_assets.defs.tags import all_partitions
 from corpus_assets.readers import retries
 from corpus_assets_tests.support.corpora import related_sources
@@ -30,14 +30,16 @@ defs = dg.Definitions.merge(ours("recipe.yaml"), dg.Definitions(executor=executo
 """
 
 
-def test_recipes_load_side_by_side_without_their_data_and_a_broken_one_names_itself(project):
+def test_recipes_load_side_by_side_without_their_data_and_a_broken_one_names_itself(project, monkeypatch):
+    monkeypatch.setenv("CORPUS_SERVED", "{}")
+    monkeypatch.setenv("DAGSTER_HOME", str(project.folder / "dagster"))
     project.configure(refresh="0 3 * * *", sources=[{"name": "a", "files": "absent/*"}])
     files = [
         project.file,
         project.write("bad.yaml", "name: bad\nsorces: []"),
         project.write("two.yaml", project.file.read_text().replace("name: test", "name: two")),
     ]
-    defs = definitions_for(files)
+    defs = served_definitions(files)
     dg.Definitions.validate_loadable(defs)
     specs = {spec.key.to_user_string(): spec for spec in defs.resolve_all_asset_specs()}
     assert all(spec.description for spec in specs.values()) and "two/token_binaries" in specs
@@ -201,7 +203,7 @@ def test_an_asset_that_cannot_reach_the_network_is_tried_again(project, monkeypa
 
     fsspec.register_implementation("unreachable", Unreachable, clobber=True)
     monkeypatch.setattr(retries, "FIRST_PAUSE", 0)
-    monkeypatch.setattr(asset, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(step, "RETRY_SECONDS", 0)
     recipe = project.source(files="unreachable://*.jsonl").configure(partitions=1)
     job = corpus_assets.corpus_definitions(project.file).resolve_job_def("test_build")
     selection = [dg.AssetKey(["test", "raw_sources"])]

@@ -15,14 +15,10 @@ from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.provenance.examples import example_documents
 
 _READABLE = "readable_sources"
+_PROMISE = "Each source has the fields that the recipe names, and no more unreadable records than it allows"
 
 
-@corpus_asset(
-    stages.cleaned_text,
-    checks={
-        _READABLE: "Each source has the fields that the recipe names, and no more unreadable records than it allows"
-    },
-)
+@corpus_asset(stages.cleaned_text, checks=lambda _: {_READABLE: _PROMISE})
 def cleaned_text(build: Build, keys: set[int]) -> Report:
     """Reads each piece, takes it through the steps and `where`, screens it and signs it for dedup."""
     build.inputs.list_screens()

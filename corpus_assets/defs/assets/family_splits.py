@@ -2,7 +2,7 @@
 
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.report import Report, column_schema
-from corpus_assets.defs.totals import Tally, flow
+from corpus_assets.defs.totals import Tally, flow, total_note
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.pipeline import stages
 from corpus_assets.pipeline.build import Build
@@ -25,5 +25,6 @@ def family_splits(build: Build, keys: set[int]) -> Report:
     values |= {build.recipe.unit: counts.tokens, "families": counts.families}
     for name, split in counts.splits.items():
         values |= {f"{name} {build.recipe.unit}": split.tokens, f"{name} documents": split.documents}
+    values |= total_note(counts)
     values["quotas"] = [{"shortfall": ""} | row for row in split_plan(build)["quotas"]]
     return Report(build.selection.key, values)

@@ -4,6 +4,7 @@ import numpy as np
 
 from corpus_assets.defs.asset import corpus_asset
 from corpus_assets.defs.report import Report, file_list
+from corpus_assets.defs.totals import total_note
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.outputs.parts import Part
 from corpus_assets.pipeline import stages
@@ -26,6 +27,7 @@ def token_binaries(build: Build, keys: set[int]) -> Report:
     values = {
         "documents": int(np.count_nonzero(selection.copies)),
         unit: _tokens(outputs[0].parts),
+        **total_note(candidate.counts),
         "files": sum(len(output.parts) for output in outputs),
         "outputs": [
             {

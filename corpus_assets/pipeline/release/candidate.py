@@ -117,4 +117,5 @@ class Candidate:
             record["built_ns"] = (folder / release.CHECKSUMS).stat().st_mtime_ns
             record["entries"] = [path.relative_to(cache.folder).as_posix() for path in cache.used if path.exists()]
             record["entries_of"] = self.id
+        self.build.context.observer.checkpoint()
         return self.output.point_to(self.id, record)

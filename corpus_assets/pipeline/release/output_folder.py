@@ -32,6 +32,7 @@ class OutputFolder:
         self.latest = recipe.output_folder / "latest"
         # A verified release is renamed into place, so it is staged on the output's own file system.
         self.staging_root = recipe.output_folder / ".staging" if recipe.work else recipe.work_folder / "staging"
+        self.figures = recipe.output_folder / ".figures"  # by release, what the assets reported; it outlives the work
         self._record = recipe.work_folder / "last-build.json"
 
     def require_movable_link(self) -> None:
@@ -73,6 +74,9 @@ class OutputFolder:
             os.replace(link, self.latest)
             flush_to_disk(self.latest.parent)
         shutil.rmtree(self.staging_root, ignore_errors=True)
+        for figures in self.figures.glob("*"):
+            if figures.name != id:  # they quote text that a takedown may have removed since
+                shutil.rmtree(figures, ignore_errors=True)
         return self.releases / id
 
 

@@ -1,4 +1,6 @@
-"""The names of the verification checks, and what each one promises."""
+"""The names of the verification checks, what each one promises, and the recipes that it applies to."""
+
+from corpus_assets.recipe.model import Recipe
 
 CHECKS = {
     "checksums": "SHA256SUMS lists every other file, and each matches",
@@ -19,3 +21,24 @@ CHECKS = {
     "continuity": "Frozen heldouts have the token files that they had in the previous release",
     "loader": "Ranks own separate shards, get equal numbers of samples, and resume exactly on any world size",
 }
+
+
+def checks_for(recipe: Recipe) -> dict[str, str]:
+    """Return the checks that can apply to a release of this recipe, each with its promise."""
+    tokens = recipe.token_outputs
+    is_all_text = not any(source.pretokenized for source in recipe.sources)
+    applies = {
+        "framing": tokens and (recipe.tokenizer or any(source.eos_id is not None for source in recipe.sources)),
+        "id_range": tokens,
+        "control_ids": tokens and is_all_text,
+        "token_content": tokens,
+        "text_content": recipe.text_outputs,
+        "duplicates": recipe.dedup.exact or recipe.dedup.near,
+        "families": recipe.split,
+        "exclusions": recipe.exclude.groups or recipe.exclude.uids,
+        "tokenizer": recipe.tokenizer,
+        "budget": recipe.budget or recipe.repeats,
+        "continuity": recipe.split and tokens,
+        "loader": any(output.indexed_dataset for output in tokens),
+    }
+    return {name: promise for name, promise in CHECKS.items() if applies.get(name, True)}
