@@ -30,8 +30,10 @@ from corpus_assets.runtime.terminal_text import printable
 
 _USUAL_PORT = 3000
 _STOP_SECONDS = 30
-_ROUTINE = re.compile(r"\d{4}-[\d :+-]+ - \S+ - (DEBUG|INFO) - ")
-_TRACEBACK = re.compile(r"\s|Traceback \(|Stack Trace:|The above exception|During handling of")
+_ROUTINE = re.compile(r"\d{4}-[\d :+-]+ - \S+ - (DEBUG|INFO) - |.* Not executing\.$|.* No cursor for event type ")
+_TRACEBACK = re.compile(
+    r"\s|Traceback \(|Stack Trace:|The above exception|During handling of|\S+RemoteTraceback|\"{3}$"
+)
 _RAISED = re.compile(r"^([\w.]+\.)?\w*(Error|Failure|Exception): ")
 _COLOR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -91,11 +93,11 @@ def serve(files: tuple[Path, ...], port: int | None, explorer_port: int | None) 
 
 
 def _pass_on_warnings(output: IO[bytes]) -> None:
-    """Copy Dagster's output to stderr, without its DEBUG and INFO lines, its tracebacks and their repeated causes.
+    """Copy Dagster's output to stderr, without its routine lines, its tracebacks and their repeated causes.
 
     A run that the UI launches prints all of its events, whatever the log level, and the UI shows them anyway.
     """
-    recent: deque[str] = deque(maxlen=4)
+    recent: deque[str] = deque(maxlen=3)
     for raw in output:
         line = _COLOR.sub("", raw.decode(errors="replace")).rstrip()
         if line and not (_ROUTINE.match(line) or _TRACEBACK.match(line)):

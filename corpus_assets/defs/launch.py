@@ -47,7 +47,7 @@ def execute_job(recipe: Recipe, executor: Executor, builds: Builds) -> Release:
     job = code_location([recipe_definitions(recipe)]).resolve_job_def(name)
     try:
         with open_instance() as instance:
-            result = execute_in_process(job, instance, executor, builds, partitions)
+            result = execute_in_process(job, instance, partitions, resources={"executor": executor, "builds": builds})
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
     except Exception as failure:

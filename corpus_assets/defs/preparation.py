@@ -14,7 +14,6 @@ from corpus_assets.defs import tags
 from corpus_assets.defs.asset import Asset
 from corpus_assets.defs.in_process import execute_in_process
 from corpus_assets.defs.names import build_job_name, pilot_job_name
-from corpus_assets.defs.resources import Builds, Executor
 from corpus_assets.defs.sources import changed_sources
 from corpus_assets.defs.step import Prepared
 from corpus_assets.errors import CorpusError
@@ -22,6 +21,8 @@ from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.pipeline.stages import inputs_stamp
 from corpus_assets.recipe.model import Recipe
+
+_SETTINGS = {"builds", "executor"}  # the resources that configure a run
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Preparation:
         return dg.ResourceDefinition(
             self._prepare,
             description="Observes the recipe's source assets as a run starts.",
-            required_resource_keys={"builds", "executor"},
+            required_resource_keys=_SETTINGS,
         )
 
     def _prepare(self, context: dg.InitResourceContext) -> Prepared:
@@ -106,10 +107,9 @@ class Preparation:
         assert context.instance and context.log
         what = ", ".join(key.path[-1] for key in assets) if assets else "its steps"
         context.log.info(f"{cause}, so a run of its own does {what} first. Follow it in the runs of {job}.")
-        builds, executor = context.resources.builds, context.resources.executor
-        builds = Builds(fresh=builds.fresh, sample=builds.sample)  # the run's own holds its locks and workers
-        executor = Executor(workers=executor.workers, cluster=executor.cluster)
-        execute_in_process(self.job_named(job), context.instance, executor, builds, partitions, assets)
+        settings = {name: getattr(context.resources, name).model_dump(exclude_none=True) for name in _SETTINGS}
+        config = {name: {"config": values} for name, values in settings.items()}
+        execute_in_process(self.job_named(job), context.instance, partitions, config, asset_selection=assets)
 
 
 def _planned_assets(instance: dg.DagsterInstance, run: dg.DagsterRun) -> set[dg.AssetKey]:

@@ -1,99 +1,19 @@
 """One `corpus ui` is used in a browser, as a user would. Most of the time goes to waiting for Dagster's daemon."""
 
-import json
 import re
 import signal
-import subprocess
-import urllib.request
-from urllib.parse import urljoin
 
 import dagster as dg
-import psutil
 import pytest
 
 from corpus_assets_tests.support.corpora import related_sources
-from corpus_assets_tests.support.processes import alive, free_port, running, wait_for
-from corpus_assets_tests.support.project import CORPUS, Project
+from corpus_assets_tests.support.processes import alive, wait_for
+from corpus_assets_tests.support.project import Project
 from corpus_assets_tests.support.text import documents
+from corpus_assets_tests.support.web_ui import STEP, serving
 
 pytestmark = pytest.mark.slow
 MARKUP = "<img src=x> ![a](x) **bold** <script>alert(1)</script>"
-STEP = """
-import os, pathlib, time
-
-def obey(batch):
-    folder = pathlib.Path(__file__).parent
-    assert not (folder / "fail").exists()
-    if (folder / "stall").exists():
-        (folder / "stalled").write_text(str(os.getpid()))
-        time.sleep(600)
-    return batch
-"""
-
-
-class WebUi:
-    def __init__(self, project, server, page, instance):
-        self.project, self.server, self.page, self.instance = project, server, page, instance
-        self.address = server.stdout.readline().strip()
-        self.seen = self.runs()
-        page.route(lambda url: "127.0.0.1" not in url, lambda route: route.abort())
-        page.set_default_timeout(120_000)
-
-    def click(self, name, role="button"):
-        self.page.get_by_role(role, name=re.compile(name)).last.click()
-
-    def visit(self, path):
-        self.page.goto(urljoin(self.address, path))
-
-    def entry(self, name):
-        """The value of one of the metadata entries on an asset's page."""
-        return self.page.locator("tr", has=self.page.get_by_text(name, exact=True)).first.locator("> td").last
-
-    def figure(self, name):
-        return int(self.entry(name).inner_text().replace(",", ""))
-
-    def follow(self, name):
-        with self.page.expect_popup() as opened:
-            self.entry(name).get_by_role("link").first.click()
-        opened.value.wait_for_load_state()
-        return opened.value
-
-    def runs(self, scheduled=False):
-        return {run.run_id for run in self.instance.get_runs() if (run.job_name == "nightly_build") == scheduled}
-
-    def new_run(self):
-        (run,) = wait_for(lambda: self.runs() - self.seen, 300, 0.5)
-        self.seen.add(run)
-        return run
-
-    def ending(self, run):
-        return wait_for(lambda: (now := self.instance.get_run_by_id(run)).is_finished and now.status.name, 300, 0.5)
-
-    def materialize_all(self):
-        self.page.goto(self.address)
-        self.click("Materialize all")
-        self.click("^All$")
-        self.click("Launch")
-        return self.new_run()
-
-    def ask(self, query):
-        body, headers = json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
-        with urllib.request.urlopen(urllib.request.Request(urljoin(self.address, "/graphql"), body, headers)) as answer:
-            return json.load(answer)["data"]
-
-    def stale(self):
-        """The assets that the UI marks as out of date, in any partition."""
-        stale = set()
-        for node in self.ask("{assetNodes {assetKey {path} isPartitioned staleStatus}}")["assetNodes"]:
-            path, marks = node["assetKey"]["path"], [node["staleStatus"]]
-            if path[0] == "nightly":
-                continue
-            if node["isPartitioned"]:
-                query = "{assetNodes(assetKeys: {path: %s}) {staleStatusByPartition}}" % json.dumps(path)  # noqa: UP031
-                marks = self.ask(query)["assetNodes"][0]["staleStatusByPartition"]
-            if "STALE" in marks:
-                stale.add(path[-1])
-        return stale
 
 
 @pytest.fixture
@@ -114,14 +34,8 @@ def ui(project, nightly, page):
     project.configure(steps=["mine:obey"], partitions=3)
     project.write("fail", "")
     project.command("build", "recipe.yaml", expect=2)
-    command = [*CORPUS, "ui", "recipe.yaml", nightly.file, "--port", free_port(), "--explorer-port", free_port()]
-    options = {"cwd": project.folder, "env": project.environment, "stdout": subprocess.PIPE, "text": True}
-    with (
-        (project.folder / "terminal.txt").open("w") as terminal,
-        running(command, stderr=terminal, **options) as server,
-        project.instance() as instance,
-    ):
-        yield WebUi(project, server, page, instance)
+    with serving(project, page, nightly.file) as ui:
+        yield ui
 
 
 def read_the_corpus(ui, counts):
@@ -167,7 +81,7 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, nightl
     read_the_corpus(ui, project.latest().manifest["counts"])
 
     project.write("web/new.jsonl", documents(9, 70))
-    assert wait_for(ui.stale, 120, 2) == {"raw_sources"}
+    assert wait_for(ui.stale, 120, 2) == {"raw_sources", "verification_report"}
     ui.visit("/assets/test/raw_sources")
     ui.click("Materialize")
     ui.page.get_by_text("Select a partition").click()
@@ -179,8 +93,7 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, nightl
     assert sorted(event.asset_materialization.partition for event in events) == ["001", "002"]
 
     project.write("stall", "")
-    stalling, mark = ui.materialize_all(), project.folder / "stalled"
-    worker = psutil.Process(int(wait_for(lambda: mark.exists() and mark.read_text())))
+    stalling, worker = ui.materialize_all(), ui.stalled_worker()
     of_the_run = [worker.parent(), *worker.parent().children(recursive=True)]
     ui.visit(f"/runs/{stalling}")
     ui.click("Terminate")
@@ -198,6 +111,5 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, nightl
     assert ui.server.wait(60) == 0
     wait_for(lambda: not any(map(alive, processes)), 10)
     terminal = (project.folder / "terminal.txt").read_text()
-    assert (
-        "The explorer is at" in terminal and " - ERROR - " in terminal and not re.search("- (DEBUG|INFO) -", terminal)
-    )
+    assert "The explorer is at" in terminal and " - ERROR - " in terminal and "AssertionError" in terminal
+    assert not re.search('- (DEBUG|INFO) -|Stack Trace|File "', terminal)
