@@ -25,7 +25,8 @@ from corpus_assets.explorer.request import PageRequest, Redirect
 from corpus_assets.explorer.view import NotFound
 from corpus_assets.release.layout import REPORT
 
-Page = Callable[[PageRequest], dict[str, Any]]  # gives the values for the template of its own name
+# A page gives the values for the template of its own name, or else the text of a file to download.
+Page = Callable[[PageRequest], dict[str, Any] | Iterator[str]]
 
 _PAGES: dict[str, Page] = {
     "": funnel.funnel,
@@ -33,11 +34,14 @@ _PAGES: dict[str, Page] = {
     "documents/{uid}": document.document,
     "columns": columns.columns,
     "threshold": columns.threshold,
+    "side": columns.side,
     "groups": groups.groups,
     "clusters": groups.clusters,
     "search": search.search,
+    "uids.txt": search.matching_uids,
     "compare": comparison.compare,
     "moves": comparison.moves,
+    "moved": comparison.moved,
 }
 _STYLES = "default-src 'none'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 _OWN_SCRIPTS = f"{_STYLES}; script-src 'self'; connect-src 'self'; base-uri 'self'; form-action 'self'; img-src data:"
@@ -82,7 +86,9 @@ def _answer(catalog: Catalog, page: Page | None, request: Request) -> Response:
             return FileResponse(file, headers=headers, stat_result=file.stat())
         given = dict(request.query_params)
         asked = PageRequest(catalog, view, given | {"uid": request.path_params.get("uid", "")})
-        values = page(asked) | {"view": view, "manifest": view.manifest, "given": given}
+        if not isinstance(answer := page(asked), dict):
+            return StreamingResponse(answer, media_type="text/plain", headers=_HEADERS)
+        values = answer | {"view": view, "manifest": view.manifest, "given": given}
         if any(isinstance(value, Iterator) for value in values.values()):
             return StreamingResponse(_streamed(page, values), media_type="text/html", headers=_HEADERS)
         return HTMLResponse(template(page.__name__).render(values), headers=_HEADERS)

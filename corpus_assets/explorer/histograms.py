@@ -1,4 +1,4 @@
-"""Counts a column's documents and tokens by bin or by value, and on either side of a threshold."""
+"""Counts a column's documents and tokens by bin or by value."""
 
 import math
 from dataclasses import dataclass
@@ -12,22 +12,24 @@ from corpus_assets.explorer.view import ReleaseView, collect
 _MOST_BINS, _BINS_PER_DECADE = 100, 10
 _MOST_NAMES = 30
 _SAMPLED_NAMES = 200_000  # the commonest values are picked among so many, which bounds the memory that counting takes
-_NEIGHBOURS = 4
 _VALUE = pl.col("value")
-_SIZE = [pl.len().alias("documents"), pl.col("tokens").sum()]
+_FILTERED = pl.col("failed").is_not_null()
+_SIZE = [(~_FILTERED).sum().alias("documents"), pl.col("tokens").sum(), _FILTERED.sum().alias("filtered")]
 
 
 class Volume(NamedTuple):
-    documents: int = 0
+    documents: int = 0  # those that are kept
     tokens: int = 0
+    filtered: int = 0  # documents, whose tokens were never counted
 
 
 @dataclass(frozen=True)
 class Histogram:
-    sources: list[int]  # those in which some kept document has a value
+    sources: list[int]  # those in which some document has a value
     edges: list[float]  # of the bins, for numbers and dates
     names: list[str]  # the commonest values, for others
     sizes: list[Volume]  # one for each bin or name
+    others: int = 0  # the documents that have a rarer name
 
 
 def rows_in(view: ReleaseView, name: str, sources: list[int] | None) -> pl.LazyFrame:
@@ -38,7 +40,7 @@ def rows_in(view: ReleaseView, name: str, sources: list[int] | None) -> pl.LazyF
 
 
 def histogram(view: ReleaseView, name: str, source: int | None) -> Histogram:
-    """Count the kept documents and their tokens in each bin, or for each common value, of a column."""
+    """Count the kept and filtered documents in each bin, or for each common value, of a column."""
     rows = rows_in(view, name, None if source is None else [source]).drop_nulls("value")
     if view.remembered(open_column, name).kind == "name":
         return _by_name(
@@ -79,8 +81,9 @@ def _by_name(rows: pl.LazyFrame, documents: int) -> Histogram:
     names = sample.value_counts().sort(["count", "value"], descending=[True, False])["value"][:_MOST_NAMES].to_list()
     counted = collect(rows.group_by("source", name=pl.when(_VALUE.is_in(names)).then(_VALUE)).agg(_SIZE))
     sizes = _sizes(counted, "name")
-    names.sort(key=lambda name: -sizes[name].documents)
-    return Histogram(_sources(counted), [], names, [sizes[name] for name in names])
+    names.sort(key=lambda name: -sizes[name].documents - sizes[name].filtered)
+    rest = sizes.get(None, Volume())
+    return Histogram(_sources(counted), [], names, [sizes[name] for name in names], rest.documents + rest.filtered)
 
 
 def _sources(counted: pl.DataFrame) -> list[int]:
@@ -88,31 +91,5 @@ def _sources(counted: pl.DataFrame) -> list[int]:
 
 
 def _sizes(counted: pl.DataFrame, key: str) -> dict[object, Volume]:
-    return {value: Volume(*size) for value, *size in counted.group_by(key).agg(pl.sum("documents", "tokens")).rows()}
-
-
-@dataclass(frozen=True)
-class Sides:
-    """Holds the documents on each side of a threshold, keyed by whether they pass. None is for missing values."""
-
-    sizes: dict[object, Volume]
-    nearest: dict[bool, dict[int, object]]  # a few values, by uid
-
-
-def sides(rows: pl.LazyFrame, at: float | str) -> Sides:
-    """Count the documents on each side of a threshold, and pick a few examples of each.
-
-    The test is `value >= at` for a number, and `value = at` for a name.
-    """
-    passes: pl.Expr = _VALUE.eq(at) if isinstance(at, str) else _VALUE.ge(at)
-    shown = rows.select("uid", "value")
-    if isinstance(at, str):
-        examples = [shown.filter(side).head(_NEIGHBOURS) for side in (passes.not_(), passes)]
-    else:
-        below, above = (
-            shown.filter(passes.not_()).top_k(_NEIGHBOURS, by="value"),
-            shown.filter(passes).bottom_k(_NEIGHBOURS, by="value"),
-        )
-        examples = [below.sort("value", descending=True), above.sort("value")]
-    counted, *found = pl.collect_all([rows.group_by(passes=passes).agg(_SIZE), *examples], engine="streaming")
-    return Sides(_sizes(counted, "passes"), {bool(side): dict(table.rows()) for side, table in enumerate(found)})
+    sums = counted.group_by(key).agg(pl.sum(*Volume._fields))
+    return {value: Volume(*size) for value, *size in sums.rows()}

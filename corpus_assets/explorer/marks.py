@@ -1,28 +1,22 @@
-"""Splits a text into stretches to highlight: differences from another text, benchmark overlaps, and tokens."""
+"""Splits a text into stretches to highlight: differences from another text, and tokens."""
 
 import itertools
+import os
 import re
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-import numpy as np
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
+from corpus_assets.kernels import unicode
 from corpus_assets.kernels.lexer import token_spans
-from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.stages.clean.screen_index import ScreenIndex
 
 MOST_CHARACTERS = 100_000  # of a text that a page shows or compares
 _CONTEXT = 300  # characters that stay on either side of a mark
-# difflib is quadratic, so it compares lines, then the clauses of those that differ, and then their words.
-_UNITS = [re.compile(unit, re.DOTALL) for unit in (r".*?\n|.+", r".*?[.,;:!?>。，]|.+", r"\w+|\s+|.")]
+_LINES, _CLAUSES = (re.compile(unit, re.DOTALL) for unit in (r".*?\n|.+", r".*?[.,;:!?>。，،]|.+"))
 _MOST_PAIRS = 100_000_000  # a stretch with more pairs of units is marked as a whole
-
-
-class Stretch(NamedTuple):
-    text: str
-    marked: bool
 
 
 class Difference(NamedTuple):
@@ -33,8 +27,9 @@ class Difference(NamedTuple):
 def differences(before: str, after: str) -> list[Difference]:
     """Diff two texts into alternating equal and unequal stretches, which together make up both texts."""
     found = [Difference(before, after)]
-    for unit in _UNITS:
-        found = [finer for stretch in found for finer in _refined(stretch, unit)]
+    # difflib is quadratic, so it compares lines, then the clauses of those that differ, and then their words.
+    for split in (_LINES.findall, _CLAUSES.findall, _words):
+        found = [finer for stretch in found for finer in _refined(stretch, split)]
     runs = (list(run) for _, run in itertools.groupby(found, lambda stretch: stretch.before == stretch.after))
     return [
         Difference("".join(stretch.before for stretch in run), "".join(stretch.after for stretch in run))
@@ -42,8 +37,37 @@ def differences(before: str, after: str) -> list[Difference]:
     ]
 
 
-def _refined(stretch: Difference, unit: re.Pattern[str]) -> list[Difference]:
-    old, new = (unit.findall(text) if stretch.before != stretch.after else [] for text in stretch)
+class Comparison(NamedTuple):
+    stretches: list[Difference]
+    is_cut: bool  # whether the ends of the texts were left out
+
+
+def compare_texts(before: str, after: str) -> Comparison:
+    """Diff two texts for a page, over at most `MOST_CHARACTERS` from the line of their first difference."""
+    common = os.path.commonprefix([before, after])
+    start = len(common) if before == after else max(common.rfind("\n") + 1, len(common) - MOST_CHARACTERS // 2)
+    found = differences(before[start : start + MOST_CHARACTERS], after[start : start + MOST_CHARACTERS])
+    same = before[:start] + (found.pop(0).before if found[0].before == found[0].after else "")
+    return Comparison([Difference(same, same), *found], max(len(before), len(after)) > start + MOST_CHARACTERS)
+
+
+def _words(text: str) -> list[str]:
+    """Split a text into the tokens that dedup compares and the spaces between them.
+
+    A combining mark stays inside its word, since on its own it has no width to highlight.
+    """
+
+    def inside_word(edge: int) -> bool:
+        last, following = unicode.category(text[edge - 1])[0], unicode.category(text[edge])[0]
+        return following == "M" or (last, following) == ("M", "L")
+
+    edges = sorted({edge for edges in token_spans(text) for edge in edges.tolist()} - {0, len(text)})
+    cuts = [0, *itertools.filterfalse(inside_word, edges), len(text)]
+    return [text[start:end] for start, end in itertools.pairwise(cuts) if start < end]
+
+
+def _refined(stretch: Difference, split: Callable[[str], list[str]]) -> list[Difference]:
+    old, new = (split(text) if stretch.before != stretch.after else [] for text in stretch)
     if not 0 < len(old) * len(new) <= _MOST_PAIRS:
         return [stretch]
     opcodes = SequenceMatcher(" ".__eq__, old, new).get_opcodes()
@@ -55,24 +79,6 @@ def shortened(text: str) -> tuple[str, int, str]:
     if len(text) < 3 * _CONTEXT:
         return text, 0, ""
     return text[:_CONTEXT], len(text) - 2 * _CONTEXT, text[-_CONTEXT:]
-
-
-def benchmark_words(text: str, screen: ScreenIndex) -> list[Stretch]:
-    """Split `text` into stretches, marking the words that it shares with the benchmark item that it covers best."""
-    searcher, edges = screen.searcher(), [0]
-    matches = searcher.matches(Ragged.from_texts([text]))
-    removes = screen.removes[screen.screens_of(matches.item)]
-    for item in matches.best(removes if removes.any() else ~removes).item:
-        starts, ends = token_spans(text)
-        shared = np.append(0, np.cumsum(searcher.shared_characters(text, item)))
-        letters = np.append(0, np.cumsum(list(map(str.isalpha, text))))
-        # Numbers and punctuation do not end a mark, since they are not compared.
-        is_shared = shared[ends] > shared[starts]
-        compared = is_shared | (letters[ends] > letters[starts])
-        steps = np.diff(is_shared[compared].astype(int), prepend=0, append=0)
-        edges += np.stack([starts[compared][steps[:-1] > 0], ends[compared][steps[1:] < 0]], axis=1).ravel().tolist()
-    pairs = enumerate(itertools.pairwise([*edges, len(text)]))
-    return [Stretch(text[start:end], bool(number % 2)) for number, (start, end) in pairs]
 
 
 def token_pieces(ids: list[int], tokenizer: Tokenizer | None) -> list[tuple[str, list[int]]]:

@@ -1,12 +1,17 @@
 """Loads the pages' templates. Every value is escaped, and characters that would not show are spelled out."""
 
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 import jinja2
 from markupsafe import Markup
 
-from corpus_assets.release.layout import SPLITS
+from corpus_assets.commands.inspect.removals import shown_similarity
+from corpus_assets.commands.inspect.withheld import WITHHELD
+from corpus_assets.errors import CorpusError
+from corpus_assets.release.layout import MANIFEST, SPLITS, read_manifest
 from corpus_assets.runtime.terminal_text import printable_lines
 from corpus_assets.stages.provenance.jinja import environment_for
 
@@ -17,6 +22,15 @@ def link(page: str, **parameters: Any) -> str:
     return f"{page or './'}?{query}" if query else page or "./"
 
 
+@lru_cache(1024)
+def is_pilot(folder: Path) -> bool:
+    """Tell whether a listed release is a pilot. A damaged one is reported only when it is opened."""
+    try:
+        return bool(read_manifest(folder / MANIFEST).get("pilot"))
+    except CorpusError:
+        return False
+
+
 def _shown(value: Any) -> Any:
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable_lines(value)
@@ -24,7 +38,8 @@ def _shown(value: Any) -> Any:
 
 
 _ENVIRONMENT = environment_for(__package__, _shown, autoescape=True)
-_ENVIRONMENT.globals |= {"link": link, "SPLITS": SPLITS}
+_ENVIRONMENT.globals |= {"link": link, "SPLITS": SPLITS, "is_pilot": is_pilot, "shown_similarity": shown_similarity}
+_ENVIRONMENT.globals["WITHHELD"] = WITHHELD
 _ENVIRONMENT.filters |= {"n": "{:,}".format, "of": lambda part, whole: f"{part / (whole or 1):.1%}"}
 
 

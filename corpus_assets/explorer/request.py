@@ -18,6 +18,11 @@ class PageRequest:
     def text(self, name: str) -> str:
         return self.given.get(name, "")
 
+    @property
+    def skip(self) -> int:
+        """Return how many entries of a list come before this page."""
+        return max(self.whole("skip") or 0, 0)
+
     def whole(self, name: str) -> int | None:
         """Return a parameter as an integer, or None if it is empty. Raise CorpusError for any other text."""
         if (number := as_whole(self.text(name))) is None and self.text(name):

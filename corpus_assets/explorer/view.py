@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 import numpy as np
@@ -43,7 +43,7 @@ class ReleaseView:
     """
 
     def __init__(self, opened: ReleaseFolder, recipe: Recipe | None) -> None:
-        self.release, self.manifest = opened, opened.manifest
+        self.release, self.manifest, self.recipe = opened, opened.manifest, recipe
         self.base = f"/{quote(opened.manifest.name, '')}/{quote(opened.id, '')}/"
         self.finder, self.released = _RememberingFinder(opened), ReleasedText(opened)
         self.texts = DocumentTexts(recipe, opened)
@@ -90,14 +90,24 @@ class ReleaseView:
         ]
         contents = self.texts.read(origins, as_read=whole)
         for record in records:
-            if "split" in record and (content := contents[record["uid"]]).cleaned is None:
-                content.cleaned = self.released.text(record, _MOST_TOKENS if whole else _PREVIEW_TOKENS)
+            if "split" in record and (content := contents[record["uid"]]).cleaned is None and not content.withheld:
+                most = _MOST_TOKENS if whole else _PREVIEW_TOKENS
+                content.cleaned = self.released.text(record, most)
+                content.is_cut = self.released.has_tokens and record["length"] - len(self.manifest.framing.after) > most
                 content.columns = self.finder.columns(record["uid"]) if whole else {}
                 content.note = "the work folder lacks this build, so the text comes from the release's own files"
         return [contents[record["uid"]] for record in records]
 
-    def with_contents(self, records: Sequence[Json]) -> list[tuple[Json, DocumentContent]]:
-        return list(zip(records, self.contents(records), strict=True))
+    def with_contents(self, records: Sequence[Json]) -> list["Shown"]:
+        return [Shown(self, *pair) for pair in zip(records, self.contents(records), strict=True)]
+
+
+class Shown(NamedTuple):
+    """Holds a document for a list, with the release that it is taken from."""
+
+    view: ReleaseView
+    record: Json
+    content: DocumentContent
 
 
 def collect(query: pl.LazyFrame) -> pl.DataFrame:

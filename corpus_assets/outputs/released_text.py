@@ -1,12 +1,10 @@
 """Reads kept documents back from a release's own files: as token ids where it has any, and else as text."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 from tokenizers import Tokenizer
 
 from corpus_assets.outputs.protocol import TextOutput, TokenOutput
@@ -20,7 +18,6 @@ from corpus_assets.release.manifest import OutputEntry
 from corpus_assets.runtime.npy import mapped
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
-_BATCH_TOKENS = 200_000
 _CUT = -1  # in the place of a token that packing left out
 
 
@@ -83,23 +80,6 @@ class ReleasedText:
             return self.row(record)[1]
         before, after = len(self._manifest.framing.before), len(self._manifest.framing.after)
         return self.decode(self.tokens(record, before, min(most_tokens, record["length"] - after))[1])
-
-    def batches(self) -> Iterator[tuple[np.ndarray, pa.Array]]:
-        """Yield batches of the uids and texts of all kept documents. A repeated document appears once for each copy."""
-        if not self.has_tokens:
-            format, output = self._text_output()
-            for part in output.parts:
-                for table in format.read_rows(self._folder / part.file, released_schema(self._folder)):
-                    yield table["uid"].cast(pa.int64()).to_numpy(), table["text"].combine_chunks()
-            return
-        tokens, output = self._token_output()
-        for stream in (candidate for candidate in tokens.streams(output, release.SPLITS) if candidate.parts):
-            layout = tokens.read_layout(self._folder, output, stream)
-            edges = np.searchsorted(layout.offsets, np.arange(0, layout.offsets[-1], _BATCH_TOKENS))
-            for first, last in itertools.pairwise(np.unique([*edges, len(layout.uids)])):
-                offsets = layout.offsets[first : last + 1]
-                rows = np.split(self._read(stream, layout, offsets[0], offsets[-1]), offsets[1:-1] - offsets[0])
-                yield layout.uids[first:last], pa.array(self.decode(ids[ids != _CUT].tolist()) for ids in rows)
 
     def _read(self, stream: TokenStream, layout: Layout, start: int, stop: int) -> np.ndarray:
         format, output = self._token_output()

@@ -166,7 +166,7 @@ def test_a_pasted_where_line_removes_what_the_page_said(corpus, project):
     assert [[own["documents"], own["tokens"]] for own in counts] == expected
     assert corpus.site.texts("threshold", ".where small", name="score", at="0.3") == ["Under the source web:"]
     assert corpus.site.texts("threshold", ".where pre", name="(bytes of text)", at="5") == [
-        "where: (length(text) < 950) AND octet_length(text) >= 5"
+        "where: length(text) < 950 AND octet_length(text) >= 5"
     ]
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from corpus_assets.commands.inspect.document_texts import DocumentContent, DocumentTexts, Origin
+from corpus_assets.commands.inspect.removals import exact_cause
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.release.output_folder import last_built
 from corpus_assets.recipe.model import Recipe
@@ -76,6 +77,10 @@ class DocumentBrowser:
         rows |= self._rows({row["kept_uid"] for row in rows.values() if row.get("kept_uid") is not None} - rows.keys())
         origins = [Origin(uid, row["source"], row["file"], row["row"], "split" in row) for uid, row in rows.items()]
         contents = self._texts.read(origins, as_read)
+        for uid, row in rows.items():
+            twin = contents.get(row["kept_uid"]) if row.get("reason") == "exact_duplicate" else None
+            if twin and (cause := exact_cause(contents[uid].digests, twin.digests)):
+                row |= {"detail": cause, "similarity": None}
         found = {uid: self._document(row, contents[uid]) for uid, row in rows.items()}
         return [replace(found[uid], twin=found.get(rows[uid].get("kept_uid", -1))) for uid in uids if uid in found]
 

@@ -6,6 +6,7 @@ The tables are read a row group at a time, into a few numbers for each document.
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
 from corpus_assets.release.upgrade import uids_identify_records
 
 ABSENT = "absent"  # the fate of a document that a release does not list at all
+KEPT, NOT_KEPT = "kept", "not kept"  # each stands for several fates
 _ABSENT = len(release.SPLITS)  # its code. The splits' are below it, and the reasons' above
 _STRETCH = 1 << 20
 _EXAMPLES = 3
@@ -120,32 +122,111 @@ def _joined(parts: list[np.ndarray]) -> np.ndarray:
     return whole
 
 
-def compare_documents(before: ReleaseFolder, after: ReleaseFolder, same_tokens: bool) -> DocumentChanges:
-    """Pair the documents of two releases by uid, and count those added, dropped, edited and moved.
+class Selection(NamedTuple):
+    """Selects paired documents. A fate is as in a `Move`, KEPT or NOT_KEPT. A field that is None matches any."""
 
-    `same_tokens` says that equal texts have equal token ids in both releases.
-    """
-    sources, fates = _Codes(), _Codes({name: code for code, name in enumerate([*release.SPLITS, ABSENT])})
-    old, new = (_Side(folder, sources, fates, same_tokens) for folder in (before, after))
-    old_rows = positions_in(old.uid, new.uid)  # for each new document, the old one that it is, or -1
-    if not uids_identify_records(before.manifest, after.manifest):
-        _pair_by_place(old, new, old_rows)
-    gone = _unpaired(old, old_rows)
+    source: str | None = None
+    before: str | None = None
+    after: str | None = None
+    edited: bool | None = None
 
-    both = np.flatnonzero((old_rows[: new.kept] >= 0) & (old_rows[: new.kept] < old.kept))
-    edited = np.zeros(len(old_rows), bool)
-    edited[both] = old.version[old_rows[both]] != new.version[both]
-    added, dropped = np.ones(new.kept, bool), np.ones(old.kept, bool)
-    added[both], dropped[old_rows[both]] = False, False
-    del both
-    return DocumentChanges(
-        added=int(added.sum()),
-        dropped=int(dropped.sum()),
-        edited=int(edited.sum()),
-        unchanged=new.kept - int(added.sum() + edited.sum()),
-        renamed=int((positions_in(old.text[dropped], new.text[added]) >= 0).sum()),
-        moves=_moves(old, new, old_rows, gone, edited, list(map(str, sources)), list(map(str, fates))),
-    )
+
+class _Pairs(NamedTuple):
+    """Holds a stretch of documents, each with its fate's code in either release."""
+
+    uid: np.ndarray
+    source: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    edited: np.ndarray
+    gain: np.ndarray  # in tokens
+
+
+class Pairing:
+    """Pairs the documents of two releases by uid. `same_tokens` says that equal texts have equal ids in both."""
+
+    def __init__(self, before: ReleaseFolder, after: ReleaseFolder, same_tokens: bool) -> None:
+        self._sources = _Codes()
+        self._fates = _Codes({name: code for code, name in enumerate([*release.SPLITS, ABSENT])})
+        old, new = (_Side(folder, self._sources, self._fates, same_tokens) for folder in (before, after))
+        old_rows = positions_in(old.uid, new.uid)  # for each new document, the old one that it is, or -1
+        if not uids_identify_records(before.manifest, after.manifest):
+            _pair_by_place(old, new, old_rows)
+        self._old, self._new, self._old_rows = old, new, old_rows
+        self._both = np.flatnonzero((old_rows[: new.kept] >= 0) & (old_rows[: new.kept] < old.kept))
+        self._edited = np.zeros(len(old_rows), bool)
+        self._edited[self._both] = old.version[old_rows[self._both]] != new.version[self._both]
+
+    def changes(self) -> DocumentChanges:
+        """Count the documents that were added, dropped, edited and moved."""
+        old, new = self._old, self._new
+        added, dropped = np.ones(new.kept, bool), np.ones(old.kept, bool)
+        added[self._both], dropped[self._old_rows[self._both]] = False, False
+        return DocumentChanges(
+            added=int(added.sum()),
+            dropped=int(dropped.sum()),
+            edited=int(self._edited.sum()),
+            unchanged=new.kept - int(added.sum() + self._edited.sum()),
+            renamed=int((positions_in(old.text[dropped], new.text[added]) >= 0).sum()),
+            moves=self._moves(),
+        )
+
+    def uids(self, selection: Selection) -> np.ndarray:
+        """Return the uids of all selected documents, as the later release has them if it does."""
+
+        def has_fate(codes: np.ndarray, fate: str) -> np.ndarray:
+            if fate in (KEPT, NOT_KEPT):
+                return (codes < _ABSENT) == (fate == KEPT)
+            return codes == self._fates.get(fate, -1)
+
+        found = []
+        for pairs in self._stretches():
+            chosen = np.ones(len(pairs.uid), bool)
+            if selection.source is not None:
+                chosen &= pairs.source == self._sources.get(selection.source, -1)
+            if selection.edited is not None:
+                chosen &= pairs.edited == selection.edited
+            for codes, fate in [(pairs.before, selection.before), (pairs.after, selection.after)]:
+                if fate is not None:
+                    chosen &= has_fate(codes, fate)
+            found.append(pairs.uid[chosen])
+        return _joined(found)
+
+    def _stretches(self) -> Iterator[_Pairs]:
+        old, new, gone = self._old, self._new, _unpaired(self._old, self._old_rows)
+
+        def paired(side: _Side, rows: np.ndarray, olds: np.ndarray, news: np.ndarray, edited: np.ndarray) -> _Pairs:
+            before, after = _at(old.fate, olds, _ABSENT), _at(new.fate, news, _ABSENT)
+            gain = _at(new.length, news, 0) - _at(old.length, olds, 0)
+            return _Pairs(side.uid[rows], side.source[rows], before, after, edited, gain)
+
+        for start in range(0, len(new.uid), _STRETCH):
+            rows = np.arange(start, min(start + _STRETCH, len(new.uid)))
+            yield paired(new, rows, self._old_rows[rows], rows, self._edited[rows])
+        for start in range(0, len(gone), _STRETCH):
+            rows = gone[start : start + _STRETCH]
+            yield paired(old, rows, rows, np.full(len(rows), -1), np.zeros(len(rows), bool))
+
+    def _moves(self) -> list[Move]:
+        documents, tokens, uids = Counter[int](), Counter[int](), dict[int, list[int]]()
+        sources, fates = list(map(str, self._sources)), list(map(str, self._fates))
+        shape = (len(sources), len(fates), len(fates), 2)
+        for pairs in self._stretches():
+            rows = np.flatnonzero((pairs.before != pairs.after) | pairs.edited)
+            moved = _Pairs(*(column[rows] for column in pairs))
+            keys = np.ravel_multi_index((moved.source, moved.before, moved.after, moved.edited), shape)
+            for key in np.unique(keys).tolist():
+                in_move = keys == key
+                documents[key] += int(in_move.sum())
+                tokens[key] += int(moved.gain[in_move].sum())
+                uids[key] = [*uids.get(key, []), *moved.uid[in_move][:_EXAMPLES].tolist()][:_EXAMPLES]
+        moves = []
+        for key in sorted(documents):
+            source, before, after, edit = np.unravel_index(key, shape)
+            moves.append(
+                Move(sources[source], fates[before], fates[after], bool(edit), documents[key], tokens[key], uids[key])
+            )
+        return moves
 
 
 def _unpaired(old: _Side, old_rows: np.ndarray) -> np.ndarray:
@@ -179,44 +260,6 @@ def _distinct(keys: np.ndarray) -> np.ndarray:
     before = np.arange(len(repeats)) - np.searchsorted(first[repeats], first[repeats])
     keys[repeats] = scramble(before, keys[repeats])
     return keys
-
-
-def _moves(
-    old: _Side,
-    new: _Side,
-    old_rows: np.ndarray,
-    gone: np.ndarray,
-    edited: np.ndarray,
-    sources: list[str],
-    fates: list[str],
-) -> list[Move]:
-    documents, tokens, uids = Counter[int](), Counter[int](), dict[int, list[int]]()
-    shape = (len(sources), len(fates), len(fates), 2)
-
-    def count(side: _Side, rows: np.ndarray, olds: np.ndarray, news: np.ndarray, edits: np.ndarray) -> None:
-        before, after = _at(old.fate, olds, _ABSENT), _at(new.fate, news, _ABSENT)
-        moved = np.flatnonzero((before != after) | edits)
-        gains = _at(new.length, news[moved], 0) - _at(old.length, olds[moved], 0)
-        keys = np.ravel_multi_index((side.source[rows[moved]], before[moved], after[moved], edits[moved]), shape)
-        for key in np.unique(keys).tolist():
-            in_move = keys == key
-            documents[key] += int(in_move.sum())
-            tokens[key] += int(gains[in_move].sum())
-            uids[key] = [*uids.get(key, []), *side.uid[rows[moved[in_move][:_EXAMPLES]]].tolist()][:_EXAMPLES]
-
-    for start in range(0, len(old_rows), _STRETCH):
-        rows = np.arange(start, min(start + _STRETCH, len(old_rows)))
-        count(new, rows, old_rows[rows], rows, edited[rows])
-    for start in range(0, len(gone), _STRETCH):
-        rows = gone[start : start + _STRETCH]
-        count(old, rows, rows, np.full(len(rows), -1), np.zeros(len(rows), bool))
-    moves = []
-    for key in sorted(documents):
-        source, before, after, edit = np.unravel_index(key, shape)
-        moves.append(
-            Move(sources[source], fates[before], fates[after], bool(edit), documents[key], tokens[key], uids[key])
-        )
-    return moves
 
 
 def _at(values: np.ndarray, rows: np.ndarray, otherwise: int) -> np.ndarray:

@@ -5,36 +5,33 @@ The work folder has the cleaned text of all that passed the steps, each step's e
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from corpus_assets.commands.inspect.column_values import plain_rows
 from corpus_assets.commands.inspect.input_records import InputRecords
+from corpus_assets.commands.inspect.stored_build import StoredBuild
+from corpus_assets.commands.inspect.withheld import WITHHELD, Withheld
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import offsets_from
-from corpus_assets.pipeline.release.text_index import IndexedBlock, TextIndex
+from corpus_assets.pipeline.release.text_index import IndexedBlock
 from corpus_assets.readers.files import Span
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
-from corpus_assets.runtime.store import Entry, Kind, Store
+from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.cleaned_text import COLUMNS, CleanedText, rows_of
-from corpus_assets.stages.clean.screen_index import ScreenIndex
 from corpus_assets.stages.clean.steps import StepResult
 from corpus_assets.stages.corpus_steps.survivors import BlockChanges
-from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.steps.protocol import ROW, TEXT
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
-_STRETCH = 1 << 20
-_BATCH_BYTES = 4_000_000
+_MATCHED_KEYS = ("text", "read", "solution")  # what exact dedup compares
 
 
 class Origin(NamedTuple):
@@ -59,6 +56,10 @@ class DocumentContent:
     columns: Json = field(default_factory=dict)  # with values that JSON can hold
     note: str | None = None  # why something is missing
     edits: list[tuple[str, str]] = field(default_factory=list)  # with `as_read`: each step that changed it, and to what
+    compared: str | None = None  # as dedup saw it, before corpus steps and joining
+    digests: dict[str, bytes] = field(default_factory=dict)  # by kind of key, those that exact dedup compared
+    is_cut: bool = False  # whether `cleaned` is only the text's start
+    withheld: bool = False  # whether it is excluded, so that nothing else is filled in
 
     @property
     def text(self) -> str | None:
@@ -77,52 +78,21 @@ class _Lacking(NamedTuple):
 class DocumentTexts:
     """Reads documents' text from the work folder, and from the inputs where that lacks it.
 
-    Without a recipe, it looks for the work folder in its usual place beside the release, and opens no input.
+    Without a recipe, it opens no input. It never returns the text or the columns of an excluded document.
     """
 
     def __init__(self, recipe: Recipe | None, opened: ReleaseFolder) -> None:
-        built_recipe = pilot_folders(recipe) if recipe and opened.manifest.pilot else recipe
-        self._release, self._store = (
-            opened,
-            Store(built_recipe.cache_folder if built_recipe else opened.folder.parent.parent / "work/cache"),
-        )
-        index = TextIndex.of(self._store, opened.id)
-        self._index = index.info if index.ready() else None
-        self._inputs = recipe and InputRecords(recipe, opened, self._index.sources if self._index else None)
-
-    def batches(self) -> Iterator[tuple[np.ndarray, pa.Array]] | None:
-        """Iterate over batches of every record's uid and cleaned text.
-
-        Return None unless the work folder has all of them as text.
-        """
-        if not self._index or any(block.pretokenized for block in self._index.blocks):
-            return None
-        blocks = self._index.blocks
-        try:
-            uids = self._entry(Duplicates, self._index.duplicates).uid
-            texts = [
-                self._entry(BlockChanges, block.final_text)
-                if block.final_text
-                else self._entry(CleanedText, block.text)
-                for block in blocks
-            ]
-        except OSError:
-            return None
-        return (
-            (uids[start + first :][: len(rows)], rows.strings())
-            for text, start in zip(texts, offsets_from([block.count for block in blocks]), strict=False)
-            for first, rows in text.batches(_BATCH_BYTES)
-        )
-
-    def screen(self) -> ScreenIndex | None:
-        """Return the decontamination index that the build used, or None if the work folder no longer has it."""
-        try:
-            return self._entry(ScreenIndex, self._index.screen) if self._index and self._index.screen else None
-        except OSError:
-            return None
+        self._release, self.stored, self.withheld = opened, StoredBuild(recipe, opened), Withheld(recipe, opened)
+        self._inputs = recipe and InputRecords(recipe, opened, self.stored.index.sources if self.stored.index else None)
 
     def read(self, origins: list[Origin], as_read: bool) -> dict[int, DocumentContent]:
         """Return the documents' contents by uid. With `as_read`, also fetch each text as it was before any edit."""
+        uids = np.array([origin.uid for origin in origins], np.int64)
+        hidden = set(uids[np.isin(uids, self.withheld.uids())].tolist())
+        contents = self._read([origin for origin in origins if origin.uid not in hidden], as_read)
+        return contents | {uid: DocumentContent(note=WITHHELD, withheld=True) for uid in hidden}
+
+    def _read(self, origins: list[Origin], as_read: bool) -> dict[int, DocumentContent]:
         contents = {origin.uid: DocumentContent() for origin in origins}
         lacking: dict[int, _Lacking] = {origin.uid: _Lacking(origin) for origin in origins}
         for block, block_origins in self._by_block(origins):
@@ -143,40 +113,22 @@ class DocumentTexts:
         self._from_inputs(due, contents)
         return contents
 
-    def _entry(self, kind: type[Kind], key: str) -> Kind:
-        if not (entry := kind(self._store.folder / kind.kind / key)).ready():
-            raise FileNotFoundError(entry.path)
-        return entry
-
     def _by_block(self, origins: list[Origin]) -> Iterator[tuple[IndexedBlock, dict[int, Origin]]]:
-        """Yield each block that holds some of these documents, with those documents by their row in it.
-
-        A frozen heldout appears twice: as frozen, and then as an input record.
-        """
-        if not (self._index and origins):
-            return
-        try:
-            uids = self._entry(Duplicates, self._index.duplicates).uid
-        except OSError:
-            return
+        """Yield each block that holds some of these documents, with those documents by their row in it."""
         by_uid = {origin.uid: origin for origin in origins}
-        wanted, offsets = pa.array(by_uid, pa.int64()), offsets_from([block.count for block in self._index.blocks])
-        blocks: dict[int, dict[int, Origin]] = defaultdict(dict)
-        for start in range(0, len(uids), _STRETCH):
-            for document in (start + np.flatnonzero(pc.is_in(uids[start : start + _STRETCH], wanted))).tolist():
-                number = int(np.searchsorted(offsets, document, "right")) - 1
-                blocks[number][document - int(offsets[number])] = by_uid[int(uids[document])]
-        yield from ((self._index.blocks[number], block_origins) for number, block_origins in blocks.items())
+        with suppress(OSError):  # the build is gone
+            for block, rows, uids in self.stored.locate(np.array(list(by_uid))) if origins else ():
+                yield block, {row: by_uid[uid] for row, uid in zip(rows.tolist(), uids.tolist(), strict=True)}
 
     def _from_block(
         self, block: IndexedBlock, origins: dict[int, Origin], contents: dict[int, DocumentContent], as_read: bool
     ) -> Iterator[_Lacking]:
         """Fill in `contents` from one block of the work folder, and yield each document's position in its input."""
-        text, rows = self._entry(CleanedText, block.text), np.array(list(origins))
+        text, rows = self.stored.entry(CleanedText, block.text), np.array(list(origins))
         cleaned = text.take(rows)
-        final = self._entry(BlockChanges, block.final_text).take(rows) if block.final_text else cleaned
+        final = self.stored.entry(BlockChanges, block.final_text).take(rows) if block.final_text else cleaned
         columns: dict[int, Json] = defaultdict(dict)
-        entries: list[Entry] = [text, *(self._entry(BlockChanges, key) for key in block.corpus_steps)]
+        entries: list[Entry] = [text, *(self.stored.entry(BlockChanges, key) for key in block.corpus_steps)]
         for entry in entries:
             for values in (values for table in rows_of(entry, COLUMNS, rows) for values in plain_rows(table)):
                 columns[values.pop(ROW)].update(values)
@@ -190,6 +142,12 @@ class DocumentTexts:
                 content.cleaned = self._spelled(final[place], block.pretokenized) if block.final_text else cleaned_text
             elif not origin.kept:
                 content.cleaned = cleaned_text
+            content.compared = cleaned_text or content.compared
+            content.digests |= {
+                kind: getattr(text, f"{kind}_digest")[row].tobytes()
+                for kind in _MATCHED_KEYS
+                if getattr(text, f"{kind}_chars")[row]
+            }
             if block.spans:
                 content.columns, content.as_read = columns.get(row, {}), None if edited[place] else cleaned_text
                 content.edits = edits.get(row, []) if as_read else []
@@ -206,7 +164,7 @@ class DocumentTexts:
         """Return the name and output of each step that edited a document, by row. `rows` must be sorted."""
         edits: dict[int, list[tuple[str, str]]] = {}
         for name, key in zip_longest(block.step_names, block.steps, fillvalue="a step") if len(rows) else ():
-            for table in self._entry(StepResult, key).changes_to(rows):
+            for table in self.stored.entry(StepResult, key).changes_to(rows):
                 changed = table.select([ROW, TEXT]).drop_null()
                 for row, text in zip(changed[ROW].to_pylist(), changed[TEXT].to_pylist(), strict=True):
                     edits.setdefault(row, []).append((name, text))

@@ -7,7 +7,8 @@ import polars as pl
 
 from corpus_assets.commands.inspect.column_values import column_lines
 from corpus_assets.commands.inspect.document_lookup import Finder
-from corpus_assets.commands.inspect.removals import removal, twin_label
+from corpus_assets.commands.inspect.removals import removal, shown_similarity, twin_label
+from corpus_assets.commands.inspect.withheld import WITHHELD, Withheld
 from corpus_assets.outputs.released_text import ReleasedText
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
@@ -22,10 +23,13 @@ _MORE = " ... (--full shows all)"
 class Explainer:
     """Describes the documents of one release as labelled lines."""
 
-    def __init__(self, finder: Finder, whole_text: bool, texts: ReleasedText | None = None) -> None:
+    def __init__(
+        self, finder: Finder, whole_text: bool, texts: ReleasedText | None = None, withheld: Withheld | None = None
+    ) -> None:
         self._finder, self.release = finder, finder.release
         self._limit = 2**31 if whole_text else _SHOWN_TOKENS
         self._texts = texts or ReleasedText(finder.release)
+        self._withheld = withheld or Withheld(None, finder.release)
 
     def story(self, record: Json, around: int | None = None) -> Iterator[Line]:
         """Yield a label and a line for each fact about a document. `around` is a token offset to mark in its text."""
@@ -33,13 +37,16 @@ class Explainer:
         yield "origin", self._origin(record)
         yield "fate", _fate(record, self.release.manifest.unit)
         yield from self._matches(record)
-        yield from (("column", line) for line in column_lines(self._finder.columns(record["uid"])))
+        hidden = self._withheld.uids()
+        if record["uid"] not in hidden:
+            yield from (("column", line) for line in column_lines(self._finder.columns(record["uid"])))
         yield from self._files(record)
         shown, whose = record, ""
         while shown.get("kept_uid") is not None:
             label = twin_label(shown["reason"])
             whose = "document's " if label == "document" else "twin's "
-            similarity = "" if shown["similarity"] is None else f", similarity {shown['similarity']:.3f}"
+            similarity = shown_similarity(shown["reason"], shown["similarity"])
+            similarity = similarity and f", {similarity}"
             if not (twin := self._finder.find(shown["kept_uid"])):
                 yield label, f"{shown['kept_uid']}, which is no longer among the inputs{similarity}"
                 break
@@ -53,7 +60,9 @@ class Explainer:
         if record["family"] is not None:
             yield "family", str(record["family"])
             yield from self._chain(record)
-        if shown["table"] == release.REMOVED:
+        if record["uid"] in hidden or shown["uid"] in hidden:
+            yield "text", WITHHELD
+        elif shown["table"] == release.REMOVED:
             yield "text", f"not in the release; `corpus sample RECIPE --uid {shown['uid']}` shows it, with its columns"
         elif self._texts.has_tokens:
             yield from self._place_and_text(shown, around, whose)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from corpus_assets.commands.inspect.document_changes import DocumentChanges, compare_documents
+from corpus_assets.commands.inspect.document_changes import DocumentChanges, Pairing
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.manifest import Manifest
@@ -46,11 +46,18 @@ class ReleaseDiff:
 def compare_releases(old: ReleaseFolder, new: ReleaseFolder) -> ReleaseDiff:
     """Compare two releases' recipes, inputs and documents. Raise CorpusError if a provenance table is unreadable."""
     before, after = old.manifest, new.manifest
-    tokenizers = [manifest.tokenizer and manifest.tokenizer.sha256 for manifest in (before, after)]
-    same_tokenizer = tokenizers[0] == tokenizers[1]
-    documents = compare_documents(old, new, same_tokenizer and before.framing == after.framing)
     settings, inputs = changed_settings(before, after), list(changed_inputs(before, after))
-    return ReleaseDiff(before, after, settings, inputs, documents, same_tokenizer)
+    documents = pair_documents(old, new).changes()
+    return ReleaseDiff(before, after, settings, inputs, documents, _same_tokenizer(before, after))
+
+
+def pair_documents(old: ReleaseFolder, new: ReleaseFolder) -> Pairing:
+    before, after = old.manifest, new.manifest
+    return Pairing(old, new, _same_tokenizer(before, after) and before.framing == after.framing)
+
+
+def _same_tokenizer(before: Manifest, after: Manifest) -> bool:
+    return (before.tokenizer and before.tokenizer.sha256) == (after.tokenizer and after.tokenizer.sha256)
 
 
 def changed_settings(before: Manifest, after: Manifest) -> list[SettingChange]:

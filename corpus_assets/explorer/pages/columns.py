@@ -3,16 +3,21 @@
 import datetime
 import itertools
 import math
+from decimal import Decimal
 from typing import Any
 
-import yaml
+import polars as pl
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.explorer.column_table import ColumnSummary, column_names, open_column
-from corpus_assets.explorer.histograms import Histogram, Volume, histogram, rows_in, sides
+from corpus_assets.explorer.histograms import Histogram, histogram, rows_in
+from corpus_assets.explorer.pages.documents import PAGE, listing
 from corpus_assets.explorer.request import PageRequest
-from corpus_assets.explorer.view import ReleaseView
+from corpus_assets.explorer.thresholds import Side, Threshold
+from corpus_assets.explorer.view import NotFound, collect
+from corpus_assets.explorer.where_edits import WhereEdits, where_edits
 
+_LARGEST_WHOLE = 10**38
 _EPOCH = datetime.date(1970, 1, 1)
 _DAYS = (datetime.date.min - _EPOCH).days, (datetime.date.max - _EPOCH).days
 
@@ -24,10 +29,13 @@ def _chosen(request: PageRequest) -> tuple[ColumnSummary, Histogram]:
     return column, view.remembered(histogram, name, view.source_code(source) if source else None)
 
 
-def _spelled(column: ColumnSummary, value: Any, digits: int = 15) -> str:
+def _spelled(column: ColumnSummary, value: Any) -> str:
+    """Spell a value with all of its digits, and without an exponent if it is a whole number of 64 bits."""
     if column.kind == "date":
         return str(_EPOCH + datetime.timedelta(min(max(value, _DAYS[0]), _DAYS[1])))
-    return value if column.kind == "name" else f"{value:.{digits}g}"
+    if isinstance(value, float) and value.is_integer() and (column.is_whole or abs(value) < 2**63):
+        return str(int(Decimal(repr(value))))
+    return str(value)
 
 
 def _parsed(column: ColumnSummary, text: str) -> float | str:
@@ -42,6 +50,8 @@ def _parsed(column: ColumnSummary, text: str) -> float | str:
     if not math.isfinite(value):
         example = "2024-01-31" if column.kind == "date" else "0.25"
         raise CorpusError(f"the threshold {text[:60]!r} is not a {column.kind}; give one such as {example}")
+    if column.is_whole:  # for whole values, 2.5 and 3 draw the same line
+        return min(max(math.ceil(Decimal(text) if value else 0), -_LARGEST_WHOLE), _LARGEST_WHOLE)
     return value
 
 
@@ -51,7 +61,11 @@ def columns(request: PageRequest) -> dict[str, Any]:
     labels, documents = [_spelled(column, edge) for edge in counted.edges], [size.documents for size in counted.sizes]
     tenth = sum(below <= sum(documents) / 10 for below in itertools.accumulate(documents))
     at = request.text("at") or (labels[max(tenth, 1)] if labels else counted.names[0] if counted.names else "")
-    chart = {"edges": labels, "documents": documents, "tokens": [size.tokens for size in counted.sizes]}
+    filtered = [size.filtered for size in counted.sizes]
+    chart = {"edges": labels, "documents": documents, "filtered": filtered}
+    chart["tokens"] = [size.tokens for size in counted.sizes]
+    counts, source = request.view.manifest.counts, request.text("source")
+    totals = counts.sources[request.view.source_code(source)] if source else counts
     chart_values = chart | {"unit": request.view.manifest.unit, "dates": column.kind == "date"}
     return {
         "names": column_names(request.view),
@@ -59,61 +73,46 @@ def columns(request: PageRequest) -> dict[str, Any]:
         "histogram": counted,
         "at": at,
         "chart": chart_values,
+        "totals": totals,
     }
+
+
+def _threshold(request: PageRequest) -> tuple[ColumnSummary, Threshold, WhereEdits]:
+    view, (column, counted) = request.view, _chosen(request)
+    at, at_least = _parsed(column, request.text("at")), request.text("keep") != "rest"
+    edits = WhereEdits({}, [])
+    too_late = any(column.name in step.columns for step in view.manifest.corpus_steps)  # `where` runs before those
+    if column.sql and not too_late:
+        value = _spelled(column, at)
+        if column.kind != "number" and column.quoted:
+            value = "'" + value.replace("'", "''") + "'"
+        relation = (("<>", "=") if column.kind == "name" else ("<", ">="))[at_least]
+        edits = where_edits(view.manifest.settings, counted.sources, column, relation, value)
+    return column, Threshold(rows_in(view, column.name, counted.sources), at, at_least, edits.replaced), edits
 
 
 def threshold(request: PageRequest) -> dict[str, Any]:
     """Return the values for the part of the page that follows the slider: counts, examples and `where` lines."""
-    view, (column, counted) = request.view, _chosen(request)
-    at, stays = _parsed(column, request.text("at")), request.text("keep") != "rest"
-    found = sides(rows_in(view, column.name, counted.sources), at)
-    records = view.records([*found.nearest[False], *found.nearest[True]])
-    shown = view.with_contents(records)
+    view, (column, line, edits) = request.view, _threshold(request)
+    sizes, nearest = line.summary()
+    records = view.records([uid for values in nearest.values() for uid in values])
+    shown = {document.record["uid"]: document for document in view.with_contents(records)}
     examples = {
         side: [
-            (_spelled(column, values[record["uid"]], 7), record, content)
-            for record, content in shown
-            if record["uid"] in values
+            (f"{value:.7g}" if isinstance(value, float) else _spelled(column, value), shown[uid])
+            for uid, value in values.items()
         ]
-        for side, values in found.nearest.items()
+        for side, values in nearest.items()
     }
-    too_late = any(column.name in step.columns for step in view.manifest.corpus_steps)  # `where` runs before those
-    failing, missing = found.sizes.get(not stays, Volume()), found.sizes.get(None, Volume())
-    return {
-        "column": column,
-        "go": Volume(failing.documents + missing.documents, failing.tokens + missing.tokens),
-        "stay": found.sizes.get(stays, Volume()),
-        "missing": missing,
-        "going": examples[not stays],
-        "staying": examples[stays],
-        "lines": _where_lines(view, counted.sources, _condition(column, at, stays))
-        if column.sql and not too_late
-        else {},
-    }
+    return {"column": column, "sizes": sizes, "examples": examples, "edits": edits}
 
 
-def _condition(column: ColumnSummary, at: float | str, stays: bool) -> str:
-    value = _spelled(column, at)
-    if column.kind != "number" and column.quoted:
-        value = "'" + value.replace("'", "''") + "'"
-    relations = ("<>", "=") if column.kind == "name" else ("<", ">=")
-    return f"{column.sql} {relations[stays]} {value}"
-
-
-def _where_lines(view: ReleaseView, sources: list[int], condition: str) -> dict[str, list[str]]:
-    """Return the `where` lines that add `condition` to the recipe's existing ones.
-
-    Each maps to the sources that it goes under, or to an empty list for the recipe's top level.
-    """
-
-    def line(settings: dict[str, Any]) -> str:
-        where = f"({settings['where']}) AND {condition}" if settings.get("where") else condition
-        return yaml.safe_dump({"where": where}, allow_unicode=True, width=math.inf).strip()
-
-    listed = view.manifest.settings["sources"]
-    if set(range(len(listed))) <= set(sources):
-        return {line(view.manifest.settings): []}
-    lines: dict[str, list[str]] = {}
-    for source in (listed[code] for code in sources if code < len(listed)):
-        lines.setdefault(line(source), []).append(source["name"])
-    return lines
+def side(request: PageRequest) -> dict[str, Any]:
+    """Return the values for one page of the documents behind a count beside a threshold."""
+    if (name := request.text("side")) not in list(Side):
+        raise NotFound(f"a threshold has no side {name[:60]!r}; it has {', '.join(Side)}")
+    view, (column, line, _) = request.view, _threshold(request)
+    rows = line.rows_on(Side(name))
+    total = collect(rows.select(pl.len())).item()
+    uids = collect(rows.select("uid").slice(min(request.skip, total), PAGE))["uid"].to_list()
+    return listing(request, total, view.with_contents(view.records(uids))) | {"column": column}

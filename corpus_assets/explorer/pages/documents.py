@@ -7,7 +7,7 @@ import polars as pl
 
 from corpus_assets.commands.inspect.document_browser import KEPT, REMOVED
 from corpus_assets.explorer.request import PageRequest
-from corpus_assets.explorer.view import NotFound, ReleaseView, collect
+from corpus_assets.explorer.view import NotFound, ReleaseView, Shown, collect
 from corpus_assets.release import layout as release
 from corpus_assets.release.layout import Json
 
@@ -17,7 +17,7 @@ DUPLICATE = pl.col("reason").is_in(["exact_duplicate", "near_duplicate"])
 
 def documents(request: PageRequest) -> dict[str, Any]:
     """Return the values for one page of the documents that match the request's filters."""
-    view, skip = request.view, max(request.whole("skip") or 0, 0)
+    view, skip = request.view, request.skip
     total, records = 0, list[Json]()
     for table, condition in _conditions(request).items():
         scan, first = view.scan(table), max(skip - total, 0)
@@ -30,8 +30,15 @@ def documents(request: PageRequest) -> dict[str, Any]:
         total += count
     group = request.whole("group")
     named = view.finder.rows(release.FAMILIES, pl.col("group_key") == group, 1) if group else []
-    values = {"total": total, "skip": skip, "page": PAGE, "anywhere": random.randrange(max(total - PAGE, 0) + 1)}
-    return values | {"documents": view.with_contents(records), "group": named[0]["group"] if named else group}
+    # The table of groups lacks one of which no record reached dedup, so links to it carry its name.
+    name = named[0]["group"] if named else group and (request.text("named") or group)
+    return listing(request, total, view.with_contents(records)) | {"group": name}
+
+
+def listing(request: PageRequest, total: int, shown: list[Shown]) -> dict[str, Any]:
+    """Return the values for one page of any list of documents."""
+    anywhere = random.randrange(max(total - PAGE, 0) + 1)
+    return {"total": total, "skip": request.skip, "page": PAGE, "anywhere": anywhere, "documents": shown}
 
 
 def _conditions(request: PageRequest) -> dict[str, pl.Expr]:
@@ -48,6 +55,8 @@ def _conditions(request: PageRequest) -> dict[str, pl.Expr]:
     both, kept, removed = [pl.lit(True)], [], []
     if source := request.text("source"):
         both.append(pl.col("source") == view.source_code(source))
+    if file := request.text("file"):
+        both.append((pl.col("file") == file) | pl.col("file").str.starts_with(f"{file}/"))
     for name, column in [("family", "family"), ("group", "group_key")]:
         if (key := request.whole(name)) is not None:
             both.append(pl.col(column) == key)

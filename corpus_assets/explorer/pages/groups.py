@@ -17,35 +17,40 @@ _GROUPS, _CLUSTERS = 50, 20
 
 def groups(request: PageRequest) -> dict[str, Any]:
     """Return the values for the page of groups: those that match the search, or else the largest."""
-    view, text, source = request.view, request.text("q").strip(), request.text("source")
+    view, text = request.view, request.text("q").strip()
+    source = view.source_code(request.text("source")) if request.text("source") else None
     if not text:
-        return {"groups": view.remembered(_largest_groups, view.source_code(source) if source else None), "more": False}
+        largest, more = view.remembered(_largest_groups, source)
+        return {"groups": largest, "more": more, "most": _GROUPS}
+    found = groups_named(view, text, source)
+    return {"groups": found[:MOST_GROUPS], "more": len(found) > MOST_GROUPS, "most": MOST_GROUPS}
+
+
+def groups_named(view: ReleaseView, text: str, source: int | None = None) -> list[GroupRow]:
     try:
-        found = find_groups(view.release, text)
+        return find_groups(view.release, text, source, view.texts.stored)
     except CorpusError:  # none matches
-        found = []
-    return {
-        "groups": [row for row in found[:MOST_GROUPS] if source in ("", row.source)],
-        "more": len(found) > MOST_GROUPS,
-    }
+        return []
 
 
-def _largest_groups(view: ReleaseView, source: int | None) -> list[GroupRow]:
-    """Return a row for each source of each of the largest groups by tokens. A group's rows are adjacent."""
+def _largest_groups(view: ReleaseView, source: int | None) -> tuple[list[GroupRow], bool]:
+    """Return adjacent rows for the sources of each of the largest groups by tokens, and whether there are more."""
     in_source = pl.lit(True) if source is None else pl.col("source") == source
     sizes = view.kept().filter(in_source, pl.col("group_key") != 0).group_by("group_key").agg(pl.sum("tokens"))
-    keys = collect(sizes.top_k(_GROUPS, by="tokens"))["group_key"].to_list()
+    largest = collect(sizes.top_k(_GROUPS + 1, by="tokens")).sort("tokens", descending=True)
+    keys = largest["group_key"][:_GROUPS].to_list()
     found = collect(view.scan(release.FAMILIES).filter(in_source, pl.col("group_key").is_in(keys)))
     rows, totals = describe_groups(view.release, found), Counter[int]()
     for row in rows:
         totals[row.key] += row.tokens
-    return sorted(rows, key=lambda row: (-totals[row.key], row.key, -row.tokens))
+    return sorted(rows, key=lambda row: (-totals[row.key], row.key, -row.tokens)), len(largest) > _GROUPS
 
 
 def clusters(request: PageRequest) -> dict[str, Any]:
     """Return the values for the page of the largest duplicate clusters."""
     sizes = request.view.remembered(_largest_clusters)
-    return {"sizes": sizes, "documents": request.view.with_contents(request.view.records(list(sizes)))}
+    shown = request.view.with_contents(request.view.records(list(sizes)[:_CLUSTERS]))
+    return {"sizes": sizes, "documents": shown, "more": len(sizes) > _CLUSTERS}
 
 
 def _largest_clusters(view: ReleaseView) -> dict[int, int]:
@@ -56,4 +61,5 @@ def _largest_clusters(view: ReleaseView) -> dict[int, int]:
     copies = view.scan(release.REMOVED).filter(DUPLICATE)
     near = copies.filter(pl.col("reason") == "near_duplicate").select(kept_uid="uid", survivor="kept_uid")
     sizes = copies.join(near, "kept_uid", "left").group_by(pl.coalesce("survivor", "kept_uid")).len()
-    return dict(collect(sizes.top_k(_CLUSTERS, by=["len", "survivor"])).sort("len", "survivor", descending=True).rows())
+    largest = collect(sizes.top_k(_CLUSTERS + 1, by=["len", "survivor"]))
+    return dict(largest.sort("len", "survivor", descending=True).rows())

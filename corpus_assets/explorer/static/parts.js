@@ -16,4 +16,8 @@ export async function fill(target, address) {
 for (const select of document.querySelectorAll("form.choices select")) {
   select.addEventListener("change", () => select.form.submit());
 }
+// Back restores a page with the choice that led away from it, which is not what the page shows.
+addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("form[action]")) form.reset();
+});
 for (const part of document.querySelectorAll("[data-part]")) fill(part, part.dataset.part);

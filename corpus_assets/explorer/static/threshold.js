@@ -41,10 +41,11 @@ const grouped = number => number.toLocaleString("en-US");
 /** Draw the axes and a bar for each bin. Colors and the threshold's line are left to `mark`. */
 function draw() {
   const bins = data.documents.length;
-  const top = 1.05 * Math.max(...data.documents, 1);
+  const top = 1.05 * Math.max(...data.documents.map((documents, bin) => documents + data.filtered[bin]), 1);
   const power = 10 ** Math.max(Math.floor(Math.log10(top / 5)), 0);
   const step = [1, 2, 5, 10].map(factor => factor * power).find(size => size >= top / 5);
-  const every = Math.ceil(data.edges.length / (chart.clientWidth / (data.dates ? 130 : 70)));
+  const tickWidth = Math.max(70, 40 + 9 * Math.max(...data.edges.map(edge => edge.length)));
+  const every = Math.ceil(data.edges.length / (chart.clientWidth / tickWidth));
   const short = new Intl.NumberFormat("en-US", { notation: "compact" });
   chart.replaceChildren();
   add(chart, "title", "documents");
@@ -54,11 +55,14 @@ function draw() {
   }
   data.documents.forEach((documents, bin) => {
     const column = add(plot, "bin");
-    add(column, "column", "", { height: percent(documents / top), minHeight: documents ? "1px" : "0" });
+    for (const [className, count] of [["column", documents], ["column filtered", data.filtered[bin]]]) {
+      add(column, className, "", { height: percent(count / top), minHeight: count ? "1px" : "0" });
+    }
     add(column, bin < bins / 2 ? "tip right" : "tip left", [
       `From ${data.edges[bin]} to under ${data.edges[bin + 1]}`,
       `Documents: ${grouped(documents)}`,
       `${data.unit === "tokens" ? "Tokens" : "Characters"}: ${grouped(data.tokens[bin])}`,
+      ...(data.filtered[bin] ? [`Filtered: ${grouped(data.filtered[bin])}`] : []),
     ].join("\n"));
     column.addEventListener("click", () => moveTo(bin));
     if (bin % every === 0) add(plot, "tick", data.edges[bin], { left: percent(bin / bins) });

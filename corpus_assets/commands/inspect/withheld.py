@@ -1,0 +1,51 @@
+"""Decides whose text is never shown: what a release excludes, and what the latest release has excluded since."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.release import layout as release
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.group_keys import Label
+from corpus_assets.release.tables import kept_tables
+
+WITHHELD = "the text of an excluded document is never shown"
+
+
+class Withheld:
+    """Lists the excluded documents of a release. It follows `latest`, which may move while an explorer runs."""
+
+    def __init__(self, recipe: Recipe | None, opened: ReleaseFolder) -> None:
+        self._folder = opened.folder
+        self._latest = (recipe.output_folder if recipe else opened.folder.parent.parent) / "latest"
+        self._uids = lru_cache(1)(self._excluded)
+
+    def uids(self) -> np.ndarray:
+        return self._uids(self._latest.resolve())
+
+    def has_text(self, text: str) -> bool:
+        """Tell whether this is the text of an excluded document, whatever its whitespace."""
+        digest = Label.of(Ragged.from_texts([text])).digests.tobytes()
+        tables = [folder / release.EXCLUDED for folder in (self._folder, self._latest)]
+        return any(len(_column(table, pl.col("text_digest") == digest)) for table in tables if table.exists())
+
+    def _excluded(self, latest: Path) -> np.ndarray:
+        removed = self._folder / release.REMOVED
+        uids = _column(removed, pl.col("reason") == "excluded")
+        if latest != self._folder and (latest / release.EXCLUDED).exists():
+            later = pl.read_parquet(latest / release.EXCLUDED, columns=["uid", "text_digest"], glob=False)
+            uids.append(later["uid"])
+            for table in kept_tables(self._folder):  # a renamed file gives the same text another uid
+                uids.append(_column(table, pl.col("digest").is_in(later["text_digest"].implode())))
+            joined = (pl.col("reason") == "joined") & pl.col("uid").is_in(uids.implode())
+            uids.append(_column(removed, joined, "kept_uid").drop_nulls())
+        return uids.unique().to_numpy()
+
+
+def _column(table: Path, condition: pl.Expr, name: str = "uid") -> pl.Series:
+    scan = pl.scan_parquet(table, glob=False, hive_partitioning=False)
+    return scan.filter(condition).select(name).collect(engine="streaming")[name]
