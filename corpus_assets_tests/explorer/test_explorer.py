@@ -108,7 +108,7 @@ def test_a_document_shows_its_edits_columns_tokens_twin_and_benchmark_words(corp
         new,
         old.strip("."),
     ]
-    assert site.texts(f"documents/{uids[4]}", "#benchmark mark") == [corpus.item]
+    assert site.texts(f"documents/{uids[4]}", "#benchmark mark") == [corpus.item] * 2
     assert site.texts(f"documents/{uids[3]}", "#text pre") == ["<b>short</b>"]
 
 
@@ -120,8 +120,7 @@ def test_a_kept_document_shows_the_item_that_a_screen_reported(project):
     with exploring(project.file) as site:
         page = site.get(f"documents/{built.kept[0]['uid']}")
     assert "exam item 0 (items.jsonl:0), 100% covered" in page.css_first("#story").text()
-    (marked,) = page.css("#benchmark mark")
-    assert marked.text() in item and len(marked.text()) > len(item) / 2
+    assert [marked.text() for marked in page.css("#benchmark mark")] == [item, item]
 
 
 def test_groups_clusters_and_search(corpus):
@@ -161,7 +160,8 @@ def test_a_pasted_where_line_removes_what_the_page_said(corpus, project):
         line = yaml.safe_load(page.css_first(".where pre").text())
         sources.append({"name": f"s{number}", "files": f"{number}.parquet", "steps": ["pii"], "keep": COLUMNS} | line)
         expected.append(numbers(page.css_first("#stay h2").text())[:2])
-        assert 0 < expected[-1][0] == len(kept) - numbers(page.css_first("#go h2").text())[0] < len(kept)
+        failing = sum(numbers(count.text())[0] for count in page.css("#go h2, #frozen"))
+        assert 0 < expected[-1][0] == len(kept) - failing < len(kept)
     counts = project.build(sources=sources, partitions=1).manifest["counts"]["sources"]
     assert [[own["documents"], own["tokens"]] for own in counts] == expected
     assert corpus.site.texts("threshold", ".where small", name="score", at="0.3") == ["Under the source web:"]
@@ -183,7 +183,10 @@ def test_in_a_browser_the_threshold_moves_and_markup_stays_text(corpus, page):
     assert page.input_value("#slider") == "30" and page.locator("#chart .bin.goes").count() == 30
     page.locator("#slider").fill("20")
     page.get_by_text(f"where: spelled_number >= {page.input_value('[name=at]')}").wait_for()
-    going = sum(row["source"] == 0 and row["row"] < int(page.input_value("[name=at]")) for row in corpus.built.kept)
+    going = sum(
+        row["source"] == row["split"] == 0 and row["row"] < int(page.input_value("[name=at]"))
+        for row in corpus.built.kept
+    )
     assert going > 10 and page.inner_text("#go h2").startswith(f"Go: {going} documents")
     pages = ["documents", f"documents/{uids[1]}", f"documents/{uids[5]}", "groups", "clusters", "search?q=</pre>"]
     for address in [*pages, "columns?name=<b>order</b>"]:
@@ -233,7 +236,7 @@ def test_the_command_serves_a_copied_release_from_its_own_files_and_writes_nothi
     with exploring(copy) as site:
         assert "corpus verify" in site.get("clusters", 500).text()
         next(copy.glob("train/*.idx")).write_text("damaged")
-        assert "corpus verify" in site.texts("search", ".warning", q="absent")[0]
+        assert "corpus verify" in site.get("search", 500, q="absent").text()
     (copy / "report.html").unlink()
     (copy / "report.html").symlink_to(project.write("private.txt", "private"))
     with exploring(copy) as site:
@@ -253,9 +256,9 @@ def test_releases_of_other_kinds_open_without_their_work_folder(project, kind):
     with exploring(built.folder) as site:
         for page in ["", "/", "documents", "columns", "threshold?at=500", "groups", "clusters", "compare"]:
             site.get(page)
-        uid = site.uids("search", q=documents(9)[4][30:90] if kind != "format-1" else " ba")[0]
+        uid = site.uids("search", q=documents(9)[4][30:90] if kind != "format-1" else "ba")[0]
         (text,) = site.texts(f"documents/{uid}", "#text pre")
-        assert " ba" in text if kind == "format-1" else documents(9)[4].startswith(text[:300])
+        assert "ba" in text if kind == "format-1" else documents(9)[4].startswith(text[:300])
 
 
 def test_marks_add_up_to_their_texts_and_follow_the_lexer():

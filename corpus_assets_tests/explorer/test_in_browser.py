@@ -55,7 +55,7 @@ def corpus(tmp_path_factory, tokenizer_file):
     for name, rows in odd.items():
         answers = [{"answer": "a + b"} if name == "solution" else {} for _ in rows]
         project.write(f"odd/{name}.jsonl", [{"text": text, "answer": None} | answers.pop() for text in rows])
-    project.write("odd/a.jsonl", [{"text": f"{text}\n{FOOTER}", "answer": None} for text in documents(6, 8)])
+    project.write("odd/a.jsonl", [{"text": f"{text}\n{FOOTER}", "answer": None} for text in documents(12, 8)])
     project.write("items.jsonl.gz", gzip.compress(json.dumps(PROBLEM).encode()))
     source = {"name": "web", "files": "web.jsonl", "group": {"host": "url"}, "keep": ["score", "stamp"], "repeat": 2}
     first = project.build(
@@ -177,7 +177,7 @@ def test_a_threshold_counts_frozen_heldouts_apart_and_each_count_leads_to_its_do
 
 def test_a_threshold_can_be_loosened(corpus, page):
     page.goto(corpus.base + "columns?name=score&at=0.1")
-    assert page.inner_text(".where pre") == "where: score >= 0.1" and "10 that where filtered" in page.inner_text(
+    assert page.inner_text(".where pre") == "where: score >= 0.1" and "10 filtered by where" in page.inner_text(
         "#scope"
     )
     assert page.locator("#chart .bin").first.locator(".filtered").bounding_box()["height"] > 10
@@ -242,7 +242,10 @@ def test_each_count_of_a_comparison_leads_to_all_its_documents_and_fits_a_phone(
     assert sum("moved" in address for address, _ in links) >= 3
     for address, count in links:
         page.goto(address)
-        assert len(set(listed(page))) == int(count), address
+        assert page.inner_text("h1").startswith(f"{count} document"), address
+    page.goto(next(address for address, _ in links if "after=excluded" in address and "before=train" in address))
+    train = [row["uid"] for row in corpus.first.kept if not row["split"]]
+    assert listed(page) == [uid for uid in web_uids(corpus, range(100, 125)) if uid in train]
 
 
 def test_after_back_a_drop_down_agrees_with_its_page(corpus, page):

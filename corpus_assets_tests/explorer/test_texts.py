@@ -33,7 +33,10 @@ def lines(texts):
 
 
 @pytest.mark.slow
-def test_a_remote_input_and_benchmark_are_read_again_unless_they_changed_or_are_gone(project, server):
+@pytest.mark.parametrize("describes_files", [True, False])
+def test_a_remote_input_and_benchmark_are_read_again_unless_they_changed_or_are_gone(project, server, describes_files):
+    if not describes_files:
+        server.headers, server.lengths, server.ranges = {}, False, False
     *texts, item = documents(4)
     server.files = {"a.jsonl": lines([*texts, item, "too short"]), "items.jsonl": lines([item])}
     built = project.build(

@@ -21,7 +21,9 @@ from corpus_assets.stages.ingest.checksums import checksum_of
 from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
 from corpus_assets.stages.ingest.file_access import with_retries
 from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.stages.ingest.remote import remote_stamp
 from corpus_assets.stages.ingest.source_files import ListedSource, list_sources
+from corpus_assets.stages.ingest.web import BY_CONTENT, describe
 
 _BATCH_BYTES = 2_000_000
 
@@ -53,7 +55,7 @@ class InputRecords:
             if not files:
                 raise CorpusError(f"{name} is gone")
             file = files[0]
-        now = _as_it_is(file)
+        now = _as_it_is(file, settings)
         untouched = span and now == file
         if not untouched and str(entry.checksum).startswith(UNREAD):
             raise CorpusError(f"{name} may have changed, and a pilot has no checksum of it; run the pilot again")
@@ -76,13 +78,28 @@ class InputRecords:
         return self._listings[code]
 
 
-def _as_it_is(file: InputFile) -> InputFile:
-    """Return a local file with its current stamp. A remote file's stamp is checked as it is read."""
-    if file.remote:
+def _as_it_is(file: InputFile, settings: Source) -> InputFile:
+    """Return a file with its current stamp. One that is pinned to a revision cannot change."""
+    if file.revision:
         return file
-    if (now := stamp(file.location)) is None:
+    now = with_retries(file, settings, lambda: _current_stamp(file, settings))
+    if now is None:
         raise CorpusError(f"{file.name} is gone")
-    return replace(file, stamp=now, index=file.index and _as_it_is(file.index))
+    if now != file.stamp and file.server_checksum:  # that checksum is of the file as it was
+        raise CorpusError(f"{file.name} has changed since the build")
+    return replace(file, stamp=now, index=file.index and _as_it_is(file.index, settings))
+
+
+def _current_stamp(file: InputFile, settings: Source) -> str | None:
+    if not file.remote:
+        return stamp(file.location)
+    if file.stamp.startswith(BY_CONTENT):  # a build assumes that such a file stays the same, but that was a while ago
+        found = describe(file.location, settings.storage_options)
+        return found.stamp if found else None
+    try:
+        return remote_stamp(file, settings.storage_options)
+    except FileNotFoundError:
+        return None
 
 
 def _records(piece: Piece, member: str, rows: list[int]) -> Iterator[Record]:

@@ -2,16 +2,17 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.recipe.model import Recipe
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.release.group_keys import Label
 from corpus_assets.release.tables import kept_tables
+
+if TYPE_CHECKING:  # `corpus explain` starts without Numba
+    from corpus_assets.recipe.model import Recipe
 
 WITHHELD = "the text of an excluded document is never shown"
 
@@ -19,7 +20,7 @@ WITHHELD = "the text of an excluded document is never shown"
 class Withheld:
     """Lists the excluded documents of a release. It follows `latest`, which may move while an explorer runs."""
 
-    def __init__(self, recipe: Recipe | None, opened: ReleaseFolder) -> None:
+    def __init__(self, recipe: "Recipe | None", opened: ReleaseFolder) -> None:
         self._folder = opened.folder
         self._latest = (recipe.output_folder if recipe else opened.folder.parent.parent) / "latest"
         self._uids = lru_cache(1)(self._excluded)
@@ -27,9 +28,8 @@ class Withheld:
     def uids(self) -> np.ndarray:
         return self._uids(self._latest.resolve())
 
-    def has_text(self, text: str) -> bool:
-        """Tell whether this is the text of an excluded document, whatever its whitespace."""
-        digest = Label.of(Ragged.from_texts([text])).digests.tobytes()
+    def has_digest(self, digest: bytes) -> bool:
+        """Tell whether an excluded document's text has this digest."""
         tables = [folder / release.EXCLUDED for folder in (self._folder, self._latest)]
         return any(len(_column(table, pl.col("text_digest") == digest)) for table in tables if table.exists())
 

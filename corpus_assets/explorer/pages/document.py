@@ -18,7 +18,9 @@ from corpus_assets.explorer.overlaps import Stretch, overlap
 from corpus_assets.explorer.page_text import page_text
 from corpus_assets.explorer.request import PageRequest
 from corpus_assets.explorer.view import NotFound, ReleaseView
+from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.release import layout as release
+from corpus_assets.release.group_keys import Label
 from corpus_assets.release.layout import Json
 
 _SHOWN_ITEMS = 10
@@ -82,7 +84,8 @@ def _item_match(view: ReleaseView, content: DocumentContent, match: Json) -> Ite
     text, item, note, known = content.compared or content.text or "", None, None, None
     try:
         item = view.remembered(_item, tuple((key, match[key]) for key in ("benchmark", "item_file", "item_row")))
-        if view.texts.withheld.has_text(item.text):  # a screen may be an earlier release's heldouts
+        digest = Label.of(Ragged.from_texts([item.text])).digests.tobytes()
+        if view.texts.withheld.has_digest(digest):  # a screen may be an earlier release's heldouts
             item, note = None, WITHHELD
     except CorpusError as error:
         note = str(error)

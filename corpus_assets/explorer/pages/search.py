@@ -19,7 +19,8 @@ _MOST_PASTED_UIDS = 1000
 _WRITTEN_TOGETHER = 10_000
 # The work folder has the cleaned text of the records with these reasons, or they never had a text of their own.
 _AFTER_STEPS = {"empty", "skipped", "joined", "filtered", "contaminated", "excluded", "heldout_relative"}
-_AFTER_STEPS |= {"exact_duplicate", "near_duplicate", "control_token", "over_budget"}
+_AFTER_STEPS |= {"exact_duplicate", "near_duplicate", "repeated_lines", "substring_duplicate"}
+_AFTER_STEPS |= {"control_token", "over_budget"}
 
 
 def search(request: PageRequest) -> dict[str, Any]:
@@ -33,7 +34,6 @@ def search(request: PageRequest) -> dict[str, Any]:
         return {"scan": None}
     groups, counts = groups_named(view, text), view.manifest.counts
     searched = _AFTER_STEPS | {step.reason for step in view.manifest.corpus_steps}
-    searched |= {"repeated_lines", "substring_duplicate"}
     return {
         "scan": scan,
         "batches": scan.hits(fate, request.skip, _PAGE),

@@ -65,7 +65,8 @@ function draw() {
       ...(data.filtered[bin] ? [`Filtered: ${grouped(data.filtered[bin])}`] : []),
     ].join("\n"));
     column.addEventListener("click", () => moveTo(bin));
-    if (bin % every === 0) add(plot, "tick", data.edges[bin], { left: percent(bin / bins) });
+    // A long label at the axis's start would be cut off.
+    if (bin % every === (tickWidth > 130 ? Math.floor(every / 2) : 0)) add(plot, "tick", data.edges[bin], { left: percent(bin / bins) });
   });
   add(plot, "line");
 }
