@@ -99,7 +99,8 @@ def page(browser):
 def search(page, corpus, text):
     page.goto(corpus.base)
     page.get_by_label("Search").fill(text)
-    page.keyboard.press("Enter")
+    with page.expect_navigation():  # the page is streamed, so its end comes late
+        page.keyboard.press("Enter")
     return page.inner_text("#end")
 
 

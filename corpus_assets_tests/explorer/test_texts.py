@@ -6,6 +6,7 @@ import shutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from corpus_assets.cli.explain import explain
@@ -57,6 +58,20 @@ def test_a_remote_input_and_benchmark_are_read_again_unless_they_changed_or_are_
         assert "has changed since the build" in site.texts(leaked, ".item .warning")[0]
         server.files = {}
         assert "a.jsonl" in site.texts(short, ".warning")[0] and not site.texts(short, "#text")
+
+
+@pytest.mark.slow
+def test_two_takedowns_in_one_sitting_add_up(project):
+    texts = documents(5)
+    project.write("a/a.jsonl", texts)
+    uids = [row["uid"] for row in project.build().kept]
+    with exploring(project.file) as site:
+        for text in texts[:2]:
+            built = project.build(**yaml.safe_load(site.texts("search", "#takedown pre", q=text[:80])[0]))
+        assert [row["uid"] for row in built.removed] == uids[:2]
+        project.write("uids.txt", f"{uids[0]}\n")
+        project.configure(exclude={"uids": "uids.txt"})
+        assert site.texts("search", "#takedown pre", q=texts[2][:80]) == [str(uids[2])]
 
 
 def test_the_commands_show_no_excluded_text(project):

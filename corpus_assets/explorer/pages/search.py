@@ -1,6 +1,7 @@
 """Searches a release. A uid opens its document, and text matches are streamed as one scan finds them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from corpus_assets.explorer.phrases import phrase_pattern
 from corpus_assets.explorer.request import PageRequest, Redirect, as_whole
 from corpus_assets.explorer.text_search import FATES, TextSearch
 from corpus_assets.explorer.view import NotFound, ReleaseView
+from corpus_assets.recipe.file import load_recipe
 
 _PAGE, _LONGEST_QUERY = 50, 1000
 _MOST_GROUPS = 10
@@ -67,7 +69,8 @@ def _takedown(view: ReleaseView, uids: np.ndarray) -> dict[str, Any]:
     """Return the lines that exclude `uids`. They repeat the recipe's entries, which they would otherwise replace."""
     exclude = view.manifest.settings.get("exclude", {})
     if view.recipe:
-        exclude = view.recipe.exclude.model_dump(mode="json", exclude_defaults=True)
+        with suppress(CorpusError):  # the file may have gained entries since the explorer started, or be half edited
+            exclude = load_recipe(view.recipe.file).exclude.model_dump(mode="json", exclude_defaults=True)
     earlier = exclude.get("uids", [])
     if len(uids) > _MOST_PASTED_UIDS:
         lines = None

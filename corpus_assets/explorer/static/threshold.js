@@ -65,8 +65,11 @@ function draw() {
       ...(data.filtered[bin] ? [`Filtered: ${grouped(data.filtered[bin])}`] : []),
     ].join("\n"));
     column.addEventListener("click", () => moveTo(bin));
-    // A long label at the axis's start would be cut off.
-    if (bin % every === (tickWidth > 130 ? Math.floor(every / 2) : 0)) add(plot, "tick", data.edges[bin], { left: percent(bin / bins) });
+    // A long label near either end of the axis would be cut off.
+    const fits = tickWidth <= 130 || (bin >= every / 3 && bin <= bins - every / 3);
+    if (bin % every === (tickWidth > 130 ? Math.floor(every / 2) : 0) && fits) {
+      add(plot, "tick", data.edges[bin], { left: percent(bin / bins) });
+    }
   });
   add(plot, "line");
 }
