@@ -33,6 +33,7 @@ def summed(built, step, name):
 def test_the_steps_account_for_every_record_and_six_outputs_count_a_token_once(every_output):
     built = every_output[0]
     assert_accounted_for(built)
+    assert "exclude" in built.reports["cleaned_text"].values["preview"]
     tokens = sum(row["length"] for row in built.kept)
     assert built.reports["token_binaries"].values["tokens"] == summed(built, "token_binaries", "tokens") == tokens
     assert summed(built, "cleaned_text", "documents in") == built.reports["cleaned_text"].values["documents in"]

@@ -15,6 +15,7 @@ from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.provenance.examples import example_documents
 
 _READABLE = "readable_sources"
+_NO_PREVIEW = "None is shown for a recipe with `exclude`; the explorer shows what is kept"
 _PROMISE = "Each source has the fields that the recipe names, and no more unreadable records than it allows"
 
 
@@ -44,7 +45,9 @@ def _clean(build: Build, keys: set[int]) -> Report:
     except CorpusError as error:
         return Report("", checks={_READABLE: Check(False, {"cause": str(error)})}, error=error)
     totals = _figures(build.recipe, list(cleaner.corpus.inputs.values()))
-    values = {**totals, "preview": example_documents(cleaner.corpus)}
+    # Takedowns are applied later, so any document here may be one that must not be shown.
+    preview = _NO_PREVIEW if build.inputs.exclusions else example_documents(cleaner.corpus)
+    values = {**totals, "preview": preview}
     return Report(cleaner.corpus.key, values, by_partition, {_READABLE: Check(True, {"warnings": warnings})})
 
 
