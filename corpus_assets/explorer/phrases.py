@@ -25,12 +25,14 @@ def phrase_pattern(phrase: str) -> str:
     A preview's ellipses and spelled-out characters may be part of the phrase.
     """
     phrase = phrase.strip().removeprefix("… ").removesuffix(" …")
-    readings = dict.fromkeys([phrase, _ESCAPE.sub(lambda found: found[0].encode().decode("unicode_escape"), phrase)])
-    return "|".join(filter(None, map(_pattern, readings)))
+    readings = [phrase, _ESCAPE.sub(lambda found: found[0].encode().decode("unicode_escape"), phrase)]
+    readings = [re.sub(f"[{_INVISIBLE}]", "", reading.replace("\u200b", " ")).strip() for reading in readings]
+    # A document may be in no normal form, so the phrase is also matched as it was given.
+    readings += [unicode.normalize("NFC", reading) for reading in readings]
+    return "|".join(filter(None, map(_pattern, dict.fromkeys(readings))))
 
 
 def _pattern(phrase: str) -> str:
-    phrase = unicode.normalize("NFC", re.sub(f"[{_INVISIBLE}]", "", phrase.replace("\u200b", " "))).strip()
     tokens = list(zip(*token_spans(phrase), strict=True))
     parts = [_UNSEEN.join(map(_character, phrase[start:end])) for start, end in tokens]
     for number, ((_, end), (start, _)) in enumerate(itertools.pairwise(tokens)):

@@ -113,6 +113,8 @@ def test_a_copied_packed_release_counts_copies_once_and_gives_a_long_documents_l
         (r"C:\root (a+b)*", r"c:\root (a+b)*", True),
         ("zero\u200bwidth", "zero\u200bwidth", True),
         ("zerowidth", "zero\u200bwidth", True),
+        ("\u095b\u093e", "\u095b\u093e", True),  # NFC would decompose the letter
+        ("\u0645\u0651\u064e\u062f", "\u0645\u0651\u064e\u062f", True),  # NFC would swap the marks
         ("the rapist", "therapist", False),
         ("ann", "an note", False),
         ("a.c", "abc", False),
