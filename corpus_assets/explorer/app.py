@@ -1,5 +1,6 @@
 """Defines the explorer's routes, and the security headers and error handling that they share."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -43,6 +44,8 @@ _PAGES: dict[str, Page] = {
     "moves": comparison.moves,
     "moved": comparison.moved,
 }
+_EXCERPT = re.compile(rb"<pre>.*?</pre>", re.DOTALL)  # a report quotes documents without their uids
+_NO_EXCERPT = b"<pre>(not shown, since the latest release excludes more documents)</pre>"
 _STYLES = "default-src 'none'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 _OWN_SCRIPTS = f"{_STYLES}; script-src 'self'; connect-src 'self'; base-uri 'self'; form-action 'self'; img-src data:"
 _HEADERS = {"Content-Security-Policy": _OWN_SCRIPTS, "X-Content-Type-Options": "nosniff"}
@@ -83,6 +86,8 @@ def _answer(catalog: Catalog, page: Page | None, request: Request) -> Response:
         if page is None:  # a release may come from anybody, so its report runs no script
             file = view.release.folder / REPORT
             headers = _HEADERS | {"Content-Security-Policy": f"{_STYLES}; sandbox"}
+            if view.texts.withheld.has_later():
+                return HTMLResponse(_EXCERPT.sub(_NO_EXCERPT, file.read_bytes()), headers=headers)
             return FileResponse(file, headers=headers, stat_result=file.stat())
         given = dict(request.query_params)
         asked = PageRequest(catalog, view, given | {"uid": request.path_params.get("uid", "")})

@@ -91,6 +91,23 @@ def test_the_commands_show_no_excluded_text(project):
 
 
 @pytest.mark.slow
+def test_an_earlier_release_shows_no_copy_of_a_document_excluded_since(project):
+    texts = documents(3, words=(200, 200))
+    project.write("a/a.jsonl", texts)
+    project.write("a/b.jsonl", [texts[0], f"{texts[0]} more"])
+    first = project.build(dedup={"exact": True, "near": True}, report={"removed_text": True})
+    near = next(row for row in first.removed if row["reason"] == "near_duplicate")
+    original = next(row for row in first.kept if row["uid"] == near["kept_uid"])
+    with exploring(project.file) as site:
+        pages = [f"../{first.folder.name}/{page}" for page in ("documents", "report.html")]
+        assert [page for page in pages if texts[0][:20] in site.get(page).text()] == pages
+        project.write("a/a.jsonl", texts[1:])
+        project.write("a/b.jsonl", ["another text"])
+        project.build(exclude={"uids": [original["uid"]]})
+        assert [page for page in pages if texts[0][:20] in site.get(page).text()] == []
+
+
+@pytest.mark.slow
 def test_a_copied_packed_release_counts_copies_once_and_gives_a_long_documents_length(project, monkeypatch):
     monkeypatch.setattr(view, "_MOST_TOKENS", 100)
     texts = documents(6, words=(200, 200))

@@ -28,6 +28,10 @@ class Withheld:
     def uids(self) -> np.ndarray:
         return self._uids(self._latest.resolve())
 
+    def has_later(self) -> bool:
+        """Tell whether `latest` excludes any document that this release does not."""
+        return len(self.uids()) > len(self._excluded(self._folder))
+
     def has_digest(self, digest: bytes) -> bool:
         """Tell whether an excluded document's text has this digest."""
         tables = [folder / release.EXCLUDED for folder in (self._folder, self._latest)]
@@ -41,6 +45,9 @@ class Withheld:
             uids.append(later["uid"])
             for table in kept_tables(self._folder):  # a renamed file gives the same text another uid
                 uids.append(_column(table, pl.col("digest").is_in(later["text_digest"].implode())))
+            for reason in ("near_duplicate", "exact_duplicate"):  # `latest` lists no copy that has left the inputs
+                copies = (pl.col("reason") == reason) & pl.col("kept_uid").is_in(uids.implode())
+                uids.append(_column(removed, copies))
             joined = (pl.col("reason") == "joined") & pl.col("uid").is_in(uids.implode())
             uids.append(_column(removed, joined, "kept_uid").drop_nulls())
         return uids.unique().to_numpy()
