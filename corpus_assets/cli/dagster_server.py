@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections import deque
 from pathlib import Path
 from typing import IO
 
@@ -30,7 +29,8 @@ from corpus_assets.runtime.terminal_text import printable
 
 _USUAL_PORT = 3000
 _STOP_SECONDS = 30
-_ROUTINE = re.compile(r"\d{4}-[\d :+-]+ - \S+ - (DEBUG|INFO) - |.* Not executing\.$|.* No cursor for event type ")
+_EVENT = re.compile(r"\d{4}-[\d :+-]+ - \S+ - ")
+_ROUTINE = re.compile(_EVENT.pattern + r"(DEBUG|INFO) - |.* Not executing\.$|.* No cursor for event type ")
 _TRACEBACK = re.compile(
     r"\s|Traceback \(|Stack Trace:|The above exception|During handling of|\S+RemoteTraceback|\"{3}$"
 )
@@ -97,14 +97,16 @@ def _pass_on_warnings(output: IO[bytes]) -> None:
 
     A run that the UI launches prints all of its events, whatever the log level, and the UI shows them anyway.
     """
-    recent: deque[str] = deque(maxlen=3)
+    shown: set[str] = set()  # for the current event
     for raw in output:
         line = _COLOR.sub("", raw.decode(errors="replace")).rstrip()
+        if _EVENT.match(line):
+            shown.clear()
         if line and not (_ROUTINE.match(line) or _TRACEBACK.match(line)):
-            if (message := _RAISED.sub("", line)) not in recent:
+            if (message := _RAISED.sub("", line)) not in shown:
                 with contextlib.suppress(OSError):  # with the terminal gone, the pipe must still be drained
                     click.echo(printable(message), err=True)
-            recent.append(message)
+            shown.add(message)
 
 
 def _answers(port: int) -> bool:

@@ -23,9 +23,10 @@ def explore(targets: tuple[Path, ...], port: int | None) -> None:
     catalog = Catalog.of(targets)
     first = catalog.view(catalog.names[0], "latest")
     explorer = Explorer(catalog, "--port", port)
-    announce(explorer.address)
     first.prepare()
     click.echo(explorer.address + first.base)
     click.echo("Ctrl-C stops the server.", err=True)
-    with contextlib.suppress(KeyboardInterrupt):
+    with contextlib.ExitStack() as serving, contextlib.suppress(KeyboardInterrupt):
+        if not all(target.is_dir() for target in targets):  # only a recipe's later releases are served too
+            serving.callback(announce, announce(explorer.address))
         explorer.serve()

@@ -5,46 +5,15 @@ from collections.abc import Callable, Iterable
 
 import dagster as dg
 
-from corpus_assets.defs.asset import Asset
-from corpus_assets.defs.assets.cleaned_text import cleaned_text
-from corpus_assets.defs.assets.corpus_steps import corpus_step_assets
-from corpus_assets.defs.assets.dedup_clusters import dedup_clusters
-from corpus_assets.defs.assets.document_tokens import document_tokens
-from corpus_assets.defs.assets.family_splits import family_splits
-from corpus_assets.defs.assets.protected_text import protected_text
-from corpus_assets.defs.assets.raw_sources import raw_sources
-from corpus_assets.defs.assets.source_families import source_families
-from corpus_assets.defs.assets.token_binaries import token_binaries
-from corpus_assets.defs.assets.tokenizer import tokenizer
-from corpus_assets.defs.assets.verification_report import verification_report
+from corpus_assets.defs.graph import graph_of
 from corpus_assets.defs.names import build_job_name, observer_key
 from corpus_assets.defs.pilot_job import pilot_job
 from corpus_assets.defs.preparation import Preparation
 from corpus_assets.defs.resources import RESOURCES
 from corpus_assets.defs.schedules import refresh_schedule
 from corpus_assets.defs.sources import source_sensor, source_specs
-from corpus_assets.pipeline.stages import stages_of
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.pilot import pilot_folders
-
-_ASSETS = [
-    raw_sources,
-    cleaned_text,
-    dedup_clusters,
-    protected_text,
-    source_families,
-    tokenizer,
-    document_tokens,
-    family_splits,
-    token_binaries,
-    verification_report,
-]
-
-
-def graph_of(recipe: Recipe) -> list[Asset]:
-    """Return the assets of the stages that the recipe uses, each after those that it reads."""
-    assets = {asset.name: asset for asset in [*_ASSETS, *corpus_step_assets(recipe)]}
-    return [assets[name] for name, stage in stages_of(recipe).items() if stage.used(recipe)]
 
 
 def recipe_definitions(recipe: Recipe, first: Callable[[], None] = lambda: None) -> dg.Definitions:

@@ -5,6 +5,7 @@ from typing import Any
 import dagster as dg
 
 from corpus_assets.defs import tags
+from corpus_assets.defs.graph import outdated_graph
 from corpus_assets.defs.orphans import close_orphans
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.inputs import Inputs
@@ -24,6 +25,8 @@ def refresh_schedule(recipe: Recipe, job: Any) -> dg.ScheduleDefinition:
         if context.instance.get_runs(dg.RunsFilter(job_name=job.name, statuses=_ACTIVE), limit=1):
             return dg.SkipReason("A build of this recipe is still running")
         now = load_recipe(recipe.file)  # the run will read it anew too
+        if outdated := outdated_graph(recipe, now):
+            raise CorpusError(outdated)
         output_folder, stamp = OutputFolder(now), inputs_stamp(Inputs(now))
         last = output_folder.last_build()
         if last.get("inputs_stamp") == stamp and output_folder.latest.exists():

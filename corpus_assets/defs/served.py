@@ -16,8 +16,8 @@ from typing import NoReturn
 
 import dagster as dg
 
-from corpus_assets.defs.jobs import code_location, graph_of, recipe_definitions
-from corpus_assets.defs.sources import source_assets
+from corpus_assets.defs.graph import RELOAD, outdated_graph
+from corpus_assets.defs.jobs import code_location, recipe_definitions
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
@@ -26,7 +26,6 @@ from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.home import dagster_home
 
 _SERVED = "CORPUS_SERVED"  # runs inherit it from their server, which puts its `Copies` there
-_RELOAD = "choose Reload definitions, and build again"
 
 Copies = dict[str, str | None]  # for each recipe file, the copy that is served, or None if it has never loaded
 
@@ -63,46 +62,40 @@ def _load(file: Path, copy: Path | None = None) -> Recipe:
 
 
 def _keep_copy(file: Path) -> str | None:
-    """Copy the recipe if it loads. Return the path of its newest copy, or None if it has none."""
+    """Copy the recipe if it loads, in place of its earlier copy. Return the copy's path, or None if it has none."""
     folder = dagster_home() / "recipes" / fingerprint(str(file))
-    with suppress(CorpusError):
-        _load(file)
-        if not os.access(dagster_home(), os.W_OK):  # loading definitions creates no home, so the file stands for itself
-            return str(file)
+    if not os.access(dagster_home(), os.W_OK):  # loading definitions creates no home, so the file stands for itself
+        return str(file)
+    with suppress(CorpusError, OSError):
+        _load(file)  # which refuses a huge file before it is copied
         content = file.read_bytes()
-        with replacing(folder / f"{fingerprint(content.hex())}.yaml") as copy:
+        with replacing(newest := folder / f"{fingerprint(content.hex())}.yaml") as copy:
             copy.touch(0o600)  # it may hold credentials
             copy.write_bytes(content)
-    newest = max(folder.glob("*.yaml"), key=lambda copy: copy.stat().st_mtime_ns, default=None)
-    return str(newest) if newest else None
+            _load(file, copy)
+        for earlier in set(folder.glob("*.yaml")) - {newest}:
+            earlier.unlink()
+    return next(map(str, folder.glob("*.yaml")), None)
 
 
 def _as_served(file: Path, copy: str | None) -> tuple[Recipe, str | None]:
     """Return the recipe to define, and the reason why its runs must fail, if there is one."""
     if copy is None:
         _load(file)
-        raise CorpusError(f"{file}: it has been corrected; {_RELOAD}")
+        raise CorpusError(f"{file}: it has been corrected; {RELOAD}")
     try:
         now = _load(file)
     except CorpusError as error:
         with suppress(CorpusError):
             return _load(file, Path(copy)), str(error)
         raise
-    if Path(copy).read_bytes() == file.read_bytes():
+    try:
+        served = _load(file, Path(copy))
+    except CorpusError:  # the copy is gone
         return now, None
-    served = _load(file, Path(copy))
-    if changed := sorted({name for name, _ in _outline(now) ^ _outline(served)}):
-        return served, f"{file}: it was edited, and {', '.join(changed)} no longer match Dagster's graph; {_RELOAD}"
+    if refusal := outdated_graph(served, now):
+        return served, refusal
     return now.model_copy(update={"partitions": served.partitions}), None  # which never change a release
-
-
-def _outline(recipe: Recipe) -> set[tuple[str, str]]:
-    """Return what a run's plan depends on: each asset's name with its key, its dependencies and its checks."""
-    sources = {(source.key.path[-1], repr(source.key)) for source in source_assets(recipe)}
-    return sources | {
-        (asset.name, repr([asset.key(recipe), sorted(asset.deps(recipe)), sorted(asset.checks(recipe))]))
-        for asset in graph_of(recipe)
-    }
 
 
 def _broken(name: str, message: str) -> dg.Definitions:

@@ -15,6 +15,9 @@ from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.runtime.files import read_sealed, write_sealed
 
+# These quote documents, even removed ones, so they stay in the work folder while the figures lie beside the releases.
+_EXCERPTS = ("preview", "example pairs")
+
 
 class _Figures(NamedTuple):
     """What one asset reported for one release."""
@@ -30,7 +33,17 @@ class _Figures(NamedTuple):
         if not (stored := read_sealed(_file(candidate, work))):
             return None
         figures = cls(*stored)
-        return figures._replace(by_partition={int(key): own for key, own in figures.by_partition.items()})
+        release, excerpts = read_sealed(_excerpts_file(candidate, work)) or (None, {})
+        return figures._replace(
+            values={**figures.values, **(excerpts if release == candidate.id else {})},
+            by_partition={int(key): own for key, own in figures.by_partition.items()},
+        )
+
+    def write(self, candidate: Candidate, work: Work) -> None:
+        excerpts = _excerpts_among(self.values)
+        write_sealed(_excerpts_file(candidate, work), [candidate.id, excerpts])
+        numbers = {name: value for name, value in self.values.items() if name not in excerpts}
+        write_sealed(_file(candidate, work), self._replace(values=numbers))
 
     def cover(self, partitions: int, keys: set[int]) -> bool:
         return self.partitions == partitions and (not self.by_partition or keys <= self.by_partition.keys())
@@ -48,6 +61,14 @@ class _Figures(NamedTuple):
 
 def _file(candidate: Candidate, work: Work) -> Path:
     return candidate.output.figures / candidate.id / f"{work.__name__}.json"
+
+
+def _excerpts_file(candidate: Candidate, work: Work) -> Path:
+    return candidate.build.recipe.work_folder / "reports" / f"{work.__name__}.excerpts.json"
+
+
+def _excerpts_among(values: Values) -> Values:
+    return {name: values[name] for name in _EXCERPTS if name in values}
 
 
 def unless_released(work: Work) -> Work:
@@ -69,8 +90,9 @@ def unless_released(work: Work) -> Work:
         figures = released or _Figures(partitions, report.version, report.values, {}, checks)
         earlier = _Figures.read(candidate, work)  # other runs may have made the other partitions
         others = earlier.by_partition if earlier and earlier.partitions == partitions else {}
-        figures = figures._replace(partitions=partitions, by_partition={**others, **report.by_partition})
-        write_sealed(_file(candidate, work), figures)
+        values, by_partition = {**figures.values, **_excerpts_among(report.values)}, {**others, **report.by_partition}
+        figures = figures._replace(partitions=partitions, values=values, by_partition=by_partition)
+        figures.write(candidate, work)
         return replace(figures.report(candidate.id, keys), by_partition=report.by_partition) if released else report
 
     return skipping

@@ -16,10 +16,12 @@ RELEASED = "released"  # stands for the id of the release that `latest` points t
 _ANNOUNCED = "explorer-address"
 
 
-def announce(address: str) -> None:
-    """Tell the builds that record to this Dagster home where their links should lead."""
+def announce(address: str) -> str:
+    """Tell the builds that record to this Dagster home where their links should lead. Return where they led before."""
+    before = explorer_address()
     with contextlib.suppress(OSError):  # the explorer needs no folder to write to
         write_sealed(dagster_home() / _ANNOUNCED, address)
+    return before
 
 
 def explorer_address() -> str:

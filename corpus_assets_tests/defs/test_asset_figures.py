@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from corpus_assets.defs.jobs import graph_of
+from corpus_assets.defs.graph import graph_of
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.text import documents
 

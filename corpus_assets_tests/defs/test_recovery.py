@@ -118,7 +118,9 @@ def materialize_unsynced(ui):
     assert "verification_report" in ui.stale()
     ui.seen = ui.runs()
     ui.open_menu("Materialize unsynced")
-    ui.click(r"Materialize \d assets?")
+    ui.page.get_by_role("dialog").get_by_text("verification_report").wait_for()
+    ui.page.wait_for_timeout(1000)  # the dialog slides in
+    ui.click("Materialize 1 asset")
     assert ui.ending(ui.first_new_run()) == "SUCCESS"
     assert_released(ui, 30)
 

@@ -14,7 +14,7 @@ import pytest
 import corpus_assets
 from corpus_assets.commands.garbage import collect
 from corpus_assets.defs import step
-from corpus_assets.defs.jobs import graph_of
+from corpus_assets.defs.graph import graph_of
 from corpus_assets.defs.orphans import close_orphans
 from corpus_assets.defs.tags import NEEDS_CHANGE, PROCESS, PROCESS_RUN, RANGE_END, RANGE_START, all_partitions
 from corpus_assets.errors import CorpusError
@@ -102,6 +102,8 @@ def test_the_assets_show_the_latest_release_after_any_order_of_operations(projec
     for operation in rng.sample([*operations * 2, pilot_in_the_builds_job], 11):
         assert operation().success, operation.__name__
         assert_shows_latest(project, instance)
+        assert figures(instance, "cleaned_text")["preview"].records
+    assert not any("preview" in file.read_text() for file in (project.folder / "out/.figures").glob("*/*"))
 
 
 def test_a_pilots_report_says_that_it_is_one(project):
@@ -152,6 +154,9 @@ def test_the_schedule_waits_for_a_change_after_a_mistake_and_restores_latest(pro
         assert tick().run_requests and run(project, lasting).success and tick().skip_message
         (project.folder / "out/latest").unlink()
         assert tick().run_requests and run(project, lasting).success and len(project.latest().kept) == 9
+        project.configure(dedup={"exact": True})
+        with pytest.raises(CorpusError, match="dedup_clusters.*Reload definitions"):
+            tick()
 
 
 @pytest.mark.slow

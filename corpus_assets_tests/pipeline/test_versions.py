@@ -6,7 +6,7 @@ import shutil
 import pyarrow.compute as pc
 import pytest
 
-from corpus_assets.defs.jobs import graph_of
+from corpus_assets.defs.graph import graph_of
 from corpus_assets.outputs.formats.megatron import MegatronOutput
 from corpus_assets.pipeline import stages
 from corpus_assets.pipeline.build import Build

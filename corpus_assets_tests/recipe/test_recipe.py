@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from corpus_assets.defs.jobs import graph_of
+from corpus_assets.defs.graph import graph_of
 from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe

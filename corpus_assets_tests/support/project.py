@@ -77,7 +77,7 @@ class Project:
 
     def run(self, steps=None, keys=None, fresh=False, sizes=ORDINARY, observer=None, share=None):
         """Call the assets' functions in order. Return the release, or the reports if `steps` stop short of one."""
-        from corpus_assets.defs.jobs import graph_of  # Dagster takes seconds to import, and most tests need none
+        from corpus_assets.defs.graph import graph_of  # Dagster takes seconds to import, and most tests need none
 
         recipe, observer = load_recipe(self.file), observer or Messages()
         recipe = pilot_of(recipe, share) if share else recipe

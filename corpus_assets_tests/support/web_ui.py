@@ -68,6 +68,7 @@ class WebUi:
     def open_menu(self, item):
         """Choose an item of the menu beside the job's Materialize all."""
         self.page.goto(self.address)
+        self.page.get_by_text("raw_sources").first.wait_for()  # the menu acts on the assets that are loaded by then
         button = self.page.get_by_role("button", name=re.compile("Materialize all"))
         button.locator("xpath=following::button[1]").click()
         self.click(item, "menuitem")

@@ -75,7 +75,7 @@ class OutputFolder:
             flush_to_disk(self.latest.parent)
         shutil.rmtree(self.staging_root, ignore_errors=True)
         for figures in self.figures.glob("*"):
-            if figures.name != id:  # they quote text that a takedown may have removed since
+            if figures.name != id:
                 shutil.rmtree(figures, ignore_errors=True)
         return self.releases / id
 
