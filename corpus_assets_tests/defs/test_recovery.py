@@ -133,7 +133,7 @@ def start_over_in_the_launchpad(ui, project):
     config = json.dumps({"resources": {"builds": {"config": {"fresh": True}}}})
     ui.page.evaluate("config => document.querySelector('.CodeMirror').CodeMirror.setValue(config)", config)
     ui.page.wait_for_timeout(2000)  # the editor hands its text on after a pause
-    ui.click("^Materialize$")
+    ui.click("Materialize$")
     assert ui.ending(ui.first_new_run()) == "SUCCESS" and not project.latest().manifest["lineage"]
     assert_released(ui, 30)
 
