@@ -5,6 +5,7 @@ import shutil
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -72,6 +73,23 @@ def test_two_takedowns_in_one_sitting_add_up(project):
         project.write("uids.txt", f"{uids[0]}\n")
         project.configure(exclude={"uids": "uids.txt"})
         assert site.texts("search", "#takedown pre", q=texts[2][:80]) == [str(uids[2])]
+
+
+@pytest.mark.slow
+def test_a_search_finds_text_that_was_cut_and_would_return_after_the_takedown(project):
+    footer = "Written by Zebulon Quarrington, who wants his name out of this corpus"
+    texts = documents(30)
+    project.write("a/a.jsonl", [f"{text}\n{footer}" for text in texts[:20]] + texts[20:])
+    built = project.build(dedup={"lines": {"min_documents": 3}}, split={"validation": 2000})
+    with exploring(project.file) as site:
+        assert len(site.texts("search", ".match", q="Quarrington")) == 20
+        assert len(site.texts("search", ".match .cut", q="Quarrington")) >= 19
+    project.write("a/a.jsonl", texts[20:])
+    refreshed = project.build()
+    held = pq.read_table(refreshed.folder / "provenance/uncut-heldouts.parquet")["uid"].to_pylist()
+    with exploring(project.file) as site:
+        lines = yaml.safe_load(site.texts("search", "#takedown pre", q="Quarrington")[0])
+    assert held and set(held) <= set(lines["exclude"]["uids"]) <= {row["uid"] for row in built.kept}
 
 
 def test_the_commands_show_no_excluded_text(project):

@@ -24,12 +24,11 @@ _BATCH_BYTES = 4_000_000
 
 
 class TextBatch(NamedTuple):
-    """Holds documents' texts. Corpus steps give a block two forms, of which one is true of each document."""
+    """Holds documents' texts."""
 
     uids: np.ndarray
     texts: Ragged
-    of_kept: bool = True
-    of_removed: bool = True
+    before_cuts: bool = False  # whether corpus steps may have changed these texts before the release
 
 
 class StoredBuild:
@@ -64,22 +63,25 @@ class StoredBuild:
                 yield block, documents - first, uids[documents]
 
     def batches(self) -> Iterator[TextBatch] | None:
-        """Iterate over every record's cleaned text. Return None unless the work folder has all of them as text."""
+        """Iterate over every record's text as released, and then as it was before any corpus step changed it.
+
+        Return None unless the work folder has all of them as text.
+        """
         if not self.index or any(block.pretokenized for block in self.index.blocks):
             return None
-        forms: list[tuple[Entry, int, bool, bool]] = []
+        forms: list[tuple[Entry, int, bool]] = []
         try:
             uids = self.entry(Duplicates, self.index.duplicates).uid
             offsets = offsets_from([block.count for block in self.index.blocks])
             for block, start in zip(self.index.blocks, offsets, strict=False):
                 if block.final_text:
-                    forms.append((self.entry(BlockChanges, block.final_text), start, True, False))
-                forms.append((self.entry(CleanedText, block.text), start, not block.final_text, True))
+                    forms.append((self.entry(BlockChanges, block.final_text), start, False))
+                forms.append((self.entry(CleanedText, block.text), start, bool(block.final_text)))
         except OSError:
             return None
         return (
-            TextBatch(uids[start + first :][: len(texts)], texts, of_kept, of_removed)
-            for entry, start, of_kept, of_removed in forms
+            TextBatch(uids[start + first :][: len(texts)], texts, before_cuts)
+            for entry, start, before_cuts in forms
             for first, texts in entry.batches(_BATCH_BYTES)
         )
 
