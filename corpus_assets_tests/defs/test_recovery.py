@@ -1,5 +1,6 @@
 """Edits, failures and kills under one `corpus ui`. Each step checks the status that is shown and what is on disk."""
 
+import contextlib
 import json
 import subprocess
 import urllib.request
@@ -117,10 +118,14 @@ def terminate_the_command(ui, project):
 def materialize_unsynced(ui):
     assert "verification_report" in ui.stale()
     ui.seen = ui.runs()
-    ui.open_menu("Materialize unsynced")
-    ui.page.get_by_role("dialog").get_by_text("verification_report").wait_for()
-    ui.page.wait_for_timeout(1000)  # the dialog slides in
-    ui.click("Materialize 1 asset")
+    for _ in range(3):  # on a busy machine, Dagster's dialog now and then drops the click
+        ui.open_menu("Materialize unsynced")
+        ui.page.get_by_role("dialog").get_by_text("verification_report").first.wait_for()
+        ui.page.wait_for_timeout(1000)  # the dialog slides in
+        ui.click("Materialize 1 asset")
+        with contextlib.suppress(AssertionError):
+            wait_for(lambda: ui.runs() - ui.seen, 45)
+            break
     assert ui.ending(ui.first_new_run()) == "SUCCESS"
     assert_released(ui, 30)
 
@@ -131,9 +136,11 @@ def start_over_in_the_launchpad(ui, project):
     ui.open_menu("Open launchpad")
     ui.page.get_by_text("fresh").first.wait_for()
     config = json.dumps({"resources": {"builds": {"config": {"fresh": True}}}})
-    ui.page.evaluate("config => document.querySelector('.CodeMirror').CodeMirror.setValue(config)", config)
+    ui.page.evaluate(
+        "config => document.querySelector('[role=dialog] .CodeMirror').CodeMirror.setValue(config)", config
+    )
     ui.page.wait_for_timeout(2000)  # the editor hands its text on after a pause
-    ui.click("Materialize$")
+    ui.click("Materialize$"), ui.click("Confirm")
     assert ui.ending(ui.first_new_run()) == "SUCCESS" and not project.latest().manifest["lineage"]
     assert_released(ui, 30)
 

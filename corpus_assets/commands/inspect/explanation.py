@@ -44,7 +44,7 @@ class Explainer:
         shown, whose = record, ""
         while shown.get("kept_uid") is not None:
             label = twin_label(shown["reason"])
-            whose = "document's " if label == "document" else "twin's "
+            whose = f"{label}'s "
             similarity = shown_similarity(shown["reason"], shown["similarity"])
             similarity = similarity and f", {similarity}"
             if not (twin := self._finder.find(shown["kept_uid"])):
