@@ -1,6 +1,5 @@
 """Edits, failures and kills under one `corpus ui`. Each step checks the status that is shown and what is on disk."""
 
-import contextlib
 import json
 import subprocess
 import urllib.request
@@ -118,14 +117,10 @@ def terminate_the_command(ui, project):
 def materialize_unsynced(ui):
     assert "verification_report" in ui.stale()
     ui.seen = ui.runs()
-    for _ in range(3):  # on a busy machine, Dagster's dialog now and then drops the click
-        ui.open_menu("Materialize unsynced")
-        ui.page.get_by_role("dialog").get_by_text("verification_report").first.wait_for()
-        ui.page.wait_for_timeout(1000)  # the dialog slides in
-        ui.click("Materialize 1 asset")
-        with contextlib.suppress(AssertionError):
-            wait_for(lambda: ui.runs() - ui.seen, 45)
-            break
+    ui.open_menu("Materialize unsynced")
+    ui.page.get_by_role("dialog").get_by_text("verification_report").first.wait_for()
+    ui.page.wait_for_timeout(1000)  # the dialog slides in
+    ui.click("Materialize 1 asset")
     assert ui.ending(ui.first_new_run()) == "SUCCESS"
     assert_released(ui, 30)
 

@@ -55,14 +55,18 @@ class WebUi:
     def runs(self, scheduled=False):
         return {run.run_id for run in self.instance.get_runs() if (run.job_name == "nightly_build") == scheduled}
 
+    def _new_runs(self):
+        # The page's requests pass `route`, and so go on only during a call to Playwright.
+        return wait_for(lambda: self.page.wait_for_timeout(500) or self.runs() - self.seen, 300, 0)
+
     def new_run(self):
-        (run,) = wait_for(lambda: self.runs() - self.seen, 300, 0.5)
+        (run,) = self._new_runs()
         self.seen.add(run)
         return run
 
     def first_new_run(self):
         """The run that a click launched, which may have started another."""
-        new = wait_for(lambda: self.runs() - self.seen, 300, 0.5)
+        new = self._new_runs()
         return [run.run_id for run in self.instance.get_runs() if run.run_id in new][-1]
 
     def open_menu(self, item):
