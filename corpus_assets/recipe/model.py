@@ -11,7 +11,8 @@ from corpus_assets.outputs.registry import Outputs
 from corpus_assets.readers.chat import OWN_TEMPLATE
 from corpus_assets.recipe.clean import Clean
 from corpus_assets.recipe.corpus_steps import count_before_tokenizing, unknown_source
-from corpus_assets.recipe.sections import Budget, Dedup, Exclude, FamilySettings, Split
+from corpus_assets.recipe.mix import MAX_PHASES, Budget, Mix, Phase
+from corpus_assets.recipe.sections import Dedup, Exclude, FamilySettings, Split
 from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.recipe.where.conditions import Condition, Where, parse_where
 from corpus_assets.settings import Count, Section, Text, Whole, named
@@ -81,7 +82,9 @@ class Recipe(Section):
     tokenizer: TokenizerSettings | None = None
     """The tokenizer to train or load, which every token output of text needs."""
     budget: Budget | None = None
-    """An exact size for the corpus, which is met by sampling."""
+    """An exact size and mix for the corpus, which are met by sampling."""
+    phases: Annotated[tuple[Phase, ...], Field(max_length=MAX_PHASES)] = ()
+    """Instead of `budget`, the phases of training in their order, each with its own size, mix and files."""
     split: Split | None = None
     """The sizes of the heldouts, which are the validation and test splits."""
     outputs: Outputs
@@ -146,9 +149,16 @@ class Recipe(Section):
         return "tokens" if self.tokenizer or any(source.pretokenized for source in self.sources) else "characters"
 
     @property
-    def repeats(self) -> dict[str, float]:
+    def repeats(self) -> dict[str, float | str]:
         """Map the name of each source whose `repeat` is not 1 to that value."""
         return {source.name: source.repeat for source in self.sources if source.repeat != 1}
+
+    @property
+    def mixes(self) -> dict[str, Mix]:
+        """Map each phase's name to it. A budget that does more than sample sources is the one phase `train`."""
+        if self.budget and not self.budget.samples_sources([source.name for source in self.sources]):
+            return {"train": self.budget}
+        return {phase.name: phase for phase in self.phases}
 
     @property
     def repositories(self) -> dict[str, Repositories]:
@@ -227,12 +237,23 @@ class Recipe(Section):
         for step in self.dedup.cuts:
             if message := unknown_source(f"dedup.{step.name}", step, names):
                 raise ValueError(message)
-        if self.budget:
-            for name in self.budget.sample or self.budget.shares or ():
-                if name not in names:
-                    raise ValueError(f"budget: no source is named {name!r}; the sources are {', '.join(names)}")
-            if self.budget.shares and (missing := [name for name in names if name not in self.budget.shares]):
-                raise ValueError(f"budget.shares: source {missing[0]!r} has no share; give every source one")
+        return self
+
+    @model_validator(mode="after")
+    def _one_plan(self) -> Self:
+        if self.budget and self.phases:
+            raise ValueError("give budget or phases, not both; each phase takes the keys of a budget")
+        sources, names = [source.name for source in self.sources], [phase.name.lower() for phase in self.phases]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"phases: the name {repeated[0]!r} is used twice; give each phase a different name")
+        for mix in [self.budget] if self.budget else self.phases:
+            mix.require_known_sources(sources)
+        size = self.budget and self.budget.tokens
+        if size and self.split and self.split.validation + self.split.test >= size:
+            raise ValueError(
+                f"split: validation and test ask for {self.split.validation + self.split.test:,} {self.unit}, "
+                f"which leaves none of budget.tokens ({size:,}) for train; lower them"
+            )
         return self
 
     @model_validator(mode="after")
@@ -262,11 +283,6 @@ class Recipe(Section):
         unmarked = [output.format for output in self.token_outputs if not output.marks_rows]
         if self.tokenizer and not self.tokenizer.sep and unmarked:
             raise ValueError(f"tokenizer.sep: a {unmarked[0]} output needs an end token; remove sep: false")
-        if self.budget and self.split and self.split.validation + self.split.test >= self.budget.tokens:
-            raise ValueError(
-                f"split: validation and test ask for {self.split.validation + self.split.test:,} {self.unit}, "
-                f"which leaves none of budget.tokens ({self.budget.tokens:,}) for train; lower them"
-            )
         return self
 
     @model_validator(mode="after")
@@ -293,7 +309,7 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _separate_folders(self) -> Self:
-        taken = {"tokenizer", "provenance"}
+        taken = {"tokenizer", "provenance", *(["phases"] if self.phases else [])}
         for index, output in enumerate(self.outputs):
             folders = {output.folder.lower()} if output.folder else {"train", "validation", "test", "validation-small"}
             if any(f"{a}/".startswith(f"{b}/") or f"{b}/".startswith(f"{a}/") for a in folders for b in taken):

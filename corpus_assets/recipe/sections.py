@@ -1,10 +1,10 @@
-"""Defines the sections that decide which documents stay, and where: dedup, families, budget, split and exclude."""
+"""Defines the sections that decide which documents stay, and where: dedup, families, split and exclude."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, model_validator
 
-from corpus_assets.settings import Count, Fraction, Section, Switch, Text, Texts, Whole, named
+from corpus_assets.settings import Count, Fraction, Section, Switch, Text, Whole, named
 from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.dedup.lines import Lines
 from corpus_assets.steps.dedup.substring import Substring
@@ -91,25 +91,6 @@ class FamilySettings(Section):
 
     link_min_chars: Whole = 200
     """A shared text of fewer characters does not join two families."""
-
-
-class Budget(Section):
-    """Sets the corpus's exact size. Documents that are not drawn are removed as `over_budget`."""
-
-    tokens: Count
-    """The size of train, validation and test together, in characters if the recipe has no tokens."""
-    sample: Texts | None = None
-    """The sources to sample, while the others are kept whole; by default all are sampled."""
-    shares: dict[str, Fraction] | None = None
-    """Instead of `sample`, each source's share of the tokens; the shares must add up to 1."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.sample and self.shares:
-            raise ValueError("give sample or shares, not both")
-        if self.shares is not None and abs(sum(self.shares.values()) - 1) > 1e-6:
-            raise ValueError(f"shares add up to {sum(self.shares.values()):g}; they must add up to 1")
-        return self
 
 
 class Split(Section):

@@ -6,13 +6,13 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from corpus_assets.readers.chat import Chat, chat_settings
 from corpus_assets.readers.settings import Files
+from corpus_assets.recipe.mix import Repeat
 from corpus_assets.recipe.where.conditions import Where
 from corpus_assets.settings import (
     Count,
     Fraction,
     Location,
     Locations,
-    Ratio,
     Section,
     Switch,
     Text,
@@ -146,8 +146,10 @@ class Source(Files):
     """Steps that filter, edit or annotate this source's documents, before the recipe's steps."""
     where: Where | None = None
     """A SQL condition that this source's documents must meet, or they are removed as `filtered`."""
-    repeat: Annotated[Ratio, Field(gt=0, le=1000)] = 1.0
-    """How often train holds each document; with 2.5, documents with half of the tokens get a third copy."""
+    repeat: Repeat = 1.0
+    """How often train holds each document, as a number or as SQL over the document's columns; with 2.5, documents with
+    half of the tokens get a third copy.
+    """
     # Excluded from dumps, since it says when to build and not what.
     asset: Annotated[tuple[AssetName, ...], BeforeValidator(_key_parts), Field(min_length=1)] | None = Field(
         default=None, exclude=True

@@ -80,6 +80,14 @@ def parse_where(text: str) -> list[Condition]:
     return [Condition(rewriter.written(term), rewriter.formula(term), rewriter.names(term), longest) for term in terms]
 
 
+def parse_expression(text: str) -> Condition:
+    """Parse SQL that gives a value for a single document. Raise ValueError if it is not valid."""
+    terms = parse_where(f"({text}\n)") if len(text) <= MAX_CHARS and parse_where(text) else []
+    if len(terms) != 1:
+        raise ValueError(f"this must be one SQL expression of at most {MAX_CHARS:,} characters")
+    return terms[0]._replace(written=" ".join(text.split()))
+
+
 def _split(tokens: list["Token"], kind: str) -> list[list["Token"]]:
     words = [Word(token.token_type.name, "") for token in tokens]
     return [tokens[part.start : part.stop] for part in split_at(words, kind)]

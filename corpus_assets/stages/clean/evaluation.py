@@ -21,28 +21,53 @@ _LONG_INTEGER = r"^[+-]?[0-9]{16,38}$"  # too long for a float to be sure to hol
 _HASH_SALT = 0x7768657265  # keeps a sample independent of everything else that is drawn from a text's digest
 
 
-def evaluate(condition: Condition, batch: pa.Table, source: str) -> pa.Array:
-    """Return whether the condition is true of each row. A null result is false, and NaN counts as null."""
+def evaluate(condition: Condition, batch: pa.Table, key: str) -> pa.Array:
+    """Return whether the condition at the recipe's `key` is true of each row. A null or NaN result is false."""
     import polars as pl
 
-    frame = pl.DataFrame(batch)
-    where = f"where of source {source}: {condition.written[:SHOWN_CHARS]}"
+    parts = _results(condition, batch, key)
+    for part in parts:
+        if (kind := part.schema["_value"]) not in (pl.Boolean, pl.Null):
+            shown = condition.written[:SHOWN_CHARS]
+            raise CorpusError(f"{key}: {shown} gives {kind}, not true or false; compare it with a value")
+    return _in_order(parts, pl.Boolean()).fill_null(False).rechunk().to_arrow()
+
+
+def calculate(expression: Condition, batch: pa.Table, key: str) -> np.ndarray:
+    """Return the number that the expression at the recipe's `key` gives for each row, with NaN for null."""
+    import polars as pl
+
+    parts = _results(expression, batch, key)
+    for part in parts:
+        if not (kind := part.schema["_value"]).is_numeric() and kind != pl.Null:
+            shown = expression.written[:SHOWN_CHARS]
+            raise CorpusError(f"{key}: {shown} gives {kind}, not a number; use CASE or CAST to make it one")
+    return _in_order(parts, pl.Float64()).to_numpy()
+
+
+def _results(condition: Condition, batch: pa.Table, key: str) -> list["pl.DataFrame"]:
+    """Evaluate it as `_values` does, on so few rows at a time that the text that it builds fits in memory."""
+    import polars as pl
+
+    frame, parts = pl.DataFrame(batch), []
     built_bytes = condition.longest.factor * batch.nbytes + condition.longest.added * len(batch)
-    verdicts = []
     for rows in frame.iter_slices(max(len(batch) * _BUILT_BYTES // max(built_bytes, _BUILT_BYTES), 1)):
         try:
-            parts = _values(condition.formula, rows)
+            parts += _values(condition.formula, rows)
         except (pl.exceptions.PolarsError, _Unhashable) as error:
             cause = str(error).partition("\n")[0][:SHOWN_CHARS]
             kinds = ", ".join(f"{name} is {frame.schema[name]}" for name in condition.names)
             raise CorpusError(
-                f"{where} cannot be evaluated ({cause}); {kinds or 'it names no column'}. Correct it"
+                f"{key}: {condition.written[:SHOWN_CHARS]} cannot be evaluated ({cause}); "
+                f"{kinds or 'it names no column'}. Correct it"
             ) from None
-        for part in parts:
-            if (kind := part.schema["_value"]) not in (pl.Boolean, pl.Null):
-                raise CorpusError(f"{where} gives {kind}, not true or false; compare it with a value")
-            verdicts.append(part.cast({"_value": pl.Boolean}))
-    return pl.concat(verdicts).sort(ROW)["_value"].fill_null(False).rechunk().to_arrow()
+    return parts
+
+
+def _in_order(parts: list["pl.DataFrame"], kind: "pl.DataType") -> "pl.Series":
+    import polars as pl
+
+    return pl.concat(part.cast({"_value": kind}) for part in parts).sort(ROW)["_value"]
 
 
 def _values(formula: Formula, frame: "pl.DataFrame") -> list["pl.DataFrame"]:

@@ -28,9 +28,15 @@ class FieldsInfo(Info):
 
 
 class InputFields(Entry[FieldsInfo]):
-    """Stores, as the table COLUMNS, the input fields that `where` names and that the cleaned piece lacks."""
+    """Stores, as the table COLUMNS, the input fields that the recipe's SQL names and that the cleaned piece lacks."""
 
     kind = "fields"
+
+    def read(self, piece: Piece, names: list[str], count: int, batch_bytes: int) -> dict[str, pa.ChunkedArray]:
+        """Return these fields for all `count` records of the piece. The first call reads them from its files."""
+        if names and not self.ready():
+            with_retries(piece.spans[0].file, piece.source, lambda: _store_fields(self, piece, names, batch_bytes))
+        return columns_of(self, names, count)
 
 
 class VerdictsInfo(Info):
@@ -62,10 +68,8 @@ def judge_piece(judgement: Judgement, piece: Piece, text: CleanedText, batch_byt
     names, fields = names_in(judgement.conditions), judgement.fields
     reads_text = {TEXT, piece.source.payload} & set(names) if not piece.source.pretokenized else set()
     unstored = [name for name in names if name not in text.info.columns and name not in reads_text]
-    if unstored and not fields.ready():
-        with_retries(piece.spans[0].file, piece.source, lambda: _store_fields(fields, piece, unstored, batch_bytes))
     columns = columns_of(text, [name for name in names if name in text.info.columns], text.info.count)
-    columns |= columns_of(fields, unstored, text.info.count)
+    columns |= fields.read(piece, unstored, text.info.count, batch_bytes)
     unshown = reads_text | {name for name in names if is_text(name, piece.source) or text_paths(name, piece.source)}
     with judgement.verdicts.create() as draft:
         draft.append(filtered_row=np.empty(0, np.int64))
@@ -95,7 +99,7 @@ def _failures(batch: pa.Table, conditions: tuple[Condition, ...], source: str, u
     for condition in conditions:
         if not len(batch):
             return
-        holds = evaluate(condition, batch.select([ROW, *condition.names]), source)
+        holds = evaluate(condition, batch.select([ROW, *condition.names]), f"where of source {source}")
         failed, batch = batch.filter(pc.invert(holds)), batch.filter(holds)
         if len(failed):
             parts: list[object] = [f"fails {condition.written[:SHOWN_CHARS]}"]

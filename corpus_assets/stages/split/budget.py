@@ -1,7 +1,5 @@
 """Samples documents so that train, validation and test hold exactly `budget.tokens`."""
 
-from collections.abc import Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -13,17 +11,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
-
-
-def apportion(total: int, weights: Sequence[int | float]) -> list[int]:
-    """Split `total` into whole numbers in proportion to `weights`, by the largest remainder method."""
-    exact = [Fraction(str(weight)) for weight in weights]
-    whole = sum(exact) or 1
-    parts = [divmod(total * weight, whole) for weight in exact]
-    shares = [int(part) for part, _ in parts]
-    for index in sorted(range(len(parts)), key=lambda index: -parts[index][1])[: total - sum(shares)]:
-        shares[index] += 1
-    return shares
+from corpus_assets.stages.mix.shares import apportion
 
 
 class Candidates(NamedTuple):

@@ -10,7 +10,7 @@ from corpus_assets.release.layout import SMALL, SPLITS, TEST, VALIDATION
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.info import Info
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.split.budget import apportion
+from corpus_assets.stages.mix.shares import apportion
 from corpus_assets.stages.split.family_queue import QueuePart, family_queue
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 
