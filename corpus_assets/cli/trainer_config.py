@@ -12,6 +12,7 @@ from corpus_assets.runtime.terminal_text import printable, printable_lines
 @click.command("trainer-config")
 @click.argument("release", type=options.PATH)
 @click.option("--trainer", type=click.Choice(["megatron", "nemo"]), help="Print only this trainer's settings.")
+@click.option("--phase", help="Print only this phase's settings.")
 @click.option("--seq-length", type=click.IntRange(min=1), default=2048, show_default=True)
 @click.option("--cache", type=options.PATH, help="For the trainer's sample indexes; by default under ~/.cache.")
 @click.option("--weighted", is_flag=True, help="Weight the train shards, which training for over one epoch needs.")
@@ -20,6 +21,7 @@ from corpus_assets.runtime.terminal_text import printable, printable_lines
 def trainer_config(
     release: Path,
     trainer: str | None,
+    phase: str | None,
     seq_length: int,
     cache: Path | None,
     weighted: bool,
@@ -29,6 +31,7 @@ def trainer_config(
     """Print the data settings for Megatron-LM and NeMo AutoModel."""
     from corpus_assets.commands import trainer_config as config
     from corpus_assets.release.folder import ReleaseFolder
+    from corpus_assets.settings import suggestion
 
     opened = ReleaseFolder.open(release)
     cache = (cache or config.default_cache(opened)).resolve()
@@ -39,16 +42,30 @@ def trainer_config(
     for_megatron = [*for_nemo, "test"]
     if not full_validation:
         for_megatron.append("validation")
-    megatron_paths, too_short = config.blends(opened, seq_length, for_megatron, small)
-    warnings = [f"{file} is shorter than one sample, and is left out" for file in too_short]
+    phases: list[str | None] = [*opened.manifest.phase_names]
+    if phase and phase not in phases:
+        raise CorpusError(
+            f"--phase: there is no phase {phase!r}; {suggestion(phase, opened.manifest.phase_names, 'phases')}"
+        )
+    warnings, blocks = [], []
+    for name in [phase] if phase else phases or [None]:
+        megatron_paths, too_short = config.blends(opened, name, seq_length, for_megatron, small)
+        warnings += [f"{file} is shorter than one sample, and is left out" for file in too_short]
+        if name and not phase:  # one phase's settings stay fit for a shell's $(...)
+            blocks.append(config.phase_heading(opened.manifest, name, seq_length))
+        for key, title, settings, paths in [
+            ("megatron", "Megatron-LM", config.megatron_arguments, megatron_paths),
+            (
+                "nemo",
+                "NeMo AutoModel",
+                config.nemo_settings,
+                config.blends(opened, name, seq_length, for_nemo, small)[0],
+            ),
+        ]:
+            if trainer in (None, key):
+                blocks.append((f"# {title}\n" if trainer is None else "") + settings(opened, paths, seq_length, cache))
     if trainer != "nemo":
         warnings += config.megatron_warnings(opened.manifest)
-    for warning in warnings:
+    for warning in dict.fromkeys(warnings):
         click.echo(f"Warning: {printable(warning)}", err=True)
-    for name, title, settings, paths in [
-        ("megatron", "Megatron-LM", config.megatron_arguments, megatron_paths),
-        ("nemo", "NeMo AutoModel", config.nemo_settings, config.blends(opened, seq_length, for_nemo, small)[0]),
-    ]:
-        if trainer in (None, name):
-            heading = f"# {title}\n" if trainer is None else ""
-            click.echo(printable_lines(heading + settings(opened, paths, seq_length, cache)))
+    click.echo(printable_lines("\n".join(blocks)))

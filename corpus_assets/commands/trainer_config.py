@@ -22,23 +22,30 @@ def default_cache(release: ReleaseFolder) -> Path:
 
 
 def blends(
-    release: ReleaseFolder, length: int, weighted: Collection[str], small: bool
+    release: ReleaseFolder, phase: str | None, length: int, weighted: Collection[str], small: bool
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """Return each split's list of Megatron file prefixes, and the files that are too short for one sample.
+    """Return each split's Megatron file prefixes for a phase, and the files that are too short for one sample.
 
     Those files are left out, since they break both trainers. In the `weighted` splits, each prefix comes after its
     token count. Several prefixes without weights give one epoch.
     """
     paths: dict[str, list[str]] = {}
-    output = indexed_output(release)
+    files = [part for entry in indexed_output(release) if entry.phase in (phase, None) for part in entry.parts]
     for name, split in [("train", "train"), ("validation", SMALL if small else "validation"), ("test", "test")]:
-        parts = [part for part in output.parts_in(split) if part.tokens > length]
+        parts = [part for part in files if part.split == split and part.tokens > length]
         for part in parts:
             weight = [str(part.tokens)] if name in weighted and len(parts) > 1 else []
             paths.setdefault(name, []).extend([*weight, str(release.folder / part.file).removesuffix(".bin")])
     if "train" not in paths:
-        raise CorpusError(f"--seq-length: no train shard has more than {length:,} tokens; lower it")
-    return paths, [part.file for part in output.parts if part.tokens <= length]
+        raise CorpusError(
+            f"--seq-length: no train shard{f' of phase {phase}' if phase else ''} has more than {length:,} tokens; lower it"
+        )
+    return paths, [part.file for part in files if part.tokens <= length]
+
+
+def phase_heading(manifest: Manifest, name: str, length: int) -> str:
+    tokens = next(phase.tokens for phase in manifest.mix if phase.name == name)
+    return f"# Phase {name}: {tokens:,} tokens, or about {tokens // length:,} samples"
 
 
 def megatron_arguments(release: ReleaseFolder, paths: dict[str, list[str]], length: int, cache: Path) -> str:

@@ -11,7 +11,7 @@ from pydantic import model_validator
 from corpus_assets.outputs.parts import Content, Group, Part
 from corpus_assets.outputs.settings import LARGEST_ID, Arrangement, Folder
 from corpus_assets.outputs.streams import Fragments, Layout, TokenStream
-from corpus_assets.release.layout import FORMAT_VERSION, SPLITS, Json
+from corpus_assets.release.layout import FORMAT_VERSION, PHASES_FOLDER, SPLITS, Json
 from corpus_assets.release.manifest import Manifest, OutputEntry, PartEntry
 from corpus_assets.release.verification import Findings
 from corpus_assets.runtime.files import replacing
@@ -43,6 +43,10 @@ class Output(Section):
     def folder(self) -> str:
         """Return the output's folder inside the release, or an empty string for the release's top level."""
         return self.path or self.format
+
+    def in_phase(self, phase: str | None) -> Self:
+        """Return this output with its folder moved into that of the phase, if one is given."""
+        return self.model_copy(update={"path": f"{PHASES_FOLDER}/{phase}/{self.folder}".rstrip("/")}) if phase else self
 
     @property
     def arrangement(self) -> Arrangement:

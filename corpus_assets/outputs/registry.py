@@ -1,5 +1,6 @@
 """The entries of a recipe's `outputs`, and those of a release's manifest, are resolved to their formats here."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import Field, PlainSerializer, PlainValidator
@@ -50,11 +51,18 @@ def spell_output(output: Output) -> Any:
     return output.model_dump(mode="json", exclude_defaults=True)
 
 
+def by_phase(outputs: Iterable[Output], phases: list[str], has_heldouts: bool) -> list[tuple[Output, str | None]]:
+    """List what a release writes: each output once for every phase, and once with no phase for all that is left."""
+    rest = [None] if has_heldouts or not phases else []
+    return [(output.in_phase(phase), phase) for output in outputs for phase in [*phases, *rest]]
+
+
 def outputs_of(manifest: Manifest) -> list[tuple[Output, OutputEntry]]:
     """Return each output of a release as a pair: its format, with the settings it was built with, and its entry."""
     try:
         formats = [parse_output(spelled) for spelled in manifest.settings["outputs"]]
-        return list(zip(formats, manifest.outputs, strict=True))
+        written = by_phase(formats, manifest.phase_names, len(manifest.counts.splits) > 1)
+        return [(format, entry) for (format, _), entry in zip(written, manifest.outputs, strict=True)]
     except (ValueError, KeyError, TypeError):
         raise CorpusError(
             f"release {manifest.id}: its manifest's outputs are damaged, or have a format or key that is unknown here "
@@ -67,26 +75,33 @@ def token_outputs_of(manifest: Manifest) -> list[tuple[TokenOutput, OutputEntry]
     return [(format, entry) for format, entry in outputs_of(manifest) if isinstance(format, TokenOutput)]
 
 
+def entries_of(manifest: Manifest, entry: OutputEntry) -> list[tuple[Output, OutputEntry]]:
+    """Return all pairs of the output that `entry` belongs to: one, or one for each phase and for the heldouts."""
+    size = len(manifest.outputs) // len(manifest.settings["outputs"])
+    first = manifest.outputs.index(entry) // size * size
+    return outputs_of(manifest)[first : first + size]
+
+
 def _token_formats() -> dict[str, type[TokenOutput]]:
     return {name: format for name in FORMATS.names if issubclass(format := FORMATS[name], TokenOutput)}
 
 
-def indexed_output(release: ReleaseFolder) -> OutputEntry:
-    """Return the first output that Megatron-LM and NeMo can read, or raise CorpusError."""
+def indexed_output(release: ReleaseFolder) -> list[OutputEntry]:
+    """Return the entries of the first output that Megatron-LM and NeMo can read, or raise CorpusError."""
     for format, entry in token_outputs_of(release.manifest):
         if format.indexed_dataset:
-            return entry
+            return [entry for _, entry in entries_of(release.manifest, entry)]
     raise _none_of(release, [name for name, format in _token_formats().items() if format.indexed_dataset])
 
 
-def source_output(release: ReleaseFolder) -> tuple[str, OutputEntry]:
-    """Pick the output to read when a release is used as a source, and return its input format and manifest entry.
+def source_output(release: ReleaseFolder) -> tuple[str, list[OutputEntry]]:
+    """Pick the output to read when a release is used as a source, and return its input format and its entries.
 
     Raise CorpusError if no output can be read that way.
     """
     for format, entry in sorted(token_outputs_of(release.manifest), key=lambda pair: pair[0].source_rank):
         if format.source_format and not (entry.pack and entry.pack.best_fit):
-            return format.source_format, entry
+            return format.source_format, [entry for _, entry in entries_of(release.manifest, entry)]
     if any(entry.pack for entry in release.manifest.outputs):
         raise CorpusError(
             f"{release.folder}: its best-fit rows are padded, so they cannot be read as a source; "

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from tokenizers import Tokenizer
 
-from corpus_assets.outputs.protocol import TextOutput, TokenOutput
-from corpus_assets.outputs.registry import outputs_of, token_outputs_of
+from corpus_assets.errors import CorpusError
+from corpus_assets.outputs.protocol import Output, TextOutput, TokenOutput
+from corpus_assets.outputs.registry import entries_of, outputs_of, token_outputs_of
 from corpus_assets.outputs.streams import Layout, TokenStream
 from corpus_assets.outputs.text_rows import released_schema
 from corpus_assets.release import layout as release
@@ -35,33 +36,39 @@ class ReleasedText:
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=False) if self.tokenizer else " ".join(map(str, ids))
 
-    def _token_output(self) -> tuple[TokenOutput, OutputEntry]:
-        return min(token_outputs_of(self._manifest), key=lambda pair: bool(pair[1].pack))
-
-    def _text_output(self) -> tuple[TextOutput, OutputEntry]:
-        return next((format, entry) for format, entry in outputs_of(self._manifest) if isinstance(format, TextOutput))
+    def _find(self, chosen: OutputEntry, record: Json) -> tuple[Output, OutputEntry, TokenStream] | None:
+        """Find the first stream that has the document, in the output that `chosen` is an entry of."""
+        for format, output in entries_of(self._manifest, chosen):
+            for stream in format.streams(output, [release.SPLITS[record["split"]]]):
+                if stream.parts and (mapped(self._folder / stream.uid_file) == record["uid"]).any():
+                    return format, output, stream
+        return None
 
     def tokens(self, record: Json, low: int, high: int) -> tuple[str | None, list[int]]:
         """Return a document's position in the token files, and its token ids from `low` to `high`.
 
         The position is None if packing left out the document's start.
         """
-        format, output = self._token_output()
-        for stream in format.streams(output, [release.SPLITS[record["split"]]]):
-            if stream.parts and (mapped(self._folder / stream.uid_file) == record["uid"]).any():
-                layout = format.read_layout(self._folder, output, stream)
-                start, place = int(layout.offsets[np.argmax(layout.uids == record["uid"])]), None
-                for _, at, _ in _stretches(output, layout, start, start + 1):
-                    part = [part for part in stream.parts if format.stream_start(part) <= at][-1]
-                    place = f"{part.file}, from token {at - format.stream_start(part):,}"
-                ids = self._read(stream, layout, start + low, start + min(high, record["length"]))
-                return place, ids[ids != _CUT].tolist()
-        return None, []
+        _, chosen = min(token_outputs_of(self._manifest), key=lambda pair: bool(pair[1].pack))
+        if not (found := self._find(chosen, record)):
+            return None, []
+        format, output, stream = found
+        assert isinstance(format, TokenOutput)
+        layout = format.read_layout(self._folder, output, stream)
+        start, place = int(layout.offsets[np.argmax(layout.uids == record["uid"])]), None
+        for _, at, _ in _stretches(output, layout, start, start + 1):
+            part = [part for part in stream.parts if format.stream_start(part) <= at][-1]
+            place = f"{part.file}, from token {at - format.stream_start(part):,}"
+        ids = self._read(format, output, stream, layout, start + low, start + min(high, record["length"]))
+        return place, ids[ids != _CUT].tolist()
 
     def row(self, record: Json) -> tuple[str, str]:
         """Return a document's position and text, in a release with a text output."""
-        format, output = self._text_output()
-        (stream,) = format.streams(output, [release.SPLITS[record["split"]]])
+        chosen = next(entry for format, entry in outputs_of(self._manifest) if isinstance(format, TextOutput))
+        if not (found := self._find(chosen, record)):
+            raise CorpusError(f"release {self._manifest.id} lacks the text of uid {record['uid']}; run `corpus verify`")
+        format, _, stream = found
+        assert isinstance(format, TextOutput)
         row = int(np.argmax(mapped(self._folder / stream.uid_file) == record["uid"]))
         for part in stream.parts:
             if row < part.rows:
@@ -81,8 +88,9 @@ class ReleasedText:
         before, after = len(self._manifest.framing.before), len(self._manifest.framing.after)
         return self.decode(self.tokens(record, before, min(most_tokens, record["length"] - after))[1])
 
-    def _read(self, stream: TokenStream, layout: Layout, start: int, stop: int) -> np.ndarray:
-        format, output = self._token_output()
+    def _read(
+        self, format: TokenOutput, output: OutputEntry, stream: TokenStream, layout: Layout, start: int, stop: int
+    ) -> np.ndarray:
         ids = np.full(max(stop - start, 0), _CUT, np.int64)
         for position, at, count in _stretches(output, layout, int(start), int(stop)):
             for part in stream.parts:

@@ -178,16 +178,23 @@ def source_families(context: Context, build: Build, partitions: set[int]) -> Non
         join_families(build.families_entry, context, build.corpus, build.duplicates, build.heldouts.family, ties)
 
 
+def _tokenizer_settings(recipe: Recipe) -> list[str]:
+    if recipe.tokenizer_mixes:
+        return ["tokenizer", "seed", "budget", "phases"]
+    return ["tokenizer", "seed"] if recipe.trains_tokenizer else ["tokenizer"]
+
+
 @stage(
     version=1,
     reads=lambda recipe: [source_families, cleaned_text] if recipe.trains_tokenizer else [Outside.TOKENIZER],
-    settings=lambda recipe: ["tokenizer", "seed"] if recipe.trains_tokenizer else ["tokenizer"],
+    settings=_tokenizer_settings,
     used=lambda recipe: recipe.tokenizer,
 )
 def tokenizer(context: Context, build: Build, partitions: set[int]) -> None:
     """Train the tokenizer, unless the recipe loads one or the previous release has it."""
     if (entry := build.trained_tokenizer_entry) and not entry.ready():
-        train_tokenizer(entry, context, build.edited, build.families)
+        fields = build.cleaner.context.store if build.recipe.tokenizer_mixes else None
+        train_tokenizer(entry, context, build.edited, build.families, fields)
 
 
 @stage(
@@ -205,15 +212,16 @@ def document_tokens(context: Context, build: Build, partitions: set[int]) -> lis
 @stage(
     version=2,
     reads=lambda recipe: [source_families, document_tokens, *step_stages(recipe)],
-    settings=lambda _: ["budget", "split", "seed", "sources.repeat", "corpus_steps"],
-    used=lambda recipe: recipe.split or recipe.budget or recipe.repeats,
+    settings=lambda _: ["budget", "phases", "split", "seed", "sources.repeat", "corpus_steps"],
+    used=lambda recipe: recipe.split or recipe.selects,
 )
 def family_splits(context: Context, build: Build, partitions: set[int]) -> None:
-    """Meet the budget, and give each family to a split."""
+    """Plan the budget or the phases, and give each family to a split."""
     if not build.selection_entry.ready():
         data, continuation, markups = build.tokenized, build.continuation, build.space.markups
         finished = finished_rows(build.heldouts, data, continuation.encodes_heldouts_anew, markups.heldouts)
-        select(build.selection_entry, context, data, finished, continuation.same_split, markups.inputs)
+        fields = build.cleaner.context.store
+        select(build.selection_entry, context, data, finished, continuation.same_split, markups.inputs, fields)
 
 
 @stage(

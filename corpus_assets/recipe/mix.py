@@ -11,7 +11,9 @@ from corpus_assets.settings import Count, Fraction, Ratio, Section, Text, Texts,
 
 MAX_PHASES = 16
 MAX_REPEAT = 1000
+MAX_STRATA = 10_000
 SOURCE = "source"
+NO_VALUE = "null"  # the stratum of the documents that lack a value
 ROUNDING = 1e-6  # by which shares may miss 1
 
 

@@ -15,6 +15,7 @@ from corpus_assets.recipe.mix import MAX_PHASES, Budget, Mix, Phase
 from corpus_assets.recipe.sections import Dedup, Exclude, FamilySettings, Split
 from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.recipe.where.conditions import Condition, Where, parse_where
+from corpus_assets.release.layout import PHASES_FOLDER
 from corpus_assets.settings import Count, Section, Text, Whole, named
 from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.protocol import Operator
@@ -159,6 +160,19 @@ class Recipe(Section):
         if self.budget and not self.budget.samples_sources([source.name for source in self.sources]):
             return {"train": self.budget}
         return {phase.name: phase for phase in self.phases}
+
+    @property
+    def tokenizer_mixes(self) -> list[Mix]:
+        """Return the mixes that a trained tokenizer's sample follows."""
+        follows = self.tokenizer.follow_mix if self.tokenizer and self.tokenizer.train else False
+        if follows and self.budget:
+            return [self.budget]
+        return [] if follows is False else list(self.mixes.values())
+
+    @property
+    def selects(self) -> bool:
+        """Tell whether train may hold a document more or less often than once."""
+        return bool(self.budget or self.phases or self.repeats)
 
     @property
     def repositories(self) -> dict[str, Repositories]:
@@ -309,7 +323,7 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _separate_folders(self) -> Self:
-        taken = {"tokenizer", "provenance", *(["phases"] if self.phases else [])}
+        taken = {"tokenizer", "provenance", *([PHASES_FOLDER] if self.phases else [])}
         for index, output in enumerate(self.outputs):
             folders = {output.folder.lower()} if output.folder else {"train", "validation", "test", "validation-small"}
             if any(f"{a}/".startswith(f"{b}/") or f"{b}/".startswith(f"{a}/") for a in folders for b in taken):

@@ -22,7 +22,7 @@ def parse_share(text: str) -> float:
 def pilot_of(recipe: Recipe, share: float) -> Recipe:
     """Return the recipe for a pilot on `share` of the inputs.
 
-    The heldouts shrink with the share. The budget is dropped, so that the result shows what the sources supply.
+    The heldouts shrink with the share. A budget or phases are dropped, so that it shows what the sources supply.
     """
     split = recipe.split
     if split:
@@ -37,8 +37,8 @@ def pilot_of(recipe: Recipe, share: float) -> Recipe:
         output.model_copy(update={"shards": 1}) if hasattr(output, "shards") else output for output in recipe.outputs
     )
     # Dagster takes longer to record 32 partitions than a small pilot takes to run.
-    changed = {"sources": sources, "outputs": outputs, "split": split, "budget": None, "extends": None, "partitions": 1}
-    pilot = recipe.model_copy(update=changed)
+    changed = {"sources": sources, "outputs": outputs, "split": split, "extends": None, "partitions": 1}
+    pilot = recipe.model_copy(update=changed | {"budget": None, "phases": ()})
     pilot._pilot = Pilot(share, recipe)
     return pilot
 

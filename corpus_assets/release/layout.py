@@ -33,6 +33,9 @@ HELDOUTS = "provenance/heldouts.parquet"
 UNCUT_HELDOUTS = "provenance/uncut-heldouts.parquet"
 TOKENIZER_SAMPLE = "provenance/tokenizer-sample.parquet"
 TRASH_TOKENIZER = "provenance/trash-tokenizer"
+PHASES = "provenance/phases.parquet"
+STRATA = "provenance/strata.parquet"
+PHASES_FOLDER = "phases"
 SPLIT_PLAN = "provenance/split-plan.json"
 LOADER_MANIFEST = "train/manifest.json"  # inside the folder of an output that the loader reads
 

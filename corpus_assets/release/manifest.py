@@ -68,7 +68,7 @@ class Counts(Record):
     near_duplicates_by_similarity: list[int]
     families: int
     largest_families: list[Family]
-    further_copies: int = 0  # what `repeat` adds to train's documents
+    further_copies: int = 0  # what `repeat` and `max_repeat` add to train's documents
 
 
 class Role(Record):
@@ -138,6 +138,29 @@ class CorpusStepEntry(Record):
     columns: list[str]
 
 
+class StratumEntry(Record):
+    """Says what a phase could draw from one stratum, what it should draw, and what it drew."""
+
+    name: list[str]  # its value of each `by`, from the outermost inwards
+    supply: int  # the tokens that the phase admits, counting each document once
+    share: float | None = None  # the share that is wanted, if the recipe implies one
+    tokens: int  # counting every copy
+
+
+class PhaseEntry(Record):
+    """Describes the mix of one phase, or of a budget, which is called `train`."""
+
+    name: str
+    by: list[str]
+    documents: int = 0
+    counts_heldouts: bool = False  # as a budget does that only samples sources; any other mix describes train
+    strata: list[StratumEntry]
+
+    @property
+    def tokens(self) -> int:
+        return sum(stratum.tokens for stratum in self.strata)
+
+
 class PartEntry(Record):
     """One file of an output."""
 
@@ -178,12 +201,16 @@ class PackEntry(Record):
 
 
 class OutputEntry(Record):
-    """One output and its files. Its format may add keys of its own."""
+    """One output and its files. Its format may add keys of its own.
+
+    With phases, an output has an entry for the train files of each phase, and then one for any heldouts.
+    """
 
     model_config = ConfigDict(extra="allow")
 
     format: str
     path: str
+    phase: str | None = None
     dtype: str = ""  # of its ids, if it holds ids
     order: str | None = None  # the folder of its uids and offsets, unless they lie beside each file
     pack: PackEntry | None = None
@@ -270,12 +297,17 @@ class Manifest(Record):
     largest_id: int
     framing: FramingIds
     screens: list[ScreenEntry]
+    mix: list[PhaseEntry] = []
     outputs: list[OutputEntry]
     inputs: list[InputEntry]
     changes: Changes | None
     contaminated_heldouts: int = 0  # the number of frozen heldouts that a screen matches
     pilot: PilotEntry | None = None
     frozen_files: dict[str, str]  # the checksums that heldout files must keep
+
+    @property
+    def phase_names(self) -> list[str]:
+        return [phase["name"] for phase in self.settings.get("phases", [])]
 
     @classmethod
     def read(cls, file: Path) -> "Manifest":

@@ -66,8 +66,10 @@ CONTAMINATION = pa.schema(
     + [("action", pa.string()), ("item_file", pa.string()), ("item_row", pa.int64())]
 )
 TEXT_CHECKSUMS = pa.schema([("uid", pa.int64()), ("checksum", pa.uint32())])
+PHASES = pa.schema([("uid", pa.int64()), ("phase", pa.string()), ("copies", pa.int32())])
 
 SCHEMAS = {
+    release.PHASES: PHASES,
     release.DOCUMENTS: DOCUMENTS,
     release.CARRIED: DOCUMENTS,
     release.CONTAMINATION: CONTAMINATION,
@@ -81,7 +83,14 @@ SCHEMAS = {
     release.EXCLUDED_SIGNATURES: EXCLUDED_SIGNATURES,
     release.TEXT_CHECKSUMS: TEXT_CHECKSUMS,
 }
-_REPETITIVE = ["source", "file", "split", "reason", "kind", "detail"]
+_REPETITIVE = ["source", "file", "split", "reason", "kind", "detail", "phase"]
+
+
+def strata_schema(phases: Iterable[str]) -> pa.Schema:
+    """Return the schema of the table of documents that these phases could draw."""
+    own = [("uid", pa.int64()), ("source", pa.int16()), ("length", pa.int32()), ("cut", pa.int32())]
+    by_phase = [(f"{name}.{phase}", pa.int16()) for phase in phases for name in ("stratum", "copies")]
+    return pa.schema([*own, ("repeat", pa.int16()), *by_phase])
 
 
 def write_table(

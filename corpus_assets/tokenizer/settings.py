@@ -42,6 +42,10 @@ class TokenizerSettings(Section):
     """With `train`, the most text to train on, which bounds the memory that training takes."""
     family_share: Annotated[Fraction, Field(gt=0)] = 0.5
     """With `train`, the share of the families that the training sample may come from."""
+    follow_mix: bool | None = None
+    """With `train`, whether the sample has the mix of `budget` or `phases`. By default it has, unless the budget has no
+    keys but `tokens`, `sample` and a share for every source.
+    """
     cls: bool = False
     """With `wordpiece`, puts `<cls>` before each document."""
     sep: bool = True
@@ -62,7 +66,7 @@ class TokenizerSettings(Section):
     def _consistent(self) -> Self:
         if bool(self.train) == bool(self.load):
             raise ValueError("give either train (bpe or wordpiece) or load (a path or a Hugging Face model id)")
-        training = {"train", "vocab_size", "normalizer", "sample_bytes", "family_share"}
+        training = {"train", "vocab_size", "normalizer", "sample_bytes", "family_share", "follow_mix"}
         allowed = {
             "bpe": training | {"reserved", "special_tokens", "split_digits"},
             "wordpiece": training | {"cls", "sep"},

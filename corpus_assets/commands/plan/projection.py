@@ -77,9 +77,13 @@ def _limit_notes(sources: list[SourceYield], recipe: Recipe) -> list[str]:
         for source, settings in zip(sources, recipe.sources, strict=True)
         if source.removed.get("unreadable", 0) > settings.max_unreadable * source.records
     ]
-    if budget := recipe.budget:
+    if recipe.mixes:
+        notes.append(
+            f"The {'phases are' if recipe.phases else 'budget is'} not applied. `corpus plan` estimates the mix."
+        )
+    elif (budget := recipe.budget) and budget.tokens:
         supply, unit = Counter({source.name: source.tokens for source in sources}), recipe.unit
-        wanted = {name: round(part * budget.tokens) for name, part in (budget.shares or {}).items()}
+        wanted = {name: round(part * budget.tokens) for name, part in budget.given_shares.items()}
         notes.append(f"The budget is not applied. It takes {budget.tokens:,} of about {supply.total():,} {unit}.")
         if budget.tokens > supply.total():
             notes.append("The sources are likely to fall short of it.")

@@ -36,6 +36,8 @@ def document_tokens(build: Build, keys: set[int]) -> Report:
         return Report(version, NO_TOTALS, by_partition)
     engines = "; ".join(sorted({ids.info.engine for ids in tokens.entries}))
     values = {**flow(build.recipe, Tally.of(corpus, build.edited.reason), after), unit: total, "encoder": engines}
-    if build.recipe.budget or build.recipe.repeats or build.recipe.corpus_steps:
-        values["note"] = "These figures come before any budget, repeats, and corpus steps that follow tokenizing."
+    if build.recipe.selects or build.recipe.corpus_steps:
+        values["note"] = (
+            "These figures come before any budget, phases, repeats, and corpus steps that follow tokenizing."
+        )
     return Report(version, values, by_partition)

@@ -19,14 +19,18 @@ def token_binaries(build: Build, keys: set[int]) -> Report:
     candidate = build.run(stages.token_binaries, keys)
     step, unit = build.recipe.partitions, build.recipe.unit
     outputs, selection = candidate.outputs, build.selection
+    first_output = outputs[: len(outputs) // len(build.recipe.outputs)]  # with phases, it is planned once for each
     by_partition = {}
     for key in keys:
         parts = [part.describe() for output in outputs for part in output.parts[key::step]]
         rows = [{"file": part.file, "rows": part.rows or None, unit: part.tokens} for part in parts]
-        by_partition[key] = {**file_list(rows, unit), unit: _tokens(outputs[0].parts[key::step])}
+        by_partition[key] = {
+            **file_list(rows, unit),
+            unit: sum(_tokens(output.parts[key::step]) for output in first_output),
+        }
     values = {
         "documents": int(np.count_nonzero(selection.copies)),
-        unit: _tokens(outputs[0].parts),
+        unit: sum(_tokens(output.parts) for output in first_output),
         **total_note(candidate.counts),
         "files": sum(len(output.parts) for output in outputs),
         "outputs": [

@@ -87,7 +87,8 @@ class MegatronOutput(TokenOutput):
             for part in entry.parts_in("train")
         ]
         described = own_manifest_head(entry, manifest) | {"shards": shards}
-        (folder / entry.path / LOADER_MANIFEST).write_bytes(json_bytes(described))
+        if shards:
+            (folder / entry.path / LOADER_MANIFEST).write_bytes(json_bytes(described))
 
     def stream_start(self, part: PartEntry) -> int:
         return 0
@@ -115,6 +116,8 @@ class MegatronOutput(TokenOutput):
         findings.expect(agrees, "structure", part.file, "its index does not hold the manifest's documents and tokens")
 
     def check_output(self, findings: Findings, folder: Path, entry: OutputEntry, checksums: dict[str, str]) -> None:
+        if not entry.parts_in("train"):
+            return
         file = Path(entry.path, LOADER_MANIFEST).as_posix()
         with findings.reading("structure", file):
             described = json.loads((folder / file).read_bytes())

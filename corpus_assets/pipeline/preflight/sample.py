@@ -166,7 +166,7 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Prefligh
         estimate.tokens = estimate.encoded_tokens - min(
             (tokens * removed[rows]).sum() * scale, most * estimate.encoded_tokens
         )
-        estimate.tokens *= source.repeat
+        estimate.tokens *= 1 if isinstance(source.repeat, str) else source.repeat
 
 
 def _characters_per_byte(blocks: list[InputBlock]) -> float:

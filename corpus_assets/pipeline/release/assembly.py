@@ -31,6 +31,7 @@ from corpus_assets.stages.provenance.document_rows import write_text_checksums
 from corpus_assets.stages.provenance.document_tables import write_documents, write_removed
 from corpus_assets.stages.provenance.examples import example_pairs
 from corpus_assets.stages.provenance.family_tables import write_families
+from corpus_assets.stages.provenance.mix_tables import write_phases, write_strata
 from corpus_assets.stages.provenance.outputs import write_order
 from corpus_assets.stages.provenance.report import render_report
 from corpus_assets.stages.verify.verification import verify
@@ -100,6 +101,8 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
         tasks.append((write_uncut_heldouts, *common, heldouts))
     if screen := build.cleaner.signer.screen:
         tasks.append((write_contamination, folder, data, screen, manifest.screens))
+    if build.recipe.mixes:
+        tasks += [(write_phases, *common), (write_strata, *common)]
     if build.recipe.text_outputs:
         tasks.append((write_text_checksums, *common))
     for output, described in zip(outputs, manifest.outputs, strict=True):

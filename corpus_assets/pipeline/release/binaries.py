@@ -5,9 +5,11 @@ from pathlib import Path
 
 from corpus_assets.outputs.parts import Part
 from corpus_assets.outputs.protocol import Output, TextOutput, TokenOutput
+from corpus_assets.outputs.registry import by_phase
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.pipeline.release.text_files import TextWriter, text_writer
+from corpus_assets.release.layout import TRAIN
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.write.fitted_rows import FittedRows, fit_rows, sort_fragments
 from corpus_assets.stages.write.order import Order, order_documents
@@ -19,9 +21,10 @@ from corpus_assets.stages.write.writer import Writer
 
 @dataclass(frozen=True)
 class PlannedOutput:
-    """One output with the order of its documents and the list of its files."""
+    """One output, or its share of one phase, with the order of its documents and the list of its files."""
 
     settings: Output
+    phase: str | None
     dtype: str  # empty for a text output
     order: Order
     parts: list[Part]  # part j belongs to partition j mod `partitions`
@@ -36,13 +39,14 @@ class PlannedOutput:
 def plan_outputs(build: Build) -> list[PlannedOutput]:
     """Order the documents for each of the recipe's outputs, and plan its files."""
     context, planned = build.context_of("token_binaries"), []
-    for output in build.recipe.outputs:
-        order = order_documents(context, build.tokenized, build.selection, output.arrangement)
+    phases, has_heldouts = [phase.name for phase in build.recipe.phases], bool(build.selection.split.max() > TRAIN)
+    for output, phase in by_phase(build.recipe.outputs, phases, has_heldouts):
+        order = order_documents(context, build.tokenized, build.selection, output.arrangement, phase)
         dtype = output.dtype_for(build.tokenized.largest_id) if isinstance(output, TokenOutput) else ""
         pack = output.arrangement.pack
         fitted = fit_rows(context, order, pack.length) if pack and pack.best_fit else None
         parts = plan_parts(build.recipe.name, output, fitted or order)
-        planned.append(PlannedOutput(output, dtype, order, parts, fitted))
+        planned.append(PlannedOutput(output, phase, dtype, order, parts, fitted))
     return planned
 
 

@@ -76,8 +76,9 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         largest_id=data.largest_id,
         framing=data.framing.describe(),
         screens=screens,
+        mix=build.selection.info.mix,
         outputs=[
-            describe_output(output.settings, output.dtype, output.parts, output.order, output.fitted)
+            describe_output(output.settings, output.phase, output.dtype, output.parts, output.order, output.fitted)
             for output in outputs
         ],
         inputs=inputs,

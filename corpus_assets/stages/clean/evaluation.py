@@ -139,14 +139,14 @@ def _hashes(values: "pl.Series", seed: int) -> "pl.Series":
     if values.dtype == pl.String or values.dtype.is_integer():
         texts = values.cast(pl.String)
     else:
-        texts = pl.Series(list(map(_spelling, values.to_list())), dtype=pl.String)
+        texts = pl.Series(list(map(spelling, values.to_list())), dtype=pl.String)
     digest = digests(Ragged.from_strings(texts.fill_null("").rechunk().to_arrow()))[:, 0]
     bits = scramble(digest, scramble(np.array([seed], np.uint64), _HASH_SALT))
     fractions = (bits >> np.uint64(11)) / 2.0**53
     return pl.Series(values.name, np.where(texts.is_null().to_numpy(), np.nan, fractions), nan_to_null=True)
 
 
-def _spelling(value: Any) -> str | None:
+def spelling(value: Any) -> str | None:
     """Spell a value without polars, whose formats may change. A whole float is spelled as an integer."""
     if value is None or value != value:
         return None

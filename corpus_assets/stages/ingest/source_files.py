@@ -155,10 +155,11 @@ def arranged(files: list[InputFile], settings: Files, base: Path) -> list[InputF
 def _release_files(recipe: Recipe, source: Source) -> tuple[Source, list[InputFile]]:
     """List the token files of a source that is an earlier release: train alone, so that its heldouts stay usable."""
     release = ReleaseFolder.open(recipe.resolve(str(source.release)))
-    format, output = source_output(release)
+    format, entries = source_output(release)
     given = str(source.release)
     folder = given if (recipe.resolve(given) / MANIFEST).exists() else f"{given}/latest"
-    names = [f"{folder}/{part.file}" for part in output.parts_in("train")]
+    names = [f"{folder}/{part.file}" for entry in entries for part in entry.parts_in("train")]
+    output = entries[0]
     update: dict[str, Any] = {"files": tuple(names), "format": format, "dtype": output.dtype}
     if source.eos_id is None and not output.pack:
         update["eos_id"] = release.manifest.framing.eos

@@ -15,6 +15,7 @@ from corpus_assets.kernels.keys import sum_by
 from corpus_assets.recipe.mix import Mix
 from corpus_assets.stages.mix.remainders import Candidate, Cut, cut, exchange
 from corpus_assets.stages.mix.shares import Shares, Stratum, apportion
+from corpus_assets.stages.mix.shortfall import Lack, Shortfall
 
 _ROUNDS = 40
 _CANDIDATES = 24  # on either side of a stratum's last draw
@@ -24,6 +25,7 @@ _CANDIDATES = 24  # on either side of a stratum's last draw
 class Demand:
     """Holds what one phase asks for, and what the planner has given it."""
 
+    name: str
     mix: Mix
     names: list[Stratum]
     strata: np.ndarray  # per document, or -1 if the phase does not admit it
@@ -35,7 +37,7 @@ class Demand:
     cuts: list[Cut] = field(default_factory=list)
     # By stratum, the cut documents that it has to itself for good. They are in no phase's `strata` while it is planned.
     claims: list[tuple[int, Cut]] = field(default_factory=list)
-    shortfall: str = ""  # what its first fill lacked, given the narrower phases
+    lack: Lack | None = None  # what its first fill lacked, given the narrower phases
 
 
 class Planner:
@@ -53,14 +55,14 @@ class Planner:
         self._caps = np.array([demand.mix.max_repeat for demand in self.demands])
 
     def plan(self) -> None:
-        """Fill every phase. Raise `CorpusError`, with the largest size that would work, if one cannot be filled."""
+        """Fill every phase. Raise `Shortfall`, with the largest size that would work, if one cannot be filled."""
         phases = range(len(self.demands))
         for _ in range(_ROUNDS):
-            if not any([self._improve(phase) for phase in phases]) and all(map(self._is_filled, phases)):
+            if not sum(map(self._improve, phases)) and all(map(self._is_filled, phases)):
                 return
         unfilled = [self.demands[phase] for phase in phases if not self._is_filled(phase)]
-        if unfilled and (shortfalls := [demand.shortfall for demand in self.demands if demand.shortfall]):
-            raise CorpusError(shortfalls[0])
+        if unfilled and (lacks := [demand.lack for demand in self.demands if demand.lack]):
+            raise Shortfall(lacks[0])
         key = (unfilled or self.demands)[-1].mix.key
         raise CorpusError(
             f"{key}: its few documents cannot add up to exactly its {self._unit}, since other phases need them too "
@@ -136,16 +138,18 @@ class Planner:
             return
         members = np.flatnonzero(pools == pool)
         who = " / ".join(demand.names[members[0]]) if len(members) == 1 else "the strata without a share"
-        after = ", after the narrower phases" if left[pool] < whole[pool] else ""
-        most = f"lower tokens to {largest + demand.heldout_tokens:,}" if largest else "admit other documents"
-        demand.shortfall = (
-            f"{mix.key}: {who if shares[pool] < 1 else 'what it admits'} can give {left[pool]:,} {self._unit} with "
-            f"max_repeat {mix.max_repeat}{after}, and {float(shares[pool]):.1%} of its train "
-            f"{f'is {round(demand.tokens * shares[pool]):,}' if demand.tokens else 'is wanted'}; "
-            f"{most}, or raise max_repeat"
+        demand.lack = Lack(
+            mix=mix,
+            stratum=who,
+            share=shares[pool],
+            available=left[pool],
+            is_shared=left[pool] < whole[pool],
+            wanted=round(demand.tokens * shares[pool]),
+            largest=largest and largest + demand.heldout_tokens,
+            unit=self._unit,
         )
         if not demand.tokens or any(map(int.__gt__, apportion(demand.tokens, shares), whole)):
-            raise CorpusError(demand.shortfall)
+            raise Shortfall(demand.lack)
 
     def _candidates(self, phase: int, taken: np.ndarray, left: np.ndarray) -> list[Candidate]:
         documents = np.sort(np.append(taken[taken >= 0], left[left >= 0]))

@@ -1,5 +1,6 @@
 """Renders the dataset card from the manifest and the recipe, without reading any document."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
     Manifest,
+    OutputEntry,
 )
+from corpus_assets.release.mix_table import mix_tables
 from corpus_assets.stages.provenance.jinja import render, render_text
 
 
@@ -33,23 +36,40 @@ def render_card(folder: Path, manifest: Manifest, recipe: Recipe) -> str:
     sections = []
     configs: list[Json] = []
     infos: list[Json] = []
-    outputs = [(format, entry, format.dataset_info(folder, entry)) for format, entry in outputs_of(manifest)]
+    outputs = [(format, entry) for format, entry in outputs_of(manifest) if entry.parts]
+    loadables = [format.dataset_info(folder, entry) for format, entry in outputs]
     # `datasets` reads all of a card's configs as one file type, so beside Parquet no other type gets one.
-    has_parquet = any(loadable and entry.parts[0].file.endswith(".parquet") for _, entry, loadable in outputs)
+    has_parquet = any(entry.parts[0].file.endswith(".parquet") for _, entry in itertools.compress(outputs, loadables))
     suffix = ".parquet" if has_parquet else ""
-    for format, entry, loadable in outputs:
+    for (format, entry), loadable in zip(outputs, loadables, strict=True):
         config = None
         if loadable and entry.parts[0].file.endswith(suffix):
-            config = entry.path.replace("/", "_") if configs else "default"
+            config = _config_name(entry, [config["config_name"] for config in configs], manifest.phase_names)
             configs.append({"config_name": config, "data_files": loadable[0]})
             infos.append({"config_name": config} | loadable[1])
-        text = render_text(format.card, _plain, output=entry, first=Markup(entry.parts[0].file), config=config)
+        text = ""
+        if entry.phase or not manifest.phase_names:
+            text = render_text(format.card, _plain, output=entry, first=Markup(entry.parts[0].file), config=config)
+        elif config:
+            text = f'`datasets.load_dataset` loads these as the config "{config}".'
         sections.append((entry, text.rstrip("\n"), format.row_heading))
     recipe_block = f"{fence}yaml\n{shown}{fence}"
     body = render(
-        "card.md.jinja", _plain, release=manifest, recipe=recipe, sections=sections, recipe_block=recipe_block
+        "card.md.jinja",
+        _plain,
+        release=manifest,
+        mix=mix_tables(manifest.mix),
+        recipe=recipe,
+        sections=sections,
+        recipe_block=recipe_block,
     )
     return f"---\n{yaml.safe_dump(_front_matter(manifest.name, configs, infos), sort_keys=False)}---\n\n{body}"
+
+
+def _config_name(entry: OutputEntry, taken: list[str], phases: list[str]) -> str:
+    """Name an output's config in `datasets`. The first output's is `default`, or its phase's name, or `heldouts`."""
+    name = entry.phase or ("heldouts" if phases else "default")
+    return entry.path.replace("/", "_") if name in taken else name
 
 
 def _front_matter(name: str, configs: list[Json], infos: list[Json]) -> Json:

@@ -19,12 +19,13 @@ from corpus_assets.stages.write.packed_rows import RowOrder, row_counts
 
 
 def describe_output(
-    output: Output, dtype: str, parts: list[Part], order: Order, fitted: FittedRows | None
+    output: Output, phase: str | None, dtype: str, parts: list[Part], order: Order, fitted: FittedRows | None
 ) -> OutputEntry:
     pack = output.arrangement.pack
     return OutputEntry(
         format=output.format,
         path=output.folder,
+        phase=phase,
         dtype=dtype,
         order=None if output.uids_beside_parts else f"provenance/order/{output.folder}",
         pack=_describe_pack(pack, order, fitted) if pack else None,

@@ -14,6 +14,7 @@ from pygal.style import Style
 
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import Manifest
+from corpus_assets.release.mix_table import mix_tables
 from corpus_assets.release.verification import Verification
 from corpus_assets.stages.provenance.jinja import counted, render
 
@@ -83,7 +84,13 @@ def _plots(manifest: Manifest) -> dict[str, Markup]:
     output = max(manifest.outputs, key=lambda output: len(output.parts_in("train")))
     if len(shards := [part.tokens for part in output.parts_in("train")]) > 1:
         labels = list(map(str, range(len(shards))))
-        plots["shards"] = _columns("shards", labels, {output.format: shards}, f"train file of {output.format}", unit)
+        plots["shards"] = _columns(
+            "shards",
+            labels,
+            {output.format: shards},
+            f"train file of {output.path if output.phase else output.format}",
+            unit,
+        )
     return plots
 
 
@@ -100,4 +107,4 @@ def render_report(manifest: Manifest, verification: Verification, pairs: list[Js
     names = [source.name for source in manifest.counts.sources]
     colors = dict(zip(names, source_colors(len(names)), strict=True))
     values = {"verification": verification, "pairs": pairs, "plots": _plots(manifest), "colors": colors}
-    return render("report.html.jinja", _shown, release=manifest, **values)
+    return render("report.html.jinja", _shown, release=manifest, mix=mix_tables(manifest.mix), **values)

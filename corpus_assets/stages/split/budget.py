@@ -1,4 +1,7 @@
-"""Samples documents so that train, validation and test hold exactly `budget.tokens`."""
+"""Samples sources, file by file, so that train, validation and test hold exactly `budget.tokens`.
+
+This serves a budget that has no keys but `tokens`, `sample` and a share for every source. `stages/mix` plans any other.
+"""
 
 from typing import NamedTuple
 
@@ -7,7 +10,9 @@ import numpy as np
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.keys import sum_by, where
 from corpus_assets.kernels.sorting import shuffled
+from corpus_assets.recipe.mix import SOURCE
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.manifest import PhaseEntry, StratumEntry
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
@@ -33,39 +38,35 @@ class Candidates(NamedTuple):
         self.reasons[document], self.lengths[document], self.copies[document] = Reason.KEPT, length, copies
 
 
-def expected_mix(recipe: Recipe, supply: list[int]) -> list[int]:
-    """Estimate how many of each source's `supply` of tokens the budget will keep, counting each document once."""
-    if not (budget := recipe.budget):
-        return supply
-    sources = list(zip(recipe.sources, supply, strict=True))
-    if budget.shares:
-        return [
-            min(round(budget.tokens * budget.shares[source.name] / max(source.repeat, 1)), tokens)
-            for source, tokens in sources
-        ]
-    sampled = budget.sample or [source.name for source in recipe.sources]
-    pool = sum(source.repeat * tokens for source, tokens in sources if source.name in sampled)
-    whole = sum(source.repeat * tokens for source, tokens in sources if source.name not in sampled)
-    share = min(max(budget.tokens - whole, 0) / (pool or 1), 1)
-    return [round(tokens * share) if source.name in sampled else tokens for source, tokens in sources]
-
-
-def apply_budget(recipe: Recipe, corpus: Corpus, candidates: Candidates, heldouts: np.ndarray, framing: int) -> None:
-    """Sample the candidates down to exactly `budget.tokens`, editing them in place.
+def apply_budget(
+    recipe: Recipe, corpus: Corpus, candidates: Candidates, heldouts: np.ndarray, framing: int
+) -> PhaseEntry:
+    """Sample the candidates down to exactly `budget.tokens`, editing them in place. Return the mix by source.
 
     Documents that are left out are marked as over budget, and those at a quota's boundary are truncated. The documents
     in `heldouts` count first, and all stay. `framing` is the number of start and end tokens per document.
     """
-    lengths = candidates.lengths
+    lengths, sources, names = candidates.lengths, corpus.sources(), corpus.source_names
+    whole = sum_by(sources, lengths, len(names)).tolist()
     held_lengths = lengths[heldouts]
     lengths[heldouts] = 0
     strata = _strata(corpus, len(recipe.sources))
     supply = [sum(int(candidates.tokens(rows).sum()) for rows in source_strata) for source_strata in strata]
-    held = sum_by(corpus.sources()[heldouts], held_lengths, len(corpus.source_names))
+    held = sum_by(sources[heldouts], held_lengths, len(names))
     seed = stable_number(recipe.seed, "budget")
     for codes, wanted in _pools(recipe, supply, held):
         _sample([rows for code in codes for rows in strata[code]], wanted, candidates, seed, framing)
+    tokens = held.tolist()
+    for code, source_strata in enumerate(strata):
+        tokens[code] += sum(int(candidates.tokens(rows).sum()) for rows in source_strata)
     lengths[heldouts] = held_lengths
+    shares = (recipe.budget and recipe.budget.given_shares) or {}
+    by_source = [
+        StratumEntry(name=[name], supply=whole[code], share=shares.get(name), tokens=tokens[code])
+        for code, name in enumerate(names)
+    ]
+    documents = int(np.count_nonzero(lengths))
+    return PhaseEntry(name="train", by=[SOURCE], documents=documents, counts_heldouts=True, strata=by_source)
 
 
 def _pools(recipe: Recipe, supply: list[int], held: np.ndarray) -> list[tuple[list[int], int]]:
@@ -74,10 +75,10 @@ def _pools(recipe: Recipe, supply: list[int], held: np.ndarray) -> list[tuple[li
     `held` has each source's heldout tokens. Raise `CorpusError` if the sources cannot meet the budget.
     """
     budget, names = recipe.budget, [source.name for source in recipe.sources]
-    assert budget
+    assert budget and budget.tokens
     if budget.shares:
         retired = int(held[len(names) :].sum())
-        targets = apportion(budget.tokens - retired, [budget.shares[name] for name in names])
+        targets = apportion(budget.tokens - retired, [budget.given_shares[name] for name in names])
         pools = [([code], targets[code] - int(held[code])) for code in range(len(names))]
         for ([code], wanted), target in zip(pools, targets, strict=True):
             if not 0 <= wanted <= supply[code]:

@@ -1,4 +1,4 @@
-"""Turns each source's `repeat` into a whole number of copies for each of its train documents."""
+"""Turns a `repeat` that is a number into a whole number of copies for each of its train documents."""
 
 import numpy as np
 
@@ -12,18 +12,17 @@ MAX_COPIES = 2**31 - 1  # of all documents together, since positions in an outpu
 
 
 def count_copies(
-    recipe: Recipe, uids: np.ndarray, sources: np.ndarray, lengths: np.ndarray, train: np.ndarray
-) -> np.ndarray:
-    """Return how many times each document is written.
+    recipe: Recipe, uids: np.ndarray, sources: np.ndarray, lengths: np.ndarray, train: np.ndarray, copies: np.ndarray
+) -> None:
+    """Set the `copies` of the documents in the mask `train` whose source's `repeat` is a number.
 
-    A document outside the mask `train` is written once, and a `repeat` below 1 gives some documents 0 copies. The
+    A `repeat` below 1 gives some documents 0 copies. The
     fractional part of `repeat` gives one more copy to documents in seeded order, until they hold that fraction of the
     source's tokens.
     """
-    copies = np.ones(len(uids), np.int16)
     seed = stable_number(recipe.seed, "repeat")
     for code, source in enumerate(recipe.sources):
-        if source.repeat == 1:
+        if source.repeat == 1 or isinstance(source.repeat, str):
             continue
         documents = where(train & (sources == code))
         whole, fraction = divmod(source.repeat, 1)
@@ -32,7 +31,6 @@ def count_copies(
             documents = shuffled(documents, uids, seed)
             ends = np.cumsum(lengths[documents], dtype=np.int64)
             copies[documents[ends - lengths[documents] / 2 <= fraction * ends[-1]]] += 1
-    return copies
 
 
 def require_few_enough(copies: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """Decides which documents the release holds, and each one's length, number of copies and split."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,18 @@ import numpy as np
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import token_sums
 from corpus_assets.kernels.keys import sum_by
+from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import TRAIN
+from corpus_assets.release.manifest import PhaseEntry
 from corpus_assets.runtime.info import Info
-from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.runtime.store import Column, Draft, Entry, Store
 from corpus_assets.stages.clean.reasons import Reason, nothing_left, reason_names
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.survivors import NO_LEADER
-from corpus_assets.stages.split.budget import Candidates, apply_budget, expected_mix
+from corpus_assets.stages.mix.phases import Supply, plan_phases
+from corpus_assets.stages.mix.strata import Strata, classify, rule_of
+from corpus_assets.stages.split.budget import Candidates, apply_budget
+from corpus_assets.stages.split.expected_mix import expected_mix
 from corpus_assets.stages.split.heldouts import Quota, choose_heldouts
 from corpus_assets.stages.split.marked_cuts import MarkedCuts
 from corpus_assets.stages.split.repeats import count_copies, require_few_enough
@@ -27,17 +33,27 @@ NO_SPLIT = -1
 
 class SelectionInfo(Info):
     quotas: list[Quota]
+    mix: list[PhaseEntry] = []
 
 
 class Selection(Entry[SelectionInfo]):
     """The stored result of the split stage: each document's fate, split, length and number of copies."""
 
     kind = "splits"
-    version = 4
+    version = 5
     reason, split, length, copies = Column(), Column(), Column(), Column()  # per document
     small = Column()  # the documents of validation-small
     # Per document that the budget cut short, in order: its number, and the checksum and size of what is left.
     truncated, truncated_checksum, truncated_bytes = Column(), Column(), Column()
+    # Per document, if the recipe has mixes: its uncut length, or 0 if no phase could draw it, and its `repeat`.
+    supply, repeat = Column(), Column()
+
+    def copies_in(self, phase: str) -> np.ndarray:
+        return self.mapped(f"copies.{phase}")
+
+    def strata_in(self, phase: str) -> np.ndarray:
+        """Return each document's place among the strata of the phase's entry in `info.mix`, or -1."""
+        return self.mapped(f"stratum.{phase}")
 
 
 class FinishedRows(NamedTuple):
@@ -56,46 +72,80 @@ def select(
     finished: FinishedRows,
     keeps_split: bool,
     markups: Mapping[str, Markup],
+    fields: Store,
 ) -> None:
-    """Write `entry`: apply `repeat` and the budget, and choose the heldouts unless the build `keeps_split`."""
+    """Write `entry`: apply `repeat` and the budget or phases, and choose the heldouts unless the build `keeps_split`.
+
+    `fields` is the store that caches the input fields that a mix reads.
+    """
     recipe, corpus = context.recipe, data.corpus
     reasons, lengths = after_tokenizing(data.survivors, data.tokens, len(data.framing))
     split = np.full(corpus.count, TRAIN, np.int8)
     lengths[: corpus.first_record], split[: corpus.first_record] = finished.length, finished.split
 
-    def drop_removed() -> None:
+    def drop(unwanted: np.ndarray | None = None) -> None:
+        if unwanted is not None:
+            reasons[unwanted & (split == TRAIN)] = Reason.OVER_BUDGET
         removed = reasons != Reason.KEPT
         lengths[removed], split[removed] = 0, NO_SPLIT
 
-    drop_removed()
-    small = np.flatnonzero(finished.small & (split[: corpus.first_record] > TRAIN))
-    plan: list[Quota] = []
-    splitting = recipe.split and not keeps_split
-    copies = np.ones(corpus.count, np.int16)
-    if recipe.repeats:  # a heldout is not repeated, so the budget must know the heldouts before it can count
-        if splitting:
-            small, plan = _hold_out(context, data, lengths, split, budget_to_come=True)
-        copies = count_copies(recipe, data.duplicates.uid, corpus.sources(), lengths, split == TRAIN)
-        reasons[copies == 0] = Reason.OVER_BUDGET
-        drop_removed()
-    if recipe.budget:
-        held_out = np.flatnonzero(split > TRAIN)
-        apply_budget(
-            recipe, corpus, Candidates(data.duplicates.uid, reasons, lengths, copies), held_out, len(data.framing)
-        )
-        drop_removed()
-    _remove_with_their_documents(data, reasons)
-    truncated = _cut_short(data, lengths, split)
-    if splitting and not recipe.repeats:
-        small, plan = _hold_out(context, data, lengths, split, budget_to_come=False)
+    drop()
     if not (split == TRAIN).any():
         raise nothing_left(recipe, reasons[corpus.first_record :], reason_names(recipe))
-    copies[split == NO_SPLIT] = 0
-    require_few_enough(copies)
+    small = np.flatnonzero(finished.small & (split[: corpus.first_record] > TRAIN))
+    quotas: list[Quota] = []
+    expressions = {name: repeat for name, repeat in recipe.repeats.items() if isinstance(repeat, str)}
+    rules = list(map(rule_of, recipe.mixes.values()))
+    divided, copies = classify(context, fields, data.survivors, lengths, rules, expressions)
+    # A heldout is neither repeated nor drawn, so the heldouts must be known before either can be counted.
+    splitting, splits_first = recipe.split and not keeps_split, recipe.repeats or recipe.mixes
+    if splitting and splits_first:
+        weights, is_wanted = expected_mix(recipe, corpus, divided, lengths, copies)
+        drop(~is_wanted)
+        small, quotas = _hold_out(context, data, lengths, split, weights)
+    copies[split > TRAIN] = 1
+    count_copies(recipe, data.duplicates.uid, corpus.sources(), lengths, split == TRAIN, copies)
+    drop(copies == 0)
     with entry.create() as draft:
+        mix = []
+        if recipe.mixes:
+            supply = Supply(data.duplicates.uid, lengths * (split == TRAIN), copies)
+            mix, copies = _draw(draft, recipe, divided, supply, lengths, len(data.framing))
+            copies[split > TRAIN] = 1
+            drop(copies == 0)
+        elif recipe.budget:
+            candidates = Candidates(data.duplicates.uid, reasons, lengths, copies)
+            mix = [apply_budget(recipe, corpus, candidates, np.flatnonzero(split > TRAIN), len(data.framing))]
+            drop()
+        _remove_with_their_documents(data, reasons)
+        truncated = _cut_short(data, lengths, split)
+        if splitting and not splits_first:
+            small, quotas = _hold_out(context, data, lengths, split)
+        if not (split == TRAIN).any():
+            raise nothing_left(recipe, reasons[corpus.first_record :], reason_names(recipe))
+        copies[split == NO_SPLIT] = 0
+        require_few_enough(copies)
         draft.append(reason=reasons, split=split, length=lengths, copies=copies, small=small, truncated=truncated)
         draft.append(**_what_is_left(data, finished, truncated, lengths[truncated] - len(data.framing), markups))
-        draft.info = SelectionInfo(quotas=plan)
+        draft.info = SelectionInfo(quotas=quotas, mix=mix)
+
+
+def _draw(
+    draft: Draft[SelectionInfo],
+    recipe: Recipe,
+    divided: list[Strata],
+    supply: Supply,
+    lengths: np.ndarray,
+    framing: int,
+) -> tuple[list[PhaseEntry], np.ndarray]:
+    """Plan the phases, store them, and cut `lengths` in place. Return their entries, and the copies in all of them."""
+    heldouts = int(lengths.sum(dtype=np.int64) - supply.lengths.sum(dtype=np.int64))
+    plan = plan_phases(recipe, dict(zip(recipe.mixes, divided, strict=True)), supply, heldouts, framing + 1)
+    np.copyto(lengths, plan.lengths, where=supply.lengths > 0)
+    draft.append(supply=supply.lengths, repeat=supply.repeats)
+    for (phase, copies), strata in zip(plan.phases, divided, strict=True):
+        draft.append(**{f"copies.{phase.name}": copies, f"stratum.{phase.name}": strata.of_documents})
+    return [phase.entry for phase in plan.phases], reduce(np.add, (phase.copies for phase in plan.phases))
 
 
 def _remove_with_their_documents(data: Tokenized, reasons: np.ndarray) -> None:
@@ -116,9 +166,12 @@ def _cut_short(data: Tokenized, lengths: np.ndarray, split: np.ndarray) -> np.nd
 
 
 def _hold_out(
-    context: Context, data: Tokenized, lengths: np.ndarray, split: np.ndarray, budget_to_come: bool
+    context: Context, data: Tokenized, lengths: np.ndarray, split: np.ndarray, weights: list[int] | None = None
 ) -> tuple[np.ndarray, list[Quota]]:
-    """Assign families to the heldouts in `split` with `choose_heldouts`. Raise if they would take the whole corpus."""
+    """Assign families to the heldouts in `split` with `choose_heldouts`. Raise if they would take the whole corpus.
+
+    `weights` has each source's part in the quotas, which by default is its tokens.
+    """
     recipe, corpus = context.recipe, data.corpus
     assert recipe.split
     supply = sum_by(corpus.sources(), lengths, len(corpus.source_names)).tolist()
@@ -127,7 +180,7 @@ def _hold_out(
             f"split: validation and test ask for {asked:,} {recipe.unit}, and the corpus has {sum(supply):,}; "
             "lower them"
         )
-    return choose_heldouts(context, data, lengths, expected_mix(recipe, supply) if budget_to_come else supply, split)
+    return choose_heldouts(context, data, lengths, weights or supply, split)
 
 
 def _what_is_left(

@@ -17,6 +17,7 @@ CHECKS = {
     "exclusions": "What the recipe excludes is in no file",
     "tokenizer": "The tokenizer is the recorded one, and its sample lies in train",
     "budget": "The token budget is met exactly, and each source is repeated as the recipe says",
+    "phases": "Each phase has its tokens and shares, and uses no document again while a less used one is left",
     "shards": "Train shards are not empty, are as even as their documents allow, and share a document's copies evenly",
     "continuity": "Frozen heldouts have the token files that they had in the previous release",
     "loader": "Ranks own separate shards, get equal numbers of samples, and resume exactly on any world size",
@@ -37,7 +38,8 @@ def checks_for(recipe: Recipe) -> dict[str, str]:
         "families": recipe.split,
         "exclusions": recipe.exclude.groups or recipe.exclude.uids,
         "tokenizer": recipe.tokenizer,
-        "budget": recipe.budget or recipe.repeats,
+        "budget": recipe.repeats or (recipe.budget and recipe.budget.tokens),
+        "phases": recipe.mixes,
         "continuity": recipe.split and tokens,
         "loader": any(output.indexed_dataset for output in tokens),
     }

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 
 from corpus_assets.kernels.stretches import stretches
 from corpus_assets.outputs.protocol import Output, TokenOutput
@@ -16,6 +17,7 @@ from corpus_assets.release.manifest import (
 )
 from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
 from corpus_assets.release.verification import Findings
+from corpus_assets.stages.verify.phases import planned_mixes
 from corpus_assets.stages.verify.shares import KeptDocuments, Share
 from corpus_assets.stages.verify.token_files import balance_name, weighted_sum, whole_documents
 
@@ -29,6 +31,17 @@ class _Provenance(KeptDocuments):
         self.share = share
         self.split, self.source, self.length, self.checksum, self.copies = (self.columns[name] for name in names)
 
+    def copies_in(self, findings: Findings, folder: Path, phase: str) -> np.ndarray:
+        """Return each document's copies in one phase."""
+        copies = np.zeros(len(self.uids), np.int32)
+        for batch in read_batches(folder / release.PHASES):
+            batch = batch.filter(pc.equal(batch["phase"], phase))
+            batch = batch.filter(self.share.holds(to_numpy(batch["uid"])))
+            rows = self.find(uids := to_numpy(batch["uid"]))
+            findings.expect((self.uids[rows] == uids).all(), "phases", release.PHASES, "it lists an unknown uid")
+            np.add.at(copies, rows, to_numpy(batch["copies"]))
+        return copies
+
 
 def check_contents(folder: Path, manifest: Manifest, share: Share) -> Findings:
     """Check that every output holds the documents of one share, as the provenance lists them.
@@ -38,8 +51,19 @@ def check_contents(folder: Path, manifest: Manifest, share: Share) -> Findings:
     findings = Findings()
     with findings.reading("uid_union", release.DOCUMENTS):
         provenance = _Provenance(folder, share)
-        for format, output in outputs_of(manifest):
-            _check_output(findings, folder, manifest, format, output, provenance)
+        left = provenance.copies.copy()  # those that no phase holds
+        for phase in [*planned_mixes(manifest), None]:
+            copies = provenance.copies_in(findings, folder, phase) if phase else left
+            left = left - copies if phase else left
+            for format, output in outputs_of(manifest):
+                if output.phase == phase:
+                    expected = copies if manifest.phase_names else provenance.copies
+                    _check_output(findings, folder, manifest, format, output, provenance, expected)
+        if planned_mixes(manifest):
+            whole = np.array_equal(left, provenance.split != release.TRAIN)
+            findings.expect(
+                whole, "phases", release.PHASES, f"its copies do not add up to those of {release.DOCUMENTS}"
+            )
         if not share.number:
             _check_shards(findings, folder, manifest)
     return findings
@@ -52,11 +76,15 @@ def _check_output(
     format: Output,
     output: OutputEntry,
     provenance: _Provenance,
+    expected: np.ndarray,
 ) -> None:
-    """Check that one output has each of the share's documents in its split, at its length and as often as listed."""
+    """Check that one output has the `expected` copies of the share's documents, each in its split and at its length."""
     seen = np.zeros(len(provenance.uids), np.int32)
     names = [source.name for source in manifest.counts.sources]
-    for stream in format.streams(output, [*release.SPLITS, release.SMALL]):
+    splits = [*release.SPLITS, release.SMALL]
+    if manifest.phase_names:
+        splits = splits[:1] if output.phase else splits[1:]
+    for stream in format.streams(output, splits):
         if stream.split not in manifest.counts.splits and not stream.parts:
             continue
         file, parts = stream.uid_file, stream.parts
@@ -84,23 +112,24 @@ def _check_output(
                 if parts and not named and not provenance.share.number:
                     note = f"not checked in {output.path}, where max_rows cuts documents"
                     findings.notes.append(("token_content", note))
-            if stream.split == "train" and format.arrangement.shards > 1 and provenance.copies.max() > 1:
-                _check_spread(findings, format.arrangement.shards, layout, parts, provenance)
-    row = int((seen != provenance.copies)[:-1].argmax()) if len(seen) > 1 else 0
-    uid, copies = provenance.uids[row], provenance.copies[row]
-    wrong = f"the {output.format} output has uid {uid} {seen[row]:,} times, and the provenance says {copies:,}"
+            if stream.split == "train" and format.arrangement.shards > 1 and expected.max() > 1:
+                _check_spread(findings, format.arrangement.shards, layout, parts, provenance, expected)
+    row = int((seen != expected)[:-1].argmax()) if len(seen) > 1 else 0
+    uid, copies = provenance.uids[row], expected[row]
+    name = f"the {output.format} output" + (f" of phase {output.phase}" if output.phase else "")
+    wrong = f"{name} has uid {uid} {seen[row]:,} times, and the provenance says {copies:,}"
     findings.expect(seen[row] == copies, "uid_union", release.DOCUMENTS, wrong)
 
 
 def _check_spread(
-    findings: Findings, shards: int, layout: Layout, parts: list[PartEntry], provenance: _Provenance
+    findings: Findings, shards: int, layout: Layout, parts: list[PartEntry], provenance: _Provenance, copies: np.ndarray
 ) -> None:
     """Check that no train shard holds more than its even share of any document's copies."""
     first = 0
     for part in parts:
         uids = layout.uids[first : first + part.rows]
         uids, counts = np.unique(uids[provenance.share.holds(uids)], return_counts=True)
-        crowded = counts > -(-provenance.copies[provenance.find(uids)] // shards)
+        crowded = counts > -(-copies[provenance.find(uids)] // shards)
         problem = f"it has more than its share of the copies of {crowded.sum():,} documents"
         findings.expect(not crowded.any(), "shards", part.file, problem)
         first += part.rows
@@ -184,8 +213,7 @@ def _check_shards(findings: Findings, folder: Path, manifest: Manifest) -> None:
     for format, output in outputs_of(manifest):
         for part in output.parts:
             findings.expect(part.tokens > 0, "shards", part.file, "it is empty")
-        if format.arrangement.shards > 1:
-            train = output.parts_in("train")
+        if format.arrangement.shards > 1 and (train := output.parts_in("train")):
             least, most = (pick(train, key=lambda part: part.tokens) for pick in (min, max))
             gap = most.tokens - least.tokens
             findings.expect(gap <= longest, "shards", most.file, f"it has {gap:,} tokens more than {least.file}")

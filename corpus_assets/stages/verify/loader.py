@@ -24,7 +24,7 @@ def check_loader(folder: Path, manifest: Manifest) -> Findings:
     """Run the loader on each output that it can read, at each of the usual context lengths."""
     findings = Findings()
     for format, output in token_outputs_of(manifest):
-        if format.indexed_dataset:
+        if format.indexed_dataset and output.parts_in("train"):
             file, train = Path(output.path, LOADER_MANIFEST).as_posix(), output.parts_in("train")
             with findings.reading("loader", file):
                 for context in _CONTEXTS:

@@ -11,6 +11,7 @@ from corpus_assets.release.manifest import Manifest
 from corpus_assets.release.tables import kept_tables, to_numpy
 from corpus_assets.release.upgrade import read_upgraded
 from corpus_assets.release.verification import Findings
+from corpus_assets.stages.verify.phases import planned_mixes
 
 # The budget may end on documents with fewer copies. Each at least halves the tokens still owed, which fit an int32.
 _MOST_WITH_FEWER_COPIES = 32
@@ -44,21 +45,29 @@ class _Tally:
 def check_repeats(findings: Findings, folder: Path, manifest: Manifest) -> None:
     """Check that only the train documents of sources with `repeat` have copies, and as many as it asks for."""
     sources = manifest.settings["sources"]
-    tallies = {code: _Tally(source["repeat"]) for code, source in enumerate(sources) if "repeat" in source}
+    repeats = {code: source["repeat"] for code, source in enumerate(sources) if "repeat" in source}
+    # The check `phases` covers the copies of a planned mix. SQL may read what a release lacks, and is not run again.
+    is_planned = bool(planned_mixes(manifest))
+    tallies = {code: _Tally(times) for code, times in repeats.items() if not isinstance(times, str) and not is_planned}
     further, once = 0, True
     for file in kept_tables(folder):
         for batch in read_upgraded(file, ["source", "split", "length", "copies"]):
             codes, splits, lengths, copies = map(to_numpy, batch.columns)
             further += int(copies.sum(dtype=np.int64)) - len(copies)
-            once &= bool((copies[~((splits == TRAIN) & np.isin(codes, list(tallies)))] == 1).all())
+            once &= bool((copies[~((splits == TRAIN) & (is_planned | np.isin(codes, list(repeats))))] == 1).all())
             for code, tally in tallies.items():
                 in_source = (splits == TRAIN) & (codes == code)
                 tally.add(copies[in_source], lengths[in_source].astype(np.int64))
-    if not tallies and not manifest.counts.further_copies and once:
+    if not repeats and not manifest.counts.further_copies and once:
         return
     stated = manifest.counts.further_copies == further
     findings.expect(stated, "accounting", MANIFEST, "its count of copies differs from the provenance")
-    findings.expect(once, "budget", DOCUMENTS, "a heldout, or a document of a source without repeat, has copies")
+    findings.expect(
+        once,
+        "budget" if repeats or not is_planned else "phases",
+        DOCUMENTS,
+        "a heldout, or a document of a source without repeat, has copies",
+    )
     budget = manifest.settings.get("budget")
     for code, tally in tallies.items():
         name = sources[code]["name"]

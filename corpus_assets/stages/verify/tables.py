@@ -127,7 +127,7 @@ def _check_counts(findings: Findings, folder: Path, manifest: Manifest) -> None:
     }
     right = found == stated and tokens == counts.tokens
     findings.expect(right, "accounting", MANIFEST, "its counts differ from the provenance")
-    if budget := manifest.settings.get("budget"):
+    if "tokens" in (budget := manifest.settings.get("budget", {})):
         findings.expect(
             tokens == budget["tokens"],
             "budget",

@@ -73,7 +73,7 @@ def check_text_provenance(folder: Path, manifest: Manifest, share: Share) -> Fin
         kept = KeptDocuments(folder, share, ["source", "cluster_size"])
         checksums = _recorded(findings, folder, share, kept)
         for format, output in outputs:
-            for stream in format.streams(output, manifest.counts.splits):
+            for stream in format.streams(output, dict.fromkeys(part.split for part in output.parts)):
                 listed, first = format.read_layout(folder, output, stream).uids, 0
                 for part in stream.parts:
                     uids, first = listed[first : first + part.rows], first + part.rows

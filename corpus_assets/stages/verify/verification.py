@@ -23,6 +23,7 @@ from corpus_assets.stages.verify.distinctness import check_distinctness
 from corpus_assets.stages.verify.joins import check_joins
 from corpus_assets.stages.verify.loader import check_loader
 from corpus_assets.stages.verify.markers import check_marked_sources
+from corpus_assets.stages.verify.phases import check_phases
 from corpus_assets.stages.verify.shares import Share, shares_of
 from corpus_assets.stages.verify.tables import check_tables
 from corpus_assets.stages.verify.text_files import check_text_part, check_text_provenance
@@ -90,7 +91,7 @@ def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], 
     rules = TokenRules(manifest.framing, manifest.largest_id, barred)
     outputs = outputs_of(manifest)
     tasks: list[Task] = [(check_output, folder, format, output, checksums) for format, output in outputs]
-    tasks.append((check_tables, folder, manifest))
+    tasks += [(check_tables, folder, manifest), (check_phases, folder, manifest)]
     for check in (check_contents, check_distinctness, check_joins, check_text_provenance):
         tasks += [(check, folder, manifest, share) for share in shares]
     sources = [source.name for source in manifest.counts.sources]

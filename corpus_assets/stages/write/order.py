@@ -47,23 +47,36 @@ class Order(Entry[OrderInfo]):
         return np.append(position[listed], further), np.append(listed, np.repeat(np.arange(len(low)), high - low))
 
 
-def order_documents(context: Context, data: Tokenized, selection: Selection, wanted: Arrangement) -> Order:
-    """Order the kept documents as the arrangement `wanted` asks, unless that order is cached."""
-    entry = context.store.entry(Order, selection.key, wanted.shards, wanted.shuffled, wanted.by_source)
+def order_documents(
+    context: Context, data: Tokenized, selection: Selection, wanted: Arrangement, phase: str | None
+) -> Order:
+    """Order the documents of a phase, or all that belong to none, as `wanted` asks, unless that order is cached."""
+    entry = context.store.entry(Order, selection.key, wanted.shards, wanted.shuffled, wanted.by_source, phase)
     if not entry.ready():
-        seed = stable_number(context.recipe.seed, "order")
-        groups = [({"split": "train"}, shard) for shard in _train_shards(data, selection, wanted, seed)]
-        _write(entry, data, selection, groups + list(_heldout_groups(data, selection, wanted.by_source, seed)))
+        seed = stable_number(context.recipe.seed, "order", *filter(None, [phase]))
+        shards = _train_shards(data, selection, wanted, seed, phase) if phase or not context.recipe.phases else []
+        groups = [({"split": "train"}, shard) for shard in shards]
+        groups += [] if phase else _heldout_groups(data, selection, wanted.by_source, seed)
+        _write(entry, data, selection, groups)
     return entry
 
 
-def _train_shards(data: Tokenized, selection: Selection, wanted: Arrangement, seed: int) -> list[np.ndarray]:
+def _train_shards(
+    data: Tokenized, selection: Selection, wanted: Arrangement, seed: int, phase: str | None
+) -> list[np.ndarray]:
     """Return each train shard's documents, in order. Columns are mapped only while they are read, to save memory."""
-    train = where(selection.split == TRAIN)
-    if wanted.shards > (count := int(selection.copies[train].sum(dtype=np.int64))):
-        raise CorpusError(f"outputs: shards is {wanted.shards:,}, but train has only {count:,} documents; lower shards")
+
+    def copies_of(documents: np.ndarray) -> np.ndarray:
+        return (selection.copies_in(phase) if phase else selection.copies)[documents]
+
+    train = where(selection.copies_in(phase) > 0 if phase else selection.split == TRAIN)
+    if wanted.shards > (count := int(copies_of(train).sum(dtype=np.int64))):
+        holder = f"phase {phase}" if phase else "train"
+        raise CorpusError(
+            f"outputs: shards is {wanted.shards:,}, but {holder} has only {count:,} documents; lower shards"
+        )
     train = shuffled(train, data.duplicates.uid, seed) if wanted.shuffled else train
-    copies = selection.copies[train]
+    copies = copies_of(train)
     shard = _balanced(data, selection, train, copies, wanted.shards) if wanted.shards > 1 else np.zeros(count, np.int16)
     if count > len(train):
         order = _spread(data.duplicates.uid[train], copies, seed if wanted.shuffled else None)

@@ -54,7 +54,9 @@ class Boundaries:
     def in_rows(self, first: int, last: int) -> Ragged:
         """Return the lengths of the fragments in each of the written rows from `first` up to `last`."""
         train = self.packed.row
-        left_out = self.fitted.info.groups[0].stop // self.length - len(train)
+        left_out = sum(group.stop for group in self.fitted.info.groups if group.split == "train") // self.length - len(
+            train
+        )
         rows = np.append(train[first:last], np.arange(max(first, len(train)), last) + left_out)
         low, high = (np.searchsorted(self.fitted.offsets, (rows + step) * self.length) for step in (0, 1))
         return Ragged.from_ranges(self.fitted.length, low, high - low)
@@ -77,8 +79,9 @@ def sort_rows(context: Context, data: Tokenized, order: Order | FittedRows, stre
         for group, rows, _ in counts
     ]
     if not entry.ready():
-        chosen = np.argsort(_scores(context, data, pack, ranges[0]), kind="stable")[: counts[0][2]]
-        position = np.full(counts[0][1], -1, np.int64)
+        scores = _scores(context, data, pack, ranges[0]) if counts[0][0].split == "train" else np.empty(0)
+        chosen = np.argsort(scores, kind="stable")[: counts[0][2]]
+        position = np.full(len(scores), -1, np.int64)
         position[chosen] = np.arange(len(chosen))
         written = sum(kept for _, _, kept in counts)
         with entry.create() as draft:
