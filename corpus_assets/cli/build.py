@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from corpus_assets.cli import options
+from corpus_assets.cli.mix_tables import print_mix
 
 if TYPE_CHECKING:
     from corpus_assets.recipe.model import Recipe
@@ -30,9 +31,11 @@ def build_and_print(
     """Build the recipe, then print its counts, a pilot's projection, and the release's path."""
     from corpus_assets.defs.launch import CommandBuilds, execute_job
     from corpus_assets.defs.resources import Executor
+    from corpus_assets.release.folder import ReleaseFolder
 
     release = execute_job(recipe, Executor(workers=workers, cluster=cluster), CommandBuilds(fresh=fresh, sample=sample))
     _print_counts(release.manifest["counts"], recipe.unit)
+    print_mix(ReleaseFolder.open(release.path).manifest.mix, recipe.unit)
     if sample:
         _print_projection(release.path, recipe)
     click.echo(release.path)

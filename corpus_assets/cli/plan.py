@@ -1,11 +1,17 @@
 """Defines the `corpus plan` command."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from corpus_assets.cli import options
+from corpus_assets.cli.mix_tables import print_mix
+from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.terminal_text import byte_size, printable
+
+if TYPE_CHECKING:
+    from corpus_assets.commands.plan.mix_trial import MixTrial
 
 _FILES_SHOWN = 100
 
@@ -68,6 +74,8 @@ def plan(file: Path, workers: int | None, fresh: bool, all_files: bool) -> None:
             for source in plan.sample.sources
         ],
     )
+    if plan.mix:
+        _print_mix(plan.mix, plan.unit)
     lasting = expected.release_bytes + expected.work_bytes
     minutes = expected.seconds / 60
     click.echo(printable(plan.start))
@@ -83,6 +91,19 @@ def plan(file: Path, workers: int | None, fresh: bool, all_files: bool) -> None:
         + (f"{minutes:,.0f} minutes" if minutes > 2 else f"{expected.seconds:.0f} seconds")
         + ", with nothing cached"
     )
+
+
+def _print_mix(trial: "MixTrial", unit: str) -> None:
+    """Print the planned mix. Raise if a stratum is sure to fall short."""
+    print_mix(trial.phases, unit)
+    if trial.problem and trial.is_certain:
+        raise CorpusError(trial.problem)
+    if trial.phases:
+        click.echo(
+            f"The mix is estimated from {trial.share:.1%} of the inputs." if trial.share else "The mix is exact."
+        )
+    if trial.problem:
+        click.echo(f"Warning: {printable(trial.problem)}", err=True)
 
 
 def _cached(cached: int, pieces: int) -> str:

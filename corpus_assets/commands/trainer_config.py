@@ -37,9 +37,8 @@ def blends(
             weight = [str(part.tokens)] if name in weighted and len(parts) > 1 else []
             paths.setdefault(name, []).extend([*weight, str(release.folder / part.file).removesuffix(".bin")])
     if "train" not in paths:
-        raise CorpusError(
-            f"--seq-length: no train shard{f' of phase {phase}' if phase else ''} has more than {length:,} tokens; lower it"
-        )
+        shard = f"train shard of phase {phase}" if phase else "train shard"
+        raise CorpusError(f"--seq-length: no {shard} has more than {length:,} tokens; lower it")
     return paths, [part.file for part in files if part.tokens <= length]
 
 

@@ -67,7 +67,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for number, heading in enumerate(headings):
         numeric = number > 0 and all(re.match(r"$|-?[\d,.]+( ?\D{1,3})?$", row[number]) for row in cells)
-        table.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+        table.add_column(printable(heading), justify="right" if numeric else "left", overflow="fold")
     for row in cells:
         table.add_row(*row)
     _console(stderr=False).print(table, soft_wrap=False)

@@ -36,6 +36,7 @@ class Explainer:
         yield "uid", str(record["uid"])
         yield "origin", self._origin(record)
         yield "fate", _fate(record, self.release.manifest.unit)
+        yield from self._phases(record)
         yield from self._matches(record)
         hidden = self._withheld.uids()
         if record["uid"] not in hidden:
@@ -68,6 +69,18 @@ class Explainer:
             yield from self._place_and_text(shown, around, whose)
         else:
             yield from self._row_and_text(shown, whose)
+
+    def _phases(self, record: Json) -> Iterator[Line]:
+        """Yield a line for each phase: how many copies of the document it has, or why it has none."""
+        rows = self._finder.rows(release.STRATA, pl.col("uid") == record["uid"], 1)
+        if rows or (record.get("reason") == "over_budget" and (self.release.folder / release.STRATA).exists()):
+            for phase in self.release.manifest.mix:
+                if not rows or (stratum := rows[0][f"stratum.{phase.name}"]) < 0:
+                    yield "phase", f"{phase.name}: not admitted"
+                    continue
+                copies = rows[0][f"copies.{phase.name}"]
+                drawn = f"{copies:,} {'copy' if copies == 1 else 'copies'}" if copies else "not drawn"
+                yield "phase", f"{phase.name}: {drawn}, in the stratum {' / '.join(phase.strata[stratum].name)}"
 
     def _matches(self, record: Json) -> Iterator[Line]:
         """Yield a line for each benchmark item that the document holds, even if it was kept."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from corpus_assets.commands.plan.mix_trial import MARGIN, MixTrial, try_mix
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.inputs import Inputs
@@ -9,11 +10,12 @@ from corpus_assets.pipeline.preflight.checks import check_disk, check_inputs
 from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import PreflightSample, take_sample
 from corpus_assets.pipeline.stages import stages_of
+from corpus_assets.recipe.mix import SOURCE
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.manifest import PhaseEntry, StratumEntry
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.pieces import pieces_of, spans_of
-
-_MARGIN = 1.3  # a request this far beyond the estimate is a mistake, not bad luck in the sample
+from corpus_assets.stages.split.expected_mix import sampled_tokens
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Plan:
     sample: PreflightSample
     costs: Costs
     unit: str
+    mix: MixTrial | None
 
 
 def make_plan(context: Context, fresh: bool) -> Plan:
@@ -53,7 +56,23 @@ def make_plan(context: Context, fresh: bool) -> Plan:
             file_plan = files.setdefault(key, FilePlan(*key, span.file.size, set()))
             file_plan.partitions.add(build.raw.partition(piece))
             file_plan.pieces, file_plan.cached = file_plan.pieces + 1, file_plan.cached + cached
-    return Plan(build.continuation.summary(), list(files.values()), sample, costs, build.recipe.unit)
+    mix = try_mix(build) if build.recipe.mixes else _sampled_sources(build.recipe, sample)
+    return Plan(build.continuation.summary(), list(files.values()), sample, costs, build.recipe.unit, mix)
+
+
+def _sampled_sources(recipe: Recipe, sample: PreflightSample) -> MixTrial | None:
+    """Estimate the mix of a budget that only samples sources, if the recipe has one."""
+    if not (budget := recipe.budget) or not budget.tokens:
+        return None
+    supply, shares = [round(source.tokens) for source in sample.sources], budget.given_shares
+    drawn = sampled_tokens(recipe, supply, [1] * len(supply))
+    repeats = [1 if isinstance(source.repeat, str) else source.repeat for source in recipe.sources]
+    strata = [
+        StratumEntry(name=[source.name], supply=round(offered / repeat), share=shares.get(source.name), tokens=tokens)
+        for source, offered, repeat, tokens in zip(recipe.sources, supply, repeats, drawn, strict=True)
+    ]
+    share = min(source.sampled_share for source in sample.sources)
+    return MixTrial([PhaseEntry(name="train", by=[SOURCE], counts_heldouts=True, strata=strata)], min(share, 1))
 
 
 def _check_requests(recipe: Recipe, sample: PreflightSample, costs: Costs) -> None:
@@ -64,20 +83,20 @@ def _check_requests(recipe: Recipe, sample: PreflightSample, costs: Costs) -> No
     ]
     if recipe.split:
         requests.append(("split", recipe.split.validation + recipe.split.test, costs.tokens, recipe.unit))
-    if budget:
+    if budget and budget.tokens and not recipe.mixes:
         requests.append(("budget.tokens", budget.tokens, sample.total("tokens"), recipe.unit))
         for source in sample.sources if budget.shares else []:
-            wanted = round(budget.tokens * (budget.shares or {})[source.name])
+            wanted = round(budget.tokens * budget.given_shares[source.name])
             requests.append((f"budget.shares.{source.name}", wanted, source.tokens, recipe.unit))
         whole = sum(source.tokens for source in sample.sources if budget.sample and source.name not in budget.sample)
-        if whole > budget.tokens * _MARGIN:
+        if whole > budget.tokens * MARGIN:
             raise CorpusError(
                 f"budget.tokens: {budget.tokens:,} is below the {whole:,.0f} or so that are kept whole; "
                 "raise it, or add sources to budget.sample"
             )
     for key, wanted, available, unit in requests:
         message = f"{key}: it asks for {wanted:,}, and there are about {available:,.0f} {unit}; lower it"
-        if wanted > available * _MARGIN:
+        if wanted > available * MARGIN:
             raise CorpusError(message)
         if wanted > available:
             sample.warnings.append(message)

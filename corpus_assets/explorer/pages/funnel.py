@@ -3,6 +3,7 @@
 from typing import Any
 
 from corpus_assets.explorer.request import PageRequest
+from corpus_assets.release.mix_table import mix_tables
 
 _MEANINGS = {
     "unreadable": "the record could not be parsed",
@@ -18,7 +19,7 @@ _MEANINGS = {
     "repeated_lines": "too little is left without repeated lines",
     "substring_duplicate": "too little is left without repeated passages",
     "control_token": "its text encodes to a control id",
-    "over_budget": "not drawn for the budget",
+    "over_budget": "not drawn for the budget or any phase",
 }
 
 
@@ -33,4 +34,5 @@ def funnel(request: PageRequest) -> dict[str, Any]:
         steps.append({"reason": reason, "meaning": meaning, "removed": totals.removed[reason], "left": left})
     splits = {name: split.sources.get(source) if source else split for name, split in counts.splits.items()}
     splits = {name: size for name, size in splits.items() if size}
-    return {"source": source, "totals": totals, "steps": steps, "carried": totals.documents - left, "splits": splits}
+    values = {"source": source, "totals": totals, "steps": steps, "carried": totals.documents - left, "splits": splits}
+    return values | {"mix": [] if source else mix_tables(request.view.manifest.mix)}

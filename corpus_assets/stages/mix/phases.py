@@ -64,7 +64,7 @@ def plan_phases(recipe: Recipe, divided: Mapping[str, Strata], supply: Supply, h
         if not own.any():
             raise CorpusError(f"{demand.mix.key}: narrower phases draw all that it admits; raise its max_repeat")
         entry = _describe(demand, strata, supply, strata.totals(final_lengths, own))
-        phases.append(PlannedPhase(entry.model_copy(update={"documents": np.count_nonzero(own)}), own))
+        phases.append(PlannedPhase(entry.model_copy(update={"documents": int(np.count_nonzero(own))}), own))
     return Plan(phases, final_lengths)
 
 

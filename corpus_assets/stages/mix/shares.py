@@ -61,7 +61,7 @@ def _divide(
         totals[stratum[len(path)]] += tokens
     given, nested = division.given_shares, division.nested
     shares = _shares_by_value(division, " / ".join([key, *path]), totals) if whole else dict.fromkeys(totals, whole)
-    found = {}
+    found: dict[Stratum, tuple[Fraction, Stratum]] = {}
     for value in totals:
         below, share = (*path, value), whole * shares[value]
         if value in nested:
@@ -83,7 +83,7 @@ def _shares_by_value(division: Division, key: str, totals: Counter[str]) -> dict
             )
     power = 1 if division.alpha is None else division.alpha
     weights = {value: Fraction(tokens**power) for value, tokens in totals.items() if tokens and value not in given}
-    rest, named = 1 - sum(given.values()), sum(given.values())
+    rest, named = 1 - sum(given.values(), Fraction()), sum(given.values())
     if rest <= ROUNDING:
         return {value: given.get(value, Fraction()) / named for value in totals}
     if not weights:
@@ -91,5 +91,5 @@ def _shares_by_value(division: Division, key: str, totals: Counter[str]) -> dict
             f"{key}: shares add up to {float(named):g}, and no other {division.by} has documents for the rest; "
             "make them add up to 1"
         )
-    per_weight = rest / sum(weights.values())
+    per_weight = rest / sum(weights.values(), Fraction())
     return {value: given.get(value, weights.get(value, 0) * per_weight) for value in totals}

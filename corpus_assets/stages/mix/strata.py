@@ -85,7 +85,7 @@ def classify(
             copies[rows] = result.repeats
         found.update(result.found)
     _require_known(survivors, found, readers, expressions)
-    return [_in_order(rule.mix, *unordered) for rule, *unordered in zip(rules, numbers, strata, strict=True)], copies
+    return list(map(_in_order, (rule.mix for rule in rules), numbers, strata)), copies
 
 
 def _columns(

@@ -24,7 +24,7 @@ def expected_mix(
         return np.ceil(_totals(sources, lengths, chances, count)).astype(np.int64).tolist(), chances > 0
     supply = _totals(sources, lengths, copies > 0, count)
     mean_copies = numeric * (_totals(sources, lengths, copies, count) / np.maximum(supply, 1))
-    return _sampled(recipe, supply.astype(np.int64).tolist(), mean_copies.tolist()), copies > 0
+    return sampled_tokens(recipe, supply.astype(np.int64).tolist(), mean_copies.tolist()), copies > 0
 
 
 def _totals(sources: np.ndarray, lengths: np.ndarray, factors: np.ndarray, count: int) -> np.ndarray:
@@ -32,7 +32,7 @@ def _totals(sources: np.ndarray, lengths: np.ndarray, factors: np.ndarray, count
     return sum((np.bincount(*product, minlength=count) for product in products), np.zeros(count))
 
 
-def _sampled(recipe: Recipe, supply: list[int], repeats: list[float]) -> list[int]:
+def sampled_tokens(recipe: Recipe, supply: list[int], repeats: list[float]) -> list[int]:
     """Estimate how many of each source's `supply` of tokens a budget that samples sources will keep."""
     if not (budget := recipe.budget) or not budget.tokens:
         return supply

@@ -107,7 +107,7 @@ def select(
     count_copies(recipe, data.duplicates.uid, corpus.sources(), lengths, split == TRAIN, copies)
     drop(copies == 0)
     with entry.create() as draft:
-        mix = []
+        mix: list[PhaseEntry] = []
         if recipe.mixes:
             supply = Supply(data.duplicates.uid, lengths * (split == TRAIN), copies)
             mix, copies = _draw(draft, recipe, divided, supply, lengths, len(data.framing))
