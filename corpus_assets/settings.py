@@ -35,6 +35,15 @@ class Section(BaseModel):
         return given
 
 
+def without_defaults(section: Section, dumped: dict[str, Any], *keys: str) -> dict[str, Any]:
+    """Leave these keys out of a serialized section where they have their defaults.
+
+    A release's id is a fingerprint of whole sections. So a key that is added to one changes no id until it is used.
+    """
+    unused = [key for key in keys if getattr(section, key) == type(section).model_fields[key].default]
+    return {key: value for key, value in dumped.items() if key not in unused}
+
+
 def mistake_at(key: str, message: str) -> ValidationError:
     """Return an error for a validator to raise, which points at one `key` of the section being validated."""
     kind = PydanticCustomError("mistake", "{message}", {"message": message})

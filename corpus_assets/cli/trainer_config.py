@@ -64,6 +64,8 @@ def trainer_config(
         ]:
             if trainer in (None, key):
                 blocks.append((f"# {title}\n" if trainer is None else "") + settings(opened, paths, seq_length, cache))
+    if opened.manifest.loss_tokens:
+        warnings.append("neither trainer reads the loss masks in the .loss files, so both learn all turns of a chat")
     if trainer != "nemo":
         warnings += config.megatron_warnings(opened.manifest)
     for warning in dict.fromkeys(warnings):

@@ -1,5 +1,7 @@
 """Decides which heldout files of a new release must equal the previous release's, so that verification can check it."""
 
+from pathlib import PurePosixPath
+
 from corpus_assets.errors import CorpusError
 from corpus_assets.heldouts.continuity import Continuation
 from corpus_assets.outputs.protocol import Output
@@ -34,7 +36,11 @@ def frozen_checksums(continuation: Continuation, manifest: Manifest, excluded: i
     parts = [part for entry in same for part in entry.parts if part.split != "train"]
     if excluded:  # the files that held those may differ, and the others must not
         parts = [part for part in parts if _size(previous.manifest, part) == _size(manifest, part)]
-    return {part.file: checksums[part.file] for part in parts}
+    files = [part.file for part in parts]
+    if manifest.loss_tokens:
+        masks = [str(PurePosixPath(file).with_suffix(release.MASK_SUFFIX)) for file in files]
+        files += [file for file in masks if file in checksums]
+    return {file: checksums[file] for file in files}
 
 
 def _size(manifest: Manifest, part: PartEntry) -> Size | None:

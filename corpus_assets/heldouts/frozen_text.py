@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.release.tables import to_numpy
+from corpus_assets.release.tables import LOSS_SPANS, to_numpy
 from corpus_assets.release.upgrade import read_heldouts
 from corpus_assets.runtime.store import Column
 from corpus_assets.stages.clean.cleaned_text import GROUP_NAMES, KEY_KINDS, CleanedInfo, CleanedText
+from corpus_assets.stages.clean.loss_spans import store_spans
 from corpus_assets.stages.clean.reasons import Reason, built_in_reason_names
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
 
@@ -66,6 +67,8 @@ def load_frozen(
                     draft.append_table(DOCUMENTS, pa.table({"text": payload.emptied(joined).strings()}))
                     payload, former[joined] = _file_texts(table, leads, repositories), Reason.KEPT
                 draft.append_rows(payload)
+                if LOSS_SPANS.name in table.column_names:
+                    store_spans(draft, _ragged(table[LOSS_SPANS.name]))
                 draft.append(
                     **{name: to_numpy(table[name]) for name in _COPIED},
                     group=to_numpy(table["shared_group_key"]),
@@ -88,7 +91,10 @@ def _file_texts(table: pa.Table, leads: np.ndarray, repositories: dict[str, Repo
 
 
 def _payload(table: pa.Table, pretokenized: bool) -> Ragged:
-    if pretokenized:
-        lists = table["token_ids"].combine_chunks()
-        return Ragged(lists.flatten().to_numpy(), offsets_from(lists.value_lengths().to_numpy()))
-    return Ragged.from_strings(table["text"].combine_chunks())
+    return _ragged(table["token_ids"]) if pretokenized else Ragged.from_strings(table["text"].combine_chunks())
+
+
+def _ragged(column: pa.ChunkedArray) -> Ragged:
+    """Convert a column of lists of numbers. A null becomes an empty row."""
+    lists = column.combine_chunks()
+    return Ragged(lists.flatten().to_numpy(), offsets_from(lists.value_lengths().fill_null(0).to_numpy()))

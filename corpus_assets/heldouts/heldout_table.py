@@ -16,9 +16,18 @@ from corpus_assets.kernels.batches import chunks
 from corpus_assets.kernels.keys import look_up
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.release import layout as release
-from corpus_assets.release.tables import HELDOUTS, digest_array, read_batches, to_numpy, write_table
+from corpus_assets.release.tables import (
+    HELDOUTS,
+    LOSS_SPANS,
+    digest_array,
+    read_batches,
+    schema_of,
+    to_numpy,
+    write_table,
+)
 from corpus_assets.release.upgrade import read_heldouts
 from corpus_assets.stages.clean.cleaned_text import KEY_KINDS
+from corpus_assets.stages.clean.loss_spans import stored_spans
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.provenance.document_facts import Columns, DocumentFacts
 
@@ -28,11 +37,12 @@ _BATCH_BYTES = 8_000_000
 
 def write_heldouts(folder: Path, facts: DocumentFacts, heldouts: FrozenHeldouts) -> None:
     """Write the table for new heldouts, or bring that of the frozen ones up to date."""
+    schema = schema_of(release.HELDOUTS, facts.data.masked)
     if heldouts.table:
-        write_table(folder, release.HELDOUTS, _updated(facts, heldouts, heldouts.table), GROUP_ROWS)
+        write_table(folder, release.HELDOUTS, _updated(facts, heldouts, heldouts.table), GROUP_ROWS, schema)
         _write_carried(folder, facts, heldouts, heldouts.table)
     elif (facts.selection.split > release.TRAIN).any():
-        write_table(folder, release.HELDOUTS, _new(facts), GROUP_ROWS)
+        write_table(folder, release.HELDOUTS, _new(facts), GROUP_ROWS, schema)
 
 
 def _write_carried(folder: Path, facts: DocumentFacts, heldouts: FrozenHeldouts, table: Path) -> None:
@@ -41,7 +51,8 @@ def _write_carried(folder: Path, facts: DocumentFacts, heldouts: FrozenHeldouts,
         stored = pa.concat_tables(read_batches(table, ["file", "row"])).take(heldouts.stored_row[carried])
         columns = {"source": heldouts.source[carried], "file": stored["file"], "row": stored["row"]}
         columns |= {name: values[carried] for name, values in facts.finished().items()}
-        write_table(folder, release.CARRIED, [columns | {"digest": digest_array(columns["digest"])}])
+        schema = schema_of(release.CARRIED, facts.data.masked)
+        write_table(folder, release.CARRIED, [columns | {"digest": digest_array(columns["digest"])}], schema=schema)
 
 
 def heldout_members(facts: DocumentFacts) -> Iterator[tuple[int, np.ndarray]]:
@@ -87,6 +98,9 @@ def _member_rows(facts: DocumentFacts, number: int, documents: np.ndarray) -> Co
     filled, blank = ("token_ids", "text") if block.pretokenized else ("text", "token_ids")
     columns[filled] = content.lists() if block.pretokenized else content.strings()
     columns[blank] = pa.nulls(len(documents), HELDOUTS.field(blank).type)
+    columns[LOSS_SPANS.name] = pa.nulls(len(documents), LOSS_SPANS.type)
+    if (spans := stored_spans(block.text)) is not None:
+        columns[LOSS_SPANS.name] = spans.take(rows).emptied(content.lengths == 0).lists()
     return columns
 
 
@@ -110,6 +124,8 @@ def _updated(facts: DocumentFacts, heldouts: FrozenHeldouts, table: Path) -> Ite
         ]:
             stays = pc.or_(pc.invert(excluded), batch[name].is_null())
             columns[name] = pc.if_else(stays, batch[name], pa.scalar(value, batch[name].type))
+        no_spans = pa.nulls(len(batch), LOSS_SPANS.type)
+        columns[LOSS_SPANS.name] = pc.if_else(excluded, no_spans, columns.get(LOSS_SPANS.name, no_spans))
         columns |= {"split": selection.split[documents], "length": selection.length[documents]}
         columns["record_uid"] = duplicates.record_uid[documents]
         newly_found = to_numpy(batch["record_uid"]) != columns["record_uid"]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.loader.files import loaded_output, map_tokens
+from corpus_assets.loader.files import loaded_output, map_mask, map_tokens
 from corpus_assets.release.reader import Release, open_release
 
 Folder = str | os.PathLike[str]
@@ -23,6 +23,7 @@ class Window:
     source: str
     input_ids: np.ndarray
     labels: np.ndarray
+    loss_mask: np.ndarray | None = None  # true for the labels that are trained on, if the release has loss masks
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,12 @@ def heldout_windows(
     parts = [part for part in output["parts"] if part["split"] == split]
     for part in parts:
         tokens = map_tokens(opened.path / part["file"], output["dtype"], part["tokens"])
+        mask = map_mask(opened.path / part["file"], part["tokens"]) if output.get("loss_masks") else None
         for start in range(rank * context_length, len(tokens), world_size * context_length):
             labels = tokens[start : start + context_length].astype(np.int64)
+            trained = None if mask is None else mask[start : start + context_length] != 0
             # At the start this is the file's last token, which is an end token.
-            yield Window(part["source"], np.append(np.int64(tokens[start - 1]), labels[:-1]), labels)
+            yield Window(part["source"], np.append(np.int64(tokens[start - 1]), labels[:-1]), labels, trained)
 
 
 def summarize(release: Folder, split: str, nll: Mapping[str, float]) -> tuple[Score, dict[str, Score]]:

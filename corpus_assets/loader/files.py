@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.release.layout import Json
+from corpus_assets.release.layout import MASK_SUFFIX, Json
 from corpus_assets.release.reader import Release
 
 _FORMAT = "megatron"  # the one format that the loader reads
@@ -25,3 +25,8 @@ def map_tokens(file: Path, dtype: str, count: int) -> np.ndarray:
     if size != expected:
         raise ValueError(f"{file} has {size:,} bytes where {expected:,} are expected; copy it again")
     return np.asarray(np.memmap(file, dtype, "r"))
+
+
+def map_mask(file: Path, count: int) -> np.ndarray:
+    """Memory-map the loss mask that lies beside a .bin file of `count` tokens."""
+    return map_tokens(file.with_suffix(MASK_SUFFIX), "uint8", count)

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -38,6 +39,7 @@ class TokenLoader:
         if not 0 <= rank < world_size or context_length < 1:
             raise ValueError(f"rank must be from 0 to {world_size - 1}, and context_length and world_size at least 1")
         shards = described["shards"]
+        self._masked = bool(described.get("loss_masks"))
         files = [file.with_name(shard["prefix"] + ".bin") for shard in shards]
         sizes = [shard["tokens"] for shard in shards]
         self._order_in = partial(SampleOrder, files, sizes, described["dtype"], int(context_length), int(seed))
@@ -77,6 +79,8 @@ class TokenLoader:
         """Map this rank's shards now, so that a missing or damaged file fails before training starts."""
         for shard in self._own_shards():
             self._order.mapped(shard)
+            if self._masked:
+                self._order.mapped(shard, mask=True)
 
     def __iter__(self) -> Self:
         return self
@@ -87,6 +91,15 @@ class TokenLoader:
             raise StopIteration
         self.position += 1
         return self._order.sample(first + self._rank)
+
+    def with_masks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Advance the loader, and yield each sample with a bool array that is true for the tokens to train on.
+
+        In a release without loss masks, that is every token.
+        """
+        for sample in self:
+            number = self._start + (self.position - 1) * self._world_size + self._rank
+            yield sample, self._order.sample(number, mask=True) != 0 if self._masked else np.ones(len(sample), bool)
 
     def _has(self, number: int) -> bool:
         return self._epochs is None or number < self._epochs * self._order.per_epoch

@@ -11,14 +11,20 @@ from corpus_assets.loader.token_loader import TokenLoader
 
 __all__ = ["TokenDataset"]
 
+_IGNORED = -100  # the label that torch's cross entropy and transformers' models give no loss
+
 
 class TokenDataset(IterableDataset):
     """A dataset of `input_ids` and `labels` tensors. Each pass starts where `loader` stood when the dataset was made.
 
+    `labels[i]` is the token after `input_ids[i]`, or -100 where the release's loss mask leaves it out. The models of
+    transformers shift labels themselves: for them, pass `shift_labels=False`, and `labels[i]` is `input_ids[i]`.
+
     DataLoader workers take turns, and `StatefulDataLoader` saves each worker's position.
     """
 
-    def __init__(self, loader: TokenLoader) -> None:
+    def __init__(self, loader: TokenLoader, *, shift_labels: bool = True) -> None:
+        self._labelled = slice(1, None) if shift_labels else slice(-1)
         self._loader = copy.copy(loader)
         self._first = loader.state_dict()
         self._resuming = False
@@ -50,8 +56,11 @@ class TokenDataset(IterableDataset):
 
         while loader._has(number(loader._world_size - 1)):
             sample = loader._order.sample(number(loader._rank))
+            labels = sample.copy()
+            if loader._masked:
+                labels[loader._order.sample(number(loader._rank), mask=True) == 0] = _IGNORED
             self._taken += loader._world_size
-            yield {"input_ids": torch.from_numpy(sample[:-1]), "labels": torch.from_numpy(sample[1:].copy())}
+            yield {"input_ids": torch.from_numpy(sample[:-1]), "labels": torch.from_numpy(labels[self._labelled])}
 
     def state_dict(self) -> dict[str, Any]:
         """Return this worker's position, for a checkpoint. With at most one worker, `TokenLoader` can load it too."""

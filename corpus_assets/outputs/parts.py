@@ -88,14 +88,24 @@ class Content(Protocol):
     @property
     def threads(self) -> int: ...
 
+    @property
+    def masked(self) -> bool:
+        """Tell whether the release has loss masks."""
+
     def tokens(self, start: int, stop: int) -> Iterator[np.ndarray]:
         """Yield a range of the output's tokens in chunks, as `dtype`."""
 
     def rows(self, part: Part) -> Iterator["Ragged"]:
         """Yield the part's documents or packed rows, in batches that do not depend on the machine."""
 
+    def loss_mask(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        """Yield the loss mask of a range of the output's tokens in chunks, as uint8. The release must be `masked`."""
+
+    def rows_with_masks(self, part: Part) -> Iterator[tuple["Ragged", np.ndarray | None]]:
+        """Yield the batches of `rows`, each with the loss mask of its values if the release is `masked`."""
+
     def document_lengths(self, first: int, last: int) -> "Ragged":
-        """Return the lengths of the documents or fragments in each best-fit row from `first` up to `last`."""
+        """Return the lengths of the documents or fragments in each packed row from `first` up to `last`."""
 
     def offsets(self, part: Part) -> np.ndarray:
         """Return the token offset of each document within the part, followed by the part's end."""

@@ -1,7 +1,7 @@
 """These are the base classes of output formats. A format is a module in `outputs/formats`, named as in recipes."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from pydantic import model_validator
 from corpus_assets.outputs.parts import Content, Group, Part
 from corpus_assets.outputs.settings import LARGEST_ID, Arrangement, Folder
 from corpus_assets.outputs.streams import Fragments, Layout, TokenStream
-from corpus_assets.release.layout import FORMAT_VERSION, PHASES_FOLDER, SPLITS, Json
+from corpus_assets.release.layout import FORMAT_VERSION, MASK_SUFFIX, PHASES_FOLDER, SPLITS, Json
 from corpus_assets.release.manifest import Manifest, OutputEntry, PartEntry
 from corpus_assets.release.verification import Findings
 from corpus_assets.runtime.files import replacing
@@ -142,6 +142,7 @@ class TokenOutput(Output):
     marks_rows: ClassVar[bool] = False  # a file shows where its rows end, so documents need no end token
     splits_documents: ClassVar[bool] = False  # a document may run from one part into the next
     indexed_dataset: ClassVar[bool] = False  # Megatron-LM, NeMo and `corpus_assets.loader` read it
+    holds_masks: ClassVar[bool] = False  # it writes the loss masks of a release that has any
     # The input format that reads its parts when the release is a source. Of several outputs, the lowest rank is read.
     source_format: ClassVar[str | None] = None
     source_rank: ClassVar[int] = 100
@@ -184,6 +185,16 @@ class TokenOutput(Output):
             stream.seek(self.header_bytes)
             while len(tokens := np.fromfile(stream, dtype, _CHUNK_TOKENS)):
                 yield tokens, None
+
+    def mask_file(self, file: str) -> str:
+        """Return the file that holds the loss mask of the part `file`, if the format `holds_masks`."""
+        return str(PurePosixPath(file).with_suffix(MASK_SUFFIX))
+
+    def read_mask(self, file: Path) -> Iterator[np.ndarray]:
+        """Yield the values of a `mask_file` in chunks, which hold whole rows if the output is packed."""
+        with file.open("rb") as stream:
+            while len(mask := np.fromfile(stream, np.uint8, _CHUNK_TOKENS)):
+                yield mask
 
     def read_tokens(self, file: Path, dtype: str, start: int, stop: int) -> np.ndarray:
         """Read a part's tokens from `start` up to `stop`."""

@@ -10,7 +10,6 @@ from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.partitions import HELDOUT_PARTITION, require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.token_space import TokenSpace, trash_tokenizer
-from corpus_assets.readers.chat import RENDERING_VERSION
 from corpus_assets.recipe.sections import Near
 from corpus_assets.recipe.where.conditions import WHERE_VERSION
 from corpus_assets.runtime.fingerprint import fingerprint
@@ -86,7 +85,7 @@ class Cleaner:
         content: object = self._raw.content(piece) or [span.file.location for span in piece.spans]
         key = fingerprint(content, spans, piece.source.reading(), vars(self._limits(piece)))
         if piece.source.chat:
-            key = fingerprint(key, RENDERING_VERSION, self._chat(piece))
+            key = fingerprint(key, piece.source.chat.version, self._chat(piece))
         steps = []
         for operator, identity in self._operators[piece.code]:
             steps.append(Step(operator, self._store.entry(StepResult, key, identity)))

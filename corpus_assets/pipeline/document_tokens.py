@@ -30,12 +30,11 @@ class DocumentTokens:
         finished, inputs = len(corpus.blocks) - len(corpus.inputs), corpus.inputs.values()
         self._sources = [corpus.source_names] * finished + [[block.piece.source.name] for block in inputs]
         self.partitions = [HELDOUT_PARTITION] * finished + [raw.partition(block.piece) for block in inputs]
-        self._inputs: list[tuple[Entry, StoredTokenizer | None, Markups]] = []
+        self._inputs: list[tuple[Entry, StoredTokenizer | None, Markups, Entry]] = []
         for number, (block, text) in enumerate(zip(corpus.blocks, texts, strict=True)):
             used = tuple(map((markups.heldouts if number < finished else markups.inputs).get, self._sources[number]))
-            self._inputs.append(
-                (text, None, ()) if block.pretokenized else (text, tokenizer, used if any(used) else ())
-            )
+            encoding = (None, ()) if block.pretokenized else (tokenizer, used if any(used) else ())
+            self._inputs.append((text, *encoding, block.text))
         self._counts_characters = context.recipe.unit == "characters"
         kind = CharacterCounts if self._counts_characters else TokenIds
         self.entries = [kind.of(context.store, *arguments) for arguments in self._inputs]

@@ -20,7 +20,6 @@ from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.pipeline.release.ownership import claim_folders
 from corpus_assets.pipeline.stage import Outside, Stage, step_stage_names
-from corpus_assets.readers.chat import RENDERING_VERSION
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections import Dedup, Exclude
 from corpus_assets.recipe.sources import READING_KEYS
@@ -75,7 +74,7 @@ def _cleaning_settings(recipe: Recipe) -> list[str]:
     reads=_cleaning_reads,
     settings=_cleaning_settings,
     code=lambda recipe: [
-        [source.model_extra, source.chat and RENDERING_VERSION, [step.version for step in recipe.steps_for(source)]]
+        [source.model_extra, source.chat and source.chat.version, [step.version for step in recipe.steps_for(source)]]
         + ([WHERE_VERSION] if source.where or recipe.where else [])
         for source in recipe.sources
     ],

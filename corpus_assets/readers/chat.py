@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pyarrow as pa
-from pydantic import field_validator, model_validator
+from pydantic import SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from corpus_assets.readers.arrow_values import parsed_json, text_values, unpadded_values
 from corpus_assets.readers.chat_prompts import BadHistory, ChatAssembler, Prompt
@@ -20,10 +20,19 @@ from corpus_assets.readers.tool_calls import (
     standard_calls,
     standard_tools,
 )
-from corpus_assets.settings import Section, Text
+from corpus_assets.settings import Section, Text, without_defaults
+from corpus_assets.tokenizer.assistant_turns import (
+    ASSISTANT_ROLES,
+    SPANS_VERSION,
+    UnclearTurns,
+    assistant_spans,
+    disjoint,
+    with_end_marker,
+)
 from corpus_assets.tokenizer.chat_template import ChatFormat
 from corpus_assets.tokenizer.spellings import spellings_of
 from corpus_assets.tokenizer.template_limits import RunawayTemplate
+from corpus_assets.tokenizer.template_trace import Span
 
 # The names of a message's speaker and its words: OpenAI's, ShareGPT's and Gemini's.
 MESSAGE_KEYS = (("role", "content"), ("from", "value"), ("role", "parts"))
@@ -52,6 +61,19 @@ class Chat(Section):
     """The field with the tools that the tokenizer's template lists, as a list or as JSON."""
     prompt: Prompt | None = None
     """Other fields whose messages come before those of `text`."""
+    loss: Literal["all", "assistant"] = "all"
+    """The tokens to train on. With `assistant`, the release has a loss mask that keeps only the assistant's turns and
+    the markers that end them.
+    """
+
+    @property
+    def masks_loss(self) -> bool:
+        return self.loss == "assistant"
+
+    @property
+    def version(self) -> int | list[int]:
+        """Return the version of the code that reads chats with these settings."""
+        return [RENDERING_VERSION, SPANS_VERSION] if self.masks_loss else RENDERING_VERSION
 
     @property
     def fields(self) -> list[str]:
@@ -72,6 +94,10 @@ class Chat(Section):
         if self.join != "\n" and self.template == OWN_TEMPLATE:
             raise ValueError("the tokenizer's template joins the messages itself; remove join")
         return self
+
+    @model_serializer(mode="wrap")
+    def _serialized(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return without_defaults(self, serialize(self), "loss")
 
 
 def chat_settings(given: Any) -> Any:
@@ -99,10 +125,11 @@ def render_chat(
     format: ChatFormat | None,
     problems: dict[int, str],
     omitted: OmittedCalls,
+    loss_spans: dict[int, list[Span]] | None = None,
 ) -> list[str | None]:
     """Render each row's messages as one text, and record in `problems` the rows that are not chats.
 
-    `others` has a column for each of `chat.fields`.
+    `others` has a column for each of `chat.fields`. `loss_spans`, if given, gets the assistant's spans in each text.
     """
     quote = spellings_of(format.markers).quoted if format else lambda words: words
     assembler = chat.prompt and ChatAssembler(chat.prompt, (chat.role, chat.content), lambda m: _keys_in(m, chat))
@@ -114,10 +141,17 @@ def render_chat(
             messages = assembler.messages(payload, record) if assembler else _listed(payload)
             if format and format.template:
                 standard = [_standard(message, chat) for message in messages]
-                texts.append(_by_template(standard, record[chat.tools] if chat.tools else None, format, omitted))
+                text, spans = _by_template(standard, record[chat.tools] if chat.tools else None, chat, format, omitted)
             else:
-                texts.append(chat.join.join(_message(message, chat, quote) for message in messages))
-        except (_Refused, BadHistory) as error:
+                parts = [_message(message, chat, quote) for message in messages]
+                text = chat.join.join(header + rest for header, rest in parts)
+                spans = _turns(text, messages, parts, chat, format) if chat.masks_loss else []
+            if loss_spans is not None and text:
+                if not spans:
+                    raise _Refused("chat.loss is assistant, and it has no turn of the assistant")
+                loss_spans[row] = spans
+            texts.append(text)
+        except (_Refused, BadHistory, UnclearTurns) as error:
             texts.append(None)
             problems.setdefault(row, str(error))
         except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
@@ -145,25 +179,29 @@ def _listed(payload: Any) -> list[Any]:
 
 
 class _Refused(Exception):
-    """The tokenizer's template raised an error."""
+    """The tokenizer's template raised an error, or the chat has nothing to train on."""
 
 
-def _by_template(messages: list[Message], tools: Any, format: ChatFormat, omitted: OmittedCalls) -> str:
+def _by_template(
+    messages: list[Message], tools: Any, chat: Chat, format: ChatFormat, omitted: OmittedCalls
+) -> tuple[str, list[Span]]:
+    """Render a chat with the tokenizer's template. Return its text, and the assistant's spans if they are needed."""
     if not messages:
-        return ""
+        return "", []
     quote = spellings_of(format.markers).quoted
     try:
         tools = _quoted(standard_tools(json.loads(tools) if isinstance(tools, str) and tools else tools), quote) or None
         messages = _quoted(messages, quote)
         text = format.render(messages, tools)
-    except (MemoryError, RunawayTemplate):
+        spans = assistant_spans(format, messages, tools, text) if chat.masks_loss else []
+    except (MemoryError, RunawayTemplate, UnclearTurns):
         raise
     except Exception as error:  # a template can raise anything
         raise _Refused(f"the tokenizer's chat template fails on it ({str(error)[:200]})") from None
     if count := count_omitted_calls(messages, text, lambda probe: format.render(probe, tools)):
         omitted.calls += count
         omitted.chats += 1
-    return text
+    return text, spans
 
 
 def _quoted(value: Any, quote: Callable[[str], str]) -> Any:
@@ -198,15 +236,34 @@ def _keys_in(message: dict[str, Any], chat: Chat) -> tuple[str, str]:
     return next((keys for keys in spoken if message.get(keys[1]) is not None), spoken[0] if spoken else named)
 
 
-def _message(message: dict[str, Any], chat: Chat, quote: Callable[[str], str]) -> str:
-    """Render one message with the recipe's template. Its reasoning, content and tool calls each start a line."""
+def _message(message: dict[str, Any], chat: Chat, quote: Callable[[str], str]) -> tuple[str, str]:
+    """Render one message with the recipe's template. Return the header before its content, and the rest.
+
+    Its reasoning, content and tool calls each start a line.
+    """
     role, content = _keys_in(message, chat)
     calls = parsed_calls(message.get("tool_calls") or message.get("function_call"))
     words = message.get(content) if calls else message[content]
     lines = [message.get("reasoning_content"), _content(words), *map(_call, calls)]
     parts = {"role": message[role], "content": "\n".join(filter(None, lines))}
     template = _DEFAULT_TEMPLATE if chat.template == OWN_TEMPLATE else chat.template
-    return _PLACEHOLDER.sub(lambda match: quote(parts[match[1]]), template)
+    cut = template.index("{content}")
+    header, rest = (
+        _PLACEHOLDER.sub(lambda match: quote(parts[match[1]]), half) for half in (template[:cut], template[cut:])
+    )
+    return header, rest
+
+
+def _turns(
+    text: str, messages: list[Message], parts: list[tuple[str, str]], chat: Chat, format: ChatFormat | None
+) -> list[Span]:
+    """Return the assistant's spans in a text that joins `parts`, which the recipe's template made of `messages`."""
+    spans, at = [], 0
+    for message, (header, rest) in zip(messages, parts, strict=True):
+        start, at = at + len(header), at + len(header) + len(rest) + len(chat.join)
+        if message[_keys_in(message, chat)[0]] in ASSISTANT_ROLES:
+            spans.append(with_end_marker(text, (start, min(at, len(text))), format.markers if format else ()))
+    return disjoint(spans)
 
 
 def _content(content: Any) -> str:

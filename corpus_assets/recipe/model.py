@@ -229,6 +229,8 @@ class Recipe(Section):
             used = [token for token in self.tokenizer.special_tokens if token in chat.template or token in chat.join]
             if chat.template == OWN_TEMPLATE or used:
                 return {"chat": None if chat.template == OWN_TEMPLATE else used}
+            if chat.masks_loss:
+                return markup  # `fim` would move its turns
         # The source's own steps come last, so that they override the recipe's.
         for step in encoding_steps_among([*self.steps, *source.steps]):
             markup |= step.markup()
@@ -305,6 +307,8 @@ class Recipe(Section):
             raise ValueError(
                 "tokenizer: chat: tokenizer renders with a model's own template; name the model under load"
             )
+        if not self.tokenizer and (masked := [source.name for source in self.sources if source.masks_loss]):
+            raise ValueError(f"chat.loss of source {masked[0]}: it masks tokens; add a tokenizer, or remove loss")
         owners: list[Recipe | Source] = [self, *self.sources]
         for owner in owners:
             names = [step.name for step in encoding_steps_among(owner.steps)]
@@ -319,6 +323,8 @@ class Recipe(Section):
                     raise ValueError(
                         f"steps: {name} would cut the chat markers of source {owner.name}; remove it there"
                     )
+                if isinstance(owner, Source) and owner.masks_loss:
+                    raise ValueError(f"steps: {name} would move the turns of source {owner.name}; remove it there")
         return self
 
     @model_validator(mode="after")

@@ -173,6 +173,11 @@ class Source(Files):
         return list(dict.fromkeys(name for name in [*mapped, *self.kept_fields] if name))
 
     @property
+    def masks_loss(self) -> bool:
+        """Tell whether only a part of each document is trained on."""
+        return bool(self.chat and self.chat.masks_loss)
+
+    @property
     def group_scope(self) -> str | None:
         """Return the source's name if its groups are private to it, or None if it shares them with other sources."""
         return self.name if self.group and self.group.scope == "source" else None
@@ -200,6 +205,8 @@ class Source(Files):
             raise ValueError(f"keep: every document has {taken[0]!r} already, so it cannot be a column; remove it")
         if self.join and (self.solution or self.derived_from):
             raise ValueError("join would lose the solution or derived_from of all records but the first; remove it")
+        if self.join and self.masks_loss:
+            raise ValueError("join would run chats together, and chat.loss masks each one alone; remove one of the two")
         text_keys = ("text", "chat", "separator", "join", "repositories", "steps")
         token_keys = ("eos_id", "tokenizer", *self.token_keys())
         fields = type(self).model_fields

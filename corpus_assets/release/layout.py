@@ -38,6 +38,7 @@ STRATA = "provenance/strata.parquet"
 PHASES_FOLDER = "phases"
 SPLIT_PLAN = "provenance/split-plan.json"
 LOADER_MANIFEST = "train/manifest.json"  # inside the folder of an output that the loader reads
+MASK_SUFFIX = ".loss"  # of the file beside a .bin that has a byte of loss mask for each token
 
 
 def release_folder(folder: Path | str) -> Path:

@@ -214,6 +214,7 @@ class OutputEntry(Record):
     dtype: str = ""  # of its ids, if it holds ids
     order: str | None = None  # the folder of its uids and offsets, unless they lie beside each file
     pack: PackEntry | None = None
+    loss_masks: bool = False
     parts: list[PartEntry]
 
     @model_serializer(mode="wrap")
@@ -296,6 +297,7 @@ class Manifest(Record):
     all_encoded_here: bool
     largest_id: int
     framing: FramingIds
+    loss_tokens: dict[str, int] = {}  # by split, the tokens that are trained on, if the release has loss masks
     screens: list[ScreenEntry]
     mix: list[PhaseEntry] = []
     outputs: list[OutputEntry]

@@ -83,6 +83,10 @@ SCHEMAS = {
     release.EXCLUDED_SIGNATURES: EXCLUDED_SIGNATURES,
     release.TEXT_CHECKSUMS: TEXT_CHECKSUMS,
 }
+_MASK_FACTS = [("loss_tokens", pa.int32()), ("loss_checksum", pa.uint32())]
+LOSS_SPANS = pa.field("loss_spans", pa.large_list(pa.int64()))
+# The columns that a release with loss masks has besides.
+_MASK_COLUMNS = {release.DOCUMENTS: _MASK_FACTS, release.CARRIED: _MASK_FACTS, release.HELDOUTS: [LOSS_SPANS]}
 _REPETITIVE = ["source", "file", "split", "reason", "kind", "detail", "phase"]
 
 
@@ -91,6 +95,11 @@ def strata_schema(phases: Iterable[str]) -> pa.Schema:
     own = [("uid", pa.int64()), ("source", pa.int16()), ("length", pa.int32()), ("cut", pa.int32())]
     by_phase = [(f"{name}.{phase}", pa.int16()) for phase in phases for name in ("stratum", "copies")]
     return pa.schema([*own, ("repeat", pa.int16()), *by_phase])
+
+
+def schema_of(name: str, masked: bool) -> pa.Schema:
+    """Return the columns of the table `name` in a release that has loss masks, or in one that has none."""
+    return pa.schema([*SCHEMAS[name], *_MASK_COLUMNS.get(name, ())]) if masked else SCHEMAS[name]
 
 
 def write_table(

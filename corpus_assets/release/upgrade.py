@@ -19,7 +19,7 @@ from corpus_assets.release import layout as release
 from corpus_assets.release.frozen_settings import FrozenSettings
 from corpus_assets.release.group_keys import digests_named, keys_named, seeded_keys
 from corpus_assets.release.manifest import Manifest
-from corpus_assets.release.tables import HELDOUTS, SCHEMAS, digest_array, kept_tables, read_batches, to_numpy
+from corpus_assets.release.tables import HELDOUTS, SCHEMAS, digest_array, kept_tables, read_batches, schema_of, to_numpy
 from corpus_assets.runtime.fingerprint import stable_number
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _SINCE_FORMAT_2 = {"cluster_size", "copies", "read_digest", "read_chars", "share
 def stored_schema(name: str, manifest: Manifest) -> pa.Schema:
     """Return the columns that the table `name` must have on disk in this release."""
     if manifest.format_version > 1:
-        return SCHEMAS[name]
+        return schema_of(name, bool(manifest.loss_tokens))
     absent = _SINCE_FORMAT_2 | ({"bytes"} if name == release.HELDOUTS else set())
     return pa.schema([field for field in SCHEMAS[name] if field.name not in absent])
 

@@ -14,6 +14,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.info import Info
 from corpus_assets.tokenizer.companions import TOOL_USE, chat_template, named_tokens, split_pins
 from corpus_assets.tokenizer.template_limits import LimitedEnvironment, render_limited
+from corpus_assets.tokenizer.template_trace import GENERATION_METHOD, MARK_MESSAGE, MessageMarks, Trace, traced
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
 _TODAY = datetime(2024, 7, 26)  # builds must repeat, so a template gets the date that Llama 3's defaults to
@@ -27,11 +28,22 @@ class ChatFormat(Info):
     tool_template: str | None = None  # for chats with tools, if the tokenizer has a separate template for them
     variables: dict[str, str] = {}  # the named tokens that the template uses, such as bos_token
 
-    def render(self, messages: list[Any], tools: Any) -> str:
+    def template_for(self, tools: Any) -> str:
+        """Return the template that renders a chat with these tools, or with None for no tools."""
+        return (tools is not None and self.tool_template) or self.template or ""
+
+    def render(self, messages: list[Any], tools: Any, generation_prompt: bool = False) -> str:
         """Render a chat as text. Any exception that the template raises is passed on."""
-        given = {"messages": messages, "tools": tools, "documents": None, "add_generation_prompt": False}
-        template = _compiled((tools is not None and self.tool_template) or self.template)
-        return render_limited(template, self.variables | given)
+        return render_limited(_compiled(self.template_for(tools)), self._given(messages, tools, generation_prompt))
+
+    def trace(self, messages: list[Any], tools: Any) -> Trace:
+        """Render a chat, and find which part of the template or which message gave each part of the text."""
+        given = self._given(messages, tools, False) | {MARK_MESSAGE: MessageMarks(messages)}
+        return Trace.of(render_limited(_compiled(self.template_for(tools), with_marks=True), given))
+
+    def _given(self, messages: list[Any], tools: Any, generation_prompt: bool) -> dict[str, Any]:
+        given = {"messages": messages, "tools": tools, "documents": None, "add_generation_prompt": generation_prompt}
+        return self.variables | given
 
 
 def own_chat_format(vocabulary: Vocabulary, owner: str) -> ChatFormat:
@@ -63,9 +75,9 @@ class _Generation(Extension):
     def parse(self, parser: Parser) -> jinja2.nodes.Node:
         line = next(parser.stream).lineno
         body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
-        return jinja2.nodes.CallBlock(self.call_method("_as_it_is"), [], [], body).set_lineno(line)
+        return jinja2.nodes.CallBlock(self.call_method(GENERATION_METHOD), [], [], body).set_lineno(line)
 
-    def _as_it_is(self, caller: Callable[[], str]) -> str:
+    def as_it_is(self, caller: Callable[[], str]) -> str:
         return caller()
 
 
@@ -81,8 +93,9 @@ def _to_json(
 
 
 @cache
-def _compiled(template: str) -> jinja2.Template:
+def _compiled(template: str, with_marks: bool = False) -> jinja2.Template:
     environment = LimitedEnvironment(
         {"tojson": _to_json}, trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, "jinja2.ext.loopcontrols"]
     )
-    return environment.limited_template(template, {"raise_exception": _refuse, "strftime_now": _TODAY.strftime})
+    parsed, functions = environment.parse(template), {"raise_exception": _refuse, "strftime_now": _TODAY.strftime}
+    return environment.limited_template(traced(parsed) if with_marks else parsed, functions)

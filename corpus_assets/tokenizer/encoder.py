@@ -17,6 +17,7 @@ from corpus_assets.release.layout import Json
 from corpus_assets.tokenizer.disputed_characters import DisputedCharacters
 from corpus_assets.tokenizer.marked_encoder import MarkedEncoder
 from corpus_assets.tokenizer.plain_words import PlainWords
+from corpus_assets.tokenizer.token_spans import TokenBytes
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.tokenizer.word_cuts import word_cuts
 from corpus_assets.tokenizer.words import WordEncoder
@@ -110,6 +111,16 @@ class Encoder:
     def marked(self) -> MarkedEncoder:
         """Return the encoder for documents that have markers between their stretches of text."""
         return MarkedEncoder(self._vocabulary, self.encode, lambda vocabulary: Encoder(vocabulary).encode)
+
+    @cached_property
+    def token_bytes(self) -> TokenBytes:
+        return TokenBytes(self._vocabulary)
+
+    def character_ranges(self, text: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return the character at which each token of a text without markers starts and stops."""
+        offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
+        starts, stops = np.array(offsets, np.int64).reshape(-1, 2).T
+        return starts, stops
 
     def reference(self, texts: Ragged) -> Ragged:
         """Encode texts with `tokenizers` itself, which the fast engines must match."""

@@ -92,15 +92,33 @@ class MarkedEncoder:
         tokenizer.encode_special_tokens = True
         return tokenizer
 
+    def _add_stand_ins(self, used: list[int]) -> None:
+        for id in {*used, NO_MARKER} - set(self._stand_ins):
+            flags = {flag: self._added.get(id, {}).get(flag, False) for flag in ("lstrip", "rstrip", "normalized")}
+            self._stand_ins[id] = f"<{secrets.token_hex(12)}>"
+            self._tokenizer.add_tokens([AddedToken(self._stand_ins[id], **flags)])
+
+    def character_ranges(self, stretches: Stretches) -> tuple[np.ndarray, np.ndarray]:
+        """Return the character at which each token of one chat starts and stops. A marker counts as one character."""
+        texts, markers = stretches.texts.strings().to_pylist(), stretches.markers.tolist()
+        self._add_stand_ins(markers)
+        spelled = ["", *(self._stand_ins[marker] for marker in markers[1:])]
+        parts = [part for pair in zip(spelled, texts, strict=True) for part in pair]
+        encoded = self._tokenizer.encode("".join(parts), add_special_tokens=False)
+        kept = np.array(encoded.ids) != self._tokenizer.token_to_id(self._stand_ins[NO_MARKER])
+        widths = np.ones(sum(map(len, parts)), np.int64)
+        edges = offsets_from(list(map(len, parts)))
+        for start, stop in zip(edges[2:-1:2].tolist(), edges[3::2].tolist(), strict=True):
+            widths[start + 1 : stop] = 0
+        starts, stops = offsets_from(widths)[np.array(encoded.offsets, np.int64).reshape(-1, 2)[kept]].T
+        return starts, stops
+
     def _in_context(self, stretches: Stretches, used: list[int]) -> Ragged:
         """Encode whole documents with `tokenizers`, for markers that affect how the text around them is encoded.
 
         Each marker is spelled as a random stand-in token, which has the marker's flags and occurs in no text.
         """
-        for id in {*used, NO_MARKER} - set(self._stand_ins):
-            flags = {flag: self._added.get(id, {}).get(flag, False) for flag in ("lstrip", "rstrip", "normalized")}
-            self._stand_ins[id] = f"<{secrets.token_hex(12)}>"
-            self._tokenizer.add_tokens([AddedToken(self._stand_ins[id], **flags)])
+        self._add_stand_ins(used)
         real = {self._tokenizer.token_to_id(spelling): id for id, spelling in self._stand_ins.items()}
         texts, markers, edges = stretches.texts.strings().to_pylist(), stretches.markers.tolist(), stretches.edges
         rows = []

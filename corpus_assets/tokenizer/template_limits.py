@@ -222,9 +222,9 @@ class LimitedEnvironment(ImmutableSandboxedEnvironment):
             self.filters[name] = function if name in _QUICK_FILTERS else _limited_filter(name, function)
         self.filters.update({function.__name__: function for function in (_built, _scanned, _looped, _written)})
 
-    def limited_template(self, source: str, functions: dict[str, Any]) -> Template:
+    def limited_template(self, parsed: nodes.Template, functions: dict[str, Any]) -> Template:
         """Compile a template that may call these functions."""
-        return self.from_string(_Metering().visit(self.parse(source)).set_environment(self), functions)
+        return self.from_string(_Metering().visit(parsed).set_environment(self), functions)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "*":

@@ -13,7 +13,7 @@ from corpus_assets.outputs.parts import Content, Group, Part
 from corpus_assets.outputs.protocol import TokenOutput, own_manifest_head, write_blocks
 from corpus_assets.outputs.settings import Arrangement, Shards
 from corpus_assets.outputs.streams import Layout, TokenStream
-from corpus_assets.release.layout import LOADER_MANIFEST, Json, json_bytes
+from corpus_assets.release.layout import LOADER_MANIFEST, MASK_SUFFIX, Json, json_bytes
 from corpus_assets.release.manifest import Manifest, OutputEntry, PartEntry
 from corpus_assets.release.verification import Findings
 from corpus_assets.runtime.files import replacing
@@ -26,6 +26,10 @@ _DTYPES = {1: "u1", 2: "i1", 3: "<i2", 4: "<i4", 5: "<i8", 8: "<u2"}
 _CARD = """\
 Each prefix has a `.bin`, an `.idx`, and an `.ids.npy` with one uid per document. `corpus trainer-config .` prints the
 settings for Megatron-LM and NeMo AutoModel.
+{% if output.loss_masks %}
+A `.loss` file has a byte for each token of its `.bin`: 1 to train on it, and 0 not to. `TokenDataset` applies it; \
+Megatron-LM and NeMo do not read it.
+{% endif %}
 
 ```python
 from megatron.core.datasets.indexed_dataset import IndexedDataset
@@ -46,6 +50,7 @@ class MegatronOutput(TokenOutput):
     dtypes = ("uint16", "int32")
     uids_beside_parts = True
     indexed_dataset = True
+    holds_masks = True
     source_format = "megatron"
     source_rank = 1
 
@@ -72,7 +77,9 @@ class MegatronOutput(TokenOutput):
         write_blocks(index, index_blocks(content.offsets(part), np.dtype(content.dtype)))
         with replacing(uids) as temporary, temporary.open("wb") as stream:
             np.save(stream, content.uids(part))
-        return [index, uids]
+        if not content.masked:
+            return [index, uids]
+        return [index, uids, write_blocks(file.with_suffix(MASK_SUFFIX), content.loss_mask(part.start, part.stop))]
 
     def write_own_manifest(
         self, folder: Path, entry: OutputEntry, manifest: Manifest, checksums: dict[str, str]
@@ -86,7 +93,8 @@ class MegatronOutput(TokenOutput):
             }
             for part in entry.parts_in("train")
         ]
-        described = own_manifest_head(entry, manifest) | {"shards": shards}
+        masks = {"loss_masks": True} if entry.loss_masks else {}
+        described = own_manifest_head(entry, manifest) | masks | {"shards": shards}
         if shards:
             (folder / entry.path / LOADER_MANIFEST).write_bytes(json_bytes(described))
 
@@ -124,6 +132,7 @@ class MegatronOutput(TokenOutput):
             stated = [(shard["prefix"], shard["tokens"], shard["sha256"]) for shard in described["shards"]]
             found = [(Path(part.file).stem, part.tokens, checksums.get(part.file)) for part in entry.parts_in("train")]
             agrees = described["dtype"] == entry.dtype and stated == found
+            agrees &= described.get("loss_masks", False) == entry.loss_masks
             findings.expect(agrees, "structure", file, "it does not describe the token files beside it")
 
 

@@ -1,4 +1,4 @@
-"""The output format `parquet` holds shards with the column `input_ids`, plus `document_lengths` under best fit."""
+"""The output format `parquet` holds shards with the column `input_ids`, and any boundaries, loss masks and labels."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,21 +7,27 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
+from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.outputs.parts import Content, Group, Part
 from corpus_assets.outputs.protocol import TokenOutput
-from corpus_assets.outputs.settings import Arrangement, Pack
+from corpus_assets.outputs.settings import LARGEST_ID, Arrangement, Pack
 from corpus_assets.outputs.streams import Layout
+from corpus_assets.outputs.trainer_columns import LABELS, POSITIONS, SEQUENCES, lengths_in_rows, trainer_columns
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import OutputEntry, PartEntry
+from corpus_assets.release.tables import read_batches
 from corpus_assets.release.verification import Findings
 from corpus_assets.runtime.files import replacing
-from corpus_assets.settings import Count
+from corpus_assets.settings import Count, without_defaults
 
-_COLUMN, _LENGTHS = "input_ids", "document_lengths"
+_COLUMN, _LENGTHS, _MASK = "input_ids", "document_lengths", "loss_mask"
 
 _CARD = """\
 {% set train = output.pack and output.pack.splits.train %}
+{% set labels = output.model_extra.get("labels") %}
+{% set columns = "The ids are in `input_ids`." if labels or output.loss_masks else "One column, `input_ids`." %}
 {% if train and train.best_fit %}
 {% set fit = train.best_fit %}
 Documents are packed by best fit into rows of {{ output.pack.length }} tokens; train rows are in the order \
@@ -31,14 +37,23 @@ Documents are packed by best fit into rows of {{ output.pack.length }} tokens; t
 would cut {{ "%.2f" | format(100 * fit.documents_cut_by_plain_packing / fit.documents) }}%. \
 {{ fit.padding_tokens }} train tokens are padding.
 {% elif train %}
-One column, `input_ids`.
+{{ columns }}
 Documents are joined and cut into rows of {{ output.pack.length }} tokens; train rows are in the order \
 {{ output.pack.order }}.
 The last {{ train.remainder_tokens }} train tokens did not fill a row, and max_rows cut {{ train.rows_cut }} rows \
 after ordering.
 {% else %}
-One column, `input_ids`.
+{{ columns }}
 Each row is one document.
+{% endif %}
+{% if output.loss_masks %}
+`loss_mask` is 1 for each token to train on, and 0 for the others.
+{% endif %}
+{% if labels %}
+`labels` is not shifted, and is -100 where no loss applies.
+{% endif %}
+{% if labels and train %}
+`position_ids` and `seq_lengths` keep attention inside each document.
 {% endif %}
 
 ```python
@@ -57,6 +72,7 @@ class ParquetOutput(TokenOutput):
     row_heading = "Rows"
     dtypes = ("uint32", "uint16", "int32")
     marks_rows = True
+    holds_masks = True
     source_format = "parquet"
     source_rank = 2
 
@@ -66,6 +82,18 @@ class ParquetOutput(TokenOutput):
     """The most rows in a file."""
     pack: Pack | None = None
     """Packs the documents into rows of a fixed length."""
+    labels: bool = False
+    """Adds `labels` for transformers' models, with -100 where no loss applies. Packed rows also get `position_ids` and
+    `seq_lengths`, which keep attention inside each document.
+    """
+
+    @model_serializer(mode="wrap")
+    def _serialized(self, serialize: SerializerFunctionWrapHandler) -> Json:
+        return without_defaults(self, serialize(self), "labels")
+
+    @property
+    def largest_id(self) -> int:
+        return min(super().largest_id, LARGEST_ID["int32"]) if self.labels else super().largest_id
 
     @property
     def folder(self) -> str:
@@ -82,7 +110,7 @@ class ParquetOutput(TokenOutput):
         return False  # the bytes depend on the version of pyarrow
 
     def manifest_keys(self) -> Json:
-        return {"rows_per_shard": self.rows_per_shard}
+        return {"rows_per_shard": self.rows_per_shard} | ({"labels": True} if self.labels else {})
 
     def plan(self, name: str, group: Group, number: int, offsets: np.ndarray) -> Iterator[Part]:
         pack = self.pack
@@ -91,22 +119,33 @@ class ParquetOutput(TokenOutput):
         )
 
     def write(self, file: Path, part: Part, content: Content) -> list[Path]:
-        schema, first = self._schema(content.dtype), part.first
+        schema, first = self._schema(content.dtype, content.masked), part.first
         options = {"compression": "zstd", "compression_level": 1, "use_dictionary": False, "write_statistics": False}
         with replacing(file) as temporary, pq.ParquetWriter(temporary, schema, **options) as writer:
-            for rows in content.rows(part):
-                values = rows.values.astype(content.dtype, copy=False)
-                columns = [pa.ListArray.from_arrays(rows.offsets.astype("int32"), values)]
-                if _LENGTHS in schema.names:
-                    lengths, first = content.document_lengths(first, first + len(rows)), first + len(rows)
-                    columns.append(pa.ListArray.from_arrays(lengths.offsets.astype("int32"), lengths.values))
-                writer.write_table(pa.table(columns, schema), row_group_size=len(rows))
+            for rows, mask in content.rows_with_masks(part):
+                columns = {_COLUMN: Ragged(rows.values.astype(content.dtype, copy=False), rows.offsets)}
+                if self.pack and (self.pack.best_fit or self.labels):
+                    columns[_LENGTHS], first = content.document_lengths(first, first + len(rows)), first + len(rows)
+                if mask is not None:
+                    columns[_MASK] = Ragged(mask, rows.offsets)
+                if self.labels:
+                    columns |= trainer_columns(rows, mask, columns.get(_LENGTHS))
+                writer.write_table(pa.table([_lists(columns[name]) for name in schema.names], schema), len(rows))
         return []
+
+    def mask_file(self, file: str) -> str:
+        return file
+
+    def read_mask(self, file: Path) -> Iterator[np.ndarray]:
+        for group in _row_groups(file, [_COLUMN, _MASK]):
+            if not np.array_equal(group[_MASK].offsets, group[_COLUMN].offsets):
+                raise ValueError(f"its {_MASK} is not as long as its {_COLUMN} in every row")
+            yield group[_MASK].values
 
     def read_part(self, file: Path, dtype: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield each row group's tokens and row lengths. Raise ValueError for a wrong schema or a null."""
         with pq.ParquetFile(file, pre_buffer=False) as shard:
-            if not shard.schema_arrow.equals(schema := self._schema(dtype)):
+            if not shard.schema_arrow.equals(schema := self._schema(dtype, _MASK in shard.schema_arrow.names)):
                 raise ValueError(f"its columns are not just {' and '.join(schema.names)}, with ids of {dtype}")
             for group in range(shard.num_row_groups):
                 column = shard.read_row_group(group, [_COLUMN], use_threads=False)[_COLUMN].combine_chunks()
@@ -120,11 +159,15 @@ class ParquetOutput(TokenOutput):
             sizes = [shard.metadata.row_group(n).column(0).num_values for n in range(shard.num_row_groups)]
             edges = np.cumsum([0, *sizes])
             groups = range(np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, stop))
-            tokens = shard.read_row_groups(groups)[_COLUMN].combine_chunks().flatten().to_numpy()
+            tokens = shard.read_row_groups(groups, [_COLUMN])[_COLUMN].combine_chunks().flatten().to_numpy()
         return tokens[start - edges[groups[0]] : stop - edges[groups[0]]]
 
     def check_part(self, findings: Findings, folder: Path, entry: OutputEntry, part: PartEntry, layout: Layout) -> None:
-        """Check the `document_lengths` of best-fit rows against the layout. `read_part` checks the schema."""
+        """Check the columns that follow from the ids, the mask and the layout. `read_part` checks the schema."""
+        masked = _MASK in pq.read_schema(folder / part.file).names
+        findings.expect(masked == entry.loss_masks, "structure", part.file, f"the manifest is wrong about its {_MASK}")
+        if self.labels:
+            self._check_labels(findings, folder, part, layout, masked)
         if entry.pack and layout.fragments and layout.rows is not None:
             first = part.offset // entry.pack.length
             numbers, counts = layout.fragments.in_rows(layout.rows[first : first + part.rows], entry.pack.length)
@@ -133,6 +176,21 @@ class ParquetOutput(TokenOutput):
             agrees = np.array_equal(column.value_lengths(), counts)
             agrees &= np.array_equal(column.flatten(), layout.fragments.length[numbers])
             findings.expect(agrees, "structure", part.file, f"its {_LENGTHS} are not those of its documents")
+
+    def _check_labels(self, findings: Findings, folder: Path, part: PartEntry, layout: Layout, masked: bool) -> None:
+        first = part.offset // self.pack.length if self.pack else 0
+        for group in _row_groups(folder / part.file, None):
+            rows, documents = group[_COLUMN], None
+            if self.pack and layout.rows is not None:
+                numbers, first = layout.rows[first : first + len(rows)], first + len(rows)
+                if layout.fragments:
+                    fragments, counts = layout.fragments.in_rows(numbers, self.pack.length)
+                    documents = Ragged(layout.fragments.length[fragments], offsets_from(counts))
+                else:
+                    documents = lengths_in_rows(layout.offsets, numbers * self.pack.length, self.pack.length)
+            for name, wanted in trainer_columns(rows, group[_MASK].values if masked else None, documents).items():
+                agrees = _lists(wanted).equals(_lists(group[name]))
+                findings.expect(agrees, "labels", part.file, f"its {name} are not those of its documents")
 
     def check_output(self, findings: Findings, folder: Path, entry: OutputEntry, checksums: dict[str, str]) -> None:
         for part, following in itertools.pairwise(entry.parts):
@@ -148,17 +206,41 @@ class ParquetOutput(TokenOutput):
             size = tokens * np.dtype(entry.dtype).itemsize + 4 * rows
             if fit := entry.pack and entry.pack.splits[split].best_fit:
                 size += 4 * (2 * rows + fit.documents)  # about
+            size += tokens * (entry.loss_masks + 4 * self.labels * (2 if self.pack else 1))
             files.append({"split": split, "path": f"{entry.path}/{split}-*.parquet"})
             splits.append({"name": split, "num_bytes": size, "num_examples": rows})
         return files, {
             "features": [
-                {"name": field.name, "list": str(field.type.value_type)} for field in self._schema(entry.dtype)
+                {"name": field.name, "list": str(field.type.value_type)}
+                for field in self._schema(entry.dtype, entry.loss_masks)
             ],
             "splits": splits,
             "download_size": sum((folder / part.file).stat().st_size for part in entry.parts),
             "dataset_size": sum(split["num_bytes"] for split in splits),
         }
 
-    def _schema(self, dtype: str) -> pa.Schema:
-        lengths = [(_LENGTHS, pa.list_(pa.int32()))] if self.pack and self.pack.best_fit else []
-        return pa.schema([(_COLUMN, pa.list_(pa.type_for_alias(dtype))), *lengths])
+    def _schema(self, dtype: str, masked: bool) -> pa.Schema:
+        types = {_COLUMN: dtype}
+        if self.pack and self.pack.best_fit:
+            types[_LENGTHS] = "int32"
+        if masked:
+            types[_MASK] = "uint8"
+        if self.labels:
+            types |= dict.fromkeys([LABELS, POSITIONS, SEQUENCES] if self.pack else [LABELS], "int32")
+        return pa.schema([(name, pa.list_(pa.type_for_alias(type))) for name, type in types.items()])
+
+
+def _lists(rows: Ragged) -> pa.Array:
+    return pa.ListArray.from_arrays(rows.offsets.astype("int32"), rows.values)
+
+
+def _row_groups(file: Path, names: list[str] | None) -> Iterator[dict[str, Ragged]]:
+    """Yield these columns, or all, of each row group. Raise ValueError for a null."""
+    for table in read_batches(file, names):
+        columns = {name: table[name].combine_chunks() for name in table.column_names}
+        if any(column.null_count or column.flatten().null_count for column in columns.values()):
+            raise ValueError("it holds nulls")
+        yield {
+            name: Ragged(column.flatten().to_numpy(), offsets_from(column.value_lengths().to_numpy()))
+            for name, column in columns.items()
+        }

@@ -13,7 +13,7 @@ from corpus_assets.release.layout import TRAIN
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.write.fitted_rows import FittedRows, fit_rows, sort_fragments
 from corpus_assets.stages.write.order import Order, order_documents
-from corpus_assets.stages.write.packed_rows import Boundaries, RowOrder, packed_entry, sort_rows
+from corpus_assets.stages.write.packed_rows import Boundaries, PlainBoundaries, RowOrder, packed_entry, sort_rows
 from corpus_assets.stages.write.parts import plan_parts
 from corpus_assets.stages.write.stream import sort_documents
 from corpus_assets.stages.write.writer import Writer
@@ -75,12 +75,16 @@ def _writer(build: Build, output: PlannedOutput, folder: Path) -> Writer | TextW
         return text_writer(context, folder, format, build.kept_columns, output.order)
     assert isinstance(format, TokenOutput)
     stream = sort_documents(context, data, build.selection, output.order)
-    boundaries = None
+    boundaries: Boundaries | PlainBoundaries | None = None
     if pack := format.arrangement.pack:
         if output.fitted:
             stream = sort_fragments(context, output.fitted, stream, data.framing.eos or 0)
             boundaries = Boundaries(output.fitted, packed_entry(context, output.fitted, pack), pack.length)
+        else:
+            boundaries = PlainBoundaries(output.order, packed_entry(context, output.order, pack), pack)
         stream = sort_rows(context, data, output.fitted or output.order, stream, pack)
     hub_name = build.inputs.ingredients["tokenizer"]
     name = hub_name if isinstance(hub_name, str) else "tokenizer"
-    return Writer(folder, format, output.dtype, stream, data.framing.eos, name, context.workers.count, boundaries)
+    return Writer(
+        folder, format, output.dtype, stream, data.framing.eos, name, context.workers.count, boundaries, data.masked
+    )

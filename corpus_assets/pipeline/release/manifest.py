@@ -75,10 +75,13 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         all_encoded_here=not any(block.pretokenized for block in corpus.blocks),
         largest_id=data.largest_id,
         framing=data.framing.describe(),
+        loss_tokens=build.kept_columns.facts.loss_tokens(),
         screens=screens,
         mix=build.selection.info.mix,
         outputs=[
-            describe_output(output.settings, output.phase, output.dtype, output.parts, output.order, output.fitted)
+            describe_output(
+                output.settings, output.phase, output.dtype, output.parts, output.order, output.fitted, data.masked
+            )
             for output in outputs
         ],
         inputs=inputs,

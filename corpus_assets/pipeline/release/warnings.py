@@ -10,6 +10,7 @@ from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE
 from corpus_assets.heldouts.warnings import heldout_warnings, takedown_warnings
 from corpus_assets.pipeline.build import Build
 from corpus_assets.release import layout as release
+from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
     Counts,
@@ -55,8 +56,24 @@ def _passed_over(build: Build) -> Iterator[SourceWarning]:
             yield SourceWarning(f"{position} {cause}", source, f"{text}; give it `sources` without that")
 
 
+def _lost_masks(build: Build) -> Iterator[str]:
+    recipe = build.recipe
+    if build.tokenized.masked:
+        for format in dict.fromkeys(output.format for output in recipe.token_outputs if not output.holds_masks):
+            yield (
+                f"outputs: {format} holds no loss masks, so a trainer that reads it learns every turn of the chats; "
+                "use parquet or megatron"
+            )
+    for source in recipe.sources:
+        if source.release and ReleaseFolder.open(recipe.resolve(str(source.release))).manifest.loss_tokens:
+            yield (
+                f"source {source.name} gives a release's tokens without their loss masks, so all are trained on; "
+                "read the chats from their own files"
+            )
+
+
 def warnings_of(build: Build, counts: Counts) -> list[str]:
-    found = merged(_losses(counts))
+    found = merged(_losses(counts)) + list(_lost_masks(build))
     if not build.recipe.pilot:  # whose quotas are too small for whole families
         found += merged(_shortfalls(split_plan(build)))
     if build.continuation.previous and not build.continuation.same_split and len(counts.splits) > 1:

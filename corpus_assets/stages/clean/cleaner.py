@@ -26,6 +26,7 @@ from corpus_assets.stages.clean.cleaned_text import (
     CleanedText,
 )
 from corpus_assets.stages.clean.groups import group_keys
+from corpus_assets.stages.clean.loss_spans import follow_edits, store_spans
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.steps import Batch, Step, open_steps
 from corpus_assets.stages.ingest.documents import DocumentBatch, ReadSummary, group_field, read_documents
@@ -105,6 +106,7 @@ def _store_documents(
     batch.edits["unpaired_surrogates"] = documents.repaired
     payload = documents.payload.emptied(batch.reasons != Reason.KEPT)
     draft.append(content=digests(payload)[:, 0])
+    spans = documents.loss_spans
     if source.pretokenized:
         payload = normalized = _without_final(payload, eos)
         characters = (payload.lengths * _CHARS_PER_TOKEN).astype(np.uint32)
@@ -118,6 +120,8 @@ def _store_documents(
             edited = pc.not_equal(batch.texts, read.strings()).to_numpy(zero_copy_only=False)
             if chat:
                 _require_same_markers(batch, read, edited, chat)
+            if spans is not None:
+                spans = follow_edits(spans, read, batch, edited, chat.markers if chat else ())
             as_read = Label.of(read.emptied(~edited))
             draft.append(
                 read_digest=np.where(edited[:, None], as_read.digests, np.uint64(0)), read_chars=as_read.characters
@@ -125,6 +129,8 @@ def _store_documents(
     blank = (characters == 0) & ~np.isin(batch.reasons, [Reason.UNREADABLE, Reason.SKIPPED, Reason.JOINED])
     batch.reasons[blank], batch.details[blank] = Reason.EMPTY, None
     draft.append_rows(payload.emptied(batch.reasons != Reason.KEPT))
+    if spans is not None:
+        store_spans(draft, spans.emptied(batch.reasons != Reason.KEPT))
     draft.append(reason=batch.reasons, text_digest=digests(normalized), text_chars=characters)
     if len(detailed := np.flatnonzero(batch.details)):
         draft.append_table(DETAILS, pa.table({ROW: first + detailed, "detail": batch.details[detailed]}))

@@ -46,6 +46,8 @@ class StepPass:
             return "it holds tokens and no text"
         if self._edits and (number in self.before.joined or self._context.recipe.has_chat_markers(block.piece.source)):
             return "an edit could break its markers"
+        if self._edits and block.piece.source.masks_loss:
+            return "an edit could break its loss mask"
         return None
 
     def passed_over(self) -> dict[str, str]:

@@ -25,6 +25,7 @@ from corpus_assets.stages.ingest.raw_text import is_text, text_paths, without_pa
 from corpus_assets.stages.ingest.repository_paths import as_paths, path_in_folder
 from corpus_assets.steps.protocol import RESERVED_COLUMNS, ROW
 from corpus_assets.tokenizer.chat_template import ChatFormat
+from corpus_assets.tokenizer.template_trace import Span as TextSpan
 
 _RECORD_COST = 64
 
@@ -50,6 +51,7 @@ class DocumentBatch:
     members: list[MemberRows]
     joined: list[int] = field(default_factory=list)  # the rows whose text `join` moved into an earlier row
     paths: Ragged | None = None  # for `repositories`
+    loss_spans: Ragged | None = None  # for `chat.loss`: the byte at which each span starts and stops, in turn
 
 
 @dataclass
@@ -176,13 +178,16 @@ def _documents(
 
     problems = records.problems
     repaired: set[int] = set()
+    loss_spans = None
     if source.pretokenized:
         payload = as_ids(column(source.payload), source.payload, largest_id, problems)
     else:
         texts = column(source.text)
         if source.chat:
             others = {name: column(name) for name in source.chat.fields}
-            texts = render_chat(texts, others, source.chat, chat, problems, omitted)
+            spans: dict[int, list[TextSpan]] | None = {} if source.masks_loss else None
+            texts = render_chat(texts, others, source.chat, chat, problems, omitted, spans)
+            loss_spans = None if spans is None else _in_bytes(spans, texts)
         payload = as_text(texts, source.text, problems, repaired)
     if payload.values.nbytes > source.max_record_bytes:
         oversized = np.flatnonzero(payload.lengths * payload.values.itemsize > source.max_record_bytes)
@@ -196,7 +201,19 @@ def _documents(
     }
     if MEDIA_TYPE in records.columns and MEDIA_TYPE not in records.available:  # and not a field of that name
         columns[MEDIA_TYPE] = pa.array(records.columns[MEDIA_TYPE], pa.string())
-    return DocumentBatch(payload, labels, columns, problems, records.skipped, len(repaired), [])
+    return DocumentBatch(payload, labels, columns, problems, records.skipped, len(repaired), [], loss_spans=loss_spans)
+
+
+def _in_bytes(spans: dict[int, list[TextSpan]], texts: list[str | None]) -> Ragged:
+    """Convert spans of the texts' characters, by row, to a row of byte offsets for each text."""
+    sizes = list[int]()
+    for row, text in enumerate(texts):
+        at = size = 0
+        for bound in (bound for span in spans.get(row, ()) for bound in span):
+            part = (text or "")[at:bound]  # a bound may lie one past the text
+            size, at = size + len(part.encode(errors="surrogatepass")) + bound - at - len(part), bound
+            sizes.append(size)
+    return Ragged(np.array(sizes, np.int64), offsets_from([2 * len(spans.get(row, ())) for row in range(len(texts))]))
 
 
 def group_field(source: Source) -> str | None:
@@ -224,6 +241,7 @@ def _joined(held: list[DocumentBatch]) -> DocumentBatch:
         [run._replace(first=start) for start, part in placed for run in part.members],
         [start + row for start, part in placed for row in part.joined],
         Ragged.joined(paths) if (paths := [part.paths for part in parts if part.paths is not None]) else None,
+        Ragged.joined(spans) if (spans := [part.loss_spans for part in parts if part.loss_spans is not None]) else None,
     )
 
 

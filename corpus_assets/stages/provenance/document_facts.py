@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from corpus_assets.kernels.keys import look_up
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.release.layout import SPLITS
 from corpus_assets.stages.clean.origins import Origins
 from corpus_assets.stages.clean.reasons import Reason, codes_in_order, reason_names
 from corpus_assets.stages.corpus_steps.survivors import NO_LEADER
 from corpus_assets.stages.split.selection import Selection
+from corpus_assets.stages.tokenize.loss_masks import mask_facts
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 
 STRETCH = 1 << 17
@@ -60,7 +62,9 @@ class DocumentFacts:
         truncated, places = look_up(self.selection.truncated, documents)
         sizes[truncated] = self.selection.truncated_bytes[places]
         checksums[truncated] = self.selection.truncated_checksum[places]
+        masks = self._masks(number, documents) if self.data.masked else {}
         return self.identity(number, documents) | {
+            **masks,
             "split": self.selection.split[documents],
             "length": self.selection.length[documents],
             "truncated": truncated,
@@ -70,6 +74,21 @@ class DocumentFacts:
             "cluster_size": self.data.duplicates.cluster_sizes(documents),
             "copies": self.selection.copies[documents].astype(np.int32),
         }
+
+    def _masks(self, number: int, documents: np.ndarray) -> Columns:
+        rows, lengths = self.rows(number, documents), self.selection.length[documents]
+        return mask_facts(self.data.tokens[number], rows, lengths, self.data.framing)._asdict()
+
+    def loss_tokens(self) -> dict[str, int]:
+        """Count each split's tokens that are trained on, in every copy. The result is empty without loss masks."""
+        if not self.data.masked:
+            return {}
+        totals = np.zeros(len(SPLITS), np.int64)
+        for number, rows in self.stretches():
+            documents = rows.start + np.flatnonzero(self.selection.reason[rows] == Reason.KEPT)
+            counts = self._masks(number, documents)["loss_tokens"].astype(np.int64) * self.selection.copies[documents]
+            np.add.at(totals, self.selection.split[documents], counts)
+        return dict(zip(SPLITS, totals.tolist(), strict=True))
 
     def finished(self) -> Columns:
         """Return the facts that `kept` gives, for all finished documents."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from corpus_assets.kernels.keys import look_up
 from corpus_assets.release import layout as release
-from corpus_assets.release.tables import digest_array, write_table
+from corpus_assets.release.tables import digest_array, schema_of, write_table
 from corpus_assets.stages.clean.reasons import Reason, is_removal
 from corpus_assets.stages.clean.screen_index import ScreenIndex
 from corpus_assets.stages.families.families import NO_FAMILY
@@ -29,7 +29,7 @@ def write_documents(folder: Path, facts: DocumentFacts) -> None:
                 known[name][held_out] = values[by_record[places]]
             yield facts.origin(documents) | known | {"digest": digest_array(known["digest"])}
 
-    write_table(folder, release.DOCUMENTS, kept())
+    write_table(folder, release.DOCUMENTS, kept(), schema=schema_of(release.DOCUMENTS, facts.data.masked))
 
 
 def write_removed(folder: Path, facts: DocumentFacts, screen: ScreenIndex | None, screen_files: list[str]) -> None:

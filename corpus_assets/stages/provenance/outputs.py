@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.outputs.parts import Part
-from corpus_assets.outputs.protocol import Output
+from corpus_assets.outputs.protocol import Output, TokenOutput
 from corpus_assets.outputs.settings import Pack
 from corpus_assets.release.manifest import (
     BestFit,
@@ -19,7 +19,13 @@ from corpus_assets.stages.write.packed_rows import RowOrder, row_counts
 
 
 def describe_output(
-    output: Output, phase: str | None, dtype: str, parts: list[Part], order: Order, fitted: FittedRows | None
+    output: Output,
+    phase: str | None,
+    dtype: str,
+    parts: list[Part],
+    order: Order,
+    fitted: FittedRows | None,
+    masked: bool,
 ) -> OutputEntry:
     pack = output.arrangement.pack
     return OutputEntry(
@@ -29,6 +35,7 @@ def describe_output(
         dtype=dtype,
         order=None if output.uids_beside_parts else f"provenance/order/{output.folder}",
         pack=_describe_pack(pack, order, fitted) if pack else None,
+        loss_masks=masked and isinstance(output, TokenOutput) and output.holds_masks,
         parts=[part.describe() for part in parts],
         **output.manifest_keys(),
     )

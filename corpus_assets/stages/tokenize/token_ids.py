@@ -9,6 +9,8 @@ from corpus_assets.kernels.keys import positions_of
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry, Store
+from corpus_assets.stages.clean.loss_spans import has_spans, stored_spans
+from corpus_assets.stages.tokenize.loss_masks import store_masks
 from corpus_assets.stages.tokenize.markup import Markup
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 from corpus_assets.tokenizer.encoder import Encoder, encoder_for
@@ -36,9 +38,13 @@ class TokenIds(Entry[TokensInfo]):
     control_row = Column()  # the documents whose own text was encoded to a control id
 
     @classmethod
-    def of(cls, store: Store, text: Entry, tokenizer: StoredTokenizer | None, markups: Markups = ()) -> Self:
-        """Return the entry for the ids of `text`. Its key has the tokenizer's checksum, so tokenizers never mix."""
-        marked = [markups, _is_frozen(text) and text.key] if markups else []
+    def of(cls, store: Store, text: Entry, tokenizer: StoredTokenizer | None, markups: Markups, cleaned: Entry) -> Self:
+        """Return the entry for the ids of `text`. Its key has the tokenizer's checksum, so tokenizers never mix.
+
+        `cleaned` is the block's text before any corpus step, which holds the spans of its loss masks.
+        """
+        marked: list[object] = [markups, _is_frozen(text) and text.key] if markups else []
+        marked += [cleaned.key] if has_spans(cleaned) else []
         return store.entry(cls, text.rows_fingerprint, tokenizer and tokenizer.info.sha256, *marked)
 
 
@@ -48,11 +54,11 @@ def _is_frozen(text: Entry) -> bool:
 
 
 def encode_block(
-    entry: TokenIds, text: Entry, tokenizer: StoredTokenizer | None, markups: Markups, batch_bytes: int
+    entry: TokenIds, text: Entry, tokenizer: StoredTokenizer | None, markups: Markups, cleaned: Entry, batch_bytes: int
 ) -> None:
     """Encode the rows of `text` and write the ids to `entry`. Without a tokenizer, the rows are token ids already."""
     encoder = encoder_for(tokenizer.info.sha256, tokenizer.vocabulary) if tokenizer else None
-    used = [set[int]() for _ in markups]
+    used, spans = [set[int]() for _ in markups], stored_spans(cleaned)
     largest = total = 0
     with entry.create() as draft:
         for first, rows in text.batches(batch_bytes if encoder else batch_bytes // 4):
@@ -64,6 +70,9 @@ def encode_block(
                     ids, intended = _with_markers(rows, chosen, markups, encoder, controls, used)
                 else:
                     ids, intended = encoder.encode(rows), np.zeros(len(rows), np.int64)
+                if spans is not None:
+                    applied = [markups[number] for number in chosen.tolist()] if markups else [None] * len(rows)
+                    store_masks(draft, rows, ids, spans.slice(first, first + len(rows)), applied, encoder)
                 rows = Ragged(ids.values.astype(token_dtype(tokenizer.info.largest_id)), ids.offsets)
                 found = rows.sum_by_row(positions_of(rows.values, controls))
                 draft.append(control_row=first + np.flatnonzero(found != intended))

@@ -1,11 +1,13 @@
 """Holds what the stages up to tokenizing hand on to those that split, write and describe."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.corpus import Corpus
+from corpus_assets.stages.clean.loss_spans import has_spans
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.corpus_steps.survivors import Survivors
 from corpus_assets.stages.dedup.duplicates import Duplicates
@@ -38,6 +40,12 @@ class Tokenized:
     def texts(self) -> list[Entry]:
         """Return each block's text as it is released."""
         return self.survivors.texts
+
+    @cached_property
+    def masked(self) -> bool:
+        """Tell whether a source or a frozen heldout has loss masks. If so, the release gives every token one."""
+        asked = any(block.piece.source.masks_loss for block in self.corpus.inputs.values())
+        return asked or any(has_spans(block.text) for block in self.corpus.blocks)
 
 
 def after_tokenizing(survivors: Survivors, tokens: list[TokenIds], framing: int) -> tuple[np.ndarray, np.ndarray]:

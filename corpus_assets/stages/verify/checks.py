@@ -22,6 +22,11 @@ CHECKS = {
     "continuity": "Frozen heldouts have the token files that they had in the previous release",
     "loader": "Ranks own separate shards, get equal numbers of samples, and resume exactly on any world size",
 }
+# A release lists one of these only if it has what the check is about.
+OPTIONAL_CHECKS = {
+    "loss_masks": "Each token has the loss mask that its document was given, and padding has no loss",
+    "labels": "Labels leave out padding, masked tokens and each document's first, and boundaries are the documents'",
+}
 
 
 def checks_for(recipe: Recipe) -> dict[str, str]:
@@ -42,5 +47,7 @@ def checks_for(recipe: Recipe) -> dict[str, str]:
         "phases": recipe.mixes,
         "continuity": recipe.split and tokens,
         "loader": any(output.indexed_dataset for output in tokens),
+        "loss_masks": any(source.masks_loss for source in recipe.sources),
+        "labels": any(output.manifest_keys().get("labels") for output in tokens),
     }
-    return {name: promise for name, promise in CHECKS.items() if applies.get(name, True)}
+    return {name: promise for name, promise in (CHECKS | OPTIONAL_CHECKS).items() if applies.get(name, True)}

@@ -25,9 +25,9 @@ from corpus_assets.stages.verify.token_files import balance_name, weighted_sum, 
 class _Provenance(KeptDocuments):
     """The provenance columns of one share's kept documents, against which the outputs are checked."""
 
-    def __init__(self, folder: Path, share: Share) -> None:
+    def __init__(self, folder: Path, share: Share, masked: bool) -> None:
         names = ["split", "source", "length", "checksum", "copies"]
-        super().__init__(folder, share, names)
+        super().__init__(folder, share, [*names, "loss_checksum"] if masked else names)
         self.share = share
         self.split, self.source, self.length, self.checksum, self.copies = (self.columns[name] for name in names)
 
@@ -50,7 +50,7 @@ def check_contents(folder: Path, manifest: Manifest, share: Share) -> Findings:
     """
     findings = Findings()
     with findings.reading("uid_union", release.DOCUMENTS):
-        provenance = _Provenance(folder, share)
+        provenance = _Provenance(folder, share, bool(manifest.loss_tokens))
         left = provenance.copies.copy()  # those that no phase holds
         for phase in [*planned_mixes(manifest), None]:
             copies = provenance.copies_in(findings, folder, phase) if phase else left
@@ -92,6 +92,7 @@ def _check_output(
             layout, small = format.read_layout(folder, output, stream), stream.split == release.SMALL
             code = release.VALIDATION if small else release.SPLITS.index(stream.split)
             checksums = np.zeros(len(layout.uids), np.uint32)
+            mask_checksums = np.zeros(len(layout.uids) if output.loss_masks else 0, np.uint32)
             for stretch in stretches(len(layout.uids)):
                 positions = stretch.start + np.flatnonzero(provenance.share.holds(layout.uids[stretch]))
                 rows = provenance.find(uids := layout.uids[positions])
@@ -102,6 +103,8 @@ def _check_output(
                 wrong = f"uid {uids[~agrees][:1].sum()} is not in the provenance with this split, source and length"
                 findings.expect(agrees.all(), "uid_union", file, wrong)
                 checksums[positions] = provenance.checksum[rows]
+                if output.loss_masks:
+                    mask_checksums[positions] = provenance.columns["loss_checksum"][rows]
                 np.add.at(seen, rows, np.int32(not small))
             if not provenance.share.number:
                 once = not small or len(np.unique(layout.uids)) == len(layout.uids)
@@ -109,6 +112,8 @@ def _check_output(
                 _check_coverage(findings, file, format, output, layout, stream.split, parts)
             if isinstance(format, TokenOutput):
                 named = _expect_content(findings, format, output, layout, parts, checksums)
+                if output.loss_masks:
+                    _expect_content(findings, format, output, layout, parts, mask_checksums, "loss_masks", "loss masks")
                 if parts and not named and not provenance.share.number:
                     note = f"not checked in {output.path}, where max_rows cuts documents"
                     findings.notes.append(("token_content", note))
@@ -195,6 +200,8 @@ def _expect_content(
     layout: Layout,
     parts: list[PartEntry],
     checksums: np.ndarray,
+    check: str = "token_content",
+    summed: str = "ids",
 ) -> bool:
     """Subtract the parts' expected checksums from their balances. Return whether any part can be checked."""
     named = {name: part for part in parts if (name := balance_name(format, output, part))}
@@ -202,7 +209,7 @@ def _expect_content(
         rows = slice(whole_documents(output, layout))
         if name == part.file and not format.uids_beside_parts:
             rows = slice(*np.searchsorted(layout.offsets, [part.offset, part.offset + part.tokens]))
-        findings.balances.append(("token_content", name, "ids", -weighted_sum(checksums[rows], layout.uids[rows])))
+        findings.balances.append((check, name, summed, -weighted_sum(checksums[rows], layout.uids[rows])))
     return bool(named)
 
 

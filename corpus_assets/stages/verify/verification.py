@@ -16,12 +16,13 @@ from corpus_assets.release.verification import CheckResult, Failure, Findings, S
 from corpus_assets.runtime.files import files_under, sha256_of
 from corpus_assets.runtime.runner import Runner, Task, call
 from corpus_assets.runtime.terminal_text import printable
-from corpus_assets.stages.verify.checks import CHECKS
+from corpus_assets.stages.verify.checks import CHECKS, OPTIONAL_CHECKS
 from corpus_assets.stages.verify.contents import check_contents
 from corpus_assets.stages.verify.deep import DEEP_CHECKS, check_deep
 from corpus_assets.stages.verify.distinctness import check_distinctness
 from corpus_assets.stages.verify.joins import check_joins
 from corpus_assets.stages.verify.loader import check_loader
+from corpus_assets.stages.verify.loss_masks import check_mask_counts, check_masks
 from corpus_assets.stages.verify.markers import check_marked_sources
 from corpus_assets.stages.verify.phases import check_phases
 from corpus_assets.stages.verify.shares import Share, shares_of
@@ -78,7 +79,8 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
         findings.expect(balance % 2**32 == 0, check, name, f"its {summed} are not those that the provenance records")
     if deep:
         findings.add(check_deep(runner, folder))
-    return _report(findings, parts, CHECKS | DEEP_CHECKS if deep else CHECKS)
+    checks = CHECKS | {name: promise for name, promise in OPTIONAL_CHECKS.items() if name in findings.covered}
+    return _report(findings, parts, checks | DEEP_CHECKS if deep else checks)
 
 
 def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], shares: list[Share]) -> list[Task]:
@@ -101,6 +103,9 @@ def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], 
             tasks += [(check_text_part, folder, sources, manifest.unit, format, brief, part) for part in output.parts]
         else:
             tasks += [(check_part, folder, rules, format, brief, part) for part in output.parts]
+            tasks += [(check_masks, folder, format, brief, part) for part in output.parts if output.loss_masks]
+    if manifest.loss_tokens:
+        tasks.append((check_mask_counts, folder, manifest))
     return [*tasks, (check_loader, folder, manifest)]
 
 

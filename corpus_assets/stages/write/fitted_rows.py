@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from corpus_assets.kernels.batches import chunk_edges
+from corpus_assets.kernels.loss_masks import padding_in
 from corpus_assets.kernels.packing import best_fit
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
 from corpus_assets.outputs.parts import Group
@@ -100,7 +101,7 @@ def _sort(entry: Runs, fitted: FittedRows, stream: Stream, first: int, last: int
             fragments = slice(*np.searchsorted(fitted.cut_at, [at, at + len(documents.values)]))
             positions = fitted.position[fragments]
             offsets = offsets_from(fitted.offsets[positions + 1] - fitted.offsets[positions])
-            values = np.full(offsets[-1], padding, documents.values.dtype)
+            values = np.full(offsets[-1], padding_in(documents.values, padding), documents.values.dtype)
             copy_rows(documents.values, fitted.cut_at[fragments] - at, values, offsets[:-1], fitted.length[positions])
             at += len(documents.values)
             yield positions, Ragged(values, offsets)

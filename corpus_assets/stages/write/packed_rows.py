@@ -9,9 +9,11 @@ import numpy as np
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import scramble
+from corpus_assets.kernels.loss_masks import ids_of
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.outputs.parts import Group
 from corpus_assets.outputs.settings import Pack
+from corpus_assets.outputs.trainer_columns import lengths_in_rows
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.shuffle import Placed, Runs, write_runs
@@ -60,6 +62,24 @@ class Boundaries:
         rows = np.append(train[first:last], np.arange(max(first, len(train)), last) + left_out)
         low, high = (np.searchsorted(self.fitted.offsets, (rows + step) * self.length) for step in (0, 1))
         return Ragged.from_ranges(self.fitted.length, low, high - low)
+
+
+@dataclass(frozen=True)
+class PlainBoundaries:
+    """Looks up the document boundaries inside plainly packed rows."""
+
+    order: Order
+    packed: RowOrder
+    pack: Pack
+
+    def in_rows(self, first: int, last: int) -> Ragged:
+        """Return the lengths of the parts of documents in the written rows from `first` up to `last`, of one split."""
+        for group, _, kept in row_counts(self.order, self.pack):
+            if first < kept:
+                rows = self.packed.row[first:last] if group.split == "train" else np.arange(first, last)
+                return lengths_in_rows(self.order.offsets, group.start + rows * self.pack.length, self.pack.length)
+            first, last = first - kept, last - kept
+        raise IndexError(first)
 
 
 def packed_entry(context: Context, order: Order | FittedRows, pack: Pack) -> RowOrder:
@@ -120,11 +140,11 @@ def _rows(stream: Stream, start: int, count: int, length: int) -> Iterator[np.nd
 
 
 def _count(size: int, *place: Any) -> np.ndarray:
-    return sum((np.bincount(rows.ravel(), minlength=size) for rows in _rows(*place)), np.zeros(size, np.int64))
+    return sum((np.bincount(ids_of(rows).ravel(), minlength=size) for rows in _rows(*place)), np.zeros(size, np.int64))
 
 
 def _score(scorer: Scorer, *place: Any) -> np.ndarray:
-    return np.concatenate([scorer.score(rows) for rows in _rows(*place)])
+    return np.concatenate([scorer.score(ids_of(rows)) for rows in _rows(*place)])
 
 
 def _sort(entry: Runs, packed: RowOrder, first: int, stream: Stream, start: int, count: int, length: int) -> None:

@@ -8,11 +8,13 @@ from functools import partial
 import numpy as np
 
 from corpus_assets.kernels.batches import batched_by_weight, chunk_edges, chunks
+from corpus_assets.kernels.loss_masks import MASKED, clear_loss
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
 from corpus_assets.runtime.shuffle import ROW_BYTES, Placed, Runs, read_range, runs_in, write_runs
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.split.selection import Selection
+from corpus_assets.stages.tokenize.loss_masks import has_masks, without_loss
 from corpus_assets.stages.tokenize.token_ids import TokenIds
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 from corpus_assets.stages.write.order import Order
@@ -25,7 +27,10 @@ _LEAST_GATHERED_BYTES = 1000  # for the average document; shorter ones share dis
 
 @dataclass(frozen=True)
 class Stream:
-    """Reads an output's documents, or its packed rows, in their final order."""
+    """Reads an output's documents, or its packed rows, in their final order.
+
+    If the release has loss masks, the values hold them too: see `kernels.loss_masks`.
+    """
 
     order: Entry  # an Order, or a RowOrder
     read: Callable[[int, int], Ragged]  # the documents from one position up to another
@@ -61,7 +66,7 @@ def sort_documents(context: Context, data: Tokenized, selection: Selection, orde
     Each block is read once, and written as runs that are sorted by position. If the documents are long and fit in the
     page cache, no runs are written: the stream gathers them from their blocks as it is read.
     """
-    dtype, sizes = token_dtype(data.largest_id), context.sizes
+    dtype, sizes = MASKED if data.masked else token_dtype(data.largest_id), context.sizes
     read_tokens = sizes.run_bytes // dtype.itemsize
     size = sum(tokens.info.tokens for tokens in data.tokens) * dtype.itemsize
     if _LEAST_GATHERED_BYTES * data.corpus.count <= size <= sizes.page_cache_bytes:
@@ -97,6 +102,14 @@ def _gathered(
             taken = Ragged.from_ranges(source, places, lengths[in_block])
             source, places = taken.values.astype(dtype), taken.offsets[:-1]
         copy_rows(source, places, values, offsets[in_block] + len(framing.before), lengths[in_block])
+        _apply_masks(
+            values,
+            offsets[in_block],
+            tokens,
+            documents[in_block] - starts[number],
+            lengths[in_block] + len(framing),
+            framing,
+        )
     return Ragged(values, offsets)
 
 
@@ -119,17 +132,30 @@ def _sort(
                 places, rows = order.places(np.arange(start, start + len(bodies)))
                 lengths = selection.length[start + rows]
                 for chunk in chunks(lengths, 2 * batch_bytes):  # copies can make a batch many times larger
-                    yield places[chunk], _framed(bodies, rows[chunk], lengths[chunk], framing, dtype)
+                    values, offsets = _framed(bodies, rows[chunk], lengths[chunk], framing, dtype)
+                    _apply_masks(values, offsets[:-1], tokens, first + rows[chunk], lengths[chunk], framing)
+                    yield places[chunk], Ragged(values, offsets)
 
     write_runs(entry, batches(), run_bytes)
 
 
-def _framed(bodies: Ragged, rows: np.ndarray, lengths: np.ndarray, framing: Framing, dtype: np.dtype) -> Ragged:
-    """Copy these `rows` of `bodies`, cut to their framed `lengths`, and add the start and end tokens."""
+def _framed(
+    bodies: Ragged, rows: np.ndarray, lengths: np.ndarray, framing: Framing, dtype: np.dtype
+) -> tuple[np.ndarray, np.ndarray]:
+    """Copy these `rows` of `bodies`, cut to their framed `lengths` and framed. Return their tokens and offsets."""
     offsets = offsets_from(lengths)
     values, source = _frames(offsets, framing, dtype), bodies.values.astype(dtype, copy=False)
     copy_rows(source, bodies.offsets[rows], values, offsets[:-1] + len(framing.before), lengths - len(framing))
-    return Ragged(values, offsets)
+    return values, offsets
+
+
+def _apply_masks(
+    values: np.ndarray, starts: np.ndarray, block: Entry, rows: np.ndarray, lengths: np.ndarray, framing: Framing
+) -> None:
+    """Put the loss masks of these rows of a block into their framed tokens, which begin at `starts` in `values`."""
+    if has_masks(block):
+        positions = without_loss(block, rows, lengths, framing)
+        clear_loss(values, positions.values + np.repeat(starts, positions.lengths))
 
 
 def _frames(offsets: np.ndarray, framing: Framing, dtype: np.dtype) -> np.ndarray:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.kernels.loss_masks import ids_of, mask_of
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.outputs.parts import Part
 from corpus_assets.outputs.protocol import TokenOutput
 from corpus_assets.runtime.files import sha256_of
 from corpus_assets.runtime.page_cache import start_writing
-from corpus_assets.stages.write.packed_rows import Boundaries
+from corpus_assets.stages.write.packed_rows import Boundaries, PlainBoundaries
 from corpus_assets.stages.write.stream import Stream
 
 
@@ -26,7 +27,8 @@ class Writer:
     eos: int | None
     tokenizer_name: str
     threads: int
-    boundaries: Boundaries | None = None
+    boundaries: Boundaries | PlainBoundaries | None = None
+    masked: bool = False
 
     def write(self, part: Part) -> dict[str, str]:
         """Write one part and its sidecar files, and return their checksums by path."""
@@ -36,10 +38,17 @@ class Writer:
         return {path.relative_to(self.folder).as_posix(): sha256_of(path) for path in [file, *sidecars]}
 
     def tokens(self, start: int, stop: int) -> Iterator[np.ndarray]:
-        return (tokens.astype(self.dtype, copy=False) for tokens in self.stream.tokens(start, stop))
+        return (ids_of(tokens).astype(self.dtype, copy=False) for tokens in self.stream.tokens(start, stop))
 
     def rows(self, part: Part) -> Iterator[Ragged]:
-        return self.stream.documents(part.first, part.last)
+        return (Ragged(ids_of(rows.values), rows.offsets) for rows in self.stream.documents(part.first, part.last))
+
+    def loss_mask(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        return map(mask_of, self.stream.tokens(start, stop))
+
+    def rows_with_masks(self, part: Part) -> Iterator[tuple[Ragged, np.ndarray | None]]:
+        for rows in self.stream.documents(part.first, part.last):
+            yield Ragged(ids_of(rows.values), rows.offsets), mask_of(rows.values) if self.masked else None
 
     def document_lengths(self, first: int, last: int) -> Ragged:
         assert self.boundaries
