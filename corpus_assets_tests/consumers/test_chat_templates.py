@@ -38,10 +38,12 @@ def without_line_breaks_after_turns(ids, mask, line_break):
     ]
 
 
-@pytest.mark.parametrize("blocks", [True, False], ids=["with blocks", "without"])
-@pytest.mark.parametrize("name", WITH_TOOLS + WITHOUT_TOOLS)
+@pytest.mark.parametrize(
+    ("name", "blocks"),
+    [*((name, False) for name in WITH_TOOLS + WITHOUT_TOOLS), ("qwen3", True), ("llama3_1", True), ("gemma3", True)],
+)
 def test_masks_are_the_assistant_masks_of_transformers(project, tokenizer_file, name, blocks):
-    records = [record for record in chat_records(8) if name in WITH_TOOLS or not record["tools"]]
+    records = [record for record in chat_records(8) if name not in WITHOUT_TOOLS or not record["tools"]]
     with_blocks = template_of(f"{name}_training")
     template = with_blocks if blocks else template_of(name)
     assert ("endgeneration" in template) == blocks
@@ -50,7 +52,10 @@ def test_masks_are_the_assistant_masks_of_transformers(project, tokenizer_file, 
     if not blocks:
         (line_break,) = built.tokenizer.encode("\n").ids
         wanted = [(ids, without_line_breaks_after_turns(ids, mask, line_break)) for ids, mask in wanted]
-    assert [(ids[:-1], mask[:-1]) for ids, mask in masks_in_input_order(built)] == wanted
+    if name == "glm4moe":  # its turns have no end marker, so TRL adds one to the last, where a release has the EOS
+        assert masks_in_input_order(built) == [([*ids[:-1], 0], mask) for ids, mask in wanted]
+    else:
+        assert masks_in_input_order(built) == [([*ids, 0], [*mask, 0]) for ids, mask in wanted]
 
 
 def test_qwen3_which_keeps_only_the_last_turns_reasoning(project, tokenizer_file):

@@ -27,7 +27,7 @@ _COLUMN, _LENGTHS, _MASK = "input_ids", "document_lengths", "loss_mask"
 _CARD = """\
 {% set train = output.pack and output.pack.splits.train %}
 {% set labels = output.model_extra.get("labels") %}
-{% set columns = "The ids are in `input_ids`." if labels or output.loss_masks else "One column, `input_ids`." %}
+{% set alone = not (labels or output.loss_masks) %}
 {% if train and train.best_fit %}
 {% set fit = train.best_fit %}
 Documents are packed by best fit into rows of {{ output.pack.length }} tokens; train rows are in the order \
@@ -37,13 +37,17 @@ Documents are packed by best fit into rows of {{ output.pack.length }} tokens; t
 would cut {{ "%.2f" | format(100 * fit.documents_cut_by_plain_packing / fit.documents) }}%. \
 {{ fit.padding_tokens }} train tokens are padding.
 {% elif train %}
-{{ columns }}
+{% if alone %}
+One column, `input_ids`.
+{% endif %}
 Documents are joined and cut into rows of {{ output.pack.length }} tokens; train rows are in the order \
 {{ output.pack.order }}.
 The last {{ train.remainder_tokens }} train tokens did not fill a row, and max_rows cut {{ train.rows_cut }} rows \
 after ordering.
 {% else %}
-{{ columns }}
+{% if alone %}
+One column, `input_ids`.
+{% endif %}
 Each row is one document.
 {% endif %}
 {% if output.loss_masks %}
