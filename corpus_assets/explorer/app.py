@@ -20,7 +20,7 @@ from starlette.staticfiles import StaticFiles
 from corpus_assets.errors import CorpusError
 from corpus_assets.explorer.address import HOST
 from corpus_assets.explorer.catalog import Catalog
-from corpus_assets.explorer.pages import columns, comparison, document, documents, funnel, groups, search
+from corpus_assets.explorer.pages import columns, comparison, document, documents, funnel, groups, search, yields
 from corpus_assets.explorer.rendering import template
 from corpus_assets.explorer.request import PageRequest, Redirect
 from corpus_assets.explorer.view import NotFound
@@ -34,6 +34,7 @@ _PAGES: dict[str, Page] = {
     "documents": documents.documents,
     "documents/{uid}": document.document,
     "columns": columns.columns,
+    "yield": yields.yields,
     "threshold": columns.threshold,
     "side": columns.side,
     "groups": groups.groups,

@@ -1,4 +1,4 @@
-"""Reads one column of the documents that `where` removed. Only the work folder has their values."""
+"""Reads one column of removed documents. Only the work folder has their values."""
 
 from collections.abc import Callable, Iterator
 
@@ -25,20 +25,33 @@ def filtered_sizes(view: ReleaseView) -> pl.LazyFrame | None:
 
 def filtered_values(view: ReleaseView, name: str) -> pl.LazyFrame | None:
     """Return the filtered documents with a column as `value`, typed as in the release, or None if the build is gone."""
+    return _filtered(view, _column_reader(view, name))
+
+
+def removed_values(view: ReleaseView, name: str) -> pl.LazyFrame | None:
+    """Return the `source`, `reason` and `value` of every removed record, or None if the build is gone."""
+    listed = collect(view.scan(release.REMOVED).select("uid", "source", pl.col("reason").cast(pl.Categorical)))
+    return _with_values(view, listed, _column_reader(view, name))
+
+
+def _column_reader(view: ReleaseView, name: str) -> _Reader:
     schema = pa.schema([pq.read_schema(view.release.folder / release.COLUMNS).field(name)])
 
     def read(text: CleanedText, rows: np.ndarray) -> Iterator[tuple[np.ndarray, pl.Series]]:
         for table in text.rows_of(COLUMNS, rows) if name in text.info.columns else ():
             yield table[ROW].to_numpy(), pl.DataFrame(conformed(table, schema)).to_series()
 
-    return _filtered(view, read)
+    return read
 
 
 def _filtered(view: ReleaseView, read: _Reader) -> pl.LazyFrame | None:
     filtered = view.scan(release.REMOVED).filter(pl.col("reason") == "filtered")
     if not view.manifest.counts.removed.get("filtered"):
         return None
-    listed = collect(filtered.select("uid", "source", failed=_FAILED.cast(pl.Categorical)))
+    return _with_values(view, collect(filtered.select("uid", "source", failed=_FAILED.cast(pl.Categorical))), read)
+
+
+def _with_values(view: ReleaseView, listed: pl.DataFrame, read: _Reader) -> pl.LazyFrame | None:
     stored, parts = view.texts.stored, []
     try:
         for block, rows, uids in stored.locate(listed["uid"].to_numpy()):

@@ -48,7 +48,7 @@ class Score:
 def _open(folder: Folder, split: str) -> tuple[Release, dict[str, Any]]:
     try:
         release = open_release(folder)
-        output = loaded_output(release)
+        output = loaded_output(release)[-1]
     except CorpusError as error:
         raise ValueError(str(error)) from None
     heldouts = [name for name in release.manifest["counts"]["splits"] if name != "train"]

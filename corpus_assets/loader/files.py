@@ -11,11 +11,16 @@ from corpus_assets.release.reader import Release
 _FORMAT = "megatron"  # the one format that the loader reads
 
 
-def loaded_output(release: Release) -> Json:
-    """Return the manifest's entry for the first output that the loader can read, or raise CorpusError."""
-    for output in release.manifest["outputs"]:
-        if output["format"] == _FORMAT:
-            return dict(output)
+def loaded_output(release: Release) -> list[Json]:
+    """Return the manifest's entries for the first output that the loader can read, or raise CorpusError.
+
+    That is one entry or, with phases, one for each phase and then one for any heldouts.
+    """
+    entries = release.manifest["outputs"]
+    size = len(entries) // len(release.manifest["settings"]["outputs"])
+    for first in range(0, len(entries), size):
+        if entries[first]["format"] == _FORMAT:
+            return list(entries[first : first + size])
     raise CorpusError(f"{release.path} has no {_FORMAT} output; add one to the recipe's outputs")
 
 

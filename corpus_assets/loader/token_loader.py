@@ -1,9 +1,10 @@
 """`TokenLoader` gives each rank of a training run its share of the samples."""
 
 import hashlib
+import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -12,8 +13,8 @@ import numpy as np
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.loader.files import loaded_output
-from corpus_assets.loader.sample_order import SampleOrder
-from corpus_assets.release.layout import LOADER_MANIFEST, read_manifest
+from corpus_assets.loader.phase_order import PhaseOrder, PhaseShards
+from corpus_assets.release.layout import LOADER_MANIFEST, PHASES_FOLDER, Json, read_manifest
 from corpus_assets.release.reader import open_release
 
 
@@ -23,42 +24,58 @@ class TokenLoader:
     `manifest` is a release's `train/manifest.json`, or the release. The ranks take turns in one sequence of samples,
     and all get equally many: `samples_per_epoch` for each of `epochs` epochs, or without end if that is None. If
     `world_size` divides the number of shards, rank r reads only the shards i with i mod `world_size` = r.
+
+    An epoch of a release with phases goes through them in order, and `context_length` may map each one's name to its
+    own length. Each phase, or else train, is cut to a multiple of `global_batch_size`, so no batch spans two.
     """
 
     def __init__(
         self,
         manifest: str | os.PathLike[str],
-        context_length: int,
+        context_length: int | Mapping[str, int],
         *,
         rank: int = 0,
         world_size: int = 1,
         seed: int = 0,
         epochs: int | None = 1,
+        global_batch_size: int = 1,
     ) -> None:
-        file, described = _open_manifest(Path(manifest))
-        if not 0 <= rank < world_size or context_length < 1:
-            raise ValueError(f"rank must be from 0 to {world_size - 1}, and context_length and world_size at least 1")
-        shards = described["shards"]
-        self._masked = bool(described.get("loss_masks"))
-        files = [file.with_name(shard["prefix"] + ".bin") for shard in shards]
-        sizes = [shard["tokens"] for shard in shards]
-        self._order_in = partial(SampleOrder, files, sizes, described["dtype"], int(context_length), int(seed))
+        manifests = _open_manifests(Path(manifest))
+        lengths = _context_lengths(context_length, list(manifests))
+        if not 0 <= rank < world_size or min(*lengths, global_batch_size) < 1:
+            raise ValueError(
+                f"rank must be from 0 to {world_size - 1}, and context_length, world_size and global_batch_size "
+                "at least 1"
+            )
+        self._phases = [
+            _shards(name, *manifests[name], length) for name, length in zip(manifests, lengths, strict=True)
+        ]
+        shards = [shard for _, described in manifests.values() for shard in described["shards"]]
+        self._masked = any(described.get("loss_masks") for _, described in manifests.values())
+        self._order_in = partial(PhaseOrder, self._phases, int(seed), int(global_batch_size))
         self._rank, self._world_size, self._epochs = int(rank), int(world_size), epochs
-        self._order = self._order_in(1 if len(shards) % world_size else self._world_size)
+        self._order = self._order_in(1 if len(self._phases[0].files) % world_size else self._world_size)
         if not self._order.per_epoch:
             self._order = self._order_in(1)
         if not self.samples_per_epoch:
+            small = self._phases[self._order.counts.index(min(self._order.counts))]
+            holder = f"phase {small.name}" if small.name else "train"
+            wanted, key = f"{world_size:,} ranks a sample of {small.length:,} each", "world_size"
+            if global_batch_size > 1:
+                wanted, key = f"a batch of {global_batch_size:,} samples of {small.length:,}", "global_batch_size"
             raise ValueError(
-                f"train has only {sum(sizes):,} tokens, too few to give {world_size:,} ranks a sample of "
-                f"{context_length:,} each; lower context_length or world_size"
+                f"{holder} has only {sum(small.sizes):,} tokens, too few to give {wanted}; "
+                f"lower context_length or {key}"
             )
         self.position = 0  # samples that this rank has yielded, over all epochs, since world_size last changed
         self._start = 0  # samples that all ranks yielded before that change
         self._settings: dict[str, Any] = {
             "release": hashlib.sha256("".join(shard["sha256"] for shard in shards).encode()).hexdigest()[:16],
-            "context_length": int(context_length),
+            "context_length": lengths if self._phases[0].name else lengths[0],
             "seed": int(seed),
         }
+        if global_batch_size > 1:
+            self._settings["global_batch_size"] = int(global_batch_size)
         self._map()
 
     @property
@@ -69,18 +86,28 @@ class TokenLoader:
     @property
     def shards(self) -> list[Path]:
         """Return the shard files that this rank reads."""
-        return [self._order.files[shard] for shard in self._own_shards()]
+        return [phase.files[shard] for phase in self._phases for shard in self._own_shards()]
+
+    @property
+    def phases(self) -> dict[str, int]:
+        """Map each phase's name to the number of samples that all ranks together get of it in one epoch."""
+        return {phase.name: count for phase, count in zip(self._phases, self._order.counts, strict=True) if phase.name}
+
+    @property
+    def phase(self) -> str | None:
+        """Return the name of the phase that this rank's next sample is from, or None if the release has no phases."""
+        return self._phases[self._order.phase_of(self._start + self.position * self._world_size + self._rank)].name
 
     def _own_shards(self) -> range:
         step = math.gcd(self._order.lanes, self._world_size)
-        return range((self._start + self._rank) % step, len(self._order.files), step)
+        return range((self._start + self._rank) % step, self._order.shard_count, step)
 
     def _map(self) -> None:
         """Map this rank's shards now, so that a missing or damaged file fails before training starts."""
-        for shard in self._own_shards():
-            self._order.mapped(shard)
+        for order, shard in itertools.product(self._order.phases, self._own_shards()):
+            order.mapped(shard)
             if self._masked:
-                self._order.mapped(shard, mask=True)
+                order.mapped(shard, mask=True)
 
     def __iter__(self) -> Self:
         return self
@@ -127,32 +154,67 @@ class TokenLoader:
 
     def _take_order_of(self, state: dict[str, Any]) -> tuple[int, int, int]:
         """Validate a saved state and adopt its sample order. Return its world size, position and start."""
-        for name, value in self._settings.items():
-            if state.get(name) != value:
-                raise ValueError(
-                    f"this state was saved with {name} {state.get(name)}, and the loader has {value}; "
-                    "resuming would repeat some samples and skip others"
-                )
+        for name in ("release", "seed", "global_batch_size"):
+            _require_same(name, state.get(name), self._settings.get(name))
         # States saved by early versions have no `start`, and always had one lane per rank.
         place: dict[str, Any] = {"start": 0, "lanes": state.get("world_size")} | state
         for name, least in [("position", 0), ("start", 0), ("world_size", 1), ("lanes", 1)]:
             if not isinstance(place.get(name), int) or place[name] < least:
                 raise ValueError(f"this state has no valid {name}; it did not come from state_dict")
-        if len(self._order.files) % place["lanes"] or not (order := self._order_in(place["lanes"])).per_epoch:
+        if self._order.shard_count % place["lanes"] or not (order := self._order_in(place["lanes"])).per_epoch:
             raise ValueError("this state has no valid lanes; it did not come from state_dict")
+        saved, lengths = state.get("context_length"), self._settings["context_length"]
+        if isinstance(saved, list) and isinstance(lengths, list):  # a phase that has not begun may get another length
+            given = (
+                place["start"]
+                + place["position"] * place["world_size"]
+                + state.get("taken", 0) * state.get("workers", 1)
+            )
+            begun = sum(start < given for start in order.starts)
+            saved, lengths = saved[:begun], lengths[:begun]
+        _require_same("context_length", saved, lengths)
         self._order = order
         return place["world_size"], place["position"], place["start"]
 
 
-def _open_manifest(path: Path) -> tuple[Path, dict[str, Any]]:
-    """Return the path and content of the loader's manifest, given that file, a release's manifest or its folder."""
+def _require_same(name: str, saved: object, own: object) -> None:
+    if saved != own:
+        raise ValueError(
+            f"this state was saved with {name} {saved}, and the loader has {own}; "
+            "resuming would repeat some samples and skip others"
+        )
+
+
+def _context_lengths(given: int | Mapping[str, int], phases: list[str | None]) -> list[int]:
+    if not isinstance(given, Mapping):
+        return [int(given)] * len(phases)
+    if set(given) != set(phases):
+        names = ", ".join(filter(None, phases)) or "none"
+        raise ValueError(f"context_length must be a number, or have a length for each phase; the phases are {names}")
+    return [int(given[name]) for name in filter(None, phases)]
+
+
+def _shards(name: str | None, file: Path, described: Json, length: int) -> PhaseShards:
+    files = [file.with_name(shard["prefix"] + ".bin") for shard in described["shards"]]
+    return PhaseShards(name, files, [shard["tokens"] for shard in described["shards"]], described["dtype"], length)
+
+
+def _open_manifests(path: Path) -> dict[str | None, tuple[Path, Json]]:
+    """Return, by phase, the path and content of the loader's manifests.
+
+    `path` is one such file, a phase's folder, a release's manifest or its folder.
+    """
     try:
+        if path.parent.name == PHASES_FOLDER and (path / LOADER_MANIFEST).exists():
+            path /= LOADER_MANIFEST
         if path.is_dir():
             release = open_release(path)
-            path = release.path / loaded_output(release)["path"] / LOADER_MANIFEST
+            entries = [entry for entry in loaded_output(release) if entry["parts"][0]["split"] == "train"]
+            files = {entry.get("phase"): release.path / entry["path"] / LOADER_MANIFEST for entry in entries}
+            return {phase: (file, read_manifest(file)) for phase, file in files.items()}
         # Only the folder is resolved: in the Hub's cache, each file is a link to a blob elsewhere.
         file = path.parent.resolve() / path.name
         described = read_manifest(file)
     except CorpusError as error:
         raise ValueError(str(error)) from None
-    return (file, described) if "shards" in described else _open_manifest(file.parent)
+    return {None: (file, described)} if "shards" in described else _open_manifests(file.parent)

@@ -56,9 +56,8 @@ class Boundaries:
     def in_rows(self, first: int, last: int) -> Ragged:
         """Return the lengths of the fragments in each of the written rows from `first` up to `last`."""
         train = self.packed.row
-        left_out = sum(group.stop for group in self.fitted.info.groups if group.split == "train") // self.length - len(
-            train
-        )
+        first_group = self.fitted.info.groups[0]
+        left_out = first_group.stop // self.length - len(train) if first_group.split == "train" else 0
         rows = np.append(train[first:last], np.arange(max(first, len(train)), last) + left_out)
         low, high = (np.searchsorted(self.fitted.offsets, (rows + step) * self.length) for step in (0, 1))
         return Ragged.from_ranges(self.fitted.length, low, high - low)
