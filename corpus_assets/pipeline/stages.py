@@ -239,7 +239,7 @@ def token_binaries(context: Context, build: Build, partitions: set[int]) -> Cand
 
 
 @stage(
-    version=2,
+    version=3,
     reads=lambda _: [token_binaries, tokenizer, *Outside],  # the manifest and the id record every input
     settings=lambda recipe: list(recipe.settings()),
 )

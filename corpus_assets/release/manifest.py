@@ -288,6 +288,7 @@ class Manifest(Record):
     warnings: list[str]
     edits: dict[str, int]  # documents, by step
     step_counts: dict[str, int] = {}  # such as `pii.emails`, or the documents for which a rule was skipped
+    languages: dict[str, Size] = {}  # by the column `language`, without the copies that a mix adds
     line_bytes_cut: int = 0
     substring_bytes_cut: int
     corpus_steps: list[CorpusStepEntry] = []

@@ -10,6 +10,7 @@ from corpus_assets.settings import first_mistake
 from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.encoding_protocol import EncodingStep
 from corpus_assets.steps.protocol import BaseStep, Operator
+from corpus_assets.steps.support.quality_filter import QualityFilter
 from corpus_assets.steps.user_steps import NamedUserCode, UserCorpusStep, UserStep
 
 _FOLDERS = ("filters", "mappers", "annotators", "encoding")
@@ -33,7 +34,8 @@ def _parse(spelled: Any, registry: Registry[AnyStep], user_step: Callable[[Any],
         if ":" in str(name):
             return user_step({"target": name, "options": settings})
         step = registry[str(name)]
-        keys = [key for key in step.model_fields if key not in _SHARED_KEYS]
+        shared = QualityFilter.model_fields if issubclass(step, QualityFilter) else _SHARED_KEYS
+        keys = [key for key in step.model_fields if key not in shared]
         return step.model_validate(settings if isinstance(settings, dict) or not keys else {keys[0]: settings})
     except ValidationError as error:
         raise ValueError(first_mistake(str(name), error)) from None

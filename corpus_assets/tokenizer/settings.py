@@ -36,6 +36,8 @@ class TokenizerSettings(Section):
     """With `bpe`, names the reserved ids from 1 on; with `load`, makes these existing tokens control tokens."""
     split_digits: bool = False
     """With `bpe`, makes each digit a token, by Qwen 2's split pattern."""
+    keep_marks: bool = False
+    """With `bpe`, keeps combining marks with their letters, by o200k's pattern; with `split_digits`, by Qwen 3.5's."""
     normalizer: Normalizer | None = None
     """With `train`, normalizes text before it is encoded; WordPiece always has a normalizer."""
     sample_bytes: Count = 200_000_000
@@ -68,7 +70,7 @@ class TokenizerSettings(Section):
             raise ValueError("give either train (bpe or wordpiece) or load (a path or a Hugging Face model id)")
         training = {"train", "vocab_size", "normalizer", "sample_bytes", "family_share", "follow_mix"}
         allowed = {
-            "bpe": training | {"reserved", "special_tokens", "split_digits"},
+            "bpe": training | {"reserved", "special_tokens", "split_digits", "keep_marks"},
             "wordpiece": training | {"cls", "sep"},
             None: {"load", "eos", "bos", "special_tokens"},
         }

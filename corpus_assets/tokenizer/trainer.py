@@ -8,7 +8,13 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.tokenizer.settings import EOS, Normalizer, TokenizerSettings
 from corpus_assets.tokenizer.vocabulary import Framing, Vocabulary
-from corpus_assets.tokenizer.word_cuts import CL100K_PATTERN, SINGLE_DIGITS_PATTERN, punctuation_cuts
+from corpus_assets.tokenizer.word_cuts import (
+    CL100K_PATTERN,
+    MARKS_SINGLE_DIGITS_PATTERN,
+    O200K_PATTERN,
+    SINGLE_DIGITS_PATTERN,
+    punctuation_cuts,
+)
 
 _WORDPIECE_SPECIALS = ["<pad>", "<s>", "</s>", "<unk>", "<cls>", "<sep>", "<mask>"]
 _PASSAGE_CHARS = 4096  # training time grows with the square of a word's length, so long texts are cut
@@ -76,12 +82,18 @@ def _normalizer(options: Normalizer) -> normalizers.Normalizer:
     return normalizers.Sequence([step for step in steps if step is not False])
 
 
+def _split_pattern(settings: TokenizerSettings) -> str:
+    if settings.keep_marks:
+        return MARKS_SINGLE_DIGITS_PATTERN if settings.split_digits else O200K_PATTERN
+    return SINGLE_DIGITS_PATTERN if settings.split_digits else CL100K_PATTERN
+
+
 def _train_bpe(settings: TokenizerSettings, sample: TextSample) -> Vocabulary:
     import rustbpe
 
     normalizer = _normalizer(settings.normalizer) if settings.normalizer else None
     texts = map(normalizer.normalize_str, _texts(sample)) if normalizer else _texts(sample)
-    reserved, pattern = settings.control_tokens(), SINGLE_DIGITS_PATTERN if settings.split_digits else CL100K_PATTERN
+    reserved, pattern = settings.control_tokens(), _split_pattern(settings)
     trainer = rustbpe.Tokenizer()
     trainer.train_from_iterator(texts, settings.vocab_size - len(reserved), buffer_size=2048, pattern=pattern)
     ranks = {bytes(token): rank for token, rank in sorted(trainer.get_mergeable_ranks(), key=lambda pair: pair[1])}

@@ -21,6 +21,16 @@ CL100K_PATTERN = (
     r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 SINGLE_DIGITS_PATTERN = CL100K_PATTERN.replace("{1,3}", "")  # Qwen 2's
+# These two keep combining marks with their letters. gigatoken knows no such form of cl100k's pattern.
+MARKS_SINGLE_DIGITS_PATTERN = (  # Qwen 3.5's
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}|"
+    r" ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+O200K_PATTERN = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|"
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|"
+    r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 # The classes of bytes. WIDE is a first byte that no whitespace has, and NUMERIC one of those that a number may have.
 _OTHER, _LETTER, _DIGIT, _SPACE, _TAB, _BREAK, _APOSTROPHE, _UNDERSCORE, _MARK, _WIDE, _NUMERIC = range(11)

@@ -22,6 +22,7 @@ from corpus_assets.release.manifest import (
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.terminal_text import printable
 from corpus_assets.stages.provenance.contamination import screen_entries
+from corpus_assets.stages.provenance.languages import count_languages
 from corpus_assets.stages.provenance.outputs import describe_output
 from corpus_assets.version import __version__
 
@@ -66,6 +67,7 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
         warnings=list(map(printable, build.cleaner.warnings + warnings_of(build, counts))),
         edits=dict(sorted(edits.items())),
         step_counts=dict(sorted(step_counts.items())),
+        languages=count_languages(build.kept_columns),
         line_bytes_cut=bytes_cut.get("lines", 0),
         substring_bytes_cut=bytes_cut.get("substring", 0),
         corpus_steps=[_step_entry(build, position) for position in range(len(build.recipe.corpus_steps))],

@@ -8,14 +8,15 @@ from corpus_assets.kernels.c4_lines import LineRules, clean_lines
 from corpus_assets.kernels.characters import classify
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.settings import Count, Text, Whole
-from corpus_assets.steps.protocol import COUNT, REMOVAL, TEXT, Columns, Filter, Rule, with_columns
+from corpus_assets.steps.protocol import COUNT, REMOVAL, TEXT, Columns, Rule, with_columns
+from corpus_assets.steps.support.quality_filter import QualityFilter
 from corpus_assets.steps.support.text_counts import text_counts
 from corpus_assets.steps.support.unmarked_text import shielded_text, unshielded
 
 _NOTICES = ("terms of use", "privacy policy", "cookie policy", "uses cookies", "use of cookies", "use cookies")
 
 
-class C4Quality(Filter):
+class C4Quality(QualityFilter):
     """Drops the lines that are not sentences, and then documents with too few left (Raffel et al. 2020)."""
 
     version = 2
@@ -72,7 +73,13 @@ class C4Quality(Filter):
         if self.annotate:
             return super().apply(batch)
         cleaned, measures = self._cleaned(batch)
-        verdicts = self.verdicts(measures)
+        verdicts = dict(self.verdicts(measures))
         # A removed document keeps its text, which shows why it went.
         texts = pc.if_else(verdicts[REMOVAL].is_valid(), batch[TEXT], unshielded(batch, cleaned.strings()))
+        if self.thresholds:  # FineWeb-2 applies none of C4's rules
+            exempt = np.zeros(len(batch), bool)
+            for rows, _, thresholds in self.by_language(batch):
+                exempt[rows] = thresholds is not None
+            texts = pc.if_else(exempt, batch[TEXT], texts)
+            verdicts |= {REMOVAL: pc.if_else(exempt, None, verdicts[REMOVAL]), f"{COUNT}default_thresholds": ~exempt}
         return with_columns(batch, {TEXT: texts, **verdicts})

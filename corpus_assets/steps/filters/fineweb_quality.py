@@ -5,12 +5,13 @@ import pyarrow as pa
 from corpus_assets.kernels.lines import SHORT_LINE_CHARS
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.settings import Whole
-from corpus_assets.steps.protocol import COUNT, Columns, Filter, Limit, Rule
+from corpus_assets.steps.protocol import COUNT, Columns, Limit, Rule
+from corpus_assets.steps.support.quality_filter import QualityFilter
 from corpus_assets.steps.support.text_counts import share, text_counts
 from corpus_assets.steps.support.unmarked_text import unmarked_text
 
 
-class FinewebQuality(Filter):
+class FinewebQuality(QualityFilter):
     """Removes lists and menus, by the shape of their lines (Penedo et al. 2024)."""
 
     version = 2

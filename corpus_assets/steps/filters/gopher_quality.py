@@ -1,22 +1,22 @@
 """Defines the step `gopher_quality`, which applies Gopher's quality rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from corpus_assets.kernels.characters import classify
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.kernels.words import count_present, split_words
-from corpus_assets.settings import Text, Texts, Whole
-from corpus_assets.steps.protocol import COUNT, Columns, Filter, Limit, Rule
+from corpus_assets.settings import Texts, Whole
+from corpus_assets.steps.protocol import COUNT, Columns, Limit, Rule
+from corpus_assets.steps.support.quality_filter import QualityFilter
 from corpus_assets.steps.support.stop_words import STOP_WORDS
 from corpus_assets.steps.support.text_counts import TextCounts, share, text_counts
 from corpus_assets.steps.support.unmarked_text import unmarked_text
 
 
-class GopherQuality(Filter):
+class GopherQuality(QualityFilter):
     """Removes text that does not look like prose (Rae et al. 2021, appendix A)."""
 
     version = 2
@@ -42,9 +42,7 @@ class GopherQuality(Filter):
     min_stop_words: Whole | None = 2
     """The fewest distinct stop words of the document's language."""
     stop_words: Texts | None = None
-    """Replaces the built-in stop words, which are eight for each of 22 languages."""
-    language: Text = "en"
-    """The language of documents that have no value in the column `language`."""
+    """Replaces the built-in stop words, which are eight for each of 22 languages, and those of `thresholds`."""
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
         counts = text_counts(Ragged.from_strings(unmarked_text(batch)))
@@ -67,19 +65,23 @@ class GopherQuality(Filter):
 
     def _stop_words(self, batch: pa.RecordBatch, counts: TextCounts) -> pa.Array:
         """Count the distinct stop words in each document, or give null if there is no list for its language."""
-        languages = pa.repeat(self.language, len(batch))
-        if "language" in batch.schema.names and not self.stop_words:
-            languages = batch["language"].cast(pa.string()).fill_null(self.language)
         found = np.full(len(batch), -1)
-        for language in languages.unique().to_pylist():
-            code = language.lower().replace("_", "-").partition("-")[0]
-            if listed := self.stop_words or STOP_WORDS.get(code, "").split():
-                rows = np.flatnonzero(pc.equal(languages, language))
+        for rows, listed in self._stop_word_lists(batch):
+            if listed:
                 words = counts.words if len(rows) == len(batch) else counts.words.take(rows)
                 capitals = [word.upper() for word in listed]
                 found[rows] = np.maximum(_count_listed(words, listed), _count_listed(words, capitals))
         # Korean joins its stop words to the word before, so that only a list of the user's can apply.
         return pa.array(found, mask=(found < 0) | counts.unspaced | (counts.korean & (not self.stop_words)))
+
+    def _stop_word_lists(self, batch: pa.RecordBatch) -> Iterator[tuple[np.ndarray, Sequence[str]]]:
+        """Yield the rows that share a list of stop words, with that list."""
+        if self.stop_words:
+            yield np.arange(len(batch)), self.stop_words
+            return
+        for rows, language, thresholds in self.by_language(batch):
+            code = language.lower().replace("_", "-").partition("-")[0]
+            yield rows, thresholds.stop_words if thresholds else STOP_WORDS.get(code, "").split()
 
     def rules(self) -> list[Rule]:
         return [

@@ -4,12 +4,13 @@ import pyarrow as pa
 
 from corpus_assets.kernels.ngrams import LONGEST, LONGEST_TOP, ngram_chars
 from corpus_assets.kernels.ragged import Ragged
-from corpus_assets.steps.protocol import COUNT, Columns, Filter, Limit, Rule
+from corpus_assets.steps.protocol import COUNT, Columns, Limit, Rule
+from corpus_assets.steps.support.quality_filter import QualityFilter
 from corpus_assets.steps.support.text_counts import share, text_counts
 from corpus_assets.steps.support.unmarked_text import unmarked_text
 
 
-class GopherRepetition(Filter):
+class GopherRepetition(QualityFilter):
     """Removes text that repeats its paragraphs, lines or phrases (Rae et al. 2021, table A1)."""
 
     version = 2

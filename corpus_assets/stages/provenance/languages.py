@@ -1,0 +1,48 @@
+"""Sums the kept documents' bytes and tokens by language, to show how well the tokenizer serves each."""
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.release.manifest import Size
+from corpus_assets.stages.provenance.column_table import KeptColumns
+
+_COLUMN = "language"
+_MOST_LANGUAGES = 5000  # a column with more distinct values holds something else
+_LONGEST_NAME = 100
+
+
+def count_languages(columns: KeptColumns) -> dict[str, Size]:
+    """Return the sizes by the column `language`, the most tokens first. Each document counts once.
+
+    Documents without a language or without text are left out. So is everything, if the column does not hold codes.
+    """
+    schema = pa.schema([field for field in columns.schema() if field.name == _COLUMN])
+    if not schema.names or schema.types[0] not in (pa.string(), pa.large_string()):
+        return {}
+    totals: dict[str, np.ndarray] = {}
+    for number in range(len(columns.facts.corpus.blocks)):
+        for documents, table in columns.tables(number, schema):
+            sizes = _sizes(columns, documents).append_column(_COLUMN, table[_COLUMN])
+            sizes = sizes.filter(sizes["bytes"].to_numpy() > 0).drop_null()
+            sums = sizes.group_by(_COLUMN, use_threads=False).aggregate([(name, "sum") for name in Size.model_fields])
+            if len(sums) > _MOST_LANGUAGES:
+                return {}
+            for row in sums.to_pylist():
+                language = row[_COLUMN]
+                totals[language] = totals.get(language, 0) + np.array(
+                    [row[f"{name}_sum"] for name in Size.model_fields]
+                )
+            if len(totals) > _MOST_LANGUAGES or max(map(len, totals), default=0) > _LONGEST_NAME:
+                return {}
+    found = {name: Size(**dict(zip(Size.model_fields, sums.tolist(), strict=True))) for name, sums in totals.items()}
+    return dict(sorted(found.items(), key=lambda item: (-item[1].tokens, item[0])))
+
+
+def _sizes(columns: KeptColumns, documents: np.ndarray) -> pa.Table:
+    """Return each document's tokens and bytes. A frozen heldout lies in another block than its columns."""
+    tokens, sizes = np.zeros((2, len(documents)), np.int64)
+    order = np.argsort(documents)
+    for number, _, place in columns.facts.corpus.by_block(documents[order]):
+        known = columns.facts.kept(number, documents[order[place]])
+        tokens[order[place]], sizes[order[place]] = known["length"], known["bytes"]
+    return pa.table({"documents": np.ones_like(tokens), "tokens": tokens, "bytes": sizes})
