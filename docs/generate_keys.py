@@ -28,6 +28,7 @@ from corpus_assets.settings import Section, Switch, Texts
 from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.protocol import BaseStep
 from corpus_assets.steps.registry import CORPUS_STEPS, STEPS
+from corpus_assets.steps.support.quality_filter import QualityFilter
 
 PAGE = Path(__file__).with_name("keys.md")
 
@@ -115,8 +116,9 @@ def _section(
     """Yield a model's heading, summary and table, and then the sections nested in it. Keys of `base` are left out."""
     if issubclass(model, Files):
         base, facts = Files, [f"It also takes the keys for {_link(_FILES_TITLE.lower(), _FILES_TITLE)}."]
-    # `annotate` comes last, so that a step's first row is the key that `name: value` sets.
-    keys = sorted(model.model_fields, key=lambda key: key == "annotate")
+    # Inherited keys come last, so that a step's first row is the key that `name: value` sets.
+    last = QualityFilter.model_fields if issubclass(model, QualityFilter) else ["annotate"]
+    keys = sorted(model.model_fields, key=lambda key: key in last)
     fields = {key: model.model_fields[key] for key in keys if _declaring_class(model, key) not in base.__mro__}
     yield heading
     yield " ".join([_summary(model), *facts])

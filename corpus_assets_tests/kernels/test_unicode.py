@@ -22,15 +22,9 @@ from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.steps.mappers.normalize import Normalize
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.vocabulary import Vocabulary
-from corpus_assets.tokenizer.word_cuts import CL100K_PATTERN
+from corpus_assets.tokenizer.word_cuts import CL100K_PATTERN, O200K_PATTERN
 from corpus_assets_tests.support.text import documents
 
-UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-LEAD, SUFFIX = r"[^\r\n\p{L}\p{N}]?", "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-O200K_PATTERN = (
-    rf"{LEAD}{UPPER}*{LOWER}+{SUFFIX}|{LEAD}{UPPER}+{LOWER}*{SUFFIX}"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 TIKTOKEN_PATTERN = (
     r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]"
     r"|\s+(?!\S)|\s+"

@@ -9,7 +9,7 @@ import yaml
 from corpus_assets.commands.init.recipe_draft import draft_recipe
 from corpus_assets.steps.mappers import html
 from corpus_assets_tests.support.pages import page_around, paragraphs, warc_record
-from corpus_assets_tests.support.steps import ENGLISH, GERMAN, library_files, manual_sections
+from corpus_assets_tests.support.steps import ENGLISH, GERMAN, THAI, library_files, manual_sections
 from corpus_assets_tests.support.text import documents
 
 pytestmark = pytest.mark.slow
@@ -34,6 +34,20 @@ def test_a_crawl_gets_finewebs_steps_and_sizes_that_suit_what_they_leave(project
     built = project.run()
     assert built.reasons()[0] == "language" and len(built.kept) > 5
     assert not any("Subscribe" in text for text in built.texts())
+
+
+def test_a_crawl_that_is_not_english_gets_fineweb2s_filters(project):
+    write_crawl(project, [GERMAN, GERMAN.replace("Freitag", "Montag"), ENGLISH])
+    filters = [
+        {name: {"thresholds": "fineweb2"}} for name in ("gopher_repetition", "gopher_quality", "fineweb_quality")
+    ]
+    steps, text = drafted(project)
+    assert steps == ["html", {"language": {"keep": ["de"]}}, *filters, "pii"] and "keep_marks" not in text
+
+
+def test_text_with_combining_marks_gets_a_tokenizer_that_keeps_them(project):
+    project.write("in/a.jsonl", THAI.splitlines())
+    assert yaml.safe_load(drafted(project)[1])["tokenizer"]["keep_marks"] is True
 
 
 def test_filters_that_would_leave_nothing_are_left_out(project):

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import yaml
 from corpus_assets.commands.init.source_draft import SourceDraft, draft_sources
 from corpus_assets.commands.init.step_draft import StepDraft, draft_steps
 from corpus_assets.errors import CorpusError
+from corpus_assets.kernels import unicode
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.readers.detection import is_document
 from corpus_assets.readers.registry import is_document_format
@@ -36,6 +37,7 @@ _WHOLLY_READ_BYTES = 32_000_000
 _WHOLLY_PARSED_BYTES, _SAMPLED_DOCUMENTS = 4_000_000, 16  # PDFs and the like, which are slower to read
 _TRIAL_BYTES = 2_000_000
 _USUAL_VOCABULARY = 32768
+_MANY_MARKS = 0.02  # of the characters
 _SHOWN_DOCUMENTS, _SHOWN_CHARACTERS, _SHOWN_IDS, _SHOWN_FILES = 2, 200, 24, 10
 
 
@@ -138,11 +140,13 @@ def _later_sections(recipe: Recipe, trials: list[_Trial]) -> list[str]:
     tokens, documents = sum(trial.tokens for trial in trials), sum(trial.documents for trial in trials)
     if recipe.sources[0].pretokenized:
         return ["outputs:", "  - {format: parquet}  # other formats need each source's eos_id"]
+    marks = ", keep_marks: true" if any(map(_has_many_marks, trials)) else ""
+    tokenizer = f"{{train: bpe, vocab_size: {_vocabulary_size(trials, tokens)}{marks}}}"
     lines = [
         "# screen:  # benchmarks that must not be trained on",
         "#   - {files: HumanEval.jsonl.gz, fields: [prompt, canonical_solution]}",
         "dedup: {exact: true, near: true}",
-        f"tokenizer: {{train: bpe, vocab_size: {_vocabulary_size(trials, tokens)}}}  # or {{load: PATH_OR_HUB_ID}}",
+        f"tokenizer: {tokenizer}  # or {{load: PATH_OR_HUB_ID}}",
     ]
     tokens = sum(trial.tokens * _share_after_dedup(trial) for trial in trials)
     if documents >= 50 and tokens >= 500:
@@ -150,6 +154,13 @@ def _later_sections(recipe: Recipe, trials: list[_Trial]) -> list[str]:
         lines.append(f"split: {{validation: {validation:_}, test: {validation // 2:_}}}  # tokens, in whole families")
     shards = 1 if tokens < 1e6 or documents < 200 else 8 if tokens < 1e9 else 32
     return [*lines, "outputs:", f"  - {{format: megatron, shards: {shards}}}  # the world size must divide it"]
+
+
+def _has_many_marks(trial: _Trial) -> bool:
+    """Tell whether a source writes its words with combining marks, as Indic scripts and Thai do."""
+    text = "".join(group[0][:4000].decode(errors="ignore") for group in list(trial.groups.values())[:100])
+    marks = sum(count for character, count in Counter(text).items() if unicode.category(character).startswith("M"))
+    return marks > _MANY_MARKS * len(text)
 
 
 def _share_after_dedup(trial: _Trial) -> float:

@@ -24,6 +24,7 @@ from corpus_assets.stages.ingest.misreads import usual_kind
 from corpus_assets.stages.ingest.source_files import ListedSource
 from corpus_assets.steps.protocol import TEXT
 from corpus_assets.steps.registry import operators_among, parse_step
+from corpus_assets.steps.support.fineweb2 import thresholds_for
 
 _SAMPLE_BYTES, _PIECE_DOCUMENTS, _START_BYTES = 16_000_000, 100, 4000
 _SAMPLED_FILES, _SAMPLED_TABLES = 40, 4  # pieces, where a file is one document and where it holds many
@@ -31,6 +32,7 @@ _LEAST_CODE = 1 / 3  # of the files
 _CODE_PER_DOCUMENT = 10  # files of code for each PDF or the like
 _LEAST_KEPT = 0.05  # of the sample; filters that keep less do not suit it
 _QUALITY = ["gopher_repetition", "gopher_quality", {"c4_quality": {"terminal_punctuation": False}}, "fineweb_quality"]
+_FINEWEB2_QUALITY = ["gopher_repetition", "gopher_quality", "fineweb_quality"]
 
 
 class StepDraft(NamedTuple):
@@ -72,8 +74,17 @@ def draft_steps(source: ListedSource) -> StepDraft:
         language = statistics.mode(_after(["language"], pages).columns["language"].to_pylist())
     except CorpusError as error:
         return StepDraft([], str(error).removeprefix("steps: "))
-    filters = [{"language": {"keep": [language]}}, *_QUALITY, "pii"]
-    return _tried(extraction, filters, "FineWeb's, for the commonest language", pages)
+    quality, remark = _quality_filters(language)
+    return _tried(extraction, [{"language": {"keep": [language]}}, *quality, "pii"], remark, pages)
+
+
+def _quality_filters(language: str) -> tuple[list[Any], str]:
+    """Return the quality filters for a crawl in this language, and a remark on them."""
+    if thresholds_for(language):
+        filters = [{name: {"thresholds": "fineweb2"}} for name in _FINEWEB2_QUALITY]
+        return filters, "FineWeb-2's, for the commonest language; add others to keep"
+    caveat = "" if language == "en" else f"; its thresholds are for English, since none are built in for {language}"
+    return _QUALITY, f"FineWeb's, for the commonest language{caveat}"
 
 
 def _is_code_tree(names: list[str]) -> bool:

@@ -12,12 +12,14 @@ _LONGEST_NAME = 100
 
 
 def count_languages(columns: KeptColumns) -> dict[str, Size]:
-    """Return the sizes by the column `language`, the most tokens first. Each document counts once.
+    """Return the sizes by the column `language`. Each document counts once.
 
     Documents without a language or without text are left out. So is everything, if the column does not hold codes.
     """
+    if _COLUMN not in columns.facts.data.survivors.column_names():
+        return {}
     schema = pa.schema([field for field in columns.schema() if field.name == _COLUMN])
-    if not schema.names or schema.types[0] not in (pa.string(), pa.large_string()):
+    if not schema.names or schema.types[0] != pa.string():
         return {}
     totals: dict[str, np.ndarray] = {}
     for number in range(len(columns.facts.corpus.blocks)):
@@ -28,14 +30,11 @@ def count_languages(columns: KeptColumns) -> dict[str, Size]:
             if len(sums) > _MOST_LANGUAGES:
                 return {}
             for row in sums.to_pylist():
-                language = row[_COLUMN]
-                totals[language] = totals.get(language, 0) + np.array(
-                    [row[f"{name}_sum"] for name in Size.model_fields]
-                )
+                amounts = np.array([row[f"{name}_sum"] for name in Size.model_fields])
+                totals[row[_COLUMN]] = amounts + totals.get(row[_COLUMN], 0)
             if len(totals) > _MOST_LANGUAGES or max(map(len, totals), default=0) > _LONGEST_NAME:
                 return {}
-    found = {name: Size(**dict(zip(Size.model_fields, sums.tolist(), strict=True))) for name, sums in totals.items()}
-    return dict(sorted(found.items(), key=lambda item: (-item[1].tokens, item[0])))
+    return {name: Size(**dict(zip(Size.model_fields, totals[name].tolist(), strict=True))) for name in sorted(totals)}
 
 
 def _sizes(columns: KeptColumns, documents: np.ndarray) -> pa.Table:

@@ -10,6 +10,7 @@ from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.kernels.words import count_present, split_words
 from corpus_assets.settings import Texts, Whole
 from corpus_assets.steps.protocol import COUNT, Columns, Limit, Rule
+from corpus_assets.steps.support.compounds import joining_hyphens
 from corpus_assets.steps.support.quality_filter import QualityFilter
 from corpus_assets.steps.support.stop_words import STOP_WORDS
 from corpus_assets.steps.support.text_counts import TextCounts, share, text_counts
@@ -45,11 +46,12 @@ class GopherQuality(QualityFilter):
     """Replaces the built-in stop words, which are eight for each of 22 languages, and those of `thresholds`."""
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
-        counts = text_counts(Ragged.from_strings(unmarked_text(batch)))
+        texts = unmarked_text(batch)
+        counts = text_counts(Ragged.from_strings(texts))
         words, lines, particles, unspaced = counts.of_words, counts.of_lines, counts.particles, counts.unspaced
         total = counts.words.lengths + particles
         letters = words["real_chars"] + lines["hangul_syllables"]  # a syllable block has at least two
-        stop_words = self._stop_words(batch, counts)
+        stop_words, hyphens = self._stop_words(batch, counts), self._kept_hyphens(batch, texts, counts)
         return {
             "words": words["real"] - words["unspaced"] // 2 + particles,
             "mean_word_length": share(letters, words["real"], unspaced),
@@ -57,11 +59,19 @@ class GopherQuality(QualityFilter):
             "ellipses_per_word": share(lines["ellipses"], total),
             "bullet_lines": share(lines["bulleted"], lines["lines"]),
             "ellipsis_lines": share(lines["trailing_off"], lines["lines"]),
-            "alphabetic_words": share(words["with_letter"] + particles, total, unspaced),
+            "alphabetic_words": share(words["with_letter"] + particles - hyphens, total - 2 * hyphens, unspaced),
             "stop_words": stop_words,
             f"{COUNT}skipped_word_rules": unspaced,
             f"{COUNT}skipped_stop_words": stop_words.is_null(),
         }
+
+    def _kept_hyphens(self, batch: pa.RecordBatch, texts: pa.Array, counts: TextCounts) -> np.ndarray:
+        """Count the hyphens that are words to our splitter, but were none when `thresholds` were set."""
+        hyphens = np.zeros(len(batch), np.int64)
+        for rows, _, thresholds in self.by_language(batch) if self.thresholds else ():
+            if thresholds and thresholds.keeps_hyphens:
+                hyphens[rows] = joining_hyphens(texts.take(rows), counts.words.take(rows))
+        return hyphens
 
     def _stop_words(self, batch: pa.RecordBatch, counts: TextCounts) -> pa.Array:
         """Count the distinct stop words in each document, or give null if there is no list for its language."""

@@ -22,7 +22,9 @@ _COMMON_LIMITS = {
     "max_duplicate_line_chars": 0.1,
 }
 # Its Korean words are morphemes, measured in syllables. Ours have their particles, and are measured in letters.
-_NOT_COMPARABLE = {"kor_Hang": ("min_mean_word_length", "max_mean_word_length")}
+_KOREAN = "kor_Hang"
+# Its word splitters for these languages, as datatrove 0.10.1 assigns them, do not cut at a hyphen between letters.
+_KEEPING_HYPHENS = "bak bos cat cos dan deu div ell fin hun kat kir ltz nld nno nob por ron spa srp swe tat ydd"
 _ALEMANNIC = "als"  # to Wikipedia and the step `language`; to ISO 639-3 it is Tosk Albanian
 _SCRIPT_SAMPLE_CHARS = 2000
 
@@ -31,6 +33,7 @@ class Thresholds(NamedTuple):
     language: str  # with its script, such as rus_Cyrl
     limits: dict[str, float | None]  # by the filters' keys
     stop_words: tuple[str, ...]
+    keeps_hyphens: bool  # its figures count `well-known` as one word, and not as three
 
 
 @cache
@@ -40,19 +43,25 @@ def _by_code() -> dict[str, list[Thresholds]]:
     by_code: dict[str, list[Thresholds]] = {}
     for language, codes, *figures, stop_words in rows:
         limits = _COMMON_LIMITS | dict(zip(header[2:-1], map(float, figures), strict=True))
-        for key in _NOT_COMPARABLE.get(language, ()):
-            del limits[key]
-        thresholds = Thresholds(language, limits, _single_words(stop_words.split("|")))
-        for code in [language.partition("_")[0], *codes.split()]:
+        iso_code, listed = language.partition("_")[0], _single_words(stop_words.split("|"))
+        if language == _KOREAN:
+            del limits["min_mean_word_length"], limits["max_mean_word_length"]
+            listed = ()
+        thresholds = Thresholds(language, limits, listed, iso_code in _KEEPING_HYPHENS.split())
+        for code in [iso_code, *codes.split()]:
             by_code.setdefault(code, []).append(thresholds)
     return by_code
 
 
 def _single_words(listed: list[str]) -> tuple[str, ...]:
-    """Leave out the stop words that our splitter cuts up, such as `l'`, since each part would count as one."""
+    """Leave out the stop words that our splitter cuts up, such as `l'`, since each part would count as one.
+
+    Return none if that is most of them, as it is in Thai.
+    """
     spelled = Ragged.from_texts(listed)
     lengths = split_words(spelled, classify(spelled)).lengths
-    return tuple(word for word, length in zip(listed, lengths, strict=True) if length == 1)
+    single = tuple(word for word, length in zip(listed, lengths, strict=True) if length == 1)
+    return single if 2 * len(single) >= len(listed) else ()
 
 
 def thresholds_for(language: str) -> list[Thresholds]:
@@ -84,5 +93,5 @@ def rows_by_thresholds(languages: pa.Array, texts: pa.Array) -> Iterator[tuple[n
 
 def _is_cyrillic(texts: pa.Array) -> np.ndarray:
     starts = pc.utf8_slice_codeunits(texts, 0, _SCRIPT_SAMPLE_CHARS)
-    cyrillic, latin = (pc.count_substring_regex(starts, rf"\p{{{name}}}+").to_numpy() for name in ("Cyrillic", "Latin"))
+    cyrillic, latin = (pc.count_substring_regex(starts, kind).to_numpy() for kind in ("[\u0400-\u04ff]", "[A-Za-z]"))
     return 2 * cyrillic > latin  # Cyrillic text quotes Latin names and code far more often than the reverse
