@@ -1,6 +1,7 @@
 """datatrove's four quality filters, over a JSON Lines file. Runs in an environment of its own. Its arguments:
 
 verdicts DOCUMENTS OUT [SECONDS]     appends a line for each document that OUT lacks
+fineweb2 DOCUMENTS                   prints whether FineWeb-2's filters remove each, by its `language` and `limits`
 speed WARM_UP DOCUMENTS spacy|split   prints the CPU seconds of the four in a row
 """
 
@@ -68,6 +69,35 @@ def verdicts(documents: str, out: str, seconds: str = "inf") -> None:
                 break
 
 
+def fineweb2(documents: str) -> None:
+    """The filters and settings of FineWeb-2's pipeline, with each language's own word splitter."""
+    for line in Path(documents).read_text().splitlines():
+        row = json.loads(line)
+        limits, language = row["limits"], row["language"]
+        repetition = filters.GopherRepetitionFilter(
+            **dict.fromkeys(["dup_para_frac", "dup_line_char_frac", "dup_para_char_frac"], 0),
+            dup_line_frac=limits["max_repeated_lines"],
+            top_n_grams=[(n, limits[f"max_top_{n}gram_chars"]) for n in range(2, 5)],
+            dup_n_grams=[(n, limits[f"max_repeated_{n}gram_chars"]) for n in range(5, 11)],
+            language=language,
+        )
+        quality = filters.GopherQualityFilter(
+            min_avg_word_length=limits["min_mean_word_length"],
+            max_avg_word_length=limits["max_mean_word_length"],
+            max_non_alpha_words_ratio=limits["min_alphabetic_words"],
+            stop_words=row["stop_words"],
+            language=language,
+        )
+        lines = filters.FineWebQualityFilter(
+            line_punct_thr=limits["min_punctuated_lines"],
+            short_line_thr=999,
+            char_duplicates_ratio=0.1,
+            new_line_ratio=limits["max_newlines_per_word"],
+            language=language,
+        )
+        print(int(any(step.filter(Document(row["text"], "")) is not True for step in (quality, lines, repetition))))
+
+
 def speed(warm_up: str, documents: str, words: str) -> None:
     """spaCy remembers words, so it is warmed up on other documents than those that are timed."""
     settings = {"language": SplitWords()} if words == "split" else {}
@@ -82,4 +112,4 @@ def speed(warm_up: str, documents: str, words: str) -> None:
 
 
 if __name__ == "__main__":
-    {"verdicts": verdicts, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    {"verdicts": verdicts, "fineweb2": fineweb2, "speed": speed}[sys.argv[1]](*sys.argv[2:])

@@ -15,10 +15,11 @@ def test_sizes_are_those_of_the_written_documents_also_after_a_refresh(project):
     for given in (rows[:60] + rows[:5], rows[30:]):  # some heldouts lose their records
         project.write("a/1.jsonl", given)
         built, expected = project.build(), {}
-        for row, text in zip(built.kept, built.texts(), strict=True):
+        for ids in built.ids.values():
+            text = built.tokenizer.decode(ids[:-1])
             if language := language_of[text]:
                 size = expected.setdefault(language, {"documents": 0, "tokens": 0, "bytes": 0})
-                for key, amount in zip(size, [1, len(built.ids[row["uid"]]), len(text.encode())], strict=True):
+                for key, amount in zip(size, [1, len(ids), len(text.encode())], strict=True):
                     size[key] += amount
         assert built.manifest["languages"] == expected
     assert built.manifest["carried"]

@@ -13,7 +13,7 @@ from corpus_assets_tests.kernels.test_unicode import telling_tokenizer
 from corpus_assets_tests.tokenizer.test_encoders import PARTS, differing
 
 TAMIL = "தமிழ் ஒரு பழமையான மொழி"
-# Letters and marks of several scripts, joiners, a keycap, a title-case letter, and a mark that is newer than `tokenizers`.
+# Letters and marks of several scripts, joiners, a keycap, a title-case letter, and a mark newer than `tokenizers`.
 MARKED = [*TAMIL, *"हिन्दीน้ำที่كَتَبَשָׁלוֹם/", *"\u0301\u0345\u200c\u200d\ufe0f\u20e3\u01c5\u02b0\u1acf", "Ab", "AB"]
 
 
