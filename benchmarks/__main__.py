@@ -10,7 +10,7 @@ _CASES = [real_corpus.datatrove, real_corpus.datatrove_tenfold, real_corpus.ours
 _CASES += [real_corpus.refresh_tenfold, tokenizing.tokenizers, scale.tenfold, scale.small_files, scale.crowds]
 _CASES += [scale.huge_documents, scale.text_file, scale.merge, scale.one_compressed_file]
 _CASES += [global_steps.capped, global_steps.killed_worker, baseline.baseline, baseline.baseline_tenfold, leaks.leaks]
-_CASES += [curation.new_threshold, curation.pilot, curation.columns, explorer.explorer]
+_CASES += [global_steps.phases, curation.new_threshold, curation.pilot, curation.columns, explorer.explorer]
 _CASES += encoding.CASES
 cases = {case.__name__: case for case in _CASES}
 parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")
