@@ -150,7 +150,8 @@ def test_a_damaged_manifest_is_refused_with_its_key(release_copy):
 
 
 def test_every_check_has_its_damage():
-    assert {case[0] for case in DAMAGE + test_documents.DAMAGE} | {"checksums"} == set(CHECKS)
+    elsewhere = {"checksums", "phases"}  # below, and in test_phases.py
+    assert {case[0] for case in DAMAGE + test_documents.DAMAGE} | elsewhere == set(CHECKS)
 
 
 @pytest.mark.slow
