@@ -78,7 +78,7 @@ def phases(bench: Bench) -> None:
     planned = [
         {"name": "main", "tokens": train * 85 // 100, "by": "topic", "alpha": 0.3, "max_repeat": 4},
         {"name": "anneal", "tokens": train * 10 // 100, "by": "topic", "alpha": 0.7, "where": "score >= 0.8"},
-        {"name": "long", "tokens": train * 5 // 100, "by": "topic", "where": "tokens >= 40", "max_repeat": 2},
+        {"name": "long", "tokens": train * 5 // 100, "by": "topic", "where": "tokens >= 30", "max_repeat": 2},
     ]
     phased, release = bench.run("three phases", recipe | {"phases": planned})
     strata, cut = [len(phase.strata) for phase in release.manifest.mix], release.manifest.counts.truncated

@@ -203,6 +203,15 @@ def test_a_budget_mixes_by_a_field_that_is_not_kept_and_counts_the_heldouts(proj
     assert abs(tamil - built.manifest["counts"]["splits"]["train"]["tokens"] / 4) < 1
 
 
+@pytest.mark.parametrize(("max_repeat", "is_natural"), [(2, True), (1, False)])
+def test_strata_without_a_share_keep_their_proportions_unless_one_runs_out(project, max_repeat, is_natural):
+    write_records(project, "a/a.jsonl", 300, 1)
+    wide = {"name": "wide", "tokens": 20_000, "by": "language", "max_repeat": max_repeat}
+    strata = project.build(phases=[wide, {"name": "tamil", "where": "language = 'ta'"}]).manifest["mix"][0]["strata"]
+    tamil = first(strata, name=["ta"])
+    assert tamil["tokens"] == pytest.approx(20_000 * tamil["share"] * is_natural, abs=300 * is_natural)
+
+
 def test_repeat_may_be_sql_over_the_document(project):
     texts = documents(200)
     project.write("a/a.jsonl", texts + texts[:10] * 2)
@@ -217,7 +226,7 @@ def test_repeat_may_be_sql_over_the_document(project):
 def test_plan_prints_the_mix_that_the_build_gives_or_the_largest_size_that_works(project):
     phased(project, phases=[PHASES[0] | {"max_repeat": 1}])
     short = plan_of(project)
-    assert short.is_certain and "phase main: ta can give" in short.problem and short.phases[0].tokens == 30_000
+    assert short.is_certain and "phase main: language ta can give" in short.problem and short.phases[0].tokens == 30_000
     largest = int(short.problem.partition("lower tokens to ")[2].split(", ")[0].replace(",", ""))
     assert plan_of(project, phases=[PHASES[0] | {"max_repeat": 1, "tokens": largest + 10}]).problem
     planned = plan_of(project, phases=[PHASES[0] | {"max_repeat": 1, "tokens": largest}])

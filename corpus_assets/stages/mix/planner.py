@@ -91,15 +91,13 @@ class Planner:
         return levels, (self.draws, self._caps, phase, levels, self.demands[phase].strata, self._lengths, self._repeats)
 
     def _survey(self, phase: int) -> tuple[bool, bool]:
-        """Tell whether the phase has its tokens within the caps, and whether no pool leaves out a cheaper draw."""
+        """Tell whether the phase has its tokens within the caps, and whether no stratum leaves out a cheaper draw."""
         demand, (levels, state) = self.demands[phase], self._state(phase)
         tokens, dearest, cheapest = kernels.survey(*state, len(demand.names))
         for candidate, length, missing in demand.cuts:
             tokens[demand.strata[candidate.document]] -= length * missing
-        cheapest_in_pool = np.full(len(tokens), cheapest.max())
-        np.minimum.at(cheapest_in_pool, demand.shares.pools, cheapest)
         is_filled = demand.given is not None and np.array_equal(tokens, demand.given) and dearest.max() < levels
-        return bool(is_filled), bool((dearest <= cheapest_in_pool[demand.shares.pools]).all())
+        return bool(is_filled), bool((dearest <= cheapest).all())
 
     def _fill(self, phase: int) -> None:
         demand = self.demands[phase]
@@ -137,7 +135,7 @@ class Planner:
         if 0 < demand.tokens <= largest:
             return
         members = np.flatnonzero(pools == pool)
-        who = " / ".join(demand.names[members[0]]) if len(members) == 1 else "the strata without a share"
+        who = f"{mix.by} {' / '.join(demand.names[members[0]])}" if len(members) == 1 else "the strata without a share"
         demand.lack = Lack(
             mix=mix,
             stratum=who,
@@ -208,16 +206,15 @@ class Planner:
         return None
 
 
-def _quotas(offered: np.ndarray, wanted: np.ndarray, quota: int) -> tuple[int, np.ndarray, np.ndarray]:
+def _quotas(offered: np.ndarray, wanted: np.ndarray, quota: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Spread a pool's quota over its strata, which have `offered` tokens at each cost.
 
-    Return the cost of the pool's last draws, each stratum's tokens, and those of them at that cost. The strata are as
-    near to their `wanted` proportions as they can be without one paying more than another.
+    Return for each stratum the cost of its last draws, its tokens, and those of them at that cost. The strata have
+    their `wanted` proportions, except that the others make up for one that runs out.
     """
-    up_to, no_cost = np.cumsum(offered.sum(axis=0)), offered.shape[1] // 2 - 1
-    cost = min(int(np.searchsorted(up_to, quota, "right")), no_cost if quota <= up_to[no_cost] else len(up_to) - 1)
-    least = offered[:, :cost].sum(axis=1)
-    most = least + offered[:, cost]
+    up_to, no_cost = np.cumsum(offered, axis=1), offered.shape[1] // 2 - 1
+    allowed = up_to[:, no_cost]
+    least, most = (0, allowed) if quota <= allowed.sum() else (allowed, up_to[:, -1])
     tokens = np.minimum(quota, most)
     if len(wanted) > 1:
         low, high = 0.0, float((most / np.where(wanted > 0, wanted, np.inf)).max()) + 1
@@ -225,4 +222,6 @@ def _quotas(offered: np.ndarray, wanted: np.ndarray, quota: int) -> tuple[int, n
             middle = (low + high) / 2
             low, high = (middle, high) if np.clip(middle * wanted, least, most).sum() <= quota else (low, middle)
         tokens = np.clip(low * wanted, least, most).astype(np.int64)
-    return cost, tokens, tokens - least
+        tokens[np.flatnonzero((tokens < most) & (wanted > 0))[: quota - tokens.sum()]] += 1
+    costs = np.minimum((up_to <= tokens[:, None]).sum(axis=1), np.where(tokens <= allowed, no_cost, 2 * no_cost + 1))
+    return costs, tokens, tokens - (up_to - offered)[np.arange(len(costs)), costs]

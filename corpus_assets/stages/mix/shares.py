@@ -18,7 +18,8 @@ _MOST_NAMES_SHOWN = 30
 class Shares(NamedTuple):
     """Holds each stratum's wanted share and pool.
 
-    Strata in natural proportion form one pool, in which one makes up for another. Any other stratum is its own pool.
+    Strata in natural proportion form one pool, in which others make up for one that runs out. Any other stratum is its
+    own pool.
     """
 
     wanted: list[Fraction]

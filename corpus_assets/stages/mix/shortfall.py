@@ -28,7 +28,7 @@ class Lack:
             return f"{tokens:,}" if scale == 1 else f"about {round(tokens * scale):,}"
 
         after = ", after the narrower phases" if self.is_shared else ""
-        wanted = f"its share of {float(self.share):.1%} is" if self.share < 1 else "train needs"
+        wanted = f"its share of {100 * float(self.share):.3g}% is" if self.share < 1 else "train needs"
         return (
             f"{self.mix.key}: {self.stratum if self.share < 1 else 'what it admits'} can give {amount(self.available)} "
             f"{self.unit} with max_repeat {self.mix.max_repeat}{after}"
