@@ -75,11 +75,16 @@ def token_outputs_of(manifest: Manifest) -> list[tuple[TokenOutput, OutputEntry]
     return [(format, entry) for format, entry in outputs_of(manifest) if isinstance(format, TokenOutput)]
 
 
+def whole_outputs(manifest: Manifest) -> list[list[tuple[Output, OutputEntry]]]:
+    """Group the pairs of `outputs_of` by output. With phases, an output has one for each, and one for the heldouts."""
+    pairs = outputs_of(manifest)
+    size = len(pairs) // len(manifest.settings["outputs"])
+    return [pairs[first : first + size] for first in range(0, len(pairs), size)]
+
+
 def entries_of(manifest: Manifest, entry: OutputEntry) -> list[tuple[Output, OutputEntry]]:
-    """Return all pairs of the output that `entry` belongs to: one, or one for each phase and for the heldouts."""
-    size = len(manifest.outputs) // len(manifest.settings["outputs"])
-    first = manifest.outputs.index(entry) // size * size
-    return outputs_of(manifest)[first : first + size]
+    """Return all pairs of the output that `entry` belongs to."""
+    return next(pairs for pairs in whole_outputs(manifest) if any(other is entry for _, other in pairs))
 
 
 def _token_formats() -> dict[str, type[TokenOutput]]:

@@ -30,6 +30,7 @@ from corpus_assets.stages.corpus_steps.survivors import Pass
 from corpus_assets.stages.families.families import join_families
 from corpus_assets.stages.families.released_ties import released_ties
 from corpus_assets.stages.split.selection import select
+from corpus_assets.stages.tokenize.mixed_sample import MixInputs
 from corpus_assets.stages.tokenize.vocabularies import train_tokenizer
 from corpus_assets.steps.registry import spell_step
 
@@ -177,6 +178,10 @@ def source_families(context: Context, build: Build, partitions: set[int]) -> Non
         join_families(build.families_entry, context, build.corpus, build.duplicates, build.heldouts.family, ties)
 
 
+def _has_later_steps(recipe: Recipe) -> bool:
+    return len(recipe.corpus_steps) > recipe.corpus_steps_before_tokenizing
+
+
 def _tokenizer_settings(recipe: Recipe) -> list[str]:
     if recipe.tokenizer_mixes:
         return ["tokenizer", "seed", "budget", "phases"]
@@ -187,13 +192,14 @@ def _tokenizer_settings(recipe: Recipe) -> list[str]:
     version=1,
     reads=lambda recipe: [source_families, cleaned_text] if recipe.trains_tokenizer else [Outside.TOKENIZER],
     settings=_tokenizer_settings,
+    code=lambda recipe: [WHERE_VERSION, _has_later_steps(recipe)] if recipe.tokenizer_mixes else None,
     used=lambda recipe: recipe.tokenizer,
 )
 def tokenizer(context: Context, build: Build, partitions: set[int]) -> None:
     """Train the tokenizer, unless the recipe loads one or the previous release has it."""
     if (entry := build.trained_tokenizer_entry) and not entry.ready():
-        fields = build.cleaner.context.store if build.recipe.tokenizer_mixes else None
-        train_tokenizer(entry, context, build.edited, build.families, fields)
+        mix = MixInputs(build.cleaner.context.store, _has_later_steps(build.recipe))
+        train_tokenizer(entry, context, build.edited, build.families, mix if build.recipe.tokenizer_mixes else None)
 
 
 @stage(
@@ -212,6 +218,7 @@ def document_tokens(context: Context, build: Build, partitions: set[int]) -> lis
     version=2,
     reads=lambda recipe: [source_families, document_tokens, *step_stages(recipe)],
     settings=lambda _: ["budget", "phases", "split", "seed", "sources.repeat", "corpus_steps"],
+    code=lambda recipe: WHERE_VERSION if recipe.selects else None,
     used=lambda recipe: recipe.split or recipe.selects,
 )
 def family_splits(context: Context, build: Build, partitions: set[int]) -> None:

@@ -155,6 +155,11 @@ class Recipe(Section):
         return {source.name: source.repeat for source in self.sources if source.repeat != 1}
 
     @property
+    def repeat_expressions(self) -> dict[str, str]:
+        """Map the name of each source whose `repeat` is SQL to that text."""
+        return {name: repeat for name, repeat in self.repeats.items() if isinstance(repeat, str)}
+
+    @property
     def mixes(self) -> dict[str, Mix]:
         """Map each phase's name to it. A budget that does more than sample sources is the one phase `train`."""
         if self.budget and not self.budget.samples_sources([source.name for source in self.sources]):

@@ -144,7 +144,7 @@ def move_to_another_stratum(records):
         ),
         (STRATA, rows(lambda records: first(records, **{"copies.main": 1}).update(cut=3)), "its lengths are not"),
         (STRATA, rows(lambda records: records[0].update(repeat=2)), "web is not repeated 1 times"),
-        ("provenance/phases.parquet", rows(list.pop), "do not add up"),
+        ("provenance/phases.parquet", rows(list.pop), "its copies in long are not those"),
         ("manifest.json", described(lambda value: value["settings"]["phases"][1].update(tokens=4001)), "not 4,001"),
         (
             "manifest.json",
@@ -161,7 +161,7 @@ def test_verification_finds_a_broken_plan(built, tmp_path, file, damage, problem
 def test_verification_finds_a_document_in_the_wrong_phase(built, tmp_path):
     move = rows(lambda records: first(records, phase="anneal").update(phase="long"))
     folder = damaged(shutil.copytree(built.folder, tmp_path / "copy"), "provenance/phases.parquet", move)
-    assert "output of phase anneal has uid" in problems(folder, "uid_union")
+    assert "phases/anneal/train: its megatron documents are not those" in problems(folder, "phases")
 
 
 def test_a_new_mix_tokenizes_nothing_and_a_refresh_keeps_heldouts_and_obeys_a_takedown(project):
@@ -286,3 +286,34 @@ def test_a_mistake_in_a_mix_is_named(project, settings, message):
     write_records(project, "a/a.jsonl", 30, 1)
     with pytest.raises(CorpusError, match=message):
         project.build(**settings)
+
+
+@pytest.mark.parametrize(("tokens", "max_repeat"), [(50_000, 4), (30_001, 4), (10_036, 1), (10_051, 1), (20_000, 2)])
+def test_documents_of_one_length_still_add_up_exactly(project, tokens, max_repeat):
+    project.write("a/a.jsonl", [{"ids": [number + 1] * 49} for number in range(400)])
+    phases = [
+        {"name": "main", "tokens": tokens, "max_repeat": max_repeat},
+        {"name": "end", "tokens": 501, "max_repeat": 4},
+    ]
+    built = project.source(token_ids="ids", eos_id=0).build(tokenizer=None, phases=phases)
+    assert [tokens_in(built, "main"), tokens_in(built, "end")] == [tokens, 501]
+
+
+def test_a_phase_that_its_shares_narrow_draws_before_a_wide_one(project):
+    phases = [{"name": "main", "tokens": 20_000}, {"name": "anneal", "shares": {"books": 1}}]
+    built = phased(project, phases=phases, split=None).build()
+    assert tokens_in(built, "anneal") == first(built.manifest["mix"][1]["strata"], name=["books"])["supply"]
+
+
+def test_a_share_of_nothing_for_an_unknown_value_is_warned_of(project):
+    write_records(project, "a/a.jsonl", 30, 1)
+    assert "shares names 'EN'" in " ".join(project.build(budget={"by": "language", "shares": {"EN": 0}}).messages)
+
+
+def test_the_tokenizers_sample_depends_neither_on_memory_nor_on_a_small_phase_of_long_documents(project):
+    records = write_records(project, "a/a.jsonl", 600, 1)
+    project.write("a/a.jsonl", [{"text": record["text"]} for record in records[:30]] + records[30:])
+    main = {"name": "main", "tokens": 20_000, "by": "language", "alpha": 0, "max_repeat": 9}
+    one = project.build(tokenizer={"train": "bpe", "vocab_size": 300}, phases=[main])
+    other = project.build(output="other", sizes=TINY, phases=[main, {"name": "long", "where": "tokens > 500"}])
+    assert one.files("tokenizer") == other.files("tokenizer") and one.manifest["tokenizer"]["sample"]["documents"] < 150

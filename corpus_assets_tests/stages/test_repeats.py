@@ -145,7 +145,7 @@ def test_editing_repeat_keeps_the_heldouts_and_reads_nothing_again(project):
     assert fresh.processed("cleaned_text") == fresh.processed("document_tokens") == 0
 
 
-@pytest.mark.parametrize("repeat", [0, -1, 1001, "twice", float("nan")])
+@pytest.mark.parametrize("repeat", [0, -1, 1001, "2 +", float("nan")])
 def test_a_wrong_repeat_is_named(project, repeat):
     with pytest.raises(CorpusError, match=r"sources\[0\]\.repeat: "):
         project.source(repeat=repeat)

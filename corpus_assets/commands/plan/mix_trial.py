@@ -10,10 +10,12 @@ from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.recipe.mix import Mix
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.pilot import pilot_of
+from corpus_assets.recipe.where.conditions import parse_expression
 from corpus_assets.release.manifest import PhaseEntry
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.mix.shortfall import Shortfall
+from corpus_assets.stages.mix.strata import rule_of
 
 AnyMix = TypeVar("AnyMix", bound=Mix)
 TRIAL_BYTES = 32_000_000
@@ -39,12 +41,20 @@ def try_mix(build: Build) -> MixTrial:
             return MixTrial(_scaled(_planned(trial, build), share), share)
         except Shortfall as error:
             lack = error.lack
-            is_certain = not share or (lack.mix.tokens or 0) > MARGIN * lack.largest > 0
+            is_certain = not share or (
+                (lack.mix.tokens or 0) > MARGIN * lack.largest > 0 and not _counts_copies(recipe)
+            )
             return MixTrial(_scaled(error.phases, share), share, lack.message(1 / (share or 1)), is_certain)
         except CorpusError as error:
             if not share or isinstance(error, ResumableError):
                 raise
             return MixTrial([], share, f"the mix cannot be planned on {share:.2%} of the inputs ({error})", False)
+
+
+def _counts_copies(recipe: Recipe) -> bool:
+    """Tell whether the mix depends on `cluster_size`, which is too small in a sample."""
+    repeats = (parse_expression(repeat).names for repeat in recipe.repeat_expressions.values())
+    return any("cluster_size" in names for names in [*(rule_of(mix).names for mix in recipe.mixes.values()), *repeats])
 
 
 def _sampled(recipe: Recipe, share: float) -> Recipe:

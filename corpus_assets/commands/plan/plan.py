@@ -56,7 +56,8 @@ def make_plan(context: Context, fresh: bool) -> Plan:
             file_plan = files.setdefault(key, FilePlan(*key, span.file.size, set()))
             file_plan.partitions.add(build.raw.partition(piece))
             file_plan.pieces, file_plan.cached = file_plan.pieces + 1, file_plan.cached + cached
-    mix = try_mix(build) if build.recipe.mixes else _sampled_sources(build.recipe, sample)
+    reads_columns = build.recipe.mixes or build.recipe.repeat_expressions
+    mix = try_mix(build) if reads_columns else _sampled_sources(build.recipe, sample)
     return Plan(build.continuation.summary(), list(files.values()), sample, costs, build.recipe.unit, mix)
 
 
@@ -82,7 +83,8 @@ def _check_requests(recipe: Recipe, sample: PreflightSample, costs: Costs) -> No
         for n, output in enumerate(recipe.outputs)
     ]
     if recipe.split:
-        requests.append(("split", recipe.split.validation + recipe.split.test, costs.tokens, recipe.unit))
+        supply = sample.total("tokens") if recipe.phases else costs.tokens
+        requests.append(("split", recipe.split.validation + recipe.split.test, supply, recipe.unit))
     if budget and budget.tokens and not recipe.mixes:
         requests.append(("budget.tokens", budget.tokens, sample.total("tokens"), recipe.unit))
         for source in sample.sources if budget.shares else []:

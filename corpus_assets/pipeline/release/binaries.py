@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.parts import Part
 from corpus_assets.outputs.protocol import Output, TextOutput, TokenOutput
 from corpus_assets.outputs.registry import by_phase
@@ -38,16 +39,22 @@ class PlannedOutput:
 
 def plan_outputs(build: Build) -> list[PlannedOutput]:
     """Order the documents for each of the recipe's outputs, and plan its files."""
-    context, planned = build.context_of("token_binaries"), []
     phases, has_heldouts = [phase.name for phase in build.recipe.phases], bool(build.selection.split.max() > TRAIN)
+    planned = []
     for output, phase in by_phase(build.recipe.outputs, phases, has_heldouts):
-        order = order_documents(context, build.tokenized, build.selection, output.arrangement, phase)
-        dtype = output.dtype_for(build.tokenized.largest_id) if isinstance(output, TokenOutput) else ""
-        pack = output.arrangement.pack
-        fitted = fit_rows(context, order, pack.length) if pack and pack.best_fit else None
-        parts = plan_parts(build.recipe.name, output, fitted or order)
-        planned.append(PlannedOutput(output, phase, dtype, order, parts, fitted))
+        try:
+            planned.append(_plan_output(build, output, phase))
+        except CorpusError as error:
+            raise type(error)(f"phase {phase}: {error}") if phase else error from None
     return planned
+
+
+def _plan_output(build: Build, output: Output, phase: str | None) -> PlannedOutput:
+    context, pack = build.context_of("token_binaries"), output.arrangement.pack
+    order = order_documents(context, build.tokenized, build.selection, output.arrangement, phase)
+    dtype = output.dtype_for(build.tokenized.largest_id) if isinstance(output, TokenOutput) else ""
+    fitted = fit_rows(context, order, pack.length) if pack and pack.best_fit else None
+    return PlannedOutput(output, phase, dtype, order, plan_parts(build.recipe.name, output, fitted or order), fitted)
 
 
 def write_parts(build: Build, outputs: list[PlannedOutput], staging: StagedRelease, keys: set[int]) -> None:

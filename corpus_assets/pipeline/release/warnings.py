@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE
 from corpus_assets.heldouts.warnings import heldout_warnings, takedown_warnings
 from corpus_assets.pipeline.build import Build
+from corpus_assets.recipe.mix import SOURCE
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
@@ -56,6 +57,16 @@ def _passed_over(build: Build) -> Iterator[SourceWarning]:
             yield SourceWarning(f"{position} {cause}", source, f"{text}; give it `sources` without that")
 
 
+def _unknown_strata(build: Build) -> Iterator[str]:
+    """Warn of a share of 0 that leaves nothing out, which may be a typo. Any other unknown name stops the build."""
+    for mix, phase in zip(build.recipe.mixes.values(), build.selection.info.mix, strict=False):
+        known = {value for stratum in phase.strata for value in stratum.name}
+        for division in mix.divisions():
+            for name in division.given_shares:
+                if name not in known and division.by != SOURCE:
+                    yield f"{mix.key}: shares names {name!r}, and no document that it admits has that {division.by}"
+
+
 def _lost_masks(build: Build) -> Iterator[str]:
     recipe = build.recipe
     if build.tokenized.masked:
@@ -73,7 +84,7 @@ def _lost_masks(build: Build) -> Iterator[str]:
 
 
 def warnings_of(build: Build, counts: Counts) -> list[str]:
-    found = merged(_losses(counts)) + list(_lost_masks(build))
+    found = merged(_losses(counts)) + [*_lost_masks(build), *_unknown_strata(build)]
     if not build.recipe.pilot:  # whose quotas are too small for whole families
         found += merged(_shortfalls(split_plan(build)))
     if build.continuation.previous and not build.continuation.same_split and len(counts.splits) > 1:

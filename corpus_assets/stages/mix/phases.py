@@ -46,7 +46,15 @@ def plan_phases(recipe: Recipe, divided: Mapping[str, Strata], supply: Supply, h
         offered = strata.totals(supply.lengths, supply.repeats)
         shares, held = strata.shares(offered), heldouts if recipe.budget else 0
         demands.append(
-            Demand(name, strata.mix, strata.names, strata.of_documents[order], shares, int(offered.sum()), held)
+            Demand(
+                name,
+                strata.mix,
+                strata.names,
+                strata.of_documents[order],
+                shares,
+                int(offered[np.array(shares.wanted) > 0].sum()),
+                held,
+            )
         )
     lengths, repeats = supply.lengths[order], supply.repeats[order]
     planner = Planner(demands, lengths, repeats, shortest, recipe.unit)

@@ -13,7 +13,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.kernels import draws as kernels
 from corpus_assets.kernels.keys import sum_by
 from corpus_assets.recipe.mix import Mix
-from corpus_assets.stages.mix.remainders import Candidate, Cut, cut, exchange
+from corpus_assets.stages.mix.remainders import Candidate, Cut, cut, cut_two, exchange
 from corpus_assets.stages.mix.shares import Shares, Stratum, apportion
 from corpus_assets.stages.mix.shortfall import Lack, Shortfall
 
@@ -30,7 +30,7 @@ class Demand:
     names: list[Stratum]
     strata: np.ndarray  # per document, or -1 if the phase does not admit it
     shares: Shares
-    admitted: int  # tokens
+    admitted: int  # the tokens of the strata that have a share
     heldout_tokens: int = 0  # that count towards `mix.tokens`
     tokens: int = 0  # of train
     given: np.ndarray | None = None  # each stratum's tokens, if its last fill was exact
@@ -58,7 +58,7 @@ class Planner:
         """Fill every phase. Raise `Shortfall`, with the largest size that would work, if one cannot be filled."""
         phases = range(len(self.demands))
         for _ in range(_ROUNDS):
-            if not sum(map(self._improve, phases)) and all(map(self._is_filled, phases)):
+            if not sum(map(self._improve, phases)):
                 return
         unfilled = [self.demands[phase] for phase in phases if not self._is_filled(phase)]
         if unfilled and (lacks := [demand.lack for demand in self.demands if demand.lack]):
@@ -176,10 +176,12 @@ class Planner:
                     owed = 0
                 given[stratum] += before - owed
         for candidate in [*(one for some in candidates for one in some), *(made.candidate for made in demand.cuts)]:
-            self.draws[phase, candidate.document] = candidate.earlier // candidate.repeat + candidate.taken
+            self.draws[phase, candidate.document] = candidate.draws
         for stratum in reversed(in_turn) if owed > 0 else ():
-            if made := self._cut_one(phase, candidates[stratum], owed, shared=True):
-                self._claim(phase, stratum, made)
+            one = self._cut_one(phase, candidates[stratum], owed, shared=True)
+            if claims := [one] if one else cut_two(self._uncut(candidates[stratum]), owed, self._shortest):
+                for made in claims:
+                    self._claim(phase, stratum, made)
                 break
         return not owed
 
@@ -189,15 +191,18 @@ class Planner:
         for other, demand in enumerate(self.demands):
             if not demand.mix.takes_all:
                 demand.strata[document], self.draws[other, document] = -1, 0
-        self.draws[phase, document] = made.candidate.earlier // made.candidate.repeat + 1
+        self.draws[phase, document], self._lengths[document] = made.candidate.draws, made.length
         self.demands[phase].claims.append((stratum, made))
+
+    def _uncut(self, candidates: list[Candidate]) -> list[Candidate]:
+        already_cut = {made.candidate.document for demand in self.demands for made in demand.cuts}
+        return [candidate for candidate in candidates if candidate.document not in already_cut]
 
     def _cut_one(self, phase: int, candidates: list[Candidate], owed: int, shared: bool) -> Cut | None:
         """Make up `owed` by cutting a candidate that other phases draw if `shared`, or else one that they do not."""
-        already_cut = {made.candidate.document for demand in self.demands for made in demand.cuts}
-        for victim in reversed(candidates):
+        for victim in reversed(self._uncut(candidates)):
             draws = self.draws[:, victim.document]
-            if victim.document in already_cut or shared != (draws.sum() > draws[phase]):
+            if shared != (draws.sum() > draws[phase]):
                 continue
             if made := cut(candidates, victim, owed, self._shortest):
                 self._lengths[victim.document] = made.length

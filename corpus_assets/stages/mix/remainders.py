@@ -25,9 +25,13 @@ class Candidate:
     def tokens(self) -> int:
         return self.length * self.repeat
 
+    @property
+    def draws(self) -> int:
+        return self.earlier // self.repeat + self.taken
+
 
 class Cut(NamedTuple):
-    """Says that a candidate is taken at a shorter `length`, and with `missing` fewer copies than its repeat."""
+    """Says that a candidate's copies have a shorter `length`, and that its last draw lacks `missing` of them."""
 
     candidate: Candidate
     length: int
@@ -35,7 +39,7 @@ class Cut(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return self.length * (self.candidate.earlier + self.candidate.repeat - self.missing)
+        return self.length * (self.candidate.draws * self.candidate.repeat - self.missing)
 
 
 def exchange(candidates: list[Candidate], owed: int) -> int:
@@ -64,6 +68,21 @@ def cut(candidates: list[Candidate], victim: Candidate, owed: int, shortest: int
     for candidate, taken in zip(others, before, strict=True):
         candidate.taken = taken
     return None
+
+
+def cut_two(candidates: list[Candidate], owed: int, shortest: int) -> list[Cut]:
+    """Add exactly the `owed` tokens with two cuts, as documents of one length may need. Return none if that fails too.
+
+    The first is trimmed by a few tokens, until the rest is long enough for the second and divides among its copies.
+    """
+    drawn = [candidate for candidate in candidates if candidate.draws]
+    for trimmed in drawn[-1:] + drawn[:1]:
+        others, copies = [one for one in candidates if one is not trimmed], trimmed.draws * trimmed.repeat
+        for victim in others[-1:] + others[:1]:
+            for less in range(1, min(trimmed.length - shortest, victim.earlier + victim.repeat + shortest) + 1):
+                if made := cut(others, victim, owed + copies * less, shortest):
+                    return [Cut(trimmed, trimmed.length - less, 0), made]
+    return []
 
 
 def _narrowed(candidates: list[Candidate], owed: int) -> tuple[list[Candidate], int]:

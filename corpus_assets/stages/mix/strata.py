@@ -45,7 +45,7 @@ def rule_of(mix: Mix) -> Rule:
     return Rule(mix, tuple(parse_where(mix.where)) if mix.where else ())
 
 
-def known_columns(survivors: Survivors) -> list[str]:
+def _known_columns(survivors: Survivors) -> list[str]:
     """Return the stored columns, and the fields that the inputs were seen to have."""
     fields = (name for block in survivors.corpus.inputs.values() for name in block.text.info.available)
     return list(dict.fromkeys([*BUILT_IN_COLUMNS, *survivors.column_names(), *fields]))
@@ -114,7 +114,7 @@ def _require_known(
     readers = readers | {name: f"repeat of source {source}" for source in repeats for name in repeats[source].names}
     for name, key in readers.items():
         if name not in found:
-            known = [column[:60] for column in known_columns(survivors)[:60]]
+            known = [column[:60] for column in _known_columns(survivors)[:60]]
             raise CorpusError(
                 f"{key}: no document has a column or field {name!r}; {suggestion(name, known, 'columns')}"
             )

@@ -45,7 +45,8 @@ def render_card(folder: Path, manifest: Manifest, recipe: Recipe) -> str:
         config = None
         if loadable and entry.parts[0].file.endswith(suffix):
             config = _config_name(entry, [config["config_name"] for config in configs], manifest.phase_names)
-            configs.append({"config_name": config, "data_files": loadable[0]})
+            default = {"default": True} if entry.phase and not configs else {}
+            configs.append({"config_name": config, "data_files": loadable[0]} | default)
             infos.append({"config_name": config} | loadable[1])
         text = ""
         if entry.phase or not manifest.phase_names:

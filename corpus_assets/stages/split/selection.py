@@ -94,9 +94,8 @@ def select(
         raise nothing_left(recipe, reasons[corpus.first_record :], reason_names(recipe))
     small = np.flatnonzero(finished.small & (split[: corpus.first_record] > TRAIN))
     quotas: list[Quota] = []
-    expressions = {name: repeat for name, repeat in recipe.repeats.items() if isinstance(repeat, str)}
     rules = list(map(rule_of, recipe.mixes.values()))
-    divided, copies = classify(context, fields, data.survivors, lengths, rules, expressions)
+    divided, copies = classify(context, fields, data.survivors, lengths, rules, recipe.repeat_expressions)
     # A heldout is neither repeated nor drawn, so the heldouts must be known before either can be counted.
     splitting, splits_first = recipe.split and not keeps_split, recipe.repeats or recipe.mixes
     if splitting and splits_first:

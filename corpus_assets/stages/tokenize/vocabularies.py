@@ -20,7 +20,7 @@ from corpus_assets.stages.corpus_steps.survivors import Survivors
 from corpus_assets.stages.families.families import Families
 from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
 from corpus_assets.stages.ingest.pieces import Piece
-from corpus_assets.stages.tokenize.mixed_sample import following_mix
+from corpus_assets.stages.tokenize.mixed_sample import MixInputs, following_mix
 from corpus_assets.tokenizer.pretrained import load_vocabulary, tokenizer_identity, with_framing_tokens
 from corpus_assets.tokenizer.settings import TokenizerSettings
 from corpus_assets.tokenizer.trainer import TextSample, train_up_to, train_vocabulary
@@ -89,11 +89,11 @@ def inherited(store: Store, folder: Path, previous: ReleaseFolder | None = None)
 
 
 def train_tokenizer(
-    entry: StoredTokenizer, context: Context, survivors: Survivors, families: Families, fields: Store | None
+    entry: StoredTokenizer, context: Context, survivors: Survivors, families: Families, mix: MixInputs | None
 ) -> None:
     """Train a tokenizer on a sample from a fixed share of the families, and write it to `entry`.
 
-    A sample that follows the mix is given `fields`, the store that caches the input fields that the mix reads.
+    With `mix`, the sample has about the mix of the budget or the phases.
     """
     recipe, corpus, duplicates, texts = context.recipe, survivors.corpus, survivors.duplicates, survivors.file_texts
     settings = recipe.tokenizer
@@ -105,9 +105,10 @@ def train_tokenizer(
     candidates = _in_family_share(surviving, families.family, corpus.sources(), settings, recipe.seed)
     uids = duplicates.uid
     turns = scramble(uids[candidates], stable_number(recipe.seed, "tokenizer sample"))
-    if fields:
-        candidates, turns = following_mix(context, fields, survivors, lengths * surviving, candidates, turns)
-    candidates = candidates[np.argsort(turns)]
+    if mix:
+        candidates = following_mix(context, mix, survivors, lengths * surviving, candidates, turns)
+    else:
+        candidates = candidates[np.argsort(turns)]
     count = np.searchsorted(np.cumsum(lengths[candidates], dtype=np.int64), settings.sample_bytes) + 1
     sample = np.sort(candidates[:count])
     shares = [(texts[number], rows) for number, rows, _ in corpus.by_block(sample)]

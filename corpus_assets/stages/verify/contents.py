@@ -1,13 +1,13 @@
 """Checks that each output holds the documents that the provenance lists."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 
 from corpus_assets.kernels.stretches import stretches
 from corpus_assets.outputs.protocol import Output, TokenOutput
-from corpus_assets.outputs.registry import outputs_of
+from corpus_assets.outputs.registry import outputs_of, whole_outputs
 from corpus_assets.outputs.streams import Fragments, Layout
 from corpus_assets.release import layout as release
 from corpus_assets.release.manifest import (
@@ -17,7 +17,7 @@ from corpus_assets.release.manifest import (
 )
 from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
 from corpus_assets.release.verification import Findings
-from corpus_assets.stages.verify.phases import planned_mixes
+from corpus_assets.stages.verify.phases import documents_balance, planned_mixes
 from corpus_assets.stages.verify.shares import KeptDocuments, Share
 from corpus_assets.stages.verify.token_files import balance_name, weighted_sum, whole_documents
 
@@ -31,17 +31,6 @@ class _Provenance(KeptDocuments):
         self.share = share
         self.split, self.source, self.length, self.checksum, self.copies = (self.columns[name] for name in names)
 
-    def copies_in(self, findings: Findings, folder: Path, phase: str) -> np.ndarray:
-        """Return each document's copies in one phase."""
-        copies = np.zeros(len(self.uids), np.int32)
-        for batch in read_batches(folder / release.PHASES):
-            batch = batch.filter(pc.equal(batch["phase"], phase))
-            batch = batch.filter(self.share.holds(to_numpy(batch["uid"])))
-            rows = self.find(uids := to_numpy(batch["uid"]))
-            findings.expect((self.uids[rows] == uids).all(), "phases", release.PHASES, "it lists an unknown uid")
-            np.add.at(copies, rows, to_numpy(batch["copies"]))
-        return copies
-
 
 def check_contents(folder: Path, manifest: Manifest, share: Share) -> Findings:
     """Check that every output holds the documents of one share, as the provenance lists them.
@@ -51,37 +40,33 @@ def check_contents(folder: Path, manifest: Manifest, share: Share) -> Findings:
     findings = Findings()
     with findings.reading("uid_union", release.DOCUMENTS):
         provenance = _Provenance(folder, share, bool(manifest.loss_tokens))
-        left = provenance.copies.copy()  # those that no phase holds
-        for phase in [*planned_mixes(manifest), None]:
-            copies = provenance.copies_in(findings, folder, phase) if phase else left
-            left = left - copies if phase else left
-            for format, output in outputs_of(manifest):
-                if output.phase == phase:
-                    expected = copies if manifest.phase_names else provenance.copies
-                    _check_output(findings, folder, manifest, format, output, provenance, expected)
-        if planned_mixes(manifest):
-            whole = np.array_equal(left, provenance.split != release.TRAIN)
-            findings.expect(
-                whole, "phases", release.PHASES, f"its copies do not add up to those of {release.DOCUMENTS}"
-            )
+        for entries in whole_outputs(manifest):
+            seen = sum(_check_entry(findings, folder, manifest, *pair, provenance) for pair in entries)
+            _check_copies(findings, entries[0][0], np.asarray(seen), provenance)
         if not share.number:
             _check_shards(findings, folder, manifest)
     return findings
 
 
-def _check_output(
+def _check_copies(findings: Findings, format: Output, seen: np.ndarray, provenance: _Provenance) -> None:
+    row = int((seen != provenance.copies)[:-1].argmax()) if len(seen) > 1 else 0
+    uid, copies = provenance.uids[row], provenance.copies[row]
+    wrong = f"the {format.format} output has uid {uid} {seen[row]:,} times, and the provenance says {copies:,}"
+    findings.expect(seen[row] == copies, "uid_union", release.DOCUMENTS, wrong)
+
+
+def _check_entry(
     findings: Findings,
     folder: Path,
     manifest: Manifest,
     format: Output,
     output: OutputEntry,
     provenance: _Provenance,
-    expected: np.ndarray,
-) -> None:
-    """Check that one output has the `expected` copies of the share's documents, each in its split and at its length."""
+) -> np.ndarray:
+    """Check that an entry's files have the share's documents in their splits and at their lengths. Count each one."""
     seen = np.zeros(len(provenance.uids), np.int32)
     names = [source.name for source in manifest.counts.sources]
-    splits = [*release.SPLITS, release.SMALL]
+    splits, sharded = [*release.SPLITS, release.SMALL], list[tuple[str, np.ndarray, np.ndarray]]()
     if manifest.phase_names:
         splits = splits[:1] if output.phase else splits[1:]
     for stream in format.streams(output, splits):
@@ -117,26 +102,29 @@ def _check_output(
                 if parts and not named and not provenance.share.number:
                     note = f"not checked in {output.path}, where max_rows cuts documents"
                     findings.notes.append(("token_content", note))
-            if stream.split == "train" and format.arrangement.shards > 1 and expected.max() > 1:
-                _check_spread(findings, format.arrangement.shards, layout, parts, provenance, expected)
-    row = int((seen != expected)[:-1].argmax()) if len(seen) > 1 else 0
-    uid, copies = provenance.uids[row], expected[row]
-    name = f"the {output.format} output" + (f" of phase {output.phase}" if output.phase else "")
-    wrong = f"{name} has uid {uid} {seen[row]:,} times, and the provenance says {copies:,}"
-    findings.expect(seen[row] == copies, "uid_union", release.DOCUMENTS, wrong)
+            if stream.split == "train" and format.arrangement.shards > 1 and manifest.counts.further_copies:
+                sharded += _doubled(layout, parts, provenance)
+    for file, rows, counts in sharded:
+        crowded = counts > -(-seen[rows] // format.arrangement.shards)
+        problem = f"it has more than its share of the copies of {crowded.sum():,} documents"
+        findings.expect(not crowded.any(), "shards", file, problem)
+    if output.parts_in("train") and planned_mixes(manifest):  # the check `phases` subtracts the provenance's side
+        in_train = seen * (provenance.split == release.TRAIN)
+        findings.balances.append(
+            documents_balance(output, weighted_sum(in_train[:-1].astype(np.uint32), provenance.uids[:-1]))
+        )
+    return seen
 
 
-def _check_spread(
-    findings: Findings, shards: int, layout: Layout, parts: list[PartEntry], provenance: _Provenance, copies: np.ndarray
-) -> None:
-    """Check that no train shard holds more than its even share of any document's copies."""
+def _doubled(
+    layout: Layout, parts: list[PartEntry], provenance: _Provenance
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Yield each train shard's file, and the rows and counts of the documents that it has more than once."""
     first = 0
     for part in parts:
         uids = layout.uids[first : first + part.rows]
         uids, counts = np.unique(uids[provenance.share.holds(uids)], return_counts=True)
-        crowded = counts > -(-copies[provenance.find(uids)] // shards)
-        problem = f"it has more than its share of the copies of {crowded.sum():,} documents"
-        findings.expect(not crowded.any(), "shards", part.file, problem)
+        yield part.file, provenance.find(uids[counts > 1]), counts[counts > 1]
         first += part.rows
 
 

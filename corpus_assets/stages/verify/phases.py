@@ -3,6 +3,7 @@
 It reads the table of admitted documents once, and keeps only totals by stratum.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 from corpus_assets.kernels.keys import sum_by
 from corpus_assets.recipe.mix import Budget, Mix, Phase
 from corpus_assets.release.layout import DOCUMENTS, MANIFEST, PHASES, STRATA, TRAIN
-from corpus_assets.release.manifest import Manifest, PhaseEntry
+from corpus_assets.release.manifest import Manifest, OutputEntry, PhaseEntry
 from corpus_assets.release.tables import read_batches, strata_schema, to_numpy
 from corpus_assets.release.verification import Findings
 from corpus_assets.stages.mix.shares import shares_of
@@ -62,7 +63,7 @@ def check_phases(folder: Path, manifest: Manifest) -> Findings:
         tallies = [_Tally(entry, mixes[entry.name]) for entry in manifest.mix]
         for batch in read_batches(folder / STRATA):
             _add(findings, manifest, tallies, {name: to_numpy(batch[name]) for name in batch.column_names})
-        findings.balances += _recorded(folder, names)
+        findings.balances += _recorded(folder, manifest)
         for tally in tallies:
             _check_totals(findings, manifest, tally)
             _check_shares(findings, tally)
@@ -86,6 +87,7 @@ def _add(findings: Findings, manifest: Manifest, tallies: list[_Tally], table: d
     draws, caps = -(-copies // repeats), np.array([tally.mix.max_repeat for tally in tallies])
     # A document on which a count of tokens ends may be cut short, or lack some of its last draw's copies.
     table["is_boundary"] = (table["cut"] > 0) | (copies % repeats).any(axis=0)
+    uses = draws.sum(axis=0)
     for code, source in enumerate(manifest.settings["sources"]):
         if not isinstance(repeat := source.get("repeat", 1), str):
             follows = (abs(repeats[table["source"] == code] - repeat) < 1).all()
@@ -98,7 +100,7 @@ def _add(findings: Findings, manifest: Manifest, tallies: list[_Tally], table: d
         counted = own if tally.mix.takes_all else draws[caps <= caps[place]].sum(axis=0)
         within = (counted[own > 0] <= (1 if tally.mix.takes_all else caps[place])).all()
         findings.expect(within, _CHECK, STRATA, f"{tally.mix.key} draws a document more often than max_repeat allows")
-        tally.add(table, draws.sum(axis=0))
+        tally.add(table, uses)
         findings.balances.append((_CHECK, STRATA, f"copies in {name}", _sum(copies[place], uids)))
     lengths = (table["length"] - table["cut"]) * copies.any(axis=0)
     findings.balances.append((_CHECK, STRATA, "lengths", _sum(lengths, uids)))
@@ -108,12 +110,22 @@ def _sum(values: np.ndarray | pa.ChunkedArray, uids: np.ndarray | pa.ChunkedArra
     return weighted_sum(np.asarray(values).astype(np.uint32), np.asarray(uids))
 
 
-def _recorded(folder: Path, phases: list[str]) -> Iterator[tuple[str, str, str, int]]:
-    """Yield the balances that tie the table of strata to the tables against which the outputs are checked."""
+def documents_balance(output: OutputEntry, amount: int) -> tuple[str, str, str, int]:
+    """Return a balance of the uids in an entry's train files, each counted once for every copy."""
+    return _CHECK, output.parts_in("train")[0].file.rpartition("/")[0], f"{output.format} documents", amount
+
+
+def _recorded(folder: Path, manifest: Manifest) -> Iterator[tuple[str, str, str, int]]:
+    """Yield the balances that tie the table of strata, and the outputs' files, to the other tables."""
+    totals = Counter[str]()
     for batch in read_batches(folder / PHASES):
-        for name in phases:
+        for name in pc.unique(batch["phase"]).to_pylist():
             rows = batch.filter(pc.equal(batch["phase"], name))
-            yield _CHECK, STRATA, f"copies in {name}", -_sum(rows["copies"], rows["uid"])
+            totals[name] += _sum(rows["copies"], rows["uid"])
+    yield from ((_CHECK, STRATA, f"copies in {name}", -total) for name, total in totals.items())
+    for output in manifest.outputs:
+        if output.parts_in("train"):
+            yield documents_balance(output, -totals[output.phase or "train"])
     for batch in read_batches(folder / DOCUMENTS, ["uid", "split", "length"]):
         rows = batch.filter(pc.equal(batch["split"], TRAIN))
         yield _CHECK, STRATA, "lengths", -_sum(rows["length"], rows["uid"])

@@ -71,10 +71,7 @@ def _train_shards(
 
     train = where(selection.copies_in(phase) > 0 if phase else selection.split == TRAIN)
     if wanted.shards > (count := int(copies_of(train).sum(dtype=np.int64))):
-        holder = f"phase {phase}" if phase else "train"
-        raise CorpusError(
-            f"outputs: shards is {wanted.shards:,}, but {holder} has only {count:,} documents; lower shards"
-        )
+        raise CorpusError(f"outputs: shards is {wanted.shards:,}, but train has only {count:,} documents; lower shards")
     train = shuffled(train, data.duplicates.uid, seed) if wanted.shuffled else train
     copies = copies_of(train)
     shard = _balanced(data, selection, train, copies, wanted.shards) if wanted.shards > 1 else np.zeros(count, np.int16)
