@@ -52,3 +52,17 @@ def shuffled(documents: np.ndarray, uids: np.ndarray, seed: int) -> np.ndarray:
         members = ordered[first:last]
         members[:] = members[np.argsort(scramble(uids[members], seed))]
     return ordered
+
+
+def order_of(hashes: np.ndarray) -> np.ndarray:
+    """Return the stable order of evenly spread 64-bit hashes as int32, sorting one range of them at a time."""
+    ranges, parts = np.empty(len(hashes), np.int32), list(stretches(len(hashes)))
+    count = min(16 * len(parts) or 1, _MOST_RANGES)
+    for rows in parts:
+        ranges[rows] = range_of(hashes[rows], count)
+    order, offsets = by_class(np.arange(len(hashes), dtype=np.int32), ranges, count)
+    del ranges
+    for first, last in itertools.pairwise(offsets):
+        members = order[first:last]
+        members[:] = members[np.argsort(hashes[members], kind="stable")]
+    return order

@@ -9,7 +9,7 @@ from corpus_assets.kernels.greedy import deal_to_lightest
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import where
 from corpus_assets.kernels.ragged import offsets_from
-from corpus_assets.kernels.sorting import by_class, shuffled
+from corpus_assets.kernels.sorting import by_class, order_of, shuffled
 from corpus_assets.kernels.stretches import stretches
 from corpus_assets.outputs.parts import Group
 from corpus_assets.outputs.settings import Arrangement
@@ -133,9 +133,19 @@ def _balanced(data: Tokenized, selection: Selection, train: np.ndarray, copies: 
     del classes
     dealt = deal_to_lightest(np.repeat(lengths, np.diff(edges)), copies[order], shards)
     if len(dealt) > len(order):
-        order = np.repeat(offsets_from(copies)[order], copies[order]) + _copy_numbers(copies[order])
+        return _by_copy(dealt, order, copies)
     shard = np.empty_like(dealt)
     shard[order] = dealt
+    return shard
+
+
+def _by_copy(dealt: np.ndarray, order: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Put the shards that were `dealt` to the copies of the documents in `order` back into the documents' order."""
+    starts, shard, done = offsets_from(copies), np.empty_like(dealt), 0
+    for documents in (order[rows] for rows in stretches(len(order))):
+        times = copies[documents]
+        places = np.repeat(starts[documents], times) + _copy_numbers(times)
+        shard[places], done = dealt[done : done + len(places)], done + len(places)
     return shard
 
 
@@ -170,10 +180,17 @@ def _spread(uids: np.ndarray, copies: np.ndarray, seed: int | None) -> np.ndarra
 
     Without a `seed`, the documents are repeated in whole passes, one after the other.
     """
-    numbers = _copy_numbers(copies).astype(np.uint64)
     if seed is None:
-        return np.argsort(numbers, kind="stable")
-    draws, counts = np.repeat(scramble(uids, seed), copies), np.repeat(copies, copies).astype(np.uint64)
-    # Copies are dealt to the shards in order. Without this rotation, one shard could get all of the early ones.
-    passes = (numbers + draws % counts) % counts
-    return np.argsort(passes * (np.uint64(2**64 - 1) // counts) + scramble(draws, numbers) // counts, kind="stable")
+        return np.argsort(_copy_numbers(copies), kind="stable")
+    places, filled = np.empty(copies.sum(dtype=np.int64), np.uint64), 0
+    for rows in stretches(len(copies)):
+        times = copies[rows]
+        numbers, counts = _copy_numbers(times).astype(np.uint64), np.repeat(times, times).astype(np.uint64)
+        draws = np.repeat(scramble(uids[rows], seed), times)
+        # Copies are dealt to the shards in order. Without this rotation, one shard could get all of the early ones.
+        passes = (numbers + draws % counts) % counts
+        places[filled : filled + len(draws)] = (
+            passes * (np.uint64(2**64 - 1) // counts) + scramble(draws, numbers) // counts
+        )
+        filled += len(draws)
+    return order_of(places)
