@@ -39,6 +39,10 @@ class Demand:
     claims: list[tuple[int, Cut]] = field(default_factory=list)
     lack: Lack | None = None  # what its first fill lacked, given the narrower phases
 
+    @property
+    def all_cuts(self) -> list[Cut]:
+        return [*self.cuts, *(claim for _, claim in self.claims)]
+
 
 class Planner:
     """Plans the `draws` of documents that are in their seeded order. It shortens a few of `lengths` in place.

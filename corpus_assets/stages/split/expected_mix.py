@@ -20,7 +20,8 @@ def expected_mix(
     numeric = np.array(given + [1] * (count - len(given)))
     if divided:
         repeats = copies * np.ceil(numeric).astype(np.int16)[sources]
-        chances = np.minimum(expected_draws(divided, lengths, repeats), 1) * (copies > 0)
+        chances = expected_draws(divided, lengths, repeats)
+        np.minimum(chances, copies > 0, out=chances)
         return np.ceil(_totals(sources, lengths, chances, count)).astype(np.int64).tolist(), chances > 0
     supply = _totals(sources, lengths, copies > 0, count)
     mean_copies = numeric * (_totals(sources, lengths, copies, count) / np.maximum(supply, 1))

@@ -1,7 +1,6 @@
 """Decides which documents the release holds, and each one's length, number of copies and split."""
 
 from collections.abc import Mapping
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from corpus_assets.runtime.store import Column, Draft, Entry, Store
 from corpus_assets.stages.clean.reasons import Reason, nothing_left, reason_names
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.survivors import NO_LEADER
-from corpus_assets.stages.mix.phases import Supply, plan_phases
+from corpus_assets.stages.mix.phases import drawing_order, plan_phases
 from corpus_assets.stages.mix.strata import Strata, classify, rule_of
 from corpus_assets.stages.split.budget import Candidates, apply_budget
 from corpus_assets.stages.split.expected_mix import expected_mix
@@ -101,6 +100,7 @@ def select(
     if splitting and splits_first:
         weights, is_wanted = expected_mix(recipe, corpus, divided, lengths, copies)
         drop(~is_wanted)
+        del is_wanted
         small, quotas = _hold_out(context, data, lengths, split, weights)
     copies[split > TRAIN] = 1
     count_copies(recipe, data.duplicates.uid, corpus.sources(), lengths, split == TRAIN, copies)
@@ -108,9 +108,7 @@ def select(
     with entry.create() as draft:
         mix: list[PhaseEntry] = []
         if recipe.mixes:
-            supply = Supply(data.duplicates.uid, lengths * (split == TRAIN), copies)
-            mix, copies = _draw(draft, recipe, divided, supply, lengths, len(data.framing))
-            copies[split > TRAIN] = 1
+            mix, copies = _draw(draft, recipe, data, divided, split, lengths, copies)
             drop(copies == 0)
         elif recipe.budget:
             candidates = Candidates(data.duplicates.uid, reasons, lengths, copies)
@@ -132,19 +130,26 @@ def select(
 def _draw(
     draft: Draft[SelectionInfo],
     recipe: Recipe,
+    data: Tokenized,
     divided: list[Strata],
-    supply: Supply,
+    split: np.ndarray,
     lengths: np.ndarray,
-    framing: int,
+    repeats: np.ndarray,
 ) -> tuple[list[PhaseEntry], np.ndarray]:
-    """Plan the phases, store them, and cut `lengths` in place. Return their entries, and the copies in all of them."""
-    heldouts = int(lengths.sum(dtype=np.int64) - supply.lengths.sum(dtype=np.int64))
-    plan = plan_phases(recipe, dict(zip(recipe.mixes, divided, strict=True)), supply, heldouts, framing + 1)
-    np.copyto(lengths, plan.lengths, where=supply.lengths > 0)
-    draft.append(supply=supply.lengths, repeat=supply.repeats)
-    for (phase, copies), strata in zip(plan.phases, divided, strict=True):
-        draft.append(**{f"copies.{phase.name}": copies, f"stratum.{phase.name}": strata.of_documents})
-    return [phase.entry for phase in plan.phases], reduce(np.add, (phase.copies for phase in plan.phases))
+    """Plan the phases, store them, and cut `lengths` in place. Return their entries, and each document's copies.
+
+    It empties `divided`, whose memory the rest of the stage needs.
+    """
+    draft.append(supply=lengths * (split == TRAIN), repeat=repeats)
+    draft.append(**{f"stratum.{name}": strata.of_documents for name, strata in zip(recipe.mixes, divided, strict=True)})
+    order = drawing_order(recipe, data.duplicates.uid, split == TRAIN)
+    entries, total = [], (split > TRAIN).astype(np.int16)
+    for entry, copies in plan_phases(recipe, divided, order, lengths, repeats, len(data.framing) + 1):
+        draft.append(**{f"copies.{entry.name}": copies})
+        entries.append(entry)
+        total += copies
+    divided.clear()
+    return entries, total
 
 
 def _remove_with_their_documents(data: Tokenized, reasons: np.ndarray) -> None:
