@@ -100,7 +100,9 @@ def _print_mix(trial: "MixTrial", unit: str) -> None:
         raise CorpusError(trial.problem)
     if trial.phases:
         click.echo(
-            f"The mix is estimated from {trial.share:.1%} of the inputs." if trial.share else "The mix is exact."
+            f"These figures are estimated from {trial.share:.1%} of the inputs."
+            if trial.share
+            else "The build will give exactly these figures."
         )
     if trial.problem:
         click.echo(f"Warning: {printable(trial.problem)}", err=True)

@@ -35,9 +35,11 @@ class TokenDataset(IterableDataset):
 
         With n workers, a share is every nth step, on all ranks, of the world that began the pass. After a change of
         world size the new ranks take turns within that share, so each worker can resume from its own state alone.
+        With a `global_batch_size`, a step is a whole batch, so that none spans two phases.
         """
-        self._width, position, start = self._loader._take_order_of(state)
-        self._origin = start + (position + turn) * self._width  # the number of the share's first sample
+        world_size, position, start = self._loader._take_order_of(state)
+        self._width = state.get("global_batch_size", world_size)
+        self._origin = start + position * world_size + turn * self._width  # the number of the share's first sample
         self._taken = state.get("taken", 0)  # samples that all ranks have taken from the share
 
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:

@@ -10,6 +10,7 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 
 from corpus_assets.loader import TokenLoader
 from corpus_assets.loader.torch import TokenDataset
+from corpus_assets_tests.support.phased import phased
 from corpus_assets_tests.support.text import documents
 
 EXAMPLE = [sys.executable, Path(__file__).parents[2] / "examples/train_tiny.py"]
@@ -81,3 +82,24 @@ def test_the_example_learns_and_resumes_exactly(project, every_output, capsys):
     assert [line.split(":")[0] for line in unbroken[5:]] == [
         f"validation, {name}" for name in ("web", "code", "tasks", "overall")
     ]
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_workers_give_whole_batches_in_order_across_phases_and_resume_on_another_world_size(project):
+    folder = phased(project).build().folder
+
+    def loader(rank=0, size=1):
+        return TokenLoader(
+            folder, {"main": 512, "anneal": 64, "long": 256}, rank=rank, world_size=size, global_batch_size=4
+        )
+
+    def batches(rank, size):
+        return StatefulDataLoader(TokenDataset(loader(rank, size)), batch_size=4 // size, num_workers=3)
+
+    wanted, first = [sample[:-1].tolist() for sample in loader()], batches(0, 1)
+    taken = [row for batch in itertools.islice(first, 13) for row in batch["input_ids"].tolist()]
+    for resumed in (ranks := [batches(rank, 2) for rank in range(2)]):
+        resumed.load_state_dict(first.state_dict())
+    for step in zip(*ranks, strict=True):
+        taken += [row for rows in zip(*(batch["input_ids"].tolist() for batch in step), strict=True) for row in rows]
+    assert taken == wanted

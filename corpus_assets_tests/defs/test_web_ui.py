@@ -65,7 +65,7 @@ def test_failing_resuming_backfilling_terminating_and_refreshing(project, nightl
     releases = project.folder / "out/releases"
     (by_command,) = ui.seen
     ui.visit(ui.address + "/runs")
-    ui.page.get_by_text(by_command[:8]).wait_for()
+    ui.page.get_by_text(by_command[:8]).first.wait_for()
 
     failed = ui.materialize_all()
     assert ui.ending(failed) == "FAILURE" and not releases.exists()

@@ -102,7 +102,7 @@ def test_the_explorer_shows_the_mix_and_the_yield_by_language(built):
         headings, english = site.texts("yield", "#yields th"), site.texts("yield", "#yields tr:nth-child(2) td")
     english = dict(zip(headings, map(str.strip, english), strict=True))
     assert english["Read"] == str(sum(record["language"] == "en" for record in records))
-    assert english["too short"] == str(short) != "0"
+    assert english["as too short"] == str(short) != "0"
 
 
 def use_one_again(records):
@@ -207,8 +207,9 @@ def test_a_budget_mixes_by_a_field_that_is_not_kept_and_counts_the_heldouts(proj
 def test_strata_without_a_share_keep_their_proportions_unless_one_runs_out(project, max_repeat, is_natural):
     write_records(project, "a/a.jsonl", 300, 1)
     wide = {"name": "wide", "tokens": 20_000, "by": "language", "max_repeat": max_repeat}
-    strata = project.build(phases=[wide, {"name": "tamil", "where": "language = 'ta'"}]).manifest["mix"][0]["strata"]
-    tamil = first(strata, name=["ta"])
+    built = project.build(phases=[wide, {"name": "tamil", "where": "language = 'ta'"}])
+    tamil = first(built.manifest["mix"][0]["strata"], name=["ta"])
+    assert ("phase wide: language ta has 0.0%" in " ".join(built.messages)) != is_natural
     assert tamil["tokens"] == pytest.approx(20_000 * tamil["share"] * is_natural, abs=300 * is_natural)
 
 
@@ -232,6 +233,11 @@ def test_plan_prints_the_mix_that_the_build_gives_or_the_largest_size_that_works
     planned = plan_of(project, phases=[PHASES[0] | {"max_repeat": 1, "tokens": largest}])
     assert not planned.problem and not (project.folder / "out/releases").exists()
     assert [phase.as_json() for phase in planned.phases] == project.build().manifest["mix"]
+
+
+def test_plan_totals_the_phases_that_have_no_size_too(project):
+    plan = make_plan(Context.of(phased(project).configure(), thread_workers(), Messages()), False)
+    assert plan.costs.tokens == pytest.approx(project.build().manifest["counts"]["tokens"], rel=0.02)
 
 
 def test_plan_estimates_the_mix_of_large_inputs_from_a_sample(project, monkeypatch):

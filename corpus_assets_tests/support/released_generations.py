@@ -162,7 +162,7 @@ class ReleasedGenerations(RuleBasedStateMachine):
 
     @rule(rng=edits)
     def set_a_budget(self, rng):
-        self.recipe["budget"] = rng.choice([None, {"tokens": int(self.tokens * 0.8)}])
+        self.recipe["budget"] = rng.choice([None, {"tokens": int(self.tokens * 0.8)}, {"alpha": 0.5, "max_repeat": 2}])
 
     @rule(rng=edits, by_group=st.booleans(), delete=st.booleans())
     def take_down(self, rng, by_group, delete):

@@ -169,6 +169,8 @@ def _fate(record: Json, unit: str) -> str:
     if record["table"] == release.REMOVED:
         return removal(record["reason"], record["detail"])
     notes = [f"kept in {release.SPLITS[record['split']]}", f"{record['length']:,} {unit}"]
+    if record.get("loss_tokens", record["length"]) < record["length"]:
+        notes.append(f"{record['loss_tokens']:,} of them with a loss")
     if record.get("copies", 1) > 1:
         notes.append(f"{record['copies']:,} copies")
     if record["truncated"]:

@@ -45,8 +45,12 @@ def make_plan(context: Context, fresh: bool) -> Plan:
     build.raw.pieces = [piece for source in build.inputs.sources for piece in pieces_of(source, spans_of(source))]
     check_inputs(build, build.raw.pieces)
     sample = take_sample(build, thorough=True)
-    costs = costs_of(build, sample)
-    _check_requests(build.recipe, sample, costs)
+    recipe, costs = build.recipe, costs_of(build, sample)
+    _check_requests(recipe, sample, costs)
+    mix = try_mix(build) if recipe.mixes or recipe.repeat_expressions else _sampled_sources(recipe, sample)
+    if mix and mix.phases and recipe.mixes:
+        heldouts = recipe.split.validation + recipe.split.test if recipe.split else 0
+        costs = costs_of(build, sample, heldouts + sum(phase.tokens for phase in mix.phases))
     check_disk(build, costs)
     files: dict[tuple[str, str], FilePlan] = {}
     for piece in build.raw.known_pieces():
@@ -56,8 +60,6 @@ def make_plan(context: Context, fresh: bool) -> Plan:
             file_plan = files.setdefault(key, FilePlan(*key, span.file.size, set()))
             file_plan.partitions.add(build.raw.partition(piece))
             file_plan.pieces, file_plan.cached = file_plan.pieces + 1, file_plan.cached + cached
-    reads_columns = build.recipe.mixes or build.recipe.repeat_expressions
-    mix = try_mix(build) if reads_columns else _sampled_sources(build.recipe, sample)
     return Plan(build.continuation.summary(), list(files.values()), sample, costs, build.recipe.unit, mix)
 
 

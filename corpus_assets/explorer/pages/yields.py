@@ -46,7 +46,7 @@ def _yields(view: ReleaseView, name: str) -> tuple[list[Yield], int, bool]:
     )
     parts = [kept.select(value, fate=pl.lit(_KEPT))]
     if (removed := removed_values(view, name)) is not None:
-        parts.append(removed.select(value, fate=pl.col("reason").cast(pl.String)))
+        parts.append(removed.select(value, fate=pl.col("reason").cast(pl.String).replace("joined", _KEPT)))
     counted = collect(pl.concat(parts).group_by("value", "fate").len())
     by_value = counted.group_by("value").agg("fate", "len", records=pl.col("len").sum())
     commonest = by_value.sort(["records", "value"], descending=[True, False]).head(_MOST_VALUES)

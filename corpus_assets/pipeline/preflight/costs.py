@@ -38,12 +38,12 @@ class Costs:
     seconds: float
 
 
-def costs_of(build: Build, sample: PreflightSample) -> Costs:
-    """Estimate the costs of the whole build from the sample's totals."""
+def costs_of(build: Build, sample: PreflightSample, planned: int = 0) -> Costs:
+    """Estimate the costs of the whole build from the sample's totals, and the tokens of a mix that is `planned`."""
     recipe, workers, largest = build.recipe, build.context.workers, build.space.limits.largest_id
     records, size, supply = (sample.total(name) for name in ("records", "cleaned_bytes", "tokens"))
     mixes = [recipe.budget] if recipe.budget else recipe.phases
-    tokens = sum(min(mix.tokens or supply, supply * mix.max_repeat) for mix in mixes) or supply
+    tokens = planned or sum(min(mix.tokens or 0, supply * mix.max_repeat) for mix in mixes) or supply
     width = token_dtype(largest).itemsize
 
     per_record = _CACHED_PER_RECORD + (_SIGNED_PER_RECORD if recipe.dedup.near else 0)

@@ -19,6 +19,7 @@ from corpus_assets.release.manifest import (
 from corpus_assets.stages.clean.source_warnings import SourceWarning, merged
 
 _NOT_LOST = ("over_budget", "joined", "skipped")
+_SHARE_TOLERANCE = 0.01
 
 
 def split_plan(build: Build) -> Json:
@@ -57,9 +58,16 @@ def _passed_over(build: Build) -> Iterator[SourceWarning]:
             yield SourceWarning(f"{position} {cause}", source, f"{text}; give it `sources` without that")
 
 
-def _unknown_strata(build: Build) -> Iterator[str]:
-    """Warn of a share of 0 that leaves nothing out, which may be a typo. Any other unknown name stops the build."""
+def _missed_shares(build: Build) -> Iterator[str]:
+    """Warn of the share that each phase misses most, and of a share of 0 that leaves nothing out, as a typo would."""
     for mix, phase in zip(build.recipe.mixes.values(), build.selection.info.mix, strict=False):
+        total = phase.tokens
+        worst = max(phase.strata, key=lambda stratum: abs(stratum.tokens / total - (stratum.share or 0)))
+        if abs(worst.tokens / total - (worst.share or 0)) > _SHARE_TOLERANCE and not mix.takes_all:
+            yield (
+                f"{mix.key}: {mix.by} {' / '.join(worst.name)} has {worst.tokens / total:.1%} where "
+                f"{worst.share:.1%} is wanted, since a stratum ran out or has too few documents to meet its share"
+            )
         known = {value for stratum in phase.strata for value in stratum.name}
         for division in mix.divisions():
             for name in division.given_shares:
@@ -84,7 +92,7 @@ def _lost_masks(build: Build) -> Iterator[str]:
 
 
 def warnings_of(build: Build, counts: Counts) -> list[str]:
-    found = merged(_losses(counts)) + [*_lost_masks(build), *_unknown_strata(build)]
+    found = merged(_losses(counts)) + [*_lost_masks(build), *_missed_shares(build)]
     if not build.recipe.pilot:  # whose quotas are too small for whole families
         found += merged(_shortfalls(split_plan(build)))
     if build.continuation.previous and not build.continuation.same_split and len(counts.splits) > 1:
