@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.kernels.compiler import kernel
-
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """Return a contiguous, read-only view of an array, to pass to a kernel.
@@ -25,24 +23,14 @@ def offsets_from(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
     return offsets
 
 
-@kernel
-def _copy_bytes(
-    source: np.ndarray, starts: np.ndarray, target: np.ndarray, places: np.ndarray, lengths: np.ndarray, width: int
-) -> None:
-    for row in range(len(lengths)):
-        size = lengths[row] * width
-        origin = source[starts[row] * width : starts[row] * width + size]
-        destination = target[places[row] * width : places[row] * width + size]
-        for index in range(min(len(origin), len(destination))):
-            destination[index] = origin[index]
-
-
 def copy_rows(
     source: np.ndarray, starts: np.ndarray, target: np.ndarray, places: np.ndarray, lengths: np.ndarray
 ) -> None:
     """Copy `lengths[i]` values from `source[starts[i]]` to `target[places[i]]`. The arrays must have the same dtype."""
+    from corpus_assets.kernels.copying import copy_bytes
+
     starts, places, lengths = (read_only(array.astype(np.int64, copy=False)) for array in (starts, places, lengths))
-    _copy_bytes(read_only(source).view(np.uint8), starts, target.view(np.uint8), places, lengths, source.itemsize)
+    copy_bytes(read_only(source).view(np.uint8), starts, target.view(np.uint8), places, lengths, source.itemsize)
 
 
 class Ragged:
