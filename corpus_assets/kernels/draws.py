@@ -128,3 +128,13 @@ def take_all(draws: np.ndarray, caps: np.ndarray, phase: int, strata: np.ndarray
         changed |= draws[phase, document] != own
         draws[phase, document] = own
     return changed
+
+
+@kernel
+def stratum_totals(strata: np.ndarray, lengths: np.ndarray, copies: np.ndarray, count: int) -> np.ndarray:
+    """Return each of `count` strata's tokens. If `copies` is empty, each document counts once."""
+    totals = np.zeros(count, np.int64)
+    for document in range(len(strata)):
+        if strata[document] >= 0:
+            totals[strata[document]] += np.int64(lengths[document]) * (copies[document] if len(copies) else 1)
+    return totals

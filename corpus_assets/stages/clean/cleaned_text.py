@@ -103,5 +103,7 @@ def columns_of(entry: Entry, names: list[str], count: int) -> dict[str, pa.Chunk
         for part in entry.tables(COLUMNS)
     )
     table = concatenated([blank, *stored])
+    if len(table) == count:  # the table is sorted by row
+        return {name: table[name] for name in names}
     places = pc.index_in(np.arange(count), table[ROW].combine_chunks())
     return {name: table[name].take(places) for name in names}

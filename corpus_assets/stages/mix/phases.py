@@ -31,7 +31,8 @@ def plan_phases(
 
     To save memory it works in place: `divided` is put into that order, and a few of `lengths` are shortened.
     """
-    own_lengths, own_repeats = lengths[order], repeats[order]
+    # Gathering in a random order is slow, so what is the same for all documents is not gathered.
+    own_lengths, own_repeats = lengths[order], repeats[order] if recipe.repeats else np.ones(len(order), np.int16)
     heldouts = int(lengths.sum(dtype=np.int64) - own_lengths.sum(dtype=np.int64)) if recipe.budget else 0
     demands, supplies = [], []
     for name, strata in zip(recipe.mixes, divided, strict=True):
@@ -46,7 +47,8 @@ def plan_phases(
         planner.plan()
     except Shortfall as error:
         raise Shortfall(error.lack, list(map(_wished, demands, supplies))) from None
-    _require_few_copies(planner.draws, own_repeats)
+    if recipe.repeats:
+        _require_few_copies(planner.draws, own_repeats)
     draws = {demand.name: row for demand, row in zip(planner.demands, planner.draws, strict=True)}
     for demand, strata, supply in zip(demands, divided, supplies, strict=True):
         drawn = draws[demand.name] * own_repeats

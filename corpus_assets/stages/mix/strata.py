@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.kernels.keys import sum_by
+from corpus_assets.kernels.draws import stratum_totals
 from corpus_assets.kernels.stretches import stretches
 from corpus_assets.recipe.mix import Mix
 from corpus_assets.recipe.where.conditions import Condition, parse_expression, parse_where
@@ -29,13 +29,10 @@ class Strata:
     names: list[Stratum]
     of_documents: np.ndarray  # an index into `names`, or NOT_ADMITTED
 
-    def totals(self, values: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
-        """Sum the documents' `values`, times any `factors`, by stratum."""
-        totals = np.zeros(len(self.names) + 1, np.int64)  # NOT_ADMITTED indexes the last
-        for rows in stretches(len(values)):
-            products = values[rows] if factors is None else np.multiply(values[rows], factors[rows], dtype=np.int64)
-            totals += sum_by(self.of_documents[rows], products, len(totals))
-        return totals[:-1]
+    def totals(self, lengths: np.ndarray, copies: np.ndarray | None = None) -> np.ndarray:
+        """Sum the documents' `lengths`, times any `copies`, by stratum."""
+        copies = np.empty(0, np.int16) if copies is None else copies
+        return stratum_totals(self.of_documents, lengths, copies, len(self.names))
 
     def shares(self, supply: np.ndarray) -> Shares:
         return shares_of(self.mix, self.names, supply.tolist())

@@ -36,8 +36,8 @@ class _Tally:
 
     def add(self, table: dict[str, np.ndarray], uses: np.ndarray) -> None:
         strata = table[f"stratum.{self.entry.name}"]
-        rows, count = strata >= 0, len(self.supply)
-        strata, uses, copies = strata[rows], uses[rows], table[f"copies.{self.entry.name}"][rows]
+        rows, count = np.flatnonzero(strata >= 0), len(self.supply)
+        strata, uses, copies = strata[rows].astype(np.intp), uses[rows], table[f"copies.{self.entry.name}"][rows]
         lengths, repeats, cuts = (table[name][rows].astype(np.int64) for name in ("length", "repeat", "cut"))
         self.supply += sum_by(strata, lengths, count)
         self.offered += sum_by(strata, lengths * repeats, count)
