@@ -1,6 +1,7 @@
 """These stable sorts need little memory besides their result. NumPy's take 16 bytes or more per item."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -41,28 +42,24 @@ def range_of(hashes: np.ndarray, count: int) -> np.ndarray:
 
 
 def shuffled(documents: np.ndarray, uids: np.ndarray, seed: int) -> np.ndarray:
-    """Shuffle `documents` by the seeded hash of their `uids`, sorting one range of hashes at a time to save memory."""
-    ranges, parts = np.empty(len(documents), np.int32), list(stretches(len(documents)))
-    count = min(4 * len(parts) or 1, _MOST_RANGES)
-    for rows in parts:
-        ranges[rows] = range_of(scramble(uids[documents[rows]], seed), count)
-    ordered, offsets = by_class(documents, ranges, count)
-    del ranges
-    for first, last in itertools.pairwise(offsets):
-        members = ordered[first:last]
-        members[:] = members[np.argsort(scramble(uids[members], seed))]
-    return ordered
+    """Shuffle `documents` by the seeded hash of their `uids`."""
+    return _by_hash(documents, lambda members: scramble(uids[members], seed), stable=False)  # the uids are distinct
 
 
 def order_of(hashes: np.ndarray) -> np.ndarray:
-    """Return the stable order of evenly spread 64-bit hashes as int32, sorting one range of them at a time."""
-    ranges, parts = np.empty(len(hashes), np.int32), list(stretches(len(hashes)))
-    count = min(16 * len(parts) or 1, _MOST_RANGES)
+    """Return the stable order of evenly spread 64-bit hashes as int32."""
+    return _by_hash(np.arange(len(hashes), dtype=np.int32), hashes.__getitem__, stable=True)
+
+
+def _by_hash(items: np.ndarray, hashes_of: Callable[[np.ndarray], np.ndarray], stable: bool) -> np.ndarray:
+    """Sort `items` by their hashes, one range of hashes at a time to save memory."""
+    ranges, parts = np.empty(len(items), np.int32), list(stretches(len(items)))
+    count = min(4 * len(parts) or 1, _MOST_RANGES)
     for rows in parts:
-        ranges[rows] = range_of(hashes[rows], count)
-    order, offsets = by_class(np.arange(len(hashes), dtype=np.int32), ranges, count)
+        ranges[rows] = range_of(hashes_of(items[rows]), count)
+    ordered, offsets = by_class(items, ranges, count)
     del ranges
     for first, last in itertools.pairwise(offsets):
-        members = order[first:last]
-        members[:] = members[np.argsort(hashes[members], kind="stable")]
-    return order
+        members = ordered[first:last]
+        members[:] = members[np.argsort(hashes_of(members), kind="stable" if stable else None)]
+    return ordered
