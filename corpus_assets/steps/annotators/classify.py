@@ -14,6 +14,7 @@ from corpus_assets.steps.protocol import TEXT, Annotator, ColumnName, Columns
 from corpus_assets.steps.support.classifiers import KEY, FastTextClassifier, OnnxClassifier
 from corpus_assets.steps.support.extras import require_module
 from corpus_assets.steps.support.model_files import ModelFile, model_file
+from corpus_assets.steps.support.onnx_sessions import Device
 from corpus_assets.steps.support.onnx_weights import external_weights
 
 _USUAL_FILES = ("model.onnx", "onnx/model.onnx", "model.bin", "model.ftz")
@@ -38,6 +39,8 @@ class Classify(Annotator):
     """
     max_tokens: Count = 512
     """An ONNX model sees this many tokens from the start of each text."""
+    device: Device = "cpu"
+    """Where an ONNX model runs; `cuda` needs `onnxruntime-gpu`."""
 
     def _files(self) -> tuple[Path, ...]:
         """Find the weights and, for ONNX, the tokenizer, the configuration and any tensors that are stored apart."""
@@ -47,6 +50,8 @@ class Classify(Annotator):
         else:
             weights = model_file(folder, self.model, [self.file] if self.file else _USUAL_FILES, f"{KEY}.model")
         if weights.path.suffix != ".onnx":
+            if self.device != "cpu":
+                raise CorpusError(f"{KEY}: only an ONNX model runs on a GPU, and {self.model} is none; remove `device`")
             require_module(self.name, "classify", "fasttext")
             return (weights.path,)
         require_module(self.name, "classify", "onnxruntime")
@@ -63,7 +68,7 @@ class Classify(Annotator):
         return list(map(remembered_sha256, self._files()))
 
     def measure(self, batch: pa.RecordBatch) -> Columns:
-        model = _loaded(self._files(), tuple(self.ingredients()), self.label, self.max_tokens)
+        model = _loaded(self._files(), tuple(self.ingredients()), self.label, self.max_tokens, self.device)
         return {self.column: pa.array(model.scores(batch[TEXT].to_pylist()), from_pandas=True).cast(pa.float32())}
 
 
@@ -77,9 +82,9 @@ def _external_weights(model: Path, checksum: str) -> list[str]:
 
 @lru_cache(maxsize=8)
 def _loaded(
-    files: tuple[Path, ...], checksums: tuple[str, ...], label: str | None, max_tokens: int
+    files: tuple[Path, ...], checksums: tuple[str, ...], label: str | None, max_tokens: int, device: Device
 ) -> FastTextClassifier | OnnxClassifier:
     if len(files) == 1:
         return FastTextClassifier(files[0], label)
     weights, tokenizer, config, *_ = files
-    return OnnxClassifier(weights, tokenizer, config, label, max_tokens)
+    return OnnxClassifier(weights, tokenizer, config, label, max_tokens, device)

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.settings import suggestion
+from corpus_assets.steps.support.onnx_sessions import Device, OnnxSession
 
 KEY = "steps: classify"
 _FASTTEXT_PREFIX = "__label__"
@@ -60,21 +61,16 @@ def _require_whole(file: Path) -> None:
 class OnnxClassifier:
     """Scores the start of each text: by the output of a regressor, or else by the probability of `label`."""
 
-    def __init__(self, file: Path, tokenizer: Path, config: Path, label: str | None, max_tokens: int) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # there is a worker for each core
-        options.log_severity_level = 4
+    def __init__(
+        self, file: Path, tokenizer: Path, config: Path, label: str | None, max_tokens: int, device: Device
+    ) -> None:
         self._file, self._max_tokens = file, max_tokens
+        self._session = OnnxSession(file, device, KEY)
         try:
-            self._session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
             self._tokenizer = Tokenizer.from_file(str(tokenizer))
             settings = json.loads(config.read_bytes())
-        except Exception as error:  # both libraries raise plain Exception
-            raise CorpusError(
-                f"{KEY}: {file} or a file beside it cannot be loaded ({error}); export it again"
-            ) from None
+        except Exception as error:  # tokenizers raises plain Exception
+            raise CorpusError(f"{KEY}: a file beside {file} cannot be loaded ({error}); export it again") from None
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(max_tokens)
         shape = self._logits(np.array([self._tokenizer.encode("a").ids or [0]])).shape
@@ -90,14 +86,8 @@ class OnnxClassifier:
         self._index = names.index(label) if label else 0
 
     def _logits(self, ids: np.ndarray) -> np.ndarray:
-        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        inputs = {
-            wanted.name: known[wanted.name].astype(np.int32 if "int32" in wanted.type else np.int64)
-            for wanted in self._session.get_inputs()
-            if wanted.name in known
-        }
         try:
-            logits = self._session.run(None, inputs)[0].astype(np.float64)
+            logits = self._session.run(ids).astype(np.float64)
         except Exception as error:
             raise CorpusError(
                 f"{KEY}: {self._file} failed on {ids.shape[1]} tokens ({str(error)[:300]}); "
