@@ -28,14 +28,14 @@ _UNSPACED = [
 
 
 @cache
-def _classes() -> np.ndarray:
+def _classes(keep_marks: bool) -> np.ndarray:
     """Return the lexical class of every code point.
 
     Past the first two planes there are no spaces, and no letters but Han.
     """
     classes = np.full(CODE_POINTS, _SINGLE, np.uint8)
     categories = np.array(list(map(unicode.category, map(chr, range(0x20000)))), "U1")  # cut to the first letter
-    classes[:0x20000][np.isin(categories, ["L", "N"])] = _WORD
+    classes[:0x20000][np.isin(categories, ["L", "N", "M"] if keep_marks else ["L", "N"])] = _WORD
     classes[unicode.spaces()] = _SPACE
     classes[ord("_")] = _WORD
     for first, last in _UNSPACED:
@@ -141,7 +141,7 @@ def _squeeze(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tu
 
 def squeeze(texts: Ragged) -> tuple[Ragged, np.ndarray]:
     """Collapse each text's whitespace as `" ".join(text.split())` does. Also return the new lengths in characters."""
-    values, offsets, characters = _squeeze(texts.values, texts.offsets, _classes())
+    values, offsets, characters = _squeeze(texts.values, texts.offsets, _classes(False))
     return Ragged(values, offsets), characters
 
 
@@ -189,17 +189,18 @@ def _lex(values: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tuple[
     return hashes[:count], edges
 
 
-def lex(texts: Ragged) -> Ragged:
+def lex(texts: Ragged, keep_marks: bool = False) -> Ragged:
     """Split each text into lexical tokens and return their hashes.
 
-    A token is a run of letters, digits and underscores, or any other single non-space character.
+    A token is a run of letters, digits and underscores, or any other single non-space character. With
+    `keep_marks`, combining marks count as letters, so that the words of Indic scripts stay whole.
     """
-    return Ragged(*_lex(texts.values, texts.offsets, _classes()))
+    return Ragged(*_lex(texts.values, texts.offsets, _classes(keep_marks)))
 
 
-def token_spans(text: str) -> tuple[np.ndarray, np.ndarray]:
+def token_spans(text: str, keep_marks: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Return the start and end, in characters, of each token that `lex` finds in the text."""
-    kinds = _classes()[np.frombuffer(text.encode("utf-32-le"), np.uint32)]
+    kinds = _classes(keep_marks)[np.frombuffer(text.encode("utf-32-le"), np.uint32)]
     word, solid = kinds == _WORD, kinds != _SPACE
     goes_on = word & np.append(False, word[:-1])
     return np.flatnonzero(solid & ~goes_on), np.flatnonzero(solid & ~np.append(goes_on[1:], False)) + 1

@@ -1,0 +1,61 @@
+"""Hashes word unigrams and bigrams into buckets, and sums a linear model's weights over them.
+
+Stored classifiers rely on these buckets, so they must never change.
+"""
+
+import numpy as np
+
+from corpus_assets.kernels.compiler import kernel
+from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
+
+BUCKET_BITS = 20
+_SHIFT = np.uint64(64 - BUCKET_BITS)
+_FIRST, _SECOND = np.uint64(0xD6E8FEB86659FD93), np.uint64(0xFF51AFD7ED558CCD)
+
+
+@kernel
+def _unigram(token: np.uint64) -> np.uint64:
+    return token * _SECOND >> _SHIFT
+
+
+@kernel
+def _bigram(before: np.uint64, token: np.uint64) -> np.uint64:
+    return before * _FIRST + token * _SECOND >> _SHIFT
+
+
+@kernel
+def _buckets(tokens: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    found = np.empty(edges[-1], np.int32)
+    for row in range(len(offsets) - 1):
+        row_tokens, taken = tokens[offsets[row] : offsets[row + 1]], (edges[row + 1] - edges[row]) // 2
+        for number in range(taken):
+            at = number * len(row_tokens) // taken
+            found[edges[row] + 2 * number] = _unigram(row_tokens[at])
+            found[edges[row] + 2 * number + 1] = _bigram(row_tokens[at - 1] if at else np.uint64(1), row_tokens[at])
+    return found
+
+
+def buckets(tokens: Ragged, most_tokens: int) -> Ragged:
+    """Return two buckets for each token: its own, and that of the bigram which ends with it.
+
+    Of a row with more than `most_tokens`, that many evenly spaced tokens are taken.
+    """
+    edges = offsets_from(2 * np.minimum(tokens.lengths, most_tokens))
+    return Ragged(_buckets(tokens.values, tokens.offsets, edges), edges)
+
+
+@kernel
+def _weight_sums(tokens: np.ndarray, offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    sums = np.empty(len(offsets) - 1, np.int64)
+    for row in range(len(sums)):
+        total, before = np.int64(0), np.uint64(1)
+        for token in tokens[offsets[row] : offsets[row + 1]]:
+            total += np.int64(weights[_unigram(token)]) + np.int64(weights[_bigram(before, token)])
+            before = token
+        sums[row] = total
+    return sums
+
+
+def weight_sums(tokens: Ragged, weights: np.ndarray) -> np.ndarray:
+    """Sum the integer weights of all of each row's buckets. `weights` has one for each bucket."""
+    return _weight_sums(tokens.values, tokens.offsets, read_only(weights))
