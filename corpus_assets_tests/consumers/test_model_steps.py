@@ -267,3 +267,18 @@ def test_entities_become_their_labels_as_spacy_finds_them():
 def test_entities_says_how_to_get_a_missing_model():
     with pytest.raises(CorpusError, match="python -m spacy download xx_absent"):
         applied({"entities": "xx_absent"}, TEXTS)
+
+
+def test_cuda_without_its_provider_is_refused(tmp_path, tokenizer_file):
+    save_mean_model(tmp_path, tokenizer_file)
+    with pytest.raises(CorpusError, match="no CUDA provider; install onnxruntime-gpu"):
+        applied({"classify": {"model": ".", "device": "cuda"}}, TEXTS, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_cuda_never_falls_back_to_the_cpu(tmp_path, tokenizer_file, monkeypatch):
+    """A GPU build on a machine without a GPU lists the provider, and then makes a session without it."""
+    save_mean_model(tmp_path, tokenizer_file)
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CUDAExecutionProvider"])
+    with pytest.raises(CorpusError, match="cannot use a GPU on this machine"):
+        applied({"classify": {"model": ".", "device": "cuda"}}, TEXTS, tmp_path)
