@@ -1,6 +1,7 @@
 """This module has the base class of every settings model, and the value types that the models share."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Iterable
 from decimal import Decimal
@@ -60,6 +61,16 @@ def suggestion(given: str, known: Iterable[str], noun: str) -> str:
     """Return a hint for an unknown name: the closest known name, or else a list of them all."""
     close = difflib.get_close_matches(given.lower(), names := list(known), 1)
     return f"did you mean {close[0]}?" if close else f"the {noun} are {', '.join(names) or 'none'}"
+
+
+def identifiers(stems: Iterable[str]) -> list[str]:
+    """Turn texts into distinct names that Dagster accepts: `rank`, and `rank_2` for a second one of that name."""
+    names: list[str] = []
+    for text in stems:
+        stem = re.sub(r"[^A-Za-z0-9_]", "_", text)
+        candidates = (stem + (f"_{number}" if number > 1 else "") for number in itertools.count(1))
+        names.append(next(name for name in candidates if name not in names))
+    return names
 
 
 def _whole_number(value: Any) -> int:

@@ -1,6 +1,7 @@
 """Lists the assets that a recipe has, and tells whether an edit has changed them."""
 
 from corpus_assets.defs.asset import Asset
+from corpus_assets.defs.assets.classifiers import classifier_assets
 from corpus_assets.defs.assets.cleaned_text import cleaned_text
 from corpus_assets.defs.assets.corpus_steps import corpus_step_assets
 from corpus_assets.defs.assets.dedup_clusters import dedup_clusters
@@ -33,7 +34,7 @@ _ASSETS = [
 
 def graph_of(recipe: Recipe) -> list[Asset]:
     """Return the assets of the stages that the recipe uses, each after those that it reads."""
-    assets = {asset.name: asset for asset in [*_ASSETS, *corpus_step_assets(recipe)]}
+    assets = {asset.name: asset for asset in [*_ASSETS, *classifier_assets(recipe), *corpus_step_assets(recipe)]}
     return [assets[name] for name, stage in stages_of(recipe).items() if stage.used(recipe)]
 
 

@@ -16,6 +16,7 @@ from corpus_assets.errors import CorpusError
 
 PROCESSED = "pieces processed"
 NO_TOTALS = {"totals": "shown once every partition is materialized"}
+NO_PREVIEW = "None is shown for a recipe with `exclude`; the explorer shows what is kept"
 _FILES_SHOWN = 20  # per partition; Dagster takes long to record a table
 
 Values = Mapping[str, Any]  # numbers, strings, paths, and lists of rows

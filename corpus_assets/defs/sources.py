@@ -9,11 +9,12 @@ import dagster as dg
 from corpus_assets.defs import tags
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.inputs import Inputs
-from corpus_assets.pipeline.stage import Outside
+from corpus_assets.pipeline.stage import ExampleFiles, Outside
 from corpus_assets.readers.files import InputFile
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.stages.classifiers.declared import classifiers_of
 
 _LOCAL_SECONDS, _REMOTE_SECONDS = 30, 600
 
@@ -65,6 +66,24 @@ def screen_assets(recipe: Recipe) -> list[SourceAsset]:
     return screens
 
 
+def example_assets(recipe: Recipe) -> list[SourceAsset]:
+    """Return a source asset for each classifier that learns from files."""
+
+    def stamps(name: str, inputs: Inputs) -> list[Any]:
+        return [_stamps(source.files) for source in inputs.examples[name]]
+
+    return [
+        SourceAsset(
+            dg.AssetKey([recipe.name, "examples", classifier.name]),
+            "The examples that a classifier learns from.",
+            ", ".join(patterns[:20]),
+            partial(stamps, classifier.name),
+        )
+        for classifier in classifiers_of(recipe)
+        if (patterns := sum(classifier.train.example_files.values(), ()))
+    ]
+
+
 def tokenizer_assets(recipe: Recipe) -> list[SourceAsset]:
     """Return the source asset of the tokenizer that the recipe loads, or an empty list if it loads none."""
     if not (recipe.tokenizer and recipe.tokenizer.load):
@@ -81,11 +100,14 @@ def exclusion_assets(recipe: Recipe) -> list[SourceAsset]:
 
 
 def source_assets(recipe: Recipe) -> list[SourceAsset]:
-    return [*input_assets(recipe), *screen_assets(recipe), *tokenizer_assets(recipe), *exclusion_assets(recipe)]
+    kinds = [input_assets, screen_assets, example_assets, tokenizer_assets, exclusion_assets]
+    return [asset for assets_of in kinds for asset in assets_of(recipe)]
 
 
-def outside_keys(recipe: Recipe, outside: Outside) -> list[dg.AssetKey]:
+def outside_keys(recipe: Recipe, outside: Outside | ExampleFiles) -> list[dg.AssetKey]:
     """Return the keys of the assets that stand for something that a stage reads from outside the build."""
+    if isinstance(outside, ExampleFiles):
+        return [asset.key for asset in example_assets(recipe) if asset.key.path[-1] == outside.classifier]
     assets_of = {
         Outside.SOURCES: input_assets,
         Outside.SCREENS: screen_assets,

@@ -21,6 +21,7 @@ _INHERITED = (
     "tokenizer/",
     release.TOKENIZER_SAMPLE,
     release.TRASH_TOKENIZER,
+    release.CLASSIFIERS,
     release.HELDOUTS,
     release.UNCUT_HELDOUTS,
     release.LINKS,

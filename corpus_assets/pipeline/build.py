@@ -15,12 +15,14 @@ from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import RestoringPass
 from corpus_assets.heldouts.last_gate import LastGate
 from corpus_assets.heldouts.named_documents import Takedown
+from corpus_assets.pipeline.classifiers import Classifiers
 from corpus_assets.pipeline.cleaned_text import Cleaner
 from corpus_assets.pipeline.document_tokens import DocumentTokens
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.stage import Stage, step_stage_names
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
+from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason, built_in_reason_names
@@ -84,9 +86,16 @@ class Build:
         return settle_token_space(self.context, self.inputs, self.continuation)
 
     @cached_property
+    def classifiers(self) -> Classifiers:
+        def previous() -> ReleaseFolder | None:
+            return previous_release(self.recipe.pilot.full) if self.recipe.pilot else self.continuation.previous
+
+        return Classifiers(self.context_of("cleaned_text"), self.inputs, self.raw.checksums, previous)
+
+    @cached_property
     def cleaner(self) -> Cleaner:
         context, near = self.context_of("cleaned_text"), self.continuation.near(self.recipe)
-        return Cleaner(context, self.inputs, self.raw, self.continuation, near, lambda: self.space)
+        return Cleaner(context, self.inputs, self.raw, self.continuation, near, lambda: self.space, self.classifiers)
 
     @cached_property
     def corpus(self) -> Corpus:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from corpus_assets.heldouts.continuity import Continuation
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts, open_heldouts, with_retired_sources
+from corpus_assets.pipeline.classifiers import Classifiers
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.partitions import HELDOUT_PARTITION, require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
@@ -24,13 +25,12 @@ from corpus_assets.stages.clean.screen_index import ScreenIndex, build_index
 from corpus_assets.stages.clean.signatures import Permutations, Signatures, Signer
 from corpus_assets.stages.clean.source_checks import check_source
 from corpus_assets.stages.clean.source_warnings import merged
-from corpus_assets.stages.clean.steps import Step, StepResult
+from corpus_assets.stages.clean.steps import Step, StepResult, identity_of
 from corpus_assets.stages.clean.verdicts import InputFields, Judgement, Verdicts, judge_piece, names_in
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 from corpus_assets.steps.protocol import Operator
-from corpus_assets.steps.registry import spell_step
 from corpus_assets.steps.user_steps import Custom, UserStep
 from corpus_assets.tokenizer.chat_template import ChatFormat
 
@@ -49,10 +49,11 @@ class Cleaner:
         continuation: Continuation,
         near: Near | None,
         space: Callable[[], TokenSpace],
+        classifiers: Classifiers,
     ) -> None:
         self.context, self._recipe, self._store = context, context.recipe, context.store
         self._inputs, self._raw, self._continuation, self._space = inputs, raw, continuation, space
-        self._near = near
+        self._near, self._classifiers = near, classifiers
 
     @cached_property
     def trash_tokenizer(self) -> StoredTokenizer | None:
@@ -62,9 +63,10 @@ class Cleaner:
     def _operators(self) -> list[list[tuple[Operator, str]]]:
         """Return each source's steps, each with a fingerprint of its settings, version and ingredients."""
         trash_tokenizer = self.trash_tokenizer.path if self.trash_tokenizer else None
+        listed = (self._recipe.steps_for(source, trash_tokenizer) for source in self._recipe.sources)
         return [
-            [(step, fingerprint(spell_step(step), step.version, step.ingredients())) for step in steps]
-            for steps in (self._recipe.steps_for(source, trash_tokenizer) for source in self._recipe.sources)
+            [(step, identity_of(step)) for step in self._classifiers.with_models(code, steps)]
+            for code, steps in enumerate(listed)
         ]
 
     @cached_property
@@ -146,7 +148,9 @@ class Cleaner:
     def trial(self, store: Store, signed: bool) -> "Cleaner":
         """Return a cleaner with the same steps and another store, for pieces that need not be checksummed."""
         context = replace(self.context, store=store)
-        trial = Cleaner(context, self._inputs, self._raw, self._continuation, self._near, self._space)
+        trial = Cleaner(
+            context, self._inputs, self._raw, self._continuation, self._near, self._space, self._classifiers
+        )
         trial._operators, trial.signer = self._operators, self.signer if signed else Signer()
         return trial
 

@@ -4,12 +4,14 @@ from functools import cached_property
 from typing import Any
 
 from corpus_assets.readers.chat import RENDERING_VERSION
+from corpus_assets.readers.files import InputFile
 from corpus_assets.readers.registry import reader_versions
 from corpus_assets.recipe.exclusions import Exclusions, read_exclusions
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import FORMAT_VERSION, Json
 from corpus_assets.release.manifest import Manifest
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.stages.classifiers.declared import Classifier, classifiers_of
 from corpus_assets.stages.clean.screen_index import ScreenFiles
 from corpus_assets.stages.ingest.source_files import ListedSource, list_files, list_sources
 from corpus_assets.tokenizer.pretrained import tokenizer_identity
@@ -29,6 +31,27 @@ class Inputs:
     @cached_property
     def screens(self) -> ScreenFiles:
         return [list_files(self.base, screen, f"screen[{number}]") for number, screen in enumerate(self.recipe.screen)]
+
+    @cached_property
+    def classifiers(self) -> list[Classifier]:
+        return classifiers_of(self.recipe)
+
+    @cached_property
+    def examples(self) -> dict[str, list[ListedSource]]:
+        """List, by each classifier's name, its sets of example files. Each is named by its key, such as `positive`."""
+        return {
+            classifier.name: [
+                ListedSource(0, *list_files(self.base, classifier.example_source(key), f"classify.train.{key}"))
+                for key in classifier.train.example_files
+            ]
+            for classifier in self.classifiers
+        }
+
+    @property
+    def side_files(self) -> list[InputFile]:
+        """List the files that a build reads besides its sources: those of the screens, and then the examples."""
+        examples = [file for sets in self.examples.values() for source in sets for file in source.files]
+        return [file for _, files in self.screens for file in files] + examples
 
     def list_sources(self) -> None:
         """List the sources' files again, replacing the cached listing."""
@@ -95,8 +118,7 @@ class Inputs:
 
     def stamp(self, lineage: str) -> str:
         """Return a fingerprint that changes if any input file is touched, even if its content stays the same."""
-        files = [file for source in self.sources for file in source.files]
-        files += [file for _, screen_files in self.screens for file in screen_files]
+        files = [file for source in self.sources for file in source.files] + self.side_files
         extended = self.recipe.extends and str(self.recipe.resolve(self.recipe.extends).resolve())
         return self.identity(
             lineage, [extended, [(file.name, file.stamp, file.index and file.index.stamp) for file in files]]

@@ -12,6 +12,7 @@ from corpus_assets.heldouts.finished_rows import finished_rows
 from corpus_assets.heldouts.group_continuity import require_same_groups
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.classifiers import TRAINING_VERSION
 from corpus_assets.pipeline.dedup_clusters import deduplicate
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.partitions import HELDOUT_PARTITION
@@ -19,11 +20,12 @@ from corpus_assets.pipeline.preflight.checks import check_before_cleaning
 from corpus_assets.pipeline.release.candidate import Candidate
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.pipeline.release.ownership import claim_folders
-from corpus_assets.pipeline.stage import Outside, Stage, step_stage_names
+from corpus_assets.pipeline.stage import ExampleFiles, Outside, Read, Stage, step_stage_names
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections import Dedup, Exclude
 from corpus_assets.recipe.sources import READING_KEYS
 from corpus_assets.recipe.where.conditions import WHERE_VERSION
+from corpus_assets.stages.classifiers.declared import Classifier, classifiers_of
 from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.survivors import Pass
@@ -56,12 +58,35 @@ def raw_sources(context: Context, build: Build, partitions: set[int]) -> None:
     require_same_groups(build.continuation, build.recipe, build.inputs.sources, build.raw.checksums)
 
 
-def _cleaning_reads(recipe: Recipe) -> list[Stage | Outside]:
+def classifier_stages(recipe: Recipe) -> list[Stage]:
+    """Declare a stage for each classifier that the recipe trains. It reads those that its sample passes through."""
+    stages: dict[str, Stage] = {}
+    classifiers = classifiers_of(recipe)
+    for number, classifier in enumerate(classifiers):
+        earlier = [
+            stages[other.name] for other in classifiers[:number] if other.positions.keys() & classifier.positions
+        ]
+        reads: list[Read] = [raw_sources, *earlier, Outside.SCREENS, ExampleFiles(classifier.name)]
+        stages[classifier.name] = _classifier_stage(classifier, reads)
+    return list(stages.values())
+
+
+def _classifier_stage(classifier: Classifier, reads: list[Read]) -> Stage:
+    def run(context: Context, build: Build, partitions: set[int]) -> None:
+        build.cleaner.prepare()
+        build.classifiers.complete(classifier, build.cleaner.signer.screen)
+
+    keys = [*(f"sources.{key}" for key in READING_KEYS), "sources.steps", "steps", "screen", "seed"]
+    return Stage(classifier.asset, run, TRAINING_VERSION, lambda _: reads, settings=lambda _: keys, by_content=True)
+
+
+def _cleaning_reads(recipe: Recipe) -> list[Read]:
     """Return what cleaning reads. A tokenizer decides which ids are valid, how chats read, and what `trash` counts."""
+    reads: list[Read] = [raw_sources, *classifier_stages(recipe), Outside.SCREENS]
     has_token_source = any(source.pretokenized for source in recipe.sources)
     if recipe.clean.needs_own_tokenizer or recipe.uses_chat_template or has_token_source:
-        return [raw_sources, Outside.SCREENS, Outside.TOKENIZER]
-    return [raw_sources, Outside.SCREENS]
+        return [*reads, Outside.TOKENIZER]
+    return reads
 
 
 def _cleaning_settings(recipe: Recipe) -> list[str]:

@@ -254,6 +254,31 @@ class Changes(Record):
     same_unit: bool = True
 
 
+class ClassifierReport(Record):
+    """What a trained classifier learned from, and how well."""
+
+    examples: dict[str, int]  # `positive` and `negative`, or `scored`
+    tested_on: int  # the examples that `quality` was measured on, with a model that was fitted to the others
+    quality: dict[str, float]
+    explained_by: dict[str, float]  # for `length` and `source`, the share of the score's variance in the sample
+    raising: list[str]  # the most telling n-grams
+    lowering: list[str]
+    unreadable: list[str] = []  # a warning for each set of files that has such records
+
+    @property
+    def summary(self) -> str:
+        examples = " and ".join(f"{count:,} {kind}" for kind, count in self.examples.items())
+        quality = " and ".join(f"{name} {value:.3g}" for name, value in self.quality.items())
+        return f"{examples} examples, with {quality} on {self.tested_on:,} of them that a trial fit left out"
+
+
+class ClassifierEntry(Record):
+    name: str
+    file: str
+    trained_by: str  # a fingerprint of its settings and example files; a refresh keeps it while that stays the same
+    report: ClassifierReport
+
+
 class PilotEntry(Record):
     share: float
     places: dict[str, int]  # for each source that was not read whole, the number of spans read
@@ -291,6 +316,7 @@ class Manifest(Record):
     languages: dict[str, Size] = {}  # by the column `language`, without the copies that a mix adds
     line_bytes_cut: int = 0
     substring_bytes_cut: int
+    classifiers: list[ClassifierEntry] = []
     corpus_steps: list[CorpusStepEntry] = []
     max_documents: dict[str, int]
     carried: int

@@ -73,6 +73,7 @@ def _planned(recipe: Recipe, whole: Build) -> list[PhaseEntry]:
         Build(context, Inputs(recipe), stages.stages_of(recipe), whole.fresh),
         set(range(recipe.partitions)),
     )
+    build.classifiers = whole.classifiers
     build.raw.checksum(partitions)  # the stage `raw_sources` would also claim the output folder
     for stage in [*stages.family_splits.upstream(recipe), stages.family_splits]:
         if stage.used(recipe) and stage is not stages.raw_sources:

@@ -9,7 +9,7 @@ from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.preflight.checks import check_disk, check_inputs
 from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import PreflightSample, take_sample
-from corpus_assets.pipeline.stages import stages_of
+from corpus_assets.pipeline.stages import classifier_stages, stages_of
 from corpus_assets.recipe.mix import SOURCE
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.manifest import PhaseEntry, StratumEntry
@@ -44,6 +44,8 @@ def make_plan(context: Context, fresh: bool) -> Plan:
     # Finding where max_documents ends would mean reading that many records, so the estimate scales instead.
     build.raw.pieces = [piece for source in build.inputs.sources for piece in pieces_of(source, spans_of(source))]
     check_inputs(build, build.raw.pieces)
+    for stage in classifier_stages(build.recipe):  # what `where` keeps depends on them, and the build reuses them
+        build.run(stage, set())
     sample = take_sample(build, thorough=True)
     recipe, costs = build.recipe, costs_of(build, sample)
     _check_requests(recipe, sample, costs)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from corpus_assets.defs.asset import corpus_asset
-from corpus_assets.defs.report import NO_TOTALS, PROCESSED, Check, Report
+from corpus_assets.defs.report import NO_PREVIEW, NO_TOTALS, PROCESSED, Check, Report
 from corpus_assets.defs.totals import Tally, flow
 from corpus_assets.defs.unchanged import unless_released
 from corpus_assets.errors import CorpusError
@@ -15,7 +15,6 @@ from corpus_assets.stages.clean.blocks import InputBlock
 from corpus_assets.stages.provenance.examples import example_documents
 
 _READABLE = "readable_sources"
-_NO_PREVIEW = "None is shown for a recipe with `exclude`; the explorer shows what is kept"
 _PROMISE = "Each source has the fields that the recipe names, and no more unreadable records than it allows"
 
 
@@ -46,7 +45,7 @@ def _clean(build: Build, keys: set[int]) -> Report:
         return Report("", checks={_READABLE: Check(False, {"cause": str(error)})}, error=error)
     totals = _figures(build.recipe, list(cleaner.corpus.inputs.values()))
     # Takedowns are applied later, so any document here may be one that must not be shown.
-    preview = _NO_PREVIEW if build.inputs.exclusions else example_documents(cleaner.corpus)
+    preview = NO_PREVIEW if build.inputs.exclusions else example_documents(cleaner.corpus)
     values = {**totals, "preview": preview}
     return Report(cleaner.corpus.key, values, by_partition, {_READABLE: Check(True, {"warnings": warnings})})
 

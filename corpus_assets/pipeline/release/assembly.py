@@ -1,5 +1,6 @@
 """Adds the provenance, manifest and card to a staged release's output files, and verifies the release."""
 
+import shutil
 from pathlib import Path
 
 from corpus_assets.heldouts.heldout_table import GROUP_ROWS, write_heldouts
@@ -85,7 +86,7 @@ def _add_checksums(folder: Path, checksums: dict[str, str]) -> None:
 
 
 def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, manifest: Manifest) -> None:
-    """Write the provenance tables, the split plan and the tokenizers' files into the release's folder."""
+    """Write the provenance tables, the split plan, the tokenizers and the classifiers into the release's folder."""
     data, heldouts, previous = build.tokenized, build.heldouts, build.continuation.previous
     common = (folder, facts_of(build))
     screen_files = [name for screen in manifest.screens for name in screen.files]
@@ -122,3 +123,6 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
             )
     if trash := build.cleaner.trash_tokenizer:
         trash.vocabulary().write(folder / release.TRASH_TOKENIZER)
+    for entry, model in build.classifiers.released():
+        (folder / entry.file).parent.mkdir(exist_ok=True)
+        shutil.copyfile(model, folder / entry.file)

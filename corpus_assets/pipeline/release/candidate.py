@@ -33,10 +33,10 @@ class Candidate:
         """Derive the release's id and lineage from what it is built of, so that a repeated build gives the same id."""
         build, previous = self.build, self.build.continuation.previous
         content = build.raw.contents
-        screens = [(file.name, build.raw.checksums.known(file)) for _, files in build.inputs.screens for file in files]
+        side_files = [(file.name, build.raw.checksums.known(file)) for file in build.inputs.side_files]
         extended = extended_release(build.recipe)
         extends = extended.id if extended else None
-        key = build.inputs.identity(build.lineage, [content, screens, extends])
+        key = build.inputs.identity(build.lineage, [content, side_files, extends])
         if previous and previous.manifest.build_key == key and self.output.holds(previous):
             same = previous.manifest
             return Identity(id=same.id, build_key=key, lineage=same.lineage, extends=same.extends)
@@ -49,10 +49,10 @@ class Candidate:
         return self.identity.id
 
     def is_identified(self) -> bool:
-        """Tell whether the checksum of every input and screen file is known, which `identity` needs."""
-        raw, screens = self.build.raw, self.build.inputs.screens
+        """Tell whether the checksum of every input, screen and example file is known, which `identity` needs."""
+        raw = self.build.raw
         inputs_known = all(checksums for _, _, checksums in raw.contents)
-        return inputs_known and all(raw.checksums.known(file) for _, files in screens for file in files)
+        return inputs_known and all(map(raw.checksums.known, self.build.inputs.side_files))
 
     def exists(self) -> bool:
         """Tell whether the output folder already has this release. Under --fresh, a damaged one does not count."""

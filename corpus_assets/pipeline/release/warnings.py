@@ -108,6 +108,8 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
     if not build.recipe.pilot:
         found += heldout_warnings(build.continuation, build.tokenized, build.heldouts, build.cleaner.steps_of)
         found += _unmatched_exclusions(build) + takedown_warnings(build.edited)
+    for classifier in build.inputs.classifiers:
+        found += build.classifiers.warnings(classifier, build.cleaner.signer.screen)
     found += _repository_warnings(build) + merged(_passed_over(build))
     recipe = build.recipe
     tokens = [source.name for source in recipe.sources if source.pretokenized]

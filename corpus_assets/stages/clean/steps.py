@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.extraction.media_types import MEDIA_TYPE
+from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.cleaned_text import rows_of
@@ -17,6 +18,7 @@ from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.step_results import aligned, removals_in
 from corpus_assets.stages.ingest.columns import as_column, concatenated
 from corpus_assets.steps.protocol import COUNT, REMOVAL, RESERVED_COLUMNS, ROW, TEXT, Operator
+from corpus_assets.steps.registry import spell_step
 
 _CHANGES = "changes"
 
@@ -36,6 +38,11 @@ class StepResult(Entry[Info]):
 class Step:
     operator: Operator
     result: StepResult
+
+
+def identity_of(operator: Operator) -> str:
+    """Fingerprint a step's settings, version and ingredients."""
+    return fingerprint(spell_step(operator), operator.version, operator.ingredients())
 
 
 @dataclass

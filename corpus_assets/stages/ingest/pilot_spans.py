@@ -31,14 +31,14 @@ _FEW_WINDOWS, _ENOUGH_WINDOWS = 4, 32
 Stretch = tuple[int, int]
 
 
-def pilot_spans(source: Source, spans: list[Span], share: float, seed: int) -> list[Span]:
+def pilot_spans(source: Source, spans: list[Span], share: float, seed: int, least_windows: int = 1) -> list[Span]:
     """Sample about `share` of the full build's `spans`. Read nothing of a file but its index of row groups."""
     extents = [span for span in _joined(spans) if span.size]
     if not extents:
         return []
     starts = offsets_from([span.size for span in extents]).tolist()
     typical = extents[bisect.bisect(starts, starts[-1] // 2) - 1]
-    count = _window_count(share * starts[-1], _least_read(typical, source))
+    count = max(_window_count(share * starts[-1], _least_read(typical, source)), least_windows)
     covered: dict[int, list[Stretch]] = defaultdict(list)
     for low, high in _windows(starts[-1], share, count, stable_number(seed, "pilot", source.name)):
         for number in range(bisect.bisect(starts, low) - 1, bisect.bisect_left(starts, high)):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from corpus_assets.errors import CorpusError, TransientError
 
 _HUB_NAME = r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?"
-_FILE_SUFFIXES = (".bin", ".ftz", ".onnx", ".arpa", ".klm", ".model", ".gz")
+_FILE_SUFFIXES = (".bin", ".ftz", ".npz", ".onnx", ".arpa", ".klm", ".model", ".gz")
 
 
 class ModelFile(NamedTuple):
