@@ -1,0 +1,1 @@
+"""Measures the features that choose what to train on."""
