@@ -55,6 +55,18 @@ def decode_at(text: np.ndarray, at: int) -> tuple[int, int]:
 
 
 @kernel
+def _decode(word: np.uint64) -> tuple[int, int]:
+    """Do as `decode_at` does for the bytes that `word_at` read from padded text, which is several times faster."""
+    bits = np.int64(word & np.uint64(0xFFFFFFFF))
+    lead, second, third = bits & 0xFF, bits >> 8 & 0x3F, bits >> 16 & 0x3F
+    if lead < 0xE0:
+        return (lead & 0x1F) << 6 | second, 2  # type: ignore[return-value]
+    if lead < 0xF0:
+        return (lead & 0x0F) << 12 | second << 6 | third, 3  # type: ignore[return-value]
+    return min((lead & 0x07) << 18 | second << 12 | third << 6 | bits >> 24 & 0x3F, 0x10FFFF), 4  # type: ignore[return-value]
+
+
+@kernel
 def _mark_wide(text: np.ndarray, seen: np.ndarray) -> None:
     for start in range(0, len(text), _SKIPPED_BYTES):
         stretch = text[start : start + _SKIPPED_BYTES]
@@ -96,15 +108,16 @@ def _wide_block(text: np.ndarray, at: int, size: int, classes: np.ndarray) -> tu
     while leads:
         place = lowest_bit(leads)
         leads &= leads - _ONE
-        point, width = decode_at(text, at + place)
+        point, width = _decode(word_at(text, at + place))
         if place and place + width > size:
             return place, word, following
-        if classes[point] == _SPACE:
+        kind = classes[np.uint64(point)]
+        if kind == _SPACE:
             for index in range(width):
                 text[at + place + index] = 32
         else:
             following += width - 1
-            word |= np.uint64((classes[point] == _WORD) * ((1 << width) - 1)) << np.uint64(place)
+            word |= np.uint64((kind == _WORD) * ((1 << width) - 1)) << np.uint64(place)
     return size, word, following
 
 
