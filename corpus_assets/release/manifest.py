@@ -268,7 +268,7 @@ class ClassifierReport(Record):
     @property
     def summary(self) -> str:
         examples = " and ".join(f"{count:,} {kind}" for kind, count in self.examples.items())
-        quality = " and ".join(f"{name} {value:.3g}" for name, value in self.quality.items())
+        quality = " and ".join(f"{name} {value:.4g}" for name, value in self.quality.items())
         return f"{examples} examples, with {quality} on {self.tested_on:,} of them that a trial fit left out"
 
 
