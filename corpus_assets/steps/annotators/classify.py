@@ -1,6 +1,5 @@
 """Defines the step `classify`, which scores documents with a classifier."""
 
-import posixpath
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -16,10 +15,9 @@ from corpus_assets.steps.protocol import TEXT, Annotator, ColumnName, Columns
 from corpus_assets.steps.support import ngram_model
 from corpus_assets.steps.support.classifiers import KEY, FastTextClassifier, OnnxClassifier
 from corpus_assets.steps.support.extras import require_module
-from corpus_assets.steps.support.model_files import ModelFile, model_file
+from corpus_assets.steps.support.model_files import ModelFile, model_file, onnx_files
 from corpus_assets.steps.support.ngram_model import NgramModel
 from corpus_assets.steps.support.onnx_sessions import Device
-from corpus_assets.steps.support.onnx_weights import external_weights
 from corpus_assets.steps.support.training import Training
 
 _USUAL_FILES = ("model.onnx", "onnx/model.onnx", "model.bin", "model.ftz")
@@ -84,10 +82,9 @@ class Classify(Annotator):
                 raise CorpusError(f"{KEY}: {self.model} has one score and no labels; remove `label`")
             return (weights.path,)
         require_module(self.name, "classify", "onnxruntime")
-        locations = _external_weights(weights.path, remembered_sha256(weights.path))
-        apart = [posixpath.join(posixpath.dirname(weights.name), location) for location in locations]
-        names = ["tokenizer.json", "config.json", *apart]
-        return weights.path, *(model_file(folder, self.model, [name], f"{KEY}.model").path for name in names)
+        _, *apart = onnx_files(folder, self.model, weights, KEY)
+        beside = (model_file(folder, self.model, [name], f"{KEY}.model") for name in ("tokenizer.json", "config.json"))
+        return weights.path, *(file.path for file in beside), *apart
 
     @property
     def speed(self) -> float:
@@ -104,14 +101,6 @@ class Classify(Annotator):
         if isinstance(model, NgramModel):
             return {self.column: model.scores_from(model.margins(Ragged.from_strings(batch[TEXT])))}
         return {self.column: pa.array(model.scores(batch[TEXT].to_pylist()), from_pandas=True).cast(pa.float32())}
-
-
-@lru_cache(maxsize=8)
-def _external_weights(model: Path, checksum: str) -> list[str]:
-    try:
-        return external_weights(model)
-    except ValueError as error:
-        raise CorpusError(f"{KEY}: {model} cannot be loaded ({error}); export it again") from None
 
 
 @lru_cache(maxsize=8)

@@ -1,5 +1,6 @@
 """Finds the files of a step's model, on disk or on the Hugging Face Hub."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corpus_assets.errors import CorpusError, TransientError
+from corpus_assets.runtime.files import remembered_sha256
+from corpus_assets.steps.support.onnx_weights import external_weights
 
 _HUB_NAME = r"\w[\w.-]*/[\w.-]+(@[\w./-]+)?"
 _FILE_SUFFIXES = (".bin", ".ftz", ".npz", ".onnx", ".arpa", ".klm", ".model", ".gz")
@@ -53,3 +56,18 @@ def _hub_file(name: str, choices: tuple[str, ...], key: str) -> ModelFile | None
     if failure:
         raise failure
     return None
+
+
+def onnx_files(path: Path, name: str, model: ModelFile, key: str) -> tuple[Path, ...]:
+    """Return an ONNX model's file, and those in which it keeps tensors apart. `key` is the step's."""
+    locations = _external_weights(model.path, remembered_sha256(model.path), key)
+    apart = [posixpath.join(posixpath.dirname(model.name), location) for location in locations]
+    return model.path, *(model_file(path, name, [file], f"{key}.model").path for file in apart)
+
+
+@lru_cache(maxsize=8)
+def _external_weights(model: Path, checksum: str, key: str) -> list[str]:
+    try:
+        return external_weights(model)
+    except ValueError as error:
+        raise CorpusError(f"{key}: {model} cannot be loaded ({error}); export it again") from None
