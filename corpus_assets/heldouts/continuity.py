@@ -29,6 +29,7 @@ _INHERITED = (
     release.EXCLUDED,
     release.EXCLUDED_SIGNATURES,
     release.SPLIT_PLAN,
+    release.DECISIONS,
 )
 _EDITABLE = ("clean", "dedup", "tokenizer")  # under frozen heldouts; `clean` covers `steps`
 _FRESH = "build with --fresh to start over, with new heldouts that earlier models may have seen"

@@ -27,6 +27,7 @@ from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason, built_in_reason_names
 from corpus_assets.stages.context import Context
+from corpus_assets.stages.corpus_steps.lasting import has_lasting_decision
 from corpus_assets.stages.corpus_steps.step_pass import StepPass
 from corpus_assets.stages.corpus_steps.survivors import Pass, Survivors
 from corpus_assets.stages.dedup.duplicates import Duplicates
@@ -153,8 +154,17 @@ class Build:
                 before = self._finished(name, self.counting_pass).after
             else:
                 before = self.after_steps(position)
-            self._step_passes[position] = StepPass(self.context_of(name), step, Reason.CORPUS_STEP - position, before)
+            reason = Reason.CORPUS_STEP - position
+            self._step_passes[position] = StepPass(self.context_of(name), step, reason, before, self.decided_release)
         return self._step_passes[position]
+
+    @cached_property
+    def decided_release(self) -> ReleaseFolder | None:
+        """Return the release whose lasting decisions hold. A pilot shows those that the full build will apply."""
+        pilot = self.recipe.pilot
+        if pilot and not self.fresh and any(map(has_lasting_decision, self.recipe.located_corpus_steps)):
+            return previous_release(pilot.full)
+        return self.continuation.previous
 
     def after_steps(self, count: int) -> Survivors:
         """Return the corpus as the recipe's first `count` corpus steps leave it."""

@@ -20,6 +20,7 @@ from corpus_assets.settings import Count, Section, Text, Whole, named
 from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.protocol import Operator
 from corpus_assets.steps.registry import CorpusSteps, Steps, encoding_steps_among, operators_among
+from corpus_assets.steps.user_steps import UserCorpusStep
 from corpus_assets.tokenizer.settings import TokenizerSettings
 
 RecipeName = Annotated[
@@ -258,6 +259,14 @@ class Recipe(Section):
         for step in self.dedup.cuts:
             if message := unknown_source(f"dedup.{step.name}", step, names):
                 raise ValueError(message)
+        return self
+
+    @model_validator(mode="after")
+    def _prefers_among_copies(self) -> Self:
+        # Whether a user's step searches is known only once it is imported.
+        may_search = any(step.searches or isinstance(step, UserCorpusStep) for step in self.corpus_steps)
+        if self.dedup.prefer and not (self.dedup.exact or self.dedup.near or may_search):
+            raise ValueError("dedup: prefer chooses among duplicates, so it needs exact or near, or semantic_dedup")
         return self
 
     @model_validator(mode="after")

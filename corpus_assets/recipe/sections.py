@@ -79,12 +79,6 @@ class Dedup(Section):
         keys = [key.split() for key in self.prefer.split(",")] if self.prefer else []
         return [(name, "descending" if "desc" in map(str.lower, rest) else "ascending") for name, *rest in keys]
 
-    @model_validator(mode="after")
-    def _prefers_among_copies(self) -> Self:
-        if self.prefer and not (self.exact or self.near):
-            raise ValueError("prefer chooses among duplicates, so it needs exact or near")
-        return self
-
 
 class FamilySettings(Section):
     """Says how related documents are joined into families."""

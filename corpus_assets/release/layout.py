@@ -38,6 +38,7 @@ PHASES = "provenance/phases.parquet"
 STRATA = "provenance/strata.parquet"
 PHASES_FOLDER = "phases"
 SPLIT_PLAN = "provenance/split-plan.json"
+DECISIONS = "provenance/decisions"  # a folder: what corpus steps decided for every later release too
 LOADER_MANIFEST = "train/manifest.json"  # inside the folder of an output that the loader reads
 MASK_SUFFIX = ".loss"  # of the file beside a .bin that has a byte of loss mask for each token
 

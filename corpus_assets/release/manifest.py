@@ -136,6 +136,9 @@ class CorpusStepEntry(Record):
     bytes_cut: int
     counts: dict[str, int]
     columns: list[str]
+    min_similarity: float | None = None  # of a removed document with its twin, if the step names twins
+    decision: str | None = None  # the fingerprint that names the file of its lasting decision
+    summary: list[dict[str, str | int]] = []
 
 
 class StratumEntry(Record):

@@ -33,6 +33,8 @@ def _asset(stage: Stage, position: int, description: str) -> Asset:
             values |= {"documents edited": outcome.info.edited, "bytes cut": outcome.info.bytes_cut}
         if outcome.info.columns:
             values["columns added"] = ", ".join(outcome.info.columns)
+        if outcome.info.summary:
+            values["summary"] = outcome.info.summary
         return Report(outcome.key, values | {f"counted: {name}": count for name, count in outcome.info.counts.items()})
 
     run_step.__name__, run_step.__doc__ = stage.name, description

@@ -7,11 +7,13 @@ import numpy as np
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.preflight.sample import PreflightSample
 from corpus_assets.runtime.memory import memory_for
+from corpus_assets.stages.corpus_steps.features import distinct_featurizers
 from corpus_assets.steps.dedup.substring import SCRATCH_BYTES_PER_BYTE
 from corpus_assets.tokenizer.vocabulary import token_dtype
 
 # Bytes per document, per token and per second. The time is rough: it comes from the benchmarks' machine.
 _CACHED_PER_RECORD, _SIGNED_PER_RECORD, _RELEASED_PER_DOCUMENT, _MEMORY_PER_RECORD = 120, 200, 75, 30
+_FEATURES_PER_RECORD = 400
 _COMPRESSED_PER_TOKEN, _COMPRESSED_PER_BYTE = 1.6, 0.35
 _SPEED = {
     "gigatoken": 40e6,
@@ -47,6 +49,7 @@ def costs_of(build: Build, sample: PreflightSample, planned: int = 0) -> Costs:
     width = token_dtype(largest).itemsize
 
     per_record = _CACHED_PER_RECORD + (_SIGNED_PER_RECORD if recipe.dedup.near else 0)
+    per_record += _FEATURES_PER_RECORD * len(distinct_featurizers(recipe.located_corpus_steps))
     id_bytes = sample.total("encoded_tokens") * width if recipe.unit == "tokens" else 0
     work = sample.total("stored_bytes") * (1 + len(recipe.dedup.cuts)) + id_bytes + records * per_record
     sources = zip(recipe.sources, sample.sources, strict=True)
@@ -92,6 +95,7 @@ def _cpu_seconds(build: Build, sample: PreflightSample) -> float:
         for position, step in enumerate(recipe.steps_for(source)):
             given = estimate.read_bytes if position == 0 or step.name == "html" else estimate.cleaned_bytes
             seconds += given / step.speed
+    seconds += sum(size / featurizer.speed for featurizer in distinct_featurizers(recipe.located_corpus_steps))
     if recipe.dedup.lines:
         seconds += size / _SPEED["lines"]
     if recipe.dedup.substring:

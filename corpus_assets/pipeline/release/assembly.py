@@ -112,6 +112,9 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
             tasks.append((write_order, folder, described, output.order, packed, output.fitted))
     build.context.run("Writing provenance", call, tasks)
     (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
+    for position in range(len(build.recipe.corpus_steps)):
+        if lasting := build.step_pass(position).lasting:
+            lasting.copy_to(folder)
     if build.inputs.exclusions:
         write_table(folder, release.EXCLUDED, excluded_tables(data.survivors))
         write_table(folder, release.EXCLUDED_SIGNATURES, data.duplicates.tables(SIGNATURES_TABLE), GROUP_ROWS)

@@ -41,7 +41,8 @@ class Candidate:
             same = previous.manifest
             return Identity(id=same.id, build_key=key, lineage=same.lineage, extends=same.extends)
         lineage = [*previous.manifest.lineage, previous.id] if previous else []
-        id = f"{len(lineage) + 1:04d}-{fingerprint(key, lineage, *build.takedown.identity())[:12]}"
+        borrowed = [build.decided_release.id] if build.recipe.pilot and build.decided_release else []
+        id = f"{len(lineage) + 1:04d}-{fingerprint(key, lineage, *build.takedown.identity(), *borrowed)[:12]}"
         return Identity(id=id, build_key=key, lineage=lineage, extends=extends)
 
     @property

@@ -102,8 +102,14 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
 
 
 def _step_entry(build: Build, position: int) -> CorpusStepEntry:
-    step, totals = build.recipe.corpus_steps[position], build.step_pass(position).outcome.info
-    return CorpusStepEntry(name=step.name, reason=step.reason, **totals.model_dump())
+    step, step_pass = build.recipe.corpus_steps[position], build.step_pass(position)
+    return CorpusStepEntry(
+        name=step.name,
+        reason=step.reason,
+        min_similarity=step_pass.min_similarity,
+        decision=step_pass.lasting.key if step_pass.lasting and step_pass.lasting.is_made else None,
+        **step_pass.outcome.info.model_dump(),
+    )
 
 
 def _pilot_entry(build: Build) -> PilotEntry | None:

@@ -11,10 +11,11 @@ from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.blocks import Block
 from corpus_assets.stages.clean.reasons import Reason
+from corpus_assets.stages.corpus_steps.features import Features
 from corpus_assets.stages.corpus_steps.survivors import ColumnEntry, Outcome, merged_columns
 from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.stages.ingest.columns import conformed
-from corpus_assets.steps.corpus_protocol import TOKENS
+from corpus_assets.steps.corpus_protocol import FEATURES, TOKENS
 from corpus_assets.steps.protocol import ROW, TEXT
 
 _ROWS_WITHOUT_TEXT = 1 << 16
@@ -45,6 +46,8 @@ class BlockReader:
     stored: pa.Schema  # and the others
     sees_heldout_records: bool
     batch_bytes: int
+    features: Features | None = None
+    drawn: np.ndarray | None = None  # if the step gathers a sample: its rows in this block
 
     @property
     def reasons(self) -> np.ndarray:
@@ -61,6 +64,8 @@ class BlockReader:
         if self.sees_heldout_records:
             seen |= (reasons == Reason.STILL_HELD_OUT) & (self.block.text.lengths() > 0)
             seen |= (reasons == Reason.JOINED) & has_text
+        if self.drawn is not None:
+            seen &= np.isin(np.arange(len(seen)), self.drawn)
         return seen
 
     def row_runs(self) -> Iterator[RowRun]:
@@ -73,6 +78,9 @@ class BlockReader:
             columns = {ROW: self.documents.start + block_rows}
             columns |= {name: self._built_in(name, block_rows) for name in self.built_in if name != TEXT}
             columns |= {name: stored[name].take(block_rows).combine_chunks() for name in stored.column_names}
+            if self.features:
+                matrix = self.features.matrix[block_rows]
+                columns[FEATURES] = pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
             if texts is not None:
                 seen_texts = texts if len(places) == len(texts) else texts.take(places)
                 columns[TEXT] = self._never_empty(seen_texts, block_rows).strings()

@@ -46,19 +46,23 @@ class _Gathered(Entry[Info]):
         return _joined(tables)
 
 
-class _Decided(Entry[Info]):
+class Decided(Entry[Info]):
     """Holds the decision over one range, as an Arrow file. If it has ROW, it is sorted by that."""
+
+    def table(self) -> pa.Table:
+        with pa.memory_map(str(self.path / _DECISION)) as mapped:
+            return pa.ipc.open_file(mapped).read_all()
 
 
 @dataclass(frozen=True)
 class Decision:
     """Gives a step's decision to the workers that apply it."""
 
-    parts: list[_Decided]
+    parts: list[Decided]
 
     def about(self, documents: slice) -> pa.Table:
         """Return the rows about these documents, or the whole decision if it has no ROW."""
-        tables = [rows_about(_read(part.path / _DECISION), documents) for part in self.parts]
+        tables = [rows_about(part.table(), documents) for part in self.parts]
         return pa.concat_tables(tables, promote_options="permissive")
 
 
@@ -91,12 +95,12 @@ def decide(context: Context, step: CorpusStep, readers: list[BlockReader]) -> De
     if not (gathered := [entry for entry in gathered if entry.has("edges")]):
         return Decision([])
     ranges = batched_by_weight(class_bytes, run_bytes)
-    parts = [store.entry(_Decided, "decided", classes.start) for classes in ranges]
+    parts = [store.entry(Decided, "decided", classes.start) for classes in ranges]
     decisions = [(part, step, gathered, classes) for part, classes in zip(parts, ranges, strict=True)]
     by_document = context.run(f"{step.name}: deciding", _decide, decisions)
     if len(parts) == 1 or all(by_document):
         return Decision(parts)
-    whole = store.entry(_Decided, "decided")
+    whole = store.entry(Decided, "decided")
     context.run(f"{step.name}: merging", _merge, [(whole, Decision(parts))])
     return Decision([whole])
 
@@ -173,25 +177,32 @@ def _classes(run: pa.Table, hash_column: str, bits: int, step: CorpusStep) -> np
     return hashes.to_numpy() >> (hashes.type.bit_width - bits) if bits else np.zeros(len(run), np.int32)
 
 
-def _decide(entry: _Decided, step: CorpusStep, gathered: list[_Gathered], classes: slice) -> bool:
+def _decide(entry: Decided, step: CorpusStep, gathered: list[_Gathered], classes: slice) -> bool:
     """Write the decision over one range of classes, and tell whether it has ROW."""
     rows = _joined([block.rows_in(classes) for block in gathered])
     with step.loaded() as loaded:
         result = loaded.decide(rows)
     del rows
-    decision = _as_table(result, step, "decide")
+    return store_decision(entry, step, result, "decide")
+
+
+def store_decision(entry: Decided, step: CorpusStep, result: object, method: str) -> bool:
+    """Write the decision that the step's `method` returned, and tell whether it has ROW."""
+    decision = _as_table(result, step, method)
     if by_document := ROW in decision.column_names:
         if not len(decision):  # empty lists give no type
             decision = decision.set_column(decision.column_names.index(ROW), ROW, pa.array([], pa.int64()))
         if decision[ROW].null_count or not pa.types.is_integer(decision[ROW].type):
-            raise CorpusError(f"corpus_steps: {step.name}.decide must give {ROW} as it got it: integers without nulls")
+            raise CorpusError(
+                f"corpus_steps: {step.name}.{method} must give {ROW} as it got it: integers without nulls"
+            )
         decision = decision.take(np.argsort(decision[ROW].to_numpy(), kind="stable"))
     with entry.create() as draft:
         _write(draft.path / _DECISION, decision.combine_chunks())
     return by_document
 
 
-def _merge(entry: _Decided, decision: Decision) -> None:
+def _merge(entry: Decided, decision: Decision) -> None:
     """Write a decision that is not about single documents as one chunk, so that a batch can use it without a copy."""
     with entry.create() as draft:
         _write(draft.path / _DECISION, decision.about(slice(0, 0)).combine_chunks())
@@ -200,8 +211,3 @@ def _merge(entry: _Decided, decision: Decision) -> None:
 def _write(file: Path, table: pa.Table) -> None:
     with pa.ipc.new_file(file, table.schema) as writer:
         writer.write_table(table)
-
-
-def _read(file: Path) -> pa.Table:
-    with pa.memory_map(str(file)) as mapped:
-        return pa.ipc.open_file(mapped).read_all()

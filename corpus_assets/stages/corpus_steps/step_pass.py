@@ -2,16 +2,22 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.settings import suggestion
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.applying import Application
 from corpus_assets.stages.corpus_steps.batches import BlockReader
-from corpus_assets.stages.corpus_steps.deciding import decide
+from corpus_assets.stages.corpus_steps.deciding import Decision, decide
+from corpus_assets.stages.corpus_steps.features import BlockFeatures
+from corpus_assets.stages.corpus_steps.lasting import LastingDecision
 from corpus_assets.stages.corpus_steps.new_copies import find_new_copies
+from corpus_assets.stages.corpus_steps.sampling import sampled
+from corpus_assets.stages.corpus_steps.searching import search
 from corpus_assets.stages.corpus_steps.survivors import AppliedStep, BlockChanges, ChangesInfo, Outcome, Survivors
 from corpus_assets.steps.corpus_protocol import BUILT_IN_COLUMNS, CorpusStep
 from corpus_assets.steps.protocol import ROW, TEXT
@@ -20,21 +26,36 @@ from corpus_assets.steps.user_steps import UserCorpusStep
 
 
 class StepPass:
-    """Is the `Pass` of a corpus step. A document that the step removes gets the code `reason`."""
+    """Is the `Pass` of a corpus step. A document that the step removes gets the code `reason`.
 
-    def __init__(self, context: Context, step: CorpusStep, reason: int, before: Survivors) -> None:
+    The release `previous` may have a lasting decision for it.
+    """
+
+    def __init__(
+        self, context: Context, step: CorpusStep, reason: int, before: Survivors, previous: ReleaseFolder | None = None
+    ) -> None:
         self._context, self._step, self._reason, self.before = context, step, reason, before
         with step.loaded() as loaded:
             self._loaded, self._edits = loaded, loaded.edits
             self._columns = [name for name in dict.fromkeys(loaded.columns()) if name != ROW]
+            featurizer, identity = loaded.featurizer(), loaded.lasting_identity()
+            self.min_similarity, self._sample_size = loaded.min_similarity(), loaded.sample_size()
         if self._edits and TEXT not in self._columns:
             self._columns.append(TEXT)
-        self.outcome = context.store.entry(Outcome, before.verdicts.key, spell_step(step), step.ingredients())
+        self._reads_text = TEXT in self._columns or featurizer is not None
+        made_of = [before.verdicts.key, spell_step(step), step.ingredients()]
+        self.lasting = None if identity is None else LastingDecision(context.store, step, identity, previous, made_of)
+        self.outcome = context.store.entry(Outcome, *([self.lasting.entry.key] if self.lasting else made_of))
         self._changes = {
             number: context.store.entry(BlockChanges, self.outcome.key, number)
             for number, block in before.corpus.inputs.items()
             if self._is_chosen(block.piece.source.name) and not self._obstacle(number)
         }
+        corpus = before.corpus
+        finished = [n for n, block in enumerate(corpus.blocks) if n not in corpus.inputs and not block.pretokenized]
+        self._read_blocks = [*(finished if self._loaded.gathers_released_heldouts else []), *self._changes]
+        texts = {number: before.texts[number] for number in self._read_blocks}
+        self._features = None if featurizer is None else BlockFeatures(context, step, texts)
 
     def _is_chosen(self, source: str) -> bool:
         return self._loaded.sources is None or source in self._loaded.sources
@@ -42,7 +63,7 @@ class StepPass:
     def _obstacle(self, number: int) -> str | None:
         """Say why the step cannot take the records of block `number`, if it cannot."""
         block = self.before.corpus.inputs[number]
-        if block.pretokenized and TEXT in self._columns:
+        if block.pretokenized and self._reads_text:
             return "it holds tokens and no text"
         if self._edits and (number in self.before.joined or self._context.recipe.has_chat_markers(block.piece.source)):
             return "an edit could break its markers"
@@ -67,19 +88,30 @@ class StepPass:
         )
 
     def ready(self) -> bool:
-        return self.outcome.ready() and all(entry.ready() for entry in self._changes.values())
+        is_decided = not self.lasting or self.lasting.entry.ready()
+        return is_decided and self.outcome.ready() and all(entry.ready() for entry in self._changes.values())
 
     def run(self) -> None:
         context, readers = self._context, self._readers()
         removes_copies = self._edits and self._loaded.removes_new_copies and context.recipe.dedup.exact
-        if due := [number for number, entry in self._changes.items() if not entry.ready()]:
+        due = [number for number, entry in self._changes.items() if not entry.ready()]
+        if due or (self.lasting and not self.lasting.entry.ready()):
             context.store.clear_scratch()
-            decision = decide(context, self._step, list(readers.values()))
+            if self._features:
+                self._features.complete()
+            deciding = partial(self._decide, list(readers.values()))
+            decision = self.lasting.decision(deciding) if self.lasting else deciding()
             application = Application(self._step, decision, self._edits, removes_copies, self.before.column_names())
             tasks = [(self._changes[number], readers[number]) for number in due]
             context.run(f"{self._step.name}: applying", application.write, tasks)
             context.store.clear_scratch()
         self._write_outcome(removes_copies)
+
+    def _decide(self, readers: list[BlockReader]) -> Decision:
+        if self._loaded.searches:
+            return search(self._context, self._step, self.before.corpus, readers)
+        size = self._sample_size
+        return decide(self._context, self._step, readers if size is None else sampled(readers, size))
 
     def _readers(self) -> dict[int, BlockReader]:
         """Return a reader for each block that the step gathers from, by its number."""
@@ -87,7 +119,6 @@ class StepPass:
         built_in = [name for name in self._columns if name in BUILT_IN_COLUMNS]
         stored = before.column_schema(self._require_known([name for name in self._columns if name not in built_in]))
         sizes = self._context.sizes
-        finished = [n for n, block in enumerate(corpus.blocks) if n not in corpus.inputs and not block.pretokenized]
         return {
             number: BlockReader(
                 corpus.blocks[number],
@@ -102,8 +133,9 @@ class StepPass:
                 stored,
                 not released,
                 sizes.column_batch_bytes if isinstance(self._step, UserCorpusStep) else sizes.batch_bytes,
+                self._features.entries[number] if self._features else None,
             )
-            for number in [*(finished if released else []), *self._changes]
+            for number in self._read_blocks
         }
 
     def _require_known(self, stored: list[str]) -> list[str]:
@@ -128,6 +160,13 @@ class StepPass:
             copies = find_new_copies(self._context, self.before, self._changes, reasons)
             reasons[copies] = self._reason
             bytes_cut += sum(int(np.sum(self.after.texts[n].lengths(rows))) for n, rows, _ in corpus.by_block(copies))
+        summary = self.lasting.summary(counts) if self.lasting else []
         with self.outcome.create() as draft:
             draft.append(reason=reasons)
-            draft.info = ChangesInfo(edited=edited, bytes_cut=bytes_cut, counts=counts, columns=list(columns))
+            draft.info = ChangesInfo(
+                edited=edited,
+                bytes_cut=bytes_cut,
+                counts={} if summary else counts,
+                columns=list(columns),
+                summary=summary,
+            )

@@ -25,6 +25,7 @@ class ChangesInfo(Info):
     bytes_cut: int = 0  # with all of a document that its edit removes; negative if the text grew
     counts: dict[str, int] = {}  # the sums of its `_count_` columns
     columns: list[str] = []
+    summary: list[dict[str, str | int]] = []  # what a step says of its lasting decision
 
 
 class BlockChanges(Entry[ChangesInfo]):
@@ -34,6 +35,8 @@ class BlockChanges(Entry[ChangesInfo]):
     compressed = True
     # Per document, after a corpus step:
     removed, edited = Column(), Column()
+    # Per document that a corpus step removed for a survivor: its row here, that document, and their similarity.
+    twinned_row, twin, similarity = Column(), Column(), Column()
     # If new copies are removed: each edited document's digest, and whether more than its whitespace has changed.
     digest, digest_changed = Column(), Column()
     # Per file, after joining repositories:

@@ -107,4 +107,9 @@ class DocumentFacts:
             if text := self.data.survivors.joined.get(number):
                 joined = (text.leader[rows] != NO_LEADER) & (self.selection.reason[documents[place]] == Reason.JOINED)
                 twins[place][joined] = duplicates.uid[text.leader[rows[joined]]]
+            for changes in self.data.survivors.changes_to(number):
+                if changes.has("twin"):
+                    has_twin, places = look_up(changes.twinned_row, rows)
+                    twins[place][has_twin] = duplicates.uid[changes.twin[places]]
+                    similarity[place][has_twin] = changes.similarity[places]
         return pa.array(self.reason_names).take(self.selection.reason[documents]), twins, similarity

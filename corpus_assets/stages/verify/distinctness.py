@@ -29,8 +29,21 @@ def check_distinctness(folder: Path, manifest: Manifest, share: Share) -> Findin
             findings.expect(distinct, "duplicates", DOCUMENTS, "two kept documents have the same text")
         if "near" in dedup:
             later_reasons = [*_AFTER_DEDUP, *(step.reason for step in manifest.corpus_steps)]
-            _check_twins(findings, folder, dedup["near"].get("threshold", 0.8), later_reasons, share)
+            _check_twins(findings, folder, "near_duplicate", dedup["near"].get("threshold", 0.8), later_reasons, share)
+        for reason, (threshold, later_reasons) in _twinning_steps(manifest).items():
+            _check_twins(findings, folder, reason, threshold, later_reasons, share)
     return findings
+
+
+def _twinning_steps(manifest: Manifest) -> dict[str, tuple[float, list[str]]]:
+    """Return, by the reason of each corpus step that names twins, its least similarity and the reasons that follow."""
+    found: dict[str, tuple[float, list[str]]] = {}
+    for position, step in enumerate(manifest.corpus_steps):
+        if step.min_similarity is not None:
+            later_reasons = [*_AFTER_DEDUP, *(later.reason for later in manifest.corpus_steps[position + 1 :])]
+            threshold, later_reasons = found.get(step.reason, (step.min_similarity, later_reasons))  # if listed twice
+            found[step.reason] = min(threshold, step.min_similarity), later_reasons
+    return found
 
 
 def all_distinct(keys: np.ndarray) -> bool:
@@ -48,16 +61,19 @@ def _digests(folder: Path, manifest: Manifest, share: Share) -> np.ndarray:
     return np.concatenate([np.unique(np.concatenate(held_out), axis=0), *train])
 
 
-def _check_twins(findings: Findings, folder: Path, threshold: float, later_reasons: list[str], share: Share) -> None:
-    """Check that each near duplicate reaches the threshold, and that the document kept for it survived dedup."""
+def _check_twins(
+    findings: Findings, folder: Path, reason: str, threshold: float, later_reasons: list[str], share: Share
+) -> None:
+    """Check that each duplicate with this reason reaches the threshold, and that the document kept for it survived."""
+    noun = "a near duplicate" if reason == "near_duplicate" else f"a duplicate by {reason}"
     twins, survivors = [np.empty(0, np.int64)], [share.keys(kept_tables(folder), "uid")]
     for batch in read_batches(folder / REMOVED, ["uid", "reason", "kept_uid", "similarity"]):
-        near = batch.filter(pc.equal(batch["reason"], "near_duplicate"))
+        near = batch.filter(pc.equal(batch["reason"], reason))
         similar = (to_numpy(near["similarity"]) >= threshold).all()
-        findings.expect(similar, "duplicates", REMOVED, "a near duplicate is below the threshold")
+        findings.expect(similar, "duplicates", REMOVED, f"{noun} is below the threshold")
         named = to_numpy(near["kept_uid"].fill_null(-1))
         later = to_numpy(batch["uid"].filter(pc.is_in(batch["reason"], pa.array(later_reasons))))
         twins.append(np.unique(named[share.holds(named)]))
         survivors.append(later[share.holds(later)])
     found = (positions_in(np.concatenate(survivors), np.concatenate(twins)) >= 0).all()
-    findings.expect(found, "duplicates", REMOVED, "the document kept for a near duplicate did not survive dedup")
+    findings.expect(found, "duplicates", REMOVED, f"the document kept for {noun} did not survive dedup")
