@@ -10,6 +10,7 @@ from corpus_assets.settings import first_mistake
 from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.encoding_protocol import EncodingStep
 from corpus_assets.steps.protocol import BaseStep, Operator
+from corpus_assets.steps.support.embeddings.step import EmbeddingStep
 from corpus_assets.steps.support.quality_filter import QualityFilter
 from corpus_assets.steps.user_steps import NamedUserCode, UserCorpusStep, UserStep
 
@@ -18,6 +19,7 @@ STEPS = Registry(BaseStep, "step", *(f"{__package__}.{folder}" for folder in _FO
 CORPUS_STEPS = Registry(CorpusStep, "corpus step", f"{__package__}.corpus")
 MAX_STEPS, MAX_CORPUS_STEPS = 100, 32
 _SHARED_KEYS = ("annotate", "sources")  # a base class gives these, so they are not a step's first setting
+_BASES_WITH_KEYS = (QualityFilter, EmbeddingStep)
 
 AnyStep = TypeVar("AnyStep", bound=BaseStep)
 
@@ -34,7 +36,7 @@ def _parse(spelled: Any, registry: Registry[AnyStep], user_step: Callable[[Any],
         if ":" in str(name):
             return user_step({"target": name, "options": settings})
         step = registry[str(name)]
-        shared = QualityFilter.model_fields if issubclass(step, QualityFilter) else _SHARED_KEYS
+        shared = next((base.model_fields for base in _BASES_WITH_KEYS if issubclass(step, base)), _SHARED_KEYS)
         keys = [key for key in step.model_fields if key not in shared]
         return step.model_validate(settings if isinstance(settings, dict) or not keys else {keys[0]: settings})
     except ValidationError as error:

@@ -1,0 +1,38 @@
+"""Defines the base class of the corpus steps that work on embeddings, with the keys that choose their model."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from corpus_assets.settings import Count, Location
+from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.support.onnx_sessions import Device
+
+if TYPE_CHECKING:
+    from corpus_assets.steps.support.embeddings.embedder import Embedder
+
+
+class EmbeddingStep(CorpusStep):
+    """A corpus step whose features are the documents' embeddings."""
+
+    model: Location | None = None
+    """A folder, or a Hub id with an optional `@revision`, of a model2vec model or an ONNX sentence model; by default
+    the token table of `sentence-transformers/all-MiniLM-L6-v2`, which reads English and code.
+    """
+    static: bool = False
+    """Uses only the token table in the model's `model.safetensors`, even if it has an ONNX file."""
+    max_tokens: Count = 256
+    """An ONNX model sees this many tokens at a time."""
+    windows: Count = 4
+    """An ONNX model sees up to this many such windows, spread evenly over the document."""
+    pooling: Literal["mean", "first"] = "mean"
+    """Whether the vector of a window is the mean of an ONNX model's outputs, or that of the first token."""
+    device: Device = "cpu"
+    """Where an ONNX model runs; `cuda` needs `onnxruntime-gpu`."""
+
+    def featurizer(self) -> "Embedder":
+        # Every recipe imports this class, and most need no embeddings.
+        from corpus_assets.steps.support.embeddings.embedder import embedder_of
+
+        return embedder_of(self)
+
+    def ingredients(self) -> Any:
+        return self.featurizer().identity()
