@@ -88,10 +88,7 @@ class Build:
 
     @cached_property
     def classifiers(self) -> Classifiers:
-        def previous() -> ReleaseFolder | None:
-            return previous_release(self.recipe.pilot.full) if self.recipe.pilot else self.continuation.previous
-
-        return Classifiers(self.context_of("cleaned_text"), self.inputs, self.raw.checksums, previous)
+        return Classifiers(self.context_of("cleaned_text"), self.inputs, self.raw.checksums, self.decided_release)
 
     @cached_property
     def cleaner(self) -> Cleaner:
@@ -160,9 +157,9 @@ class Build:
 
     @cached_property
     def decided_release(self) -> ReleaseFolder | None:
-        """Return the release whose lasting decisions hold. A pilot shows those that the full build will apply."""
-        pilot = self.recipe.pilot
-        if pilot and not self.fresh and any(map(has_lasting_decision, self.recipe.located_corpus_steps)):
+        """Return the release whose classifiers and lasting decisions hold. A pilot takes those of the full build."""
+        pilot, steps = self.recipe.pilot, self.recipe.located_corpus_steps
+        if pilot and not self.fresh and (self.inputs.classifiers or any(map(has_lasting_decision, steps))):
             return previous_release(pilot.full)
         return self.continuation.previous
 

@@ -1,8 +1,6 @@
 """Names each classifier that a recipe trains, keeps that of the previous release if it fits, and trains the others."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,21 +37,15 @@ class Model(NamedTuple):
 
 
 class Classifiers:
-    """The trained classifiers of a build. `previous` gives the release whose classifiers it may keep."""
+    """The trained classifiers of a build. `previous` is the release whose classifiers it may keep."""
 
-    def __init__(
-        self, context: Context, inputs: Inputs, checksums: Checksums, previous: Callable[[], ReleaseFolder | None]
-    ) -> None:
+    def __init__(self, context: Context, inputs: Inputs, checksums: Checksums, previous: ReleaseFolder | None) -> None:
         pilot = context.recipe.pilot
         # A pilot scores with the very model of the full build, so that a threshold chosen in it carries over.
         store = Store(pilot.full.cache_folder) if pilot else context.store
         self._context = replace(context, store=store.within(fingerprint("classifiers", TRAINING_VERSION)))
-        self._inputs, self._checksums, self._open_previous = inputs, checksums, previous
+        self._inputs, self._checksums, self._previous = inputs, checksums, previous
         self.declared = inputs.classifiers
-
-    @cached_property
-    def _previous(self) -> ReleaseFolder | None:
-        return self._open_previous()
 
     def _located(self, steps: list[Operator]) -> list[Operator]:
         return [step.located_in(self._inputs.base) for step in steps]
