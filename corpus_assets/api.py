@@ -1,8 +1,9 @@
 """These public functions need Dagster, and import it only when they are called."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from corpus_assets.release.reader import Release
 
@@ -42,3 +43,17 @@ def corpus_definitions(recipe: str | os.PathLike[str]) -> "dg.Definitions":
     from corpus_assets.recipe.file import load_recipe
 
     return recipe_definitions(load_recipe(Path(recipe).expanduser()))
+
+
+def ablation_asset(
+    *recipes: str, name: str = "ablation", baselines: Sequence[str | os.PathLike[str]] = (), **options: Any
+) -> "dg.AssetsDefinition":
+    """Return a Dagster asset that runs `corpus ablate` downstream of the recipes with these names.
+
+    It compares the release folders in `baselines`, and then each recipe's latest release. `options` are the command's,
+    such as `tokens=1e6` or `evals={"news": "news/*.jsonl"}`. The asset's value is what `--json` prints.
+    """
+    from corpus_assets.commands.ablate.settings import Settings
+    from corpus_assets.defs.ablation import ablation_definition
+
+    return ablation_definition(name, recipes, list(map(Path, baselines)), Settings.of(**options))

@@ -6,6 +6,7 @@ import sys
 
 import click
 
+from corpus_assets.cli.ablate import ablate
 from corpus_assets.cli.build import build
 from corpus_assets.cli.demo import demo
 from corpus_assets.cli.diff import diff
@@ -26,7 +27,7 @@ from corpus_assets.version import __version__
 
 
 @click.group(
-    commands=[demo, build, verify, ui, explore, init, plan, sample, diff, explain, publish, trainer_config, gc],
+    commands=[demo, build, verify, ui, explore, init, plan, sample, diff, explain, ablate, publish, trainer_config, gc],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)
