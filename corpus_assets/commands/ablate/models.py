@@ -15,13 +15,16 @@ from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.tokenizer.pretrained import load_vocabulary, with_framing_tokens
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
+# Chosen by bits per byte on software manuals. On so few tokens, one layer with its own output weights learns more than
+# two layers or tied weights, and is faster.
 _TINY = {
     "vocab_size": SMALL_VOCABULARY,
     "hidden_size": 64,
     "intermediate_size": 128,
-    "num_hidden_layers": 2,
+    "num_hidden_layers": 1,
     "num_attention_heads": 2,
-    "tie_word_embeddings": True,
+    "tie_word_embeddings": False,
+    "initializer_range": 0.06,
 }
 
 

@@ -67,7 +67,7 @@ class Settings(Section):
         if self.learning_rate:
             return self.learning_rate
         if not self.model:
-            return 5e-3
+            return 3e-3
         return 6e-4 if self.from_scratch else 1e-4
 
     @property
