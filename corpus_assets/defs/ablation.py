@@ -20,6 +20,8 @@ def ablation_definition(
     name: str, recipes: Sequence[str], baselines: Sequence[Path], settings: Settings
 ) -> dg.AssetsDefinition:
     """Return an asset that compares the `baselines` and then the latest releases of the recipes with these names."""
+    if not (recipes or baselines):
+        raise CorpusError(f"the asset {name} has no release to train on; give the names of recipes, or baselines")
     inputs = {
         f"release_{number}": dg.AssetIn([recipe, stages.verification_report.name])
         for number, recipe in enumerate(recipes)

@@ -28,6 +28,9 @@ class _Warnings(Observer):
         self._observer = observer
         self.given: list[str] = []
 
+    def progress(self, label: str, done: int, total: int) -> None:
+        self._observer.progress(label, done, total)
+
     def inform(self, message: str) -> None:
         self._observer.inform(message)
 
@@ -46,39 +49,46 @@ def run_ablation(folders: Sequence[Path], settings: Settings, observer: Observer
     # All releases take the same way to the model, or the ways' small differences would pass for the corpora's.
     own_tokens = all(start.vocabulary and has_tokens_of(candidate, start.vocabulary) for candidate in candidates)
     check_fairness(candidates, own_tokens, warnings)
-    runs = [
-        [Run(candidate, seed, start, settings, own_tokens) for seed in range(settings.seeds)]
+    runs = {
+        candidate: [Run(candidate, seed, start, settings, own_tokens) for seed in range(settings.seeds)]
         for candidate in candidates
-    ]
-    in_order = [run for same_seed in zip(*runs, strict=True) for run in same_seed]
+    }
+    # Seed by seed, so that each release's warnings come early.
+    in_order = [run for same_seed in zip(*runs.values(), strict=True) for run in same_seed]
     observer.inform(describe_work(in_order, eval_sets))
-    in_train = [[_share_in_train(c, eval_set, settings, warnings) for c in candidates] for eval_set in eval_sets]
-
-    untrained = [run for run in in_order if not run.record()]
-    done = 0
-    for run in in_order:
-        is_new = any(run is other for other in untrained)
-        run.complete(eval_sets, observer, partial(_show_step, observer, done, len(untrained) * settings.steps))
-        done += settings.steps * is_new
-        observer.checkpoint()
-        if run.seed == 0:
-            _warn_of_repeats(run, warnings)
+    in_train = {
+        eval_set.name: [_share_in_train(candidate, eval_set, settings, warnings) for candidate in candidates]
+        for eval_set in eval_sets
+    }
+    _complete(in_order, eval_sets, warnings)
 
     releases = [
-        ReleaseResult(candidate.label, candidate.folder, [record for run in its_runs if (record := run.record())])
-        for candidate, its_runs in zip(candidates, runs, strict=True)
-    ]
-    sets = [
-        SetResult(
-            eval_set.name, eval_set.bytes, Comparison([_scores(r, eval_set) for r in runs], len(eval_sets)), shares
+        ReleaseResult(
+            candidate.label, candidate.folder, [record for run in runs[candidate] if (record := run.record())]
         )
-        for eval_set, shares in zip(eval_sets, in_train, strict=True)
+        for candidate in candidates
     ]
+    sets = []
+    for eval_set in eval_sets:
+        comparison = Comparison([_scores(runs[candidate], eval_set) for candidate in candidates], len(eval_sets))
+        sets.append(SetResult(eval_set.name, eval_set.bytes, comparison, in_train[eval_set.name]))
     return Result(start.description, settings.run_tokens, releases, sets, warnings.given)
 
 
-def _show_step(observer: Observer, earlier: int, total: int, step: int) -> None:
-    observer.progress("Training steps", min(earlier + step, total), total)
+def _complete(runs: list[Run], eval_sets: list[EvalSet], observer: Observer) -> None:
+    """Train and score the runs in turn. A release that is given twice has its runs trained once."""
+    untrained = list(dict.fromkeys(run.folder for run in runs if not run.record()))
+    steps = runs[0].settings.steps
+
+    def show_step(run: Run, step: int) -> None:
+        if run.folder in untrained:
+            observer.progress("Training steps", untrained.index(run.folder) * steps + step, len(untrained) * steps)
+
+    for number, run in enumerate(runs):
+        if run.complete(eval_sets, observer, partial(show_step, run)):
+            observer.progress("Scored runs", number + 1, len(runs))
+        if run.seed == 0:
+            _warn_of_repeats(run, observer)
 
 
 def _scores(runs: list[Run], eval_set: EvalSet) -> Scores:
@@ -101,6 +111,6 @@ def _warn_of_repeats(run: Run, observer: Observer) -> None:
     if (record := run.record()) and record.epochs > _MOST_EPOCHS:
         observer.warn(
             f"{run.candidate.label} is too small for --tokens, so each run goes through it {record.epochs:.1f} times, "
-            f"which counts against it; to compare the text alone, give --tokens "
-            f"{int(float(f'{0.95 * run.settings.run_tokens / record.epochs:.2g}'))} or less"
+            "which counts against it; to compare the text alone, give "
+            f"--tokens {int(run.settings.run_tokens / record.epochs):_} or less"
         )

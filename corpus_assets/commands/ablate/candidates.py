@@ -12,7 +12,7 @@ from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.outputs.released_documents import Portion, ReleasedDocuments
 from corpus_assets.readers.records import worded_failures
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.release.layout import TOKENIZER, read_checksums
+from corpus_assets.release.layout import MASK_SUFFIX, TOKENIZER, read_checksums
 from corpus_assets.release.manifest import PartEntry
 from corpus_assets.runtime.fingerprint import fingerprint
 
@@ -36,7 +36,9 @@ class Candidate:
         """Fingerprint the train files, so that a copied or renamed release keeps its runs."""
         checksums = read_checksums(self.folder)
         files = [part.file for output in self.manifest.outputs for part in output.parts_in("train")]
-        return fingerprint({file: checksums.get(file) for file in [*files, TOKENIZER]})
+        if self.manifest.loss_tokens:
+            files += [Path(file).with_suffix(MASK_SUFFIX).as_posix() for file in files]
+        return fingerprint({file: checksums.get(file) for file in [*files, TOKENIZER]}, *self.manifest.phase_names)
 
     @cached_property
     def phases(self) -> list[tuple[float, list[Portion]]]:

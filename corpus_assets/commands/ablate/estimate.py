@@ -11,6 +11,7 @@ _PREPARING_SECONDS = 1  # of a run, to sample and encode its text
 
 def describe_work(runs: list[Run], eval_sets: list[EvalSet]) -> str:
     """Say how many runs are left to train and to score, and how much time and disk they need."""
+    runs = list({run.folder: run for run in runs}.values())
     untrained = sum(not run.record() for run in runs)
     unscored_bytes = sum(eval_set.bytes for run in runs for eval_set in eval_sets if not run.score(eval_set))
     if not (untrained or unscored_bytes):

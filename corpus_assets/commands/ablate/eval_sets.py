@@ -6,7 +6,6 @@ from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.commands.ablate.candidates import Candidate
@@ -16,7 +15,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.hashes import digests
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.readers.detection import identify
-from corpus_assets.readers.fields import as_text, lacks_field
+from corpus_assets.readers.fields import as_text, missing_field
 from corpus_assets.readers.files import InputFile, Span
 from corpus_assets.readers.records import open_content, read_records
 from corpus_assets.readers.settings import WHOLE_FILES, Files
@@ -86,7 +85,8 @@ def _shared_heldouts(split: str, candidates: list[Candidate], settings: Settings
     keys = [np.unique(np.concatenate([*map(_text_keys, candidate.heldout_texts(split))])) for candidate in candidates]
     shared, most = reduce(np.intersect1d, keys), max(map(len, keys))
     batches = candidates[0].heldout_texts(split)
-    found = _sampled(split, (t.take(np.flatnonzero(np.isin(_text_keys(t), shared))) for t in batches), settings)
+    batches = (texts.take(np.flatnonzero(np.isin(_text_keys(texts), shared))) for texts in batches)
+    found = _sampled(split, batches, settings)
     if len(shared) == most:
         return found
     if found.bytes < min(_LEAST_SHARED_BYTES, settings.eval_bytes):
@@ -101,26 +101,27 @@ def _shared_heldouts(split: str, candidates: list[Candidate], settings: Settings
 def _outside_set(name: str, settings: Settings, observer: Observer) -> EvalSet:
     reading, files = list_files(Path.cwd(), Files(files=settings.evals[name]), f"--eval {name}")
     fields = list(settings.fields.get(name, ["text"]))
-    found = _sampled(name, (t for file in files for t in _file_texts(name, file, reading, fields, observer)), settings)
+    batches = (texts for file in files for texts in _file_texts(file, reading, fields, observer))
+    try:
+        found = _sampled(name, batches, settings)
+    except CorpusError as error:
+        option = f" in --field {name}=FIELD" if "no record has the field" in str(error) else ""
+        raise CorpusError(f"--eval {name}: {error}{option}") from None
     if not found.bytes:
         raise CorpusError(f"--eval {name}: its files hold no text in {', '.join(fields)}; correct them, or --field")
     return found
 
 
-def _file_texts(name: str, file: InputFile, reading: Files, fields: list[str], observer: Observer) -> Iterator[Ragged]:
+def _file_texts(file: InputFile, reading: Files, fields: list[str], observer: Observer) -> Iterator[Ragged]:
     """Yield a file's records in batches, with their fields joined as lines. A plain text file is one record."""
     with open_content(file, reading) as content:
         if identify(content, reading).format == "text":
             reading = reading.model_copy(update={"separator": WHOLE_FILES})
     unreadable = 0
-    for records in read_records(
-        Span(file), reading, ["", *fields] if reading.separator is None else fields, _BATCH_BYTES
-    ):
+    for records in read_records(Span(file), reading, fields, _BATCH_BYTES):
         if missing := [field for field in fields if field not in records.columns]:
-            raise CorpusError(f"{file.name}: {lacks_field(missing[0], records.available)} in --field {name}=FIELD")
-        columns: list[pa.Array] = [
-            as_text(records.columns[field], field, records.problems, set()).strings() for field in fields
-        ]
+            raise missing_field(file.name, missing[0], records.available)
+        columns = [as_text(records.columns[field], field, records.problems, set()).strings() for field in fields]
         unreadable += len(records.problems)
         readable = np.setdiff1d(np.arange(records.count), [*records.problems, *records.skipped]).astype(np.int64)
         yield Ragged.from_strings(joined(*columns)).take(readable)

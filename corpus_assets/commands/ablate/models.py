@@ -1,6 +1,5 @@
 """Makes the model that each run starts from: a tiny Llama, or the one that `--model` names."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from corpus_assets.tokenizer.vocabulary import Vocabulary
 
 # Chosen by bits per byte on software manuals. On so few tokens, one layer with its own output weights learns more than
 # two layers or tied weights, and is faster.
-_TINY = {
+_TINY: dict[str, Any] = {
     "vocab_size": SMALL_VOCABULARY,
     "hidden_size": 64,
     "intermediate_size": 128,
@@ -36,35 +35,21 @@ class StartingModel:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.vocabulary: Vocabulary | None = None  # without one, each run trains its own
         transformers.logging.disable_progress_bar()
-        if not self._name:
+        if self._name:
+            self._config = self._load(transformers.AutoConfig)
+            self.vocabulary = _vocabulary_of(self._name)
+            self._check_sizes(self.vocabulary, settings.context_length)
+        else:
             self._config = transformers.LlamaConfig(**_TINY, max_position_embeddings=settings.context_length)
-            return
-        self._config = self._load(transformers.AutoConfig)
-        self.vocabulary = _vocabulary_of(self._name)
-        text_config = self._config.get_text_config()
-        if settings.context_length > (most := getattr(text_config, "max_position_embeddings", settings.context_length)):
-            raise CorpusError(f"--context-length: {self._name} takes at most {most:,} tokens; lower it")
-        if (entries := self.vocabulary.describe().largest_id + 1) > text_config.vocab_size:
-            raise CorpusError(
-                f"--model: the tokenizer of {self._name} has {entries:,} entries, and its model only "
-                f"{text_config.vocab_size:,}; save the two that belong together in one folder"
-            )
+        model = self.create(0)
+        self._check_causal(model)
+        self.identity = self._fingerprint(model)
 
     @property
     def description(self) -> str:
         if self._pretrained:
             return str(self._name)
         return f"{self._name or 'a tiny Llama'} from scratch"
-
-    @cached_property
-    def identity(self) -> str:
-        """Fingerprint the model by its content, since a folder or a Hub name may hold another one tomorrow."""
-        weights = xxhash.xxh3_128()
-        for tensor in self.create(0).state_dict().values() if self._pretrained else ():
-            weights.update(tensor.cpu().numpy().tobytes())
-        config = {key: value for key, value in self._config.to_dict().items() if key != "_name_or_path"}
-        tokenizer = self.vocabulary and [self.vocabulary.describe().sha256, self.vocabulary.roles]
-        return fingerprint(str(config), weights.hexdigest(), tokenizer, self.device, torch.__version__)
 
     def create(self, seed: int) -> Any:
         """Return a new model on the device. `seed` draws the weights that are not loaded."""
@@ -78,6 +63,32 @@ class StartingModel:
         except ValueError as error:
             raise self._unusable(error) from None
         return model.to(self.device)
+
+    def _check_sizes(self, vocabulary: Vocabulary, context_length: int) -> None:
+        config = self._config.get_text_config()
+        if context_length > (most := getattr(config, "max_position_embeddings", context_length)):
+            raise CorpusError(f"--context-length: {self._name} takes at most {most:,} tokens; lower it")
+        if (entries := vocabulary.describe().largest_id + 1) > config.vocab_size:
+            raise CorpusError(
+                f"--model: the tokenizer of {self._name} has {entries:,} entries, and its model only "
+                f"{config.vocab_size:,}; save the two that belong together in one folder"
+            )
+
+    def _check_causal(self, model: Any) -> None:
+        """Refuse an encoder such as BERT, which transformers loads as a causal model although it sees the answer."""
+        with torch.no_grad():
+            logits = model.eval()(input_ids=torch.tensor([[5, 6], [5, 7]], device=self.device)).logits
+        if not torch.allclose(logits[0, 0], logits[1, 0], atol=1e-4):
+            raise CorpusError(f"--model: {self._name} looks at later tokens, so its loss means nothing; give a decoder")
+
+    def _fingerprint(self, model: Any) -> str:
+        """Fingerprint the model by its content, since a folder or a Hub name may hold another one tomorrow."""
+        weights = xxhash.xxh3_128()
+        for tensor in model.state_dict().values() if self._pretrained else ():
+            weights.update(tensor.cpu().numpy().tobytes())
+        config = {key: value for key, value in self._config.to_dict().items() if key != "_name_or_path"}
+        tokenizer = self.vocabulary and [self.vocabulary.describe().sha256, self.vocabulary.roles]
+        return fingerprint(str(config), weights.hexdigest(), tokenizer, self.device, torch.__version__)
 
     def _load(self, kind: Any, **options: Any) -> Any:
         folder = Path(str(self._name)).expanduser()

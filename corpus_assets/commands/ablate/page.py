@@ -46,7 +46,7 @@ def _curves(result: Result, colors: list[str]) -> Markup:
 def _scores(scored: SetResult, name: str, colors: list[str]) -> Markup:
     """Draw a row of dots for each release, one dot per seed."""
     rows = [
-        (color, [(value, -number) for value in scores.by_seed])
+        (color, [(value, -float(number)) for value in scores.by_seed])
         for number, (scores, color) in enumerate(zip(scored.comparison.releases, colors, strict=True))
     ]
     layout = {"height": 80 + 30 * len(rows), "range": (0.5 - len(rows), 0.5), "show_y_labels": False}

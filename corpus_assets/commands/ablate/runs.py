@@ -52,10 +52,10 @@ class Run:
         score = read_sealed(self._score_file(eval_set))
         return Score(*score) if score else None
 
-    def complete(self, eval_sets: list[EvalSet], observer: Observer, on_step: Callable[[int], None]) -> None:
-        """Train the model unless it is cached, and score it on the sets that lack a score."""
+    def complete(self, eval_sets: list[EvalSet], observer: Observer, on_step: Callable[[int], None]) -> bool:
+        """Train the model unless it is cached, and score it on the sets that lack a score. Tell if there was work."""
         if self.record() and all(map(self.score, eval_sets)):
-            return
+            return False
         with locked([self.folder], lambda folder: observer.inform(f"Waiting for the other ablation in {folder}")):
             model = self.start.create(self.seed)
             if self.record() and (saved := training.load(self.folder / _WEIGHTS)):
@@ -68,6 +68,7 @@ class Run:
                     windows = scored_windows(eval_set.passages, vocabulary, self.settings.context_length)
                     nll = training.summed_nll(model, windows, self.settings.batch_size)
                     write_sealed(self._score_file(eval_set), [nll, int(windows.counted[:, 1:].sum()), eval_set.bytes])
+        return True
 
     def _score_file(self, eval_set: EvalSet) -> Path:
         return self.folder / f"score-{eval_set.identity}"

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.settings import Count, Locations, Section, Text, Texts
@@ -16,14 +16,20 @@ def _default_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "corpus-assets/ablations"
 
 
+def _paths_as_text(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_paths_as_text, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 class Settings(Section):
     """Holds an ablation's settings, which `corpus ablate --help` describes."""
 
-    evals: dict[Text, Locations] = {}
+    evals: dict[Text, Annotated[Locations, BeforeValidator(_paths_as_text)]] = {}
     fields: dict[Text, Texts] = {}
     tokens: Count = 400_000
     seeds: Count = 5
-    model: Text | None = None
+    model: Annotated[Text | None, BeforeValidator(_paths_as_text)] = None
     from_scratch: bool = False
     context_length: Annotated[Count, Field(ge=8)] = 128
     batch_size: Count = 4

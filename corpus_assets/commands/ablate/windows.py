@@ -13,6 +13,7 @@ from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.loader import TokenLoader
 from corpus_assets.loader.files import loaded_output
 from corpus_assets.release.layout import LOADER_MANIFEST
+from corpus_assets.release.manifest import OutputEntry
 from corpus_assets.release.reader import open_release
 from corpus_assets.runtime.fingerprint import stable_number
 from corpus_assets.tokenizer.encoder import Encoder
@@ -50,13 +51,12 @@ def has_tokens_of(candidate: Candidate, vocabulary: Vocabulary) -> bool:
 
 def draw_tokens(candidate: Candidate, vocabulary: Vocabulary, settings: Settings, seed: int) -> Draw:
     """Draw the release's own tokens and loss masks through the loader, with each phase in turn."""
-    entries = [
-        entry for entry in loaded_output(open_release(candidate.folder)) if entry["parts"][0]["split"] == "train"
-    ]
-    sizes = np.array([sum(part["tokens"] for part in e["parts"] if part["split"] == "train") for e in entries])
+    outputs = loaded_output(open_release(candidate.folder))
+    entries = [OutputEntry.model_validate(output) for output in outputs if output["parts"][0]["split"] == "train"]
+    sizes = np.array([sum(part.tokens for part in entry.parts_in("train")) for entry in entries])
     phases = []
     for entry, count in zip(entries, _window_counts(sizes / sizes.sum(), settings), strict=True):
-        manifest = candidate.folder / entry["path"] / LOADER_MANIFEST
+        manifest = candidate.folder / entry.path / LOADER_MANIFEST
         try:
             loader = TokenLoader(manifest, settings.context_length, seed=seed, epochs=None)
         except ValueError as error:
@@ -78,12 +78,15 @@ def draw_text(candidate: Candidate, vocabulary: Vocabulary | None, settings: Set
     generator = np.random.default_rng(stable_number(candidate.train_identity, seed))
     shares = np.array([share for share, _ in candidate.phases])
     wanted = max(settings.run_tokens * _MOST_BYTES_PER_TOKEN, _TOKENIZER_BYTES)
-    samples = []
+    samples, read_bytes = [], list[int]()
+
+    def random_priorities(passages: Ragged) -> np.ndarray:
+        read_bytes.append(len(passages.values))
+        return generator.random(len(passages))
+
     for share, portions in candidate.phases:
         texts = candidate.train_texts(portions, share * max(_LEAST_READ_BYTES, 10 * wanted), generator)
-        samples.append(
-            sample_passages(texts, settings.passage_bytes, share * wanted, lambda rows: generator.random(len(rows)))
-        )
+        samples.append(sample_passages(texts, settings.passage_bytes, share * wanted, random_priorities))
     vocabulary = vocabulary or train_up_to(
         TokenizerSettings(train="bpe", vocab_size=SMALL_VOCABULARY, reserved=1),
         lambda: [first_bytes(sample, share * _TOKENIZER_BYTES) for sample, share in zip(samples, shares, strict=True)],
@@ -97,7 +100,8 @@ def draw_text(candidate: Candidate, vocabulary: Vocabulary | None, settings: Set
         order = np.concatenate([generator.permutation(min(count, per_epoch)) for _ in range(count // per_epoch + 1)])
         phases.append(_cut(np.resize(stream, per_epoch * length + 1), length)[order[:count]])
     ids = np.concatenate(phases)
-    epochs = used_bytes / candidate.manifest.counts.splits["train"].bytes
+    # The manifest counts no bytes for a source that came as tokens.
+    epochs = used_bytes / max(candidate.manifest.counts.splits["train"].bytes, sum(read_bytes))
     return Draw(Windows(ids, np.ones(ids.shape, bool)), vocabulary, epochs)
 
 
