@@ -18,9 +18,9 @@ from corpus_assets.recipe.where.conditions import Condition, Where, parse_where
 from corpus_assets.release.layout import PHASES_FOLDER
 from corpus_assets.settings import Count, Section, Text, Whole, named
 from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.feature_protocol import FeatureStep
 from corpus_assets.steps.protocol import Operator
 from corpus_assets.steps.registry import CorpusSteps, Steps, encoding_steps_among, operators_among
-from corpus_assets.steps.user_steps import UserCorpusStep
 from corpus_assets.tokenizer.settings import TokenizerSettings
 
 RecipeName = Annotated[
@@ -263,9 +263,8 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _prefers_among_copies(self) -> Self:
-        # Whether a user's step searches is known only once it is imported.
-        may_search = any(step.searches or isinstance(step, UserCorpusStep) for step in self.corpus_steps)
-        if self.dedup.prefer and not (self.dedup.exact or self.dedup.near or may_search):
+        searches = any(isinstance(step, FeatureStep) and step.searches for step in self.corpus_steps)
+        if self.dedup.prefer and not (self.dedup.exact or self.dedup.near or searches):
             raise ValueError("dedup: prefer chooses among duplicates, so it needs exact or near, or semantic_dedup")
         return self
 

@@ -4,12 +4,10 @@ It gathers from batches on the workers, decides over all that was gathered, and 
 A batch has `_row`, which numbers the documents in the corpus's order, and the columns that the step asks for.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias
+from typing import ClassVar, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,44 +15,9 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.settings import Texts
 from corpus_assets.steps.protocol import ROW, TEXT, BaseStep, with_columns
 
-if TYPE_CHECKING:
-    from corpus_assets.runtime.runner import Runner
-
 Rows: TypeAlias = pa.Table | pa.RecordBatch
 TOKENS = "tokens"
 BUILT_IN_COLUMNS = (TEXT, "source", "uid", TOKENS, "cluster_size")
-FEATURES = "_features"  # in the batches of a step that has a featurizer: a list of fixed size for each document
-# In a result of `apply`: the `_row` of the survivor that a document is removed for, and how alike the two are.
-TWIN, SIMILARITY = "_twin", "_similarity"
-
-
-class Featurizer(Protocol):
-    """Turns each text into a row of numbers, such as an embedding. The rows are kept in the work folder."""
-
-    def identity(self) -> Any:
-        """Return plain data that changes when the rows would. Steps whose featurizers agree in it share the rows."""
-
-    def features(self, texts: pa.Array) -> np.ndarray:
-        """Return a matrix with a row for each text, which depends on that text alone. A text may be empty."""
-
-    @property
-    def speed(self) -> float:
-        """Estimate how many bytes of text it takes in a CPU second, for `corpus plan`."""
-
-
-class Candidates(NamedTuple):
-    """Holds the documents that a step sees, in the order in which `dedup.prefer` wants them to survive."""
-
-    rows: np.ndarray  # their `_row`
-    frozen: int  # this many at the start are frozen heldouts, which no step can remove
-    features: Path  # a .npy file with a row for each
-    scratch: Path  # a folder that the workers see too, and that is deleted afterwards
-
-
-def features_in(rows: Rows) -> np.ndarray:
-    """View the column FEATURES as a matrix."""
-    column = rows[FEATURES].combine_chunks() if isinstance(rows, pa.Table) else rows[FEATURES]
-    return column.flatten().to_numpy().reshape(len(column), column.type.list_size)
 
 
 class CorpusStep(BaseStep):
@@ -70,8 +33,6 @@ class CorpusStep(BaseStep):
     removes_new_copies: ClassVar[bool] = True
     # In a refresh, `gather` gets the frozen heldouts first and as they were released, and not their records.
     gathers_released_heldouts: ClassVar[bool] = False
-    # `search` takes the place of `gather` and `decide`. The step needs a featurizer.
-    searches: ClassVar[bool] = False
 
     def columns(self) -> list[str]:
         """Name the columns that it reads: `text`, `source`, `uid`, `tokens`, `cluster_size`, or any that is kept."""
@@ -105,34 +66,6 @@ class CorpusStep(BaseStep):
             raise CorpusError("its decision has several rows for one document; give one, or define `apply`")
         decided = decision.take(pc.index_in(batch[ROW], rows))
         return with_columns(batch, {name: decided[name].combine_chunks() for name in added})
-
-    def featurizer(self) -> Featurizer | None:
-        """Return what makes the column FEATURES of its batches, if it wants one."""
-        return None
-
-    def sample_size(self) -> int | None:
-        """Return how many documents `gather` gets, drawn by a hash of their uids. By default it gets all."""
-        return None
-
-    def search(self, candidates: Candidates, runner: "Runner") -> Rows:
-        """Return the decision, after any number of rounds of work on the workers of `runner`."""
-        raise CorpusError("it has no method `search`; define one")
-
-    def min_similarity(self) -> float | None:
-        """Return the least SIMILARITY of a removal, if it names twins. Verification checks that, and their fate."""
-        return None
-
-    def lasting_identity(self) -> Any:
-        """Return plain data if the release is to keep the decision, which then cannot have `_row`.
-
-        A refresh applies that decision, and gathers nothing, while this data stays the same. No takedown edits a
-        decision, so it must hold no text of a document.
-        """
-        return None
-
-    def summarize(self, decision: pa.Table, counts: Mapping[str, int]) -> list[dict[str, str | int]]:
-        """Return a small table about a lasting decision, which reports show in the place of the `_count_` sums."""
-        return []
 
     @contextmanager
     def loaded(self) -> Iterator["CorpusStep"]:

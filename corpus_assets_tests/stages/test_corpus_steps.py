@@ -103,33 +103,19 @@ class Failing(CorpusStep):
     def decide(self, gathered):
         return 1 / 0
 """
-SEARCHING = """
-import numpy as np
+LIKE_NAMED = """
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from corpus_assets.steps import CorpusStep
 
-class Lengths:
-    speed = 1e9
+class LikeNamed(CorpusStep):
+    sample_size: int = 3
+    min_similarity: float = 0.5
+    featurizer: str = "words"
+    searches: int = 3
 
-    def identity(self):
-        return "lengths"
-
-    def features(self, texts):
-        return pc.utf8_length(texts).to_numpy()[:, None] // 100
-
-class SameLength(CorpusStep):
-    searches = True
-    shift: int = 0
-
-    def featurizer(self):
-        return Lengths()
-
-    def search(self, candidates, runner):
-        _, first, kind = np.unique(np.load(candidates.features)[:, 0], return_index=True, return_inverse=True)
-        rows, twins = candidates.rows, candidates.rows[first[kind]]
-        return pa.table({"_row": rows, "_twin": twins + self.shift, "_removal": twins != rows})
+    def decide(self, gathered):
+        return pa.table({"_row": gathered["_row"], "_similarity": [self.min_similarity] * len(gathered)})
 """
 
 
@@ -345,14 +331,7 @@ def test_a_users_step_gives_the_same_bytes_on_dask(project, rows):
     assert ["test", "step_Cap"] in [key.path for key in project.instance().all_asset_keys()]
 
 
-def test_a_users_step_searches_its_own_features_in_the_preferred_order_and_names_twins(project, rows):
-    project.write("searching.py", SEARCHING)
-    built = project.build(corpus_steps=["searching:SameLength"], dedup={"prefer": "score desc"})
-    best = {}
-    for n in sorted(range(90), key=lambda n: (rows[n]["score"] is None, -(rows[n]["score"] or 0))):
-        best.setdefault(len(rows[n]["text"]) // 100, n)
-    numbers = {record["uid"]: number_of(record) for record in built.kept}
-    twins = {number_of(record): numbers[record["kept_uid"]] for record in built.removed}
-    assert twins == {n: best[len(rows[n]["text"]) // 100] for n in range(90) if n not in best.values()}
-    with pytest.raises(CorpusError, match="must give _twin as the _row of a document"):
-        project.build(corpus_steps=[{"searching:SameLength": {"shift": 90}}])
+def test_a_users_step_may_have_the_names_that_embedding_steps_use(project, rows):
+    project.write("like_named.py", LIKE_NAMED)
+    built = project.build(corpus_steps=["like_named:LikeNamed"])
+    assert [row["_similarity"] for row in built.table("columns")] == [0.5] * 90

@@ -19,7 +19,8 @@ from corpus_assets.stages.corpus_steps.batches import BlockReader, RowRun
 from corpus_assets.stages.corpus_steps.deciding import Decision, rows_about
 from corpus_assets.stages.corpus_steps.survivors import BlockChanges, ChangesInfo
 from corpus_assets.stages.ingest.columns import as_column
-from corpus_assets.steps.corpus_protocol import BUILT_IN_COLUMNS, SIMILARITY, TWIN, CorpusStep
+from corpus_assets.steps.corpus_protocol import BUILT_IN_COLUMNS, CorpusStep
+from corpus_assets.steps.feature_protocol import SIMILARITY, TWIN, FeatureStep
 from corpus_assets.steps.protocol import COUNT, REMOVAL, RESERVED_COLUMNS, ROW, TEXT, with_columns
 
 
@@ -57,8 +58,11 @@ class Application:
                 ):
                     table = pa.table({ROW: rows.start + seen[explained], "detail": details.take(explained)})
                     draft.append_table(DETAILS, table)
-                if TWIN in result.schema.names:
-                    self._store_twins(draft, rows.start + seen, result, removed[seen], len(reader.duplicates.uid))
+                if isinstance(self.step, FeatureStep) and TWIN in result.schema.names:
+                    twinned = result.filter(removed[seen])
+                    twins, similarity = np.asarray(twinned[TWIN], np.int32), np.asarray(twinned[SIMILARITY], float)
+                    draft.append(twinned_row=rows.start + seen[removed[seen]], twin=twins, similarity=similarity)
+                    result = result.drop_columns([TWIN, SIMILARITY])
                 self._store_columns(draft, totals, row_run, result, is_kept)
                 if self.edits:
                     removed |= self._store_texts(draft, totals, row_run, result, edited, reader.reasons[rows])
@@ -91,17 +95,6 @@ class Application:
             raise CorpusError(f"corpus_steps: {self.step.name} changed a text; set `edits = True` in its class")
         return edited
 
-    def _store_twins(
-        self, draft: Draft, rows: np.ndarray, result: pa.RecordBatch, removed: np.ndarray, documents: int
-    ) -> None:
-        twinned = removed & np.asarray(result[TWIN].is_valid())
-        twins = np.asarray(result[TWIN].filter(twinned))
-        if len(twins) and (twins.dtype.kind not in "iu" or twins.min() < 0 or twins.max() >= documents):
-            raise CorpusError(f"corpus_steps: {self.step.name} must give {TWIN} as the {ROW} of a document, or null")
-        similarity = result[SIMILARITY] if SIMILARITY in result.schema.names else pa.nulls(len(result))
-        similarity = np.asarray(similarity.filter(twinned).cast(pa.float64()))
-        draft.append(twinned_row=rows[twinned], twin=twins.astype(np.int32), similarity=similarity)
-
     def _store_columns(
         self, draft: Draft, totals: _Totals, row_run: RowRun, result: pa.RecordBatch, is_kept: np.ndarray
     ) -> None:
@@ -111,7 +104,7 @@ class Application:
                 if not (pa.types.is_integer(result[name].type) or result[name].type == pa.bool_()):
                     raise CorpusError(f"corpus_steps: {self.step.name} must give {name} as integers or booleans")
                 totals.counts[name.removeprefix(COUNT)] += pc.sum(result[name].filter(is_kept), min_count=0).as_py()
-            elif name not in (REMOVAL, ROW, TEXT, TWIN, SIMILARITY) and not _is_passed_on(name, result, row_run.batch):
+            elif name not in (REMOVAL, ROW, TEXT) and not _is_passed_on(name, result, row_run.batch):
                 if name in (*self.existing_columns, *BUILT_IN_COLUMNS, *RESERVED_COLUMNS):
                     raise CorpusError(
                         f"corpus_steps: {self.step.name} adds the column {name!r}, which documents have already; "

@@ -15,7 +15,8 @@ from corpus_assets.stages.corpus_steps.features import Features
 from corpus_assets.stages.corpus_steps.survivors import ColumnEntry, Outcome, merged_columns
 from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.stages.ingest.columns import conformed
-from corpus_assets.steps.corpus_protocol import FEATURES, TOKENS
+from corpus_assets.steps.corpus_protocol import TOKENS
+from corpus_assets.steps.feature_protocol import FEATURES
 from corpus_assets.steps.protocol import ROW, TEXT
 
 _ROWS_WITHOUT_TEXT = 1 << 16

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-import numpy as np
-
-from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.batches import chunks
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.stages.context import Context
-from corpus_assets.steps.corpus_protocol import CorpusStep, Featurizer
+from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.feature_protocol import FeatureStep, Featurizer
 
 _ROW_BYTES = 256  # added to each text's size, so that a batch of tiny texts does not make a huge matrix
 
@@ -28,10 +26,9 @@ class BlockFeatures:
     So steps share them, and neither a step's other settings nor a refresh has them computed again.
     """
 
-    def __init__(self, context: Context, step: CorpusStep, texts: Mapping[int, Entry]) -> None:
+    def __init__(self, context: Context, step: FeatureStep, texts: Mapping[int, Entry]) -> None:
         self._context, self._step, self._texts = context, step, texts
-        (featurizer,) = distinct_featurizers([step])
-        store, identity = context.store.within(""), featurizer.identity()
+        store, identity = context.store.within(""), step.featurizer().identity()
         self.entries = {n: store.entry(Features, text.rows_fingerprint, identity) for n, text in texts.items()}
 
     def complete(self) -> None:
@@ -43,22 +40,13 @@ class BlockFeatures:
 
 def distinct_featurizers(steps: Iterable[CorpusStep]) -> list[Featurizer]:
     """Return the steps' featurizers, with one for each identity."""
-    found = {}
-    for step in steps:
-        with step.loaded() as loaded:
-            if (featurizer := loaded.featurizer()) is not None:
-                found[fingerprint(featurizer.identity())] = featurizer
-    return list(found.values())
+    featurizers = (step.featurizer() for step in steps if isinstance(step, FeatureStep))
+    return list({fingerprint(featurizer.identity()): featurizer for featurizer in featurizers}.values())
 
 
-def _write(entry: Features, text: Entry, step: CorpusStep, batch_bytes: int) -> None:
-    (featurizer,) = distinct_featurizers([step])
+def _write(entry: Features, text: Entry, step: FeatureStep, batch_bytes: int) -> None:
+    featurizer = step.featurizer()
     with entry.create() as draft:
         for _, texts in text.batches(batch_bytes):
             for rows in chunks(texts.lengths + _ROW_BYTES, batch_bytes):
-                batch = texts.slice(rows.start, rows.stop)
-                with step.loaded():  # which words the errors of a user's code
-                    matrix = featurizer.features(batch.strings())
-                if not isinstance(matrix, np.ndarray) or matrix.ndim != 2 or len(matrix) != len(batch):
-                    raise CorpusError(f"corpus_steps: {step.name} must give its features as a matrix, a row a text")
-                draft.append(matrix=matrix)
+                draft.append(matrix=featurizer.features(texts.slice(rows.start, rows.stop).strings()))

@@ -17,6 +17,7 @@ from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Entry, Store
 from corpus_assets.stages.corpus_steps.deciding import Decided, Decision, store_decision
 from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.feature_protocol import FeatureStep
 from corpus_assets.steps.protocol import ROW
 
 _FILE = "decision.parquet"
@@ -29,21 +30,18 @@ class _Kept(Entry[Info]):
 
 
 def has_lasting_decision(step: CorpusStep) -> bool:
-    with step.loaded() as loaded:
-        return loaded.lasting_identity() is not None
+    return isinstance(step, FeatureStep) and step.lasting_identity() is not None
 
 
 class LastingDecision:
-    """Takes a step's decision from the release `previous`, if one with its `identity` is there, or else makes it.
+    """Takes a step's decision from the release `previous`, if one with its lasting identity is there, or else makes it.
 
     `made_of` is all else that the step's results depend on.
     """
 
-    def __init__(
-        self, store: Store, step: CorpusStep, identity: Any, previous: ReleaseFolder | None, made_of: list[Any]
-    ) -> None:
+    def __init__(self, store: Store, step: FeatureStep, previous: ReleaseFolder | None, made_of: list[Any]) -> None:
         self._store, self._step = store, step
-        self.key = fingerprint(step.name, identity)
+        self.key = fingerprint(step.name, step.lasting_identity())
         self._name = f"{DECISIONS}/{self.key}.parquet"
         is_inherited = previous and any(entry.decision == self.key for entry in previous.manifest.corpus_steps)
         self._inherited = previous.folder / self._name if previous and is_inherited else None
@@ -83,8 +81,7 @@ class LastingDecision:
 
     def summary(self, counts: Mapping[str, int]) -> list[dict[str, str | int]]:
         """Return the step's own table about the decision."""
-        with self._step.loaded() as loaded:
-            return loaded.summarize(self._table(), counts) if self.is_made else []
+        return self._step.summarize(self._table(), counts) if self.is_made else []
 
     def copy_to(self, release: Path) -> None:
         """Put the decision into the folder of a new release."""

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.files import flush_to_disk
 from corpus_assets.runtime.row_files import create_rows, put_rows, take_rows
 from corpus_assets.stages.clean.corpus import Corpus
@@ -14,17 +13,14 @@ from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.batches import BlockReader
 from corpus_assets.stages.corpus_steps.deciding import Decided, Decision, store_decision
 from corpus_assets.stages.dedup.preference import preference_by
-from corpus_assets.steps.corpus_protocol import Candidates, CorpusStep
+from corpus_assets.steps.feature_protocol import Candidates, FeatureStep
 
 _COPIED_ROWS = 1 << 16
 
 
-def search(context: Context, step: CorpusStep, corpus: Corpus, readers: list[BlockReader]) -> Decision:
+def search(context: Context, step: FeatureStep, corpus: Corpus, readers: list[BlockReader]) -> Decision:
     """Have the step search among the documents of these blocks. The result lies in the scratch folder."""
-    if any(reader.features is None for reader in readers):
-        raise CorpusError(f"corpus_steps: {step.name} searches, and has no features; define `featurizer`")
-    with step.loaded() as loaded:
-        sources = [code for code, name in enumerate(corpus.source_names) if name in (loaded.sources or [name])]
+    sources = [code for code, name in enumerate(corpus.source_names) if name in (step.sources or [name])]
     rows = [_candidate_rows(reader, sources) for reader in readers]
     if not any(map(len, rows)):
         return Decision([])
@@ -37,9 +33,7 @@ def search(context: Context, step: CorpusStep, corpus: Corpus, readers: list[Blo
     candidates = Candidates(documents[order], frozen, scratch / "features.npy", scratch)
     _write_in_order(candidates.features, _matrices(readers, rows), order)
     del documents, order, rows
-    with step.loaded() as loaded:
-        result = loaded.search(candidates, context)
-    store_decision(entry, step, result, "search")
+    store_decision(entry, step, step.search(candidates, context), "search")
     return Decision([entry])
 
 

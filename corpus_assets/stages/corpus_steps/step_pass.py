@@ -14,12 +14,13 @@ from corpus_assets.stages.corpus_steps.applying import Application
 from corpus_assets.stages.corpus_steps.batches import BlockReader
 from corpus_assets.stages.corpus_steps.deciding import Decision, decide
 from corpus_assets.stages.corpus_steps.features import BlockFeatures
-from corpus_assets.stages.corpus_steps.lasting import LastingDecision
+from corpus_assets.stages.corpus_steps.lasting import LastingDecision, has_lasting_decision
 from corpus_assets.stages.corpus_steps.new_copies import find_new_copies
 from corpus_assets.stages.corpus_steps.sampling import sampled
 from corpus_assets.stages.corpus_steps.searching import search
 from corpus_assets.stages.corpus_steps.survivors import AppliedStep, BlockChanges, ChangesInfo, Outcome, Survivors
 from corpus_assets.steps.corpus_protocol import BUILT_IN_COLUMNS, CorpusStep
+from corpus_assets.steps.feature_protocol import FeatureStep
 from corpus_assets.steps.protocol import ROW, TEXT
 from corpus_assets.steps.registry import spell_step
 from corpus_assets.steps.user_steps import UserCorpusStep
@@ -38,13 +39,15 @@ class StepPass:
         with step.loaded() as loaded:
             self._loaded, self._edits = loaded, loaded.edits
             self._columns = [name for name in dict.fromkeys(loaded.columns()) if name != ROW]
-            featurizer, identity = loaded.featurizer(), loaded.lasting_identity()
-            self.min_similarity, self._sample_size = loaded.min_similarity(), loaded.sample_size()
+        featured = self._featured = step if isinstance(step, FeatureStep) else None
+        self.min_similarity = featured.min_similarity() if featured else None
         if self._edits and TEXT not in self._columns:
             self._columns.append(TEXT)
-        self._reads_text = TEXT in self._columns or featurizer is not None
+        self._reads_text = TEXT in self._columns or featured is not None
         made_of = [before.verdicts.key, spell_step(step), step.ingredients()]
-        self.lasting = None if identity is None else LastingDecision(context.store, step, identity, previous, made_of)
+        self.lasting = None
+        if featured and has_lasting_decision(featured):
+            self.lasting = LastingDecision(context.store, featured, previous, made_of)
         self.outcome = context.store.entry(Outcome, *([self.lasting.entry.key] if self.lasting else made_of))
         self._changes = {
             number: context.store.entry(BlockChanges, self.outcome.key, number)
@@ -55,7 +58,7 @@ class StepPass:
         finished = [n for n, block in enumerate(corpus.blocks) if n not in corpus.inputs and not block.pretokenized]
         self._read_blocks = [*(finished if self._loaded.gathers_released_heldouts else []), *self._changes]
         texts = {number: before.texts[number] for number in self._read_blocks}
-        self._features = None if featurizer is None else BlockFeatures(context, step, texts)
+        self._features = BlockFeatures(context, featured, texts) if featured else None
 
     def _is_chosen(self, source: str) -> bool:
         return self._loaded.sources is None or source in self._loaded.sources
@@ -108,9 +111,9 @@ class StepPass:
         self._write_outcome(removes_copies)
 
     def _decide(self, readers: list[BlockReader]) -> Decision:
-        if self._loaded.searches:
-            return search(self._context, self._step, self.before.corpus, readers)
-        size = self._sample_size
+        if self._featured and self._featured.searches:
+            return search(self._context, self._featured, self.before.corpus, readers)
+        size = self._featured.sample_size() if self._featured else None
         return decide(self._context, self._step, readers if size is None else sampled(readers, size))
 
     def _readers(self) -> dict[int, BlockReader]:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from corpus_assets.runtime.runner import Runner
 from corpus_assets.settings import Fraction
-from corpus_assets.steps.corpus_protocol import SIMILARITY, TWIN, Candidates, features_in
+from corpus_assets.steps.feature_protocol import SIMILARITY, TWIN, Candidates, features_in
 from corpus_assets.steps.protocol import COUNT, REMOVAL, ROW, with_columns
 from corpus_assets.steps.support.embeddings.embedder import vectors_in
 from corpus_assets.steps.support.embeddings.step import EmbeddingStep

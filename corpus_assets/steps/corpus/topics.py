@@ -9,13 +9,12 @@ import pyarrow as pa
 from pydantic import Field
 
 from corpus_assets.settings import Count
-from corpus_assets.steps.corpus_protocol import FEATURES, features_in
+from corpus_assets.steps.feature_protocol import FEATURES, features_in
 from corpus_assets.steps.protocol import COUNT, ROW, TEXT, ColumnName
 from corpus_assets.steps.support.embeddings.embedder import vectors_in
 from corpus_assets.steps.support.embeddings.quantizing import exact_products, quantized
 from corpus_assets.steps.support.embeddings.step import EmbeddingStep
 from corpus_assets.steps.support.embeddings.topic_names import distinct_names, frequent_words, telling_words
-from corpus_assets.steps.support.extras import require_module
 
 UNKNOWN = "unknown"  # the topic of a document that the model cannot read
 _LEAST_SAMPLE, _SAMPLE_PER_CLUSTER = 10_000, 50
@@ -30,12 +29,8 @@ class Topics(EmbeddingStep):
     column: ColumnName = "topic"
     """The column that gets the topic's name."""
 
-    def ingredients(self) -> Any:
-        require_module(self.name, "semantic", "sklearn")
-        return super().ingredients()
-
     def lasting_identity(self) -> Any:
-        return [self.version, self.clusters, self.column, self.featurizer().identity()]
+        return [self.version, self.clusters, self.column, self.sources, self.featurizer().identity()]
 
     def sample_size(self) -> int:
         return max(_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER * self.clusters)

@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 from corpus_assets.settings import Count, Location
-from corpus_assets.steps.corpus_protocol import CorpusStep
+from corpus_assets.steps.feature_protocol import FeatureStep
 from corpus_assets.steps.support.onnx_sessions import Device
 
 if TYPE_CHECKING:
     from corpus_assets.steps.support.embeddings.embedder import Embedder
 
 
-class EmbeddingStep(CorpusStep):
+class EmbeddingStep(FeatureStep):
     """A corpus step whose features are the documents' embeddings."""
 
     model: Location | None = None

@@ -13,7 +13,7 @@ import numpy as np
 from corpus_assets.kernels.vectors import NO_TWIN
 from corpus_assets.runtime.npy import mapped
 from corpus_assets.runtime.runner import Runner
-from corpus_assets.steps.corpus_protocol import Candidates
+from corpus_assets.steps.feature_protocol import Candidates
 from corpus_assets.steps.support.embeddings.cells import (
     ABSENT,
     FIXED,
