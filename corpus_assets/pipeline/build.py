@@ -88,7 +88,10 @@ class Build:
 
     @cached_property
     def classifiers(self) -> Classifiers:
-        return Classifiers(self.context_of("cleaned_text"), self.inputs, self.raw.checksums, self.decided_release)
+        context = self.context_of("cleaned_text")
+        return Classifiers(
+            context, self.inputs, self.raw.checksums, self.decided_release, lambda source: self.cleaner.chat_of(source)
+        )
 
     @cached_property
     def cleaner(self) -> Cleaner:

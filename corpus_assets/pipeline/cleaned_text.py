@@ -12,6 +12,7 @@ from corpus_assets.pipeline.partitions import HELDOUT_PARTITION, require_partiti
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.token_space import TokenSpace, trash_tokenizer
 from corpus_assets.recipe.sections import Near
+from corpus_assets.recipe.sources import Source
 from corpus_assets.recipe.where.conditions import WHERE_VERSION
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.runner import Task, call
@@ -77,9 +78,9 @@ class Cleaner:
     def _limits(self, piece: Piece) -> TokenLimits:
         return self._space().limits if piece.source.pretokenized else TokenLimits()
 
-    def _chat(self, piece: Piece) -> ChatFormat | None:
-        marked = self._recipe.has_chat_markers(piece.source)
-        return self._space().markups.inputs[piece.source.name].chat if marked else None
+    def chat_of(self, source: Source) -> ChatFormat | None:
+        """Return the format that renders the source's chats, if that puts markers into them."""
+        return self._space().markups.inputs[source.name].chat if self._recipe.has_chat_markers(source) else None
 
     def _plan(self, piece: Piece) -> tuple[list[Step], CleanedText]:
         """Name each step's result by the piece and the steps up to it, so that an edit reruns only those from it on."""
@@ -87,7 +88,7 @@ class Cleaner:
         content: object = self._raw.content(piece) or [span.file.location for span in piece.spans]
         key = fingerprint(content, spans, piece.source.reading(), vars(self._limits(piece)))
         if piece.source.chat:
-            key = fingerprint(key, piece.source.chat.version, self._chat(piece))
+            key = fingerprint(key, piece.source.chat.version, self.chat_of(piece.source))
         steps = []
         for operator, identity in self._operators[piece.code]:
             steps.append(Step(operator, self._store.entry(StepResult, key, identity)))
@@ -99,7 +100,7 @@ class Cleaner:
 
     def reading(self, piece: Piece) -> tuple[list[Operator], ChatFormat | None]:
         """Return the piece's steps, and the chat format that it is read with."""
-        return [operator for operator, _ in self._operators[piece.code]], self._chat(piece)
+        return [operator for operator, _ in self._operators[piece.code]], self.chat_of(piece.source)
 
     def is_cleaned(self, piece: Piece) -> bool:
         return bool(self._raw.content(piece)) and self._plan(piece)[1].ready()
@@ -173,7 +174,7 @@ class Cleaner:
             has_user_code = any(isinstance(step.operator, UserStep | Custom) for step in steps)
             infers_types = piece.source.keep or block.judgement or has_user_code
             size = sizes.column_batch_bytes if infers_types else sizes.batch_bytes
-            tasks.append((_clean, block, steps, self._limits(piece), self._chat(piece), signer, size))
+            tasks.append((_clean, block, steps, self._limits(piece), self.chat_of(piece.source), signer, size))
         for frozen in self.heldouts.stored_blocks if with_heldouts else ():
             if not frozen.ready():
                 tasks.append((_load, frozen, frozen.load, self._signer_for(frozen.pretokenized)))

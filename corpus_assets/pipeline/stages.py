@@ -67,6 +67,7 @@ def classifier_stages(recipe: Recipe) -> list[Stage]:
             stages[other.name] for other in classifiers[:number] if other.positions.keys() & classifier.positions
         ]
         reads: list[Read] = [raw_sources, *earlier, Outside.SCREENS, ExampleFiles(classifier.name)]
+        reads += [Outside.TOKENIZER] if recipe.uses_chat_template else []
         stages[classifier.name] = _classifier_stage(classifier, reads)
     return list(stages.values())
 

@@ -264,8 +264,6 @@ class ClassifierReport(Record):
     tested_on: int  # the examples that `quality` was measured on, with a model that was fitted to the others
     quality: dict[str, float]
     explained_by: dict[str, float]  # for `length` and `source`, the share of the score's variance in the sample
-    raising: list[str]  # the most telling n-grams
-    lowering: list[str]
     unreadable: list[str] = []  # a warning for each set of files that has such records
 
     @property
@@ -279,6 +277,7 @@ class ClassifierEntry(Record):
     name: str
     file: str
     trained_by: str  # a fingerprint of its settings and example files; a refresh keeps it while that stays the same
+    earlier_steps: dict[str, str]  # and, for each source by name, the fingerprint of the steps before it
     report: ClassifierReport
 
 

@@ -15,6 +15,7 @@ from corpus_assets.stages.classifiers import examples, labels
 from corpus_assets.stages.classifiers.diagnosis import quality
 from corpus_assets.stages.context import Context
 from corpus_assets.steps.support.ngram_model import NgramModel
+from corpus_assets_tests.support.models import SMOLLM2, published
 from corpus_assets_tests.support.project import Messages, thread_workers
 from corpus_assets_tests.support.text import documents, prose
 
@@ -42,6 +43,10 @@ def report(built):
     return built.manifest["classifiers"][0]["report"]
 
 
+def raising(built):
+    return [row["raises the score"] for row in built.reports["classifier_a_quality"].values["telling n-grams"]]
+
+
 @pytest.fixture
 def project(project):
     project.wanted = scholarly(30, 1)
@@ -59,7 +64,7 @@ def top(built, count=30):
 def test_documents_like_the_examples_score_highest_and_the_asset_says_why(project):
     built = project.materialize()
     assert top(built) == set(project.wanted) and not built.manifest["warnings"]
-    assert set(report(built)["raising"][:3]) == set(TELLING)
+    assert set(raising(built)[:3]) == set(TELLING)
     assert report(built)["examples"] == {"positive": 40, "negative": 230} and report(built)["quality"]["AUC"] > 0.9
     shown = built.reports["classifier_a_quality"].values["documents"]
     assert {(row["place"], any(word in row["text"] for word in TELLING)) for row in shown} == {
@@ -67,7 +72,7 @@ def test_documents_like_the_examples_score_highest_and_the_asset_says_why(projec
         ("middle", False),
         ("bottom", False),
     }
-    assert "प्रमेय" in (built.folder / "report.html").read_text() and MODEL in (built.folder / "README.md").read_text()
+    assert MODEL in (built.folder / "report.html").read_text() and MODEL in (built.folder / "README.md").read_text()
     recipe = project.configure()
     deps = {asset.name: [key.to_user_string() for key in asset.deps(recipe)] for asset in graph_of(recipe)}
     assert deps["classifier_a_quality"] == ["test/raw_sources", "test/examples/a_quality"]
@@ -97,6 +102,7 @@ def test_a_refresh_keeps_the_model_until_its_examples_change(project):
     project.write("a/1.jsonl", documents(100, seed=5))
     second = project.materialize()
     assert scores(first).items() <= scores(second).items() and second.processed("cleaned_text") == 1
+    assert raising(second) == raising(first)
     shutil.rmtree(project.folder / "out/work")
     (project.folder / "good").rename(project.folder / "best")
     renamed = project.build(sources=[{"name": "b", "files": "a/*", "steps": [train(positive="best/*")]}])
@@ -120,8 +126,8 @@ def test_examples_pass_through_their_own_steps_and_the_sample_through_the_earlie
         project.write(f"pages/{number}.html", f"<html><body><article><p>{text}</p></article></body></html>")
     project.write("a/1.jsonl", ["too short"])
     steps = [{"min_chars": 20}, train(positive="pages", steps=["html"])]
-    built = project.source(steps=steps).build()
-    assert report(built)["examples"] == {"positive": 20, "negative": 230} and "<" not in report(built)["raising"]
+    built = project.source(steps=steps).materialize()
+    assert report(built)["examples"] == {"positive": 20, "negative": 230} and "<" not in raising(built)
 
 
 def test_copies_count_once_and_a_positive_is_never_a_negative(project):
@@ -179,6 +185,8 @@ def test_it_warns_of_examples_that_teach_nothing_or_cannot_be_read(project):
     file.write_text(file.read_text() + "{broken\n")
     unreadable, weak = project.build().manifest["warnings"]
     assert "good/0.jsonl, row 100" in unreadable and "its AUC on examples that it did not train on is only" in weak
+    file.rename(file.with_name("renamed.jsonl"))
+    assert "good/renamed.jsonl" in project.build(fresh=True).manifest["warnings"][0]
 
 
 def test_it_warns_of_positives_in_a_screen_that_is_added_later(project):
@@ -189,10 +197,38 @@ def test_it_warns_of_positives_in_a_screen_that_is_added_later(project):
     assert any("3 of its 40 examples hold an item of the screen exam" in text for text in built.manifest["warnings"])
 
 
-def test_no_document_is_quoted_once_the_recipe_excludes_any(project):
-    project.configure(exclude={"uids": [1]})
-    shown = project.run(["raw_sources", "classifier_a_quality"])["classifier_a_quality"].values["documents"]
-    assert shown.startswith("None is shown")
+def test_nothing_of_an_excluded_group_is_quoted(project):
+    project.write(
+        "a/1.jsonl", [{"text": f"{text} Quarrington" * 9, "site": "bad"} for text in documents(60, 4, (3, 6))]
+    )
+    first = project.source(steps=[train()], group={"field": "site"}).materialize()
+    assert "Quarrington" in str(first.reports["classifier_a_quality"].values)
+    built = project.materialize(exclude={"groups": ["bad"]})
+    assert "Quarrington" not in str([built.reports["classifier_a_quality"].values, built.messages])
+    assert not [file for file in built.folder.rglob("*.*") if b"Quarrington" in file.read_bytes()]
+
+
+def test_it_is_trained_again_for_other_earlier_steps_or_another_source(project):
+    def model(**settings):
+        built = project.build(**settings)
+        return (built.folder / built.manifest["classifiers"][0]["file"]).read_bytes()
+
+    project.write("b/0.jsonl", documents(100, seed=8))
+    a, b = {"name": "a", "files": "a/*"}, {"name": "b", "files": "b/*"}
+    first = model(sources=[a], steps=[train()])
+    assert model(sources=[a, b | {"steps": ["pii"]}]) == first
+    second = model(sources=[a | {"steps": [{"min_chars": 600}]}])
+    assert first != second != model(sources=[b | {"steps": [{"min_chars": 600}]}])
+
+
+@pytest.mark.slow
+def test_chats_are_drawn_as_they_are_scored(project):
+    turns = [[{"role": "user", "content": text}, {"role": "assistant", "content": "ok"}] for text in documents(60)]
+    project.write("a/0.jsonl", [{"text": messages} for messages in turns])
+    published(SMOLLM2)
+    project.configure(tokenizer={"load": SMOLLM2})
+    shown = project.source(steps=[train()], chat="tokenizer").run(["raw_sources", "classifier_a_quality"])
+    assert shown["classifier_a_quality"].values["documents"][0]["text"].startswith("<|im_start|>")
 
 
 def test_cleaning_names_the_classifier_that_is_missing(project):

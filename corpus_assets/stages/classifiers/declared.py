@@ -9,7 +9,6 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
 from corpus_assets.settings import first_mistake, identifiers
 from corpus_assets.steps.annotators.classify import Classify
-from corpus_assets.steps.protocol import Operator
 from corpus_assets.steps.registry import operators_among
 from corpus_assets.steps.support.training import Training
 
@@ -20,7 +19,6 @@ class Classifier:
 
     name: str  # the source's name, if it belongs to one, and the column's
     train: Training
-    earlier: list[Operator]  # the steps before it in its own list
     positions: dict[int, int]  # by a source's code, its place among all of that source's steps
 
     @property
@@ -45,7 +43,7 @@ def classifiers_of(recipe: Recipe) -> list[Classifier]:
     lists = [(f"{recipe.sources[code].name}_", steps, {code: 0}) for code, steps in own.items()]
     lists.append(("", operators_among(recipe.steps), {code: len(steps) for code, steps in own.items()}))
     found = [
-        (prefix + step.column, step.train, steps[:place], {code: start + place for code, start in starts.items()})
+        (prefix + step.column, step.train, {code: start + place for code, start in starts.items()})
         for prefix, steps, starts in lists
         for place, step in enumerate(steps)
         if isinstance(step, Classify) and step.train

@@ -13,7 +13,7 @@ from corpus_assets.stages.classifiers.fitting import Fit
 from corpus_assets.steps.support.ngram_model import tokens_of
 
 _NGRAMS = 20  # at each end of the scale
-_LEAST_DOCUMENTS = 5  # a rarer n-gram is chance, and could quote a single document in the release
+_LEAST_DOCUMENTS = 5  # a rarer n-gram is mostly chance
 _SIGHTINGS = 5  # n-grams share buckets, so a bucket is named by the commonest of this many documents' spellings
 _SEARCHED_BYTES, _LONGEST_NGRAM = 20_000, 60
 _LENGTH_CLASSES = 10

@@ -22,6 +22,7 @@ from corpus_assets.stages.ingest.pieces import Piece, pieces_of, spans_of, withi
 from corpus_assets.stages.ingest.pilot_spans import pilot_spans
 from corpus_assets.stages.ingest.source_files import ListedSource
 from corpus_assets.steps.protocol import Operator
+from corpus_assets.tokenizer.chat_template import ChatFormat
 
 FIRST_BYTES = 16_000_000  # of input, which show how much more must be read
 _ENOUGH_TEXT = 400_000_000  # bytes; long documents make up for their small number
@@ -34,6 +35,7 @@ class Supply(NamedTuple):
 
     source: ListedSource
     steps: list[Operator]
+    chat: ChatFormat | None = None
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,9 @@ def draw(context: Context, supplies: list[Supply], count: int) -> Examples:
     share = FIRST_BYTES / max(sum(span.size for of_source in spans for span in of_source), FIRST_BYTES)
     while True:
         pieces = [
-            (piece, steps)
-            for (source, steps), of_source in zip(supplies, spans, strict=True)
-            for piece in pieces_of(source, pilot_spans(source.settings, of_source, share, seed, _WINDOWS))
+            (piece, supply)
+            for supply, of_source in zip(supplies, spans, strict=True)
+            for piece in pieces_of(supply.source, pilot_spans(supply.source.settings, of_source, share, seed, _WINDOWS))
         ]
         found = _cleaned(context, pieces)
         _, firsts = np.unique(scramble(found.digests(), seed), return_index=True)
@@ -91,19 +93,19 @@ def draw(context: Context, supplies: list[Supply], count: int) -> Examples:
         share = min(share * _MARGIN / max(progress, 1 / _MOST_GROWTH), 1)
 
 
-def _cleaned(context: Context, pieces: list[tuple[Piece, list[Operator]]]) -> Examples:
+def _cleaned(context: Context, pieces: list[tuple[Piece, Supply]]) -> Examples:
     """Run each piece through its steps, unless that is stored, and return the documents that are left."""
     store, blocks, tasks = context.store, [], []
-    for piece, operators in pieces:
+    for piece, (_, operators, chat) in pieces:
         spans = [(span.file.location, span.file.stamp, span.identity()) for span in piece.spans]
-        key, steps = fingerprint(spans, piece.source.reading()), []
+        key, steps = fingerprint(spans, piece.source.reading(), chat), []
         for operator in operators:
             steps.append(Step(operator, store.entry(StepResult, key, identity_of(operator))))
             key = steps[-1].result.key
         text = store.entry(CleanedText, key)
         blocks.append(InputBlock(text, store.entry(Signatures, key), False, piece, (), None))
         if not text.ready():
-            tasks.append((text, piece, steps, TokenLimits(), context.sizes.column_batch_bytes))
+            tasks.append((text, piece, steps, TokenLimits(), context.sizes.column_batch_bytes, chat))
     context.run("Drawing examples", clean_piece, tasks)
     filled = [block for block in blocks if block.count]
     return Examples(filled, [np.flatnonzero(block.text.reason == Reason.KEPT) for block in filled])

@@ -22,9 +22,23 @@ _FOLDS = 5  # one of them tests a model that was fitted to the others
 _SHOWN_SAMPLE = 500  # documents of the source, where only the report needs any
 
 
+class Quotations(Info):
+    """Shows what a model has learned. No release holds this, since a takedown could not reach it there."""
+
+    raising: list[str] = []  # the most telling n-grams
+    lowering: list[str] = []
+    excerpts: list[dict[str, str | float]] = []
+
+
+class StoredQuotations(Entry[Quotations]):
+    """Is named by a model's content, so that it is still found once the model is kept from a release."""
+
+    kind = "quotations"
+
+
 class TrainedInfo(Info):
     report: ClassifierReport
-    excerpts: list[dict[str, str | float]]
+    quotations: Quotations
 
 
 class TrainedClassifier(Entry[TrainedInfo]):
@@ -109,12 +123,10 @@ def _fit_and_store(
         tested_on=int(is_test.sum()),
         quality={name: round(float(value), 4) for name, value in quality.items()},
         explained_by={name: round(float(share), 3) for name, share in explained.items()},
-        raising=raising,
-        lowering=lowering,
         unreadable=unreadable,
     )
+    excerpts = diagnosis.excerpts(fit.model.scores_from(sample_margins), sample)
+    quotations = Quotations(raising=raising, lowering=lowering, excerpts=excerpts)
     with entry.create() as draft:
         fit.model.write(draft.path / entry.model.name)
-        draft.info = TrainedInfo(
-            report=report, excerpts=diagnosis.excerpts(fit.model.scores_from(sample_margins), sample)
-        )
+        draft.info = TrainedInfo(report=report, quotations=quotations)

@@ -24,7 +24,7 @@ class Training(Section):
     """The number to predict: a field of `files`, or a column that `steps` add."""
     steps: Steps = ()
     """Steps for the examples alone, such as `html` for files of pages, or a costly `classify` for the sample."""
-    sample: Annotated[Count, Field(ge=2 * LEAST_EXAMPLES, le=1_000_000)] = 10_000
+    sample: Annotated[Count, Field(ge=2 * LEAST_EXAMPLES, le=100_000)] = 10_000
     """The most documents that are drawn from the source, and from each set of files."""
     text: Text = "text"
     """The field of the files that holds the document."""
