@@ -78,6 +78,10 @@ class FeatureStep(CorpusStep):
         """
         return None
 
+    def warnings(self, counts: Mapping[str, int], documents: int) -> list[str]:
+        """Return what a user should know of its `_count_` sums over this many documents."""
+        return []
+
     def summarize(self, decision: pa.Table, counts: Mapping[str, int]) -> list[dict[str, str | int]]:
         """Return a small table about a lasting decision, which reports show in the place of the `_count_` sums."""
         return []

@@ -108,3 +108,11 @@ def test_a_corpus_that_the_model_cannot_read_leaves_the_topics_to_a_later_build(
 def test_a_lone_value_gives_the_steps_own_first_key():
     assert parse_corpus_step({"topics": 8}).clusters == 8
     assert parse_corpus_step({"semantic_dedup": 0.9}).threshold == 0.9
+
+
+def test_it_warns_of_much_unreadable_text_and_of_sql_that_names_no_topic(project):
+    known = names(project.build())["0"]
+    project.write("a/1.jsonl", [{"text": "ภาษา ไทย" * (1 + number), "subject": "thai"} for number in range(20)])
+    unread, misspelled = project.build(budget={"where": f"topic NOT IN ('{known}', '{known}s')"}).manifest["warnings"]
+    assert "topics: its model cannot read 20 of 80 documents" in unread
+    assert misspelled.endswith(f"topic '{known}s' that SQL names; did you mean {known}?")

@@ -10,12 +10,14 @@ from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE
 from corpus_assets.heldouts.warnings import heldout_warnings, takedown_warnings
 from corpus_assets.pipeline.build import Build
 from corpus_assets.recipe.mix import SOURCE
+from corpus_assets.recipe.where.conditions import compared_texts
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
 from corpus_assets.release.manifest import (
     Counts,
 )
+from corpus_assets.settings import suggestion
 from corpus_assets.stages.clean.source_warnings import SourceWarning, merged
 
 _NOT_LOST = ("over_budget", "joined", "skipped")
@@ -56,6 +58,20 @@ def _passed_over(build: Build) -> Iterator[SourceWarning]:
         for source, cause in build.step_pass(position).passed_over().items():
             text = f"corpus_steps: {step.name} passes over source {source}, since {cause}"
             yield SourceWarning(f"{position} {cause}", source, f"{text}; give it `sources` without that")
+
+
+def _corpus_step_warnings(build: Build) -> Iterator[str]:
+    """Yield the steps' own warnings, and warn of SQL that names a value, such as a topic, that a step never gives."""
+    recipe = build.recipe
+    statements = [mix.where for mix in recipe.mixes.values() if mix.where] + [*recipe.repeat_expressions.values()]
+    for position, step in enumerate(recipe.corpus_steps):
+        info = build.step_pass(position).outcome.info
+        yield from (f"corpus_steps: {step.name}: {warning}" for warning in info.warnings)
+        for column in info.columns if info.summary else ():
+            known = [str(row[column]) for row in info.summary]
+            for text in dict.fromkeys(text for sql in statements for text in compared_texts(sql, column)):
+                if text not in known:
+                    yield f"no document has the {column} {text!r} that SQL names; {suggestion(text, known, 'values')}"
 
 
 def _missed_shares(build: Build) -> Iterator[str]:
@@ -110,7 +126,7 @@ def warnings_of(build: Build, counts: Counts) -> list[str]:
         found += _unmatched_exclusions(build) + takedown_warnings(build.edited)
     for classifier in build.inputs.classifiers:
         found += build.classifiers.warnings(classifier, build.cleaner.signer.screen)
-    found += _repository_warnings(build) + merged(_passed_over(build))
+    found += _repository_warnings(build) + merged(_passed_over(build)) + [*_corpus_step_warnings(build)]
     recipe = build.recipe
     tokens = [source.name for source in recipe.sources if source.pretokenized]
     if 0 < len(tokens) < len(recipe.sources) and (recipe.screen or recipe.dedup.exact or recipe.dedup.near):

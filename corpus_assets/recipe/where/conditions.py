@@ -49,6 +49,19 @@ class Condition(NamedTuple):
     longest: Length  # a bound on the texts that it builds
 
 
+def compared_texts(sql: str, column: str) -> list[str]:
+    """Return the string constants that valid SQL tests a column against with `=`, `<>` or `IN`."""
+    import sqlglot
+    from sqlglot import exp
+
+    texts: list[str] = []
+    for test in sqlglot.parse_one(sql, dialect=_DIALECT).find_all(exp.EQ, exp.NEQ, exp.In):
+        sides = list(test.iter_expressions())
+        if any(isinstance(side, exp.Column) and side.name == column for side in sides):
+            texts += [side.name for side in sides if side.is_string]
+    return texts
+
+
 @cache
 def parse_where(text: str) -> list[Condition]:
     """Split a `where` into its AND terms. Raise ValueError unless it is a SQL condition on a single document."""

@@ -9,6 +9,7 @@ import numpy as np
 from corpus_assets.errors import CorpusError
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.settings import suggestion
+from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.applying import Application
 from corpus_assets.stages.corpus_steps.batches import BlockReader
@@ -154,7 +155,9 @@ class StepPass:
     def _write_outcome(self, removes_copies: bool) -> None:
         corpus, reasons = self.before.corpus, self.before.reason.copy()
         edited, bytes_cut, counts, columns = 0, 0, Counter[str](), dict[str, None]()
+        seen = 0
         for number, entry in self._changes.items():
+            seen += int(np.count_nonzero(reasons[corpus.documents_in(number)] == Reason.KEPT))
             reasons[corpus.documents_in(number)][entry.removed] = self._reason
             edited, bytes_cut = edited + entry.info.edited, bytes_cut + entry.info.bytes_cut
             counts.update(entry.info.counts)
@@ -172,4 +175,5 @@ class StepPass:
                 counts={} if summary else counts,
                 columns=list(columns),
                 summary=summary,
+                warnings=self._featured.warnings(counts, seen) if self._featured else [],
             )

@@ -25,6 +25,7 @@ class ChangesInfo(Info):
     bytes_cut: int = 0  # with all of a document that its edit removes; negative if the text grew
     counts: dict[str, int] = {}  # the sums of its `_count_` columns
     columns: list[str] = []
+    warnings: list[str] = []
     summary: list[dict[str, str | int]] = []  # what a step says of its lasting decision
 
 

@@ -44,4 +44,4 @@ class SemanticDedup(EmbeddingStep):
     def apply(self, batch: pa.RecordBatch, decision: pa.Table) -> pa.RecordBatch:
         decided = super().apply(batch.select([ROW]), decision)
         unread = ~vectors_in(features_in(batch)).any(axis=1)
-        return with_columns(decided, {REMOVAL: decided[TWIN].is_valid(), f"{COUNT}not_understood": unread})
+        return with_columns(decided, {REMOVAL: decided[TWIN].is_valid(), COUNT + self.unread_count: unread})

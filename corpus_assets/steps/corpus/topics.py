@@ -24,6 +24,8 @@ _ASSIGNED_ROWS = 4096
 class Topics(EmbeddingStep):
     """Adds `topic`: the name of the cluster of embeddings that a document is nearest to. A refresh keeps the topics."""
 
+    unread_count = UNKNOWN
+
     clusters: Annotated[Count, Field(le=512)] = 64
     """The number of topics; a corpus with few distinct documents gets fewer."""
     column: ColumnName = "topic"

@@ -1,6 +1,7 @@
 """Defines the base class of the corpus steps that work on embeddings, with the keys that choose their model."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from corpus_assets.settings import Count, Location
 from corpus_assets.steps.feature_protocol import FeatureStep
@@ -9,9 +10,13 @@ from corpus_assets.steps.support.onnx_sessions import Device
 if TYPE_CHECKING:
     from corpus_assets.steps.support.embeddings.embedder import Embedder
 
+_MOST_UNREAD = 0.1
+
 
 class EmbeddingStep(FeatureStep):
     """A corpus step whose features are the documents' embeddings."""
+
+    unread_count: ClassVar[str] = "not_understood"  # names the count of documents that the model cannot read
 
     model: Location | None = None
     """A folder, or a Hub id with an optional `@revision`, of a model2vec model or an ONNX sentence model; by default
@@ -36,3 +41,11 @@ class EmbeddingStep(FeatureStep):
 
     def ingredients(self) -> Any:
         return self.featurizer().identity()
+
+    def warnings(self, counts: Mapping[str, int], documents: int) -> list[str]:
+        if (unread := counts.get(self.unread_count, 0)) <= _MOST_UNREAD * documents:
+            return []
+        return [
+            f"its model cannot read {unread:,} of {documents:,} documents, and passes over them; for other languages "
+            "than English, set `model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2` and `static: true`"
+        ]
