@@ -48,6 +48,7 @@ def _as_json(comparison: "ReleaseDiff") -> dict[str, Any]:
         "settings": list(map(asdict, comparison.settings)),
         "inputs": list(map(asdict, comparison.inputs)),
         "same_tokenizer": comparison.same_tokenizer,
+        "retrained_classifiers": comparison.retrained_classifiers,
         "same_heldouts": comparison.same_heldouts,
     }
 
@@ -87,6 +88,8 @@ def _print(comparison: "ReleaseDiff") -> None:
         click.echo(f"{changes.renamed:,} of the added have the text of a dropped one, under another uid.")
     if comparison.before.tokenizer or comparison.after.tokenizer:
         click.echo("The tokenizer is the same." if comparison.same_tokenizer else "The tokenizers differ.")
+    for name in comparison.retrained_classifiers:
+        click.echo(printable(f"The classifier {name} was trained anew, so its scores differ."))
     if len(comparison.before.counts.splits) > 1 or len(comparison.after.counts.splits) > 1:
         click.echo("The heldouts are the same." if comparison.same_heldouts else "The heldouts differ.")
 

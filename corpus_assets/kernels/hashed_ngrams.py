@@ -45,17 +45,17 @@ def buckets(tokens: Ragged, most_tokens: int) -> Ragged:
 
 
 @kernel
-def _weight_sums(tokens: np.ndarray, offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sums = np.empty(len(offsets) - 1, np.int64)
-    for row in range(len(sums)):
-        total, before = np.int64(0), np.uint64(1)
+def _sums(tokens: np.ndarray, offsets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    totals, keys = np.empty(len(offsets) - 1, np.int64), np.empty(len(offsets) - 1, np.uint64)
+    for row in range(len(totals)):
+        total, key, before = np.int64(0), np.uint64(0), np.uint64(1)
         for token in tokens[offsets[row] : offsets[row + 1]]:
             total += np.int64(weights[_unigram(token)]) + np.int64(weights[_bigram(before, token)])
-            before = token
-        sums[row] = total
-    return sums
+            key, before = key + token, token
+        totals[row], keys[row] = total, key
+    return totals, keys
 
 
-def weight_sums(tokens: Ragged, weights: np.ndarray) -> np.ndarray:
-    """Sum the integer weights of all of each row's buckets. `weights` has one for each bucket."""
-    return _weight_sums(tokens.values, tokens.offsets, read_only(weights))
+def sums(tokens: Ragged, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sum each row's integer `weights` over all its buckets. Also sum its tokens' hashes, which identifies the text."""
+    return _sums(tokens.values, tokens.offsets, read_only(weights))

@@ -193,6 +193,7 @@ class Classifiers:
             entry = ClassifierEntry(
                 name=classifier.name,
                 file=f"{CLASSIFIERS}/{classifier.name}{SUFFIX}",
+                sha256=remembered_sha256(model.file),
                 trained_by=self._trained_by(classifier),
                 earlier_steps=self._earlier_steps(classifier),
                 report=model.report,

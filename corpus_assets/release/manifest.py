@@ -261,8 +261,7 @@ class ClassifierReport(Record):
     """What a trained classifier learned from, and how well."""
 
     examples: dict[str, int]  # `positive` and `negative`, or `scored`
-    tested_on: int  # the examples that `quality` was measured on, with a model that was fitted to the others
-    quality: dict[str, float]
+    quality: dict[str, float]  # with each example scored by a model that was fitted to other examples
     explained_by: dict[str, float]  # for `length` and `source`, the share of the score's variance in the sample
     unreadable: list[str] = []  # a warning for each set of files that has such records
 
@@ -270,12 +269,13 @@ class ClassifierReport(Record):
     def summary(self) -> str:
         examples = " and ".join(f"{count:,} {kind}" for kind, count in self.examples.items())
         quality = " and ".join(f"{name} {value:.4g}" for name, value in self.quality.items())
-        return f"{examples} examples, with {quality} on {self.tested_on:,} of them that a trial fit left out"
+        return f"{examples} examples, with {quality} in cross-validation"
 
 
 class ClassifierEntry(Record):
     name: str
     file: str
+    sha256: str
     trained_by: str  # a fingerprint of its settings and example files; a refresh keeps it while that stays the same
     earlier_steps: dict[str, str]  # and, for each source by name, the fingerprint of the steps before it
     report: ClassifierReport

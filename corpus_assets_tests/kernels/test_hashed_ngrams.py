@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from corpus_assets.kernels.hashed_ngrams import BUCKET_BITS, buckets, weight_sums
+from corpus_assets.kernels.hashed_ngrams import BUCKET_BITS, buckets, sums
 from corpus_assets.kernels.lexer import lex, token_spans
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets_tests.support.text import awkward, lexical_tokens
@@ -20,7 +20,9 @@ def test_equal_ngrams_share_a_bucket_and_weights_sum_over_them(seed):
         ngrams = [ngram for pair in zip([None, *words], words, strict=False) for ngram in (pair[1], pair)]
         pairs |= set(zip(ngrams, found[row].tolist(), strict=True))
     assert len(pairs) == len({ngram for ngram, _ in pairs}) <= len({bucket for _, bucket in pairs}) + 2
-    assert weight_sums(tokens, weights.astype(np.int16)).tolist() == [weights[found[row]].sum() for row in range(60)]
+    totals, keys = sums(tokens, weights.astype(np.int16))
+    assert totals.tolist() == [weights[found[row]].sum() for row in range(60)]
+    assert keys.tolist() == [tokens[row].sum() for row in range(60)]
 
 
 def test_a_long_text_gives_evenly_spaced_tokens():

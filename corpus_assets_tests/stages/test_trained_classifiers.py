@@ -8,9 +8,11 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from corpus_assets.commands.inspect.release_diff import compare_releases
 from corpus_assets.commands.plan.plan import make_plan
 from corpus_assets.defs.graph import graph_of
 from corpus_assets.errors import CorpusError
+from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.stages.classifiers import examples, labels
 from corpus_assets.stages.classifiers.diagnosis import quality
 from corpus_assets.stages.context import Context
@@ -108,10 +110,21 @@ def test_a_refresh_keeps_the_model_until_its_examples_change(project):
     renamed = project.build(sources=[{"name": "b", "files": "a/*", "steps": [train(positive="best/*")]}])
     assert scores(renamed) == scores(second)
     project.write("best/1.jsonl", scholarly(10, 3))
-    assert report(project.build())["examples"] == {"positive": 50, "negative": 330}
+    retrained = project.build()
+    assert report(retrained)["examples"] == {"positive": 50, "negative": 330}
+    comparisons = [(first, second), (renamed, retrained)]
+    found = [compare_releases(*(ReleaseFolder.open(built.folder) for built in pair)) for pair in comparisons]
+    assert [comparison.retrained_classifiers for comparison in found] == [[], ["b_quality"]]
     (project.latest().folder / MODEL.replace("a_", "b_")).write_bytes(b"")
     with pytest.raises(CorpusError, match="b_quality.npz: it is missing or damaged"):
         project.build()
+
+
+def test_sampled_documents_rank_as_high_as_like_ones_that_come_later(project):
+    project.write("a/0.jsonl", documents(400))
+    project.build()
+    project.write("a/1.jsonl", later := documents(400, seed=5))
+    assert 0.2 < len(top(project.build(), 160) & set(later)) / 160 < 0.6
 
 
 def test_adding_a_classifier_leaves_the_results_of_earlier_steps_current(project):

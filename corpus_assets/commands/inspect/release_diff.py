@@ -36,6 +36,7 @@ class ReleaseDiff:
     inputs: list[InputChange]
     documents: DocumentChanges
     same_tokenizer: bool
+    retrained_classifiers: list[str]  # those of both releases whose models differ
 
     @property
     def same_heldouts(self) -> bool:
@@ -48,7 +49,12 @@ def compare_releases(old: ReleaseFolder, new: ReleaseFolder) -> ReleaseDiff:
     before, after = old.manifest, new.manifest
     settings, inputs = changed_settings(before, after), list(changed_inputs(before, after))
     documents = pair_documents(old, new).changes()
-    return ReleaseDiff(before, after, settings, inputs, documents, _same_tokenizer(before, after))
+    return ReleaseDiff(before, after, settings, inputs, documents, _same_tokenizer(before, after), _retrained(old, new))
+
+
+def _retrained(old: ReleaseFolder, new: ReleaseFolder) -> list[str]:
+    before = {entry.name: entry.sha256 for entry in old.manifest.classifiers}
+    return [entry.name for entry in new.manifest.classifiers if before.get(entry.name, entry.sha256) != entry.sha256]
 
 
 def pair_documents(old: ReleaseFolder, new: ReleaseFolder) -> Pairing:

@@ -9,7 +9,8 @@ from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.settings import suggestion
 from corpus_assets.stages.classifiers.examples import Examples
-from corpus_assets.stages.clean.cleaned_text import CleanedText, columns_of
+from corpus_assets.stages.clean.blocks import InputBlock
+from corpus_assets.stages.clean.cleaned_text import columns_of
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.steps import identity_of, run_once
 from corpus_assets.stages.context import Context
@@ -33,7 +34,7 @@ def scores_of(context: Context, examples: Examples, steps: list[Operator], colum
     tasks = [
         (
             context.store.entry(Labels, block.text.key, part.tolist(), identities, column),
-            block.text,
+            block,
             part,
             steps,
             column,
@@ -48,7 +49,8 @@ def scores_of(context: Context, examples: Examples, steps: list[Operator], colum
     return np.concatenate([entry.score for entry, *_ in tasks])
 
 
-def _label(entry: Labels, text: CleanedText, rows: np.ndarray, steps: list[Operator], column: str) -> None:
+def _label(entry: Labels, block: InputBlock, rows: np.ndarray, steps: list[Operator], column: str) -> None:
+    text = block.text
     stored = columns_of(text, text.info.columns, text.info.count)
     columns = {name: values.take(rows).combine_chunks() for name, values in stored.items()}
     batch = run_once(steps, text.take(rows).strings(), columns)
@@ -60,7 +62,8 @@ def _label(entry: Labels, text: CleanedText, rows: np.ndarray, steps: list[Opera
         scores = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowException as error:
         raise CorpusError(
-            f"classify.train.score: {column!r} is not a number ({str(error)[:200]}); correct the examples"
+            f"classify.train.score: {column!r} is not a number in {block.piece.spans[0].file.name} "
+            f"({str(error)[:200]}); correct that value, or leave it blank"
         ) from None
     with entry.create() as draft:
         draft.append(score=np.where(batch.reasons == Reason.KEPT, scores, np.nan))

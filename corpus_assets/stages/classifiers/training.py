@@ -18,7 +18,7 @@ from corpus_assets.steps.protocol import Operator
 from corpus_assets.steps.support.ngram_model import SUFFIX, NgramModel
 from corpus_assets.steps.support.training import LEAST_EXAMPLES, Training
 
-_FOLDS = 5  # one of them tests a model that was fitted to the others
+_FOLDS = 5  # each is scored by a model that was fitted to the others
 _SHOWN_SAMPLE = 500  # documents of the source, where only the report needs any
 
 
@@ -77,7 +77,9 @@ def train_classifier(
         examples = positive + _enough(negative, "negative" if train.negative else "sample")
         targets = np.arange(len(examples)) < len(positive)
     unreadable = [text for key, drawn in given.items() if (text := _unreadable(drawn, key))]
-    context.run("Fitting the classifier", _fit_and_store, [(entry, examples, targets, sample, unreadable)])
+    against_sample = bool(train.positive and not train.negative)
+    task = (entry, examples, targets, sample, against_sample, unreadable)
+    context.run("Fitting the classifier", _fit_and_store, [task])
 
 
 def _unreadable(examples: Examples, key: str) -> str | None:
@@ -93,12 +95,17 @@ def _enough(examples: Examples, key: str, least: int = LEAST_EXAMPLES) -> Exampl
     if key == "sample":
         remedy = "check the source and the steps before classify, and that it has more than the positives"
     else:
-        remedy = _unreadable(examples, key) or "add examples, or set separator if a file holds several"
+        remedy = _unreadable(examples, key) or "add examples, or set separator to file, line or blank_line"
     raise CorpusError(f"classify.train.{key}: it gives {len(examples)} distinct documents, of {least} needed; {remedy}")
 
 
 def _fit_and_store(
-    entry: TrainedClassifier, examples: Examples, targets: np.ndarray, sample: Examples, unreadable: list[str]
+    entry: TrainedClassifier,
+    examples: Examples,
+    targets: np.ndarray,
+    sample: Examples,
+    against_sample: bool,
+    unreadable: list[str],
 ) -> None:
     from corpus_assets.stages.classifiers import diagnosis, fitting  # importing scikit-learn takes a second
 
@@ -106,27 +113,29 @@ def _fit_and_store(
         return np.concatenate([np.empty(0), *map(model.margins, documents.batches())])
 
     features = fitting.features_of(examples.batches(), len(examples))
-    # Taking every fifth in the order of the targets gives the test its share of each class or score.
-    is_test = np.zeros(len(targets), bool)
-    is_test[np.lexsort((scramble(examples.digests(), 1), targets))[_FOLDS // 2 :: _FOLDS]] = True
-    tested = fitting.fit(features[~is_test], targets[~is_test]).model
-    quality = diagnosis.quality(tested.scores_from(margins(tested, examples.where(is_test))), targets[is_test])
+    # Dealing the examples in the order of their targets gives each fold its share of each class or score.
+    folds, unseen = np.empty(len(targets), int), np.empty(len(targets))
+    folds[np.lexsort((scramble(examples.digests(), 1), targets))] = np.arange(len(targets)) % _FOLDS
+    for left_out in (folds == fold for fold in range(_FOLDS)):
+        trial = fitting.fit(features[~left_out], targets[~left_out])
+        unseen[left_out] = margins(trial.model, examples.where(left_out))
     fit = fitting.fit(features, targets)
+    model = fit.model.with_sample(examples.where(~targets).batches(), unseen[~targets]) if against_sample else fit.model
+    quality = diagnosis.quality(unseen, targets)
     raising, lowering = diagnosis.telling_ngrams(fit, examples)
-    sample_margins = margins(fit.model, sample)
+    sample_margins = margins(model, sample)
     counts = {"scored": len(targets)}
     if targets.dtype == bool:
         counts = {"positive": int(targets.sum()), "negative": int((~targets).sum())}
     explained = diagnosis.explained_shares(sample_margins, sample) if len(sample) else {}
     report = ClassifierReport(
         examples=counts,
-        tested_on=int(is_test.sum()),
         quality={name: round(float(value), 4) for name, value in quality.items()},
         explained_by={name: round(float(share), 3) for name, share in explained.items()},
         unreadable=unreadable,
     )
-    excerpts = diagnosis.excerpts(fit.model.scores_from(sample_margins), sample)
+    excerpts = diagnosis.excerpts(model.scores_from(sample_margins), sample)
     quotations = Quotations(raising=raising, lowering=lowering, excerpts=excerpts)
     with entry.create() as draft:
-        fit.model.write(draft.path / entry.model.name)
+        model.write(draft.path / entry.model.name)
         draft.info = TrainedInfo(report=report, quotations=quotations)

@@ -9,6 +9,7 @@ from pydantic import PrivateAttr, model_validator
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.release.layout import CLASSIFIERS, DOCUMENTS
 from corpus_assets.runtime.files import remembered_sha256
 from corpus_assets.settings import Count, Location, Text
 from corpus_assets.steps.protocol import TEXT, Annotator, ColumnName, Columns
@@ -69,6 +70,8 @@ class Classify(Annotator):
         if not self.model:
             return (self._trained,) if self._trained else ()
         folder = self.resolve(self.model)
+        if (folder / DOCUMENTS).is_file():
+            raise CorpusError(f"{KEY}.model: {self.model} is a release; name a file in its folder {CLASSIFIERS}")
         if folder.is_file():
             folder, weights = folder.parent, ModelFile(folder.name, folder)
         else:

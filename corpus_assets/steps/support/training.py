@@ -8,7 +8,7 @@ from corpus_assets.settings import Count, Locations, Section, Text
 from corpus_assets.steps.protocol import ColumnName
 from corpus_assets.steps.registry import Steps, operators_among
 
-LEAST_EXAMPLES = 10  # of each class; a fifth of them tests the model
+LEAST_EXAMPLES = 10  # of each class
 
 
 class Training(Section):
