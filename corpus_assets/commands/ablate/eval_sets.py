@@ -26,7 +26,7 @@ from corpus_assets.stages.ingest.source_files import list_files
 
 _BATCH_BYTES = 4_000_000
 _LEAST_SHARED_BYTES = 10_000  # less than this, shared by chance, says little about either release
-_SAME_HELDOUTS = "build them into the same `output`, or with `extends:`, which keeps the heldouts"
+_SAME_HELDOUTS = "build them into the same `output` (or with `extends:`), which keeps the heldouts"
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def gather_eval_sets(candidates: list[Candidate], settings: Settings, observer: 
             return [shared, *outside]
     without = [candidate.label for candidate in candidates if len(candidate.manifest.counts.splits) == 1]
     cause = f"{without[0]} has no heldouts" if without else "the releases have different heldouts"
-    remedy = f"give the recipes a `split`, and {_SAME_HELDOUTS}" if without else _SAME_HELDOUTS
+    remedy = f"add a `split` to the recipes and {_SAME_HELDOUTS}" if without else _SAME_HELDOUTS
     if not outside:
         raise CorpusError(
             f"{cause}, so there is no text on which to compare fairly; give --eval NAME=FILES, or {remedy}"

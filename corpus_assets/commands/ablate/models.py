@@ -99,7 +99,7 @@ class StartingModel:
             raise self._unusable(error) from None
 
     def _unusable(self, error: Exception) -> CorpusError:
-        cause = " ".join(str(error).split())[:200]
+        cause = " ".join(str(error).split()).partition(". ")[0][:300]
         return CorpusError(
             f"--model: transformers cannot load {self._name} as a causal language model ({cause}); give a folder that "
             "`save_pretrained` wrote or a Hub id, with --from-scratch if it has no weights"

@@ -57,7 +57,9 @@ def _chart(name: str, series: list[tuple[str, list[tuple[float, float]]]], **opt
     """Draw series of points in their colors as inline SVG. It holds no user's text, since the page has the legend."""
     sizes = dict.fromkeys(["label_font_size", "major_label_font_size", "title_font_size"], 13)
     colors = [color for color, _ in series]
-    style = Style(background="white", plot_background="white", font_family="sans-serif", colors=colors, **sizes)
+    guides = dict.fromkeys(["guide_stroke_color", "major_guide_stroke_color"], "#ccc")
+    paper = dict.fromkeys(["background", "plot_background"], "white")
+    style = Style(font_family="sans-serif", colors=colors, **sizes, **guides, **paper)
     chart = pygal.XY(style=style, js=[], width=900, margin=15, max_scale=8, show_legend=False, **options)
     chart.uuid, chart.truncate_label, chart.show_x_guides = name, -1, True
     for _, points in series:
