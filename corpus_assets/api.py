@@ -46,7 +46,10 @@ def corpus_definitions(recipe: str | os.PathLike[str]) -> "dg.Definitions":
 
 
 def ablation_asset(
-    *recipes: str, name: str = "ablation", baselines: Sequence[str | os.PathLike[str]] = (), **options: Any
+    *recipes: str,
+    name: str = "ablation",
+    baselines: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    **options: Any,
 ) -> "dg.AssetsDefinition":
     """Return a Dagster asset that runs `corpus ablate` downstream of the recipes with these names.
 
@@ -56,4 +59,5 @@ def ablation_asset(
     from corpus_assets.commands.ablate.settings import Settings
     from corpus_assets.defs.ablation import ablation_definition
 
-    return ablation_definition(name, recipes, list(map(Path, baselines)), Settings.of(**options))
+    folders = [baselines] if isinstance(baselines, str | os.PathLike) else baselines
+    return ablation_definition(name, recipes, list(map(Path, folders)), Settings.of(**options))

@@ -23,7 +23,7 @@ from corpus_assets.runtime.terminal_text import printable
 @click.option("--batch-size", metavar="N", help="Windows in a step; by default 4.")
 @click.option("--learning-rate", metavar="RATE", help="The peak rate; by default it depends on --model.")
 @click.option("--eval-bytes", metavar="N", help="Score a sample of this size of each set; by default 200_000.")
-@click.option("--cache", type=options.PATH, help="For the trained models; by default under ~/.cache.")
+@click.option("--cache", type=options.PATH, help="For the trained models; by default ~/.cache/corpus-assets/ablations.")
 @click.option("--page", type=click.Path(path_type=Path, dir_okay=False), help="Write the HTML page to this file.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def ablate(
@@ -53,7 +53,7 @@ def ablate(
     if as_json:
         click.echo(json.dumps(result.as_json()))
     else:
-        click.echo(printable(f"{result.setup}. Lower is better; the intervals are at 95%."))
+        click.echo(printable(f"{result.setup}. {result.reading}"))
         print_table(result.headings, result.rows())
         for scored in result.sets:
             click.echo(printable(f"{scored.name}: {result.verdict(scored)}"))

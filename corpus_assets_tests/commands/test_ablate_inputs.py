@@ -174,3 +174,25 @@ def test_the_help_states_the_defaults():
     for key in ("tokens", "seeds", "context_length", "batch_size", "eval_bytes"):
         option = described.partition(f"--{key.replace('_', '-')} ")[2].partition(" --")[0]
         assert option.endswith(f"by default {getattr(Settings(), key):_}.")
+
+
+def test_it_warns_that_runs_on_text_cannot_compare_tokenizers(releases, project):
+    project.write("a/a.jsonl", TEXTS)
+    trained = project.build(tokenizer={"train": "bpe", "vocab_size": 400})
+    check_fairness(candidates_of(releases["tokens"], trained), False, messages := Messages())
+    assert "differ in their tokenizer" in messages.heard[0]
+
+
+@pytest.mark.parametrize(("shuffle", "read_all"), [(False, True), (True, False)])
+def test_all_files_of_an_unshuffled_release_are_sampled(project, shuffle, read_all):
+    project.write("a/a.jsonl", TEXTS)
+    (candidate,) = candidates_of(
+        project.build(outputs=[{"format": "documents", "rows_per_shard": 10, "shuffle": shuffle}])
+    )
+    ((_, portions),) = candidate.phases
+    assert (sum(map(len, candidate.train_texts(portions, 1, np.random.default_rng(0)))) == 60) == read_all
+
+
+def test_more_tokens_than_memory_holds_are_refused():
+    with pytest.raises(CorpusError, match="--tokens: a run holds its text in memory"):
+        Settings(tokens=10**14).require_memory()

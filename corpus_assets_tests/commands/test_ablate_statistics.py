@@ -24,11 +24,11 @@ def result_of(*releases, labels="abc", name="news", in_train=(0, 0, 0)):
 
 
 @pytest.mark.parametrize(("releases", "sets", "tests"), [(2, 1, 1), (3, 1, 3), (4, 2, 12)])
-def test_intervals_are_students_with_bonferronis_correction(releases, sets, tests):
+def test_intervals_are_welchs_with_bonferronis_correction(releases, sets, tests):
     scores = np.random.default_rng(0).normal(2, 0.1, (releases, 4))
     compared = comparison(*scores.tolist(), sets=sets)
     difference, margin = compared.difference(1, 0), compared.difference_margin(1, 0)
-    expected = stats.ttest_ind(scores[1], scores[0]).confidence_interval(1 - 0.05 / tests)
+    expected = stats.ttest_ind(scores[1], scores[0], equal_var=False).confidence_interval(1 - 0.05 / tests)
     assert (difference - margin, difference + margin) == pytest.approx(tuple(expected))
     assert compared.margin(0) == pytest.approx(
         stats.ttest_1samp(scores[0], 0).confidence_interval().high - scores[0].mean()

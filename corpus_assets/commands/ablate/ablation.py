@@ -6,7 +6,7 @@ from pathlib import Path
 
 from corpus_assets.commands.ablate.candidates import Candidate, open_candidates
 from corpus_assets.commands.ablate.contamination import SEARCHED_BYTES, share_in_train
-from corpus_assets.commands.ablate.estimate import describe_work
+from corpus_assets.commands.ablate.estimate import BYTES_PER_TOKEN, describe_work
 from corpus_assets.commands.ablate.eval_sets import EvalSet, gather_eval_sets
 from corpus_assets.commands.ablate.fairness import check_fairness
 from corpus_assets.commands.ablate.models import StartingModel
@@ -45,6 +45,12 @@ def run_ablation(folders: Sequence[Path], settings: Settings, observer: Observer
     if any(settings.cache_folder.is_relative_to(candidate.folder) for candidate in candidates):
         raise CorpusError(f"--cache: {settings.cache} lies inside a release, which must not change; choose another")
     eval_sets = gather_eval_sets(candidates, settings, warnings)
+    if len(candidates) > 1 and not settings.evals:
+        observer.inform(
+            "Heldouts favour the release that is most like them, even over a usefully filtered one; "
+            "to judge a filter or a mix, give the text that you care about as --eval NAME=FILES"
+        )
+    settings.require_memory()
     start = StartingModel(settings)
     # All releases take the same way to the model, or the ways' small differences would pass for the corpora's.
     own_tokens = all(start.vocabulary and has_tokens_of(candidate, start.vocabulary) for candidate in candidates)
@@ -56,6 +62,9 @@ def run_ablation(folders: Sequence[Path], settings: Settings, observer: Observer
     # Seed by seed, so that each release's warnings come early.
     in_order = [run for same_seed in zip(*runs.values(), strict=True) for run in same_seed]
     observer.inform(describe_work(in_order, eval_sets))
+    for candidate in candidates:
+        if (size := candidate.manifest.counts.splits["train"].bytes) and size < BYTES_PER_TOKEN * settings.run_tokens:
+            observer.inform(f"{candidate.label} has only {size:,} bytes of text, so each run may go through it again")
     in_train = {
         eval_set.name: [_share_in_train(candidate, eval_set, settings, warnings) for candidate in candidates]
         for eval_set in eval_sets

@@ -6,9 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.outputs.registry import Outputs
 from corpus_assets.outputs.released_documents import Portion, ReleasedDocuments
 from corpus_assets.readers.records import worded_failures
 from corpus_assets.release.folder import ReleaseFolder
@@ -49,19 +51,27 @@ class Candidate:
         sizes = [_tokens_in(portions) for portions in by_entry.values()]
         return [(size / sum(sizes), portions) for size, portions in zip(sizes, by_entry.values(), strict=True)]
 
+    @cached_property
+    def _is_shuffled(self) -> bool:
+        outputs = TypeAdapter(Outputs).validate_python(self.manifest.settings["outputs"])
+        return all(output.arrangement.shuffled for output in outputs)
+
     def heldout_texts(self, split: str) -> Iterator[Ragged]:
         """Yield a heldout split's texts in batches."""
         for portion in self._portions(split):
             yield from self._read(portion)
 
     def train_texts(self, portions: list[Portion], enough_bytes: float, order: np.random.Generator) -> Iterator[Ragged]:
-        """Yield the texts of whole portions, chosen at random, until there are `enough_bytes` or none is left."""
+        """Yield the texts of whole portions, chosen at random, until there are `enough_bytes` or none is left.
+
+        A portion of an output that is not shuffled may hold one source alone, so then all portions are read.
+        """
         size = 0
         for number in order.permutation(len(portions)):
             for texts in self._read(portions[number]):
                 size += len(texts.values)
                 yield texts
-            if size >= enough_bytes:
+            if size >= enough_bytes and self._is_shuffled:
                 return
 
     def _portions(self, split: str) -> list[Portion]:

@@ -4,7 +4,7 @@ from corpus_assets.commands.ablate.eval_sets import EvalSet
 from corpus_assets.commands.ablate.runs import Run
 from corpus_assets.commands.ablate.training import seconds_per_step
 
-_BYTES_PER_TOKEN = 3
+BYTES_PER_TOKEN = 3
 _SCORING_COST = 1 / 3  # of a training step, which also has the backward pass
 _PREPARING_SECONDS = 1  # of a run, to sample and encode its text
 
@@ -18,7 +18,7 @@ def describe_work(runs: list[Run], eval_sets: list[EvalSet]) -> str:
         return f"All {len(runs)} runs are trained and scored already"
     start, settings = runs[0].start, runs[0].settings
     model = start.create(0)
-    scoring_steps = unscored_bytes / _BYTES_PER_TOKEN / (settings.batch_size * settings.context_length) * _SCORING_COST
+    scoring_steps = unscored_bytes / BYTES_PER_TOKEN / (settings.batch_size * settings.context_length) * _SCORING_COST
     seconds = (untrained * settings.steps + scoring_steps) * seconds_per_step(model, settings)
     processor = "GPU" if start.device == "cuda" else "CPU"
     duration = f"about {_duration(seconds + untrained * _PREPARING_SECONDS)} on the {processor}"

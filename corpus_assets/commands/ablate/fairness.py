@@ -2,6 +2,7 @@
 
 from corpus_assets.commands.ablate.candidates import Candidate
 from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 
@@ -21,6 +22,15 @@ def check_fairness(candidates: list[Candidate], own_tokens: bool, observer: Obse
         if len(lossy) < len(candidates) or len(tokenizers) > 1:
             raise CorpusError(f"{cause}, so the models would differ by that and not by the corpus; {remedy}")
         observer.warn(f"{cause}, as do all the releases, so outside text scores badly; to keep the text, {remedy}")
+    frozen = [candidate.manifest.frozen_settings for candidate in candidates if candidate.manifest.tokenizer]
+    encodings = {
+        fingerprint(settings.tokenizer, sorted(map(fingerprint, settings.markup.values()))) for settings in frozen
+    }
+    if len(encodings) > 1 and not own_tokens:
+        observer.warn(
+            "the releases differ in their tokenizer or in markers such as those of `fim`, and the runs read only their "
+            "text, so they cannot show what that difference does"
+        )
     for candidate in candidates:
         if pilot := candidate.manifest.pilot:
             observer.warn(

@@ -36,6 +36,7 @@ class Result:
     releases: list[ReleaseResult]
     sets: list[SetResult]
     warnings: list[str]
+    reading = "Lower is better. The intervals are at 95%, and those of the differences widen with more comparisons."
 
     @property
     def setup(self) -> str:

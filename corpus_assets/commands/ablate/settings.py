@@ -4,12 +4,14 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import psutil
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.settings import Count, Locations, Section, Text, Texts
 
 _PASSAGE_BYTES_PER_TOKEN = 16  # so that a passage fills about five windows
+_MEMORY_PER_TOKEN = 90  # bytes, while a run samples its text
 
 
 def _default_cache() -> Path:
@@ -54,6 +56,14 @@ class Settings(Section):
         if self.from_scratch and not self.model:
             raise ValueError("--from-scratch takes its architecture from --model; give one, or leave both out")
         return self
+
+    def require_memory(self) -> None:
+        """Raise `CorpusError` if this machine cannot hold the text of one run."""
+        if (most := psutil.virtual_memory().total // _MEMORY_PER_TOKEN) < self.tokens:
+            raise CorpusError(
+                f"--tokens: a run holds its text in memory, about {_MEMORY_PER_TOKEN} bytes a token, so this machine "
+                f"allows up to {most:_}; lower it"
+            )
 
     @property
     def steps(self) -> int:

@@ -61,7 +61,12 @@ class Comparison:
 
 
 def _margin(samples: list[Scores], error_rate: float) -> float | None:
-    """Return Student's margin for one mean, or for the difference of two with equally many seeds."""
-    if not (freedom := sum(len(scores.by_seed) - 1 for scores in samples)):
+    """Return Student's margin for one mean, or Welch's for the difference of two with equally many seeds."""
+    if not (freedom := len(samples[0].by_seed) - 1):
         return None
-    return float(stats.t.isf(error_rate / 2, freedom)) * math.sqrt(sum(scores.variance_of_mean for scores in samples))
+    variances = [scores.variance_of_mean for scores in samples]
+    if not (total := sum(variances)):
+        return 0.0
+    return float(stats.t.isf(error_rate / 2, freedom / sum((part / total) ** 2 for part in variances))) * math.sqrt(
+        total
+    )
