@@ -1,1 +1,1 @@
-"""Measures the features that choose what to train on."""
+"""Benchmarks of choosing what to train on."""
