@@ -30,8 +30,8 @@ def _asset(stage: Stage, classifier: Classifier) -> Asset:
         # Takedowns are applied later, so any document or name here may be one that must not be shown.
         quoted = Quotations() if build.inputs.exclusions else build.classifiers.quotations(model)
         if quoted.raising:
-            build.context.observer.inform(f"Its score rises most with: {' | '.join(quoted.raising)}")
-            build.context.observer.inform(f"It falls most with: {' | '.join(quoted.lowering)}")
+            build.context.observer.inform(f"Its score rises most with: {' · '.join(quoted.raising)}")
+            build.context.observer.inform(f"It falls most with: {' · '.join(quoted.lowering)}")
         ngrams = zip_longest(quoted.raising, quoted.lowering, fillvalue="")
         values: dict[str, Any] = {
             "model": origin,
