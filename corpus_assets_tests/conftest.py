@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from corpus_assets.stages.ingest import pieces
 from corpus_assets_tests.support.corpora import related_sources
+from corpus_assets_tests.support.object_store import client_environment, minio_server
 from corpus_assets_tests.support.project import Project
 from corpus_assets_tests.support.text import documents
 
@@ -39,7 +41,9 @@ def tokenizer_file(tmp_path_factory):
 
 
 @pytest.fixture
-def project(tmp_path, tokenizer_file):
+def project(request, tmp_path, tokenizer_file):
+    if "bucket" in request.fixturenames:
+        request.getfixturevalue("bucket")  # first, since the project copies the environment for its commands
     return Project(tmp_path, tokenizer_file)
 
 
@@ -76,6 +80,26 @@ def every_output(tmp_path_factory, tokenizer_file):
 @pytest.fixture
 def release_copy(every_output, tmp_path):
     return shutil.copytree(every_output[0].folder, tmp_path / "copied [1]")
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with minio_server(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio, tmp_path):
+    """Yield an empty bucket, which the environment points to through `bucket.proxy`."""
+    import s3fs
+
+    bucket = minio.bucket()
+    with bucket.proxied() as proxy:
+        environment = client_environment(proxy.endpoint) | {"CORPUS_CACHE": str(tmp_path / "local-cache")}
+        with mock.patch.dict(os.environ, environment, clear=True):
+            s3fs.S3FileSystem.clear_instance_cache()  # an instance keeps the endpoint that it first saw
+            yield bucket
+    s3fs.S3FileSystem.clear_instance_cache()
 
 
 @pytest.fixture(scope="session")
