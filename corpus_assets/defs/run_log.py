@@ -7,10 +7,12 @@ from contextlib import contextmanager
 import dagster as dg
 
 from corpus_assets.errors import ResumableError
+from corpus_assets.runtime.pace import Pace, progress_line
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.terminal_text import printable
 
-_PROGRESS_SECONDS = 5  # each line is an event in Dagster's database
+# Each line is an event in Dagster's database, so the lines get rarer as an asset takes longer.
+_PROGRESS_SECONDS, _LONGEST_PROGRESS_SECONDS, _PROGRESS_SHARE = 5, 60, 0.05
 _STATUS_SECONDS = 1
 _TERMINATED = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
 
@@ -22,16 +24,23 @@ class RunLog(Observer):
 
     def __init__(self, context: StepContext, terminal: Observer) -> None:
         self._context, self._log, self._terminal = context, context.log, terminal
-        self._logged = self._checked = time.monotonic()
+        self._started = self._logged = self._checked = time.monotonic()
+        self._pace = Pace()
 
     def progress(self, label: str, done: int, total: int) -> None:
         if time.monotonic() - self._checked > _STATUS_SECONDS:
             self.checkpoint()
-        if time.monotonic() - self._logged > _PROGRESS_SECONDS:
+        pace = self._pace.advance(label, done, total)
+        pause = min(_PROGRESS_SHARE * (self._logged - self._started), _LONGEST_PROGRESS_SECONDS)
+        if time.monotonic() - self._logged > max(pause, _PROGRESS_SECONDS):
             self._logged = time.monotonic()
-            self._log.info(f"{label}: {done:,} of {total:,}")
+            self._log.info(progress_line(label, done, total, pace))
         with _shown():
             self._terminal.progress(label, done, total)
+
+    def processed(self, label: str, done_bytes: int, total_bytes: int) -> None:
+        self._pace.processed(label, done_bytes, total_bytes)
+        self._terminal.processed(label, done_bytes, total_bytes)
 
     def inform(self, message: str) -> None:
         self._log.info(printable(message))

@@ -178,7 +178,8 @@ class Cleaner:
         for frozen in self.heldouts.stored_blocks if with_heldouts else ():
             if not frozen.ready():
                 tasks.append((_load, frozen, frozen.load, self._signer_for(frozen.pretokenized)))
-        self.context.run("Cleaning", call, tasks)
+        read = [block.piece.size for block in due] + [0] * (len(tasks) - len(due))
+        self.context.run_sized("Cleaning", call, tasks, read)
         return due
 
     @cached_property

@@ -59,7 +59,9 @@ class DocumentTokens:
             tasks = [(self.entries[n], self._inputs[n][0], size) for n in due]
             self._context.run("Counting characters", count_characters, tasks)
         else:
-            self._context.run("Tokenizing", encode_block, [(self.entries[n], *self._inputs[n], size) for n in due])
+            read = [self._corpus.blocks[number].text.info.bytes for number in due]
+            encodings = [(self.entries[n], *self._inputs[n], size) for n in due]
+            self._context.run_sized("Tokenizing", encode_block, encodings, read)
         return due
 
     def complete(self) -> list[TokenIds]:

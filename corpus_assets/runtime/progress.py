@@ -7,6 +7,9 @@ class Observer:
     def progress(self, label: str, done: int, total: int) -> None:
         pass
 
+    def processed(self, label: str, done_bytes: int, total_bytes: int) -> None:
+        """Note how many bytes a step has done. A step that knows its tasks' sizes calls this before `progress`."""
+
     def inform(self, message: str) -> None:
         pass
 

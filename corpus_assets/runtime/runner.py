@@ -81,6 +81,13 @@ class Runner:
                 )
         return done
 
+    def run_sized(self, label: str, work: Callable[..., object], tasks: Sequence[Task], sizes: Sequence[int]) -> None:
+        """Run tasks that read these numbers of bytes, so that throughput and the time left are shown in bytes."""
+        done, total = 0, sum(sizes)
+        for number, _ in self.as_done(label, work, tasks):
+            done += sizes[number]
+            self.observer.processed(label, done, total)
+
     def run(self, label: str, work: Callable[..., Result], tasks: Iterable[Task]) -> list[Result]:
         """Run `work(*task)` on the workers, and return the results in the order of the tasks."""
         results = dict(self.as_done(label, work, list(tasks)))

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from corpus_assets.runtime.pace import Pace, progress_line
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.terminal_text import printable
 
@@ -29,11 +30,13 @@ class ProgressBars(Observer):
     def __init__(self) -> None:
         self._console = _console(stderr=True)
         columns = [TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()]
+        columns.append(TextColumn("{task.fields[pace]}"))
         self._bars = Progress(
             *columns, console=self._console, refresh_per_second=4, disable=not self._console.is_terminal
         )
         self._tasks: dict[str, TaskID] = {}
         self._printed = 0.0
+        self._pace = Pace()
 
     def __enter__(self) -> Self:
         return self
@@ -45,14 +48,18 @@ class ProgressBars(Observer):
     def progress(self, label: str, done: int, total: int) -> None:
         self._bars.start()  # not before: it starts a thread, and workers are forked first
         if label not in self._tasks:
-            self._tasks[label] = self._bars.add_task(label, total=total)
-        self._bars.update(self._tasks[label], completed=done, total=total)
+            self._tasks[label] = self._bars.add_task(label, total=total, pace="")
+        pace = self._pace.advance(label, done, total)
+        self._bars.update(self._tasks[label], completed=done, total=total, pace=pace)
         if not self._console.is_terminal and (
             done == total or (done and time.monotonic() - self._printed > _PLAIN_SECONDS)
         ):
-            self._console.print(f"{label}: {done:,} of {total:,}")
+            self._console.print(progress_line(label, done, total, pace))
         if done in (0, total) or time.monotonic() - self._printed > _PLAIN_SECONDS:
             self._printed = time.monotonic()
+
+    def processed(self, label: str, done_bytes: int, total_bytes: int) -> None:
+        self._pace.processed(label, done_bytes, total_bytes)
 
     def inform(self, message: str) -> None:
         self._console.print(printable(message))

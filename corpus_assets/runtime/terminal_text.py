@@ -24,3 +24,13 @@ def byte_size(count: float) -> str:
     """Format a number of bytes with three digits and a decimal unit, such as `1.5 GB`."""
     power = min(max(len(f"{count:.0f}") - 1, 0) // 3, 5)
     return f"{count / 1000**power:.3g} {['B', 'kB', 'MB', 'GB', 'TB', 'PB'][power]}".replace("1e+03", "1000")
+
+
+def duration(seconds: float) -> str:
+    """Format a time no more exactly than an estimate deserves, such as `40 s`, `12 min` or `2 h 5 min`."""
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if hours >= 48:
+        return f"{seconds / 86400:,.1f} days"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
