@@ -17,6 +17,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
+from corpus_assets.release.scans import scan
 from corpus_assets.release.upgrade import with_copies
 
 Result = TypeVar("Result")
@@ -62,7 +63,7 @@ class ReleaseView:
         return (self.release.folder / table).exists()
 
     def scan(self, table: str) -> pl.LazyFrame:
-        return pl.scan_parquet(self.release.folder / table, glob=False, hive_partitioning=False)
+        return scan(self.release.folder / table)
 
     def kept(self) -> pl.LazyFrame:
         """Scan the kept documents, adding a column `tokens` that counts all copies of each."""

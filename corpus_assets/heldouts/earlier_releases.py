@@ -17,6 +17,7 @@ from corpus_assets.recipe.sources import Join
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.group_keys import keys_named, scoped_keys
+from corpus_assets.release.scans import scan
 from corpus_assets.release.tables import EXCLUDED, digest_array, kept_tables, read_batches, to_numpy
 from corpus_assets.runtime.runner import Runner
 from corpus_assets.stages.verify.document_parts import PartFinder
@@ -137,7 +138,7 @@ class _Lookup:
         import polars as pl
 
         folder, place = self._release.folder, ["uid", "source", "file", "row"]
-        kept, removed = (pl.scan_parquet(folder / name, glob=False) for name in (release.DOCUMENTS, release.REMOVED))
+        kept, removed = (scan(folder / name) for name in (release.DOCUMENTS, release.REMOVED))
         removed = removed.filter(~pl.col("reason").is_in(["joined", "empty", "unreadable", "skipped"]))
         wanted = pl.DataFrame(merged.select(place[1:])).with_row_index().lazy()
         firsts = pl.concat([kept.select(place), removed.select(place)]).join(wanted, on=["source", "file"], how="semi")

@@ -16,6 +16,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
+from corpus_assets.release.scans import scan
 from corpus_assets.release.tables import kept_tables
 from corpus_assets.stages.clean.reasons import built_in_reason_names, reason_names
 
@@ -95,9 +96,11 @@ class DocumentBrowser:
     def _rows(self, uids: Iterable[int]) -> dict[int, Json]:
         rows: dict[int, Json] = {}
         wanted = {uid for uid in uids if 0 <= uid < 2**63}
-        for scan in self._matching(Query()):
+        for table in self._matching(Query()):
             if missing := list(wanted - rows.keys()):
-                rows |= {row["uid"]: row for row in self._collect(scan.filter(pl.col("uid").is_in(missing))).to_dicts()}
+                rows |= {
+                    row["uid"]: row for row in self._collect(table.filter(pl.col("uid").is_in(missing))).to_dicts()
+                }
         return rows
 
     def _matching(self, query: Query) -> list[pl.LazyFrame]:
@@ -111,7 +114,7 @@ class DocumentBrowser:
             conditions.append(pl.col("reason") == query.reason)
         files = kept_tables(folder) if query.reason in (None, KEPT) else []
         files += [folder / release.REMOVED] if query.reason != KEPT and not query.split else []
-        return [pl.scan_parquet(file, glob=False, hive_partitioning=False).filter(conditions) for file in files]
+        return [scan(file).filter(conditions) for file in files]
 
     def _require_known(self, query: Query) -> None:
         occurring = [KEPT, REMOVED, *self.release.manifest.counts.removed]

@@ -12,6 +12,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.group_keys import keys_named, scoped_keys
+from corpus_assets.release.scans import scan
 from corpus_assets.release.tables import kept_tables
 from corpus_assets.release.upgrade import with_copies
 
@@ -51,9 +52,7 @@ def find_groups(
 
 def _groups(opened: ReleaseFolder, stored: StoredBuild, name: str) -> pl.LazyFrame:
     """Scan the groups whose names hold `name`. The table of groups lacks those of which no record reached dedup."""
-    listed, removed = (
-        pl.scan_parquet(opened.folder / file, glob=False) for file in (release.FAMILIES, release.REMOVED)
-    )
+    listed, removed = (scan(opened.folder / file) for file in (release.FAMILIES, release.REMOVED))
     like = _NAME.str.contains(name.lower(), literal=True)
     names = pl.concat([table.filter(like) for table in _known_names(opened, stored, name)])
     keyed = pl.concat(
@@ -72,7 +71,7 @@ def _known_names(opened: ReleaseFolder, stored: StoredBuild, name: str) -> Itera
         yield pl.DataFrame(table).select("key", group="name")
     names = pl.Series([name])
     if (opened.folder / release.EXCLUDED).exists():
-        entries = pl.read_parquet(opened.folder / release.EXCLUDED, columns=["entry"], glob=False)["entry"].unique()
+        entries = scan(opened.folder / release.EXCLUDED).select("entry").collect()["entry"].unique()
         names = pl.concat([entries.filter(entries.str.starts_with("group ")).str.strip_prefix("group "), names])
     as_value, as_host, as_digest = keys_named(names.to_arrow().cast(pa.large_string())).T
     hosts = names.str.to_lowercase().str.replace(_HOST, "$3")
@@ -83,8 +82,8 @@ def _known_names(opened: ReleaseFolder, stored: StoredBuild, name: str) -> Itera
 def describe_groups(opened: ReleaseFolder, found: pl.DataFrame) -> list[GroupRow]:
     """Count the kept and removed documents for each row of `found`, a selection from the table of groups."""
     keys, in_groups = ["group_key", "source"], pl.col("group_key").is_in(found["group_key"].to_list())
-    kept = with_copies(pl.scan_parquet(kept_tables(opened.folder), glob=False)).filter(in_groups).group_by(keys)
-    removed = pl.scan_parquet(opened.folder / release.REMOVED, glob=False).filter(in_groups).group_by(keys)
+    kept = with_copies(scan(*kept_tables(opened.folder))).filter(in_groups).group_by(keys)
+    removed = scan(opened.folder / release.REMOVED).filter(in_groups).group_by(keys)
     for counts in (
         kept.agg(
             pl.col("split").first(),

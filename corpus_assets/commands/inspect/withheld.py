@@ -9,6 +9,7 @@ import polars as pl
 
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.scans import scan
 from corpus_assets.release.tables import kept_tables
 
 if TYPE_CHECKING:  # `corpus explain` starts without Numba
@@ -41,7 +42,7 @@ class Withheld:
         removed = self._folder / release.REMOVED
         uids = _column(removed, pl.col("reason") == "excluded")
         if latest != self._folder and (latest / release.EXCLUDED).exists():
-            later = pl.read_parquet(latest / release.EXCLUDED, columns=["uid", "text_digest"], glob=False)
+            later = scan(latest / release.EXCLUDED).select("uid", "text_digest").collect()
             uids.append(later["uid"])
             for table in kept_tables(self._folder):  # a renamed file gives the same text another uid
                 uids.append(_column(table, pl.col("digest").is_in(later["text_digest"].implode())))
@@ -54,5 +55,4 @@ class Withheld:
 
 
 def _column(table: Path, condition: pl.Expr, name: str = "uid") -> pl.Series:
-    scan = pl.scan_parquet(table, glob=False, hive_partitioning=False)
-    return scan.filter(condition).select(name).collect(engine="streaming")[name]
+    return scan(table).filter(condition).select(name).collect(engine="streaming")[name]

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.release.layout import DOCUMENTS, EXCLUDED, REMOVED
 from corpus_assets.release.manifest import Manifest
+from corpus_assets.release.scans import scan
 from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.release.verification import Findings
 from corpus_assets.stages.verify.shares import KeptDocuments, Share
@@ -40,11 +41,11 @@ def check_excluded_records(findings: Findings, folder: Path, manifest: Manifest)
         return
     import polars as pl
 
-    remembered, blank = pl.scan_parquet(folder / EXCLUDED, glob=False), bytes(16)
+    remembered, blank = scan(folder / EXCLUDED), bytes(16)
     textless = remembered.filter("named", pl.col("entry").str.starts_with("uid "), text_digest=blank).select("uid")
     place = ["uid", "source", "file", "row"]
-    kept = pl.scan_parquet(folder / DOCUMENTS, glob=False).select(*place, reason=pl.lit("kept"))
-    removed = pl.scan_parquet(folder / REMOVED, glob=False).select(*place, "reason")
+    kept = scan(folder / DOCUMENTS).select(*place, reason=pl.lit("kept"))
+    removed = scan(folder / REMOVED).select(*place, "reason")
     records = pl.concat([kept, removed]).filter(pl.col("source").is_in(joining)).sort("source", "file", "row")
     is_named = pl.col("uid").is_in(textless.collect()["uid"].implode()) & (pl.col("reason") == "excluded")
     in_run = is_named | pl.col("reason").is_in(["joined", "empty", "unreadable"])
