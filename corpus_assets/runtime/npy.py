@@ -53,6 +53,14 @@ def _parse_header(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
     return shape, dtype
 
 
+def parse_header(data: bytes | mmap.mmap) -> tuple[int, tuple[int, ...], np.dtype]:
+    """Return where the values start in a .npy file that begins with these bytes, and their shape and dtype."""
+    if data[:8] != np.lib.format.magic(1, 0):
+        raise ValueError("this is not a .npy file")
+    start = 10 + int.from_bytes(data[8:10], "little")
+    return start, *_parse_header(data[8:start])
+
+
 def mapped(path: Path | str) -> np.ndarray:
     """Memory-map a .npy file as a read-only array. Its pages are released with the last view of it.
 
@@ -60,8 +68,5 @@ def mapped(path: Path | str) -> np.ndarray:
     """
     with open(path, "rb", buffering=0) as stream:
         data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-    if data[:8] != np.lib.format.magic(1, 0):
-        raise ValueError(f"{path} is not a .npy file")
-    start = 10 + int.from_bytes(data[8:10], "little")
-    shape, dtype = _parse_header(data[8:start])
+    start, shape, dtype = parse_header(data)
     return np.frombuffer(data, dtype, math.prod(shape), start).reshape(shape)

@@ -1,0 +1,170 @@
+"""Makes the requests to one S3 bucket, through obstore: with retries, counted, and with errors that name the remedy."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from corpus_assets.errors import CorpusError, TransientError
+
+Result = TypeVar("Result")
+PART_BYTES = 32_000_000  # of a multipart upload, and of one ranged download
+_PAGE = 1000  # keys that one request lists or deletes
+_ATTEMPTS = 4  # obstore does not repeat a request that is unsafe to repeat, such as the start of a multipart upload
+_REFUSALS = ("NoSuchBucket", "InvalidAccessKeyId", "SignatureDoesNotMatch", "AccessDenied", "PermanentRedirect")
+
+# This process's requests and bytes since they were last taken. A retry does not count.
+traffic: Counter[str] = Counter()
+
+
+class Version(NamedTuple):
+    """Describes an object as the store has it."""
+
+    tag: str  # its ETag
+    size: int
+    modified_ns: int
+
+
+class Conflict(Exception):
+    """A conditional write found that another writer had come first."""
+
+
+class Client:
+    """Reads and writes the objects of a bucket by their keys. A missing object raises FileNotFoundError."""
+
+    def __init__(self, bucket: str) -> None:
+        self._bucket, self._has_answered = bucket, False
+
+    def _request(self, key: str, send: Callable[[Any], Result], is_write: bool = False) -> Result:
+        url = f"s3://{self._bucket}/{key}"
+        store = _store(self._bucket, self._has_answered, tuple(sorted(_environment().items())))
+        from obstore import exceptions
+
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                result = send(store)
+                self._has_answered = True
+                return result
+            except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
+                raise Conflict from None
+            except (exceptions.BaseError, OSError) as error:
+                refusal = next((name for name in _REFUSALS if name in str(error)), None)
+                if refusal or isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError):
+                    raise CorpusError(
+                        f"{url}: the store refuses the request ({refusal or 'access is denied'}); check the bucket's "
+                        "name, AWS_REGION, AWS_ENDPOINT_URL and the credentials"
+                    ) from None
+                if isinstance(error, FileNotFoundError) and not is_write:
+                    raise FileNotFoundError(2, "No such file or directory", url) from None
+                if attempt == _ATTEMPTS or not self._has_answered:
+                    cause = str(error).partition("\n")[0][-300:]
+                    raise TransientError(
+                        f"{url}: the store does not answer ({cause}); check AWS_ENDPOINT_URL and the network, and try "
+                        "again"
+                    ) from None
+        raise AssertionError
+
+    def head(self, key: str) -> Version:
+        traffic["reads"] += 1
+        return _version(self._request(key, lambda store: store.head(key)))
+
+    def listing(self, folder: str) -> tuple[dict[str, Version], set[str]]:
+        """Return the objects directly in a folder by name, and the names of its subfolders."""
+        found = self._request(folder, lambda store: store.list_with_delimiter(folder or None))
+        traffic["listings"] += 1 + (len(found["objects"]) + len(found["common_prefixes"])) // _PAGE
+        files = {item["path"].rpartition("/")[2]: _version(item) for item in found["objects"]}
+        return files, {prefix.rpartition("/")[2] for prefix in found["common_prefixes"]}
+
+    def get(self, key: str, tag: str, start: int, stop: int) -> memoryview:
+        """Read a range of one version of an object. Raise TransientError if that version is gone."""
+        if start >= stop:
+            return memoryview(b"")
+        traffic.update({"reads": 1, "bytes read": stop - start})
+        options = {"range": (start, stop), "if_match": tag}
+        try:
+            return memoryview(self._request(key, lambda store: store.get(key, options=options).bytes()))
+        except (Conflict, FileNotFoundError):
+            raise TransientError(
+                f"s3://{self._bucket}/{key} was replaced or deleted while it was read; try again"
+            ) from None
+
+    def get_whole(self, key: str) -> tuple[str, bytes]:
+        """Return the ETag and the content of a small object, as it is now."""
+
+        def send(store: Any) -> tuple[str, bytes]:
+            answer = store.get(key)
+            return _quoted(answer.meta["e_tag"]), bytes(answer.bytes())
+
+        traffic["reads"] += 1
+        return self._request(key, send)
+
+    def put(self, key: str, size: int, chunks: Callable[[], Iterator[bytes]], mode: Any = "overwrite") -> Version:
+        """Write an object atomically. With `mode` as "create" or `{"e_tag": ...}`, raise Conflict unless that holds."""
+        parts = -(-size // PART_BYTES)
+        traffic.update({"writes": parts + 2 if parts > 1 else 1, "bytes written": size})
+
+        def send(store: Any) -> Any:
+            if parts > 1:
+                return store.put(key, chunks(), use_multipart=True, chunk_size=PART_BYTES, max_concurrency=2)
+            return store.put(key, b"".join(chunks()), mode=mode, use_multipart=False)
+
+        return Version(_quoted(self._request(key, send, is_write=True)["e_tag"]), size, time.time_ns())
+
+    def delete(self, keys: list[str]) -> None:
+        if keys:
+            traffic["deletions"] += -(-len(keys) // _PAGE)
+            self._request(keys[0], lambda store: store.delete(keys), is_write=True)
+
+
+def _version(described: dict[str, Any]) -> Version:
+    return Version(_quoted(described["e_tag"]), described["size"], int(described["last_modified"].timestamp() * 1e9))
+
+
+def _quoted(tag: str) -> str:
+    """Spell an ETag in one way, since some stores quote it in one answer and not in another."""
+    return '"' + tag.strip('"') + '"'
+
+
+def _environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+
+
+@cache
+def _store(bucket: str, is_patient: bool, environment: object) -> Any:
+    """Create obstore's client. It is patient once the store has answered, so that a wrong address fails quickly."""
+    try:
+        from obstore.store import S3Store
+    except ImportError:
+        raise CorpusError(
+            f's3://{bucket}: this needs obstore; run `pip install ".[s3]"` in the corpus-assets folder'
+        ) from None
+    patience = {"max_retries": 30, "retry_timeout": timedelta(minutes=4)} if is_patient else {"max_retries": 5}
+    options = {"allow_http": True, "timeout": timedelta(minutes=2)}
+    profile = {} if os.environ.get("AWS_ACCESS_KEY_ID") else _from_botocore(bucket)
+    return S3Store(bucket, client_options=options, retry_config=patience, **profile)  # type: ignore[arg-type]
+
+
+def _from_botocore(bucket: str) -> dict[str, Any]:
+    """Take the credentials and the region from where the inputs' client does, since obstore reads no profiles."""
+    from botocore.exceptions import BotoCoreError
+    from botocore.session import get_session
+
+    try:
+        session = get_session()
+        credentials, region = session.get_credentials(), session.get_config_variable("region")
+    except BotoCoreError as error:
+        raise CorpusError(f"s3://{bucket}: {error}; correct AWS_PROFILE or ~/.aws") from None
+    if credentials is None:
+        raise CorpusError(
+            f"s3://{bucket}: there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+        )
+
+    def provide() -> dict[str, Any]:
+        key, secret, token = credentials.get_frozen_credentials()[:3]
+        renewal = datetime.now(UTC) + timedelta(minutes=10)  # botocore renews its own when they are about to expire
+        return {"access_key_id": key, "secret_access_key": secret, "token": token, "expires_at": renewal}
+
+    return {"credential_provider": provide} | ({"region": region} if region and "AWS_REGION" not in os.environ else {})
