@@ -12,7 +12,7 @@ from corpus_assets.runtime.terminal_text import printable
 
 
 @click.command()
-@click.argument("releases", metavar="RELEASE...", nargs=-1, required=True, type=options.PATH)
+@click.argument("releases", metavar="RELEASE...", nargs=-1, required=True, type=options.PLACE)
 @click.option("--eval", "evals", metavar="NAME=FILES", multiple=True, help="Also score these files: a path or a glob.")
 @click.option("--field", "fields", metavar="NAME=FIELD", multiple=True, help="Read that set's text from this field.")
 @click.option("--tokens", metavar="N", help="Tokens to train on in each run; by default 400_000.")

@@ -18,8 +18,8 @@ _LONGEST_VALUE = 200
 
 
 @click.command()
-@click.argument("before", metavar="RELEASE", type=options.PATH)
-@click.argument("after", metavar="RELEASE", type=options.PATH)
+@click.argument("before", metavar="RELEASE", type=options.PLACE)
+@click.argument("after", metavar="RELEASE", type=options.PLACE)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def diff(before: Path, after: Path, as_json: bool) -> None:
     """Show what changed from one release to another: recipe keys, inputs and documents."""

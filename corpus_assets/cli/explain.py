@@ -12,7 +12,7 @@ from corpus_assets.runtime.terminal_text import labelled
 
 
 @click.command()
-@click.argument("release", type=options.PATH)
+@click.argument("release", type=options.PLACE)
 @click.argument("document", metavar="[UID | FILE:ROW]", required=False)
 @click.option("--token", metavar="PREFIX:OFFSET", help="The document at this token of a token file.")
 @click.option("--group", metavar="TEXT", help="List the groups whose names hold this, to name them in `exclude`.")

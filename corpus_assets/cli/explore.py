@@ -9,7 +9,7 @@ from corpus_assets.cli import options
 
 
 @click.command()
-@click.argument("targets", metavar="RECIPE|RELEASE...", type=options.PATH, nargs=-1, required=True)
+@click.argument("targets", metavar="RECIPE|RELEASE...", type=options.PLACE, nargs=-1, required=True)
 @click.option("--port", type=click.IntRange(1, 65535), help="By default 3030, or any free one.")
 def explore(targets: tuple[Path, ...], port: int | None) -> None:
     """Serve a read-only web app for reading a corpus, on loopback."""

@@ -8,7 +8,7 @@ from corpus_assets.cli import options
 
 
 @click.command()
-@click.argument("release", type=options.PATH)
+@click.argument("release", type=options.PLACE)
 @click.argument("url")
 @click.option("--replace", is_flag=True, help="Take the place of another release or other files that are there.")
 @click.option("--public", is_flag=True, help="Allow a public Hub repository, and make a new one public.")

@@ -1,15 +1,18 @@
 """Defines the `corpus verify` command."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
 from corpus_assets.cli import options
 from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.objects.cache import empty_cache
+from corpus_assets.runtime.places import stored
 
 
 @click.command()
-@click.argument("release", type=options.PATH)
+@click.argument("release", type=options.PLACE)
 @click.option("--deep", is_flag=True, help="Also read the text back, and look for heldouts and excluded text in it.")
 @options.workers
 def verify(release: Path, deep: bool, workers: int | None) -> None:
@@ -24,7 +27,12 @@ def verify(release: Path, deep: bool, workers: int | None) -> None:
     folder = release_folder(release)
     if not any((folder / name).exists() for name in (MANIFEST, CHECKSUMS)):
         raise CorpusError(f"{folder}: this is not a release; give its folder, such as <output>/latest")
-    with open_workers(workers=workers, fork=True) as pool, ProgressBars() as bars:
+    # A copy from before would hide damage in the store.
+    with (
+        empty_cache() if stored(folder) else nullcontext(),
+        open_workers(workers=workers, fork=True) as pool,
+        ProgressBars() as bars,
+    ):
         result = verify(Runner(pool, bars), folder, deep=deep)
     rows = [
         [name, "FAILED" if not check.passed else "passed" if check.covered else "n/a", check.promise]

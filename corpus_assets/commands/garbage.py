@@ -1,6 +1,5 @@
 """Implements `corpus gc`, which deletes unneeded work files and old releases."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,8 +8,10 @@ from corpus_assets.pipeline.release.output_folder import OutputFolder, pilot_cam
 from corpus_assets.pipeline.release.ownership import require_own_folders
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.pilot import pilot_folders
+from corpus_assets.release.layout import CHECKSUMS
 from corpus_assets.runtime.files import UNFINISHED, size_under, unfinished_name
 from corpus_assets.runtime.lock import locked
+from corpus_assets.runtime.places import delete, stored
 
 
 def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], None]) -> tuple[int, int]:
@@ -26,23 +27,26 @@ def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], N
         return 0, 0
     require_own_folders(recipe)
     pilots = pilot_folders(recipe)
-    folders = [recipe.output_folder, recipe.work_folder, *filter(Path.exists, [pilots.output_folder])]
+    folders = [
+        recipe.output_folder,
+        recipe.work_folder,
+        *([pilots.output_folder] if pilots.output_folder.exists() else []),
+    ]
     with locked(folders, refuse):
-        output_folder = OutputFolder(recipe)
+        output_folder = OutputFolder.of(recipe)
         work, releases = (
             _unneeded_work(recipe, output_folder),
             _old_releases(recipe, output_folder, keep) if keep else [],
         )
         if pilot_came_last(recipe):
-            work += _unneeded_work(pilots, OutputFolder(pilots)) + _old_releases(pilots, OutputFolder(pilots), 1)
+            work += _unneeded_work(pilots, OutputFolder.of(pilots)) + _old_releases(pilots, OutputFolder.of(pilots), 1)
         elif pilots.output_folder.exists():
             work.append(pilots.output_folder)
         announce(releases)
         freed = sum(map(size_under, work + releases))
-        for path in work + releases:
-            # Renamed first, so that an interruption leaves no half of a release under its own name.
-            doomed = path.rename(unfinished_name(path))
-            shutil.rmtree(doomed) if doomed.is_dir() else doomed.unlink()
+        # A release is renamed or loses SHA256SUMS first, so that no half of one ever looks whole.
+        delete(folder / CHECKSUMS for folder in releases if stored(folder))
+        delete(path if stored(path) else path.rename(unfinished_name(path)) for path in work + releases)
     return len(work), freed
 
 
@@ -57,8 +61,16 @@ def _unneeded_work(recipe: Recipe, output_folder: OutputFolder) -> list[Path]:
         or entry.parent.name == "scratch"
         or (entry.relative_to(cache).as_posix() not in needed and entry.stat().st_mtime_ns <= last.get("built_ns", 0))
     ]
-    abandoned = sorted(output_folder.staging_root.glob("*"), key=lambda folder: folder.stat().st_mtime_ns)[:-1]
-    return unneeded + abandoned + list(output_folder.releases.glob(f"{UNFINISHED}*"))
+    staged = sorted(output_folder.staging_root.glob("*"), key=lambda folder: folder.stat().st_mtime_ns)
+    # A stored release is staged in its place, so only that of the last unfinished build may lack SHA256SUMS.
+    resumable = [folder.name.partition(".")[0] for folder in staged[-1:]]
+    unfinished = [
+        folder
+        for folder in output_folder.releases.glob("*")
+        if folder.name.startswith(UNFINISHED)
+        or (folder.name[:4].isdigit() and not output_folder.has(folder.name) and folder.name not in resumable)
+    ]
+    return unneeded + staged[:-1] + unfinished
 
 
 def _old_releases(recipe: Recipe, output_folder: OutputFolder, keep: int) -> list[Path]:

@@ -91,7 +91,7 @@ class Preparation:
         """
         if run.tags.get(tags.INPUTS) == stamp != "":
             return False
-        output = OutputFolder(self.recipe)
+        output = OutputFolder.of(self.recipe)
         is_refresh = asks_for_release and output.latest.exists() and output.last_build().get("inputs_stamp") != stamp
         return bool(run.parent_run_id) or is_refresh
 

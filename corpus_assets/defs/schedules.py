@@ -27,7 +27,7 @@ def refresh_schedule(recipe: Recipe, job: Any) -> dg.ScheduleDefinition:
         now = load_recipe(recipe.file)  # the run will read it anew too
         if outdated := outdated_graph(recipe, now):
             raise CorpusError(outdated)
-        output_folder, stamp = OutputFolder(now), inputs_stamp(Inputs(now))
+        output_folder, stamp = OutputFolder.of(now), inputs_stamp(Inputs(now))
         last = output_folder.last_build()
         if last.get("inputs_stamp") == stamp and output_folder.latest.exists():
             return dg.SkipReason(f"No input or setting has changed since release {last['id']}")

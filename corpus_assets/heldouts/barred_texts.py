@@ -1,6 +1,5 @@
 """Signs protected texts, and finds the documents that are their copies, near copies or whole quotations."""
 
-import shutil
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from corpus_assets.release.signatures import (
     named_by_own_uid,
 )
 from corpus_assets.release.tables import EXCLUDED_SIGNATURES, digest_array, to_numpy
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.store import Entry, delete_entries
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.sampled_texts import SampleIndex, Samples, stored_samples
 
@@ -123,7 +122,7 @@ def find_matches(context: Context, signatures: pa.Table, threshold: float, searc
         search = _Search(index, quotable, threshold)
         for found in context.run("Searching for protected text", search.run, [(texts,) for texts in searched]):
             parts.append(found._replace(signature=rows[found.signature]))
-        shutil.rmtree(index.path)
+        delete_entries([index])
     return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
 

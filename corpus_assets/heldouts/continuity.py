@@ -1,10 +1,9 @@
 """Decides which release a build continues from, and what it must keep of it."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, ResumableError
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections import Near
 from corpus_assets.release import layout as release
@@ -83,12 +82,14 @@ class Continuation:
 def latest_release(recipe: Recipe) -> ReleaseFolder | None:
     """Open `latest`. A copy can lose that link, and starting over would leak, so the newest release stands in."""
     link = recipe.output_folder / "latest"
-    if not os.path.lexists(link):
+    if not (link.is_symlink() or link.exists()):
         finished = recipe.output_folder.glob(f"releases/[0-9]*/{release.CHECKSUMS}")
         newest = max(finished, key=lambda file: (file.parent.name[:4], file.stat().st_mtime_ns), default=None)
         return ReleaseFolder.open(newest.parent) if newest else None
     try:
         return ReleaseFolder.open(link)
+    except ResumableError:
+        raise
     except CorpusError as error:
         raise CorpusError(f"{link} is not a whole release ({error}); restore it, or {_FRESH}") from None
 
@@ -97,7 +98,7 @@ def extended_release(recipe: Recipe) -> ReleaseFolder | None:
     try:
         return ReleaseFolder.open(recipe.resolve(recipe.extends)) if recipe.extends else None
     except CorpusError as error:
-        raise CorpusError(f"extends: {error}") from None
+        raise type(error)(f"extends: {error}") from None
 
 
 def previous_release(recipe: Recipe) -> ReleaseFolder | None:

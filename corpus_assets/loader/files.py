@@ -1,12 +1,14 @@
 """The loader finds and maps its files here. Manifests are read as plain JSON, so that it needs only NumPy."""
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.release.layout import MASK_SUFFIX, Json
 from corpus_assets.release.reader import Release
+from corpus_assets.runtime.objects.arrays import sliceable_raw
 
 _FORMAT = "megatron"  # the one format that the loader reads
 
@@ -29,7 +31,7 @@ def map_tokens(file: Path, dtype: str, count: int) -> np.ndarray:
     expected, size = count * np.dtype(dtype).itemsize, file.stat().st_size
     if size != expected:
         raise ValueError(f"{file} has {size:,} bytes where {expected:,} are expected; copy it again")
-    return np.asarray(np.memmap(file, dtype, "r"))
+    return cast(np.ndarray, sliceable_raw(file, dtype, count))  # verification runs the loader on stored releases
 
 
 def map_mask(file: Path, count: int) -> np.ndarray:

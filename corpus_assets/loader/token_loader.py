@@ -16,6 +16,7 @@ from corpus_assets.loader.files import loaded_output
 from corpus_assets.loader.phase_order import PhaseOrder, PhaseShards
 from corpus_assets.release.layout import LOADER_MANIFEST, PHASES_FOLDER, Json, read_manifest
 from corpus_assets.release.reader import open_release
+from corpus_assets.runtime.places import place
 
 
 class TokenLoader:
@@ -40,7 +41,7 @@ class TokenLoader:
         epochs: int | None = 1,
         global_batch_size: int = 1,
     ) -> None:
-        manifests = _open_manifests(Path(manifest))
+        manifests = _open_manifests(place(manifest))
         lengths = _context_lengths(context_length, list(manifests))
         if not 0 <= rank < world_size or min(*lengths, global_batch_size) < 1:
             raise ValueError(

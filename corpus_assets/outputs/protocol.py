@@ -114,9 +114,18 @@ class Output(Section):
     def read_layout(self, folder: Path, entry: OutputEntry, stream: TokenStream) -> Layout:
         """Read a stream's uids and document offsets. Raise ValueError if the files that describe it disagree."""
         stem = folder / stream.uid_file.removesuffix(".ids.npy")
-        rows = mapped(f"{stem}.rows.npy") if entry.pack else None
-        fragments = Fragments(*mapped(f"{stem}.fragments.npy")) if entry.pack and entry.pack.best_fit else None
-        return Layout(mapped(f"{stem}.ids.npy"), mapped(f"{stem}.offsets.npy"), rows, fragments)
+        rows = mapped(stem.with_name(f"{stem.name}.rows.npy")) if entry.pack else None
+        fragments = (
+            Fragments(*mapped(stem.with_name(f"{stem.name}.fragments.npy")))
+            if entry.pack and entry.pack.best_fit
+            else None
+        )
+        return Layout(
+            mapped(stem.with_name(f"{stem.name}.ids.npy")),
+            mapped(stem.with_name(f"{stem.name}.offsets.npy")),
+            rows,
+            fragments,
+        )
 
 
 class TextOutput(Output):

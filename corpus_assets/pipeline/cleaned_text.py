@@ -16,7 +16,7 @@ from corpus_assets.recipe.sources import Source
 from corpus_assets.recipe.where.conditions import WHERE_VERSION
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.runner import Task, call
-from corpus_assets.runtime.store import Store
+from corpus_assets.runtime.store import Store, fetch_records
 from corpus_assets.stages.clean.blocks import Block, InputBlock
 from corpus_assets.stages.clean.cleaned_text import CleanedText
 from corpus_assets.stages.clean.cleaner import TokenLimits, clean_piece
@@ -187,6 +187,7 @@ class Cleaner:
         return self.blocks_of(self._raw.pieces)
 
     def _missing_partitions(self) -> list[int]:
+        fetch_records(entry for block in self._input_blocks for entry in (block.text, block.signatures))
         missing = [self._raw.partition(block.piece) for block in self._input_blocks if not block.ready()]
         return missing + [HELDOUT_PARTITION for block in self.heldouts.stored_blocks if not block.ready()]
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from corpus_assets.pipeline.partitions import HELDOUT_PARTITION, require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.source_markups import SourceMarkups
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.store import Entry, fetch_records
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.tokenize.characters import CharacterCounts, count_characters
@@ -67,4 +67,5 @@ class DocumentTokens:
     def complete(self) -> list[TokenIds]:
         """Return the entries. Raise, naming the partitions, unless every block is encoded."""
         require_partitions(self._context.recipe, "document_tokens", (self.partitions[n] for n in self._missing()))
+        fetch_records(self.entries)
         return self.entries

@@ -51,7 +51,7 @@ def stage(**declaration: Any) -> Callable[[Callable[..., Any]], Stage]:
 def raw_sources(context: Context, build: Build, partitions: set[int]) -> None:
     """List and checksum the input files."""
     claim_folders(build.recipe, context.observer)
-    OutputFolder(build.recipe).require_movable_link()
+    OutputFolder.of(build.recipe).require_movable_link()
     announce(build.continuation, build.recipe, context.observer)
     build.inputs.list_sources()
     build.raw.checksum(partitions)

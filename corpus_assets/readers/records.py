@@ -1,5 +1,6 @@
 """Reads a span's records: opens the file, goes through its archives, and calls the reader of each thing inside."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
@@ -16,6 +17,7 @@ from corpus_assets.readers.files import InputFile, Span, open_raw, path_fields
 from corpus_assets.readers.member_survey import SURVEY_AFTER_MEMBERS, survey_members
 from corpus_assets.readers.protocol import Records, Request
 from corpus_assets.readers.settings import Files
+from corpus_assets.runtime.places import place
 
 NOT_TEXT = "it is not text"
 _STRAY_DOCUMENT = "it is a document, which only a source with separator: file and no format reads"
@@ -87,10 +89,10 @@ def is_wanted(member: str, settings: Files) -> bool:
 def _open_span(span: Span, settings: Files) -> Iterator[tuple[FileContent, FileType]]:
     file, part = span.file, span.part
     if part and part.copy:
-        with open(part.copy, "rb") as stream, worded_failures(file.name):
+        with open(copy := os.fspath(place(part.copy)), "rb") as stream, worded_failures(file.name):
             limit = ExpansionLimit(file.size, settings.max_expansion)
             stored, encoding = StoredBytes(stream, part.size, local=True), "utf-8" if part.format else settings.encoding
-            content = FileContent(part.member or file.name, stored, limit, None, encoding, part.copy)
+            content = FileContent(part.member or file.name, stored, limit, None, encoding, copy)
             yield content, FileType(part.format) if part.format else FileType(archive="tar")
         return
     with open_content(file, settings) as content:

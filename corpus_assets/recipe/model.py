@@ -1,11 +1,11 @@
 """Defines the model of a whole recipe, and checks the rules that span several of its sections."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import ByteSize, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, ByteSize, Field, PrivateAttr, model_validator
 
+from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.protocol import TextOutput, TokenOutput
 from corpus_assets.outputs.registry import Outputs
 from corpus_assets.readers.chat import OWN_TEMPLATE
@@ -16,7 +16,8 @@ from corpus_assets.recipe.sections import Dedup, Exclude, FamilySettings, Split
 from corpus_assets.recipe.sources import Repositories, Screen, Source
 from corpus_assets.recipe.where.conditions import Condition, Where, parse_where
 from corpus_assets.release.layout import PHASES_FOLDER
-from corpus_assets.settings import Count, Section, Text, Whole, named
+from corpus_assets.runtime.places import place
+from corpus_assets.settings import Count, Location, Section, Text, Whole, named
 from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.feature_protocol import FeatureStep
 from corpus_assets.steps.protocol import Operator
@@ -26,6 +27,17 @@ from corpus_assets.tokenizer.settings import TokenizerSettings
 RecipeName = Annotated[
     str, named(r"[A-Za-z][A-Za-z0-9_]{0,63}", "it names Dagster assets, so use up to 64 ASCII letters, digits and _")
 ]
+
+
+def _valid_place(location: str) -> str:
+    try:
+        place(location)
+    except CorpusError as error:
+        raise ValueError(str(error)) from None
+    return location
+
+
+Place = Annotated[Location, AfterValidator(_valid_place)]
 # These keys say where and when to build, not what, so they stay out of a release and its identity.
 _OPERATIONAL = {"output", "work", "partitions", "refresh", "memory", "extends"}
 
@@ -49,11 +61,11 @@ class Recipe(Section):
 
     name: RecipeName
     """Names the corpus, its Dagster group and the job `<name>_build`, in letters, digits and `_`."""
-    output: Text | None = None
-    """The folder that holds `releases/` and the link `latest`; by default `build/<name>`."""
-    work: Text | None = None
-    """The folder for caches and state, which recipes must not share; by default `<output>/work`."""
-    extends: Text | None = None
+    output: Place | None = None
+    """The folder or `s3://` URL that holds `releases/` and the link `latest`; by default `build/<name>`."""
+    work: Place | None = None
+    """The folder or `s3://` URL for caches and state, which recipes must not share; by default `<output>/work`."""
+    extends: Place | None = None
     """A release whose tokenizer and heldouts the build keeps; by default the build continues from `latest`."""
     seed: Whole = 0
     """Seeds the tokenizer's sample, the budget's sample and all shuffling."""
@@ -109,7 +121,7 @@ class Recipe(Section):
 
     def resolve(self, path: str) -> Path:
         """Resolve a path from the recipe against the recipe's folder."""
-        return self._file.parent / os.path.expanduser(path)
+        return place(path, self._file.parent)
 
     @property
     def output_folder(self) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.places import place
 
 Json = dict[str, Any]
 
@@ -43,9 +44,9 @@ LOADER_MANIFEST = "train/manifest.json"  # inside the folder of an output that t
 MASK_SUFFIX = ".loss"  # of the file beside a .bin that has a byte of loss mask for each token
 
 
-def release_folder(folder: Path | str) -> Path:
+def release_folder(folder: str | os.PathLike[str]) -> Path:
     """Resolve a path to a release's folder. An output folder resolves to its latest release."""
-    path = Path(os.path.expanduser(folder))
+    path = place(folder)
     return (path / "latest" if (path / "latest").exists() and not (path / MANIFEST).exists() else path).resolve()
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from corpus_assets.release import layout
+from corpus_assets.release.scans import scan
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,22 +24,17 @@ class Release:
 
         A column with the same name as a provenance column, such as `source`, gets the suffix `_column`.
         """
-        kept = self._scan(layout.DOCUMENTS)
+        kept = scan(self.path / layout.DOCUMENTS)
         if not (self.path / layout.COLUMNS).exists():
             return kept
-        return kept.join(self._scan(layout.COLUMNS), "uid", "left", suffix="_column", maintain_order="left")
+        return kept.join(scan(self.path / layout.COLUMNS), "uid", "left", suffix="_column", maintain_order="left")
 
     def removed(self) -> "pl.LazyFrame":
         """Return a lazy table with a row for each removed input record, and the reason for its removal."""
-        return self._scan(layout.REMOVED)
-
-    def _scan(self, name: str) -> "pl.LazyFrame":
-        import polars as pl
-
-        return pl.scan_parquet(self.path / name, glob=False, hive_partitioning=False)
+        return scan(self.path / layout.REMOVED)
 
 
 def open_release(path: str | os.PathLike[str]) -> Release:
     """Open a release's folder, a link to one, or an output folder's latest release. Raise `CorpusError` otherwise."""
-    folder = layout.release_folder(os.fspath(path))
+    folder = layout.release_folder(path)
     return Release(folder, layout.read_manifest(folder / layout.MANIFEST))

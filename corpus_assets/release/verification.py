@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from corpus_assets.errors import ResumableError
 from corpus_assets.release.manifest import Record
 
 
@@ -58,7 +59,7 @@ class Findings:
         """Record any exception in the block as a failure of `check`, since damage can break a reader in any way."""
         try:
             yield
-        except MemoryError:
+        except (MemoryError, ResumableError):  # which say nothing about the release
             raise
         except Exception as error:
             self.expect(False, check, file, f"it cannot be read ({type(error).__name__}: {str(error)[:200]})")

@@ -5,12 +5,14 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import xxhash
+
+from corpus_assets.runtime.places import stored
 
 UNFINISHED = ".unfinished-"
 
@@ -35,8 +37,9 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_sealed(path: Path, value: Any) -> None:
     """Write `value` atomically as JSON, after a line with its checksum."""
     body = json.dumps(value).encode()
-    with replacing(path) as temporary:
-        temporary.write_bytes(xxhash.xxh3_64_hexdigest(body).encode() + b"\n" + body)
+    sealed = xxhash.xxh3_64_hexdigest(body).encode() + b"\n" + body
+    with nullcontext(path) if stored(path) else replacing(path) as target:
+        target.write_bytes(sealed)
 
 
 def read_sealed(path: Path) -> Any:
@@ -57,9 +60,9 @@ def stamp_of(status: os.stat_result) -> str:
 
 
 def stamp(path: Path | str) -> str | None:
-    """Return the file's change stamp (see `stamp_of`), or None if it does not exist."""
+    """Return the file's change stamp (see `stamp_of`) or its ETag, or None if it does not exist."""
     try:
-        return stamp_of(os.stat(path))
+        return target.member()[0].version.tag if (target := stored(path)) else stamp_of(os.stat(path))
     except FileNotFoundError:
         return None
 
@@ -80,6 +83,8 @@ def _sha256_at(path: Path, stamp: str | None) -> str:
 
 
 def flush_to_disk(path: Path) -> None:
+    if stored(path):
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -94,4 +99,6 @@ def files_under(folder: Path) -> list[str]:
 
 def size_under(path: Path) -> int:
     """Return the size in bytes of a file, or of all files under a folder."""
+    if target := stored(path):
+        return sum(file.stat().st_size for file in ([target] if target.stored() else target.rglob("*")))
     return sum(file.lstat().st_size for file in (path.rglob("*") if path.is_dir() else [path]) if not file.is_dir())

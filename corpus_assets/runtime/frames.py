@@ -4,6 +4,7 @@ zstd would save a third more space, but take twice the CPU time over the one wri
 """
 
 import itertools
+import os
 import struct
 from pathlib import Path
 from typing import Self
@@ -89,7 +90,7 @@ class Frames:
     def span(self, start: int, stop: int) -> np.ndarray:
         """Read the values from `start` up to `stop`."""
         values = np.empty(stop - start, self._dtype)
-        with pa.OSFile(str(self._path)) as file:
+        with pa.OSFile(os.fspath(self._path)) as file:
             for number in range(start // self._size, -(-stop // self._size)):
                 base = number * self._size
                 part = self._frame(file, number)[max(start - base, 0) : stop - base]
@@ -108,7 +109,7 @@ class Frames:
         bases = frames * self._size
         low, high = np.maximum(starts[rows], bases), np.minimum(stops[rows], bases + self._size)
         inside, places, sizes = low - bases, offsets[rows] + low - starts[rows], high - low
-        with pa.OSFile(str(self._path)) as file:
+        with pa.OSFile(os.fspath(self._path)) as file:
             for a, b in itertools.pairwise([*np.flatnonzero(np.diff(frames, prepend=-1)).tolist(), len(frames)]):
                 copy_rows(self._frame(file, int(frames[a])), inside[a:b], values, places[a:b], sizes[a:b])
         return Ragged(values, offsets)

@@ -4,7 +4,6 @@ A row is a few uint64, of which the first is its key, a hash. One round of tasks
 range, and a second round reads each range from all of those files.
 """
 
-import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,8 +14,10 @@ import numpy as np
 from corpus_assets.kernels.batches import batched_by_weight
 from corpus_assets.kernels.sorting import by_class, range_of
 from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.objects.arrays import sliceable
+from corpus_assets.runtime.places import read_each
 from corpus_assets.runtime.runner import Runner
-from corpus_assets.runtime.store import Column, Entry, Store
+from corpus_assets.runtime.store import Column, Entry, Store, delete_entries
 
 Result = TypeVar("Result")
 _ROW_BYTES = 48  # the memory that a task needs per row, with its copies and tables
@@ -53,7 +54,7 @@ def shared(store: Store, array: np.ndarray) -> Iterator[Shared]:
             draft.append(array=array)
         yield entry
     finally:
-        shutil.rmtree(entry.path, ignore_errors=True)
+        delete_entries([entry])
 
 
 def by_key_range(
@@ -76,8 +77,7 @@ def by_key_range(
         runner.run(f"{label}: dividing keys", _divide, tasks)
         yield from runner.as_done(label, _work_on_range, [(entries, number, work) for number in range(ranges)])
     finally:
-        for entry in entries:
-            shutil.rmtree(entry.path, ignore_errors=True)
+        delete_entries(entries)
 
 
 def _loaded(inputs: Sequence[KeyedRows]) -> np.ndarray:
@@ -96,8 +96,11 @@ def _divide(entry: _ByRange, inputs: Sequence[KeyedRows], ranges: int) -> None:
 
 
 def _work_on_range(entries: list[_ByRange], number: int, work: Callable[[np.ndarray], Result]) -> Result:
-    # Copies, since each map holds a file open.
-    return work(np.concatenate([entry.rows[slice(*entry.edges[number : number + 2])].copy() for entry in entries]))
+    def rows_of(entry: _ByRange) -> np.ndarray:
+        # A copy, since each map holds a file open.
+        return sliceable(entry.path / "rows.npy")[slice(*entry.edges[number : number + 2].tolist())].copy()
+
+    return work(np.concatenate(list(read_each(rows_of, entries, entries[0].path))))
 
 
 def as_rows(*columns: np.ndarray) -> np.ndarray:

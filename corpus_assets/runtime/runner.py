@@ -1,14 +1,18 @@
 """The runner submits tasks to the workers, and reports progress as they finish."""
 
 import itertools
+import os
 import time
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from corpus_assets.errors import ResumableError
 from corpus_assets.runtime.memory import Sizes, release_memory
+from corpus_assets.runtime.objects.bucket import TaskReport, receive, reporting
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.workers import Workers
 
@@ -18,6 +22,21 @@ _LEAST_QUEUED = 64  # a cluster may have grown since its workers were counted
 _POLL_SECONDS = 1
 _CLUSTER_PATIENCE = 120  # seconds without any worker
 _last_label: list[str] = []
+
+
+_IMPORTED = uuid.uuid4().hex
+
+
+class _Round(NamedTuple):
+    """Describes one call of `as_done` to its tasks."""
+
+    label: str
+    driver: str
+    id: str
+
+
+def _process() -> str:
+    return f"{_IMPORTED} {os.getpid()}"
 
 
 @dataclass(frozen=True)
@@ -37,16 +56,20 @@ class Runner:
         """
         release_memory()
         waiting = iter(enumerate(tasks))
-        running: dict[Future[Result], int] = {}
+        running: dict[Future[tuple[Result, TaskReport | None]], int] = {}
+        round = _Round(label, _process(), uuid.uuid4().hex)
         try:
             for done in range(len(tasks)):
                 self.observer.progress(label, done, len(tasks))
                 for number, task in itertools.islice(
                     waiting, max(4 * self.workers.count, _LEAST_QUEUED) - len(running)
                 ):
-                    running[self.workers.executor.submit(_run_task, label, work, *task)] = number
+                    running[self.workers.executor.submit(_run_task, round, work, *task)] = number
                 future = min(self._next_done(running), key=running.__getitem__)
-                yield running.pop(future), future.result()
+                result, report = future.result()
+                if report:
+                    receive(report)
+                yield running.pop(future), result
             if tasks:
                 self.observer.progress(label, len(tasks), len(tasks))
         except CancelledError:  # what Dask does to the tasks of a scheduler that is gone
@@ -99,9 +122,10 @@ def call(work: Callable[..., Result], *arguments: Any) -> Result:
     return work(*arguments)
 
 
-def _run_task(label: str, work: Callable[..., Result], *arguments: Any) -> Result:
+def _run_task(round: _Round, work: Callable[..., Result], *arguments: Any) -> tuple[Result, TaskReport | None]:
     """Run a task on a worker, first releasing the allocators' spare memory if the last task was of another kind."""
-    if _last_label != [label]:
-        _last_label[:] = [label]
+    if _last_label != [round.label]:
+        _last_label[:] = [round.label]
         release_memory()
-    return work(*arguments)
+    with nullcontext() if round.driver == _process() else reporting(round.id) as report:
+        return work(*arguments), report

@@ -7,19 +7,30 @@ of destinations as one slice of each run.
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.npy import mapped
-from corpus_assets.runtime.store import Entry
+from corpus_assets.runtime.objects.arrays import sliceable
+from corpus_assets.runtime.objects.cache import cache_folder
+from corpus_assets.runtime.places import read_each, stored
+from corpus_assets.runtime.store import Entry, fetch_records
 
 ROW_BYTES = 48  # what sorting needs for each row, besides its values
 
 Placed = tuple[np.ndarray, Ragged]
 Rows = TypeVar("Rows", bound=Sized)
+
+
+class _Slice(NamedTuple):
+    """The rows of one run that lie in a range: their places in the range, and their bounds in the run."""
+
+    run: Path
+    places: np.ndarray
+    bounds: np.ndarray
 
 
 class RunsInfo(Info):
@@ -64,34 +75,45 @@ def held_together(
         yield held
 
 
-def runs_in(entries: Iterable[Runs]) -> list[str]:
+def runs_in(entries: Iterable[Runs]) -> list[Path]:
     """Return the path prefix of every run in these entries."""
-    return [str(entry.path / str(number)) for entry in entries for number in range(entry.info.runs)]
+    fetch_records(entries := list(entries))
+    return [entry.path / str(number) for entry in entries for number in range(entry.info.runs)]
 
 
-def read_range(runs: Sequence[str], first: int, last: int, spill_above: int | None = None) -> Ragged:
+def file_of(run: Path, name: str) -> Path:
+    return run.with_name(f"{run.name}.{name}")
+
+
+def read_range(runs: Sequence[Path], first: int, last: int, spill_above: int | None = None) -> Ragged:
     """Read from the runs, in order, the rows whose destinations are from `first` up to `last`.
 
     A result of more than `spill_above` bytes is backed by a temporary file.
     """
-    slices = []
-    for run in runs:
-        places = mapped(f"{run}.places.npy")
+
+    def locate(run: Path) -> _Slice | None:
+        places = mapped(file_of(run, "places.npy"))
         low, high = np.searchsorted(places, [first, last])
-        if low < high:
-            slices.append((run, places[low:high] - first, np.array(mapped(f"{run}.offsets.npy")[low : high + 1])))
+        if low == high:
+            return None
+        return _Slice(run, places[low:high] - first, np.array(sliceable(file_of(run, "offsets.npy"))[low : high + 1]))
+
+    def read(part: _Slice) -> np.ndarray:
+        return sliceable(file_of(part.run, "values.npy"))[int(part.bounds[0]) : int(part.bounds[-1])]
+
+    slices = [part for part in read_each(locate, runs, runs[0]) if part]
     lengths = np.zeros(last - first, np.int64)
     for _, places, bounds in slices:
         lengths[places] = np.diff(bounds)
     offsets = offsets_from(lengths)
-    dtype = mapped(f"{runs[0]}.values.npy").dtype
+    dtype = sliceable(file_of(runs[0], "values.npy")).dtype
     if spill_above is not None and offsets[-1] * dtype.itemsize > spill_above:
-        with TemporaryFile(dir=Path(runs[0]).parents[1]) as spill:
+        with TemporaryFile(dir=cache_folder() if stored(runs[0]) else runs[0].parents[1]) as spill:
             values = np.asarray(np.memmap(spill, dtype, "w+", shape=int(offsets[-1])))
     else:
         values = np.empty(offsets[-1], dtype)
-    for run, places, bounds in slices:
-        copy_rows(mapped(f"{run}.values.npy"), bounds[:-1], values, offsets[places], lengths[places])
+    for (_, places, bounds), found in zip(slices, read_each(read, slices, runs[0]), strict=True):
+        copy_rows(found, bounds[:-1] - bounds[0], values, offsets[places], lengths[places])
     return Ragged(values, offsets)
 
 

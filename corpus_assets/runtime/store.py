@@ -2,8 +2,9 @@
 
 import hashlib
 import itertools
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,9 @@ from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 from corpus_assets.runtime.frames import Frames, FrameWriter
 from corpus_assets.runtime.mapped_values import MappedValues
 from corpus_assets.runtime.npy import ArrayWriter, mapped
+from corpus_assets.runtime.objects import cache, packs
 from corpus_assets.runtime.page_cache import start_writing
+from corpus_assets.runtime.places import delete, read_each, stored
 
 _RECORD = "entry.json"
 _SCRATCH = "scratch"
@@ -32,6 +35,16 @@ _AHEAD = 16_000_000  # values
 def _content_hash(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+@contextmanager
+def _draft_beside(path: Path) -> Iterator[Path]:
+    folder = unfinished_name(path)
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 Facts = TypeVar("Facts", bound=BaseModel)
@@ -114,10 +127,12 @@ class Entry(Generic[Facts]):
 
     @property
     def key(self) -> str:
-        return self.path.name
+        return self.path.name.removesuffix(packs.SUFFIX)
 
     def ready(self) -> bool:
         """Tell whether the entry is complete and undamaged. A file whose stamp has changed is hashed again."""
+        if stored(self.path):  # a pack is written whole, and its files are checked as they are downloaded
+            return self.path.exists()
         if self._record is None:
             record = read_sealed(self.path / _RECORD)
             if record and all(self._intact(name, *marks) for name, marks in record["files"].items()):
@@ -129,7 +144,11 @@ class Entry(Generic[Facts]):
         return now == written_stamp or (now is not None and _content_hash(self.path / name) == content)
 
     def _checked_record(self) -> dict[str, Any]:
-        if not self.ready() or self._record is None:
+        if self._record is None and stored(self.path):
+            self._record = read_sealed(self.path / _RECORD)
+        elif self._record is None:
+            self.ready()
+        if self._record is None:
             raise OSError(f"{self.path} was removed or damaged during the build")
         return self._record
 
@@ -151,21 +170,26 @@ class Entry(Generic[Facts]):
     @contextmanager
     def create(self) -> Iterator[Draft[Facts]]:
         """Yield a draft to write into, and publish it atomically as this entry if the block succeeds."""
-        folder = unfinished_name(self.path)
-        folder.mkdir(parents=True)
-        try:
+        pack = stored(self.path)
+        with cache.drafting() if pack else _draft_beside(self.path) as folder:
             with ExitStack() as closing:
                 draft = Draft[Facts](folder, closing, self.compressed)
                 yield draft
-            files = {name: [stamp(folder / name), _content_hash(folder / name)] for name in files_under(folder)}
+            # A pack has no stamps, so that two workers that make the same entry write the same object.
+            files = {
+                name: [None if pack else stamp(folder / name), _content_hash(folder / name)]
+                for name in files_under(folder)
+            }
             write_sealed(
                 folder / _RECORD, {"info": draft.info.model_dump(mode="json") if draft.info else {}, "files": files}
             )
+            if pack:
+                digests = {name: digest for name, (_, digest) in files.items() if digest}
+                packs.write_pack(pack.bucket, pack.key, folder, digests | {_RECORD: _content_hash(folder / _RECORD)})
+                return
             for name in files.keys() & {_MAPPED, _COMPRESSED} if self.kind != _SCRATCH else ():
                 start_writing(folder / name)
             self._take(folder)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
     def _take(self, folder: Path) -> None:
         try:
@@ -185,12 +209,12 @@ class Entry(Generic[Facts]):
     def tables(self, name: str) -> Iterator[pa.Table]:
         """Yield the tables that `Draft.append_table` wrote under `name`, if any."""
         if f"{name}.arrows" in self._checked_record()["files"]:
-            with pa.OSFile(f"{self.path}/{name}.arrows") as file:
+            with pa.OSFile(os.fspath(self.path / f"{name}.arrows")) as file:
                 while file.tell() < file.size():
                     yield pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
     def mapped(self, name: str) -> np.ndarray:
-        return mapped(f"{self.path}/{name}.npy")
+        return mapped(self.path / f"{name}.npy" if stored(self.path) else f"{self.path}/{name}.npy")  # a join is slow
 
     def lengths(self, rows: np.ndarray | None = None) -> np.ndarray:
         """Return the lengths of the given variable-length rows, or of all of them."""
@@ -230,27 +254,42 @@ class Entry(Generic[Facts]):
             yield first, Ragged(values.span(int(bounds[0]), int(bounds[-1])), bounds - bounds[0])
 
 
+def delete_entries(entries: Iterable[Entry[Any]]) -> None:
+    delete(entry.path for entry in entries)
+
+
+def fetch_records(entries: Iterable[Entry[Any]]) -> None:
+    """Download the records and small files of those entries that are stored, several at a time."""
+    if due := [entry for entry in entries if stored(entry.path) and entry.ready()]:
+        list(read_each(Entry._checked_record, due, due[0].path))
+
+
 class Store:
     """The entries in a work folder. `used` has those that this process asked for.
 
     `scope` is a part of every entry's name. A stage's store has the fingerprint of the stage's declaration there.
+    `scratch` is the folder for the entries that only one step needs: those whose class sets no `kind`.
     """
 
-    def __init__(self, folder: Path, scope: str = "") -> None:
-        self.folder, self._scope = folder, scope
+    def __init__(self, folder: Path, scope: str = "", scratch: Path | None = None) -> None:
+        self.folder, self._scope, self._scratch = folder, scope, scratch or folder / _SCRATCH
         self.used: dict[Path, Any] = {}
 
     def within(self, scope: str) -> "Store":
         """Return the same store under another scope."""
-        scoped = Store(self.folder, scope)
+        scoped = Store(self.folder, scope, self._scratch)
         scoped.used = self.used
         return scoped
 
     def entry(self, kind: type[Kind], *parts: Any) -> Kind:
         """Return the entry of this kind that the fingerprint of `parts` names. It may not have been written yet."""
-        path = self.folder / kind.kind / fingerprint(CACHE_VERSION, self._scope, kind.version, *parts)
-        return kind(path) if kind.kind == _SCRATCH else self.used.setdefault(path, kind(path))
+        entry = self.named(kind, fingerprint(CACHE_VERSION, self._scope, kind.version, *parts))
+        return entry if kind.kind == _SCRATCH else self.used.setdefault(entry.path, entry)
+
+    def named(self, kind: type[Kind], key: str) -> Kind:
+        """Return the entry of this kind that has this `key`."""
+        folder = self._scratch if kind.kind == _SCRATCH else self.folder / kind.kind
+        return kind(folder / (key + packs.SUFFIX if stored(folder) else key))
 
     def clear_scratch(self) -> None:
-        """Delete the scratch entries: those whose class sets no `kind`, because only one step needs them."""
-        shutil.rmtree(self.folder / _SCRATCH, ignore_errors=True)
+        delete([self._scratch])

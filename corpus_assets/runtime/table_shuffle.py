@@ -1,12 +1,14 @@
 """This external sort reorders Arrow tables that do not fit in memory, as `shuffle` does for rows of numbers."""
 
+import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from corpus_assets.runtime.npy import mapped
-from corpus_assets.runtime.shuffle import Runs, RunsInfo, held_together
+from corpus_assets.runtime.shuffle import Runs, RunsInfo, file_of, held_together
 
 
 def write_table_runs(entry: Runs, batches: Iterable[tuple[np.ndarray, pa.Table]], run_bytes: int) -> None:
@@ -25,17 +27,17 @@ def write_table_runs(entry: Runs, batches: Iterable[tuple[np.ndarray, pa.Table]]
             draft.info = RunsInfo(runs=number + 1)
 
 
-def read_table_range(runs: Sequence[str], first: int, last: int, schema: pa.Schema | None = None) -> pa.Table:
+def read_table_range(runs: Sequence[Path], first: int, last: int, schema: pa.Schema | None = None) -> pa.Table:
     """Read from the runs, in order, the rows whose destinations are from `first` up to `last`.
 
     Pass their `schema` if the range may be empty.
     """
     tables, destinations = [], []
     for run in runs:
-        places = mapped(f"{run}.places.npy")
+        places = mapped(file_of(run, "places.npy"))
         low, high = np.searchsorted(places, [first, last])
         if low < high:
-            with pa.memory_map(f"{run}.arrow") as file:
+            with pa.memory_map(os.fspath(file_of(run, "arrow"))) as file:
                 # A copy, so that no more than one run is mapped at a time.
                 tables.append(pa.ipc.open_file(file).read_all()[low:high].take(np.arange(high - low)))
             destinations.append(np.array(places[low:high]))

@@ -28,6 +28,7 @@ class Workers:
     count: int
     sizes: Sizes
     any_alive: Callable[[], bool] = lambda: True  # a cluster may have no workers yet, or have lost them all
+    are_local: bool = True
 
 
 @contextmanager
@@ -37,7 +38,8 @@ def _local_workers(memory: int | None, wanted: int | None, fork: bool) -> Iterat
     The pool is loky's, which can kill busy workers, and starts them without running the user's main script again.
     """
     count, sizes = plan_workers(memory, wanted)
-    fork = fork and sys.platform == "linux" and threading.active_count() == 1
+    # Python does not count obstore's threads.
+    fork = fork and sys.platform == "linux" and threading.active_count() == 1 and "obstore" not in sys.modules
     if fork:
         first_equal(np.zeros(1, np.uint64))  # the first kernel loads the rest of Numba
         pa.array([""])  # and the first conversion the rest of pyarrow
@@ -76,7 +78,9 @@ def _cluster_workers(memory: int | None, address: str) -> Iterator[Workers]:
             raise ResumableError(f"--cluster: the scheduler was lost ({error}); build again to resume") from None
 
     with client:
-        yield Workers(client.get_executor(pure=False), max(threads(), 1), cluster_sizes(memory), lambda: threads() > 0)
+        yield Workers(
+            client.get_executor(pure=False), max(threads(), 1), cluster_sizes(memory), lambda: threads() > 0, False
+        )
 
 
 def open_workers(

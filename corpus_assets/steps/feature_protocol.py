@@ -14,6 +14,7 @@ from corpus_assets.steps.corpus_protocol import CorpusStep, Rows
 
 if TYPE_CHECKING:
     from corpus_assets.runtime.runner import Runner
+    from corpus_assets.runtime.store import Store
 
 FEATURES = "_features"  # in each batch: a list of fixed size for each document
 # In a result of `apply`: the `_row` of the survivor that a document is removed for, and how alike the two are.
@@ -40,7 +41,7 @@ class Candidates(NamedTuple):
     rows: np.ndarray  # their `_row`
     frozen: int  # this many at the start are frozen heldouts, which no step can remove
     features: Path  # a .npy file with a row for each
-    scratch: Path  # a folder that the workers see too, and that is deleted afterwards
+    store: "Store"  # for its scratch entries
 
 
 def features_in(rows: Rows) -> np.ndarray:

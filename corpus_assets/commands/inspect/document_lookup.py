@@ -1,7 +1,6 @@
 """Finds a document's record in a release: by its uid, its input row, or a token's offset."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,6 +12,8 @@ from corpus_assets.outputs.registry import token_outputs_of
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
+from corpus_assets.release.scans import scan
+from corpus_assets.runtime.places import place
 
 
 class Finder:
@@ -28,7 +29,7 @@ class Finder:
         """
         if not (self.folder / table).exists():
             return pl.DataFrame()
-        matching = pl.scan_parquet(self.folder / table, glob=False).filter(condition)
+        matching = scan(self.folder / table).filter(condition)
         return (matching.head(most) if most else matching).collect(engine="streaming")
 
     def rows(self, table: str, condition: pl.Expr, most: int | None = None) -> list[Json]:
@@ -96,11 +97,11 @@ class Finder:
     def _carried_files(self) -> list[str]:
         if not (carried := self.folder / release.CARRIED).exists():
             return []
-        return pl.read_parquet(carried, columns=["file"], glob=False)["file"].unique().to_list()
+        return scan(carried).select("file").collect()["file"].unique().to_list()
 
     def by_token(self, prefix: str, offset: int) -> tuple[Json, int]:
         """Return the record of the document at an offset in a token file, and the offset within that document."""
-        path = Path(prefix).resolve()
+        path = place(prefix).resolve()
         stem = str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else prefix).partition(".")[0]
         parts = [
             (part.file.partition(".")[0], format, output, part)

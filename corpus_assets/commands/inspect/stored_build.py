@@ -42,7 +42,7 @@ class StoredBuild:
 
     def entry(self, kind: type[Kind], key: str) -> Kind:
         """Open an entry. Raise FileNotFoundError if it is gone."""
-        if not (entry := kind(self._store.folder / kind.kind / key)).ready():
+        if not (entry := self._store.named(kind, key)).ready():
             raise FileNotFoundError(entry.path)
         return entry
 

@@ -1,6 +1,7 @@
 """Defines the places that a release can be published to: fsspec file systems and the Hugging Face Hub."""
 
 import hashlib
+import os
 import re
 from pathlib import Path
 from typing import Any, Protocol
@@ -73,7 +74,7 @@ class _FileSystem:
         for name, file in files.items():
             if "s3" not in self._files.protocol:  # there it would create the bucket that a typo names
                 self._files.makedirs(f"{self._root}/{name}".rpartition("/")[0], exist_ok=True)
-            self._files.put_file(str(file), f"{self._root}/{name}")
+            self._files.put_file(os.fspath(file), f"{self._root}/{name}")
 
     def delete(self, names: list[str]) -> None:
         for name in names:

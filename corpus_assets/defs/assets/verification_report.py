@@ -60,7 +60,7 @@ def verification_report(build: Build, keys: set[int]) -> Report:
         "records": counts.records,
         **{f"removed: {reason}": count for reason, count in counts.removed.items()},
         "warnings": [{"warning": warning} for warning in manifest.warnings],
-        "release": dg.MetadataValue.path(folder),
+        "release": dg.MetadataValue.path(str(folder)),
         **first_rows("shards", [shard.as_json() for shard in verification.shards], 2000),
     }
     return Report(candidate.id, values, checks=checks, release=folder)

@@ -1,5 +1,6 @@
 """Finds the mistakes that would otherwise stop a build halfway."""
 
+import math
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import take_sample
 from corpus_assets.readers.fields import missing_field
 from corpus_assets.readers.files import InputFile
+from corpus_assets.runtime.places import stored
 from corpus_assets.stages.clean.source_warnings import SourceWarning, merged
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.ingest.probe import Probe, probe
@@ -82,11 +84,13 @@ def _probe_all(pieces: list[Piece], largest_id: int) -> list[Probe]:
 def _folders(build: Build) -> list[Path]:
     """Return the work folder and the output folder, or their nearest ancestors that exist."""
     wanted = [build.recipe.work_folder.absolute(), build.recipe.output_folder.absolute()]
-    return [next(folder for folder in [path, *path.parents] if folder.exists()) for path in wanted]
+    return [
+        path if stored(path) else next(folder for folder in [path, *path.parents] if folder.exists()) for path in wanted
+    ]
 
 
-def _free(folder: Path) -> int:
-    return shutil.disk_usage(folder).free
+def _free(folder: Path) -> float:
+    return math.inf if stored(folder) else shutil.disk_usage(folder).free
 
 
 def check_disk(build: Build, expected: Costs) -> None:
@@ -96,7 +100,7 @@ def check_disk(build: Build, expected: Costs) -> None:
         (work, expected.work_bytes - expected.cached_bytes + expected.scratch_bytes),
         (output, expected.release_bytes),
     ]
-    if work.stat().st_dev == output.stat().st_dev:
+    if not (stored(work) or stored(output)) and work.stat().st_dev == output.stat().st_dev:
         needs = [(output, sum(size for _, size in needs))]
     for folder, size in needs:
         if size > _free(folder) * _ESTIMATE_ERROR:

@@ -1,7 +1,9 @@
 """Adds the provenance, manifest and card to a staged release's output files, and verifies the release."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from corpus_assets.heldouts.heldout_table import GROUP_ROWS, write_heldouts
 from corpus_assets.heldouts.last_gate import excluded_tables
@@ -23,7 +25,8 @@ from corpus_assets.release.manifest import (
 from corpus_assets.release.tables import TOKENIZER_SAMPLE, write_table
 from corpus_assets.release.verification import Verification
 from corpus_assets.runtime.files import files_under, flush_to_disk, sha256_of
-from corpus_assets.runtime.runner import Task, call
+from corpus_assets.runtime.places import delete, stored, writing
+from corpus_assets.runtime.runner import Task
 from corpus_assets.stages.provenance.card import recipe_text, render_card
 from corpus_assets.stages.provenance.column_table import write_columns
 from corpus_assets.stages.provenance.contamination import write_contamination
@@ -55,16 +58,21 @@ def assemble(
     require_partitions(build.recipe, "token_binaries", (key for key, part_checksums in written if not part_checksums))
     for _, part_checksums in written:
         checksums |= part_checksums or {}
-    for leftover in set(files_under(folder)) - set(checksums):
-        (folder / leftover).unlink()
+    delete(folder / leftover for leftover in set(files_under(folder)) - set(checksums))
 
     manifest = manifest_of(build, outputs, identity, counts)
-    _write_provenance(build, outputs, folder, manifest)
-    for output, entry in zip(outputs, manifest.outputs, strict=True):
-        output.settings.write_own_manifest(folder, entry, manifest, checksums)
-    (folder / release.MANIFEST).write_bytes(json_bytes(manifest.as_json()))
-    (folder / "recipe.yaml").write_bytes(recipe_text(manifest.settings).encode())
-    (folder / "README.md").write_bytes(render_card(folder, manifest, build.recipe).encode())
+    checksums |= _write_provenance(build, outputs, folder, manifest)
+    with writing(folder) as draft:
+        _write_inherited(build, draft)
+        for output, entry in zip(outputs, manifest.outputs, strict=True):
+            for parent in {(draft / part.file).parent for part in entry.parts}:
+                parent.mkdir(parents=True, exist_ok=True)
+            output.settings.write_own_manifest(draft, entry, manifest, checksums)
+        (draft / release.SPLIT_PLAN).parent.mkdir(exist_ok=True)
+        (draft / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
+        (draft / release.MANIFEST).write_bytes(json_bytes(manifest.as_json()))
+        (draft / "recipe.yaml").write_bytes(recipe_text(manifest.settings).encode())
+        (draft / "README.md").write_bytes(render_card(folder, manifest, build.recipe).encode())
     _add_checksums(folder, checksums)
 
     verification = verify(build.context, folder, checksums)
@@ -85,12 +93,11 @@ def _add_checksums(folder: Path, checksums: dict[str, str]) -> None:
         checksums[name] = sha256_of(folder / name)
 
 
-def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, manifest: Manifest) -> None:
-    """Write the provenance tables, the split plan, the tokenizers and the classifiers into the release's folder."""
+def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, manifest: Manifest) -> dict[str, str]:
+    """Write the provenance tables on the workers. Return the checksums of those that they uploaded."""
     data, heldouts, previous = build.tokenized, build.heldouts, build.continuation.previous
     common = (folder, facts_of(build))
     screen_files = [name for screen in manifest.screens for name in screen.files]
-    (folder / "provenance").mkdir(exist_ok=True)
     tasks: list[Task] = [
         (write_documents, *common),
         (write_heldouts, *common, heldouts),
@@ -110,8 +117,20 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
         if described.order:
             packed = output.row_order(build.context_of("token_binaries"))
             tasks.append((write_order, folder, described, output.order, packed, output.fitted))
-    build.context.run("Writing provenance", call, tasks)
-    (folder / release.SPLIT_PLAN).write_bytes(json_bytes(split_plan(build)))
+    results = build.context.run("Writing provenance", _write_into, tasks)
+    return {name: checksum for uploaded in results for name, checksum in uploaded.items()}
+
+
+def _write_into(write: Callable[..., None], folder: Path, *arguments: Any) -> dict[str, str]:
+    with writing(folder) as draft:
+        write(draft, *arguments)
+        # The driver would otherwise download each table to take its checksum.
+        return {name: sha256_of(draft / name) for name in files_under(draft)} if stored(folder) else {}
+
+
+def _write_inherited(build: Build, folder: Path) -> None:
+    """Write what a refresh inherits besides the heldouts: decisions, takedowns, tokenizers and classifiers."""
+    data = build.tokenized
     for position in range(len(build.recipe.corpus_steps)):
         if lasting := build.step_pass(position).lasting:
             lasting.copy_to(folder)
@@ -127,5 +146,5 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     if trash := build.cleaner.trash_tokenizer:
         trash.vocabulary().write(folder / release.TRASH_TOKENIZER)
     for entry, model in build.classifiers.released():
-        (folder / entry.file).parent.mkdir(exist_ok=True)
+        (folder / entry.file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(model, folder / entry.file)

@@ -1,6 +1,6 @@
 """Plans the files of all outputs, and writes those that belong to the given partitions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from corpus_assets.errors import CorpusError
@@ -11,6 +11,7 @@ from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.pipeline.release.text_files import TextWriter, text_writer
 from corpus_assets.release.layout import TRAIN
+from corpus_assets.runtime.places import writing
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.write.fitted_rows import FittedRows, fit_rows, sort_fragments
 from corpus_assets.stages.write.order import Order, order_documents
@@ -69,10 +70,15 @@ def write_parts(build: Build, outputs: list[PlannedOutput], staging: StagedRelea
         if due:
             writer = _writer(build, output, staging.release)
             label = f"Writing {output.settings.format} files"
-            for number, checksums in context.as_done(label, writer.write, [(part,) for part in due]):
+            for number, checksums in context.as_done(label, _write_part, [(writer, part) for part in due]):
                 staging.record(due[number], checksums)
     if all(staging.checksums(part) for output in outputs for part in output.parts):
         context.store.clear_scratch()
+
+
+def _write_part(writer: Writer | TextWriter, part: Part) -> dict[str, str]:
+    with writing(writer.folder) as folder:
+        return replace(writer, folder=folder).write(part)
 
 
 def _writer(build: Build, output: PlannedOutput, folder: Path) -> Writer | TextWriter:

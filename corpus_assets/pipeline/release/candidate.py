@@ -1,6 +1,5 @@
 """Takes the release that a build leads to through identifying, writing, verifying and linking as `latest`."""
 
-import shutil
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from corpus_assets.release.manifest import (
 )
 from corpus_assets.release.verification import Verification
 from corpus_assets.runtime.fingerprint import fingerprint
+from corpus_assets.runtime.places import delete
 from corpus_assets.stages.provenance.statistics import count_documents
 from corpus_assets.stages.verify.verification import require_passed, verify
 
@@ -25,7 +25,7 @@ class Candidate:
     """The release that a build leads to, which may exist already or may be yet to be written."""
 
     def __init__(self, build: Build) -> None:
-        self.build, self.output = build, OutputFolder(build.recipe)
+        self.build, self.output = build, OutputFolder.of(build.recipe)
         self._verification: Verification | None = None
 
     @cached_property
@@ -67,7 +67,7 @@ class Candidate:
     @cached_property
     def _released(self) -> bool:
         folder = self.output.releases / self.id
-        if not folder.exists():
+        if not self.output.has(self.id):
             return False
         if self.output.untouched(folder):
             checked = Verification.model_validate_json((folder / release.VERIFICATION).read_bytes())
@@ -110,7 +110,7 @@ class Candidate:
         else:
             staging = self.output.staging(self.id)
             if not self._verification.passed:
-                shutil.rmtree(staging.folder)
+                delete([staging.release, staging.folder])
             require_passed(self._verification, "The new release", "it was discarded, and latest is as it was")
             write_text_index(self.build, self.id)
             self.output.accept(staging, self.id)

@@ -1,17 +1,19 @@
 """Manages an output folder: its staged releases, the `latest` link, and the record of the last good build."""
 
 import os
-import shutil
 import time
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, ResumableError
 from corpus_assets.heldouts.continuity import latest_release
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.release.layout import Json
+from corpus_assets.release.layout import CHECKSUMS, Json
 from corpus_assets.runtime.files import (
     files_under,
     flush_to_disk,
@@ -22,10 +24,18 @@ from corpus_assets.runtime.files import (
     write_sealed,
 )
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
+from corpus_assets.runtime.objects.client import Conflict
+from corpus_assets.runtime.objects.lease import require_lease
+from corpus_assets.runtime.objects.paths import StoredPath
+from corpus_assets.runtime.places import delete, stored
 
 
 class OutputFolder:
-    """A recipe's output folder, with its releases and its `latest` link."""
+    """A recipe's output folder on a disk, with its releases and its `latest` link."""
+
+    @staticmethod
+    def of(recipe: Recipe) -> "OutputFolder":
+        return StoredOutput(recipe) if stored(recipe.output_folder) else OutputFolder(recipe)
 
     def __init__(self, recipe: Recipe) -> None:
         self.releases = recipe.output_folder / "releases"
@@ -44,7 +54,12 @@ class OutputFolder:
         return release.folder.parent == self.releases.resolve()
 
     def staging(self, id: str) -> StagedRelease:
-        return StagedRelease(self.staging_root / f"{id}.{CACHE_VERSION}")
+        folder = self.staging_root / f"{id}.{CACHE_VERSION}"
+        return StagedRelease(folder, folder / "release")
+
+    def has(self, id: str) -> bool:
+        """Tell whether a build has finished this release."""
+        return (self.releases / id).exists()
 
     def last_build(self) -> Json:
         """Return the record of the last successful build, or an empty one."""
@@ -64,26 +79,55 @@ class OutputFolder:
 
     def point_to(self, id: str, record: Json) -> Path:
         """Point `latest` to the release `id` atomically, save the build's `record`, and return the release's folder."""
+        self._link(id, record | {"id": id, "ended_ns": time.time_ns(), "release_stamp": _stamp_of(self.releases / id)})
+        delete([self.staging_root, *(figures for figures in self.figures.glob("*") if figures.name != id)])
+        return self.releases / id
+
+    def _link(self, id: str, record: Json) -> None:
         link = self.latest.with_name(".latest")
         link.unlink(missing_ok=True)
         link.symlink_to(Path("releases", id))
-        record = record | {"id": id, "ended_ns": time.time_ns(), "release_stamp": _stamp_of(self.releases / id)}
         # All that needs room is written first, so that a full disk cannot fail a build whose link has moved.
-        with replacing(self._record) as next_record:
+        with nullcontext(self._record) if stored(self._record) else replacing(self._record) as next_record:
             write_sealed(next_record, record)
             os.replace(link, self.latest)
             flush_to_disk(self.latest.parent)
-        shutil.rmtree(self.staging_root, ignore_errors=True)
-        for figures in self.figures.glob("*"):
-            if figures.name != id:
-                shutil.rmtree(figures, ignore_errors=True)
-        return self.releases / id
+
+
+class StoredOutput(OutputFolder):
+    """An output folder in an object store, which can neither rename nor link.
+
+    A release is written in its final place, and is whole once it has SHA256SUMS. `latest` is an object with its path.
+    """
+
+    def staging(self, id: str) -> StagedRelease:
+        return replace(super().staging(id), release=self.releases / id)
+
+    def has(self, id: str) -> bool:
+        return (self.releases / id / CHECKSUMS).exists()
+
+    def accept(self, staging: StagedRelease, id: str) -> None:
+        """Do nothing, since the release is in place."""
+
+    def _link(self, id: str, record: Json) -> None:
+        latest = cast(StoredPath, self.latest)
+        require_lease(latest.parent)
+        before, content = latest.bucket.version(latest.key), f"releases/{id}\n".encode()
+        try:
+            latest.write_bytes(content, {"e_tag": before.tag} if before else "create")
+        except Conflict:  # which a repeated request gets too, if the answer to the first was lost
+            latest.bucket.forget()
+            if latest.read_link() != content.decode().strip():
+                raise ResumableError(
+                    f"{latest}: another build has moved it; build again to continue from that"
+                ) from None
+        write_sealed(self._record, record)
 
 
 def pilot_came_last(recipe: Recipe) -> bool:
     """Tell whether the recipe's last successful build was a pilot."""
-    full = OutputFolder(recipe).last_build().get("ended_ns", 0)
-    pilot = OutputFolder(pilot_folders(recipe)).last_build().get("ended_ns", 0)
+    full = OutputFolder.of(recipe).last_build().get("ended_ns", 0)
+    pilot = OutputFolder.of(pilot_folders(recipe)).last_build().get("ended_ns", 0)
     return bool(pilot > full)
 
 

@@ -8,6 +8,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.files import read_sealed, write_sealed
+from corpus_assets.runtime.places import stored
 from corpus_assets.runtime.progress import Observer
 
 _MARK = ".recipe"  # the path from the folder to the recipe that built there last
@@ -20,6 +21,8 @@ def _folders(recipe: Recipe) -> dict[str, Path]:
 
 def _other_owner(recipe: Recipe, folder: Path) -> Recipe | None:
     """Return the recipe that built in the folder last, if that is another file and still names the folder."""
+    if stored(folder):  # its mark is a name, since recipes lie on other machines
+        return None
     if (path := read_sealed(folder / _MARK)) and (file := (folder / path).resolve()) != recipe.file.resolve():
         with suppress(CorpusError):
             owner = load_recipe(file)
@@ -31,6 +34,11 @@ def _other_owner(recipe: Recipe, folder: Path) -> Recipe | None:
 def require_own_folders(recipe: Recipe) -> None:
     """Raise `CorpusError` if a recipe of another name builds in this one's output or work folder."""
     for key, folder in _folders(recipe).items():
+        if stored(folder) and (name := read_sealed(folder / _MARK)) not in (None, recipe.name):
+            raise CorpusError(
+                f"{key}: {folder} belongs to the recipe {name}. Choose another folder, and name that recipe's release "
+                f"under `extends` to share its heldouts; or, if this is that recipe renamed, delete {folder / _MARK}"
+            )
         if (owner := _other_owner(recipe, folder)) and owner.name != recipe.name:
             raise CorpusError(
                 f"{key}: {folder} belongs to the recipe {owner.name} in {owner.file}. Choose another folder, and name "
@@ -47,5 +55,6 @@ def claim_folders(recipe: Recipe, observer: Observer) -> None:
                 f"{owner.file} has the same name and {key}, so this build continues its releases and moves its "
                 "`latest`; give a separate corpus its own name and output"
             )
-        if read_sealed(folder / _MARK) != (path := os.path.relpath(recipe.file.resolve(), folder)):
-            write_sealed(folder / _MARK, path)
+        mark = recipe.name if stored(folder) else os.path.relpath(recipe.file.resolve(), folder)
+        if read_sealed(folder / _MARK) != mark:
+            write_sealed(folder / _MARK, mark)

@@ -12,11 +12,8 @@ from corpus_assets.runtime.fingerprint import fingerprint
 class StagedRelease:
     """A release that is not yet verified. A receipt per part makes writing resumable."""
 
-    folder: Path
-
-    @property
-    def release(self) -> Path:
-        return self.folder / "release"
+    folder: Path  # for the receipts
+    release: Path
 
     def _receipt(self, part: Part) -> Path:
         return self.folder / "receipts" / fingerprint(part.file)

@@ -15,7 +15,7 @@ from corpus_assets.outputs.text_rows import row_schema
 from corpus_assets.runtime.files import sha256_of
 from corpus_assets.runtime.memory import Sizes, release_memory
 from corpus_assets.runtime.page_cache import start_writing
-from corpus_assets.runtime.shuffle import Runs, runs_in
+from corpus_assets.runtime.shuffle import Runs, file_of, runs_in
 from corpus_assets.runtime.table_shuffle import read_table_range, write_table_runs
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.provenance.column_table import KeptColumns
@@ -35,7 +35,7 @@ class TextWriter:
     output: TextOutput
     schema: pa.Schema
     order: Order
-    runs: list[str]
+    runs: list[Path]
     read_length: float  # the tokens or characters that are read from the runs at once
 
     def write(self, part: Part) -> dict[str, str]:
@@ -67,7 +67,7 @@ def text_writer(context: Context, folder: Path, output: TextOutput, kept: KeptCo
         tasks.append((entry, kept, range(batch.start, batch.stop), columns, order, context.sizes))
     context.run("Sorting texts", _sort, [task for task in tasks if not task[0].ready()])
     runs = runs_in(task[0] for task in tasks)
-    per_byte = order.offsets[-1] / sum(Path(f"{run}.arrow").stat().st_size for run in runs)
+    per_byte = order.offsets[-1] / sum(file_of(run, "arrow").stat().st_size for run in runs)
     return TextWriter(folder, output, row_schema(columns), order, runs, context.sizes.run_bytes / 2 * per_byte)
 
 

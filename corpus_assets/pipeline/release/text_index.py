@@ -1,13 +1,12 @@
 """Records where a release's documents lie in the work folder and the inputs, so that they can be read later."""
 
-import shutil
 from typing import Self
 
 from corpus_assets.pipeline.build import Build
 from corpus_assets.readers.files import Span
 from corpus_assets.release.layout import Json
 from corpus_assets.runtime.info import Info
-from corpus_assets.runtime.store import Entry, Store
+from corpus_assets.runtime.store import Entry, Store, delete_entries
 
 
 class IndexedBlock(Info):
@@ -61,7 +60,7 @@ def write_text_index(build: Build, release_id: str) -> None:
     sources = [source.settings.how_to_read() for source in build.inputs.sources]
     screen = build.cleaner.signer.screen
     index = TextIndex.of(build.context.store, release_id)
-    shutil.rmtree(index.path, ignore_errors=True)  # it may name entries that were lost and made again
+    delete_entries([index])  # it may name entries that were lost and made again
     with index.create() as draft:
         draft.info = TextIndexInfo(
             sources=sources, duplicates=build.duplicates.key, blocks=blocks, screen=screen.key if screen else None

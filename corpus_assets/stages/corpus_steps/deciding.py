@@ -4,6 +4,7 @@ Gathered rows go to scratch files in runs. Each run is sorted into classes by th
 range of classes is one slice of each run.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class _Gathered(Entry[Info]):
         """Return a copy of the rows of these classes, so that no file stays mapped."""
         bounds, tables = iter(self.edges[:, [classes.start, classes.stop]].tolist()), []
         for number in range(self.file[-1] + 1):
-            with pa.memory_map(f"{self.path}/{number}.arrow") as mapped:
+            with pa.memory_map(os.fspath(self.path / f"{number}.arrow")) as mapped:
                 file = pa.ipc.open_file(mapped)
                 runs = [file.get_batch(run)[slice(*next(bounds))] for run in range(file.num_record_batches)]
                 tables.append(pa.table(pa.concat_batches(runs)))
@@ -50,7 +51,7 @@ class Decided(Entry[Info]):
     """Holds the decision over one range, as an Arrow file. If it has ROW, it is sorted by that."""
 
     def table(self) -> pa.Table:
-        with pa.memory_map(str(self.path / _DECISION)) as mapped:
+        with pa.memory_map(os.fspath(self.path / _DECISION)) as mapped:
             return pa.ipc.open_file(mapped).read_all()
 
 

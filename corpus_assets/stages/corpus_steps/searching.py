@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.runtime.files import flush_to_disk
+from corpus_assets.runtime.key_ranges import Shared
 from corpus_assets.runtime.row_files import create_rows, put_rows, take_rows
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
@@ -25,13 +25,13 @@ def search(context: Context, step: FeatureStep, corpus: Corpus, readers: list[Bl
     if not any(map(len, rows)):
         return Decision([])
     entry = context.store.entry(Decided, "searched")
-    scratch = entry.path.with_name("search")
-    scratch.mkdir(parents=True)
+    features = context.store.entry(Shared, "features")
     documents = np.concatenate([reader.documents.start + local for reader, local in zip(readers, rows, strict=True)])
     order = preference_by(corpus, context.recipe.dedup.sort_keys)(documents)
     frozen = int(np.searchsorted(documents, corpus.first_record))
-    candidates = Candidates(documents[order], frozen, scratch / "features.npy", scratch)
-    _write_in_order(candidates.features, _matrices(readers, rows), order)
+    candidates = Candidates(documents[order], frozen, features.path / "array.npy", context.store)
+    with features.create() as draft:
+        _write_in_order(draft.path / candidates.features.name, _matrices(readers, rows), order)
     del documents, order, rows
     store_decision(entry, step, step.search(candidates, context), "search")
     return Decision([entry])
@@ -59,4 +59,3 @@ def _write_in_order(file: Path, matrices: Iterator[np.ndarray], order: np.ndarra
             create_rows(file, (len(order), matrix.shape[1]), matrix.dtype)
         put_rows(file, places[done : done + len(matrix)], matrix)
         done += len(matrix)
-    flush_to_disk(file)  # for workers on other machines

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -141,7 +142,7 @@ def _pairs_in_range(
 
 def _write_sets(
     context: Context, corpus: NumberedBlocks, near: Near, members: np.ndarray, places: np.ndarray, sizes: np.ndarray
-) -> list[str]:
+) -> list[Path]:
     """Shingle the candidates again, write their shingle sets to disk sorted by cluster, and return the runs."""
     shares = list(corpus.by_block(members))
     weights = [8 * int(sizes[place].sum()) for _, _, place in shares]
@@ -165,6 +166,6 @@ def _shingle_candidates(entry: Runs, shares: list[tuple[Entry, np.ndarray, np.nd
 
 
 def _join(
-    runs: list[str], first: int, last: int, roles: np.ndarray, linkable: np.ndarray, threshold: float, spill_above: int
+    runs: list[Path], first: int, last: int, roles: np.ndarray, linkable: np.ndarray, threshold: float, spill_above: int
 ) -> Matches:
     return join_similar(read_range(runs, first, last, spill_above), roles, linkable, threshold)

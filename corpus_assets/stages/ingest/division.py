@@ -5,7 +5,6 @@ folder, in one pass. The boundaries are cached. The copy is scratch, and is made
 """
 
 import itertools
-import os
 import shutil
 import tarfile
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from corpus_assets.readers.protocol import Division, Reader, Request
 from corpus_assets.readers.records import Leaf, is_wanted, open_content, worded_failures
 from corpus_assets.recipe.sources import Source
 from corpus_assets.runtime.info import Info
+from corpus_assets.runtime.places import place
 from corpus_assets.runtime.store import Entry, Store
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.file_access import require_unchanged, with_retries
@@ -96,7 +96,7 @@ def divided(store: Store, spans: list[Span], layouts: dict[InputFile, FileLayout
 def missing_copy(span: Span) -> Path | None:
     """Return the folder of the span's unpacked copy if the copy is gone, and otherwise None."""
     copy = span.part and span.part.copy
-    return Path(copy).parent if copy and not os.path.exists(copy) else None
+    return place(copy).parent if copy and not place(copy).exists() else None
 
 
 def restore_copy(span: Span, settings: Source) -> None:

@@ -71,7 +71,7 @@ def _own_folders(recipe: Recipe) -> tuple[str, ...]:
     """Return the folders that the build itself writes to, which no source may match."""
     recipe = recipe.pilot.full if recipe.pilot else recipe
     folders = [recipe.output_folder / name for name in ("releases", ".staging")] + [recipe.work_folder]
-    return tuple(os.path.realpath(folder) + os.sep for folder in folders)
+    return tuple(f"{folder.resolve()}/" for folder in folders)
 
 
 def list_files(
@@ -154,6 +154,8 @@ def arranged(files: list[InputFile], settings: Files, base: Path) -> list[InputF
 
 def _release_files(recipe: Recipe, source: Source) -> tuple[Source, list[InputFile]]:
     """List the token files of a source that is an earlier release: train alone, so that its heldouts stay usable."""
+    if "://" in str(source.release):
+        raise CorpusError(f"source {source.name}: release must be a folder on a disk; copy {source.release} to one")
     release = ReleaseFolder.open(recipe.resolve(str(source.release)))
     format, entries = source_output(release)
     given = str(source.release)

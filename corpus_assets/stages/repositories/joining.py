@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -72,7 +73,7 @@ def _join(
     reached = context.run("Moving files", _send, sends)
     runs = [runs_in([entry]) for entry in moved]
 
-    def runs_for(rows: slice) -> list[str]:
+    def runs_for(rows: slice) -> list[Path]:
         """Return the runs that may hold files for these leaders. Inputs sorted by repository leave only a few."""
         near = (sent for sent, (low, high) in zip(runs, reached, strict=True) if low < rows.stop and high >= rows.start)
         return [run for sent in near for run in sent]
@@ -106,7 +107,7 @@ def _send(
     return (int(leaders.min()), int(leaders.max())) if len(leaders) else (NO_LEADER, NO_LEADER)
 
 
-def _write(entry: BlockChanges, files: RepositoryFiles, plan: JoinPlan, runs: list[str], run_bytes: int) -> None:
+def _write(entry: BlockChanges, files: RepositoryFiles, plan: JoinPlan, runs: list[Path], run_bytes: int) -> None:
     places, first, count = plan.places(files.rows), files.rows.start, files.cleaned.info.count
     rows, follows = places["document"] - first, places["position"] > 0
     leaders = np.full(count, NO_LEADER, np.int32)

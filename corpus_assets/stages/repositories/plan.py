@@ -6,6 +6,7 @@ The paths go to disk by their repositories' keys, and are sorted in ranges of ke
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +47,7 @@ class RepositoryFiles:
 
 @dataclass(frozen=True)
 class JoinPlan:
-    runs: list[str]
+    runs: list[Path]
 
     def places(self, documents: slice) -> dict[str, np.ndarray]:
         """Return the columns of `_PLACES` for the surviving files among `documents`, in order."""
@@ -93,7 +94,7 @@ def _list(entry: Runs, files: RepositoryFiles, run_bytes: int) -> int:
     return sum(sizes)
 
 
-def _place(entry: Runs, runs: list[str], keys: tuple[int, int], max_bytes: int, run_bytes: int) -> None:
+def _place(entry: Runs, runs: list[Path], keys: tuple[int, int], max_bytes: int, run_bytes: int) -> None:
     files = read_table_range(runs, *keys, _LISTED)
     # The digest comes before the uid, which depends on the name of the input file.
     files = files.sort_by([(name, "ascending") for name in ("group", "path", "digest", "uid")])

@@ -3,7 +3,6 @@
 The workers sort them by range of priority, and the queue stays on disk.
 """
 
-import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from corpus_assets.kernels.greedy import Takers
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.key_ranges import KeyedRows, Shared, as_rows, by_key_range, shared
-from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.runtime.store import Column, Entry, delete_entries
 from corpus_assets.stages.clean.blocks import Block
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.duplicates import Duplicates
@@ -50,7 +49,7 @@ def family_queue(context: Context, data: Tokenized, lengths: np.ndarray, seed: i
         yield [parts[number] for number in sorted(parts)]
     finally:
         for part in parts.values():
-            shutil.rmtree(part.path, ignore_errors=True)
+            delete_entries([part])
 
 
 def _documents(

@@ -1,5 +1,6 @@
 """The step `trash`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -51,7 +52,7 @@ class Trash(Filter):
     def _location(self) -> str:
         if not (location := self._chosen or self.named_tokenizer):
             raise CorpusError("steps: trash needs a tokenizer here; name one, or use clean.trash for the recipe's own")
-        return str(location)
+        return os.fspath(location)
 
     @property
     def speed(self) -> float:

@@ -5,6 +5,7 @@ it is small, so a dense region gets more cells, and the work for a document does
 """
 
 import itertools
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ def keys_of(search: Search, rows: slice, tables: range) -> tuple[np.ndarray, np.
 
 def find_matches(search: Search, keys: Path, roles: Path, prefix: int, prefix_bits: int) -> Matches:
     """Find the duplicates among the documents that have a role, and whose keys start with the bits of `prefix`."""
-    all_keys, shift = np.memmap(keys, np.uint32, "r"), KEY_BITS - prefix_bits
+    all_keys, shift = np.memmap(os.fspath(keys), np.uint32, "r"), KEY_BITS - prefix_bits
     low, high = prefix << shift, ((prefix + 1) << shift) - 1
     documents = np.flatnonzero((all_keys >= low) & (all_keys <= high) & (mapped(roles) != ABSENT))
     documents = documents[np.argsort(all_keys[documents], kind="stable")]

@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.kernels.vectors import NO_TWIN
+from corpus_assets.runtime.key_ranges import Shared, shared
 from corpus_assets.runtime.npy import mapped
 from corpus_assets.runtime.runner import Runner
+from corpus_assets.runtime.store import Entry, delete_entries
 from corpus_assets.steps.feature_protocol import Candidates
 from corpus_assets.steps.support.embeddings.cells import (
     ABSENT,
@@ -40,13 +42,14 @@ _FLOAT_COPIES = 8  # the bytes that computing keys takes for each byte of an emb
 class TwinSearch:
     """Searches among the candidates, which it knows by their positions. `label` starts the lines of progress."""
 
-    def __init__(self, candidates: Candidates, runner: Runner, label: str, threshold: float, shared: float) -> None:
-        self._runner, self._label, self._scratch = runner, label, candidates.scratch
+    def __init__(self, candidates: Candidates, runner: Runner, label: str, threshold: float, words: float) -> None:
+        self._runner, self._label, self._store = runner, label, candidates.store
         self._count = count = len(candidates.rows)
         self._frozen = candidates.frozen
         cell_size, batch_bytes = max(_CELL_SIZE, _EXACT_PAIRS // count), runner.sizes.run_bytes
-        self._search = Search(candidates.features, threshold, shared, cell_size, batch_bytes)
+        self._search = Search(candidates.features, threshold, words, cell_size, batch_bytes)
         self._batch_rows = max(batch_bytes // (_FLOAT_COPIES * mapped(candidates.features).strides[0]), 1)
+        self._keys: Entry | None = None
         self._twins, self._has_vector = np.full(count, NO_TWIN, np.int32), np.zeros(count, bool)
 
     def run(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -54,8 +57,8 @@ class TwinSearch:
         same_side, missed = 1 - math.acos(self._search.threshold) / math.pi, 1.0
         for table in range(_MOST_ROUNDS):
             if table % _TABLES_AT_ONCE == 0:
-                self._write_keys(range(table, table + _TABLES_AT_ONCE))
-            depth = self._remove_duplicates(table, keeps_twins=missed <= _SETTLING)
+                keys = self._write_keys(range(table, table + _TABLES_AT_ONCE))
+            depth = self._remove_duplicates(keys.path / str(table), keeps_twins=missed <= _SETTLING)
             self._follow_removed_twins()
             if (missed := missed * (1 - same_side**depth)) <= _MISSED:
                 break
@@ -66,32 +69,30 @@ class TwinSearch:
         removed = np.flatnonzero(self._twins != NO_TWIN)
         return removed, self._twins[removed], self._cosines(removed, self._twins[removed])
 
-    def _keys_file(self, table: int) -> Path:
-        return self._scratch / f"keys-{table}"
-
-    def _write_keys(self, tables: range) -> None:
+    def _write_keys(self, tables: range) -> Entry:
+        """Store every document's key in a file for each of these tables, in the place of the last tables' keys."""
+        delete_entries(filter(None, [self._keys]))
+        self._keys = self._store.entry(Shared, "keys", tables.start)
         starts = range(0, self._count, self._batch_rows)
         tasks = [(self._search, slice(start, start + self._batch_rows), tables) for start in starts]
-        with ExitStack() as closing:
-            files = [closing.enter_context(self._keys_file(table).open("wb")) for table in tables]
+        with self._keys.create() as draft, ExitStack() as closing:
+            files = [closing.enter_context((draft.path / str(table)).open("wb")) for table in tables]
             for task, (keys, has_vector) in self._runner.as_done(f"{self._label}: hashing", keys_of, tasks):
                 self._has_vector[tasks[task][1]] = has_vector
                 for file, table_keys in zip(files, keys, strict=True):
                     file.seek(starts[task] * keys.itemsize)
                     file.write(table_keys)
+        return self._keys
 
-    def _remove_duplicates(self, table: int, keeps_twins: bool) -> float:
-        """Give twins to the duplicates in this table's cells. Return the mean depth of a survivor's cell."""
-        keys, roles = self._keys_file(table), self._scratch / f"roles-{table}.npy"
-        np.save(roles, self._roles(keeps_twins))
+    def _remove_duplicates(self, keys: Path, keeps_twins: bool) -> float:
+        """Give twins to the duplicates in the cells of one table's keys. Return the mean depth of a survivor's cell."""
         bits = min((self._count // _TASK_DOCUMENTS).bit_length(), _MOST_PREFIX_BITS)
-        tasks = [(self._search, keys, roles, prefix, bits) for prefix in range(1 << bits)]
         searched = depth = 0
-        for _, matches in self._runner.as_done(f"{self._label}: comparing", find_matches, tasks):
-            self._twins[matches.documents] = matches.twins
-            searched, depth = searched + matches.searched, depth + matches.depth
-        keys.unlink()
-        roles.unlink()
+        with shared(self._store, self._roles(keeps_twins)) as roles:
+            tasks = [(self._search, keys, roles.path / "array.npy", prefix, bits) for prefix in range(1 << bits)]
+            for _, matches in self._runner.as_done(f"{self._label}: comparing", find_matches, tasks):
+                self._twins[matches.documents] = matches.twins
+                searched, depth = searched + matches.searched, depth + matches.depth
         return depth / max(searched, 1)
 
     def _roles(self, keeps_twins: bool) -> np.ndarray:

@@ -1,0 +1,67 @@
+"""The lease that keeps two machines' builds apart, on a real S3 server."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from corpus_assets.errors import ResumableError
+from corpus_assets.runtime.objects import lease
+from corpus_assets.runtime.objects.lease import Lease, leased
+from corpus_assets.runtime.places import place
+
+pytestmark = pytest.mark.slow
+
+
+class Busy(Exception):
+    pass
+
+
+def refuse():
+    raise Busy
+
+
+@pytest.fixture
+def folder(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "RENEWAL_SECONDS", 0.1)
+    return place(f"{bucket.url}/out")
+
+
+def test_one_of_many_machines_gets_it(folder):
+    def gets_it(machine):
+        try:
+            Lease(folder, f"machine{machine}").acquire(refuse)
+        except Busy:
+            return False
+        return True
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(gets_it, range(8))) == 1
+
+
+def test_it_is_free_once_released_and_to_the_machine_whose_build_died(folder):
+    with leased(folder, "one", refuse), pytest.raises(Busy):
+        Lease(folder, "two").acquire(refuse)
+    Lease(folder, "two").acquire(refuse)
+    Lease(folder, "two").acquire(refuse)
+
+
+def test_a_silent_holder_loses_it_and_learns_so(folder, monkeypatch):
+    monkeypatch.setattr(lease, "EXPIRY_SECONDS", 0.3)
+    silent, waits = Lease(folder, "one"), []
+    silent.acquire(refuse)
+    Lease(folder, "two").acquire(lambda: waits.append(1))
+    assert waits == [1]
+    with pytest.raises(ResumableError, match="another build took it over"):
+        silent.renew()
+    silent.release()
+    with pytest.raises(Busy):
+        Lease(folder, "three").acquire(refuse)
+
+
+def test_a_write_whose_answer_is_lost_keeps_it(folder, bucket):
+    held = Lease(folder, "one")
+    held.acquire(refuse)
+    bucket.proxy.faults, bucket.proxy.failing = ["cut"], 0.3
+    for _ in range(10):
+        held.renew()
+    assert bucket.proxy.failed
