@@ -148,7 +148,7 @@ class Machine:
 
     def cut_off(self):
         """Take the machine off the bridge. Its packets vanish, and no connection is closed."""
-        _ip(f"-n {self._network.namespace} link set {self.name} nomaster")
+        _ip(f"-n {self._network.namespace} link set dev {self.name} nomaster")
 
     def reconnect(self):
-        _ip(f"-n {self._network.namespace} link set {self.name} master switch")
+        _ip(f"-n {self._network.namespace} link set dev {self.name} master switch")
