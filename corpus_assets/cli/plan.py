@@ -91,6 +91,11 @@ def plan(file: Path, workers: int | None, fresh: bool, all_files: bool) -> None:
         + (f"{minutes:,.0f} minutes" if minutes > 2 else f"{expected.seconds:.0f} seconds")
         + ", with nothing cached"
     )
+    for place, traffic in plan.traffic.items():
+        click.echo(
+            f"Remote {place}: roughly {traffic.reads:,} read and {traffic.writes:,} write requests, "
+            f"{byte_size(traffic.downloaded)} down and {byte_size(traffic.uploaded)} up"
+        )
 
 
 def _print_mix(trial: "MixTrial", unit: str) -> None:

@@ -9,6 +9,7 @@ from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.preflight.checks import check_disk, check_inputs
 from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import PreflightSample, take_sample
+from corpus_assets.pipeline.preflight.traffic import Traffic, traffic_of
 from corpus_assets.pipeline.stages import classifier_stages, stages_of
 from corpus_assets.recipe.mix import SOURCE
 from corpus_assets.recipe.model import Recipe
@@ -36,6 +37,7 @@ class Plan:
     costs: Costs
     unit: str
     mix: MixTrial | None
+    traffic: dict[str, Traffic]  # for those of the inputs, the work and the output that are remote
 
 
 def make_plan(context: Context, fresh: bool) -> Plan:
@@ -62,7 +64,8 @@ def make_plan(context: Context, fresh: bool) -> Plan:
             file_plan = files.setdefault(key, FilePlan(*key, span.file.size, set()))
             file_plan.partitions.add(build.raw.partition(piece))
             file_plan.pieces, file_plan.cached = file_plan.pieces + 1, file_plan.cached + cached
-    return Plan(build.continuation.summary(), list(files.values()), sample, costs, build.recipe.unit, mix)
+    traffic = traffic_of(build, costs)
+    return Plan(build.continuation.summary(), list(files.values()), sample, costs, recipe.unit, mix, traffic)
 
 
 def _sampled_sources(recipe: Recipe, sample: PreflightSample) -> MixTrial | None:
