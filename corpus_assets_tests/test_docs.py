@@ -53,3 +53,7 @@ def test_relative_links_and_anchors_resolve(page):
 def test_whole_recipes_are_valid(page):
     for recipe in re.findall(r"^```yaml\n(name: .*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE):
         Recipe.model_validate(yaml.safe_load(recipe))
+
+
+def test_the_recipe_for_kubernetes_is_valid():
+    Recipe.model_validate(yaml.safe_load((ROOT / "examples/kubernetes/recipe.yaml").read_text("utf-8")))
