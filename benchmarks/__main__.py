@@ -4,14 +4,25 @@ from pathlib import Path
 
 from benchmarks import real_text
 from benchmarks.bench import Bench
-from benchmarks.cases import baseline, curation, encoding, explorer, global_steps, leaks, real_corpus, scale, tokenizing
+from benchmarks.cases import (
+    baseline,
+    curation,
+    encoding,
+    explorer,
+    global_steps,
+    leaks,
+    real_corpus,
+    scale,
+    stores,
+    tokenizing,
+)
 
 _CASES = [real_corpus.datatrove, real_corpus.datatrove_tenfold, real_corpus.ours, real_corpus.refresh]
 _CASES += [real_corpus.refresh_tenfold, tokenizing.tokenizers, scale.tenfold, scale.small_files, scale.crowds]
 _CASES += [scale.huge_documents, scale.text_file, scale.merge, scale.one_compressed_file]
 _CASES += [global_steps.capped, global_steps.killed_worker, baseline.baseline, baseline.baseline_tenfold, leaks.leaks]
 _CASES += [global_steps.phases, curation.new_threshold, curation.pilot, curation.columns, explorer.explorer]
-_CASES += encoding.CASES
+_CASES += encoding.CASES + stores.CASES
 cases = {case.__name__: case for case in _CASES}
 parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")
 parser.add_argument("folder", type=Path, help="for inputs and results; the larger cases need 30 GB")

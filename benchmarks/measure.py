@@ -17,6 +17,7 @@ import psutil
 import yaml
 
 from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.runtime.places import place
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ def build(
         folder,
         {"DAGSTER_HOME": str(folder.parent / "dagster")} | ({"PYTHONPATH": str(checkout)} if checkout else {}),
     )
-    return usage, ReleaseFolder.open(folder / ("out/work/pilot" if sample else "out") / "latest")
+    output = place(recipe.get("output", "out"), folder)
+    return usage, ReleaseFolder.open(output / ("work/pilot/latest" if sample else "latest"))
 
 
 def stage_seconds(folder: Path) -> dict[str, float]:

@@ -32,12 +32,15 @@ def build_and_print(
     from corpus_assets.defs.launch import CommandBuilds, execute_job
     from corpus_assets.defs.resources import Executor
     from corpus_assets.release.folder import ReleaseFolder
+    from corpus_assets.runtime.objects.client import describe_traffic, traffic
 
     release = execute_job(recipe, Executor(workers=workers, cluster=cluster), CommandBuilds(fresh=fresh, sample=sample))
     _print_counts(release.manifest["counts"], recipe.unit)
     print_mix(ReleaseFolder.open(release.path).manifest.mix, recipe.unit)
     if sample:
         _print_projection(release.path, recipe)
+    if traffic:
+        click.echo(describe_traffic(), err=True)
     click.echo(release.path)
 
 

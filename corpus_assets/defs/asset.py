@@ -20,6 +20,7 @@ from corpus_assets.pipeline.stored_inputs import StoredInputs
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.layout import REPORT
 from corpus_assets.release.reader import Release, open_release
+from corpus_assets.runtime.objects.client import traffic
 from corpus_assets.stages.context import Context
 from corpus_assets.version import __version__
 
@@ -92,6 +93,7 @@ class Asset:
         recipe, selected, started = stage.recipe, bool(context.selected_asset_keys), time.monotonic()
         keys = _partitions(recipe, context) if self.stage.partitioned and selected else set()
         asset = self if selected else replace(self, work=self.recheck or self.work)
+        traffic_before = traffic.copy()
         report = asset.run(stage, keys, context.resources.builds.fresh)
         for name, check in report.checks.items():
             if dg.AssetCheckKey(self.key(recipe), name) in context.selected_asset_check_keys:
@@ -101,7 +103,8 @@ class Asset:
             raise report.error
         if not selected:
             return
-        totals = as_metadata({**report.values, "seconds": round(time.monotonic() - started, 2)})
+        requests = {f"object store: {name}": count for name, count in (traffic - traffic_before).items()}
+        totals = as_metadata({**report.values, **requests, "seconds": round(time.monotonic() - started, 2)})
         for number in keys:
             own = {f"this partition: {name}": value for name, value in report.by_partition.get(number, {}).items()}
             context.add_asset_metadata(as_metadata(own) | totals, partition_key=recipe.partition_keys[number])

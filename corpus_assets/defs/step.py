@@ -12,6 +12,7 @@ from corpus_assets.defs.resources import Builds
 from corpus_assets.defs.run_log import RunLog, StepContext
 from corpus_assets.errors import CorpusError, ResumableError, TransientError, worded_system_errors
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.runtime.objects.bucket import forget_all
 from corpus_assets.stages.context import Context
 
 NETWORK_RETRIES, RETRY_SECONDS = 2, 10
@@ -47,6 +48,7 @@ def stage_context(context: StepContext, recipe: Recipe) -> Iterator[Context]:
             log.checkpoint()
             yield Context.of(recipe, workers, log)
     except CorpusError as error:
+        forget_all()  # a task that fails does not report what it changed in a store
         # A RetryPolicy would also retry a step that the user has interrupted or terminated.
         if isinstance(error, TransientError) and not prepared.error and context.retry_number < NETWORK_RETRIES:
             raise dg.RetryRequested(NETWORK_RETRIES, RETRY_SECONDS * 2**context.retry_number) from error

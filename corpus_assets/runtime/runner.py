@@ -4,10 +4,11 @@ import itertools
 import os
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Future
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from corpus_assets.errors import ResumableError
@@ -22,8 +23,6 @@ _LEAST_QUEUED = 64  # a cluster may have grown since its workers were counted
 _POLL_SECONDS = 1
 _CLUSTER_PATIENCE = 120  # seconds without any worker
 _last_label: list[str] = []
-
-
 _IMPORTED = uuid.uuid4().hex
 
 
@@ -57,6 +56,7 @@ class Runner:
         release_memory()
         waiting = iter(enumerate(tasks))
         running: dict[Future[tuple[Result, TaskReport | None]], int] = {}
+        finished: SimpleQueue[Future[tuple[Result, TaskReport | None]]] = SimpleQueue()
         round = _Round(label, _process(), uuid.uuid4().hex)
         try:
             for done in range(len(tasks)):
@@ -64,8 +64,10 @@ class Runner:
                 for number, task in itertools.islice(
                     waiting, max(4 * self.workers.count, _LEAST_QUEUED) - len(running)
                 ):
-                    running[self.workers.executor.submit(_run_task, round, work, *task)] = number
-                future = min(self._next_done(running), key=running.__getitem__)
+                    future = self.workers.executor.submit(_run_task, round, work, *task)
+                    running[future] = number
+                    future.add_done_callback(finished.put)
+                future = self._next_done(finished)
                 result, report = future.result()
                 if report:
                     receive(report)
@@ -84,13 +86,15 @@ class Runner:
                 "with fewer workers if it happens again"
             ) from None
 
-    def _next_done(self, running: Collection[Future[Result]]) -> set[Future[Result]]:
-        """Wait for at least one task to finish, and return those that have.
+    def _next_done(self, finished: "SimpleQueue[Future[Result]]") -> Future[Result]:
+        """Wait for a task to finish, and return it.
 
         Raise ResumableError if the cluster stays without workers, since Dask would keep the tasks queued for ever.
         """
         deadline = None
-        while not (done := wait(running, _POLL_SECONDS, FIRST_COMPLETED).done):
+        while True:
+            with suppress(Empty):
+                return finished.get(timeout=_POLL_SECONDS)
             self.observer.checkpoint()
             if self.workers.any_alive():
                 deadline = None
@@ -102,7 +106,6 @@ class Runner:
                     f"--cluster: the scheduler had no worker for {_CLUSTER_PATIENCE} s; "
                     "start some, and build again to resume"
                 )
-        return done
 
     def run_sized(self, label: str, work: Callable[..., object], tasks: Sequence[Task], sizes: Sequence[int]) -> None:
         """Run tasks that read these numbers of bytes, so that throughput and the time left are shown in bytes."""

@@ -1,4 +1,4 @@
-"""A build on machines that have only an S3 server in common. `benchmarks/separate_machines.py` tries longer faults."""
+"""A build on machines that have only an S3 server in common. The benchmark `machines` tries longer faults."""
 
 import pytest
 

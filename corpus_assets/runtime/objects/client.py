@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from corpus_assets.errors import CorpusError, TransientError
+from corpus_assets.runtime.terminal_text import byte_size
 
 Result = TypeVar("Result")
 PART_BYTES = 32_000_000  # of a multipart upload, and of one ranged download
@@ -16,8 +17,14 @@ _PAGE = 1000  # keys that one request lists or deletes
 _ATTEMPTS = 4  # obstore does not repeat a request that is unsafe to repeat, such as the start of a multipart upload
 _REFUSALS = ("NoSuchBucket", "InvalidAccessKeyId", "SignatureDoesNotMatch", "AccessDenied", "PermanentRedirect")
 
-# This process's requests and bytes since they were last taken. A retry does not count.
+# The requests and bytes of this process and of its tasks. A retry does not count.
 traffic: Counter[str] = Counter()
+
+
+def describe_traffic() -> str:
+    kinds = ", ".join(f"{traffic[kind]:,} {kind}" for kind in ("reads", "writes", "listings", "deletions"))
+    moved = f"{byte_size(traffic['bytes read'])} down and {byte_size(traffic['bytes written'])} up"
+    return f"Requests to the store for work and output: {kinds}; {moved}"
 
 
 class Version(NamedTuple):
