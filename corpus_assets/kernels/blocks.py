@@ -73,3 +73,9 @@ def highest_bit(_: Any, mask: Any) -> Any:
         return builder.sub(_WORD(63), builder.ctlz(arguments[0], ir.IntType(1)(0)))
 
     return types.int64(types.uint64), emit
+
+
+@intrinsic
+def set_bits(_: Any, mask: Any) -> Any:
+    """Count the set bits."""
+    return types.int64(types.uint64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])

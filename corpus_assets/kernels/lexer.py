@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from corpus_assets.kernels import unicode
-from corpus_assets.kernels.blocks import BLOCK, bytes_between, copy_block, highest_bit, lowest_bit, word_at
+from corpus_assets.kernels.blocks import BLOCK, bytes_between, copy_block, highest_bit, lowest_bit, set_bits, word_at
 from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import Ragged, offsets_from, read_only
 
@@ -104,7 +104,12 @@ def _wide_block(text: np.ndarray, at: int, size: int, classes: np.ndarray) -> tu
     Return the block's size, cut back to whole characters; a bit mask of the bytes of non-ASCII letters and digits; and
     the number of continuation bytes.
     """
-    leads, word, following = bytes_between(text, at, 0xC0, 0xFF) & _ALL >> np.uint64(BLOCK - size), _NONE, 0
+    inside = _ALL >> np.uint64(BLOCK - size)
+    # The first byte alone tells the class of U+0400 to U+047F, which are all letters, and of U+4000 to U+9FFF.
+    whole = inside >> np.uint64(3)
+    cyrillic, han = bytes_between(text, at, 0xD0, 0xD1) & whole, bytes_between(text, at, 0xE4, 0xE9) & whole
+    leads = bytes_between(text, at, 0xC0, 0xFF) & inside & ~(cyrillic | han)
+    word, following = cyrillic | cyrillic << _ONE, set_bits(cyrillic) + 2 * set_bits(han)
     while leads:
         place = lowest_bit(leads)
         leads &= leads - _ONE
