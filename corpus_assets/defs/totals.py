@@ -34,14 +34,16 @@ class Tally:
         tally = cls()
         tally.add(reasons[: corpus.first_record], are_records=False)
         tally.add(reasons[corpus.first_record :])
+        tally.records += corpus.unnumbered()
         return tally
 
     @classmethod
     def cleaned(cls, blocks: Iterable[InputBlock]) -> "Tally":
         """Count the reasons that these blocks' records have after cleaning."""
         tally = cls()
-        for block in blocks:
+        for block in (block.numbered() for block in blocks):
             tally.add(block.reasons())
+            tally.records += block.unnumbered()
         return tally
 
     @property

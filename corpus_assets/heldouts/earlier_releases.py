@@ -33,6 +33,7 @@ class EarlierMeanings:
     remembered: list[pa.Table] = field(default_factory=list)  # rows of `EXCLUDED`
     signatures: list[pa.Table] = field(default_factory=list)
     aliases: list[np.ndarray] = field(default_factory=list)  # rows of a further uid that is meant, and its entry
+    copies: list[np.ndarray] = field(default_factory=list)  # the uids of the duplicates that gave aliases
     listed: set[int] = field(default_factory=set)  # the entries whose uid some release lists
     released: set[int] = field(default_factory=set)  # the entries whose uid some release has the text of
 
@@ -113,6 +114,7 @@ class _Lookup:
             # While a duplicate's record is there, the build finds its twin by the text.
             gone = removed.filter(positions_in(input_uids, to_numpy(removed["uid"])) < 0)
             copies = gone.filter(pc.field("reason").isin(_COPIES) & pc.field("kept_uid").is_valid())
+            meanings.copies.append(to_numpy(copies["uid"]))
             merged = removed.filter(pc.and_(is_joined, removed["kept_uid"].is_null()))
             meant = np.concatenate([to_numpy(copies["kept_uid"]), self._first_records(merged)]).astype(np.int64)
             if not len(meant):

@@ -12,8 +12,8 @@ from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.stages.clean.corpus import Corpus
 
 
-def named_by_document(corpus: Corpus, uids: np.ndarray, named: np.ndarray, previous: Path) -> np.ndarray:
-    """Return for each of `uids` the position in `named` of the document that it was a file of, or -1."""
+def files_of(named: np.ndarray, previous: Path) -> np.ndarray:
+    """Return three rows: the uid of each file that was joined into one of the `named`, that uid, and the group key."""
     listed = [np.empty((3, 0), np.int64)]
     for table in (release.REMOVED, release.HELDOUTS):  # only the second has the files whose records have vanished
         columns = ["uid", "kept_uid", "group_key"]
@@ -22,7 +22,12 @@ def named_by_document(corpus: Corpus, uids: np.ndarray, named: np.ndarray, previ
                 pc.and_(pc.equal(batch["reason"], "joined"), pc.is_in(batch["kept_uid"], pa.array(named)))
             )
             listed.append(np.stack([to_numpy(joined[name]) for name in columns]))
-    files, documents, groups = np.concatenate(listed, axis=1)
+    return np.concatenate(listed, axis=1)
+
+
+def named_by_document(corpus: Corpus, uids: np.ndarray, named: np.ndarray, previous: Path) -> np.ndarray:
+    """Return for each of `uids` the position in `named` of the document that it was a file of, or -1."""
+    files, documents, groups = files_of(named, previous)
     numbers = np.append(positions_in(named, documents), np.int32(-1))
     found = positions_in(files, uids)
     # A file that was edited or moved has a new uid, and no digest was kept. Only its repository can still tell it.

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.heldouts.earlier_releases import EarlierMeanings, earlier_releases, look_up_entries, missing_releases
-from corpus_assets.heldouts.joined_uids import named_by_document, named_by_path
+from corpus_assets.heldouts.joined_uids import files_of, named_by_document, named_by_path
 from corpus_assets.heldouts.named_texts import Reading
 from corpus_assets.heldouts.remembered import remembered_in
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
@@ -51,10 +51,7 @@ def named_documents(
 ) -> tuple[np.ndarray, pa.Table, list[pa.Table]]:
     """Return the entry that names each document, and the digests and signatures that earlier releases provide."""
     named, previous = takedown.named, takedown.previous
-    tables = (release.EXCLUDED, release.EXCLUDED_SIGNATURES)
-    remembered, signatures = (remembered_in(previous.folder if previous else None, name, named) for name in tables)
-    # A release from before signatures remembers too little, so its entries are looked up like new ones.
-    is_new = ~np.asarray(pc.is_in(named.entries, signatures.filter(pc.field("chars") == 0)["entry"].combine_chunks()))
+    remembered, signatures, is_new = _remembered(takedown)
     is_known = ~is_new | np.asarray(pc.is_in(named.entries, remembered["entry"].combine_chunks()))
     releases, missing = (earlier_releases(previous), missing_releases(previous)) if previous else ([], [])
     meanings = look_up_entries(context, releases, named, is_new, uids[corpus.first_record :])
@@ -78,6 +75,36 @@ def named_documents(
     entry = np.maximum(entry, entries_remembered(corpus, named, remembered.filter(remembered["named"])))
     entry = np.where(by_group == NO_ENTRY, entry, by_group)  # a uid's entry can be told from the uid, and a group's not
     return entry, remembered, [signatures, *meanings.signatures]
+
+
+def _remembered(takedown: Takedown) -> tuple[pa.Table, pa.Table, np.ndarray]:
+    """Return the digests and the signatures that the previous release has of the entries, and which entries are new."""
+    named, previous = takedown.named, takedown.previous
+    tables = (release.EXCLUDED, release.EXCLUDED_SIGNATURES)
+    remembered, signatures = (remembered_in(previous.folder if previous else None, name, named) for name in tables)
+    # A release from before signatures remembers too little, so its entries are looked up like new ones.
+    is_new = ~np.asarray(pc.is_in(named.entries, signatures.filter(pc.field("chars") == 0)["entry"].combine_chunks()))
+    return remembered, signatures, is_new
+
+
+def keys_sought(context: Context, takedown: Takedown) -> tuple[np.ndarray, np.ndarray]:
+    """Return every uid that `named_documents` may look for, and every group key and first half of a digest."""
+    named, previous = takedown.named, takedown.previous
+    if not named:
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    remembered, _, is_new = _remembered(takedown)
+    releases = earlier_releases(previous) if previous else []
+    meanings = look_up_entries(context, releases, named, is_new, np.empty(0, np.int64))  # as if every record were gone
+    remembered = pa.concat_tables([remembered, *meanings.remembered])
+    uids = [named.uids, to_numpy(remembered["uid"]), *meanings.copies, *(aliases[:, 0] for aliases in meanings.aliases)]
+    keys = [keys_named(named.groups).ravel()]
+    keys += [to_numpy(remembered[name])[:, 0].view(np.int64) for name in ("text_digest", "read_digest")]
+    for earlier in releases if len(named.uids) else ():
+        if earlier is previous or is_new.any():
+            files, _, groups = files_of(named.uids, earlier.folder)
+            uids.append(files)
+            keys.append(groups)
+    return np.concatenate(uids), np.concatenate(keys)
 
 
 def _require_known_uids(
@@ -130,7 +157,7 @@ def _as_read_now(
     known = pa.concat_tables([remembered.select(by_uid.column_names), by_uid], promote_options="permissive")
     lost = known.filter(positions_in(uids[corpus.first_record :], to_numpy(known["uid"])) < 0)
     lost_uids, places = np.unique(to_numpy(lost["uid"]), return_inverse=True)
-    documents = unchanged.documents_of(lost_uids)[places]
+    documents = corpus.documents_at(unchanged.records_of(lost_uids))[places]
     found = np.flatnonzero(documents >= 0)
     found = found[np.argsort(documents[found], kind="stable")]
     return pa.table([*lost.take(found).columns, *digests_of(corpus, documents[found])], EXCLUDED)

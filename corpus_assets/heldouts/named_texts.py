@@ -58,7 +58,8 @@ def sign_named(
         tasks.append((sign_stored, block.text, named.take(np.flatnonzero(is_stored)), size))
         lost = np.flatnonzero(~is_stored & (block.text.text_chars[rows] > 0) & ~np.isin(named.uids, signed))
         if records and len(lost):
-            tasks.append((_sign_from_input, records.piece, *reading(records.piece), named.take(lost), size))
+            in_piece = named.take(lost)._replace(rows=block.text.record_rows(rows[lost]))
+            tasks.append((_sign_from_input, records.piece, *reading(records.piece), in_piece, size))
     return [table for tables in context.run("Signing excluded texts", call, tasks) for table in tables]
 
 

@@ -28,7 +28,7 @@ def find_records(
     if unchanged:
         # An excluded heldout stays listed at its old row, which another record may have by now.
         missing = np.flatnonzero((found < 0) & (heldouts.former_reason != Reason.EXCLUDED))
-        by_row = unchanged.documents_of(uids[missing])
+        by_row = corpus.documents_at(unchanged.records_of(uids[missing]))
         found[missing] = np.where(np.isin(by_row, found), -1, by_row)
     return found
 

@@ -26,7 +26,7 @@ ReleasedFile = tuple[int, str]  # its source's code and its name, in the previou
 
 class UnchangedFiles(NamedTuple):
     previous: ReleaseFolder
-    first_documents: dict[ReleasedFile, int]  # of each file now
+    first_records: dict[ReleasedFile, int]  # of each file now
     edited: set[ReleasedFile]  # those that are read differently now, and whose rows may have moved too
 
     @classmethod
@@ -45,22 +45,22 @@ class UnchangedFiles(NamedTuple):
         for entry in (entry for entry in previous.manifest.inputs if entry.checksum and entry.source in codes):
             released, rows = (codes[entry.source], entry.file), by_name.get((entry.source, entry.key))
             if rows and (checksum(rows.file), rows.count) == (entry.checksum, entry.records):
-                files.first_documents[released] = rows.first
+                files.first_records[released] = rows.first
             elif entry.source not in reread:
                 continue
             elif renamed := by_content.get((entry.source, entry.checksum, entry.records)):
-                files.first_documents[released] = renamed.first
+                files.first_records[released] = renamed.first
             elif rows and rows.count == entry.records == 1:
-                files.first_documents[released] = rows.first
+                files.first_records[released] = rows.first
             elif rows:
                 files.edited.add(released)
         return files
 
-    def documents_of(self, uids: np.ndarray) -> np.ndarray:
-        """Return the input document that lies where the previous release has each uid, or -1."""
-        documents = np.full(len(uids), -1, np.int64)
-        if not (len(uids) and (self.first_documents or self.edited)):
-            return documents
+    def records_of(self, uids: np.ndarray) -> np.ndarray:
+        """Return the number of the record that lies where the previous release has each uid, or -1."""
+        records = np.full(len(uids), -1, np.int64)
+        if not (len(uids) and (self.first_records or self.edited)):
+            return records
         wanted = pa.array(uids, pa.int64())
         for table in (release.DOCUMENTS, release.REMOVED):
             for batch in read_batches(self.previous.folder / table, _PLACE):
@@ -68,10 +68,10 @@ class UnchangedFiles(NamedTuple):
                 files = list(zip(found["source"].to_pylist(), found["file"].to_pylist(), strict=True))
                 if lost := self.edited.intersection(files):
                     raise self._cannot_tell(min(lost)[1])
-                firsts = np.array([self.first_documents.get(file, -1) for file in files], np.int64)
+                firsts = np.array([self.first_records.get(file, -1) for file in files], np.int64)
                 places = positions_in(uids, found["uid"].to_numpy())
-                documents[places] = np.where(firsts < 0, -1, firsts + found["row"].to_numpy())
-        return documents
+                records[places] = np.where(firsts < 0, -1, firsts + found["row"].to_numpy())
+        return records
 
     def _cannot_tell(self, file: str) -> CorpusError:
         return CorpusError(

@@ -66,7 +66,7 @@ def _editing_steps(corpus: Corpus, records: np.ndarray, steps_of: Callable[[Piec
     """Name the steps that edit any of the sorted records."""
     names = (
         step.operator.name
-        for number, rows, _ in corpus.by_block(records)
+        for number, rows, _ in corpus.records.by_block(corpus.records_of(records))
         for step in steps_of(corpus.inputs[number].piece)
         if step.result.ready() and any(table[TEXT].null_count < len(table) for table in step.result.changes_to(rows))
     )

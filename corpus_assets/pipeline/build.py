@@ -24,6 +24,7 @@ from corpus_assets.pipeline.stage import Stage, step_stage_names
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.runtime.store import Entry
+from corpus_assets.stages.clean.blocks import Block
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason, built_in_reason_names
 from corpus_assets.stages.context import Context
@@ -40,7 +41,7 @@ from corpus_assets.stages.tokenize.counting_pass import CountingPass
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 
-Result = TypeVar("Result", bound=Entry | Pass)
+Result = TypeVar("Result", bound=Entry | Pass | Block)
 
 
 class Build:
@@ -99,9 +100,22 @@ class Build:
         return Cleaner(context, self.inputs, self.raw, self.continuation, near, lambda: self.space, self.classifiers)
 
     @cached_property
-    def corpus(self) -> Corpus:
+    def cleaned(self) -> Corpus:
         _ = self.cleaner.warnings  # A backfill goes on after a failed check, so the sources are checked here too.
         return self.cleaner.corpus
+
+    @property
+    def recalls_records(self) -> bool:
+        """Tell whether dedup may need records that have no document number after cleaning."""
+        return self.cleaned.is_thinned and bool(self.heldouts.count or self.takedown.named)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        """Return the corpus as dedup and all later stages number it."""
+        if not self.recalls_records:
+            return self.cleaned
+        blocks = self.cleaner.recalled_blocks(self.duplicates.recalled)
+        return self.cleaned.with_blocks({n: self._finished("dedup_clusters", block) for n, block in blocks.items()})
 
     @cached_property
     def heldouts(self) -> FrozenHeldouts:
@@ -118,7 +132,7 @@ class Build:
     def duplicates_entry(self) -> Duplicates:
         store = self.context_of("dedup_clusters").store
         uncut = self.heldouts.uncut and self.heldouts.uncut.identity()
-        return store.entry(Duplicates, self.corpus.key, self.corpus.near, uncut, self.takedown.identity())
+        return store.entry(Duplicates, self.cleaned.key, self.cleaned.near, uncut, self.takedown.identity())
 
     @cached_property
     def duplicates(self) -> Duplicates:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from corpus_assets.heldouts.continuity import Continuation
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts, open_heldouts, with_retired_sources
 from corpus_assets.pipeline.classifiers import Classifiers
@@ -27,6 +29,7 @@ from corpus_assets.stages.clean.signatures import Permutations, Signatures, Sign
 from corpus_assets.stages.clean.source_checks import check_source
 from corpus_assets.stages.clean.source_warnings import merged
 from corpus_assets.stages.clean.steps import Step, StepResult, identity_of
+from corpus_assets.stages.clean.thinned_text import ThinnedText
 from corpus_assets.stages.clean.verdicts import InputFields, Judgement, Verdicts, judge_piece, names_in
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest.pieces import Piece
@@ -54,7 +57,7 @@ class Cleaner:
     ) -> None:
         self.context, self._recipe, self._store = context, context.recipe, context.store
         self._inputs, self._raw, self._continuation, self._space = inputs, raw, continuation, space
-        self._near, self._classifiers = near, classifiers
+        self._near, self._classifiers, self._thins = near, classifiers, True
 
     @cached_property
     def trash_tokenizer(self) -> StoredTokenizer | None:
@@ -144,7 +147,8 @@ class Cleaner:
             verdicts = self._store.entry(Verdicts, text.key, WHERE_VERSION, conditions)
             judgement = Judgement(conditions, fields, verdicts)
         signatures = self._signatures(text, pretokenized)
-        return InputBlock(text, signatures, pretokenized, piece, self._step_reasons[piece.code], judgement)
+        thinned = self._store.entry(ThinnedText, text.key).of(text) if self._thins else None
+        return InputBlock(text, signatures, pretokenized, piece, self._step_reasons[piece.code], judgement, thinned)
 
     def trial(self, store: Store, signed: bool) -> "Cleaner":
         """Return a cleaner with the same steps and another store, for pieces that need not be checksummed."""
@@ -153,6 +157,7 @@ class Cleaner:
             context, self._inputs, self._raw, self._continuation, self._near, self._space, self._classifiers
         )
         trial._operators, trial.signer = self._operators, self.signer if signed else Signer()
+        trial._thins = False  # estimates scale up every record of the sample
         return trial
 
     @cached_property
@@ -198,12 +203,36 @@ class Cleaner:
     def corpus(self) -> Corpus:
         """Return the cleaned corpus. Raise, naming the partitions, unless every piece is cleaned."""
         require_partitions(self._recipe, "cleaned_text", self._missing_partitions())
-        return Corpus(self._input_blocks, self._source_names, self.signer.near, self.heldouts.blocks)
+        blocks = [block.numbered() for block in self._input_blocks]
+        return Corpus(blocks, self._source_names, self.signer.near, self.heldouts.blocks).require_few_enough()
+
+    def _blocks_with(self, records: np.ndarray) -> dict[int, tuple[InputBlock, np.ndarray]]:
+        changed, corpus = dict[int, tuple[InputBlock, np.ndarray]](), self.corpus
+        for number, rows, _ in corpus.records.by_block(records):
+            block = corpus.inputs[number]
+            if len(new := np.setdiff1d(rows, block.text.record_rows()) if block.records is not block else rows[:0]):
+                text = self._store.entry(ThinnedText, block.text.key, new.tolist()).of(block.records.text)
+                changed[number] = block.records.with_rows(text, self._signatures(text, block.pretokenized)), new
+        return changed
+
+    def recalled_blocks(self, records: np.ndarray) -> dict[int, InputBlock]:
+        """Name, by their numbers, the blocks that change when the sorted `records` get document numbers."""
+        return {number: block for number, (block, _) in self._blocks_with(records).items()}
+
+    def recall(self, records: np.ndarray) -> Corpus:
+        """Make what is missing of the corpus in which the sorted `records` have numbers too, and return it."""
+        changed = self._blocks_with(records)
+        tasks = [
+            (block, rows, self._signer_for(block.pretokenized)) for block, rows in changed.values() if not block.ready()
+        ]
+        self.context.run("Recalling dropped records", _sign, tasks)
+        return self.corpus.with_blocks({number: block for number, (block, _) in changed.items()}).require_few_enough()
 
     @cached_property
     def warnings(self) -> list[str]:
         """Return the warnings about the sources. Raise if one of them cannot be used."""
-        found = merged(warning for source in self._inputs.sources for warning in check_source(source, self.corpus))
+        records = self.corpus.records
+        found = merged(warning for source in self._inputs.sources for warning in check_source(source, records))
         return found + (self._space().warnings if self._recipe.uses_chat_template else [])
 
 
@@ -214,6 +243,12 @@ def _clean(
         clean_piece(block.text, block.piece, steps, limits, batch_bytes, chat)
     if block.judgement and not block.judgement.verdicts.ready():
         judge_piece(block.judgement, block.piece, block.text, batch_bytes)
+    _sign(block.numbered(), np.empty(0, np.int64), signer)
+
+
+def _sign(block: InputBlock, recalled: np.ndarray, signer: Signer) -> None:
+    if isinstance(block.text, ThinnedText) and not block.text.ready():
+        block.text.write(recalled)
     if not block.signatures.ready():
         signer.write(block.signatures, block.text)
 

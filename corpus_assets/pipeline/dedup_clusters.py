@@ -1,8 +1,13 @@
 """Decides which records survive dedup: assigns uids, applies takedowns, protects heldouts, and finds duplicates."""
 
+from collections.abc import Callable
+
+import numpy as np
+
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import join_again
 from corpus_assets.heldouts.named_documents import Takedown
+from corpus_assets.heldouts.recall import records_to_recall
 from corpus_assets.heldouts.records import find_records, hand_over_uids, restore_reasons
 from corpus_assets.heldouts.relatives import remove_relatives
 from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE, SIGNATURES_TABLE, apply_takedown
@@ -10,9 +15,9 @@ from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason, cleaning_reason_names, nothing_left
 from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.duplicates import Duplicates, find_duplicates, write_verdicts
+from corpus_assets.stages.dedup.duplicates import Duplicates, find_duplicates, write_repeats, write_verdicts
 from corpus_assets.stages.dedup.exact import shared_keys
-from corpus_assets.stages.dedup.uids import assign_uids
+from corpus_assets.stages.dedup.uids import assign_uids, find_repeats
 
 
 def deduplicate(
@@ -22,13 +27,23 @@ def deduplicate(
     heldouts: FrozenHeldouts,
     takedown: Takedown,
     unchanged: UnchangedFiles | None = None,
+    recall: Callable[[np.ndarray], Corpus] | None = None,
 ) -> None:
-    """Write `entry`: each document's uid, and whether it is excluded, a heldout's relative, or a duplicate."""
-    recipe, reasons = context.recipe, corpus.reasons()
+    """Write `entry`: each document's uid, and whether it is excluded, a heldout's relative, or a duplicate.
+
+    `recall` returns the corpus in which some more records have document numbers.
+    """
+    recipe, repeats, recalled = context.recipe, find_repeats(context, corpus), np.empty(0, np.int64)
+    if recall:
+        recalled = records_to_recall(context, corpus, repeats, heldouts, takedown, unchanged)
+        corpus = recall(recalled)
+    reasons = corpus.reasons()
     if not (reasons == Reason.KEPT).any():
-        raise nothing_left(recipe, reasons, cleaning_reason_names(recipe))
+        raise nothing_left(recipe, corpus.count_records(reasons), cleaning_reason_names(recipe))
     with entry.create() as draft:
-        uids = assign_uids(context, corpus, heldouts.uid)
+        draft.append(recalled=recalled)
+        write_repeats(draft, repeats)
+        uids = assign_uids(context, corpus, repeats, heldouts.uid)
         keys = shared_keys(context, corpus, recipe.families.link_min_chars)
         record_of = find_records(corpus, heldouts, uids, unchanged)
         if takedown.named:

@@ -124,14 +124,17 @@ def cleaned_text(context: Context, build: Build, partitions: set[int]) -> list[I
 )
 def dedup_clusters(context: Context, build: Build, partitions: set[int]) -> None:
     """Find the duplicates, cut repeated lines and substrings, and join the files of repositories."""
-    corpus, duplicates, previous = build.corpus, build.duplicates_entry, build.continuation.previous
+    corpus, duplicates, previous = build.cleaned, build.duplicates_entry, build.continuation.previous
     if not duplicates.ready():
         require_same_groups(build.continuation, build.recipe, build.inputs.sources, build.raw.checksums)
         unchanged = None
         if previous:
             reread = build.inputs.read_differently(previous.manifest)
-            unchanged = UnchangedFiles.of(previous, corpus, build.raw.checksums.known, reread)
-        deduplicate(duplicates, context, corpus, build.heldouts, build.takedown, unchanged)
+            unchanged = UnchangedFiles.of(previous, corpus.records, build.raw.checksums.known, reread)
+        recall = build.cleaner.recall if build.recalls_records else None
+        deduplicate(duplicates, context, corpus, build.heldouts, build.takedown, unchanged, recall)
+    elif build.recalls_records:
+        build.cleaner.recall(duplicates.recalled)
     _complete(build.dedup_passes)
 
 

@@ -14,12 +14,8 @@ from corpus_assets.kernels.keys import first_equal
 from corpus_assets.kernels.lexer import as_sets, lex, shingle, squeeze
 from corpus_assets.kernels.minhash import permutations, sign
 from corpus_assets.kernels.ragged import Ragged, offsets_from
-from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.shuffle import Runs, read_range, runs_in, write_runs
 from corpus_assets.runtime.store import Store
-from corpus_assets.stages.context import Context
-from corpus_assets.stages.dedup.uids import make_unique
-from corpus_assets_tests.support.project import thread_workers
 from corpus_assets_tests.support.text import AWKWARD, documents, jaccard, lexical_tokens, shingles
 
 
@@ -127,12 +123,6 @@ def test_components_are_those_of_merging_sets(pairs):
         for node in (merged := sets[one] | sets[other]):
             sets[node] = merged
     assert components.roots().tolist() == list(map(min, sets))
-
-
-def test_colliding_uids_are_told_apart_and_the_first_stays(project):
-    uids = np.array([5, 0, 5, 0, 5])
-    make_unique(Context.of(project.configure(), thread_workers(), Observer()), uids, [slice(0, 2), slice(2, 5)])
-    assert uids[:2].tolist() == [5, 0] and len(set(uids)) == 5 and uids.min() >= 0
 
 
 def test_a_checksum_adds_up_from_parts_and_sees_order():

@@ -18,13 +18,13 @@ from corpus_assets.commands.inspect.input_records import InputRecords
 from corpus_assets.commands.inspect.stored_build import StoredBuild
 from corpus_assets.commands.inspect.withheld import WITHHELD, Withheld
 from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.keys import look_up
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.pipeline.release.text_index import IndexedBlock
 from corpus_assets.readers.files import Span
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
-from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.cleaned_text import COLUMNS, CleanedText, rows_of
 from corpus_assets.stages.clean.steps import StepResult
 from corpus_assets.stages.corpus_steps.survivors import BlockChanges
@@ -126,12 +126,17 @@ class DocumentTexts:
         """Fill in `contents` from one block of the work folder, and yield each document's position in its input."""
         text, rows = self.stored.entry(CleanedText, block.text), np.array(list(origins))
         cleaned = text.take(rows)
-        final = self.stored.entry(BlockChanges, block.final_text).take(rows) if block.final_text else cleaned
+        records = self.stored.numbered_text(block).record_rows()
+        is_numbered, numbered = look_up(records, rows)
+        final = cleaned
+        if block.final_text:  # only a kept document's is used, and each of those has a number
+            final = self.stored.entry(BlockChanges, block.final_text).take(np.searchsorted(records, rows) * is_numbered)
         columns: dict[int, Json] = defaultdict(dict)
-        entries: list[Entry] = [text, *(self.stored.entry(BlockChanges, key) for key in block.corpus_steps)]
-        for entry in entries:
-            for values in (values for table in rows_of(entry, COLUMNS, rows) for values in plain_rows(table)):
-                columns[values.pop(ROW)].update(values)
+        for values in (values for table in text.rows_of(COLUMNS, rows) for values in plain_rows(table)):
+            columns[values.pop(ROW)].update(values)
+        for entry in (self.stored.entry(BlockChanges, key) for key in block.corpus_steps):
+            for values in (values for table in rows_of(entry, COLUMNS, numbered) for values in plain_rows(table)):
+                columns[int(records[values.pop(ROW)])].update(values)
         edits = self._edits(block, rows if as_read else rows[cleaned.lengths == 0])
         edited, starts = text.read_digest[rows].any(axis=1), offsets_from(block.records)
         for place, (row, origin) in enumerate(origins.items()):

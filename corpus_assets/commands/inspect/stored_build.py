@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.kernels.keys import look_up
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.pipeline.release.text_index import IndexedBlock, TextIndex
 from corpus_assets.recipe.model import Recipe
@@ -16,8 +17,10 @@ from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.runtime.store import Entry, Kind, Store
 from corpus_assets.stages.clean.cleaned_text import GROUP_NAMES, CleanedText
 from corpus_assets.stages.clean.screen_index import ScreenIndex
+from corpus_assets.stages.clean.thinned_text import ThinnedText
 from corpus_assets.stages.corpus_steps.survivors import BlockChanges
 from corpus_assets.stages.dedup.duplicates import Duplicates
+from corpus_assets.stages.dedup.uids import BlockUids
 
 _STRETCH = 1 << 20
 _BATCH_BYTES = 4_000_000
@@ -46,21 +49,39 @@ class StoredBuild:
             raise FileNotFoundError(entry.path)
         return entry
 
+    def numbered_text(self, block: IndexedBlock) -> CleanedText:
+        """Open the cleaned text that has a row for each of the block's documents."""
+        text = self.entry(CleanedText, block.text)
+        return self.entry(ThinnedText, block.thinned).of(text) if block.thinned else text
+
     def locate(self, wanted: np.ndarray) -> Iterator[tuple[IndexedBlock, np.ndarray, np.ndarray]]:
-        """Yield each block that holds some of the `wanted` uids, with their rows in it and their uids.
+        """Yield each block that holds some of the `wanted` uids, with their rows among its records and their uids.
 
         A frozen heldout appears twice: as frozen, and then as an input record.
         """
         if not self.index:
             raise FileNotFoundError(self._store.folder)
-        uids, values = self.entry(Duplicates, self.index.duplicates).uid, pa.array(wanted, pa.int64())
+        duplicates, values = self.entry(Duplicates, self.index.duplicates), pa.array(wanted, pa.int64())
+        uids = duplicates.uid
         starts = range(0, len(uids), _STRETCH)
         found = np.concatenate([at + np.flatnonzero(pc.is_in(uids[at : at + _STRETCH], values)) for at in starts])
         offsets = offsets_from([block.count for block in self.index.blocks])
         parts = np.split(found, np.searchsorted(found, offsets[1:-1]))
+        unnumbered = np.setdiff1d(wanted, uids[found])
         for block, first, documents in zip(self.index.blocks, offsets, parts, strict=False):
-            if len(documents):
-                yield block, documents - first, uids[documents]
+            rows, block_uids = documents - first, uids[documents]
+            if block.thinned and (len(documents) or len(unnumbered)):
+                rows = self.numbered_text(block).record_rows(rows)
+            if block.thinned and len(unnumbered):
+                repeats = duplicates.uid_repeats.within(block.first_record, sum(block.records))
+                record_uids = BlockUids(
+                    self.entry(CleanedText, block.text), block.source, block.spans, repeats
+                ).values()
+                is_found = look_up(unnumbered, record_uids)[0]
+                is_found[rows], record_uids[rows] = True, block_uids
+                rows, block_uids = np.flatnonzero(is_found), record_uids[is_found]
+            if len(rows):
+                yield block, rows, block_uids
 
     def batches(self) -> Iterator[TextBatch] | None:
         """Iterate over every record's text as released, and then as it was before any corpus step changed it.
@@ -76,7 +97,7 @@ class StoredBuild:
             for block, start in zip(self.index.blocks, offsets, strict=False):
                 if block.final_text:
                     forms.append((self.entry(BlockChanges, block.final_text), start, False))
-                forms.append((self.entry(CleanedText, block.text), start, bool(block.final_text)))
+                forms.append((self.numbered_text(block), start, bool(block.final_text)))
         except OSError:
             return None
         return (

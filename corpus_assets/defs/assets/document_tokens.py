@@ -21,6 +21,7 @@ def document_tokens(build: Build, keys: set[int]) -> Report:
     due = set(build.run(stages.document_tokens, keys))
     tokens = build.tokens
     corpus, after, total = build.corpus, Tally(), 0
+    after.records += corpus.unnumbered()
     by_partition = counters(keys, "documents out", unit, PROCESSED)
     for number, (key, ids) in enumerate(zip(tokens.partitions, tokens.entries, strict=True)):
         if not ids.ready():

@@ -45,7 +45,7 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
             records=rows.count,
             index_checksum=checksums.known(file.index) if file.index else None,
         )
-        for rows in corpus.files
+        for rows in corpus.records.files
         for file in [rows.file]
     ]
     index, screen_files = build.cleaner.signer.screen, build.inputs.screens

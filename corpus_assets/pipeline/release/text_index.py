@@ -12,7 +12,7 @@ from corpus_assets.runtime.store import Entry, Store, delete_entries
 class IndexedBlock(Info):
     """Holds the keys of the entries of one block."""
 
-    count: int
+    count: int  # of its documents
     pretokenized: bool
     text: str
     final_text: str | None  # if corpus steps edit it, or its files are joined
@@ -21,6 +21,10 @@ class IndexedBlock(Info):
     corpus_steps: list[str]
     spans: list[Span]  # none for frozen heldouts
     records: list[int]  # per span
+    # If only some of its records are documents: the entry that lists those, and what the others' uids follow from.
+    thinned: str | None = None
+    source: str = ""
+    first_record: int = 0
 
 
 class TextIndexInfo(Info):
@@ -45,16 +49,20 @@ def write_text_index(build: Build, release_id: str) -> None:
     for number, (block, final) in enumerate(zip(build.corpus.blocks, survivors.texts, strict=True)):
         records = build.corpus.inputs.get(number)
         steps = build.cleaner.steps_of(records.piece) if records else []
+        whole = build.corpus.records.blocks[number].text
         indexed = IndexedBlock(
             count=block.count,
             pretokenized=block.pretokenized,
-            text=block.text.key,
+            text=whole.key,
             final_text=None if final is block.text else final.key,
             steps=[step.result.key for step in steps],
             step_names=[step.operator.name for step in steps],
             corpus_steps=[changes.key for changes in survivors.changes_to(number)],
             spans=list(records.piece.spans) if records else [],
-            records=block.text.info.records,
+            records=whole.info.records,
+            thinned=None if whole is block.text else block.text.key,
+            source=records.piece.source.name if records else "",
+            first_record=int(build.corpus.records.offsets[number]),
         )
         blocks.append(indexed)
     sources = [source.settings.how_to_read() for source in build.inputs.sources]

@@ -1,6 +1,6 @@
 """Defines how a cleaned piece is stored. Every record has a row, whose text is empty if a step removed it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,8 @@ from corpus_assets.stages.ingest.columns import concatenated
 from corpus_assets.steps.protocol import ROW
 
 KEY_KINDS = ("text", "solution", "parent", "read")  # each has a <kind>_digest and a <kind>_chars column
+ROW_COLUMNS = ["reason", "content", "labels", "has_id", "group"]  # those with a value for each row
+ROW_COLUMNS += [f"{kind}_{measure}" for kind in KEY_KINDS for measure in ("digest", "chars")]
 # The entry's tables. DETAILS (ROW, detail) and COLUMNS (ROW and the documents' columns) are sorted by row.
 DETAILS, COLUMNS, GROUP_NAMES = "details", "columns", "groups"
 MEMBERS = "members"  # the archive member's name for each run in `member_runs`
@@ -23,6 +25,8 @@ class CleanedInfo(Info):
     count: int
     bytes: int = 0  # as read
     records: list[int] = []  # per span
+    reasons: dict[int, int] = {}  # by code, the number of rows
+    skipped: dict[str, int] = {}  # by cause, the number of skipped records
     edits: dict[str, int] = {}  # by step, the documents that it changed
     counts: dict[str, int] = {}  # what the steps counted, as `step.name`
     columns: list[str] = []  # the names in the table COLUMNS
@@ -36,7 +40,7 @@ class CleanedText(Entry[CleanedInfo]):
     """Stores a cleaned piece: each document's UTF-8 bytes or token ids, its reason and its digests."""
 
     kind = "text"
-    version = 4
+    version = 5
     compressed = True
     reason = Column()  # for a removal by a step: Reason.STEP plus the step's position among the piece's steps
     # For the uid: a hash of the document as read, and one of its id or else of the fields that relate it to others.
@@ -49,16 +53,16 @@ class CleanedText(Entry[CleanedInfo]):
     parent_digest, parent_chars = Column(_NO_DIGEST), Column(_NO_CHARS)
     read_digest, read_chars = Column(_NO_DIGEST), Column(_NO_CHARS)  # of the text as read, where a step changed it
 
+    def record_rows(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return the number that each of these rows has among all records of the piece."""
+        return (self.mapped("record") if self.has("record") else np.arange(self.info.count))[rows]
+
     def rows_of(self, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
         return rows_of(self, name, rows)
 
     def details(self, rows: np.ndarray, *others: Entry) -> np.ndarray:
         """Return why each of the sorted `rows` is unreadable, or which rule it broke here or in `others`, or None."""
-        details = np.full(len(rows), None, object)
-        for entry in (self, *others):
-            for table in rows_of(entry, DETAILS, rows):
-                details[np.searchsorted(rows, table[ROW])] = table["detail"].to_numpy()
-        return details
+        return with_details(np.full(len(rows), None, object), rows, (self, *others))
 
     def member_runs(self) -> np.ndarray:
         """Return the first row, the length and the name's hash of each run of records from one archive member."""
@@ -84,13 +88,26 @@ class CleanedText(Entry[CleanedInfo]):
         return known["name"].take(pc.index_in(keys, known["key"].combine_chunks())).combine_chunks().cast(pa.string())
 
 
+def counts_of(reasons: np.ndarray) -> dict[int, int]:
+    """Count the rows that have each reason."""
+    return {code: count for code, count in enumerate(np.bincount(reasons).tolist()) if count}
+
+
 def rows_of(entry: Entry, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
     """Yield, in batches, the part of the entry's table `name` that belongs to the sorted `rows`."""
-    for table in entry.tables(name) if len(rows) else ():
+    for table in filter(len, entry.tables(name)) if len(rows) else ():
         if table[ROW][0].as_py() > rows[-1]:
             return
         if table[ROW][-1].as_py() >= rows[0]:
             yield table.filter(pc.is_in(table[ROW], pa.array(rows, pa.int64())))
+
+
+def with_details(details: np.ndarray, rows: np.ndarray, entries: Iterable[Entry]) -> np.ndarray:
+    """Write into `details` what the entries say about the sorted `rows`, and return it."""
+    for entry in entries:
+        for table in rows_of(entry, DETAILS, rows):
+            details[np.searchsorted(rows, table[ROW])] = table["detail"].to_numpy()
+    return details
 
 
 def columns_of(entry: Entry, names: list[str], count: int) -> dict[str, pa.ChunkedArray]:

@@ -24,6 +24,7 @@ from corpus_assets.stages.clean.cleaned_text import (
     PATHS,
     CleanedInfo,
     CleanedText,
+    counts_of,
 )
 from corpus_assets.stages.clean.groups import group_keys
 from corpus_assets.stages.clean.loss_spans import follow_edits, store_spans
@@ -59,7 +60,7 @@ def clean_piece(
 
     def clean() -> None:
         summary, edits, columns = ReadSummary(), Counter[str](), dict[str, None]()
-        counts = Counter[str]()
+        counts, reasons, skipped = Counter[str](), Counter[int](), Counter[str]()
         count = size = 0
         with entry.create() as draft, open_steps(steps) as run_steps:
             for documents in read_documents(piece, limits.largest_id, batch_bytes, summary, chat):
@@ -68,6 +69,8 @@ def clean_piece(
                 batch = _store_documents(draft, documents, count, piece.source, step_runner, limits.eos, chat)
                 edits, columns = edits + batch.edits, columns | dict.fromkeys(batch.columns)
                 counts += batch.counts
+                reasons.update(counts_of(batch.reasons))
+                skipped.update(batch.details[batch.reasons == Reason.SKIPPED])
                 _store_labels(draft, documents, piece.source)
                 _store_members(draft, documents, count)
                 count, size = count + len(documents.payload), size + documents.payload.values.nbytes
@@ -75,6 +78,8 @@ def clean_piece(
                 count=count,
                 bytes=size,
                 records=summary.records,
+                reasons=reasons,
+                skipped=skipped,
                 edits=edits,
                 counts=counts,
                 columns=list(columns),

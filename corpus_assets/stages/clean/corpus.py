@@ -1,7 +1,8 @@
 """Numbers the documents of all blocks as one table. The global stages know a document by its number.
 
 Records are in the order of sources, file names and rows. That does not depend on how files are cut into pieces, so
-neither does any result.
+neither does any result. Most records that cleaning dropped have no document number. `Corpus.records` numbers them all,
+in 64 bits, and no array is as long as that.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,13 +13,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.keys import look_up, sum_by
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.readers.files import InputFile
 from corpus_assets.recipe.sections import Near
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.stages.clean.blocks import Block, InputBlock
+from corpus_assets.stages.clean.reasons import CODES
 
-MAX_DOCUMENTS = 2**31 - 1
+MAX_DOCUMENTS = 2**31 - 1  # global steps hold document numbers as int32, which halves their memory
 
 
 @dataclass
@@ -38,8 +41,6 @@ class NumberedBlocks:
         self.blocks = [block for block in blocks if block.count]
         self.offsets = offsets_from([block.count for block in self.blocks])
         self.count = int(self.offsets[-1])
-        if self.count > MAX_DOCUMENTS:
-            raise CorpusError(f"the inputs hold {self.count:,} records, and the limit is {MAX_DOCUMENTS:,}; split them")
 
     def ranges(self) -> Iterator[tuple[Block, slice]]:
         """Yield each block with the numbers of its documents."""
@@ -81,6 +82,57 @@ class Corpus(NumberedBlocks):
         filled = [block for block in inputs if block.count]
         self.inputs = dict(enumerate(filled, len(self.blocks) - len(filled)))
         self._finished, self._all_inputs = finished, inputs
+
+    def require_few_enough(self) -> "Corpus":
+        """Return the corpus. Raise if it has more documents than the global steps can number."""
+        if self.count > MAX_DOCUMENTS:
+            raise CorpusError(
+                f"{self.count:,} documents pass the steps, and the limit is {MAX_DOCUMENTS:,}; "
+                "filter them with steps rather than `where`, or split the inputs"
+            )
+        return self
+
+    @cached_property
+    def is_thinned(self) -> bool:
+        return any(block.records is not block for block in self._all_inputs)
+
+    @property
+    def records(self) -> "Corpus":
+        """Return the same blocks, under the same numbers, with a row for every record."""
+        return self._unthinned if self.is_thinned else self
+
+    @cached_property
+    def _unthinned(self) -> "Corpus":
+        return Corpus([block.records for block in self._all_inputs], self.source_names, self.near, self._finished)
+
+    def with_blocks(self, blocks: dict[int, InputBlock]) -> "Corpus":
+        """Return the corpus with other blocks in the place of those with these numbers."""
+        replaced = {id(self.inputs[number]): block for number, block in blocks.items()}
+        inputs = [replaced.get(id(block), block) for block in self._all_inputs]
+        return Corpus(inputs, self.source_names, self.near, self._finished)
+
+    def records_of(self, documents: np.ndarray) -> np.ndarray:
+        """Return the number in `records` of each of the sorted `documents`."""
+        records = documents.astype(np.int64)
+        for number, rows, place in self.by_block(documents) if self.is_thinned else ():
+            records[place] = self.records.offsets[number] + self.blocks[number].text.record_rows(rows)
+        return records
+
+    def documents_at(self, records: np.ndarray) -> np.ndarray:
+        """Return the document number of each of these `records`, or -1 if it has none or is -1 itself."""
+        order, documents = np.argsort(records), np.full(len(records), -1, np.int64)
+        for number, rows, place in self.records.by_block(records[order]):
+            is_numbered, places = look_up(self.blocks[number].text.record_rows(), rows)
+            documents[order[place][is_numbered]] = self.offsets[number] + places
+        return documents
+
+    def unnumbered(self) -> np.ndarray:
+        """Count by reason the records that have no document number."""
+        return sum((block.unnumbered() for block in self.inputs.values()), np.zeros(CODES, np.int64))
+
+    def count_records(self, reasons: np.ndarray) -> np.ndarray:
+        """Count all records by reason, given each document's."""
+        return sum_by(reasons[self.first_record :], None, CODES) + self.unnumbered()
 
     @cached_property
     def files(self) -> list[FileRows]:
@@ -128,7 +180,7 @@ class Corpus(NumberedBlocks):
         return self.gather(lambda block: block.sources(np.arange(block.count)), np.int16)
 
     def locate(self, documents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the number of each record's file in `files`, and its row there."""
+        """Return the number of each record's file in `files`, and its row there. Call it on `records`."""
         numbers = np.searchsorted(self._file_starts, documents, "right") - 1
         if len(self._drawn_rows):
             return numbers, self._drawn_rows[documents - self.first_record]

@@ -17,7 +17,8 @@ class Origins:
     """
 
     def __init__(self, corpus: Corpus) -> None:
-        self._corpus = corpus
+        self._numbered, self._corpus = corpus, corpus.records
+        corpus = corpus.records
         self._file_names = pa.array([rows.file.name for rows in corpus.files], pa.string())
         self._file_sources = np.array([rows.code for rows in corpus.files], np.int16)
         runs = [np.empty((0, 3), np.int64)]
@@ -28,6 +29,10 @@ class Origins:
 
     def of(self, documents: np.ndarray) -> dict[str, np.ndarray | pa.Array]:
         """Return the columns `source`, `file` and `row` for the sorted `documents`."""
+        return self.of_records(self._numbered.records_of(documents))
+
+    def of_records(self, documents: np.ndarray) -> dict[str, np.ndarray | pa.Array]:
+        """Return the same for sorted numbers of the corpus's `records`."""
         files, rows = self._corpus.locate(documents)
         names = self._file_names.take(files)
         if len(self._firsts) and len(documents):

@@ -77,10 +77,10 @@ def is_removal(reasons: np.ndarray) -> np.ndarray:
     return (reasons != Reason.KEPT) & (reasons < Reason.STILL_HELD_OUT)
 
 
-def nothing_left(recipe: Recipe, reasons: np.ndarray, names: list[str]) -> CorpusError:
-    """Return the error for a corpus whose records all have `reasons` to go. `names` has each code's name."""
-    if recipe.pilot and not len(reasons):
+def nothing_left(recipe: Recipe, by_reason: np.ndarray, names: list[str]) -> CorpusError:
+    """Return the error for a corpus whose records all go. `by_reason` and `names` have each code's count and name."""
+    if recipe.pilot and not by_reason.any():
         return CorpusError("--sample: no record was drawn; raise the share, or check the sources' files")
-    counts = ", ".join(f"{count:,} {names[code]}" for code, count in enumerate(np.bincount(reasons)) if count and code)
-    found = f"of {len(reasons):,} records: {counts}" if len(reasons) else "the input files hold no records"
+    counts = ", ".join(f"{count:,} {names[code]}" for code, count in enumerate(by_reason) if count and code)
+    found = f"of {by_reason.sum():,} records: {counts}" if by_reason.any() else "the input files hold no records"
     return CorpusError(f"no document is left to train on ({found}); check the sources' files and text, and the filters")

@@ -24,7 +24,7 @@ _NAMED_CAUSES = 5
 
 
 def count_of(block: InputBlock, reason: Reason) -> int:
-    return int((block.text.reason == reason).sum())
+    return block.text.info.reasons.get(reason, 0)
 
 
 def first_with(block: InputBlock, reason: Reason) -> str:
@@ -123,7 +123,7 @@ def _causes(blocks: list[InputBlock]) -> str:
     """Describe the most common causes of skipped records, each with its count."""
     causes = Counter[str]()
     for block in blocks:
-        causes.update(block.text.details(np.flatnonzero(block.text.reason == Reason.SKIPPED)))
+        causes.update(block.text.info.skipped)
     ranked = sorted(causes.items(), key=lambda item: (-item[1], item[0]))
     return "; ".join(f"{count:,} as {cause}" for cause, count in ranked[:_NAMED_CAUSES])
 

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.kernels.keys import look_up, sum_by
+from corpus_assets.kernels.keys import look_up
 from corpus_assets.kernels.similarity import FIXED, FREE, LINK_ONLY
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Draft, Entry
 from corpus_assets.stages.clean.corpus import Corpus
-from corpus_assets.stages.clean.reasons import CODES, Reason
+from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import SharedKeys, exact_copies, exact_links
 from corpus_assets.stages.dedup.near import ABSENT, find_near
 from corpus_assets.stages.dedup.preference import preference_by
+from corpus_assets.stages.dedup.uids import Repeats
 
 LINK_KINDS = ("same text", "same solution", "derived from", "near duplicate")
 _NEAR_LINK = 3
@@ -28,14 +29,14 @@ class Twins(NamedTuple):
 
 
 class DuplicatesInfo(Info):
-    reasons: list[int]  # the number of documents with each code
+    uid_rounds: int  # of `Repeats`
 
 
 class Duplicates(Entry[DuplicatesInfo]):
     """Holds each document's uid and its reason after dedup, with the twins and ties that were found."""
 
     kind = "duplicates"
-    version = 3
+    version = 4
     uid, reason = Column(), Column()  # per document
     linked = Column()  # per document: whether it takes part in families
     removed, twin, similarity = Column(), Column(), Column()  # per removed duplicate or relative, in order
@@ -43,6 +44,14 @@ class Duplicates(Entry[DuplicatesInfo]):
     # Per finished document: the record that it stands for, or -1; and the uid that this record would have on its own.
     record, record_uid = Column(), Column()
     survivor, cluster_size = Column(), Column()  # per document that has duplicates, in order
+    # These number records, in 64 bits.
+    recalled = Column()  # the dropped records that were given document numbers for takedowns and heldouts
+    repeat_record, repeat_round, repeat_before = Column(), Column(), Column()
+
+    @property
+    def uid_repeats(self) -> Repeats:
+        """Return what the uids of the records without a document number follow from."""
+        return Repeats(self.info.uid_rounds, self.repeat_record, self.repeat_round, self.repeat_before)
 
     def cluster_sizes(self, documents: np.ndarray) -> np.ndarray:
         """Return how many documents each of these stands for: itself, and its removed duplicates."""
@@ -85,6 +94,11 @@ def find_duplicates(
     return removed
 
 
+def write_repeats(draft: Draft[DuplicatesInfo], repeats: Repeats) -> None:
+    draft.append(repeat_record=repeats.record, repeat_round=repeats.round, repeat_before=repeats.before)
+    draft.info = DuplicatesInfo(uid_rounds=repeats.rounds)
+
+
 def write_verdicts(draft: Draft[DuplicatesInfo], reasons: np.ndarray, removed: list[Twins]) -> None:
     """Complete `draft` with each document's reason, the twins of those that were removed, and the clusters' sizes."""
     copies, twins, similarity = map(np.concatenate, zip(*removed, strict=True))
@@ -92,7 +106,6 @@ def write_verdicts(draft: Draft[DuplicatesInfo], reasons: np.ndarray, removed: l
     copies, twins = copies[order].astype(np.int32), twins[order].astype(np.int32)
     draft.append(reason=reasons, removed=copies, twin=twins, similarity=similarity[order])
     draft.append(**_clusters(copies, twins, reasons))
-    draft.info = DuplicatesInfo(reasons=sum_by(reasons, None, CODES).tolist())
 
 
 def _clusters(removed: np.ndarray, twins: np.ndarray, reasons: np.ndarray) -> dict[str, np.ndarray]:

@@ -67,7 +67,8 @@ class BlockColumns:
         block = self.block
         stored = merged_columns(self.column_entries, self.names, block.count)
         columns = dict(zip(stored.column_names, stored.columns, strict=True))
-        columns |= self.fields.read(block.piece, self.field_names, block.count, self.batch_bytes)
+        fields = self.fields.read(block.piece, self.field_names, block.records.count, self.batch_bytes)
+        columns |= {name: values.take(block.text.record_rows()) for name, values in fields.items()}
         for first, last, texts in self._stretches():
             if len(rows := first + np.flatnonzero(self.lengths[first:last])):
                 batch = {name: pa.nulls(len(rows)) for name in self.names}

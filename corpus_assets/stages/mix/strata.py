@@ -99,7 +99,7 @@ def _columns(
         survivors.texts[number],
         survivors.column_entries(number),
         survivors.duplicates,
-        fields.entry(InputFields, block.text.key, unstored),
+        fields.entry(InputFields, block.records.text.key, unstored),
         unstored,
         context.sizes.column_batch_bytes,
     )

@@ -27,7 +27,7 @@ class DocumentFacts:
     def __init__(self, data: Tokenized, selection: Selection, recipe: Recipe) -> None:
         self.data, self.corpus, self.selection = data, data.corpus, selection
         self.reason_names, self.codes_in_order = reason_names(recipe), codes_in_order(recipe)
-        self._origins = Origins(self.corpus)
+        self.origins = Origins(self.corpus)
 
     def stretches(self, blocks: Iterable[int] | None = None) -> Iterator[tuple[int, slice]]:
         """Yield runs of the documents in these blocks, or in all, each with its block's number."""
@@ -44,7 +44,7 @@ class DocumentFacts:
         return self.corpus.blocks[number].sources(self.rows(number, documents))
 
     def origin(self, documents: np.ndarray) -> Columns:
-        return self._origins.of(documents)
+        return self.origins.of(documents)
 
     def identity(self, number: int, documents: np.ndarray) -> Columns:
         return {

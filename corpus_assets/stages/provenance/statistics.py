@@ -52,7 +52,9 @@ def count_documents(facts: DocumentFacts) -> Counts:
         if split_totals[0].any()
     }
     records = np.zeros(len(names), np.int64)
-    for file in corpus.files:
+    for block in corpus.inputs.values():
+        removed[block.piece.code] += block.unnumbered()
+    for file in corpus.records.files:
         records[file.code] += file.count
     sources_counts = [
         {"code": code, "name": name, "records": int(records[code]), "removed": by_reason(removed[code])}

@@ -111,11 +111,11 @@ def _strata(corpus: Corpus, source_count: int) -> list[list[slice]]:
     """
     strata: list[list[slice]] = [[] for _ in range(source_count)]
     merging = False
-    for rows in corpus.files:
+    for rows, records in zip(corpus.files, corpus.records.files, strict=True):
         source_strata = strata[rows.code]
-        start = source_strata.pop().start if source_strata and merging and rows.count <= 1 else rows.first
+        start = source_strata.pop().start if source_strata and merging and records.count <= 1 else rows.first
         source_strata.append(slice(start, rows.first + rows.count))
-        merging = rows.count <= 1
+        merging = records.count <= 1
     return strata
 
 

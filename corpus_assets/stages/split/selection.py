@@ -90,7 +90,7 @@ def select(
 
     drop()
     if not (split == TRAIN).any():
-        raise nothing_left(recipe, reasons[corpus.first_record :], reason_names(recipe))
+        raise nothing_left(recipe, corpus.count_records(reasons), reason_names(recipe))
     small = np.flatnonzero(finished.small & (split[: corpus.first_record] > TRAIN))
     quotas: list[Quota] = []
     rules = list(map(rule_of, recipe.mixes.values()))
@@ -119,7 +119,7 @@ def select(
         if splitting and not splits_first:
             small, quotas = _hold_out(context, data, lengths, split)
         if not (split == TRAIN).any():
-            raise nothing_left(recipe, reasons[corpus.first_record :], reason_names(recipe))
+            raise nothing_left(recipe, corpus.count_records(reasons), reason_names(recipe))
         copies[split == NO_SPLIT] = 0
         require_few_enough(copies)
         draft.append(reason=reasons, split=split, length=lengths, copies=copies, small=small, truncated=truncated)
