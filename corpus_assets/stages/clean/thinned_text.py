@@ -4,7 +4,6 @@ A record is dropped if it is unreadable, skipped or empty, or if a step removed 
 wrong, since it has its reason. So a piece with few of them keeps all its rows, and any record can get its row back.
 """
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from corpus_assets.kernels.keys import look_up
 from corpus_assets.recipe.sources import Source
 from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.store import Column
-from corpus_assets.stages.clean.cleaned_text import ROW_COLUMNS, CleanedText, counts_of
+from corpus_assets.stages.clean.cleaned_text import COLUMNS, ROW_COLUMNS, CleanedText, counts_of
 from corpus_assets.stages.clean.loss_spans import has_spans
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.steps.protocol import ROW
@@ -31,7 +30,7 @@ def is_worth_thinning(text: CleanedText, source: Source) -> bool:
 
 
 class ThinnedText(CleanedText):
-    """Stores the fixed-width columns of some rows of `whole`. Their text and tables are read from `whole` itself."""
+    """Stores the columns of some rows of `whole`. Their text, details and groups' names stay in `whole` itself."""
 
     kind = "thinned"
     record = Column()  # each row's number in `whole`
@@ -55,17 +54,17 @@ class ThinnedText(CleanedText):
         with self.create() as draft:
             draft.append(record=rows, offsets=whole.offsets[np.append(rows, len(stays))])
             draft.append(**{name: whole.mapped(name)[rows] for name in ROW_COLUMNS if whole.has(name)})
+            for table in whole.tables(COLUMNS):  # one that is left empty still gives its columns' types
+                is_row, places = look_up(rows, table[ROW].to_numpy())
+                position = table.column_names.index(ROW)
+                draft.append_table(
+                    COLUMNS, table.filter(is_row).set_column(position, ROW, pa.array(places, pa.int64()))
+                )
             counts = {"count": len(rows), "records": per_span.tolist(), "reasons": counts_of(whole.reason[rows])}
             draft.info = whole.info.model_copy(update=counts)
 
-    def tables(self, name: str) -> Iterator[pa.Table]:
-        """Yield the tables of `whole` with only these rows. One that is left empty still gives its columns' types."""
-        for table in self.whole.tables(name):
-            if ROW in table.column_names:
-                stays, rows = look_up(self.record, table[ROW].to_numpy())
-                yield table.filter(stays).set_column(table.column_names.index(ROW), ROW, pa.array(rows, pa.int64()))
-            else:
-                yield table
+    def group_names(self, keys: np.ndarray) -> pa.Array:
+        return self.whole.group_names(keys)
 
     @property
     def rows_fingerprint(self) -> str:
