@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.kernels.keys import look_up
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.stages.ingest.columns import concatenated
@@ -99,7 +100,7 @@ def rows_of(entry: Entry, name: str, rows: np.ndarray) -> Iterator[pa.Table]:
         if table[ROW][0].as_py() > rows[-1]:
             return
         if table[ROW][-1].as_py() >= rows[0]:
-            yield table.filter(pc.is_in(table[ROW], pa.array(rows, pa.int64())))
+            yield table.filter(look_up(rows, table[ROW].to_numpy())[0])
 
 
 def with_details(details: np.ndarray, rows: np.ndarray, entries: Iterable[Entry]) -> np.ndarray:
