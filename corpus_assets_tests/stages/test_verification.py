@@ -132,7 +132,8 @@ DAMAGE = [
 def test_an_intact_copy_passes_as_it_did_when_it_was_built(release_copy):
     (release_copy / ".gitattributes").touch()
     runner = in_shares(release_copy, 3)
-    assert len(shares_of(release_copy, runner.sizes)) == 3
+    removed = pq.read_metadata(release_copy / "provenance/removed.parquet").num_rows
+    assert [len(shares_of(release_copy, runner.sizes, rows)) for rows in (removed, 0)] == [3, 2]
     result = verify(runner, release_copy).as_json()
     assert result["passed"] and result == json.loads((release_copy / "verification.json").read_text())
     assert result["checks"]["loader"]["notes"][1].startswith("context 8192: 8 ranks")

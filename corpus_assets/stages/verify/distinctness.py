@@ -17,12 +17,24 @@ _AFTER_DEDUP = ["over_budget", "repeated_lines", "substring_duplicate", "control
 _AFTER_DEDUP += ["excluded", "heldout_relative"]  # by the last gate
 
 
-def check_distinctness(folder: Path, manifest: Manifest, share: Share) -> Findings:
-    """Check one share of the keys for repeated uids, repeated texts and wrongly removed near duplicates."""
-    findings, dedup = Findings(), manifest.settings.get("dedup", {})
+def removed_after_dedup(manifest: Manifest) -> int:
+    """Count the removed records that `check_distinctness` holds: those that may have survived dedup."""
+    reasons = {*_AFTER_DEDUP, *(step.reason for step in manifest.corpus_steps)}
+    return sum(count for reason, count in manifest.counts.removed.items() if reason in reasons)
+
+
+def check_uids(folder: Path, share: Share) -> Findings:
+    """Check that no uid of the share occurs twice among all records."""
+    findings = Findings()
     with findings.reading("accounting", DOCUMENTS):
         distinct = all_distinct(share.keys([*kept_tables(folder), folder / REMOVED], "uid"))
         findings.expect(distinct, "accounting", DOCUMENTS, "a uid is used twice")
+    return findings
+
+
+def check_distinctness(folder: Path, manifest: Manifest, share: Share) -> Findings:
+    """Check one share of the keys for repeated texts and wrongly removed near duplicates."""
+    findings, dedup = Findings(), manifest.settings.get("dedup", {})
     with findings.reading("duplicates", REMOVED):
         if dedup.get("exact"):
             distinct = all_distinct(_digests(folder, manifest, share))

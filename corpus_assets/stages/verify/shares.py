@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.parquet as pq
 
-from corpus_assets.release.layout import REMOVED
 from corpus_assets.release.tables import kept_tables, to_numpy
 from corpus_assets.release.upgrade import read_upgraded
 from corpus_assets.runtime.memory import Sizes
@@ -66,8 +65,8 @@ class KeptDocuments:
         return rows
 
 
-def shares_of(folder: Path, sizes: Sizes) -> list[Share]:
-    """Split the release's documents into as many shares as it takes for one to fit in a worker's memory."""
-    rows = sum(pq.read_metadata(file).num_rows for file in [*kept_tables(folder), folder / REMOVED])
+def shares_of(folder: Path, sizes: Sizes, removed: int) -> list[Share]:
+    """Split the kept documents and so many `removed` ones into shares that each fit in a worker's memory."""
+    rows = removed + sum(pq.read_metadata(file).num_rows for file in kept_tables(folder))
     count = rows * _ROW_BYTES // (4 * sizes.run_bytes) + 1
     return [Share(number, count) for number in range(count)]

@@ -19,7 +19,7 @@ from corpus_assets.runtime.terminal_text import printable
 from corpus_assets.stages.verify.checks import CHECKS, OPTIONAL_CHECKS
 from corpus_assets.stages.verify.contents import check_contents
 from corpus_assets.stages.verify.deep import DEEP_CHECKS, check_deep
-from corpus_assets.stages.verify.distinctness import check_distinctness
+from corpus_assets.stages.verify.distinctness import check_distinctness, check_uids, removed_after_dedup
 from corpus_assets.stages.verify.joins import check_joins
 from corpus_assets.stages.verify.loader import check_loader
 from corpus_assets.stages.verify.loss_masks import check_mask_counts, check_masks
@@ -58,9 +58,12 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
     parts: list[PartEntry] = []
     with findings.reading("structure", release.MANIFEST):
         manifest = Manifest.read(folder / release.MANIFEST)
-        shares = [Share(0, 1)]
+        shares = record_shares = [Share(0, 1)]
         with findings.reading("structure", release.DOCUMENTS):
-            shares = shares_of(folder, runner.sizes)
+            # Each share reads the tables again, and only one check holds every record. Most of a crawl's are removed.
+            shares = shares_of(folder, runner.sizes, removed_after_dedup(manifest))
+            record_shares = shares_of(folder, runner.sizes, sum(manifest.counts.removed.values()))
+        tasks += [(check_uids, folder, share) for share in record_shares]
         tasks = _content_tasks(folder, manifest, checksums, shares) + tasks
         parts = [part for output in manifest.outputs for part in output.parts]
         for name, checksum in manifest.frozen_files.items():
