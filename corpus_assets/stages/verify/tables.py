@@ -92,8 +92,9 @@ def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None
             findings.expect(known.all(), "accounting", name, "it lists a record that no input has")
             seen[(starts[file] + rows)[known]] = True
             listed += len(batch)
+    once = np.count_nonzero(seen)
     wrong = (
-        f"{(~seen).sum():,} input records are in neither it nor {REMOVED}, and {listed - seen.sum():,} are listed twice"
+        f"{len(seen) - once:,} input records are in neither it nor {REMOVED}, and {listed - once:,} are listed twice"
     )
     findings.expect(seen.all() and listed == len(seen), "accounting", DOCUMENTS, wrong)
     keys = np.concatenate(in_members)
