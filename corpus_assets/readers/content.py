@@ -75,8 +75,9 @@ class StoredBytes:
     Seeking back is slow unless the file is `local`, so its head is cached: format detection reads it repeatedly.
     """
 
-    def __init__(self, stream: BinaryIO, size: int, local: bool = False, remote: bool = False) -> None:
+    def __init__(self, stream: BinaryIO, size: int, local: bool = False, remote: bool = False, offset: int = 0) -> None:
         self.size, self.local, self.bytes_read = size, local, 0
+        self._offset = offset  # where these bytes start in the stream
         self._stream, self._remote, self._head = stream, remote, b""
 
     def expect(self, ranges: Iterable[range]) -> None:
@@ -97,7 +98,7 @@ class StoredBytes:
             return b""
         self.bytes_read += stop - start
         try:
-            self._stream.seek(start)
+            self._stream.seek(self._offset + start)
             return self._stream.read(stop - start)
         except Exception as error:
             if self._remote and not isinstance(error, CorpusError):

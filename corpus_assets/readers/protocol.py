@@ -75,6 +75,7 @@ class Reader(Section):
     same_fields: ClassVar[bool] = True  # all records of a file have the same fields
     renders: ClassVar[bool] = False  # it turns a document's markup into text, and so `separator: file` uses it too
     one_document: ClassVar[bool] = False  # a file is one document, which only a source of whole files reads
+    divides_in_place: ClassVar[bool] = False  # `divide` first gets the file as stored, even compressed or remote
     libraries: ClassVar[tuple[str, ...]] = ()  # the distributions whose versions decide its records
 
     def read(self, request: Request) -> Iterator[Records]:

@@ -23,6 +23,7 @@ class WarcRecord(NamedTuple):
     fields: dict[str, str]
     block: bytes = b""
     problem: str | None = None  # why the block cannot be used
+    exact: bool = True  # its stated length ends it, so it reads the same whatever follows it
 
 
 def parse_fields(header: bytes) -> dict[str, str]:
@@ -32,7 +33,19 @@ def parse_fields(header: bytes) -> dict[str, str]:
 
 def warc_records(stream: BinaryIO, max_bytes: int) -> Iterator[WarcRecord]:
     """Yield each record. Raise EOFError if the stream ends within one, and ValueError if it is not a WARC."""
+    return _records(_Unread(stream), max_bytes)
+
+
+def record_starts(stream: BinaryIO, max_bytes: int) -> Iterator[int]:
+    """Yield the offsets at which the stream can be cut without changing any record."""
     unread = _Unread(stream)
+    for record in _records(unread, max_bytes):
+        unread.skip_line_ends()
+        if record.exact and unread.peek(1):
+            yield unread.position
+
+
+def _records(unread: "_Unread", max_bytes: int) -> Iterator[WarcRecord]:
     unread.skip_line_ends()
     if (start := unread.peek(_START_BYTES)) and not RECORD_START.match(start):
         raise ValueError("it does not start with a WARC record")
@@ -49,12 +62,13 @@ def _next_record(unread: "_Unread", max_bytes: int) -> WarcRecord:
     fields = parse_fields(header)
     length = int(stated) if re.fullmatch(r"[0-9]{1,18}", stated := fields.get("content-length", "")) else None
     if length is not None and length <= max_bytes and unread.is_record_end(length):
-        block, problem = unread.take(length), None
+        block, problem, exact = unread.take(length), None, True
     else:
         block, problem = _block_before_next_record(unread, length, max_bytes, b"\r" not in header)
+        exact = False
     if header_bytes > MAX_HEADER_BYTES:
         problem = f"its WARC header is larger than {MAX_HEADER_BYTES:,} bytes"
-    return WarcRecord(fields, b"" if problem else block, problem)
+    return WarcRecord(fields, b"" if problem else block, problem, exact)
 
 
 def _block_before_next_record(
@@ -79,10 +93,16 @@ class _Unread:
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream, self._buffer = stream, bytearray()
+        self._filled = 0
+
+    @property
+    def position(self) -> int:
+        return self._filled - len(self._buffer)
 
     def _fill(self, size: int) -> bool:
         while len(self._buffer) < size and (data := self._stream.read(_READ_BYTES)):
             self._buffer += data
+            self._filled += len(data)
         return len(self._buffer) >= size
 
     def peek(self, size: int, offset: int = 0) -> bytes:

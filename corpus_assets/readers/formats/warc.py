@@ -16,8 +16,9 @@ from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE, PLAIN
 from corpus_assets.extraction.parser_process import ParseError
 from corpus_assets.readers.content import UnreadableFile
 from corpus_assets.readers.detection import is_binary
-from corpus_assets.readers.protocol import Reader, Records, Request
+from corpus_assets.readers.protocol import Division, Reader, Records, Request
 from corpus_assets.readers.separators import too_large
+from corpus_assets.readers.warc_ranges import divide_warc, open_range
 from corpus_assets.readers.warc_records import RECORD_START, WarcRecord, warc_records
 
 _FIELDS = ["url", "date", "incomplete", "text"]
@@ -41,11 +42,15 @@ class Warc(Reader):
     suffixes = (".warc", ".wet")
     aliases = ("wet",)
     binary = True
+    divides_in_place = True
     version = 2
 
     @classmethod
     def recognizes(cls, head: bytes) -> bool:
         return bool(RECORD_START.match(head) or re.match(rb"WARC/\d\.\d+\r\n", head))
+
+    def divide(self, request: Request, size: int) -> Division | None:
+        return divide_warc(request, size)
 
     def read(self, request: Request) -> Iterator[Records]:
         if not find_spec("brotli"):  # without it, pages in that compression would be lost
@@ -53,7 +58,7 @@ class Warc(Reader):
                 'reading WARC files needs brotli; run `pip install ".[web]"` in the corpus-assets folder'
             )
         batch, size = _empty_batch(), 0
-        for record in warc_records(request.content.open_bytes(), request.max_record_bytes):
+        for record in warc_records(open_range(request), request.max_record_bytes):
             outcome = _outcome(record, request.max_record_bytes)
             if outcome.skipped:
                 batch.skipped[batch.count] = outcome.skipped

@@ -27,8 +27,11 @@ def count_of(block: InputBlock, reason: Reason) -> int:
     return block.text.info.reasons.get(reason, 0)
 
 
-def first_with(block: InputBlock, reason: Reason) -> str:
-    """Describe the block's first record with this reason: its file, its place within its span, and the cause."""
+def first_with(block: InputBlock, reason: Reason, rows_before: int | None = None) -> str:
+    """Describe the block's first record with this reason: its file, its place within its span, and the cause.
+
+    With the number of the file's `rows_before` the block, the place is the row in the file.
+    """
     row = int((block.text.reason == reason).argmax())
     detail = block.text.details(np.array([row]))[0]
     ends = np.cumsum(block.text.info.records)
@@ -37,6 +40,8 @@ def first_with(block: InputBlock, reason: Reason) -> str:
     if member := block.text.members(np.array([row]))[0].as_py():
         return f"{span.file.name}/{member}: {detail}"
     row -= int(ends[number - 1]) if number else 0
+    if rows_before is not None:
+        return f"{span.file.name}, row {rows_before + row}: {detail}"
     if span.draw:
         row = int(span.draw.first(row + 1)[-1]) + (span.draw.first_row or 0)
     inside = span.draw.first_row is None if span.draw else span.start and span.number
@@ -116,7 +121,13 @@ def check_where(source: ListedSource, corpus: Corpus) -> None:
 
 
 def _first_among(blocks: list[InputBlock], reason: Reason) -> str:
-    return first_with(next(block for block in blocks if count_of(block, reason)), reason)
+    number, block = next((number, block) for number, block in enumerate(blocks) if count_of(block, reason))
+    span = block.piece.spans[0]
+    if not (span.part and span.part.format == "warc"):  # releases quote this text, and have always had a WARC's row
+        return first_with(block, reason)
+    return first_with(
+        block, reason, sum(other.count for other in blocks[:number] if other.piece.spans[0].file == span.file)
+    )
 
 
 def _causes(blocks: list[InputBlock]) -> str:

@@ -1,7 +1,8 @@
 """Divides a large file that cannot be read from an arbitrary offset into ranges, so that it fills every core.
 
 One task scans the file for record boundaries. A compressed, remote or archived file is first unpacked into the work
-folder, in one pass. The boundaries are cached. The copy is scratch, and is made again if a later build needs it.
+folder, in one pass, unless its reader can do without. The boundaries are cached. The copy is scratch, and is made again
+if a later build needs it.
 """
 
 import itertools
@@ -59,6 +60,8 @@ def layouts_of(store: Store, source: ListedSource, spans: list[Span], size: int)
         if file.size <= (size // 2 if file.compression else size) or settings.max_documents:
             return False
         if file.format and not _can_divide(settings.reader(file.format), file.name):
+            return False
+        if file.format == "warc" and settings.join:  # a run ends with its piece, so released documents would change
             return False
         plain = file.format and not (file.compression or file.remote) and settings.encoding == "utf-8"
         return bool(plain) or file.size > _COPIED_SHARE * total
@@ -141,6 +144,11 @@ def _part(leaf: Leaf, settings: Source, path: Path, size: int) -> PartInfo:
     content, reader = leaf.content, settings.reader(leaf.format)
     if not reader.binary:
         require_text(content)
+    if reader.divides_in_place and content.seeks and not leaf.member:
+        request = Request(content, settings.fields, False, size, settings.max_record_bytes)
+        if stored := reader.divide(request, size):
+            part = DividedFile(content.stored.size, size, leaf.format, layout=stored.layout)
+            return PartInfo(part=part, edges=stored.edges)
     in_place = content.path and not content.compression and (reader.binary or content.encoding == "utf-8")
     with ExitStack() as stack:
         if not in_place:
