@@ -19,7 +19,7 @@ from benchmarks.cases import (
 
 _CASES = [real_corpus.datatrove, real_corpus.datatrove_tenfold, real_corpus.ours, real_corpus.refresh]
 _CASES += [real_corpus.refresh_tenfold, tokenizing.tokenizers, scale.tenfold, scale.small_files, scale.crowds]
-_CASES += [scale.huge_documents, scale.text_file, scale.merge, scale.one_compressed_file]
+_CASES += [scale.huge_documents, scale.text_file, scale.merge, scale.one_compressed_file, scale.listed_files]
 _CASES += [global_steps.capped, global_steps.killed_worker, baseline.baseline, baseline.baseline_tenfold, leaks.leaks]
 _CASES += [global_steps.phases, curation.new_threshold, curation.pilot, curation.columns, explorer.explorer]
 _CASES += encoding.CASES + stores.CASES

@@ -12,6 +12,10 @@ class CorpusError(Exception):
     """A mistake in a recipe or a damaged input. The message names the file or key, the cause and the remedy."""
 
 
+class DamagedFile(CorpusError):
+    """An input file's own bytes or permissions keep it from being read. The message starts with the file's name."""
+
+
 class ResumableError(CorpusError):
     """A failure of the machine, such as a full disk or a lost worker. The same recipe and inputs may build later."""
 

@@ -4,7 +4,9 @@ import difflib
 import itertools
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import (
@@ -87,6 +89,30 @@ def _fraction(value: Any) -> Any:
     return float(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else value
 
 
+def _count_or_share(value: Any) -> int | float:
+    try:
+        number = float(_fraction(value))
+        is_share = isinstance(value, float) or str(value).endswith("%") or 0 < number < 1
+        if is_share and 0 <= number <= 1:
+            return number
+    except (TypeError, ValueError):
+        pass
+    with suppress(ValueError):
+        if (count := _whole_number(value)) >= 0:
+            return count
+    raise ValueError(f"{str(value)[:40]!r} is neither a count nor a share; write it like 10 or 0.1%")
+
+
+def validated(kind: Any, value: Any) -> Any:
+    """Validate a value as a field of this type in a `Section` would be."""
+    return _adapter(kind).validate_python(value)
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True))
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -97,7 +123,8 @@ def _switch(value: Any) -> Any:
     return value
 
 
-def _no_credentials(location: str) -> str:
+def without_credentials(location: str) -> str:
+    """Return the location, or raise ValueError if it is a URL with a password or a query."""
     if re.search(r"://[^/]*:[^/]*@|https?://[^/]*@|://.*\?[^/]*=", location):
         raise ValueError(
             "a URL may not hold a password or a query, since it is recorded in the release; "
@@ -120,10 +147,11 @@ def named(pattern: str, rule: str) -> AfterValidator:
 Whole = Annotated[int, BeforeValidator(_whole_number), Field(ge=0)]
 Count = Annotated[int, BeforeValidator(_whole_number), Field(gt=0)]
 Fraction = Annotated[float, BeforeValidator(_fraction), Field(ge=0, le=1)]
+CountOrShare = Annotated[int | float, BeforeValidator(_count_or_share)]  # a float is a share
 Ratio = Annotated[float, BeforeValidator(_fraction), Field(allow_inf_nan=False)]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed), Field(min_length=1)]
-Location = Annotated[Text, AfterValidator(_no_credentials)]
+Location = Annotated[Text, AfterValidator(without_credentials)]
 Locations = Annotated[tuple[Location, ...], BeforeValidator(_listed), Field(min_length=1)]
 
 # Lets `key: true` stand for a section with its defaults, and `key: false` for none.

@@ -1,7 +1,11 @@
 """Inputs that are large in one way each."""
 
+import gzip
+import json
+import random
 import statistics
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -32,6 +36,25 @@ def small_files(bench: Bench) -> None:
     wall = statistics.median(many.wall / few.wall for few, many in runs)
     cpu = statistics.median(many.cpu / few.cpu for few, many in runs)
     print(f"10,000 files take {wall:.2f} times the wall time and {cpu:.2f} times the CPU time")
+
+
+def listed_files(bench: Bench) -> None:
+    """Build sources of many small files from a list, with no tokenizer, and refresh each with nothing changed."""
+
+    def make(count: int, path: Path) -> None:
+        names, generator = [f"{number // 1000:03d}/{number}.jsonl.gz" for number in range(count)], random.Random(0)
+        for name in names:
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            lines = (json.dumps({"text": generator.randbytes(400).hex(" ", 3)}) + "\n" for _ in range(2))
+            (path / name).write_bytes(gzip.compress("".join(lines).encode(), 1))
+        (path / "all.paths.gz").write_bytes(gzip.compress("\n".join(names).encode()))
+
+    for count in (1_000, 25_000, 50_000, 100_000):
+        folder = bench.made(f"listed{count}", partial(make, count))
+        source = {"name": "text", "files": {"list": f"{folder}/all.paths.gz", "base": str(folder)}}
+        recipe = {"sources": [source], "dedup": {"exact": True}, "outputs": [{"format": "documents"}]}
+        bench.run(f"{count:,} listed files", recipe)
+        bench.run("unchanged refresh", recipe, keep=True)
 
 
 def one_compressed_file(bench: Bench) -> None:

@@ -16,13 +16,14 @@ from corpus_assets.errors import CorpusError
 )
 @click.option("--format", help="Read every file as this, whatever its name and content suggest.")
 @click.option("--encoding", default="utf-8", show_default=True, help="The encoding of the text files.")
-def init(files: tuple[str, ...], output: Path | None, format: str | None, encoding: str) -> None:
+@click.option("--base", help="Read FILES as a list of paths that start at this folder or URL; a *.paths.gz needs none.")
+def init(files: tuple[str, ...], output: Path | None, format: str | None, encoding: str, base: str | None) -> None:
     """Look at files, folders or URLs, and print a working recipe with each source's first two documents."""
     from corpus_assets.commands.init.recipe_draft import draft_recipe
 
     if output and output.exists():
         raise CorpusError(f"{output}: it exists already; choose another name")
-    draft = draft_recipe(list(files), output.parent if output else Path(), encoding, format)
+    draft = draft_recipe(list(files), output.parent if output else Path(), encoding, format, base)
     if output:
         output.write_text(draft.text, "utf-8")
     else:

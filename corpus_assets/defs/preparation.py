@@ -59,7 +59,7 @@ class Preparation:
 
     def _catch_up(self, context: dg.InitResourceContext, instance: dg.DagsterInstance, run: dg.DagsterRun) -> Prepared:
         """Observe the sources, and materialize what the run needs and cannot make itself."""
-        stamp, inputs = "", Inputs(self.recipe)
+        stamp, inputs = "", Inputs(self.recipe, sampled=True)
         with suppress(CorpusError, OSError):  # the asset that reads the files says what is wrong with them
             for change in changed_sources(inputs, instance):
                 instance.report_runless_asset_event(change)

@@ -8,6 +8,7 @@ from corpus_assets.defs import tags
 from corpus_assets.defs.graph import outdated_graph
 from corpus_assets.defs.orphans import close_orphans
 from corpus_assets.errors import CorpusError
+from corpus_assets.pipeline.damaged_files import may_heal
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.pipeline.stages import inputs_stamp
@@ -27,9 +28,9 @@ def refresh_schedule(recipe: Recipe, job: Any) -> dg.ScheduleDefinition:
         now = load_recipe(recipe.file)  # the run will read it anew too
         if outdated := outdated_graph(recipe, now):
             raise CorpusError(outdated)
-        output_folder, stamp = OutputFolder.of(now), inputs_stamp(Inputs(now))
+        output_folder, stamp = OutputFolder.of(now), inputs_stamp(Inputs(now, sampled=True))
         last = output_folder.last_build()
-        if last.get("inputs_stamp") == stamp and output_folder.latest.exists():
+        if last.get("inputs_stamp") == stamp and output_folder.latest.exists() and not may_heal(now):
             return dg.SkipReason(f"No input or setting has changed since release {last['id']}")
         for run in context.instance.get_runs(dg.RunsFilter(job_name=job.name), limit=1):
             failed_alike = run.tags.get(tags.NEEDS_CHANGE) and run.tags.get(tags.INPUTS) == stamp

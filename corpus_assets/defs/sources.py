@@ -10,6 +10,7 @@ from corpus_assets.defs import tags
 from corpus_assets.errors import CorpusError
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.stage import ExampleFiles, Outside
+from corpus_assets.readers.file_list import patterns_of
 from corpus_assets.readers.files import InputFile
 from corpus_assets.recipe.file import load_recipe
 from corpus_assets.recipe.model import Recipe
@@ -38,8 +39,8 @@ def input_assets(recipe: Recipe) -> list[SourceAsset]:
         SourceAsset(
             dg.AssetKey([recipe.name, "sources", source.name]),
             "Input files that hold " + ("token ids." if source.pretokenized else "text."),
-            source.release or ", ".join(source.files[:20]),
-            partial(lambda code, inputs: _stamps(inputs.sources[code].files), code),
+            source.release or ", ".join(patterns_of(source.files)[:20]),
+            partial(lambda code, inputs: inputs.sources[code].watched_stamps(), code),
         )
         for code, source in enumerate(recipe.sources)
         if not source.asset
@@ -150,13 +151,17 @@ def source_sensor(recipe: Recipe) -> dg.SensorDefinition:
 
     def tick(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         try:
-            inputs = Inputs(load_recipe(recipe.file))
+            inputs = Inputs(load_recipe(recipe.file), sampled=True)
             changes = list(changed_sources(inputs, context.instance))
-            files = [file for source in inputs.sources for file in source.files]
+            sources = inputs.sources
         except (CorpusError, OSError) as error:
             return dg.SensorResult(skip_reason=f"The inputs cannot be listed: {error}")
         changed = ", ".join(change.asset_key.to_user_string() for change in changes)
-        seen = f"Input files: {len(files):,}, of {sum(file.size for file in files):,} bytes. "
+        count = sum(len(source.files) + source.unseen for source in sources)
+        size = round(sum(sum(file.size for file in source.files) / source.seen_share for source in sources))
+        seen = (
+            f"Input files: {count:,}, of {'about ' if any(source.unseen for source in sources) else ''}{size:,} bytes. "
+        )
         seen += f"Changed: {changed}. This sensor starts no build." if changes else "No change since the last look."
         return dg.SensorResult(asset_events=changes, skip_reason=seen)
 

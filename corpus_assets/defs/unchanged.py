@@ -84,6 +84,9 @@ def unless_released(work: Work) -> Work:
         if released and released.cover(partitions, keys) and candidate.has_work_results():
             return released.report(candidate.id, keys)
         report = work(build, keys)
+        if build.raw.damaged.entries():  # the work may have found them, and they are part of the release's id
+            candidate = Candidate(build)
+            released = _Figures.read(candidate, work) if candidate.exists() else None
         if report.error or not candidate.is_identified():
             return report
         checks = {name: check.values for name, check in report.checks.items()}

@@ -73,9 +73,8 @@ def _require_same_folders(
 ) -> None:
     """Raise if an edited glob gives another group to a heldout's file, or to the files in its folder."""
     globs = {source["name"]: source.get("files") for source in previous.manifest.settings["sources"]}
-    edited = [
-        source for source in sources if globs.get(source.settings.name) != list(recipe.sources[source.code].files)
-    ]
+    now = [source.model_dump(mode="json", include={"files"}, exclude_defaults=True) for source in recipe.sources]
+    edited = [source for source in sources if globs.get(source.settings.name) != now[source.code].get("files", [])]
     if not edited:
         return
     index = InputIndex(previous.manifest)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from corpus_assets.errors import DamagedFile
 from corpus_assets.heldouts.continuity import Continuation
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts, open_heldouts, with_retired_sources
 from corpus_assets.pipeline.classifiers import Classifiers
@@ -32,6 +33,7 @@ from corpus_assets.stages.clean.steps import Step, StepResult, identity_of
 from corpus_assets.stages.clean.thinned_text import ThinnedText
 from corpus_assets.stages.clean.verdicts import InputFields, Judgement, Verdicts, judge_piece, names_in
 from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.damage import or_damage
 from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 from corpus_assets.steps.protocol import Operator
@@ -168,8 +170,16 @@ class Cleaner:
     def heldouts(self) -> FrozenHeldouts:
         return open_heldouts(self._store, self._continuation, self._source_names, self._signatures)
 
-    def clean(self, blocks: list[InputBlock], with_heldouts: bool = False) -> list[InputBlock]:
-        """Make what is missing of `blocks`, the largest first. Return those that needed work."""
+    def clean(
+        self,
+        blocks: list[InputBlock],
+        with_heldouts: bool = False,
+        on_damage: Callable[[Piece, DamagedFile], None] | None = None,
+    ) -> list[InputBlock]:
+        """Make what is missing of `blocks`, the largest first. Return those that needed work.
+
+        Damage in a source that allows some goes to `on_damage`, and leaves its block unmade.
+        """
         self.prepare()
         due = sorted((block for block in blocks if not block.ready()), key=lambda block: -block.piece.size)
         sizes, tasks = self.context.sizes, list[Task]()
@@ -179,12 +189,17 @@ class Cleaner:
             has_user_code = any(isinstance(step.operator, UserStep | Custom) for step in steps)
             infers_types = piece.source.keep or block.judgement or has_user_code
             size = sizes.column_batch_bytes if infers_types else sizes.batch_bytes
-            tasks.append((_clean, block, steps, self._limits(piece), self.chat_of(piece.source), signer, size))
+            work = partial(_clean, block, steps, self._limits(piece), self.chat_of(piece.source), signer, size)
+            tasks.append((or_damage, piece.source, work))
         for frozen in self.heldouts.stored_blocks if with_heldouts else ():
             if not frozen.ready():
                 tasks.append((_load, frozen, frozen.load, self._signer_for(frozen.pretokenized)))
         read = [block.piece.size for block in due] + [0] * (len(tasks) - len(due))
-        self.context.run_sized("Cleaning", call, tasks, read)
+        for number, damage in self.context.as_done("Cleaning", call, tasks, read):
+            if damage and not on_damage:
+                raise damage
+            if damage and on_damage:
+                on_damage(due[number].piece, damage)
         return due
 
     @cached_property

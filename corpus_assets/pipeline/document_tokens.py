@@ -61,7 +61,7 @@ class DocumentTokens:
         else:
             read = [self._corpus.blocks[number].text.info.bytes for number in due]
             encodings = [(self.entries[n], *self._inputs[n], size) for n in due]
-            self._context.run_sized("Tokenizing", encode_block, encodings, read)
+            self._context.run("Tokenizing", encode_block, encodings, read)
         return due
 
     def complete(self) -> list[TokenIds]:

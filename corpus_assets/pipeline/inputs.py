@@ -18,15 +18,18 @@ from corpus_assets.tokenizer.pretrained import tokenizer_identity
 
 
 class Inputs:
-    """Lists a recipe's input files, code and models. Listing reads no data, so a schedule can do it at every tick."""
+    """Lists a recipe's input files, code and models. Listing reads no data, so a schedule can do it at every tick.
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+    With `sampled`, only a sample is listed of files that cost a request each. `stamp` is the same either way.
+    """
+
+    def __init__(self, recipe: Recipe, sampled: bool = False) -> None:
+        self.recipe, self._sampled = recipe, sampled
         self.base = recipe.file.parent
 
     @cached_property
     def sources(self) -> list[ListedSource]:
-        return list_sources(self.recipe)
+        return list_sources(self.recipe, self._sampled)
 
     @cached_property
     def screens(self) -> ScreenFiles:
@@ -118,11 +121,10 @@ class Inputs:
 
     def stamp(self, lineage: str) -> str:
         """Return a fingerprint that changes if any input file is touched, even if its content stays the same."""
-        files = [file for source in self.sources for file in source.files] + self.side_files
+        stamps = [stamp for source in self.sources for stamp in source.watched_stamps()]
+        stamps += [(file.name, file.stamp, file.index and file.index.stamp) for file in self.side_files]
         extended = self.recipe.extends and str(self.recipe.resolve(self.recipe.extends).resolve())
-        return self.identity(
-            lineage, [extended, [(file.name, file.stamp, file.index and file.index.stamp) for file in files]]
-        )
+        return self.identity(lineage, [extended, stamps])
 
 
 def _reading_versions(source: ListedSource) -> Json:

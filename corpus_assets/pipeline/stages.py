@@ -42,18 +42,21 @@ def stage(**declaration: Any) -> Callable[[Callable[..., Any]], Stage]:
     return lambda function: Stage(function.__name__, function, **declaration)
 
 
-@stage(
-    version=1,
-    reads=lambda _: [Outside.SOURCES],
-    settings=lambda _: ["sources.name", "sources.files", "sources.release", "sources.max_documents"],
-    partitioned=True,
-)
+def _listing_settings(recipe: Recipe) -> list[str]:
+    keys = ["sources.name", "sources.files", "sources.release", "sources.max_documents"]
+    # A key changes every release's id, so this one is declared only where it is used.
+    return [*keys, "sources.max_damaged_files"] if any(source.max_damaged_files for source in recipe.sources) else keys
+
+
+@stage(version=1, reads=lambda _: [Outside.SOURCES], settings=_listing_settings, partitioned=True)
 def raw_sources(context: Context, build: Build, partitions: set[int]) -> None:
     """List and checksum the input files."""
     claim_folders(build.recipe, context.observer)
     OutputFolder.of(build.recipe).require_movable_link()
     announce(build.continuation, build.recipe, context.observer)
     build.inputs.list_sources()
+    if 0 in partitions:  # once in a backfill
+        build.raw.damaged.try_again()
     build.raw.checksum(partitions)
     require_same_groups(build.continuation, build.recipe, build.inputs.sources, build.raw.checksums)
 
@@ -112,7 +115,13 @@ def cleaned_text(context: Context, build: Build, partitions: set[int]) -> list[I
     pieces = build.raw.pieces_in(partitions)
     blocks = build.cleaner.blocks_of(pieces)
     check_before_cleaning(build, pieces)
-    return build.cleaner.clean(blocks, with_heldouts=HELDOUT_PARTITION in partitions)
+    due = build.cleaner.clean(blocks, HELDOUT_PARTITION in partitions, build.raw.suspect)
+    while build.raw.leave_out_damaged():
+        build.raw.checksum(partitions)  # `max_documents` now reaches further
+        del build.cleaner  # its tokenizer for `trash` was trained on the pieces as they were
+        blocks = build.cleaner.blocks_of(build.raw.pieces_in(partitions))
+        due += build.cleaner.clean(blocks, HELDOUT_PARTITION in partitions, build.raw.suspect)
+    return due
 
 
 @stage(

@@ -15,6 +15,8 @@ from corpus_assets.stages.clean.screen_index import ScreenFiles
 from corpus_assets.stages.ingest.source_files import ListedSource
 
 Settings = TypeVar("Settings", bound=Files)
+Listed = list[tuple[Settings, list[InputFile]]]
+_FORMAT = 2
 _FILES = TypeAdapter(list[InputFile])
 # These act on a source's documents, and have no say in which files it has.
 _NOT_LISTING = {"steps", "terms", "max_unreadable", "repeat"}
@@ -28,7 +30,8 @@ class StoredInputs(Inputs):
 
     def list_sources(self) -> None:
         super().list_sources()
-        self._save("sources", self.recipe.sources, [(source.settings, source.files) for source in self.sources])
+        rest = [[source.missing, source.unseen, source.sample_stamp] for source in self.sources]
+        self._save("sources", self.recipe.sources, [(source.settings, source.files) for source in self.sources], rest)
 
     def list_screens(self) -> None:
         super().list_screens()
@@ -36,22 +39,23 @@ class StoredInputs(Inputs):
 
     @cached_property
     def sources(self) -> list[ListedSource]:
-        listed = self._load("sources", self.recipe.sources, "raw_sources")
-        return [ListedSource(code, settings, files) for code, (settings, files) in enumerate(listed)]
+        listed, rest = self._load("sources", self.recipe.sources, "raw_sources")
+        return [ListedSource(code, settings, files, *rest[code]) for code, (settings, files) in enumerate(listed)]
 
     @cached_property
     def screens(self) -> ScreenFiles:
-        return self._load("screens", self.recipe.screen, "cleaned_text") if self.recipe.screen else []
+        return self._load("screens", self.recipe.screen, "cleaned_text")[0] if self.recipe.screen else []
 
     def _key(self, given: tuple[Settings, ...]) -> str:
         """Fingerprint the settings that decide which files are listed."""
         return fingerprint(
             CACHE_VERSION,
+            _FORMAT,
             str(self.base.resolve()),
             [settings.model_dump(mode="json", exclude=_NOT_LISTING) for settings in given],
         )
 
-    def _save(self, name: str, given: tuple[Settings, ...], listed: list[tuple[Settings, list[InputFile]]]) -> None:
+    def _save(self, name: str, given: tuple[Settings, ...], listed: Listed[Settings], rest: Any = None) -> None:
         """Store the listed files, and only those settings that were inferred from them: others may hold credentials."""
         stored = [
             [
@@ -60,20 +64,22 @@ class StoredInputs(Inputs):
             ]
             for original, (settings, files) in zip(given, listed, strict=True)
         ]
-        write_sealed(self.recipe.work_folder / f"{name}.json", [self._key(given), stored])
+        write_sealed(self.recipe.work_folder / f"{name}.json", [self._key(given), [stored, rest]])
 
-    def _load(self, name: str, given: tuple[Settings, ...], asset: str) -> list[tuple[Settings, list[InputFile]]]:
-        """Read a stored file list. Raise, naming `asset`, if it is missing or was made under other settings."""
-        key, stored = read_sealed(self.recipe.work_folder / f"{name}.json") or (None, [])
+    def _load(self, name: str, given: tuple[Settings, ...], asset: str) -> tuple[Listed[Settings], Any]:
+        """Read what `_save` stored. Raise, naming `asset`, if it is missing or was made under other settings."""
+        key, saved = read_sealed(self.recipe.work_folder / f"{name}.json") or (None, [])
         if key != self._key(given):
             require_partitions(self.recipe, asset, range(self.recipe.partitions))
-        return [
+        stored, rest = saved
+        listed = [
             (
                 original.model_copy(update={key: _frozen(value) for key, value in decided.items()}),
                 _FILES.validate_python(files),
             )
             for original, (decided, files) in zip(given, stored, strict=True)
         ]
+        return listed, rest
 
 
 def _frozen(value: Any) -> Any:

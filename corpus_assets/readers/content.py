@@ -99,7 +99,10 @@ class StoredBytes:
         self.bytes_read += stop - start
         try:
             self._stream.seek(self._offset + start)
-            return self._stream.read(stop - start)
+            data = self._stream.read(stop - start)
+            if self._remote and len(data) < stop - start:  # a reader would take the file to be cut short
+                raise ConnectionError(f"the server sent {len(data):,} of {stop - start:,} bytes")
+            return data
         except Exception as error:
             if self._remote and not isinstance(error, CorpusError):
                 raise ConnectionFailure from error

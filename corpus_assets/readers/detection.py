@@ -103,8 +103,7 @@ def identify(content: FileContent, settings: Files) -> FileType:
     named = format is not None
     # `.parquet.gzip` is a name for Parquet's own compression, and browsers unpack a `.tar.gz` and keep its name.
     if not named or (content.compression and format and readers()[format].recognizes(content.stored.read_at(0, 8))):
-        stored = content.stored.read_at(0, 16)
-        found = next((name for name, magic in _COMPRESSION_MAGIC.items() if re.match(magic, stored)), None)
+        found = compression_of(content)
         if archive or not content.compression or (format and readers()[format].binary):
             content.compression = found
     if archive or (format and not settings.whole_files) or is_document_format(format):
@@ -120,10 +119,21 @@ def identify(content: FileContent, settings: Files) -> FileType:
         return FileType(claimed, content.compression)
     claimed = None if is_document_format(claimed) else claimed
     if settings.whole_files and content.encoding == "utf-8":  # a folder's files were saved by different programs
-        content.encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), "utf-8")
+        content.encoding = encoding_of(head)
     if (settings.whole_files or not claimed) and is_binary(head, content.encoding):
         return FileType(None, content.compression)
     return FileType(_chosen(PLAIN_TEXT if settings.separator else claimed or PLAIN_TEXT, settings), content.compression)
+
+
+def compression_of(content: FileContent) -> str | None:
+    """Return the compression that a file's first bytes show, ignoring its name."""
+    stored = content.stored.read_at(0, 16)
+    return next((name for name, magic in _COMPRESSION_MAGIC.items() if re.match(magic, stored)), None)
+
+
+def encoding_of(head: bytes) -> str:
+    """Return the encoding that a text's byte-order mark names, or UTF-8."""
+    return next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), "utf-8")
 
 
 def recognized(content: FileContent) -> str | None:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from corpus_assets.readers.draws import Draw
 from corpus_assets.readers.registry import reader_versions
+from corpus_assets.readers.retries import retrying
 
 WEB_SCHEMES = ("http://", "https://")
 
@@ -123,4 +124,5 @@ def open_raw(file: InputFile, options: dict[str, Any]) -> BinaryIO:
     import fsspec
 
     filesystem, path = fsspec.url_to_fs(file.location, **options)
-    return filesystem.open(path, "rb", cache_type="none")
+    # Opening is a request, whose failure a reader would take for damage.
+    return retrying(file.name, options, lambda: filesystem.open(path, "rb", cache_type="none"))

@@ -1,5 +1,6 @@
 """Reads a span's records: opens the file, goes through its archives, and calls the reader of each thing inside."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from corpus_assets.errors import DISK_FULL, CorpusError
+from corpus_assets.errors import DISK_FULL, DamagedFile, ResumableError
 from corpus_assets.readers.archives import ARCHIVE_ERRORS, MAX_NESTING, members_of
 from corpus_assets.readers.content import DECOMPRESSION_ERRORS, ExpansionLimit, FileContent, StoredBytes, UnreadableFile
 from corpus_assets.readers.detection import FileType, identify, is_document, is_note, require_text, stated_by
@@ -34,19 +35,24 @@ class Leaf(NamedTuple):
 
 @contextmanager
 def worded_failures(name: str) -> Iterator[None]:
-    """Turn any read failure inside the block into a CorpusError that names the file."""
+    """Turn any read failure inside the block into a CorpusError that names the file.
+
+    It is a `DamagedFile` unless the system failed, as a network file system may: that says nothing about the file.
+    """
     try:
         yield
     except UnreadableFile as error:
-        raise CorpusError(f"{name}: {error}") from None
+        raise DamagedFile(f"{name}: {error}") from None
     except (FileNotFoundError, PermissionError) as error:
-        raise CorpusError(f"{name}: cannot open it ({error.strerror or error}); check that it is there") from None
+        raise DamagedFile(f"{name}: cannot open it ({error.strerror or error}); check that it is there") from None
     except (ValueError, pa.ArrowException, *DECOMPRESSION_ERRORS, *ARCHIVE_ERRORS) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None) in DISK_FULL:
             raise
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # EINVAL is a seek to a bad offset
+            raise ResumableError(f"{name}: cannot read it ({error.strerror}); fix that, and build again") from None
         kind = " in ".join(filter(None, stated_by(name))) or "in the format that it seems"
         remedy = "set encoding to what it is in" if isinstance(error, UnicodeError) else "replace it or leave it out"
-        raise CorpusError(
+        raise DamagedFile(
             f"{name}: it is cut short, damaged, or not {kind} ({str(error).strip()[:200]}); {remedy}"
         ) from None
 

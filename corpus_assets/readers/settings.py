@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
+from corpus_assets.readers.file_list import FileList, ListOrGlobs
 from corpus_assets.readers.protocol import Reader
 from corpus_assets.readers.registry import format_named, is_document_format, reader_for, readers
 from corpus_assets.settings import Count, Locations, Section, Text, Texts, mistake_at, suggestion
@@ -19,8 +20,8 @@ class Files(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    files: Locations = ()
-    """Paths, folders, globs or URLs; a file that matches twice is read once."""
+    files: Annotated[Locations | FileList, ListOrGlobs] = ()
+    """Paths, folders, globs or URLs, or a file that lists them; a file that matches twice is read once."""
     format: Annotated[str, AfterValidator(format_named)] | None = None
     """The input format; by default it is detected from the suffix, and then from the content."""
     # Declared here, and not only by the text reader, since it also decides how a folder is read.

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from corpus_assets.readers.chat import Chat, chat_settings
 from corpus_assets.readers.settings import Files
@@ -10,6 +10,7 @@ from corpus_assets.recipe.mix import Repeat
 from corpus_assets.recipe.where.conditions import Where
 from corpus_assets.settings import (
     Count,
+    CountOrShare,
     Fraction,
     Location,
     Locations,
@@ -19,6 +20,7 @@ from corpus_assets.settings import (
     Texts,
     Whole,
     named,
+    without_defaults,
 )
 from corpus_assets.steps.protocol import RESERVED_COLUMNS
 from corpus_assets.steps.registry import Steps
@@ -33,6 +35,7 @@ SourceName = Annotated[
 
 # These keys do not change how a record is read: they pick a source's files, or act on its documents afterwards.
 _NOT_READING = {"files", "release", "terms", "max_documents", "max_unreadable", "tokenizer", "steps", "where", "repeat"}
+_NOT_READING |= {"max_damaged_files"}
 AssetName = Annotated[str, named(r"[A-Za-z0-9_-]+", "an asset key has letters, digits, _ and -")]
 
 
@@ -138,6 +141,10 @@ class Source(Files):
     """The build stops if a larger share of the records is unreadable; the default rises to at most 50% with the share
     of PDFs and similar files.
     """
+    max_damaged_files: CountOrShare = 0
+    """How many files may be damaged or missing, as a count or a share such as `0.1%`; each gives no record, and is
+    named in the manifest.
+    """
     terms: str | None = None
     """The source's licence or terms of use, for the dataset card."""
     keep: Literal["all"] | Texts | None = None
@@ -196,6 +203,11 @@ class Source(Files):
         """Serialize this as a valid source that reads the same records, without its steps and credentials."""
         left_out = {"steps", "release" if self.files else "files"}
         return self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+
+    @model_serializer(mode="wrap")
+    def _serialized(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        dumped = serialize(self)
+        return without_defaults(self, dumped, *dumped.keys() & {"max_damaged_files"})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

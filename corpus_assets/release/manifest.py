@@ -243,6 +243,14 @@ class InputEntry(Record):
         return (self.checksum, self.index_checksum) == (other.checksum, other.index_checksum)
 
 
+class DamagedEntry(Record):
+    """A file that was damaged or missing. It gave no record, and is not among the inputs."""
+
+    source: str
+    file: str
+    cause: str
+
+
 class Changes(Record):
     """The differences between a release and the previous one, which it continues."""
 
@@ -331,6 +339,7 @@ class Manifest(Record):
     mix: list[PhaseEntry] = []
     outputs: list[OutputEntry]
     inputs: list[InputEntry]
+    damaged_files: list[DamagedEntry] = []
     changes: Changes | None
     contaminated_heldouts: int = 0  # the number of frozen heldouts that a screen matches
     pilot: PilotEntry | None = None

@@ -47,8 +47,12 @@ class Runner:
     def sizes(self) -> Sizes:
         return self.workers.sizes
 
-    def as_done(self, label: str, work: Callable[..., Result], tasks: Sequence[Task]) -> Iterator[tuple[int, Result]]:
+    def as_done(
+        self, label: str, work: Callable[..., Result], tasks: Sequence[Task], sizes: Sequence[int] = ()
+    ) -> Iterator[tuple[int, Result]]:
         """Run `work(*task)` on the workers, and yield each task's number and result as it finishes.
+
+        With the `sizes` of what they read, throughput and the time left are shown in bytes.
 
         After a failure, the other tasks are left to end with the workers: cancelling them here can crash a local pool's
         thread.
@@ -58,6 +62,7 @@ class Runner:
         running: dict[Future[tuple[Result, TaskReport | None]], int] = {}
         finished: SimpleQueue[Future[tuple[Result, TaskReport | None]]] = SimpleQueue()
         round = _Round(label, _process(), uuid.uuid4().hex)
+        read, total = 0, sum(sizes)
         try:
             for done in range(len(tasks)):
                 self.observer.progress(label, done, len(tasks))
@@ -71,6 +76,9 @@ class Runner:
                 result, report = future.result()
                 if report:
                     receive(report)
+                if sizes:
+                    read += sizes[running[future]]
+                    self.observer.processed(label, read, total)
                 yield running.pop(future), result
             if tasks:
                 self.observer.progress(label, len(tasks), len(tasks))
@@ -107,16 +115,11 @@ class Runner:
                     "start some, and build again to resume"
                 )
 
-    def run_sized(self, label: str, work: Callable[..., object], tasks: Sequence[Task], sizes: Sequence[int]) -> None:
-        """Run tasks that read these numbers of bytes, so that throughput and the time left are shown in bytes."""
-        done, total = 0, sum(sizes)
-        for number, _ in self.as_done(label, work, tasks):
-            done += sizes[number]
-            self.observer.processed(label, done, total)
-
-    def run(self, label: str, work: Callable[..., Result], tasks: Iterable[Task]) -> list[Result]:
+    def run(
+        self, label: str, work: Callable[..., Result], tasks: Iterable[Task], sizes: Sequence[int] = ()
+    ) -> list[Result]:
         """Run `work(*task)` on the workers, and return the results in the order of the tasks."""
-        results = dict(self.as_done(label, work, list(tasks)))
+        results = dict(self.as_done(label, work, list(tasks), sizes))
         return [results[number] for number in range(len(results))]
 
 

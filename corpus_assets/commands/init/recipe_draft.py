@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import yaml
 
-from corpus_assets.commands.init.source_draft import SourceDraft, draft_sources
+from corpus_assets.commands.init.list_draft import ListDraft, is_list, without_damaged
+from corpus_assets.commands.init.source_draft import Drafts, SourceDraft, draft_sources
 from corpus_assets.commands.init.step_draft import StepDraft, draft_steps
 from corpus_assets.errors import CorpusError
 from corpus_assets.kernels import unicode
@@ -63,14 +64,23 @@ class _Trial:
     groups: dict[int, list[bytes]] = field(default_factory=lambda: defaultdict(list))
 
 
-def draft_recipe(paths: list[str], folder: Path, encoding: str = "utf-8", format: str | None = None) -> RecipeDraft:
+def draft_recipe(
+    paths: list[str], folder: Path, encoding: str = "utf-8", format: str | None = None, base: str | None = None
+) -> RecipeDraft:
     """Draft a recipe for these paths, to be saved in `folder`. Each source is tried, so that a build accepts it."""
-    drafts = draft_sources(paths, encoding, format)
+    listed = ListDraft(paths[0], base) if is_list(paths, base) else None
+    if listed and listed.is_untried:
+        return _untried_recipe(listed, folder)
+    drafts = Drafts([listed.sample(encoding, format)]) if listed else draft_sources(paths, encoding, format)
     sources = [source.settings for source in drafts.sources]
     stub = {"name": "draft", "sources": sources, "tokenizer": {"load": "any"}, "outputs": [{"format": "parquet"}]}
     recipe = Recipe.model_validate(stub)
     recipe._file = Path.cwd() / "recipe.yaml"
-    trials = list(map(_try_source, list_sources(recipe)))
+    if listed:
+        trials = [_try_list(without_damaged(list_sources(recipe)[0]), listed.count, paths[0])]
+        drafts.sources = list(map(listed.completed, drafts.sources))
+    else:
+        trials = list(map(_try_source, list_sources(recipe)))
     tokens, documents = sum(trial.tokens for trial in trials), sum(trial.documents for trial in trials)
     if not documents:
         cause = next((f" ({trial.first_skipped})" for trial in trials if trial.first_skipped), "")
@@ -99,6 +109,23 @@ def draft_recipe(paths: list[str], folder: Path, encoding: str = "utf-8", format
         left_out.append(f"Left out: {len(drafts.left_out) - _SHOWN_FILES:,} more files")
     lines += [f"# {note}" for note in left_out]
     return RecipeDraft("\n".join([*lines, *_later_sections(recipe, trials), ""]), notes + left_out)
+
+
+def _untried_recipe(listed: ListDraft, folder: Path) -> RecipeDraft:
+    """Draft the recipe for one of Common Crawl's lists, without fetching any of its files."""
+    source, note = listed.untried_crawl(), f"The list names {listed.count:,} of Common Crawl's files; none was read."
+    lines = [
+        f"# {note} Paths start at this file's folder.",
+        "# Check it with `corpus plan`, and try it with `corpus build --sample 0.01%`.",
+        *("name: crawl", "output: build/crawl", "seed: 1", "partitions: 32", "sources:"),
+        *_source_lines(source, _Trial(StepDraft()), folder),
+        "dedup: {exact: true, near: true}",
+        f"tokenizer: {{train: bpe, vocab_size: {_USUAL_VOCABULARY}}}  # or {{load: PATH_OR_HUB_ID}}",
+        "split: {validation: 200e6, test: 100e6}  # tokens, in whole families",
+        "outputs:",
+        "  - {format: megatron, shards: 32}  # the world size must divide it",
+    ]
+    return RecipeDraft("\n".join([*lines, ""]), [note])
 
 
 def _source_lines(source: SourceDraft, trial: _Trial, folder: Path) -> list[str]:
@@ -179,10 +206,22 @@ def _spelled(value: Any) -> str:
     return listed.strip()[1:-1]
 
 
-def _relative(files: str | list[str], folder: Path) -> str | list[str]:
+def _relative(files: str | list[str] | dict[str, str], folder: Path) -> str | list[str] | dict[str, str]:
+    if isinstance(files, dict):
+        return {key: str(_relative(place, folder)) for key, place in files.items()}
     if isinstance(files, list):
         return [str(_relative(file, folder)) for file in files]
     return files if "://" in files or os.path.isabs(os.path.expanduser(files)) else os.path.relpath(files, folder)
+
+
+def _try_list(sample: ListedSource, file_count: int, path: str) -> _Trial:
+    """Try a sample of a list's files, and scale the estimates up to all of them."""
+    if not sample.files:
+        raise CorpusError(f"{path}: the files that were tried are all damaged; restore them")
+    trial, scale = _try_source(sample), file_count / len(sample.files)
+    trial.tokens, trial.documents = trial.tokens * scale, trial.documents * scale
+    trial.pieces = min(file_count, round(sum(file.size for file in sample.files) * scale / pieces.PIECE_BYTES))
+    return trial
 
 
 def _try_source(source: ListedSource) -> _Trial:

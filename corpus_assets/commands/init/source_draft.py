@@ -18,7 +18,7 @@ from corpus_assets.commands.init.file_samples import FileSample, Values, sample_
 from corpus_assets.commands.init.glob_draft import globs_for
 from corpus_assets.errors import CorpusError
 from corpus_assets.readers.detection import PLAIN_TEXT, is_document, is_note, stated_by, suffix_of
-from corpus_assets.readers.files import InputFile
+from corpus_assets.readers.files import FoundFile, InputFile
 from corpus_assets.readers.registry import format_named, readers
 from corpus_assets.readers.settings import WHOLE_FILES, Files
 from corpus_assets.readers.whole_files import MARKUP_SUFFIXES
@@ -90,6 +90,18 @@ def draft_sources(paths: list[str], encoding: str = "utf-8", format: str | None 
     return drafts
 
 
+def draft_one_source(matches: list[FoundFile], encoding: str, format: str | None) -> SourceDraft:
+    """Draft a source for the commonest kind among these files, and name each of them in it."""
+    tokens = _token_format(format)
+    settings = _settings([match.name for match in matches], encoding, None if tokens else format)
+    files = [match.as_input(stated_by(match.name).format) for match in matches]
+    samples = _samples(arranged(files, settings, Path.cwd()), settings, tokens)
+    if not (kinds := kinds_of(samples, "", False)):
+        cause = next((sample.fault for sample in samples if sample.fault), f"{matches[0].name}: it holds no records")
+        raise CorpusError(f"{cause}. No listed file can be read as documents; give --format or --encoding")
+    return _source(max(kinds, key=lambda kind: len(kind.samples)), kinds, samples, None, False, settings)
+
+
 def _further_documents(notes: list[InputFile], samples: list[FileSample], settings: Files) -> dict[str, FileSample]:
     """Return by name the files that count only among documents: a README, and text that has a byte-order mark."""
     refused = [sample.file for sample in samples if sample.is_text and sample.fault and not sample.member]
@@ -138,8 +150,9 @@ def _samples(files: list[InputFile], settings: Files, tokens: str | None) -> lis
 
 
 def _source(
-    kind: FileKind, kinds: list[FileKind], samples: list[FileSample], root: str, is_folder: bool, settings: Files
+    kind: FileKind, kinds: list[FileKind], samples: list[FileSample], root: str | None, is_folder: bool, settings: Files
 ) -> SourceDraft:
+    """Draft the source for one kind of file. Without a `root`, its files are named one by one."""
     keys, remarks = dict(kind.keys), dict(_REMARKS)
     names = sorted({sample.file.name for sample in kind.samples})
     if all(sample.named_rightly for sample in kind.samples) and not settings.format:
@@ -149,7 +162,9 @@ def _source(
     included = {id(sample) for sample in kind.samples}
     others = [sample for sample in samples if id(sample) not in included and sample.size and not sample.is_binary]
     loose = any(not sample.member for sample in kind.samples)
-    if keys.get("separator") == WHOLE_FILES and is_folder and loose and not others:
+    if root is None:
+        files = names
+    elif keys.get("separator") == WHOLE_FILES and is_folder and loose and not others:
         files = [root]
         remarks["separator"] = "each file is a document, grouped by its top folder"
     else:
@@ -164,7 +179,7 @@ def _source(
         )
     if settings.encoding != "utf-8":
         keys["encoding"] = settings.encoding
-    name = _name(names, root, len(kinds) == 1 or keys.get("separator") == WHOLE_FILES)
+    name = _name(names, root or "", len(kinds) == 1 or keys.get("separator") == WHOLE_FILES)
     return SourceDraft({"name": name, "files": _one_or_list(files)} | keys, remarks)
 
 

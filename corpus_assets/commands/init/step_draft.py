@@ -78,6 +78,11 @@ def draft_steps(source: ListedSource) -> StepDraft:
     return _tried(extraction, [{"language": {"keep": [language]}}, *quality, "pii"], remark, pages)
 
 
+def english_crawl_steps(has_html: bool) -> list[Any]:
+    """Return the steps for the English pages of a crawl that cannot be tried."""
+    return [*(["html"] if has_html else []), {"language": {"keep": ["en"]}}, *_QUALITY, "pii"]
+
+
 def _quality_filters(language: str) -> tuple[list[Any], str]:
     """Return the quality filters for a crawl in this language, and a remark on them."""
     if thresholds_for(language):

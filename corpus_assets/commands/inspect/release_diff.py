@@ -23,7 +23,7 @@ class SettingChange:
 class InputChange:
     source: str
     file: str
-    change: str  # added, removed or changed
+    change: str  # added, removed, changed, damaged or restored
     records_before: int
     records_after: int
 
@@ -89,8 +89,11 @@ def _changed_settings(key: str, before: Any, after: Any) -> Iterator[SettingChan
 
 def changed_inputs(before: Manifest, after: Manifest) -> Iterator[InputChange]:
     old, new = ({(entry.source, entry.key): entry for entry in manifest.inputs} for manifest in (before, after))
+    was_damaged, is_damaged = ({(entry.source, entry.file) for entry in side.damaged_files} for side in (before, after))
     for key, latest in (old | new).items():
         was, now = old.get(key), new.get(key)
         if not (was and now and was.same_content(now)):
             change = "changed" if was and now else "removed" if was else "added"
+            name = (latest.source, latest.file)
+            change = "damaged" if name in is_damaged else "restored" if name in was_damaged else change
             yield InputChange(latest.source, latest.file, change, was.records if was else 0, now.records if now else 0)

@@ -33,7 +33,8 @@ class MixTrial(NamedTuple):
 
 def try_mix(build: Build) -> MixTrial:
     """Run the stages up to the plan of the phases, and scale what they find up to the whole corpus."""
-    recipe, size = build.recipe, sum(piece.size for piece in build.raw.pieces)
+    recipe, seen = build.recipe, [source.seen_share for source in build.inputs.sources]
+    size = sum(piece.size / seen[piece.code] for piece in build.raw.pieces)
     share = TRIAL_BYTES / size if size > 2 * TRIAL_BYTES else None
     with tempfile.TemporaryDirectory() as folder:
         trial = (_sampled(recipe, share) if share else recipe).model_copy(update={"work": folder})

@@ -42,7 +42,7 @@ class Plan:
 
 def make_plan(context: Context, fresh: bool) -> Plan:
     """Check a recipe against a sample of its inputs, and estimate the build's yield and costs."""
-    build = Build(context, Inputs(context.recipe), stages_of(context.recipe), fresh)
+    build = Build(context, Inputs(context.recipe, sampled=True), stages_of(context.recipe), fresh)
     # Finding where max_documents ends would mean reading that many records, so the estimate scales instead.
     build.raw.pieces = [piece for source in build.inputs.sources for piece in pieces_of(source, spans_of(source))]
     check_inputs(build, build.raw.pieces)

@@ -67,7 +67,7 @@ def _check_fields(source: ListedSource, probed: list[InputFile], probes: list[Pr
     unless every file's schema has been seen.
     """
     settings = source.settings
-    all_seen = len(probed) == len(source.files)
+    all_seen = len(probed) == len(source.files) + source.unseen
     certain = all_seen and all(file.format and settings.reader(file.format).same_fields for file in probed)
     for field in settings.fields if probes else ():
         if any(field in result.found for result in probes):

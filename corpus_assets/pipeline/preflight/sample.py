@@ -25,7 +25,7 @@ from corpus_assets.stages.clean.source_warnings import SourceWarning, merged
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.duplicates import Duplicates
 from corpus_assets.stages.ingest.pieces import Piece
-from corpus_assets.stages.ingest.probe import SAMPLE_BYTES, leading_sample
+from corpus_assets.stages.ingest.probe import SAMPLE_BYTES, undamaged_sample
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.trainer import train_up_to
@@ -35,6 +35,7 @@ _USUAL_TOKENS_PER_BYTE = 0.25
 _EXCERPT_BYTES = 16_000
 _TRAINING_BYTES, _ENCODED_BYTES = 12_000_000, 600_000
 _MOST_DUPLICATES = 0.6
+_MOST_PIECES = 64
 
 
 @dataclass
@@ -78,6 +79,7 @@ def take_sample(build: Build, thorough: bool) -> PreflightSample:
             pieces, estimate.sampled_share = _choose(
                 [piece for piece in build.raw.pieces if piece.code == code], thorough
             )
+            estimate.sampled_share *= build.inputs.sources[code].seen_share
             blocks += map(trial.block_of, pieces)
         trial.clean(blocks)
         corpus = Corpus(blocks, [source.name for source in build.recipe.sources])
@@ -91,11 +93,16 @@ def take_sample(build: Build, thorough: bool) -> PreflightSample:
 def _choose(pieces: list[Piece], thorough: bool) -> tuple[list[Piece], float]:
     """Draw pieces at random, and return them in their original order with the share of the source that they make up."""
     drawn = sorted(range(len(pieces)), key=lambda number: (pieces[number].size == 0, stable_number(number)))
-    chosen, size = {}, 0.0
+    chosen, size, failed = {}, 0.0, 0
     for number in drawn:
-        chosen[number], share = leading_sample(pieces[number])
+        sample, share = undamaged_sample(pieces[number])
         size += pieces[number].size * share
-        if not thorough or len(chosen) >= 64 or (size >= SAMPLE_BYTES and len(chosen) >= 3):
+        if not sample.spans:
+            if (failed := failed + 1) == _MOST_PIECES:
+                break
+            continue
+        chosen[number] = sample
+        if not thorough or len(chosen) >= _MOST_PIECES or (size >= SAMPLE_BYTES and len(chosen) >= 3):
             break
     return [chosen[number] for number in sorted(chosen)], max(size, 1) / max(sum(piece.size for piece in pieces), 1)
 
@@ -104,6 +111,13 @@ def _sample_warnings(build: Build, corpus: Corpus, result: PreflightSample) -> l
     """Return warnings about problems that the sample suggests. Raise, as a build would, for those that it proves."""
     warnings = []
     for source, estimate in zip(build.inputs.sources, result.sources, strict=True):
+        if source.unseen:
+            seen = f"{source.file_count - source.unseen:,} of {source.file_count:,} files"
+            text = f"source {estimate.name}: a web server cannot be listed, so the plan stands on {seen}"
+            warnings.append(SourceWarning("unseen", estimate.name, text))
+        if source.missing:
+            text = f"source {estimate.name}: {len(source.missing):,} files are missing, such as {source.missing[0]}"
+            warnings.append(SourceWarning("missing", estimate.name, text))
         blocks = corpus.blocks_of(source.code)
         damaged = [block for block in blocks if count_of(block, Reason.UNREADABLE)]
         unreadable = sum(count_of(block, Reason.UNREADABLE) for block in damaged)

@@ -36,7 +36,8 @@ class Candidate:
         side_files = [(file.name, build.raw.checksums.known(file)) for file in build.inputs.side_files]
         extended = extended_release(build.recipe)
         extends = extended.id if extended else None
-        key = build.inputs.identity(build.lineage, [content, side_files, extends])
+        damaged = [entry.as_json() for entry in build.raw.damaged.entries()]
+        key = build.inputs.identity(build.lineage, [content, side_files, extends, *damaged])
         if previous and previous.manifest.build_key == key and self.output.holds(previous):
             same = previous.manifest
             return Identity(id=same.id, build_key=key, lineage=same.lineage, extends=same.extends)

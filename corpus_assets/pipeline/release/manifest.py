@@ -88,6 +88,7 @@ def manifest_of(build: Build, outputs: list[PlannedOutput], identity: Identity, 
             for output in outputs
         ],
         inputs=inputs,
+        damaged_files=build.raw.damaged.entries(),
         contaminated_heldouts=contaminated_heldouts(data, build.heldouts),
         changes=None,
         pilot=_pilot_entry(build),
@@ -118,7 +119,7 @@ def _pilot_entry(build: Build) -> PilotEntry | None:
     places = {}
     for source in build.inputs.sources:
         spans = [span for piece in build.raw.pieces if piece.code == source.code for span in piece.spans]
-        if sum(span.size for span in spans) < sum(file.size for file in source.files):
+        if source.unseen or sum(span.size for span in spans) < sum(file.size for file in source.files):
             places[source.settings.name] = len(spans)
     return PilotEntry(share=build.recipe.pilot.share, places=places)
 

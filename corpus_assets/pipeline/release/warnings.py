@@ -107,8 +107,18 @@ def _lost_masks(build: Build) -> Iterator[str]:
             )
 
 
+def _damage_warnings(build: Build) -> Iterator[str]:
+    for source in build.inputs.sources:
+        if causes := build.raw.damaged.of(source):
+            first = min(causes)
+            yield (
+                f"source {source.settings.name}: {len(causes):,} of {source.file_count:,} files are damaged or "
+                f"missing, and gave no record; manifest.json lists them. The first is {first}: {causes[first]}"
+            )
+
+
 def warnings_of(build: Build, counts: Counts) -> list[str]:
-    found = merged(_losses(counts)) + [*_lost_masks(build), *_missed_shares(build)]
+    found = merged(_losses(counts)) + [*_damage_warnings(build), *_lost_masks(build), *_missed_shares(build)]
     if not build.recipe.pilot:  # whose quotas are too small for whole families
         found += merged(_shortfalls(split_plan(build)))
     if build.continuation.previous and not build.continuation.same_split and len(counts.splits) > 1:

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from corpus_assets.errors import CorpusError
 from corpus_assets.extraction.html.sniffing import starts_as_page
 from corpus_assets.extraction.media_types import HTML, MEDIA_TYPE, PLAIN
 from corpus_assets.extraction.parser_process import ParseError
-from corpus_assets.readers.content import UnreadableFile
 from corpus_assets.readers.detection import is_binary
 from corpus_assets.readers.protocol import Division, Reader, Records, Request
 from corpus_assets.readers.separators import too_large
@@ -54,8 +54,9 @@ class Warc(Reader):
 
     def read(self, request: Request) -> Iterator[Records]:
         if not find_spec("brotli"):  # without it, pages in that compression would be lost
-            raise UnreadableFile(
-                'reading WARC files needs brotli; run `pip install ".[web]"` in the corpus-assets folder'
+            raise CorpusError(
+                f"{request.content.name}: reading WARC files needs brotli; "
+                'run `pip install ".[web]"` in the corpus-assets folder'
             )
         batch, size = _empty_batch(), 0
         for record in warc_records(open_range(request), request.max_record_bytes):

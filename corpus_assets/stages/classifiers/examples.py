@@ -18,8 +18,10 @@ from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.clean.signatures import Signatures
 from corpus_assets.stages.clean.steps import Step, StepResult, identity_of
 from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.damage import allows_damage
 from corpus_assets.stages.ingest.pieces import Piece, pieces_of, spans_of, within_limit
 from corpus_assets.stages.ingest.pilot_spans import pilot_spans
+from corpus_assets.stages.ingest.probe import undamaged_part
 from corpus_assets.stages.ingest.source_files import ListedSource
 from corpus_assets.steps.protocol import Operator
 from corpus_assets.tokenizer.chat_template import ChatFormat
@@ -85,12 +87,20 @@ def draw(context: Context, supplies: list[Supply], count: int) -> Examples:
             for supply, of_source in zip(supplies, spans, strict=True)
             for piece in pieces_of(supply.source, pilot_spans(supply.source.settings, of_source, share, seed, _WINDOWS))
         ]
-        found = _cleaned(context, pieces)
+        found = _cleaned(context, _undamaged(context, pieces))
         _, firsts = np.unique(scramble(found.digests(), seed), return_index=True)
         progress = max(len(firsts) / count, found.lengths().sum() / _ENOUGH_TEXT)
         if progress >= 1 or share == 1:
             return found.where(np.isin(np.arange(len(found)), firsts[:count]))
         share = min(share * _MARGIN / max(progress, 1 / _MOST_GROWTH), 1)
+
+
+def _undamaged(context: Context, pieces: list[tuple[Piece, Supply]]) -> list[tuple[Piece, Supply]]:
+    """Leave the damaged files out of the pieces. Cleaning, which comes later, holds each source to its limit."""
+    if not any(allows_damage(piece.source) for piece, _ in pieces):
+        return pieces
+    parts = context.run("Checking examples", undamaged_part, [(piece,) for piece, _ in pieces])
+    return [(part, supply) for part, (_, supply) in zip(parts, pieces, strict=True) if part.spans]
 
 
 def _cleaned(context: Context, pieces: list[tuple[Piece, Supply]]) -> Examples:

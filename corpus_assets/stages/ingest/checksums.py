@@ -3,14 +3,16 @@
 import hashlib
 import time
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import DamagedFile
 from corpus_assets.kernels.batches import batched_by_weight
 from corpus_assets.readers.files import InputFile, open_raw
 from corpus_assets.readers.settings import Files
 from corpus_assets.runtime.files import read_sealed, write_sealed
 from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.damage import or_damage
 from corpus_assets.stages.ingest.file_access import require_unchanged, with_retries
 
 _TASK_BYTES = 32_000_000
@@ -30,7 +32,7 @@ def checksum_of(file: InputFile, settings: Files) -> str:
                 while block := stream.read(8 << 20):
                     digest.update(block)
         except (FileNotFoundError, PermissionError) as error:
-            raise CorpusError(
+            raise DamagedFile(
                 f"{file.name}: cannot read it ({error.strerror}); restore it or its permissions"
             ) from None
         require_unchanged(file, settings)
@@ -39,8 +41,8 @@ def checksum_of(file: InputFile, settings: Files) -> str:
     return file.server_checksum or with_retries(file, settings, compute)
 
 
-def _checksum_all(wanted: list[Wanted]) -> list[str]:
-    return [checksum_of(file, settings) for file, settings in wanted]
+def _checksum_all(wanted: list[Wanted]) -> list[str | DamagedFile]:
+    return [or_damage(settings, partial(checksum_of, file, settings)) for file, settings in wanted]
 
 
 class Checksums:
@@ -62,8 +64,12 @@ class Checksums:
             return None
         return [checksum, index_checksum] if index_checksum else [checksum]
 
-    def compute(self, context: Context, wanted: Iterable[Wanted]) -> None:
-        """Checksum, on the workers, those of the files and their indexes whose checksums are not known yet."""
+    def compute(self, context: Context, wanted: Iterable[Wanted]) -> dict[InputFile, DamagedFile]:
+        """Checksum, on the workers, those of the files and their indexes whose checksums are not known yet.
+
+        Return the damage that was met in sources that allow some.
+        """
+        damage = {}
         files = {file.location: (file, settings) for main, settings in wanted for file in (main, main.index) if file}
         missing = [(file, settings) for file, settings in files.values() if not self.known(file)]
         weights = [file.size + _FILE_COST for file, _ in missing]
@@ -72,9 +78,13 @@ class Checksums:
         tasks = [(batch,) for batch in batches]
         for number, results in context.as_done("Checksumming inputs", _checksum_all, tasks):
             for (file, _), checksum in zip(batches[number], results, strict=True):
-                self._known[file.location] = [file.stamp, checksum]
+                if isinstance(checksum, DamagedFile):
+                    damage[file] = checksum
+                else:
+                    self._known[file.location] = [file.stamp, checksum]
             if time.monotonic() - saved > _SAVE_SECONDS:
                 write_sealed(self._file, self._known)
                 saved = time.monotonic()
         if batches:
             write_sealed(self._file, self._known)
+        return damage

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from corpus_assets.errors import DamagedFile
 from corpus_assets.readers.archives import members_of
 from corpus_assets.readers.content import FileContent, StoredBytes
 from corpus_assets.readers.detection import identify, require_text
@@ -23,6 +24,7 @@ from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.places import place
 from corpus_assets.runtime.store import Entry, Store
 from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.damage import or_damage
 from corpus_assets.stages.ingest.file_access import require_unchanged, with_retries
 from corpus_assets.stages.ingest.source_files import ListedSource
 
@@ -75,11 +77,17 @@ def layouts_of(store: Store, source: ListedSource, spans: list[Span], size: int)
     }
 
 
-def write_layouts(context: Context, layouts: dict[InputFile, FileLayout], settings: Source, size: int) -> None:
-    """Scan the files whose layouts are not cached yet, on the workers, and store those layouts."""
+def write_layouts(
+    context: Context, layouts: dict[InputFile, FileLayout], settings: Source, size: int
+) -> dict[InputFile, DamagedFile]:
+    """Scan the files whose layouts are not cached yet, on the workers, and store those layouts.
+
+    Return the damage that was met, if the source allows some.
+    """
     due = [(layout, file) for file, layout in layouts.items() if not layout.ready()]
     tasks = [(layout, context.store.entry(UnpackedFile, layout.key), file, settings, size) for layout, file in due]
-    context.run(f"Dividing {settings.name}", _write_layout, tasks)
+    results = context.run(f"Dividing {settings.name}", _write_layout, tasks)
+    return {file: damage for (_, file), damage in zip(due, results, strict=True) if damage}
 
 
 def divided(store: Store, spans: list[Span], layouts: dict[InputFile, FileLayout]) -> Iterator[Span]:
@@ -109,10 +117,14 @@ def restore_copy(span: Span, settings: Source) -> None:
         _unpack(UnpackedFile(folder), span.file, settings, span.part.range_bytes)
 
 
-def _write_layout(layout: FileLayout, copy: UnpackedFile, file: InputFile, settings: Source, size: int) -> None:
-    _unpack(copy, file, settings, size)
+def _write_layout(
+    layout: FileLayout, copy: UnpackedFile, file: InputFile, settings: Source, size: int
+) -> DamagedFile | None:
+    if damage := or_damage(settings, lambda: _unpack(copy, file, settings, size)):
+        return damage
     with layout.create() as draft:
         draft.info = copy.info
+    return None
 
 
 def _unpack(entry: UnpackedFile, file: InputFile, settings: Source, size: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, DamagedFile
 from corpus_assets.readers.files import InputFile
 from corpus_assets.readers.retries import retrying
 from corpus_assets.readers.settings import Files
@@ -11,6 +11,7 @@ from corpus_assets.runtime.files import stamp
 from corpus_assets.stages.ingest.remote import remote_stamp
 
 Result = TypeVar("Result")
+_OTHER_REMEDY = ". To build without such files, set the source's max_damaged_files"
 
 
 def require_unchanged(file: InputFile, settings: Files) -> None:
@@ -25,4 +26,9 @@ def require_unchanged(file: InputFile, settings: Files) -> None:
 
 def with_retries(file: InputFile, settings: Files, action: Callable[[], Result]) -> Result:
     """Run an action that reads `file`, retrying after network failures if the file is remote."""
-    return retrying(file.name, settings.storage_options, action) if file.remote else action()
+    try:
+        return retrying(file.name, settings.storage_options, action) if file.remote else action()
+    except DamagedFile as damage:
+        if getattr(settings, "max_damaged_files", None) != 0 or str(damage).endswith(_OTHER_REMEDY):
+            raise
+        raise DamagedFile(f"{damage}{_OTHER_REMEDY}") from None

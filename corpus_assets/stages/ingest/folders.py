@@ -11,6 +11,7 @@ from corpus_assets.readers.files import FoundFile
 from corpus_assets.readers.records import leaves_of, open_content
 from corpus_assets.readers.settings import Files
 from corpus_assets.readers.whole_files import media_type_of
+from corpus_assets.stages.ingest.damage import or_damage
 from corpus_assets.stages.ingest.file_access import with_retries
 
 _SAMPLED_FILES = 3  # of each suffix that names no format
@@ -69,4 +70,6 @@ def _formats_in(matches: list[FoundFile], settings: Files) -> set[str]:
             return {PLAIN_TEXT if is_document(leaf.content.name) else str(leaf.format) for leaf in sampled}
 
     largest = sorted(matches, key=lambda match: (-match.size, match.name))[:_SAMPLED_FILES]
-    return {format for match in largest for format in with_retries(match.as_input(), settings, partial(formats, match))}
+    reads = (partial(with_retries, match.as_input(), settings, partial(formats, match)) for match in largest)
+    found = (or_damage(settings, read) for read in reads)
+    return {format for formats in found if isinstance(formats, set) for format in formats}

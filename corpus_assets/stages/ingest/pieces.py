@@ -1,7 +1,7 @@
 """Cuts a source into pieces, the units of work: a file, a range of a large file, or a bundle of small files."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 
 import xxhash
 
@@ -11,6 +11,7 @@ from corpus_assets.recipe.sources import Source
 from corpus_assets.runtime.info import Info
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.context import Context
+from corpus_assets.stages.ingest.damage import or_damage
 from corpus_assets.stages.ingest.file_access import with_retries
 from corpus_assets.stages.ingest.source_files import ListedSource
 
@@ -27,6 +28,12 @@ class Piece:
     code: int
     source: Source
     spans: tuple[Span, ...]
+    anchor: Span | None = None  # the span that was first before damaged files were left out, and decides the partition
+
+    def without(self, names: Container[str]) -> "Piece":
+        """Return the piece without the spans of these files, in the same partition. It may have no span left."""
+        spans = tuple(span for span in self.spans if span.file.name not in names)
+        return replace(self, spans=spans, anchor=self.anchor or self.spans[0])
 
     @property
     def size(self) -> int:
@@ -38,7 +45,7 @@ class Piece:
         It is a hash of the first file's name, so it stays the same when other files come or go. The ranges of one file
         go to consecutive partitions.
         """
-        first = self.spans[0]
+        first = self.anchor or self.spans[0]
         return (_name_hash(f"{self.source.name}/{first.file.lasting_name}") + first.number) % partitions
 
 
@@ -115,8 +122,9 @@ def within_limit(context: Context, source: ListedSource, spans: list[Span]) -> l
         context.run(f"Counting {settings.name}", _count, [task for task in tasks if not task[0].ready()])
         for entry, span in zip(entries, wave, strict=True):
             if left:
-                kept.append(span._replace(limit=left) if entry.info.records >= left else span)
-                left -= min(entry.info.records, left)
+                records = entry.info.records if entry.ready() else 0  # cleaning will meet the same damage
+                kept.append(span._replace(limit=left) if records >= left else span)
+                left -= min(records, left)
     return kept
 
 
@@ -129,5 +137,6 @@ def _count(entry: RecordCount, span: Span, settings: Source, batch_bytes: int) -
                 break
         return total
 
-    with entry.create() as draft:
-        draft.info = CountInfo(records=with_retries(span.file, settings, count))
+    if isinstance(records := or_damage(settings, lambda: with_retries(span.file, settings, count)), int):
+        with entry.create() as draft:
+            draft.info = CountInfo(records=records)

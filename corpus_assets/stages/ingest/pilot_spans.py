@@ -13,6 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from corpus_assets.errors import DamagedFile
 from corpus_assets.kernels.ragged import offsets_from
 from corpus_assets.readers.draws import Draw
 from corpus_assets.readers.files import InputFile, Span
@@ -22,6 +23,7 @@ from corpus_assets.recipe.sources import Source
 from corpus_assets.release.manifest import UNREAD
 from corpus_assets.runtime.fingerprint import fingerprint, stable_number
 from corpus_assets.stages.ingest import pieces
+from corpus_assets.stages.ingest.damage import or_damage
 from corpus_assets.stages.ingest.file_access import with_retries
 
 _SMALL_FILE = 256_000  # a file this small is read whole, which costs no more and keeps its row numbers
@@ -68,7 +70,10 @@ def _row_groups(extent: Span, source: Source) -> list[RowGroup] | None:
         with open_content(file, source) as content:
             return reader.row_groups(content)
 
-    if (groups := with_retries(file, source, read)) is None:
+    groups = or_damage(source, lambda: with_retries(file, source, read))
+    if isinstance(groups, DamagedFile):  # cleaning will meet the same damage
+        return [RowGroup(0, 0)]
+    if groups is None:
         return [RowGroup(0, 0)] if extent.whole and file.size <= _SMALL_FILE else None
     return [group for group in groups if group.start < extent.size] or [RowGroup(0, 0)]
 

@@ -3,6 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from corpus_assets.stages.ingest.damage import allows_damage, cause_of_damage, or_damage
 from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
 from corpus_assets.stages.ingest.file_access import with_retries
 from corpus_assets.stages.ingest.pieces import Piece, divisible
@@ -32,7 +33,21 @@ def probe(piece: Piece, largest_id: int) -> Probe:
         readable = len(first.payload) - len(first.problems) - len(first.skipped) if first else 0
         return Probe(readable, summary.found, list(summary.available))
 
-    return with_retries(piece.spans[0].file, piece.source, read)
+    result = or_damage(piece.source, lambda: with_retries(piece.spans[0].file, piece.source, read))
+    return result if isinstance(result, Probe) else Probe(0, set(), [])
+
+
+def undamaged_part(piece: Piece) -> Piece:
+    """Read a sample's piece, if its source allows damage, and return it without the spans that fail."""
+    if not allows_damage(piece.source):
+        return piece
+    return piece.without({span.file.name for span in piece.spans if cause_of_damage(span, piece.source)})
+
+
+def undamaged_sample(piece: Piece) -> tuple[Piece, float]:
+    """Return the piece's `leading_sample` without damaged files, which may leave it no span, and its share."""
+    sample = or_damage(piece.source, lambda: leading_sample(piece))
+    return (undamaged_part(sample[0]), sample[1]) if isinstance(sample, tuple) else (replace(piece, spans=()), 0.0)
 
 
 def leading_sample(piece: Piece) -> tuple[Piece, float]:

@@ -44,8 +44,13 @@ def _list(pattern: str, options: dict[str, Any]) -> list[FoundFile]:
         if details["type"] == "file" and not name.rpartition("/")[2].startswith("."):
             location = filesystem.unstrip_protocol(name)
             shown = given + location.removeprefix(pinned) if location.startswith(pinned) else location
-            files.append(FoundFile(shown, location, details["size"], _stamp(details), revision, _checksum(details)))
+            files.append(found_file(shown, location, details, revision))
     return files
+
+
+def found_file(name: str, location: str, details: dict[str, Any], revision: str | None = None) -> FoundFile:
+    """Describe a file from the details that its filesystem lists."""
+    return FoundFile(name, location, details["size"], _stamp(details), revision, _checksum(details))
 
 
 def remote_stamp(file: InputFile, options: dict[str, Any]) -> str | None:

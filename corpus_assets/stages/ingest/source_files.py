@@ -3,13 +3,14 @@
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.registry import source_output
 from corpus_assets.readers.detection import decided_by_name, stated_by
+from corpus_assets.readers.file_list import FileList
 from corpus_assets.readers.files import FoundFile, InputFile
 from corpus_assets.readers.records import open_content, worded_failures
 from corpus_assets.readers.registry import is_document_format, readers
@@ -19,8 +20,11 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sources import Source
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import MANIFEST
+from corpus_assets.stages.ingest.damage import MISSING, require_few_damaged
 from corpus_assets.stages.ingest.file_access import with_retries
 from corpus_assets.stages.ingest.folders import are_documents, tables_among
+from corpus_assets.stages.ingest.list_entries import joined_to_base, read_entries
+from corpus_assets.stages.ingest.list_lookup import Lookup, Sample, look_up
 from corpus_assets.stages.ingest.local import list_local
 from corpus_assets.stages.ingest.remote import list_remote
 
@@ -38,26 +42,59 @@ class ListedSource:
     code: int
     settings: Source  # including those that were inferred from the files
     files: list[InputFile]
+    missing: list[str] = field(default_factory=list)  # the names that no file has
+    unseen: int = 0  # these two are a `Lookup`'s
+    sample_stamp: str | None = None
+
+    @property
+    def file_count(self) -> int:
+        """Count the files that the source names."""
+        return len(self.files) + len(self.missing) + self.unseen
+
+    @property
+    def seen_share(self) -> float:
+        """Return the share of the source that `files` stands for, which is below 1 if it is a sample."""
+        return 1 - self.unseen / self.file_count if self.unseen else 1
+
+    def stamps(self) -> list[object]:
+        """Return a value that changes when the files do."""
+        return [*((file.name, file.stamp, file.index and file.index.stamp) for file in self.files), *self.missing]
+
+    def watched_stamps(self) -> list[object]:
+        """Return as much of `stamps` as can be seen without a request for each file."""
+        return [self.sample_stamp] if self.sample_stamp else self.stamps()
 
 
-def list_sources(recipe: Recipe) -> list[ListedSource]:
-    """List the files of every source. Raise `CorpusError` if two sources would read the same data."""
+def list_sources(recipe: Recipe, sampled: bool = False) -> list[ListedSource]:
+    """List the files of every source. Raise `CorpusError` if two sources would read the same data.
+
+    For a pilot, or if `sampled`, only a sample is listed of files that cost a request each.
+    """
     listed = []
     owners: dict[tuple[object, ...], str] = {}
     for code, source in enumerate(recipe.sources):
+        lookup = Lookup([], [])
         if source.release:
             source, files = _release_files(recipe, source)
+        elif isinstance(source.files, FileList):
+            sample = Sample(0, 0) if sampled else None
+            if recipe.pilot and not source.max_documents:  # which needs the first files
+                sample = Sample(recipe.pilot.share, recipe.seed)
+            source, files, lookup = _files_of_list(recipe.file.parent, source, source.files, sample)
         else:
-            source, files = list_files(recipe.file.parent, source, f"source {source.name}", _own_folders(recipe))
+            missing = lookup.missing if source.max_damaged_files else None
+            owner, excluded = f"source {source.name}", _own_folders(recipe)
+            source, files = list_files(recipe.file.parent, source, owner, excluded, missing)
+        shared = (source.payload, source.members, *(source.model_extra or {}).items())
         for file in files:
-            part = (file.location, source.payload, source.members, *(source.model_extra or {}).items())
-            if (owner := owners.setdefault(part, source.name)) != source.name:
+            if (owner := owners.setdefault((file.location, shared), source.name)) != source.name:
                 raise CorpusError(f"{file.name}: sources {owner} and {source.name} both match it; narrow their files")
         written = (recipe.pilot.full if recipe.pilot else recipe).sources[code].model_fields_set
         if "max_unreadable" not in written and (share := _share_of_documents(files)):
             allowed = min(source.max_unreadable + share, MOST_UNREADABLE_DOCUMENTS)
             source = source.model_copy(update={"max_unreadable": allowed})
-        listed.append(ListedSource(code, source, files))
+        listed.append(ListedSource(code, source, files, sorted({*lookup.missing}), lookup.unseen, lookup.sample_stamp))
+        require_few_damaged(source, dict.fromkeys(lookup.missing, MISSING), listed[-1].file_count)
     return listed
 
 
@@ -75,17 +112,23 @@ def _own_folders(recipe: Recipe) -> tuple[str, ...]:
 
 
 def list_files(
-    base: Path, settings: Settings, owner: str, excluded: tuple[str, ...] = ()
+    base: Path, settings: Settings, owner: str, excluded: tuple[str, ...] = (), missing: list[str] | None = None
 ) -> tuple[Settings, list[InputFile]]:
     """Return the settings, completed from the files, and the distinct files that they match, sorted by name.
 
-    A folder or an archive is searched for tables. If it has none, each of its files is a document.
+    A folder or an archive is searched for tables. If it has none, each of its files is a document. A path without
+    wildcards at which there is no file is added to `missing`, or without that is an error.
     """
+    patterns = settings.files
+    assert not isinstance(patterns, FileList)
     found: dict[str, tuple[FoundFile, str]] = {}
     given, documents = settings, 0
-    for pattern in settings.files:
-        matches = matches_of(base, pattern, settings)
+    for pattern in patterns:
+        matches = matches_of(base, pattern, settings, missing)
         matches = [match for match in matches if not match.location.startswith(excluded)]
+        if not matches and missing is not None and not _WILDCARD.search(pattern):
+            missing.append(pattern)
+            continue
         if not matches:
             place = "" if "://" in pattern or os.path.isabs(pattern) else f" in {base}"
             raise CorpusError(f"{owner}: no file matches {pattern}{place}; correct files")
@@ -100,21 +143,47 @@ def list_files(
         fixed = pattern.rstrip("/") + "/" if whole_folder else _WILDCARD.split(pattern)[0]
         for match in matches:
             found.setdefault(match.name, (match, match.name[fixed.rfind("/") + 1 :]))
-    undecided = documents < len(settings.files) and not (given.separator or given.format)
+    undecided = documents < len(patterns) and not (given.separator or given.format)
     if undecided and are_documents([match for match, _ in found.values()], given):
         settings = given.model_copy(update={"separator": WHOLE_FILES})
-    elif 0 < documents < len(settings.files):
+    elif 0 < documents < len(patterns) - len({*patterns} & {*(missing or ())}):
         raise CorpusError(f"{owner}: files names a folder of documents and other files too; make them two sources")
+    return settings, _distinct_files(found, settings, base)
+
+
+def _files_of_list(
+    base: Path, settings: Source, given: FileList, sample: Sample | None
+) -> tuple[Source, list[InputFile], Lookup]:
+    """Return the settings, completed from the files, the distinct files that a list names, and their lookup."""
+    owner = f"source {settings.name}"
+    below_base = joined_to_base(read_entries(base, given.list, settings, owner), given)
+    if settings.group and settings.group.folder and None in below_base.values():
+        raise CorpusError(f"{owner}: group.folder counts from files.base; set that to a folder that all files lie in")
+    lookup = look_up(base, list(below_base), settings.storage_options, sample)
+    if not (matches := lookup.found):
+        raise CorpusError(
+            f"{owner}: no file of the list {given.list} was found, such as {lookup.missing[0]}; correct files.base"
+        )
+    if not (settings.separator or settings.format):
+        archives = all(stated_by(match.name).archive for match in matches)
+        if not tables_among(matches, settings, owner) if archives else are_documents(matches, settings):
+            settings = settings.model_copy(update={"separator": WHOLE_FILES})
+    found = {match.name: (match, below_base[match.name] or match.name.rpartition("/")[2]) for match in matches}
+    return settings, _distinct_files(found, settings, base), lookup
+
+
+def _distinct_files(found: dict[str, tuple[FoundFile, str]], settings: Files, base: Path) -> list[InputFile]:
+    """Describe the matches, each with its path below its root, as inputs. Keep one name for each location."""
     files = arranged([_input_file(*found[name], settings) for name in sorted(found)], settings, base)
     distinct: dict[str, InputFile] = {}
     for file in files:
         distinct.setdefault(file.location, file)
-    return settings, list(distinct.values())
+    return list(distinct.values())
 
 
-def matches_of(base: Path, pattern: str, settings: Files) -> list[FoundFile]:
+def matches_of(base: Path, pattern: str, settings: Files, missing: list[str] | None = None) -> list[FoundFile]:
     """List the local or remote files that one pattern matches."""
-    return list_remote(pattern, settings.storage_options) if "://" in pattern else list_local(base, pattern)
+    return list_remote(pattern, settings.storage_options) if "://" in pattern else list_local(base, pattern, missing)
 
 
 def _input_file(match: FoundFile, below_root: str, settings: Files) -> InputFile:

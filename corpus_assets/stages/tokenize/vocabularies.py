@@ -20,6 +20,7 @@ from corpus_assets.stages.corpus_steps.survivors import Survivors
 from corpus_assets.stages.families.families import Families
 from corpus_assets.stages.ingest.documents import ReadSummary, read_documents
 from corpus_assets.stages.ingest.pieces import Piece
+from corpus_assets.stages.ingest.probe import undamaged_part
 from corpus_assets.stages.tokenize.mixed_sample import MixInputs, following_mix
 from corpus_assets.tokenizer.pretrained import load_vocabulary, tokenizer_identity, with_framing_tokens
 from corpus_assets.tokenizer.settings import TokenizerSettings
@@ -181,6 +182,8 @@ def trained_for_trash(context: Context, pieces: list[Piece]) -> StoredTokenizer:
 
 
 def _train_for_trash(entry: StoredTokenizer, train: Trainer, settings: TokenizerSettings, pieces: list[Piece]) -> None:
+    pieces = list(map(undamaged_part, pieces))
+
     def sample() -> Iterator[Ragged]:
         for piece in pieces:
             left = min(settings.sample_bytes, _TRASH_SAMPLE_BYTES) // len(pieces)

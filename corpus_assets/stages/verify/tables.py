@@ -65,6 +65,8 @@ def _check_records(findings: Findings, folder: Path, manifest: Manifest) -> None
     inputs, index = manifest.inputs, InputIndex(manifest)
     sources = {source.code: source.name for source in manifest.counts.sources}
     numbers = {(entry.source, entry.file): number for number, entry in enumerate(inputs)}
+    if read := [entry.file for entry in manifest.damaged_files if (entry.source, entry.file) in numbers]:
+        findings.expect(False, "accounting", MANIFEST, f"it lists {read[0]} as damaged, and as an input too")
     starts = offsets_from([entry.records for entry in inputs])
     seen, counted = np.zeros(starts[-1], bool), np.zeros(len(inputs), np.int64)
     listed, in_members, earlier = 0, [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
