@@ -20,6 +20,7 @@ from pydantic.fields import FieldInfo
 from corpus_assets.outputs.protocol import Output
 from corpus_assets.outputs.registry import FORMATS
 from corpus_assets.plugins import Registry
+from corpus_assets.readers.file_list import FileList
 from corpus_assets.readers.protocol import Reader
 from corpus_assets.readers.registry import READERS
 from corpus_assets.readers.settings import Files
@@ -96,6 +97,7 @@ def render_page() -> str:
     """Return the whole page. Raise ValueError if a key or a section has no description."""
     blocks = list(_section("## Recipe", Recipe, ""))
     blocks += [f"## {_FILES_TITLE}", "Sources and screens share these keys.", *_table(Files, Files.model_fields, "")]
+    blocks += _section("### `files`", FileList, "files.")
     for kind in PLUGIN_KINDS:
         blocks += [f"## {kind.title}", kind.introduction, *_table(kind.base, kind.base.model_fields, "")]
         for name in kind.registry.names:

@@ -49,7 +49,7 @@ def listed_files(bench: Bench) -> None:
             (path / name).write_bytes(gzip.compress("".join(lines).encode(), 1))
         (path / "all.paths.gz").write_bytes(gzip.compress("\n".join(names).encode()))
 
-    for count in (1_000, 25_000, 50_000, 100_000):
+    for count in (1_000, 25_000, 100_000):
         folder = bench.made(f"listed{count}", partial(make, count))
         source = {"name": "text", "files": {"list": f"{folder}/all.paths.gz", "base": str(folder)}}
         recipe = {"sources": [source], "dedup": {"exact": True}, "outputs": [{"format": "documents"}]}

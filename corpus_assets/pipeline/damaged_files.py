@@ -26,8 +26,10 @@ _BATCH_BYTES, _BATCH_FILES = 16_000_000, 1000
 
 
 def may_heal(recipe: Recipe) -> bool:
-    """Tell whether the last build left out a file that could read well now, with no change to its stamp."""
-    return bool(read_sealed(recipe.work_folder / _RECORD))
+    """Tell whether the last build left out a remote file, which a server may now send well under the same stamp."""
+    return any(
+        "://" in name for causes in (read_sealed(recipe.work_folder / _RECORD) or {}).values() for name in causes
+    )
 
 
 class DamagedFiles:
@@ -80,7 +82,7 @@ class DamagedFiles:
 
     def try_again(self) -> None:
         """Read the damaged files again. If a source's verdicts have changed, forget them, to be found anew."""
-        if not may_heal(self._recipe):
+        if not read_sealed(self._file):
             return
         for source, causes in zip(self._inputs.sources, self._causes, strict=True):
             if self._examined(source, [file for file in source.files if file.name in causes]) != causes:

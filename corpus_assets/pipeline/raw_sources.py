@@ -57,7 +57,7 @@ class RawSources:
         if may_read:
             self._write_layouts(source, layouts)
             spans = self._within_limit(source, spans)
-        return list(divided(context.store, spans, layouts))
+        return list(divided(context.store, spans, layouts)) if layouts else spans
 
     def _within_limit(self, source: ListedSource, spans: list[Span]) -> list[Span]:
         if not source.settings.max_documents:

@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from corpus_assets.readers.content import FileContent, UnreadableFile
@@ -67,8 +68,14 @@ def suffix_of(name: str) -> str:
 
 def stated_by(name: str) -> FileType:
     """Return the format, compression and archive type that a file's name implies."""
+    suffixes = name.rpartition("/")[2].lstrip(".").rsplit(".", 2)[1:]
+    return _stated_by(".".join(["name", *suffixes]), tuple(readers()))
+
+
+@lru_cache(maxsize=1024)  # a source may have a million files, and few suffixes
+def _stated_by(name: str, formats: tuple[str, ...]) -> FileType:
     suffix = suffix_of(name)
-    format = next((format for format, reader in readers().items() if suffix in reader.suffixes), None)
+    format = next((format for format in formats if suffix in readers()[format].suffixes), None)
     return FileType(format, _COMPRESSIONS.get(os.path.splitext(name.lower())[1]), _ARCHIVES.get(suffix))
 
 

@@ -9,7 +9,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.protocol import TextOutput, TokenOutput
 from corpus_assets.outputs.registry import Outputs
 from corpus_assets.readers.chat import OWN_TEMPLATE
-from corpus_assets.readers.file_list import patterns_of
+from corpus_assets.readers.file_list import FileList
 from corpus_assets.recipe.clean import Clean
 from corpus_assets.recipe.corpus_steps import count_before_tokenizing, unknown_source
 from corpus_assets.recipe.mix import MAX_PHASES, Budget, Mix, Phase
@@ -200,7 +200,9 @@ class Recipe(Section):
 
     @property
     def has_remote_files(self) -> bool:
-        return any("://" in pattern for files in (*self.sources, *self.screen) for pattern in patterns_of(files.files))
+        """Tell whether listing the files may take requests, as it may for any list."""
+        given = [settings.files for settings in (*self.sources, *self.screen)]
+        return any(isinstance(files, FileList) or any("://" in pattern for pattern in files) for files in given)
 
     def steps_for(self, source: Source, trash_tokenizer: Path | None = None) -> list[Operator]:
         """List the steps that clean a source: its own, the recipe's, then those of `clean`.

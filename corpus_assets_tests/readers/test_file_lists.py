@@ -47,6 +47,13 @@ def test_a_list_names_each_file_once_however_it_was_saved(project, content):
     assert [(file.name, file.folder) for file in files] == [(f"a/{n}.jsonl", n[0]) for n in ("x/0", "x/1", "y/[2]")]
 
 
+@pytest.mark.parametrize("folders", [2, 120])
+def test_another_store_is_listed_by_folder_or_at_once(project, folders):
+    urls = sorted(project.write(f"a/{number % folders}/{number}.jsonl", ["text"]).as_uri() for number in range(120))
+    project.write("l", "\n".join(urls[1:]))
+    assert [file.name for file in listed(project, {"list": "l"}).files] == urls[1:]
+
+
 def test_a_list_gives_what_a_glob_gives_and_a_refresh_follows_it(project):
     texts = documents(6)
     for number, text in enumerate(texts):

@@ -50,13 +50,15 @@ def tables_among(matches: list[FoundFile], settings: Files, owner: str) -> list[
 
 def are_documents(matches: list[FoundFile], settings: Files) -> bool:
     """Tell whether a glob's files are documents: some are PDFs, saved pages or the like, and none is a table."""
-    others: dict[str, list[FoundFile]] = defaultdict(list)
-    for match in matches:
-        if not is_document(match.name) and media_type_of(match.name) != HTML:
-            others[suffix_of(match.name)].append(match)
     # A source that names its field reads notebooks as the JSON that they are.
-    if sum(map(len, others.values())) == len(matches) or getattr(settings, "text", None) != "text":
+    if getattr(settings, "text", None) != "text":
         return False
+    rest = [match for match in matches if not is_document(match.name) and media_type_of(match.name) != HTML]
+    if len(rest) == len(matches):
+        return False
+    others: dict[str, list[FoundFile]] = defaultdict(list)
+    for match in rest:
+        others[suffix_of(match.name)].append(match)
     return all(_formats_in(alike, settings) <= {PLAIN_TEXT} for alike in others.values())
 
 

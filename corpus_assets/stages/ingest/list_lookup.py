@@ -69,7 +69,7 @@ def _drawn(names: list[str], count: int, seed: int) -> list[str]:
 def _looked_up(folder: Path, names: list[str], options: dict[str, Any]) -> Lookup:
     by_store: dict[str, list[str]] = defaultdict(list)
     for name in sorted(names):
-        by_store["/".join(name.split("/", 3)[:3]) if "://" in name else ""].append(name)
+        by_store[_store_of(name)].append(name)
     found = describe_local(folder, by_store.pop("", []), missing=[])
     for store, urls in by_store.items():
         if store.startswith(WEB_SCHEMES):
@@ -81,6 +81,11 @@ def _looked_up(folder: Path, names: list[str], options: dict[str, Any]) -> Looku
             found += _in_threads(partial(list_remote, options=options), _listings(urls))
     by_name = {file.name: file for file in found}
     return Lookup([by_name[name] for name in names if name in by_name], sorted(set(names) - by_name.keys()))
+
+
+def _store_of(name: str) -> str:
+    """Return the URL of the file's server, bucket or data set on the Hub, or "" for a local file."""
+    return "/".join(name.split("/")[: 5 if name.startswith("hf://") else 3]) if "://" in name else ""
 
 
 def _in_threads(describe: Callable[[Task], list[FoundFile]], tasks: Iterable[Task]) -> list[FoundFile]:
@@ -105,5 +110,6 @@ def _listings(urls: list[str]) -> list[str]:
         common = urls[0]
         while not urls[-1].startswith(f"{common}/"):
             common = common.rpartition("/")[0]
-        return [f"{common}/**"]
+        if common != _store_of(urls[0]):  # a whole bucket may be of any size
+            return [f"{common}/**"]
     return [f"{folder}/*" for folder in folders]

@@ -66,7 +66,10 @@ def spans_of(source: ListedSource) -> list[Span]:
     spans = []
     for file in source.files:
         size = PIECE_BYTES * (_REMOTE_PIECES if file.remote else 1)
-        starts = range(0, file.size, size) if file.size > size and divisible(file, source.settings) else range(1)
+        if file.size <= size or not divisible(file, source.settings):
+            spans.append(Span(file))
+            continue
+        starts = range(0, file.size, size)
         spans += [
             Span(file, start, None if start == starts[-1] else start + size, number=number)
             for number, start in enumerate(starts)

@@ -23,7 +23,7 @@ def describe_keys(urls: list[str], options: dict[str, Any]) -> list[FoundFile]:
     while done < len(keys):
         start = max(keys[done][:-1], last)
         page = retrying(root + prefix, options, partial(_page, bucket, prefix, start, options))
-        if page is None:
+        if page is None or (page.get("IsTruncated") and not page.get("Contents")):  # a page of deleted objects
             return found + [
                 file for url in urls[done:] for file in retrying(url, options, partial(_head, url, options))
             ]

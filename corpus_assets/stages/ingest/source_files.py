@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.outputs.registry import source_output
+from corpus_assets.readers.content import UnreadableFile
 from corpus_assets.readers.detection import decided_by_name, stated_by
 from corpus_assets.readers.file_list import FileList
 from corpus_assets.readers.files import FoundFile, InputFile
-from corpus_assets.readers.records import open_content, worded_failures
+from corpus_assets.readers.records import open_content
 from corpus_assets.readers.registry import is_document_format, readers
 from corpus_assets.readers.settings import WHOLE_FILES, Files
 from corpus_assets.readers.whole_files import media_type_of
@@ -188,13 +189,16 @@ def matches_of(base: Path, pattern: str, settings: Files, missing: list[str] | N
 
 def _input_file(match: FoundFile, below_root: str, settings: Files) -> InputFile:
     """Describe a matched file as an input: its format, compression, group folder and path in its repository."""
-    with worded_failures(match.name):
+    try:
         format, compression, _ = decided_by_name(match.name, settings)
-    group = getattr(settings, "group", None)
+    except UnreadableFile as error:
+        raise CorpusError(f"{match.name}: {error}") from None
+    keys = vars(settings)  # a screen has neither of the two, and pydantic is slow to say so
+    group = keys.get("group")
     depth = group.folder if group else int(settings.whole_files)
     folder = "/".join(below_root.split("/")[:-1][:depth]) if depth else None
     file = match.as_input(format, compression, folder or None)
-    if (repositories := getattr(settings, "repositories", None)) and not repositories.path:
+    if (repositories := keys.get("repositories")) and not repositories.path:
         if not settings.whole_files:
             raise CorpusError(f"repositories: {match.name} holds records, so name the field of their paths under path")
         return replace(file, path=below_root.removeprefix(f"{folder}/"))
