@@ -1,5 +1,6 @@
 """Drafts the source for a list of files, such as Common Crawl's `warc.paths.gz`."""
 
+import math
 import os
 import re
 from dataclasses import replace
@@ -23,7 +24,6 @@ from corpus_assets.stages.ingest.source_files import ListedSource
 COMMON_CRAWL = "https://data.commoncrawl.org/"
 _LIST_NAME = re.compile(r"(?i)\.paths(\.(gz|zst|bz2|xz))?$")
 _SAMPLED_FILES, _SAMPLED_REMOTE_FILES = 200, 8
-_LIMIT = {"max_damaged_files": "0.1%"}
 _REMARKS = {"max_damaged_files": "each is named in the manifest, and gives no record"}
 
 
@@ -48,21 +48,24 @@ class ListDraft:
         self.is_untried = not base and entries[0].startswith("crawl-data/")
         self._files = FileList(list=path, base=COMMON_CRAWL if self.is_untried else base)
         self._names = list(joined_to_base(entries, self._files))
+        most = _SAMPLED_REMOTE_FILES if "://" in self._names[0] else _SAMPLED_FILES
+        self._sampled = self._names[:: len(self._names) // most + 1]
 
     def sample(self, encoding: str, format: str | None) -> SourceDraft:
         """Draft a source that reads some evenly spaced files of the list."""
-        most = _SAMPLED_REMOTE_FILES if "://" in self._names[0] else _SAMPLED_FILES
-        names = self._names[:: len(self._names) // most + 1]
+        names = self._sampled
         if not (found := look_up(Path.cwd(), names, {}, None).found):
             raise CorpusError(f"{self._files.list}: its files were not found, such as {names[0]}; give --base")
         source = draft_one_source(found, encoding, format)
         source.settings |= {"name": self._name(), "max_damaged_files": "100%"}
         return source
 
-    def completed(self, source: SourceDraft) -> SourceDraft:
-        """Turn the source for a sample into the one for the whole list."""
+    def completed(self, source: SourceDraft, sound_files: int | None = None) -> SourceDraft:
+        """Turn the source for a sample, of which `sound_files` could be read, into the one for the whole list."""
+        failed = 0 if sound_files is None else 1 - sound_files / len(self._sampled)
+        limit = {"max_damaged_files": f"{min(math.ceil(150 * failed), 100) or 0.1}%"}
         files = {"files": self._files.model_dump(exclude_none=True)}
-        return SourceDraft(source.settings | files | _LIMIT, source.remarks | _REMARKS)
+        return SourceDraft(source.settings | files | limit, source.remarks | _REMARKS)
 
     def untried_crawl(self) -> SourceDraft:
         """Draft the source for a list of Common Crawl's files from their names alone."""

@@ -77,8 +77,9 @@ def draft_recipe(
     recipe = Recipe.model_validate(stub)
     recipe._file = Path.cwd() / "recipe.yaml"
     if listed:
-        trials = [_try_list(without_damaged(list_sources(recipe)[0]), listed.count, paths[0])]
-        drafts.sources = list(map(listed.completed, drafts.sources))
+        sample = without_damaged(list_sources(recipe)[0])
+        trials = [_try_list(sample, listed.count, paths[0])]
+        drafts.sources = [listed.completed(drafts.sources[0], len(sample.files))]
     else:
         trials = list(map(_try_source, list_sources(recipe)))
     tokens, documents = sum(trial.tokens for trial in trials), sum(trial.documents for trial in trials)
