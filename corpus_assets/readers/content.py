@@ -26,6 +26,7 @@ IN_MEMORY_BYTES = 16_000_000
 FREE_EXPANSION = 500_000_000  # any file may unpack to this much
 FREE_MEMBERS = 50_000  # and may hold this many members
 _MEMBER_BYTES = 1_000  # beyond those, it may hold a member for every so many bytes that it may unpack to
+_LEAST_READ_AHEAD, _MOST_READ_AHEAD = 1 << 20, 16 << 20
 _KEPT_HEAD_BYTES = 2 << 20
 _BUFFER_BYTES = 1 << 16
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -136,12 +137,20 @@ class Cursor(io.RawIOBase):
         return len(data)
 
 
+class _GrowingCursor(Cursor):
+    """Reads further ahead the more it has read, so that a probe fetches little and a whole file takes few requests."""
+
+    def readinto(self, buffer: Any) -> int:
+        return super().readinto(memoryview(buffer)[: max(_LEAST_READ_AHEAD, self._position // 4)])
+
+
 class _Decompressed(io.RawIOBase):
     """Streams decompressed bytes and counts them against the expansion limit. Seeking back starts over."""
 
     def __init__(self, content: "FileContent", compression: str) -> None:
         # Each read of a remote file may be a request, and the decompressors ask for a few kilobytes at a time.
-        stored = io.BufferedReader(Cursor(content.stored), 1 << 14 if content.stored.local else 1 << 20)
+        size = 1 << 14 if content.stored.local else min(max(content.stored.size, 1), _MOST_READ_AHEAD)
+        stored = io.BufferedReader(_GrowingCursor(content.stored), size)
         self._content, self._stream = content, _DECOMPRESSORS[compression](stored)
 
     def readable(self) -> bool:
