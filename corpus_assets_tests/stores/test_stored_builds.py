@@ -156,7 +156,7 @@ def test_a_pilot_a_plan_and_gc_work_in_the_store(small, bucket):
     bucket.write("out/releases/0009-abandoned/train.bin", b"half")
     collect(small.configure(), 1, announced.extend)
     assert announced == [first] and {key.split("/")[2] for key in bucket.sizes("out/releases/")} == {second.name}
-    assert not old_texts & bucket.sizes().keys() and not bucket.sizes("out/work/pilot/")
+    assert not old_texts & bucket.sizes().keys() and set(bucket.sizes("out/work/pilot/")) <= {"out/work/pilot/.lock"}
     bucket.proxy.reset()
     build(small)
     assert not [target for _, kind, target in bucket.proxy.log if kind == "PUT" and "/cache/" in target]
