@@ -12,6 +12,7 @@ from corpus_assets.defs.orphans import close_orphans, process_of, process_tags
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.reader import Release, open_release
 from corpus_assets.runtime.lock import locked
+from corpus_assets.runtime.places import stored
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.workers import Workers, open_workers
 
@@ -57,8 +58,9 @@ class Builds(dg.ConfigurableResource):
         if recipe.name not in self._workers:
             # Workers start before the lock is taken, or they would inherit it, and end before it is given up.
             lock = self._held.enter_context(ExitStack())
+            per_core = 2 if stored(recipe.work_folder) else 1  # one computes while the other waits for its upload
             workers = self._held.enter_context(
-                open_workers(recipe.memory, executor.workers, executor.cluster, self.may_fork)
+                open_workers(recipe.memory, executor.workers, executor.cluster, self.may_fork, per_core)
             )
             lock.enter_context(
                 locked(

@@ -27,16 +27,16 @@ class Sizes:
     column_batch_bytes: int = 2 * _MB
 
 
-def plan_workers(memory: int | None, wanted: int | None) -> tuple[int, Sizes]:
+def plan_workers(memory: int | None, wanted: int | None, per_core: int = 1) -> tuple[int, Sizes]:
     """Choose the number of local workers, and the sizes of their tasks.
 
-    Unless `wanted` is given, use one worker per usable core, or as many as fit in `memory` (or in the usable memory, if
-    that is less). Raise CorpusError if `wanted` workers do not fit in `memory`.
+    Unless `wanted` is given, use `per_core` workers for each usable core, or as many as fit in `memory` (or in the
+    usable memory, if that is less). Raise CorpusError if `wanted` workers do not fit in `memory`.
     """
     if memory and wanted and wanted > (fitting := _workers_in(memory)):
         raise CorpusError(f"memory: {memory / 1e9:g} GB fits {fitting} workers, not {wanted}; raise it or use fewer")
     budget = min(memory, usable_memory()) if memory else usable_memory() * 3 // 4
-    count = wanted or min(usable_cores(), _workers_in(budget))
+    count = wanted or min(per_core * usable_cores(), _workers_in(budget))
     share = (budget - _COORDINATOR_MEMORY) // count
     sizes = _sizes_for(share if memory else min(share, _DEFAULT_WORKER_MEMORY))
     # Half of the spare memory is left for the files that are written meanwhile.

@@ -284,6 +284,8 @@ class Store:
     def entry(self, kind: type[Kind], *parts: Any) -> Kind:
         """Return the entry of this kind that the fingerprint of `parts` names. It may not have been written yet."""
         entry = self.named(kind, fingerprint(CACHE_VERSION, self._scope, kind.version, *parts))
+        if stored(entry.path) and kind.kind != _SCRATCH:
+            entry.ready()  # one listing tells for all of its kind, and saves each task a request
         return entry if kind.kind == _SCRATCH else self.used.setdefault(entry.path, entry)
 
     def named(self, kind: type[Kind], key: str) -> Kind:

@@ -32,12 +32,12 @@ class Workers:
 
 
 @contextmanager
-def _local_workers(memory: int | None, wanted: int | None, fork: bool) -> Iterator[Workers]:
+def _local_workers(memory: int | None, wanted: int | None, fork: bool, per_core: int) -> Iterator[Workers]:
     """Start a pool of local worker processes, and kill them when the block ends.
 
     The pool is loky's, which can kill busy workers, and starts them without running the user's main script again.
     """
-    count, sizes = plan_workers(memory, wanted)
+    count, sizes = plan_workers(memory, wanted, per_core)
     # Python does not count obstore's threads.
     fork = fork and sys.platform == "linux" and threading.active_count() == 1 and "obstore" not in sys.modules
     if fork:
@@ -84,7 +84,11 @@ def _cluster_workers(memory: int | None, address: str) -> Iterator[Workers]:
 
 
 def open_workers(
-    memory: int | None = None, workers: int | None = None, cluster: str | None = None, fork: bool = False
+    memory: int | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    fork: bool = False,
+    per_core: int = 1,
 ) -> AbstractContextManager[Workers]:
     """Return a context manager that starts local workers, or connects to the Dask scheduler at `cluster`.
 
@@ -93,4 +97,4 @@ def open_workers(
     """
     if workers is not None and workers < 1:
         raise CorpusError(f"workers: {workers} is too few; give 1 or more")
-    return _cluster_workers(memory, cluster) if cluster else _local_workers(memory, workers, fork)
+    return _cluster_workers(memory, cluster) if cluster else _local_workers(memory, workers, fork, per_core)
