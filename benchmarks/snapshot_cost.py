@@ -11,14 +11,15 @@ from corpus_assets.runtime.terminal_text import byte_size, duration
 # Measured slopes. docs/performance.md says how each was measured.
 SECONDS_PER_PAGE = 43 / 6000  # fineweb.yaml on news pages: benchmarks.curation.crawl
 SECONDS_PER_TEXT_BYTE = 30e-9  # dedup, tokenizing, writing and verifying: the tenfold corpus
-SECONDS_PER_DOCUMENT = 13e-6  # of all processes, so an upper bound for the driver
-DRIVER_BYTES_PER_DOCUMENT = 17
+DRIVER_SECONDS_PER_DOCUMENT, DRIVER_BYTES_PER_DOCUMENT = 1.1e-6, 39  # this and the next two: benchmarks.driver_slopes
+SECONDS_PER_REMOVED = {"writing removed.parquet": 0.69e-6, "verifying the accounting": 0.13e-6}  # one task each
+WORK_BYTES_PER_REMOVED, RELEASE_BYTES_PER_REMOVED, UID_SECONDS = 85, 16, 8e-9
 DRIVER_SECONDS_PER_PIECE = 3.2e-3  # this and the next three: benchmarks.task_costs
 TASKS_PER_PIECE = 2
 DRIVER_SECONDS_PER_TASK = 5.6e-3  # with the queue of 1,000 workers
 SCHEDULER_SECONDS_PER_TASK = 2.6e-3
 DAGSTER_SECONDS, DAGSTER_SECONDS_PER_PARTITION = 2.5, 0.125
-STORED_PER_TEXT_BYTE, WORK_BYTES_PER_DOCUMENT, RELEASE_BYTES_PER_DOCUMENT = 0.4, 320, 75
+STORED_PER_TEXT_BYTE, WORK_BYTES_PER_DOCUMENT, RELEASE_BYTES_PER_DOCUMENT = 0.4, 440, 62
 
 BANDS, KEY_ROW_BYTES, TOKEN_BYTES = 16, 16, 2
 KEY_ROW_MEMORY = 48  # what a task needs for each key that it sorts
@@ -35,7 +36,7 @@ class Snapshot:
     kept_share: float = 0.1
     document_bytes: float = 3000
     bytes_per_token: float = 4
-    removed_page_bytes: float = 30  # in the work folder, and again in the release
+    records_per_page: float = 3  # with the request and the metadata
     cores: float = 1000
     worker_memory: float = 4e9
     request_seconds: float = 0.03
@@ -46,6 +47,15 @@ class Snapshot:
     @property
     def documents(self) -> float:
         return self.pages * self.kept_share
+
+    @property
+    def records(self) -> float:
+        return self.pages * self.records_per_page
+
+    @property
+    def uid_shares(self) -> int:
+        """Count the tasks that verify the uids. Each reads all of them."""
+        return math.ceil(self.records * KEY_ROW_MEMORY / (4 * self.sizes.run_bytes))
 
     @property
     def text_bytes(self) -> float:
@@ -62,11 +72,12 @@ class Snapshot:
 
 def stored_bytes(snapshot: Snapshot) -> dict[str, float]:
     documents, tokens = snapshot.documents, snapshot.token_bytes
-    removed = (snapshot.pages - documents) * snapshot.removed_page_bytes
+    removed, text = snapshot.records - documents, snapshot.text_bytes * STORED_PER_TEXT_BYTE
+    extracted = snapshot.pages * snapshot.document_bytes * STORED_PER_TEXT_BYTE  # the result of the step `html`
     return {
-        "work": snapshot.text_bytes * STORED_PER_TEXT_BYTE + tokens + documents * WORK_BYTES_PER_DOCUMENT + removed,
+        "work": extracted + text + tokens + documents * WORK_BYTES_PER_DOCUMENT + removed * WORK_BYTES_PER_REMOVED,
         "scratch": tokens + documents * BANDS * KEY_ROW_BYTES,
-        "release": tokens + documents * RELEASE_BYTES_PER_DOCUMENT + removed,
+        "release": tokens + documents * RELEASE_BYTES_PER_DOCUMENT + removed * RELEASE_BYTES_PER_REMOVED,
     }
 
 
@@ -75,6 +86,7 @@ def traffic(snapshot: Snapshot) -> dict[str, Traffic]:
     files, stored, run_bytes = int(snapshot.files), stored_bytes(snapshot), snapshot.sizes.run_bytes
     slices = sort_slices(snapshot.token_bytes, run_bytes, int(snapshot.cores))
     slices += sort_slices(snapshot.documents * BANDS * KEY_ROW_MEMORY, run_bytes, 0)
+    slices += sort_slices(snapshot.records * KEY_ROW_MEMORY, run_bytes, 0)  # the uids
     size = files * snapshot.file_bytes
     return {
         "inputs": input_traffic(files, files, size, size),
@@ -95,16 +107,20 @@ def shared_seconds(snapshot: Snapshot) -> dict[str, float]:
         "extracting and filtering": snapshot.pages * SECONDS_PER_PAGE,
         "waiting for inputs": waiting(places["inputs"]),
         "dedup, tokenizing, writing and verifying": snapshot.text_bytes * SECONDS_PER_TEXT_BYTE,
+        "verifying uids": snapshot.uid_shares * snapshot.records * UID_SECONDS,
         "waiting for work and output": waiting(places["work"], places["output"]),
     }
 
 
 def serial_seconds(snapshot: Snapshot) -> dict[str, float]:
     """Return the seconds that one process takes, however many workers there are."""
+    provenance = stored_bytes(snapshot)["release"] - snapshot.token_bytes
     tasks = snapshot.files * TASKS_PER_PIECE
     records = snapshot.files * DRIVER_REQUESTS_PER_PIECE * snapshot.request_seconds / DRIVER_THREADS
     return {
-        "the driver's work per document, at most": snapshot.documents * SECONDS_PER_DOCUMENT,
+        **{name: (snapshot.records - snapshot.documents) * seconds for name, seconds in SECONDS_PER_REMOVED.items()},
+        "fetching the provenance to verify it": provenance / snapshot.stream_bytes_per_second,
+        "the driver's work per document": snapshot.documents * DRIVER_SECONDS_PER_DOCUMENT,
         "the driver's work per piece": snapshot.files * DRIVER_SECONDS_PER_PIECE + records,
         # The driver and the scheduler handle a task side by side, so the slower one counts.
         "Dask's tasks": tasks * max(DRIVER_SECONDS_PER_TASK, SCHEDULER_SECONDS_PER_TASK),

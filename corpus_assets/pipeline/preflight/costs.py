@@ -13,7 +13,7 @@ from corpus_assets.tokenizer.vocabulary import token_dtype
 
 # Bytes per document, per token and per second. The time is rough: it comes from the benchmarks' machine.
 _CACHED_PER_RECORD, _SIGNED_PER_RECORD, _RELEASED_PER_DOCUMENT, _MEMORY_PER_RECORD = 120, 200, 75, 30
-_FEATURES_PER_RECORD = 400
+_FEATURES_PER_RECORD, _CACHED_PER_DROPPED = 400, 85
 _COMPRESSED_PER_TOKEN, _COMPRESSED_PER_BYTE = 1.6, 0.35
 _SPEED = {
     "gigatoken": 40e6,
@@ -43,7 +43,7 @@ class Costs:
 def costs_of(build: Build, sample: PreflightSample, planned: int = 0) -> Costs:
     """Estimate the costs of the whole build from the sample's totals, and the tokens of a mix that is `planned`."""
     recipe, workers, largest = build.recipe, build.context.workers, build.space.limits.largest_id
-    records, size, supply = (sample.total(name) for name in ("records", "cleaned_bytes", "tokens"))
+    records, numbered, size, supply = map(sample.total, ("records", "numbered", "cleaned_bytes", "tokens"))
     mixes = [recipe.budget] if recipe.budget else recipe.phases
     tokens = planned or sum(min(mix.tokens or 0, supply * mix.max_repeat) for mix in mixes) or supply
     width = token_dtype(largest).itemsize
@@ -51,7 +51,8 @@ def costs_of(build: Build, sample: PreflightSample, planned: int = 0) -> Costs:
     per_record = _CACHED_PER_RECORD + (_SIGNED_PER_RECORD if recipe.dedup.near else 0)
     per_record += _FEATURES_PER_RECORD * len(distinct_featurizers(recipe.located_corpus_steps))
     id_bytes = sample.total("encoded_tokens") * width if recipe.unit == "tokens" else 0
-    work = sample.total("stored_bytes") * (1 + len(recipe.dedup.cuts)) + id_bytes + records * per_record
+    work = sample.total("stored_bytes") * (1 + len(recipe.dedup.cuts)) + id_bytes + numbered * per_record
+    work += (records - numbered) * _CACHED_PER_DROPPED
     sources = zip(recipe.sources, sample.sources, strict=True)
     joined = [estimate for source, estimate in sources if source.repositories]
     work += round(sum(estimate.stored_bytes for estimate in joined))
@@ -77,7 +78,7 @@ def costs_of(build: Build, sample: PreflightSample, planned: int = 0) -> Costs:
         release_bytes=round(
             tokens * per_token + text * _COMPRESSED_PER_BYTE + sample.total("documents") * _RELEASED_PER_DOCUMENT
         ),
-        memory_bytes=memory_for(workers.count, workers.sizes) + records * _MEMORY_PER_RECORD,
+        memory_bytes=memory_for(workers.count, workers.sizes) + numbered * _MEMORY_PER_RECORD,
         seconds=_FIXED_SECONDS + _cpu_seconds(build, sample) / workers.count,
     )
 

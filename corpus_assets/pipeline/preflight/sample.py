@@ -45,6 +45,7 @@ class SourceEstimate:
     name: str
     sampled_share: float = 1.0
     records: float = 0
+    numbered: float = 0  # the records that pass the steps
     documents: float = 0  # after cleaning and dedup
     read_bytes: float = 0
     cleaned_bytes: float = 0
@@ -145,6 +146,7 @@ def _sample_warnings(build: Build, corpus: Corpus, result: PreflightSample) -> l
 def _count(context: Context, space: TokenSpace, corpus: Corpus, result: PreflightSample, thorough: bool) -> None:
     """Fill in each source's estimate in `result`, by scaling up the counts of the sampled `corpus`."""
     sources, cleaned = corpus.sources(), corpus.reasons() == Reason.KEPT
+    passed = corpus.gather(lambda block: block.text.reason == Reason.KEPT, bool)
     sizes = corpus.gather(lambda block: block.text.lengths(), np.int64)
     shares = np.array([estimate.sampled_share for estimate in result.sources])
     removed = np.zeros(corpus.count)
@@ -172,6 +174,7 @@ def _count(context: Context, space: TokenSpace, corpus: Corpus, result: Prefligh
         rate, width = (1, 4) if source.pretokenized else (rates[code], 1)
         tokens = (sizes[rows] * rate + len(space.framing)) * cleaned[rows]
         estimate.records, estimate.cleaned_bytes = rows.sum() * scale, sizes[rows].sum() * scale * width
+        estimate.numbered = passed[rows].sum() * scale
         estimate.read_bytes = sum(block.text.info.bytes for block in corpus.blocks_of(code)) * scale
         estimate.stored_bytes = sum(block.text.stored_bytes for block in corpus.blocks_of(code)) * scale
         estimate.encoded_tokens = tokens.sum() * scale
