@@ -58,6 +58,7 @@ def ablation_asset(
     """
     from corpus_assets.commands.ablate.settings import Settings
     from corpus_assets.defs.ablation import ablation_definition
+    from corpus_assets.runtime.places import place
 
     folders = [baselines] if isinstance(baselines, str | os.PathLike) else baselines
-    return ablation_definition(name, recipes, list(map(Path, folders)), Settings.of(**options))
+    return ablation_definition(name, recipes, list(map(place, folders)), Settings.of(**options))

@@ -8,6 +8,7 @@ import click
 
 from corpus_assets.cli import options
 from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.places import is_within
 from corpus_assets.runtime.terminal_text import printable
 
 
@@ -40,7 +41,7 @@ def ablate(
     from corpus_assets.release.layout import release_folder
 
     settings = Settings.of(evals=_by_name("--eval", evals), fields=_by_name("--field", fields), **given)
-    if page and any(page.resolve().is_relative_to(release_folder(release)) for release in releases):
+    if page and any(is_within(page.resolve(), release_folder(release)) for release in releases):
         raise CorpusError(f"--page: {page} lies inside a release, which must not change; choose another file")
     require_extra()
     from corpus_assets.commands.ablate.ablation import run_ablation

@@ -6,11 +6,12 @@ import click
 
 from corpus_assets.cli import options
 from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.places import stored
 from corpus_assets.runtime.terminal_text import printable, printable_lines
 
 
 @click.command("trainer-config")
-@click.argument("release", type=options.PATH)
+@click.argument("release", type=options.PLACE)
 @click.option("--trainer", type=click.Choice(["megatron", "nemo"]), help="Print only this trainer's settings.")
 @click.option("--phase", help="Print only this phase's settings.")
 @click.option("--seq-length", type=click.IntRange(min=1), default=2048, show_default=True)
@@ -33,6 +34,8 @@ def trainer_config(
     from corpus_assets.release.folder import ReleaseFolder
     from corpus_assets.settings import suggestion
 
+    if stored(release):
+        raise CorpusError(f"{release}: a trainer maps its files from a disk; copy the release there, and name the copy")
     opened = ReleaseFolder.open(release)
     cache = (cache or config.default_cache(opened)).resolve()
     if cache.is_relative_to(opened.folder):

@@ -11,7 +11,7 @@ from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.release.layout import CHECKSUMS
 from corpus_assets.runtime.files import UNFINISHED, size_under, unfinished_name
 from corpus_assets.runtime.lock import locked
-from corpus_assets.runtime.places import delete, stored
+from corpus_assets.runtime.places import delete, local_twin, stored
 
 
 def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], None]) -> tuple[int, int]:
@@ -46,7 +46,9 @@ def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], N
         freed = sum(map(size_under, work + releases))
         # A release is renamed or loses SHA256SUMS first, so that no half of one ever looks whole.
         delete(folder / CHECKSUMS for folder in releases if stored(folder))
-        delete(path if stored(path) else path.rename(unfinished_name(path)) for path in work + releases)
+        delete(
+            (path if stored(path) else path.rename(unfinished_name(path)) for path in work + releases), strictly=True
+        )
     return len(work), freed
 
 
@@ -62,15 +64,9 @@ def _unneeded_work(recipe: Recipe, output_folder: OutputFolder) -> list[Path]:
         or (entry.relative_to(cache).as_posix() not in needed and entry.stat().st_mtime_ns <= last.get("built_ns", 0))
     ]
     staged = sorted(output_folder.staging_root.glob("*"), key=lambda folder: folder.stat().st_mtime_ns)
-    # A stored release is staged in its place, so only that of the last unfinished build may lack SHA256SUMS.
-    resumable = [folder.name.partition(".")[0] for folder in staged[-1:]]
-    unfinished = [
-        folder
-        for folder in output_folder.releases.glob("*")
-        if folder.name.startswith(UNFINISHED)
-        or (folder.name[:4].isdigit() and not output_folder.has(folder.name) and folder.name not in resumable)
-    ]
-    return unneeded + staged[:-1] + unfinished
+    abandoned = [path for folder in staged[:-1] for path in output_folder.abandoned(folder)]
+    local_scratch = [local_twin(cache)] if stored(cache) and local_twin(cache).exists() else []
+    return unneeded + abandoned + local_scratch + list(output_folder.releases.glob(f"{UNFINISHED}*"))
 
 
 def _old_releases(recipe: Recipe, output_folder: OutputFolder, keep: int) -> list[Path]:

@@ -66,6 +66,7 @@ class Builds(dg.ConfigurableResource):
                 locked(
                     [recipe.output_folder, recipe.work_folder],
                     lambda folder: observer.inform(f"Waiting for the other build that holds {folder}"),
+                    observer.inform,
                 )
             )
             self._workers[recipe.name] = workers

@@ -16,6 +16,7 @@ from corpus_assets.recipe.pilot import pilot_folders
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import CHECKSUMS, MANIFEST
 from corpus_assets.runtime.files import stamp
+from corpus_assets.runtime.places import is_within
 
 _OPEN_RELEASES = 4
 
@@ -28,7 +29,7 @@ class Listed(NamedTuple):
 
     @property
     def is_pilot(self) -> bool:
-        return bool(self.recipe and self.folder.is_relative_to(pilot_folders(self.recipe).output_folder.resolve()))
+        return bool(self.recipe and is_within(self.folder, pilot_folders(self.recipe).output_folder.resolve()))
 
 
 class Catalog:

@@ -72,7 +72,10 @@ class Output(Section):
     def write_own_manifest(
         self, folder: Path, entry: OutputEntry, manifest: Manifest, checksums: dict[str, str]
     ) -> None:
-        """Write any file that describes the output as a whole. This is called once all of its parts are written."""
+        """Write any file that describes the output as a whole. This is called once all of its parts are written.
+
+        For a release in an object store, `folder` is a draft that lacks the parts.
+        """
 
     def check_output(self, findings: Findings, folder: Path, entry: OutputEntry, checksums: dict[str, str]) -> None:
         """Verify the output as a whole, such as its own manifest. `checksums` maps the release's files to SHA-256."""

@@ -24,14 +24,16 @@ class Release:
 
         A column with the same name as a provenance column, such as `source`, gets the suffix `_column`.
         """
-        kept = scan(self.path / layout.DOCUMENTS)
+        kept = scan(self.path / layout.DOCUMENTS, lasting=True)
         if not (self.path / layout.COLUMNS).exists():
             return kept
-        return kept.join(scan(self.path / layout.COLUMNS), "uid", "left", suffix="_column", maintain_order="left")
+        return kept.join(
+            scan(self.path / layout.COLUMNS, lasting=True), "uid", "left", suffix="_column", maintain_order="left"
+        )
 
     def removed(self) -> "pl.LazyFrame":
         """Return a lazy table with a row for each removed input record, and the reason for its removal."""
-        return scan(self.path / layout.REMOVED)
+        return scan(self.path / layout.REMOVED, lasting=True)
 
 
 def open_release(path: str | os.PathLike[str]) -> Release:

@@ -15,7 +15,6 @@ from filelock import FileLock, Timeout
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.files import read_sealed, write_sealed
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.runtime.objects.bucket import as_only_writer
 from corpus_assets.runtime.objects.lease import leased
 from corpus_assets.runtime.places import local_twin, stored
 
@@ -24,7 +23,9 @@ _READ_ONLY = (errno.EROFS, errno.EACCES)
 
 
 @contextmanager
-def locked(folders: list[Path], when_busy: Callable[[Path], None]) -> Iterator[None]:
+def locked(
+    folders: list[Path], when_busy: Callable[[Path], None], inform: Callable[[str], None] = lambda _: None
+) -> Iterator[None]:
     """Hold every folder's lock during the block. `when_busy` is called before waiting for a lock, and may raise."""
     with ExitStack() as held:
         for folder in dict.fromkeys(folder.resolve() for folder in folders):
@@ -50,8 +51,7 @@ def locked(folders: list[Path], when_busy: Callable[[Path], None]) -> Iterator[N
                 ) from None
             held.callback(lock.release)
             if target := stored(folder):
-                held.enter_context(leased(target, _holder_name(home), partial(when_busy, folder)))
-                held.enter_context(as_only_writer())
+                held.enter_context(leased(target, _holder_name(home), partial(when_busy, folder), inform))
         yield
 
 

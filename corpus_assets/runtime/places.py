@@ -40,6 +40,11 @@ def stored(path: Path | str) -> StoredPath | None:
     return path if isinstance(path, StoredPath) else None
 
 
+def is_within(path: Path, folder: Path) -> bool:
+    """Tell whether the path is the folder or lies in it. Either may be stored."""
+    return bool(stored(path)) == bool(stored(folder)) and path.is_relative_to(folder)
+
+
 def local_twin(folder: Path) -> Path:
     """Return the folder in which this machine keeps what it has of a stored folder besides copies, such as its lock."""
     return cache.cache_folder() / "folders" / hashlib.blake2b(str(folder).encode(), digest_size=16).hexdigest()
@@ -57,12 +62,12 @@ def writing(folder: Path) -> Iterator[Path]:
         side_by_side(lambda file: (target / file.relative_to(draft).as_posix()).upload(file), files)
 
 
-def delete(paths: Iterable[Path]) -> None:
-    """Delete files and whole folders, where they exist."""
+def delete(paths: Iterable[Path], strictly: bool = False) -> None:
+    """Delete files and whole folders, where they exist. Unless `strictly`, a local folder that resists stays."""
     keys: dict[Any, list[str]] = {}
     for path in paths:
         if not (target := stored(path)):
-            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+            shutil.rmtree(path, ignore_errors=not strictly) if path.is_dir() else path.unlink(missing_ok=True)
         elif found := target.stored():
             keys.setdefault(target.bucket, []).append(found.key)
         else:

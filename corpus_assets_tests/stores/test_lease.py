@@ -7,7 +7,7 @@ import pytest
 from corpus_assets.errors import ResumableError
 from corpus_assets.runtime.objects import lease
 from corpus_assets.runtime.objects.lease import Lease, leased
-from corpus_assets.runtime.places import place
+from corpus_assets.runtime.places import delete, place
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +16,7 @@ class Busy(Exception):
     pass
 
 
-def refuse():
+def refuse(message=None):
     raise Busy
 
 
@@ -29,7 +29,7 @@ def folder(bucket, monkeypatch):
 def test_one_of_many_machines_gets_it(folder):
     def gets_it(machine):
         try:
-            Lease(folder, f"machine{machine}").acquire(refuse)
+            Lease(folder, f"machine{machine}").acquire(refuse, refuse)
         except Busy:
             return False
         return True
@@ -39,7 +39,7 @@ def test_one_of_many_machines_gets_it(folder):
 
 
 def test_it_is_free_once_released_and_to_the_machine_whose_build_died(folder):
-    with leased(folder, "one", refuse), pytest.raises(Busy):
+    with leased(folder, "one", refuse, refuse), pytest.raises(Busy):
         Lease(folder, "two").acquire(refuse)
     Lease(folder, "two").acquire(refuse)
     Lease(folder, "two").acquire(refuse)
@@ -49,13 +49,13 @@ def test_a_silent_holder_loses_it_and_learns_so(folder, monkeypatch):
     monkeypatch.setattr(lease, "EXPIRY_SECONDS", 0.3)
     silent, waits = Lease(folder, "one"), []
     silent.acquire(refuse)
-    Lease(folder, "two").acquire(lambda: waits.append(1))
-    assert waits == [1]
+    Lease(folder, "two").acquire(refuse, waits.append)
+    assert "it is free in a minute" in waits[0]
     with pytest.raises(ResumableError, match="another build took it over"):
         silent.renew()
     silent.release()
     with pytest.raises(Busy):
-        Lease(folder, "three").acquire(refuse)
+        Lease(folder, "three").acquire(refuse, refuse)
 
 
 def test_a_write_whose_answer_is_lost_keeps_it(folder, bucket):
@@ -65,3 +65,15 @@ def test_a_write_whose_answer_is_lost_keeps_it(folder, bucket):
     for _ in range(10):
         held.renew()
     assert bucket.proxy.failed
+
+
+def test_a_holder_that_has_lost_it_changes_nothing_more(folder, bucket, monkeypatch):
+    monkeypatch.setattr(lease, "RENEWAL_SECONDS", 100)
+    with leased(folder, "one", refuse, refuse):
+        (folder / "file").write_bytes(b"before")
+        bucket.write("out/.lock", b"two has taken it over")
+        monkeypatch.setattr(lease, "EXPIRY_SECONDS", 0)
+        for change in (lambda: (folder / "file").write_bytes(b"after"), lambda: delete([folder / "file"])):
+            with pytest.raises(ResumableError, match="another build took it over"):
+                change()
+    assert bucket.read("out/file") == b"before" and bucket.read("out/.lock").startswith(b"two")

@@ -1,5 +1,6 @@
 """Builds whose work and output lie in a real S3 server."""
 
+import errno
 import gzip
 import json
 import os
@@ -12,13 +13,14 @@ from corpus_assets import open_release
 from corpus_assets.commands.garbage import collect
 from corpus_assets.commands.plan.plan import make_plan
 from corpus_assets.defs.graph import graph_of
-from corpus_assets.errors import CorpusError, ResumableError, TransientError
+from corpus_assets.errors import CorpusError, ResumableError
 from corpus_assets.recipe.pilot import pilot_of
 from corpus_assets.runtime.lock import locked
 from corpus_assets.runtime.objects import arrays, cache, client, packs
-from corpus_assets.runtime.objects.bucket import forget_all
+from corpus_assets.runtime.runner import Runner
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.ingest import pieces
+from corpus_assets.stages.verify.verification import verify
 from corpus_assets_tests.support.explorer import exploring
 from corpus_assets_tests.support.many_features import many_features
 from corpus_assets_tests.support.project import ORDINARY, Messages, thread_workers
@@ -128,7 +130,7 @@ def test_a_damaged_entry_is_made_again(small, bucket):
     (key,) = bucket.sizes("out/work/cache/text/")
     whole = bucket.read(key)
     bucket.write(key, whole[:-1] + bytes([whole[-1] ^ 1]))
-    with pytest.raises(TransientError, match="was damaged, and is deleted"):
+    with pytest.raises(ResumableError, match="was damaged, and is deleted"):
         build(small)
     build(small)
     assert bucket.read(key) == whole
@@ -153,7 +155,6 @@ def test_a_pilot_a_plan_and_gc_work_in_the_store(small, bucket):
     small.write("a/0.jsonl", documents(70))
     time.sleep(1)  # the store's times are in whole seconds
     second, announced = build(small), []
-    bucket.write("out/releases/0009-abandoned/train.bin", b"half")
     collect(small.configure(), 1, announced.extend)
     assert announced == [first] and {key.split("/")[2] for key in bucket.sizes("out/releases/")} == {second.name}
     assert not old_texts & bucket.sizes().keys() and set(bucket.sizes("out/work/pilot/")) <= {"out/work/pilot/.lock"}
@@ -166,7 +167,9 @@ def test_the_commands_and_the_explorer_take_a_stored_release(small, bucket):
     release = build(small)
     empty_cache()
     output, uid = f"{bucket.url}/out", open_release(f"{bucket.url}/out").documents().collect()["uid"][0]
-    assert "a/0.jsonl" in small.command("explain", f"{output}/latest", uid).stdout
+    token = f"train/{next(release.glob('train/*.bin')).stem}:0"
+    assert "a/0.jsonl" in small.command("explain", f"{output}/latest", "--token", token).stdout
+    bucket.write(f"out/releases/{release.name}/train/", b"")
     assert (
         json.loads(small.command("sample", "recipe.yaml", "--reason", "too_short", "--json").stdout)["text"] == "short"
     )
@@ -212,12 +215,40 @@ def test_credentials_may_come_from_a_profile(small, bucket):
 def test_the_cache_keeps_to_its_limit_and_what_it_dropped_comes_back(small, monkeypatch):
     monkeypatch.setattr(cache, "IN_USE_SECONDS", 0)
     release = build(small)
-    shard = next(release.glob("train/*.bin"))
+    shard, documents = next(release.glob("train/*.bin")), open_release(release).documents()
     expected = shard.read_bytes()
-    sums(release)
     os.environ["CORPUS_CACHE_SIZE"] = "50KB"
-    cache.trim()
-    forget_all()
+    (release.parent.parent / "small").write_bytes(bytes(40_000))
     assert 0 < sum(file.stat().st_size for file in cache.cache_folder().glob("objects/*/*") if file.is_file()) <= 50_000
+    assert len(documents.collect()) == 60
     monkeypatch.setattr(cache, "IN_USE_SECONDS", 60)
     assert shard.read_bytes() == expected
+
+
+def test_only_the_files_of_an_abandoned_build_are_deleted_unasked(small, bucket):
+    build(small, until="token_binaries")
+    small.write("a/0.jsonl", documents(70))
+    release = build(small)
+    assert {key.split("/")[2] for key in bucket.sizes("out/releases/")} == {release.name}
+    bucket.write("out/releases/2024-notes.txt", b"mine")
+    bucket.delete(f"out/releases/{release.name}/SHA256SUMS")
+    before = bucket.sizes("out/releases/")
+    collect(small.configure(), None, list)
+    assert bucket.sizes("out/releases/") == before
+
+
+def test_a_finished_release_is_never_written_again_nor_blamed_for_a_full_cache(small, bucket, monkeypatch):
+    release = build(small)
+    bucket.write(f"out/releases/{release.name}/notes.txt", b"stray")
+    before = bucket.sizes("out/releases/")
+    with pytest.raises(CorpusError, match="a store cannot replace a folder at once"):
+        build(small, fresh=True)
+    assert bucket.sizes("out/releases/") == before
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    empty_cache()
+    monkeypatch.setattr(cache, "adopt", full)
+    with pytest.raises(ResumableError, match="the disk is full"):
+        verify(Runner(thread_workers(), Messages()), release)

@@ -10,8 +10,6 @@ set -euo pipefail
 
 # `dask worker` does not limit the libraries' threads as `corpus build` does.
 export OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 TOKENIZERS_PARALLELISM=false
-# The cache belongs on each node's own disk, where its workers share it.
-export CORPUS_CACHE="${CORPUS_CACHE:-/tmp/corpus-cache-$UID}"
 
 host=$SLURMD_NODENAME
 port=$((20000 + SLURM_JOB_ID % 10000)) # two jobs may share a node

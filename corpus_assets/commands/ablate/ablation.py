@@ -16,6 +16,7 @@ from corpus_assets.commands.ablate.settings import Settings
 from corpus_assets.commands.ablate.statistics import Comparison, Scores
 from corpus_assets.commands.ablate.windows import has_tokens_of
 from corpus_assets.errors import CorpusError
+from corpus_assets.runtime.places import is_within
 from corpus_assets.runtime.progress import Observer
 
 _MOST_EPOCHS = 1.05  # the count is an estimate
@@ -42,7 +43,7 @@ class _Warnings(Observer):
 def run_ablation(folders: Sequence[Path], settings: Settings, observer: Observer) -> Result:
     """Compare the releases in `folders`. Raise `CorpusError` if that cannot be done fairly."""
     candidates, warnings = open_candidates(folders), _Warnings(observer)
-    if any(settings.cache_folder.is_relative_to(candidate.folder) for candidate in candidates):
+    if any(is_within(settings.cache_folder, candidate.folder) for candidate in candidates):
         raise CorpusError(f"--cache: {settings.cache} lies inside a release, which must not change; choose another")
     eval_sets = gather_eval_sets(candidates, settings, warnings)
     if len(candidates) > 1 and not settings.evals:

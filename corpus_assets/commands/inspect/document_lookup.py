@@ -13,7 +13,7 @@ from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import Json
 from corpus_assets.release.scans import scan
-from corpus_assets.runtime.places import place
+from corpus_assets.runtime.places import is_within, place
 
 
 class Finder:
@@ -102,7 +102,7 @@ class Finder:
     def by_token(self, prefix: str, offset: int) -> tuple[Json, int]:
         """Return the record of the document at an offset in a token file, and the offset within that document."""
         path = place(prefix).resolve()
-        stem = str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else prefix).partition(".")[0]
+        stem = str(path.relative_to(self.folder) if is_within(path, self.folder) else prefix).partition(".")[0]
         parts = [
             (part.file.partition(".")[0], format, output, part)
             for format, output in token_outputs_of(self.release.manifest)

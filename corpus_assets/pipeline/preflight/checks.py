@@ -1,6 +1,5 @@
 """Finds the mistakes that would otherwise stop a build halfway."""
 
-import math
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from corpus_assets.pipeline.preflight.costs import Costs, costs_of
 from corpus_assets.pipeline.preflight.sample import take_sample
 from corpus_assets.readers.fields import missing_field
 from corpus_assets.readers.files import InputFile
+from corpus_assets.runtime.objects.cache import cache_folder
 from corpus_assets.runtime.places import stored
 from corpus_assets.stages.clean.source_warnings import SourceWarning, merged
 from corpus_assets.stages.ingest.pieces import Piece
@@ -82,25 +82,24 @@ def _probe_all(pieces: list[Piece], largest_id: int) -> list[Probe]:
 
 
 def _folders(build: Build) -> list[Path]:
-    """Return the work folder and the output folder, or their nearest ancestors that exist."""
-    wanted = [build.recipe.work_folder.absolute(), build.recipe.output_folder.absolute()]
-    return [
-        path if stored(path) else next(folder for folder in [path, *path.parents] if folder.exists()) for path in wanted
-    ]
+    """Return the work and output folders, or their nearest ancestors that exist, or the cache for a stored one."""
+    folders = (build.recipe.work_folder, build.recipe.output_folder)
+    wanted = [cache_folder() if stored(path) else path.absolute() for path in folders]
+    return [next(folder for folder in [path, *path.parents] if folder.exists()) for path in wanted]
 
 
-def _free(folder: Path) -> float:
-    return math.inf if stored(folder) else shutil.disk_usage(folder).free
+def _free(folder: Path) -> int:
+    return shutil.disk_usage(folder).free
 
 
 def check_disk(build: Build, expected: Costs) -> None:
     """Raise `CorpusError` if the work folder or the output folder lacks the room that the build is expected to need."""
     work, output = _folders(build)
-    needs = [
-        (work, expected.work_bytes - expected.cached_bytes + expected.scratch_bytes),
-        (output, expected.release_bytes),
-    ]
-    if not (stored(work) or stored(output)) and work.stat().st_dev == output.stat().st_dev:
+    work_bytes = expected.work_bytes - expected.cached_bytes + expected.scratch_bytes
+    if stored(build.recipe.work_folder):  # copies in the cache make way, but local workers' scratch does not
+        work_bytes = expected.scratch_bytes if build.context.workers.are_local else 0
+    needs = [(work, work_bytes), (output, 0 if stored(build.recipe.output_folder) else expected.release_bytes)]
+    if work.stat().st_dev == output.stat().st_dev:
         needs = [(output, sum(size for _, size in needs))]
     for folder, size in needs:
         if size > _free(folder) * _ESTIMATE_ERROR:

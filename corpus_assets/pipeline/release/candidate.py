@@ -75,6 +75,7 @@ class Candidate:
         else:
             checked = verify(self.build.context, folder)
         if self.build.fresh and not checked.passed:
+            self.output.require_replaceable(self.id)
             return False
         self._verification = checked
         return True

@@ -25,7 +25,6 @@ from corpus_assets.runtime.files import (
 )
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 from corpus_assets.runtime.objects.client import Conflict
-from corpus_assets.runtime.objects.lease import require_lease
 from corpus_assets.runtime.objects.paths import StoredPath
 from corpus_assets.runtime.places import delete, stored
 
@@ -61,6 +60,13 @@ class OutputFolder:
         """Tell whether a build has finished this release."""
         return (self.releases / id).exists()
 
+    def abandoned(self, staged: Path) -> list[Path]:
+        """List what to delete to give up the unfinished build that has this folder in `staging_root`."""
+        return [staged]
+
+    def require_replaceable(self, id: str) -> None:
+        """Raise `CorpusError` if the damaged release `id` cannot be built again while it stays in use."""
+
     def last_build(self) -> Json:
         """Return the record of the last successful build, or an empty one."""
         return read_sealed(self._record) or {}
@@ -80,6 +86,7 @@ class OutputFolder:
     def point_to(self, id: str, record: Json) -> Path:
         """Point `latest` to the release `id` atomically, save the build's `record`, and return the release's folder."""
         self._link(id, record | {"id": id, "ended_ns": time.time_ns(), "release_stamp": _stamp_of(self.releases / id)})
+        delete(part for staged in self.staging_root.glob("*") for part in self.abandoned(staged))
         delete([self.staging_root, *(figures for figures in self.figures.glob("*") if figures.name != id)])
         return self.releases / id
 
@@ -106,12 +113,21 @@ class StoredOutput(OutputFolder):
     def has(self, id: str) -> bool:
         return (self.releases / id / CHECKSUMS).exists()
 
+    def abandoned(self, staged: Path) -> list[Path]:
+        release = self.releases / staged.name.partition(".")[0]
+        return [staged] if self.has(release.name) or release == self.latest.resolve() else [release, staged]
+
+    def require_replaceable(self, id: str) -> None:
+        raise CorpusError(
+            f"{self.releases / id} is damaged, and a store cannot replace a folder at once; restore it, or delete it "
+            "and build with --fresh again"
+        )
+
     def accept(self, staging: StagedRelease, id: str) -> None:
         """Do nothing, since the release is in place."""
 
     def _link(self, id: str, record: Json) -> None:
         latest = cast(StoredPath, self.latest)
-        require_lease(latest.parent)
         before, content = latest.bucket.version(latest.key), f"releases/{id}\n".encode()
         try:
             latest.write_bytes(content, {"e_tag": before.tag} if before else "create")

@@ -42,7 +42,8 @@ class TaskReport(NamedTuple):
 
 _buckets: dict[str, "Bucket"] = {}
 _task: ContextVar[TaskReport | None] = ContextVar("task", default=None)
-_state: dict[str, Any] = {"round": None, "leases": 0}
+_leases: list[Callable[[], None]] = []  # for each that this process holds, what raises once it is lost
+_state = {"round": ""}
 
 
 class Bucket:
@@ -50,6 +51,7 @@ class Bucket:
 
     def __init__(self, name: str) -> None:
         self.name, self.client = name, Client(name)
+        self.client.has_answered = in_task()  # the driver has reached it, so a worker waits out a fault
         self._folders: dict[str, Folder] = {}
         self._lock = threading.RLock()
 
@@ -65,7 +67,7 @@ class Bucket:
             started = time.monotonic()
             files, subfolders = self.client.listing(key)
             trusted = _TRUSTED_SECONDS + _TRUSTED_LISTINGS * (time.monotonic() - started)
-            until = math.inf if _state["leases"] or in_task() else started + trusted
+            until = math.inf if _leases or in_task() else started + trusted
             folder = self._folders[key] = Folder(dict(files), subfolders, until)
             return folder
 
@@ -79,9 +81,7 @@ class Bucket:
         parent, name = posixpath.split(key)
         folder = self._folders.get(parent, Folder())
         is_current = time.monotonic() < folder.complete_until
-        return (
-            [folder.files.get(name)] if is_current or (name in folder.files and (in_task() or _state["leases"])) else []
-        )
+        return [folder.files.get(name)] if is_current or (name in folder.files and (in_task() or _leases)) else []
 
     def note(self, key: str, version: Version | None) -> None:
         """Remember an object's version, which this process or one of its tasks has just learned."""
@@ -98,6 +98,7 @@ class Bucket:
             report.written.append((self.name, key, version))
 
     def put(self, key: str, size: int, chunks: Callable[[], Iterator[bytes]], mode: Any = "overwrite") -> Version:
+        _require_leases()
         version = self.client.put(key, size, chunks, mode)
         self._changed(key, version)
         return version
@@ -110,6 +111,7 @@ class Bucket:
             yield from self.objects_under(posixpath.join(key, name))
 
     def delete(self, keys: list[str]) -> None:
+        _require_leases()
         self.client.delete(keys)
         for key in keys:
             self._changed(key, None)
@@ -129,15 +131,20 @@ def in_task() -> bool:
 
 
 @contextmanager
-def as_only_writer() -> Iterator[None]:
-    """Trust every listing that is made in the block until its end. Enter it once the lease is held."""
+def as_only_writer(require_lease: Callable[[], None]) -> Iterator[None]:
+    """Trust every listing that is made in the block until its end, and call `require_lease` before every write."""
     forget_all()
-    _state["leases"] += 1
+    _leases.append(require_lease)
     try:
         yield
     finally:
-        _state["leases"] -= 1
+        _leases.remove(require_lease)
         forget_all()
+
+
+def _require_leases() -> None:
+    for require_lease in list(_leases):
+        require_lease()
 
 
 @contextmanager

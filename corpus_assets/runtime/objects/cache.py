@@ -3,7 +3,9 @@
 A copy is named by its object's ETag, so it is never stale. All processes of a user share the cache, without locks.
 """
 
+import atexit
 import hashlib
+import math
 import os
 import shutil
 import tempfile
@@ -15,14 +17,15 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, worded_system_errors
 
 FOLDER_VARIABLE, SIZE_VARIABLE = "CORPUS_CACHE", "CORPUS_CACHE_SIZE"
 _DEFAULT_SIZE = "20GB"
 IN_USE_SECONDS = 60  # a file that was asked for so recently may be about to be opened
 _ABANDONED_SECONDS = 24 * 3600
 _SLACK = 0.1  # the share of the limit that a process adds between two trims
-_added = {"bytes": 0}
+_STARTED = uuid.uuid4().hex
+_added = {"bytes": math.inf}  # so that each process trims once
 
 
 def cache_folder() -> Path:
@@ -73,6 +76,17 @@ def drafting() -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def pinned(copy: str) -> str:
+    """Return another name for a copy, which stays until this process ends."""
+    folder = cache_folder() / "drafts" / f"pinned-{os.getpid()}-{_STARTED}"
+    if not folder.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    with suppress(FileExistsError):
+        os.link(copy, link := folder / "-".join(Path(copy).parts[-2:]))
+    return str(link)
+
+
 @contextmanager
 def empty_cache() -> Iterator[None]:
     """Give this process, and those that it starts in the block, a cache of their own."""
@@ -87,7 +101,7 @@ def empty_cache() -> Iterator[None]:
 
 def add(file: Path, write: Callable[[BinaryIO], object]) -> None:
     """Put into the cache, atomically, the file that `write` fills."""
-    with drafting() as folder:
+    with worded_system_errors(file), drafting() as folder:  # an OSError would pass for damage to the object
         with (folder / "copy").open("wb") as stream:
             write(stream)
         adopt(folder / "copy", file)

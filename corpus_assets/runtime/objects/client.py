@@ -8,13 +8,14 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from corpus_assets.errors import CorpusError, TransientError
+from corpus_assets.errors import CorpusError, ResumableError, TransientError
 from corpus_assets.runtime.terminal_text import byte_size
 
 Result = TypeVar("Result")
 PART_BYTES = 32_000_000  # of a multipart upload, and of one ranged download
 _PAGE = 1000  # keys that one request lists or deletes
 _ATTEMPTS = 4  # obstore does not repeat a request that is unsafe to repeat, such as the start of a multipart upload
+_PATIENCE = timedelta(minutes=4)
 _REFUSALS = ("NoSuchBucket", "InvalidAccessKeyId", "SignatureDoesNotMatch", "AccessDenied", "PermanentRedirect")
 
 # The requests and bytes of this process and of its tasks. A retry does not count.
@@ -43,30 +44,31 @@ class Client:
     """Reads and writes the objects of a bucket by their keys. A missing object raises FileNotFoundError."""
 
     def __init__(self, bucket: str) -> None:
-        self._bucket, self._has_answered = bucket, False
+        self._bucket, self.has_answered = bucket, False
 
     def _request(self, key: str, send: Callable[[Any], Result], is_write: bool = False) -> Result:
         url = f"s3://{self._bucket}/{key}"
-        store = _store(self._bucket, self._has_answered, tuple(sorted(_environment().items())))
+        store = _store(self._bucket, self.has_answered, tuple(sorted(_environment().items())))
         from obstore import exceptions
 
+        deadline = time.monotonic() + _PATIENCE.total_seconds()
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 result = send(store)
-                self._has_answered = True
+                self.has_answered = True
                 return result
             except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
                 raise Conflict from None
             except (exceptions.BaseError, OSError) as error:
                 refusal = next((name for name in _REFUSALS if name in str(error)), None)
                 if refusal or isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError):
-                    raise CorpusError(
+                    raise ResumableError(
                         f"{url}: the store refuses the request ({refusal or 'access is denied'}); check the bucket's "
                         "name, AWS_REGION, AWS_ENDPOINT_URL and the credentials"
                     ) from None
                 if isinstance(error, FileNotFoundError) and not is_write:
                     raise FileNotFoundError(2, "No such file or directory", url) from None
-                if attempt == _ATTEMPTS or not self._has_answered:
+                if attempt == _ATTEMPTS or not self.has_answered or time.monotonic() > deadline:
                     cause = str(error).partition("\n")[0][-300:]
                     raise TransientError(
                         f"{url}: the store does not answer ({cause}); check AWS_ENDPOINT_URL and the network, and try "
@@ -82,7 +84,8 @@ class Client:
         """Return the objects directly in a folder by name, and the names of its subfolders."""
         found = self._request(folder, lambda store: store.list_with_delimiter(folder or None))
         traffic["listings"] += 1 + (len(found["objects"]) + len(found["common_prefixes"])) // _PAGE
-        files = {item["path"].rpartition("/")[2]: _version(item) for item in found["objects"]}
+        # Consoles and mounts mark a folder with an empty object of the folder's own name.
+        files = {item["path"].rpartition("/")[2]: _version(item) for item in found["objects"] if item["path"] != folder}
         return files, {prefix.rpartition("/")[2] for prefix in found["common_prefixes"]}
 
     def get(self, key: str, tag: str, start: int, stop: int) -> memoryview:
@@ -148,7 +151,7 @@ def _store(bucket: str, is_patient: bool, environment: object) -> Any:
         raise CorpusError(
             f's3://{bucket}: this needs obstore; run `pip install ".[s3]"` in the corpus-assets folder'
         ) from None
-    patience = {"max_retries": 30, "retry_timeout": timedelta(minutes=4)} if is_patient else {"max_retries": 5}
+    patience = {"max_retries": 30, "retry_timeout": _PATIENCE} if is_patient else {"max_retries": 5}
     options = {"allow_http": True, "timeout": timedelta(minutes=2)}
     profile = {} if os.environ.get("AWS_ACCESS_KEY_ID") else _from_botocore(bucket)
     return S3Store(bucket, client_options=options, retry_config=patience, **profile)  # type: ignore[arg-type]

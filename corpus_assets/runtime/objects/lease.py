@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from corpus_assets.errors import CorpusError, ResumableError
+from corpus_assets.runtime.objects.bucket import as_only_writer
 from corpus_assets.runtime.objects.client import Conflict
 from corpus_assets.runtime.objects.paths import StoredPath
 
 RENEWAL_SECONDS, EXPIRY_SECONDS = 10.0, 60.0
-_held: dict[StoredPath, "Lease"] = {}
 
 
 class Lease:
@@ -27,6 +27,7 @@ class Lease:
         self._client, self._key = folder.bucket.client, (folder / ".lock").key
         self._holder = f"{machine} {uuid.uuid4().hex} {socket.gethostname()}"
         self._tag: str | None = None
+        self._renewed = 0.0
         self._writing = threading.Lock()
 
     def _current(self) -> tuple[str | None, str]:
@@ -40,6 +41,7 @@ class Lease:
     def _replace(self, tag: str | None, holder: str) -> bool:
         """Write the lease if it still has this ETag, and tell whether that worked."""
         content = f"{holder} {uuid.uuid4().hex}".encode()  # an ETag follows the content
+        started = time.monotonic()
         try:
             self._tag = self._client.put(
                 self._key, len(content), lambda: iter([content]), {"e_tag": tag} if tag else "create"
@@ -47,21 +49,30 @@ class Lease:
         except Conflict:  # which a repeated request gets too, if the answer to the first was lost
             tag, current = self._current()
             self._tag = tag if current.startswith(self._holder) else None
+        self._renewed = started
         return self._tag is not None
 
-    def acquire(self, when_busy: Callable[[], None]) -> None:
-        seen, since = None, 0.0
+    def acquire(self, when_busy: Callable[[], None], inform: Callable[[str], None] = lambda _: None) -> None:
+        """Wait for the lease. Call `when_busy`, which may raise, once its holder has shown that it is alive."""
+        seen, since = list[str](), 0.0
         while True:
             tag, holder = self._current()
             is_free = not tag or holder.startswith(("free ", f"{self._machine} "))
-            if is_free or (tag == seen and time.monotonic() - since > EXPIRY_SECONDS):
+            if is_free or ([tag] == seen[-1:] and time.monotonic() - since > EXPIRY_SECONDS):
                 if self._replace(tag, self._holder):
                     return
-            elif tag != seen:
+            elif tag and [tag] != seen[-1:]:
                 if not seen:
+                    inform(f"{self._folder} is locked; if the build that holds it has died, it is free in a minute")
+                elif len(seen) == 1:
                     when_busy()
-                seen, since = tag, time.monotonic()
+                seen, since = [*seen[-1:], tag], time.monotonic()
             time.sleep(RENEWAL_SECONDS / 5)
+
+    def require(self) -> None:
+        """Raise ResumableError if the lease is lost. That needs a request only if renewing it is overdue."""
+        if not self._tag or time.monotonic() - self._renewed > EXPIRY_SECONDS / 2:
+            self.renew()
 
     def renew(self) -> None:
         """Rewrite the lease. Raise ResumableError if another build has taken it over."""
@@ -73,33 +84,30 @@ class Lease:
                 )
 
     def release(self) -> None:
-        with self._writing, suppress(CorpusError):  # it expires anyway
-            if self._tag:
-                self._replace(self._tag, "free")
+        with self._writing:
+            if self._tag and time.monotonic() - self._renewed < EXPIRY_SECONDS:
+                with suppress(CorpusError):  # it expires anyway
+                    self._replace(self._tag, "free")
+            self._tag = None
 
 
 @contextmanager
-def leased(folder: StoredPath, machine: str, when_busy: Callable[[], None]) -> Iterator[None]:
-    """Hold the folder's lease during the block. `when_busy` is called before waiting for it, and may raise."""
+def leased(
+    folder: StoredPath, machine: str, when_busy: Callable[[], None], inform: Callable[[str], None]
+) -> Iterator[None]:
+    """Hold the folder's lease during the block. Once it is lost, every write of this process raises ResumableError."""
     lease, ended = Lease(folder, machine), threading.Event()
 
     def keep() -> None:
         while not ended.wait(RENEWAL_SECONDS):
-            with suppress(CorpusError):  # `require_lease` finds out whether it was lost
+            with suppress(CorpusError):  # the next write finds out whether it was lost
                 lease.renew()
 
-    lease.acquire(when_busy)
-    _held[folder] = lease
+    lease.acquire(when_busy, inform)
     threading.Thread(target=keep, name="lease", daemon=True).start()
     try:
-        yield
+        with as_only_writer(lease.require):
+            yield
     finally:
         ended.set()
-        _held.pop(folder, None)
         lease.release()
-
-
-def require_lease(folder: StoredPath) -> None:
-    """Raise ResumableError if this process took the folder's lease and has lost it."""
-    if lease := _held.get(folder):
-        lease.renew()

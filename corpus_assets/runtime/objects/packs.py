@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from corpus_assets.errors import TransientError
+from corpus_assets.errors import ResumableError
 from corpus_assets.runtime.objects import cache
 from corpus_assets.runtime.objects.bucket import Bucket, bucket_named
 from corpus_assets.runtime.objects.client import PART_BYTES, Version
@@ -44,10 +44,10 @@ class Stored(NamedTuple):
     def read(self, start: int, stop: int) -> memoryview:
         return bucket_named(self.bucket).client.get(self.key, self.version.tag, start, stop)
 
-    def damaged(self) -> TransientError:
-        """Delete a damaged pack, so that the next attempt makes it again, and return the error to raise."""
+    def damaged(self) -> ResumableError:
+        """Delete a damaged pack, so that the next build makes it again, and return the error to raise."""
         bucket_named(self.bucket).delete([self.key])
-        return TransientError(f"s3://{self.bucket}/{self.key} was damaged, and is deleted; build again to resume")
+        return ResumableError(f"s3://{self.bucket}/{self.key} was damaged, and is deleted; build again to resume")
 
     def copy(self, name: str, member: Member, first_bytes: memoryview | None = None) -> Path:
         """Return the local copy of a member, after downloading it if it is not cached."""
