@@ -163,6 +163,13 @@ class Classifiers:
             raise self._missing(classifier)
         return Model(entry.model, entry.info.report)
 
+    def are_ready(self) -> bool:
+        return all(self._kept(classifier) or self._entry(classifier).ready() for classifier in self.declared)
+
+    def checksums(self) -> list[str]:
+        """Return the models' checksums for the release's id, since a sample may have met files that proved damaged."""
+        return [remembered_sha256(self.model(classifier).file) for classifier in self.declared]
+
     def quotations(self, model: Model) -> Quotations:
         """Return the model's telling n-grams and example documents, or none if the work folder has lost them."""
         stored = self._quotations(model.file)

@@ -188,7 +188,8 @@ class Cleaner:
             steps = self.steps_of(piece)
             has_user_code = any(isinstance(step.operator, UserStep | Custom) for step in steps)
             infers_types = piece.source.keep or block.judgement or has_user_code
-            size = sizes.column_batch_bytes if infers_types else sizes.batch_bytes
+            # Reading ahead can meet damage past `max_documents`, and `memory` must not decide whether it does.
+            size = sizes.column_batch_bytes if infers_types or piece.source.max_damaged_files else sizes.batch_bytes
             work = partial(_clean, block, steps, self._limits(piece), self.chat_of(piece.source), signer, size)
             tasks.append((or_damage, piece.source, work))
         for frozen in self.heldouts.stored_blocks if with_heldouts else ():

@@ -89,7 +89,11 @@ class Inputs:
     def listed_ingredients(self) -> Json:
         """Return the further ingredients that only a listing shows: the sources' own tokenizers, and their readers."""
         named = [source.settings.tokenizer for source in self.sources]
-        return {
+        # The trash filter's own tokenizer samples the pieces, and earlier releases never divided a WARC file.
+        samples_warcs = self.recipe.clean.needs_own_tokenizer and any(
+            file.format in ("warc", None) for source in self.sources for file in source.files
+        )
+        return ({"divided_warcs": True} if samples_warcs else {}) | {
             "source_tokenizers": [tokenizer_identity(self.base, name) for name in named if name],
             "readers": {source.settings.name: _reading_versions(source) for source in self.sources},
         }

@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import errno
 import gzip
 import io
 import lzma
@@ -13,7 +14,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, ResumableError
 from corpus_assets.readers.retries import ConnectionFailure
 
 if sys.version_info >= (3, 14):
@@ -27,6 +28,7 @@ FREE_EXPANSION = 500_000_000  # any file may unpack to this much
 FREE_MEMBERS = 50_000  # and may hold this many members
 _MEMBER_BYTES = 1_000  # beyond those, it may hold a member for every so many bytes that it may unpack to
 _LEAST_READ_AHEAD, _MOST_READ_AHEAD = 1 << 20, 16 << 20
+_DISK_FAULTS = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT)
 _KEPT_HEAD_BYTES = 2 << 20
 _BUFFER_BYTES = 1 << 16
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -107,6 +109,9 @@ class StoredBytes:
         except Exception as error:
             if self._remote and not isinstance(error, CorpusError):
                 raise ConnectionFailure from error
+            if isinstance(error, OSError) and error.errno in _DISK_FAULTS:  # zipfile would call the file damaged
+                name = getattr(self._stream, "name", "an input")
+                raise ResumableError(f"{name}: cannot read it ({error.strerror}); fix that, and build again") from None
             raise
 
 

@@ -169,3 +169,21 @@ def test_a_passing_fault_of_a_disk_is_not_damage(project, monkeypatch, fault):
             project.build()
     else:
         assert project.build().texts() == texts and calls.count("a/1.jsonl.gz") == 3
+
+
+def test_a_classifier_that_met_other_damage_gives_another_release_id(project, server):
+    server.headers["ETag"] = '"same"'
+    files = [
+        gzip.compress("".join(json.dumps({"text": text}) + "\n" for text in documents(40, n)).encode()) for n in (1, 2)
+    ]
+    server.files |= {"0.jsonl.gz": files[0], "1.jsonl.gz": files[1][:-8] + bytes(8)}
+    project.write("good/0.jsonl", documents(20, 7))
+    project.source(
+        files=f"{server.url}/*", max_damaged_files=1, steps=[{"classify": {"train": {"positive": "good/*"}}}]
+    )
+    assert project.build().manifest["classifiers"][0]["report"]["examples"]["negative"] == 40
+    server.files["1.jsonl.gz"] = files[1]
+    warm = project.build(fresh=True)
+    shutil.rmtree(project.folder / "out")
+    cold = project.build()
+    assert (warm.manifest["id"] == cold.manifest["id"]) == (warm.sums == cold.sums)

@@ -167,3 +167,20 @@ def test_init_drafts_a_common_crawl_list_without_any_request(project, monkeypatc
     file = project.write("warc.paths.gz", gzip.compress(b"crawl-data/CC-MAIN-2024-10/segments/1/warc/0.warc.gz\n"))
     (source,) = Recipe.model_validate(yaml.safe_load(draft_recipe([str(file)], project.folder).text)).sources
     assert source.files.base == "https://data.commoncrawl.org/" and source.steps[0].name == "html"
+
+
+def test_a_remote_list_cannot_send_credentials_to_another_host(project, server):
+    with WebServer() as other:
+        other.files["a.jsonl"], server.files["l.paths"] = b'{"text": "hello"}', f"{other.url}/a.jsonl".encode()
+        project.source(
+            files={"list": f"{server.url}/l.paths"}, storage_options={"headers": {"Authorization": "made-up"}}
+        )
+        with pytest.raises(CorpusError, match="whose host would be sent storage_options"):
+            project.build()
+        other.shutdown()
+
+
+def test_a_line_that_is_too_long_for_a_path_is_named(project):
+    project.write("l.paths", "word " * 80)
+    with pytest.raises(CorpusError, match="it is no usable path"):
+        project.source(files={"list": "l.paths"}).build()

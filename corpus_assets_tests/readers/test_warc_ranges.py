@@ -49,3 +49,8 @@ def test_a_remote_file_is_read_in_ranges_without_a_copy(project, small_pieces):
         assert len(found) > 3 and not any(piece.spans[0].part.copy for piece in found)
         assert project.build().texts() == texts
         server.shutdown()
+
+
+def test_a_source_that_joins_records_keeps_a_warc_whole_whatever_its_name(project, small_pieces):
+    project.write("a/crawl", b"".join(response(text.encode()) for text in documents(40)))
+    assert len(project.source(join=16).build().kept) == 3

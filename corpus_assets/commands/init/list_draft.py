@@ -47,7 +47,7 @@ class ListDraft:
         # Nothing is fetched from a server that the user has not named.
         self.is_untried = not base and entries[0].startswith("crawl-data/")
         self._files = FileList(list=path, base=COMMON_CRAWL if self.is_untried else base)
-        self._names = list(joined_to_base(entries, self._files))
+        self._names = list(joined_to_base(entries, self._files, False))
         most = _SAMPLED_REMOTE_FILES if "://" in self._names[0] else _SAMPLED_FILES
         self._sampled = self._names[:: len(self._names) // most + 1]
 

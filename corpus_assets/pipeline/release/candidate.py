@@ -37,7 +37,9 @@ class Candidate:
         extended = extended_release(build.recipe)
         extends = extended.id if extended else None
         damaged = [entry.as_json() for entry in build.raw.damaged.entries()]
-        key = build.inputs.identity(build.lineage, [content, side_files, extends, *damaged])
+        key = build.inputs.identity(
+            build.lineage, [content, side_files, extends, *damaged, *build.classifiers.checksums()]
+        )
         if previous and previous.manifest.build_key == key and self.output.holds(previous):
             same = previous.manifest
             return Identity(id=same.id, build_key=key, lineage=same.lineage, extends=same.extends)
@@ -51,10 +53,14 @@ class Candidate:
         return self.identity.id
 
     def is_identified(self) -> bool:
-        """Tell whether the checksum of every input, screen and example file is known, which `identity` needs."""
+        """Tell whether all that `identity` needs is known: every file's checksum, and every trained classifier."""
         raw = self.build.raw
         inputs_known = all(checksums for _, _, checksums in raw.contents)
-        return inputs_known and all(map(raw.checksums.known, self.build.inputs.side_files))
+        return (
+            inputs_known
+            and all(map(raw.checksums.known, self.build.inputs.side_files))
+            and self.build.classifiers.are_ready()
+        )
 
     def exists(self) -> bool:
         """Tell whether the output folder already has this release. Under --fresh, a damaged one does not count."""

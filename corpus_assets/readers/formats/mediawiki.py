@@ -9,6 +9,7 @@ from html import unescape
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from corpus_assets.errors import CorpusError
 from corpus_assets.extraction.media_types import EXTRACTED, MEDIA_TYPE
 from corpus_assets.extraction.no_document import NoDocument
 from corpus_assets.extraction.parser_process import ParseError, parse_isolated
@@ -45,7 +46,7 @@ class MediaWiki(Reader):
         if not self.recognizes(head):
             raise UnreadableFile("it does not start with <mediawiki>, so it is not a wiki dump; fix format or files")
         if cause := missing_library(self.libraries):
-            raise UnreadableFile(f"it is a MediaWiki dump, and {cause}")
+            raise CorpusError(f"{request.content.name}: it is a MediaWiki dump, and {cause}")
         namespaces = {key: unescape(name) for key, name in _NAMESPACE.findall(head.decode(errors="replace"))}
         batch, size = _empty_batch(), 0
         for page, problem in _pages(request):

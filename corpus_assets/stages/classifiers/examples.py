@@ -100,7 +100,13 @@ def _undamaged(context: Context, pieces: list[tuple[Piece, Supply]]) -> list[tup
     if not any(allows_damage(piece.source) for piece, _ in pieces):
         return pieces
     parts = context.run("Checking examples", undamaged_part, [(piece,) for piece, _ in pieces])
-    return [(part, supply) for part, (_, supply) in zip(parts, pieces, strict=True) if part.spans]
+    damaged = {
+        span.file.name
+        for part, (piece, _) in zip(parts, pieces, strict=True)
+        for span in piece.spans
+        if span not in part.spans
+    }
+    return [(rest, supply) for piece, supply in pieces if (rest := piece.without(damaged)).spans]
 
 
 def _cleaned(context: Context, pieces: list[tuple[Piece, Supply]]) -> Examples:

@@ -61,9 +61,7 @@ def layouts_of(store: Store, source: ListedSource, spans: list[Span], size: int)
     def worth_it(file: InputFile) -> bool:
         if file.size <= (size // 2 if file.compression else size) or settings.max_documents:
             return False
-        if file.format and not _can_divide(settings.reader(file.format), file.name):
-            return False
-        if file.format == "warc" and settings.join:  # a run ends with its piece, so released documents would change
+        if file.format and not _can_divide(file.format, file.name, settings):
             return False
         plain = file.format and not (file.compression or file.remote) and settings.encoding == "utf-8"
         return bool(plain) or file.size > _COPIED_SHARE * total
@@ -135,7 +133,7 @@ def _unpack(entry: UnpackedFile, file: InputFile, settings: Source, size: int) -
             kind = identify(content, settings)
             if kind.archive:
                 parts = list(_archive_parts(content, kind.archive, settings, draft.path, size))
-            elif kind.format and _can_divide(settings.reader(kind.format), file.name):
+            elif kind.format and _can_divide(kind.format, file.name, settings):
                 parts = [_part(Leaf(content, kind.format), settings, draft.path / "0", size)]
             else:
                 parts = []
@@ -145,8 +143,11 @@ def _unpack(entry: UnpackedFile, file: InputFile, settings: Source, size: int) -
     with_retries(file, settings, unpack)
 
 
-def _can_divide(reader: Reader, name: str) -> bool:
+def _can_divide(format: str, name: str, settings: Source) -> bool:
     """Tell whether the reader can start at any offset of this file, or can scan it for record boundaries."""
+    if format == "warc" and settings.join:  # a run ends with its piece, so released documents would change
+        return False
+    reader = settings.reader(format)
     return reader.divisible(name) or type(reader).divide is not Reader.divide
 
 
@@ -198,7 +199,7 @@ def _archive_parts(archive: FileContent, kind: str, settings: Source, folder: Pa
             with worded_failures(f"{archive.name}/{member.name}"):
                 large = member.stored.size > size and is_wanted(member.name, settings)
                 format = identify(member, settings).format if large else None
-                alone = format and _can_divide(settings.reader(format), member.name)
+                alone = format and _can_divide(format, member.name, settings)
                 if run and (alone or run.fileobj.tell() >= size):
                     yield finished(run)
                     run = None

@@ -56,12 +56,13 @@ def _is_path(entry: str) -> bool:
     return not any(character < " " or "\ud800" <= character <= "\udfff" for character in entry)
 
 
-def joined_to_base(entries: list[str], files: FileList) -> dict[str, str | None]:
+def joined_to_base(entries: list[str], files: FileList, has_credentials: bool) -> dict[str, str | None]:
     """Map each file's name to its path below the base, or to None if it lies elsewhere."""
     base = files.base or ""
     is_remote = "://" in base
     prefix = base.removesuffix("/") + "/" if is_remote else os.path.join(os.path.normpath(base), "").removeprefix("./")
     names: dict[str, str | None] = {}
+    own_hosts = {_host(base), _host(files.list)}
     for entry in entries:
         if "://" in entry:
             name = _checked_url(entry, files.list)
@@ -80,8 +81,18 @@ def joined_to_base(entries: list[str], files: FileList) -> dict[str, str | None]
                 f"{files.list}: it is remote, and names the local file {entry[:200]}; set files.base to the URL or "
                 "folder that its paths lie in"
             )
+        if has_credentials and "://" in files.list and not _is_local(name) and _host(name) not in own_hosts:
+            raise CorpusError(
+                f"{files.list}: it is remote, and names {name[:200]}, whose host would be sent storage_options; "
+                "name that host in files.base, or use a local copy of the list"
+            )
         names[name] = below
     return names
+
+
+def _host(url: str) -> tuple[str, ...]:
+    """Return the scheme and the host of a URL."""
+    return tuple(url.split("/")[:3])
 
 
 def _is_local(name: str) -> bool:

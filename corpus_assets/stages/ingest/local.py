@@ -1,5 +1,6 @@
 """Lists the local files that match a path or a glob."""
 
+import errno
 import glob
 import os
 import re
@@ -47,6 +48,10 @@ def describe_local(base: Path, names: list[str], missing: list[str] | None) -> l
                 missing.append(name)
                 continue
             raise CorpusError(f"{name}: it is a broken symbolic link; restore its target or remove it") from None
+        except OSError as error:
+            if error.errno not in (errno.ENAMETOOLONG, errno.ELOOP):
+                raise
+            raise CorpusError(f"{name[:200]}: it is no usable path ({error.strerror}); correct files") from None
         if stat.S_ISDIR(status.st_mode):
             continue
         shown = name.encode("utf-8", "backslashreplace").decode()

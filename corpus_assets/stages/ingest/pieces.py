@@ -121,7 +121,8 @@ def within_limit(context: Context, source: ListedSource, spans: list[Span]) -> l
             )
             for span in wave
         ]
-        tasks = [(entry, span, settings, context.sizes.batch_bytes) for entry, span in zip(entries, wave, strict=True)]
+        size = context.sizes.column_batch_bytes if settings.max_damaged_files else context.sizes.batch_bytes
+        tasks = [(entry, span, settings, size) for entry, span in zip(entries, wave, strict=True)]
         context.run(f"Counting {settings.name}", _count, [task for task in tasks if not task[0].ready()])
         for entry, span in zip(entries, wave, strict=True):
             if left:

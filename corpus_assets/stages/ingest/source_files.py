@@ -157,7 +157,7 @@ def _files_of_list(
 ) -> tuple[Source, list[InputFile], Lookup]:
     """Return the settings, completed from the files, the distinct files that a list names, and their lookup."""
     owner = f"source {settings.name}"
-    below_base = joined_to_base(read_entries(base, given.list, settings, owner), given)
+    below_base = joined_to_base(read_entries(base, given.list, settings, owner), given, bool(settings.storage_options))
     if settings.group and settings.group.folder and None in below_base.values():
         raise CorpusError(f"{owner}: group.folder counts from files.base; set that to a folder that all files lie in")
     lookup = look_up(base, list(below_base), settings.storage_options, sample)
