@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from corpus_assets.commands.inspect.document_lookup import Finder
 from corpus_assets.commands.inspect.release_diff import changed_inputs
 from corpus_assets.commands.plan.plan import make_plan
 from corpus_assets.errors import CorpusError, ResumableError, TransientError
@@ -187,3 +188,12 @@ def test_a_classifier_that_met_other_damage_gives_another_release_id(project, se
     shutil.rmtree(project.folder / "out")
     cold = project.build()
     assert (warm.manifest["id"] == cold.manifest["id"]) == (warm.sums == cold.sums)
+
+
+def test_explain_and_a_takedown_that_finds_nothing_point_to_the_damage(project):
+    write_files(project, 2, (1,))
+    built = project.source(max_damaged_files=1).build(exclude={"uids": [7]})
+    opened = ReleaseFolder.open(built.folder)
+    assert any("uid 7; if it is in a damaged or missing file" in warning for warning in opened.manifest.warnings)
+    with pytest.raises(CorpusError, match="it was damaged or missing, and gave no record"):
+        Finder(opened).by_row(damaged_in(built)[0].rpartition("/")[2], 0)

@@ -159,6 +159,7 @@ def test_init_finds_the_base_of_a_list_and_passes_over_a_damaged_file(project, m
     (source,) = yaml.safe_load(draft)["sources"]
     assert source["files"] == {"list": "data/books.paths.gz", "base": "."} and source["text"] == "body"
     assert "in 80 documents" in draft and source["max_damaged_files"] == "38%"
+    assert "25% of a sample could not be read" in draft
 
 
 def test_init_drafts_a_common_crawl_list_without_any_request(project, monkeypatch):

@@ -1,13 +1,17 @@
 """The lease that keeps two machines' builds apart, on a real S3 server."""
 
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from corpus_assets.errors import ResumableError
-from corpus_assets.runtime.objects import lease
+from corpus_assets.runtime.objects import client, lease
 from corpus_assets.runtime.objects.lease import Lease, leased
 from corpus_assets.runtime.places import delete, place
+from corpus_assets_tests.support.proxy import FAULTS
 
 pytestmark = pytest.mark.slow
 
@@ -77,3 +81,19 @@ def test_a_holder_that_has_lost_it_changes_nothing_more(folder, bucket, monkeypa
             with pytest.raises(ResumableError, match="another build took it over"):
                 change()
     assert bucket.read("out/file") == b"before" and bucket.read("out/.lock").startswith(b"two")
+
+
+def test_an_outage_is_announced_and_waited_out_but_not_by_a_build_that_ends(folder, bucket, monkeypatch, caplog):
+    def end_outage(seconds):
+        bucket.proxy.failing = 0
+
+    monkeypatch.setattr(client, "_BRIEF_RETRIES", {"max_retries": 1})
+    monkeypatch.setattr(client, "time", SimpleNamespace(**vars(time) | {"sleep": end_outage}))
+    with leased(folder, "one", refuse, refuse):
+        bucket.proxy.faults, bucket.proxy.failing = FAULTS[:1], 1
+        (folder / "file").write_bytes(b"text")
+        assert bucket.read("out/file") == b"text" and "does not answer; trying again" in caplog.text
+        answered, waited_for = threading.Event(), []
+        monkeypatch.setattr(Lease, "release", lambda _: waited_for.append(answered.wait(60)))
+    assert not waited_for
+    answered.set()

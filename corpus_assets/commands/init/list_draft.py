@@ -24,7 +24,7 @@ from corpus_assets.stages.ingest.source_files import ListedSource
 COMMON_CRAWL = "https://data.commoncrawl.org/"
 _LIST_NAME = re.compile(r"(?i)\.paths(\.(gz|zst|bz2|xz))?$")
 _SAMPLED_FILES, _SAMPLED_REMOTE_FILES = 200, 8
-_REMARKS = {"max_damaged_files": "each is named in the manifest, and gives no record"}
+_DAMAGE_REMARK = "each is named in the manifest, and gives no record"
 
 
 def is_list(paths: list[str], base: str | None) -> bool:
@@ -65,7 +65,8 @@ class ListDraft:
         failed = 0 if sound_files is None else 1 - sound_files / len(self._sampled)
         limit = {"max_damaged_files": f"{min(math.ceil(150 * failed), 100) or 0.1}%"}
         files = {"files": self._files.model_dump(exclude_none=True)}
-        return SourceDraft(source.settings | files | limit, source.remarks | _REMARKS)
+        remark = f"{failed:.0%} of a sample could not be read; find out why" if failed else _DAMAGE_REMARK
+        return SourceDraft(source.settings | files | limit, source.remarks | {"max_damaged_files": remark})
 
     def untried_crawl(self) -> SourceDraft:
         """Draft the source for a list of Common Crawl's files from their names alone."""

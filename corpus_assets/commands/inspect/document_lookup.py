@@ -63,7 +63,8 @@ class Finder:
 
         The file may be given by the end of its name, or by a longer path, where that is unambiguous.
         """
-        names = {entry.file for entry in self.release.manifest.inputs} | set(self._carried_files())
+        damage = {entry.file: entry.cause for entry in self.release.manifest.damaged_files}
+        names = {entry.file for entry in self.release.manifest.inputs} | {*self._carried_files(), *damage}
         found = (
             [file] if file in names else [n for n in sorted(names) if n.endswith(f"/{file}") or file.endswith(f"/{n}")]
         )
@@ -74,6 +75,8 @@ class Finder:
                 f"{file}: {'several inputs match' if found else 'no input matches'} it; use a name such as {shown}"
             )
         records = list(self._records((pl.col("file") == found[0]) & (pl.col("row") == min(row, 2**62)), None))
+        if not records and found[0] in damage:
+            raise CorpusError(f"{found[0]}: it was damaged or missing, and gave no record ({damage[found[0]]})")
         if not records and self.release.manifest.pilot:
             raise CorpusError(f"{found[0]}: this pilot lists no row {row} of it; `corpus sample` shows what it drew")
         if not records:

@@ -173,4 +173,10 @@ def _unmatched_exclusions(build: Build) -> list[str]:
     shown = ", ".join(unmatched[:5].to_pylist())
     if len(unmatched) > 5:
         shown += f" and {len(unmatched) - 5:,} more"
-    return [f"`exclude` names what no document has: {shown}; `corpus explain --group` finds a group's name"]
+    advice = "`corpus explain --group` finds a group's name"
+    if any(map(build.raw.damaged.of, build.inputs.sources)):
+        advice = (
+            "if it is in a damaged or missing file, its text is unknown and its copies are still in this release; "
+            "restore the file and build again, or exclude the copies too"
+        )
+    return [f"`exclude` names what no document has: {shown}; {advice}"]

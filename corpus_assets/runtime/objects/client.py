@@ -1,5 +1,6 @@
 """Makes the requests to one S3 bucket, through obstore: with retries, counted, and with errors that name the remedy."""
 
+import logging
 import os
 import time
 from collections import Counter
@@ -15,7 +16,9 @@ Result = TypeVar("Result")
 PART_BYTES = 32_000_000  # of a multipart upload, and of one ranged download
 _PAGE = 1000  # keys that one request lists or deletes
 _ATTEMPTS = 4  # obstore does not repeat a request that is unsafe to repeat, such as the start of a multipart upload
-_PATIENCE = timedelta(minutes=4)
+_PATIENCE_SECONDS, _PAUSE_SECONDS = 240, 3
+# No signal interrupts obstore, so it retries only briefly, and a longer outage is waited out here.
+_BRIEF_RETRIES = {"max_retries": 5, "retry_timeout": timedelta(seconds=10)}
 _REFUSALS = ("NoSuchBucket", "InvalidAccessKeyId", "SignatureDoesNotMatch", "AccessDenied", "PermanentRedirect")
 
 # The requests and bytes of this process and of its tasks. A retry does not count.
@@ -44,18 +47,20 @@ class Client:
     """Reads and writes the objects of a bucket by their keys. A missing object raises FileNotFoundError."""
 
     def __init__(self, bucket: str) -> None:
-        self._bucket, self.has_answered = bucket, False
+        self._bucket, self._is_waiting = bucket, False
+        self.has_answered = False  # until it has, a fault is taken for a wrong address, and not waited out
 
     def _request(self, key: str, send: Callable[[Any], Result], is_write: bool = False) -> Result:
         url = f"s3://{self._bucket}/{key}"
-        store = _store(self._bucket, self.has_answered, tuple(sorted(_environment().items())))
+        store = _store(self._bucket, tuple(sorted(_environment().items())))
         from obstore import exceptions
 
-        deadline = time.monotonic() + _PATIENCE.total_seconds()
-        for attempt in range(1, _ATTEMPTS + 1):
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        attempts = 0
+        while True:
             try:
                 result = send(store)
-                self.has_answered = True
+                self.has_answered, self._is_waiting = True, False
                 return result
             except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
                 raise Conflict from None
@@ -68,13 +73,24 @@ class Client:
                     ) from None
                 if isinstance(error, FileNotFoundError) and not is_write:
                     raise FileNotFoundError(2, "No such file or directory", url) from None
-                if attempt == _ATTEMPTS or not self.has_answered or time.monotonic() > deadline:
+                is_outage = " retries, " in str(error)  # obstore has repeated it, and so takes it for a passing fault
+                attempts += not is_outage
+                if attempts == _ATTEMPTS or not self.has_answered or time.monotonic() > deadline:
                     cause = str(error).partition("\n")[0][-300:]
                     raise TransientError(
                         f"{url}: the store does not answer ({cause}); check AWS_ENDPOINT_URL and the network, and try "
                         "again"
                     ) from None
-        raise AssertionError
+            if is_outage:
+                self._wait()
+
+    def _wait(self) -> None:
+        if not self._is_waiting:
+            self._is_waiting = True
+            logging.getLogger(__name__).warning(
+                "s3://%s does not answer; trying again for up to %d s", self._bucket, _PATIENCE_SECONDS
+            )
+        time.sleep(_PAUSE_SECONDS)
 
     def head(self, key: str) -> Version:
         traffic["reads"] += 1
@@ -143,18 +159,17 @@ def _environment() -> dict[str, str]:
 
 
 @cache
-def _store(bucket: str, is_patient: bool, environment: object) -> Any:
-    """Create obstore's client. It is patient once the store has answered, so that a wrong address fails quickly."""
+def _store(bucket: str, environment: object) -> Any:
+    """Create obstore's client. A change of `environment` gives a new one."""
     try:
         from obstore.store import S3Store
     except ImportError:
         raise CorpusError(
             f's3://{bucket}: this needs obstore; run `pip install ".[s3]"` in the corpus-assets folder'
         ) from None
-    patience = {"max_retries": 30, "retry_timeout": _PATIENCE} if is_patient else {"max_retries": 5}
     options = {"allow_http": True, "timeout": timedelta(minutes=2)}
     profile = {} if os.environ.get("AWS_ACCESS_KEY_ID") else _from_botocore(bucket)
-    return S3Store(bucket, client_options=options, retry_config=patience, **profile)  # type: ignore[arg-type]
+    return S3Store(bucket, client_options=options, retry_config=_BRIEF_RETRIES, **profile)  # type: ignore[arg-type]
 
 
 def _from_botocore(bucket: str) -> dict[str, Any]:

@@ -110,4 +110,7 @@ def leased(
             yield
     finally:
         ended.set()
-        lease.release()
+        # A build that is stopped during an outage must not wait for the store, and the lease expires anyway.
+        releasing = threading.Thread(target=lease.release, name="lease", daemon=True)
+        releasing.start()
+        releasing.join(RENEWAL_SECONDS)
