@@ -70,9 +70,10 @@ def apply_takedown(
 
     copied = keys.where(keys.kind != PARENT)
     originals = copied.where(is_named[copied.document])
-    found = positions_in(originals.key.astype(np.int64), copied.key.astype(np.int64))
-    copies = (found >= 0) & (entry[copied.document] == NO_ENTRY)
-    entry[copied.document[copies]] = entry[originals.document[found[copies]]]
+    _extend_to_copies(entry, originals, copied)
+    # A document that shares only a solution goes with its text, which may have copies of its own.
+    texts = copied.where(copied.is_text)
+    _extend_to_copies(entry, texts.where(entry[texts.document] != NO_ENTRY), texts)
     is_named[copied.document[copied.is_text & np.isin(copied.key, originals.key[originals.is_text])]] = True
     if is_named.any():
         roles = np.where(is_named, np.uint8(FIXED), np.where(entry == NO_ENTRY, np.uint8(PROBE), np.uint8(ABSENT)))
@@ -100,6 +101,13 @@ def apply_takedown(
     return Excluded(
         _without_repeats(with_uid_entries(pa.concat_tables([remembered, pa.table(columns, EXCLUDED)]), named)), table
     )
+
+
+def _extend_to_copies(entry: np.ndarray, originals: SharedKeys, keys: SharedKeys) -> None:
+    """Give each document without an entry that of an original with which it shares a key."""
+    found = positions_in(originals.key.astype(np.int64), keys.key.astype(np.int64))
+    copies = (found >= 0) & (entry[keys.document] == NO_ENTRY)
+    entry[keys.document[copies]] = entry[originals.document[found[copies]]]
 
 
 def _with_merged_records(entry: np.ndarray, reasons: np.ndarray) -> np.ndarray:

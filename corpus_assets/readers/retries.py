@@ -61,6 +61,8 @@ def _refusal(where: str, error: BaseException) -> str | None:
         return f"the server refuses access (HTTP {status}); check the credentials under storage_options"
     if status in (404, 410):
         return f"the server does not have it (HTTP {status}); check the address"
+    if isinstance(error, ValueError) and str(error).startswith("Protocol not known"):
+        return f"{error}; correct the start of the URL"
     if isinstance(error, FileNotFoundError | PermissionError):
         return f"{type(error).__name__}: {error}; check the address and the credentials"
     return None

@@ -99,3 +99,15 @@ def test_a_mistake_in_exclude_is_named(project, exclude, message):
     project.write("a/a.jsonl", PAGES)
     with pytest.raises(CorpusError, match=message):
         project.build(exclude=exclude)
+
+
+@pytest.mark.parametrize("dedup", [{}, {"exact": True}])
+def test_a_text_that_goes_for_its_solution_takes_its_copies_along(project, dedup):
+    named, shared, other = documents(3)
+    rows = [(named, "x = 1"), (shared, "x = 1"), (shared, "x = 2"), (other, "x = 3")]
+    project.write("a/0.jsonl", [{"text": text, "answer": answer} for text, answer in rows])
+    first = project.source(solution="answer").build(dedup=dedup)
+    uid = next(row["uid"] for row in first.kept if row["row"] == 0)
+    assert project.build(exclude={"uids": [uid]}).texts() == [other]
+    project.write("a/1.jsonl", [{"text": "Another exercise.", "answer": "x = 2"}])
+    assert project.build().texts() == [other, "Another exercise."]

@@ -78,6 +78,7 @@ def test_a_list_gives_what_a_glob_gives_and_a_refresh_follows_it(project):
         ({"list": "l", "base": "b"}, "0.jsonl", "such as b/0.jsonl; correct files.base"),
         ({"list": "l"}, "a/0.jsonl\na/1.jsonl", "max_damaged_files.*a/1.jsonl: it is missing"),
         ({"list": "l"}, "http://name:word@127.0.0.1/a", "may not hold a password"),
+        ({"list": "l"}, "htps://127.0.0.1/a", "Protocol not known: htps; correct the start of the URL$"),
         ({"lst": "l"}, "", r"sources\[0\].files.lst: unknown key; did you mean list\?$"),
     ],
 )
