@@ -71,7 +71,8 @@ def test_a_build_and_a_takedown_give_the_local_bytes_on_a_machine_that_keeps_los
         many_features(project),
         {"output": f"{bucket.url}/out", "work": f"{bucket.url}/work", "forgetful": True},
     )
-    assert sums(build(project, **stored)) == sums(build(project, output="out", work=None))
+    # The test of separate machines has a first build on empty caches.
+    assert sums(build(project, **stored | {"forgetful": False})) == sums(build(project, output="out", work=None))
     project.write("web/3.jsonl", [{"text": text, "url": "https://new.example"} for text in documents(20, seed=9)])
     project.configure(exclude={"groups": [rows["code/0.jsonl", 0]["repo"]]})
     second = build(project, **stored)
