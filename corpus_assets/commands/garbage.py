@@ -1,5 +1,6 @@
 """Implements `corpus gc`, which deletes unneeded work files and old releases."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -43,13 +44,23 @@ def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], N
         elif pilots.output_folder.exists():
             work.append(pilots.output_folder)
         announce(releases)
-        freed = sum(map(size_under, work + releases))
+        freed = _bytes_freed(work + releases)
         # A release is renamed or loses SHA256SUMS first, so that no half of one ever looks whole.
         delete(folder / CHECKSUMS for folder in releases if stored(folder))
-        delete(
-            (path if stored(path) else path.rename(unfinished_name(path)) for path in work + releases), strictly=True
-        )
+        with output_folder.deleting_links():
+            doomed = (path if stored(path) else path.rename(unfinished_name(path)) for path in work + releases)
+            delete(doomed, strictly=True)
     return len(work), freed
+
+
+def _bytes_freed(doomed: list[Path]) -> int:
+    """Count the bytes that deleting these paths frees. A file that releases share counts once its last link goes."""
+    freed, links = sum(size_under(path) for path in doomed if stored(path)), Counter[tuple[int, int]]()
+    for path in (path for path in doomed if not stored(path)):
+        for status in (file.lstat() for file in (path.rglob("*") if path.is_dir() else [path]) if not file.is_dir()):
+            links[status.st_dev, status.st_ino] += 1
+            freed += status.st_size if links[status.st_dev, status.st_ino] == status.st_nlink else 0
+    return freed
 
 
 def _unneeded_work(recipe: Recipe, output_folder: OutputFolder) -> list[Path]:

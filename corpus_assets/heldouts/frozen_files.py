@@ -51,4 +51,4 @@ def _size(manifest: Manifest, part: PartEntry) -> Size | None:
 
 def _setup(manifest: Manifest, output: Output) -> tuple[Json, int]:
     """Return what shaped the output's heldout files in that release: its settings, and its format's version."""
-    return output.heldout_settings(), manifest.ingredients.get("output_versions", {}).get(output.format, 1)
+    return output.heldout_settings(), manifest.output_version(output.format)

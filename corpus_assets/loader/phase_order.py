@@ -22,7 +22,7 @@ class PhaseShards(NamedTuple):
 
 
 class PhaseOrder:
-    """The samples of each phase in turn. Every phase has equally many shards, so a lane keeps its own throughout.
+    """The samples of each phase in turn. With several lanes, every phase must have equally many shards.
 
     Each phase gives a multiple of `batch` samples. `per_epoch` is 0 if one of them is too small for that.
     """

@@ -1,7 +1,6 @@
 """`TokenLoader` gives each rank of a training run its share of the samples."""
 
 import hashlib
-import itertools
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -24,7 +23,8 @@ class TokenLoader:
 
     `manifest` is a release's `train/manifest.json`, or the release. The ranks take turns in one sequence of samples,
     and all get equally many: `samples_per_epoch` for each of `epochs` epochs, or without end if that is None. If
-    `world_size` divides the number of shards, rank r reads only the shards i with i mod `world_size` = r.
+    `world_size` divides the number of shards, rank r reads only the shards i with i mod `world_size` = r. Once
+    `append` has made the shards uneven, every rank draws from all of them, so that old and new are mixed throughout.
 
     An epoch of a release with phases goes through them in order, and `context_length` may map each one's name to its
     own length. Each phase, or else train, is cut to a multiple of `global_batch_size`, so no batch spans two.
@@ -55,7 +55,9 @@ class TokenLoader:
         self._masked = any(described.get("loss_masks") for _, described in manifests.values())
         self._order_in = partial(PhaseOrder, self._phases, int(seed), int(global_batch_size))
         self._rank, self._world_size, self._epochs = int(rank), int(world_size), epochs
-        self._order = self._order_in(1 if len(self._phases[0].files) % world_size else self._world_size)
+        counts = {len(phase.files) for phase in self._phases}
+        are_even = len(counts) == 1 and not any(described.get("appended") for _, described in manifests.values())
+        self._order = self._order_in(self._world_size if are_even and counts.pop() % world_size == 0 else 1)
         if not self._order.per_epoch:
             self._order = self._order_in(1)
         if not self.samples_per_epoch:
@@ -87,7 +89,7 @@ class TokenLoader:
     @property
     def shards(self) -> list[Path]:
         """Return the shard files that this rank reads."""
-        return [phase.files[shard] for phase in self._phases for shard in self._own_shards()]
+        return [phase.files[shard] for phase in self._phases for shard in self._own_shards(phase.files)]
 
     @property
     def phases(self) -> dict[str, int]:
@@ -99,16 +101,17 @@ class TokenLoader:
         """Return the name of the phase that this rank's next sample is from, or None if the release has no phases."""
         return self._phases[self._order.phase_of(self._start + self.position * self._world_size + self._rank)].name
 
-    def _own_shards(self) -> range:
+    def _own_shards(self, files: list[Path]) -> range:
         step = math.gcd(self._order.lanes, self._world_size)
-        return range((self._start + self._rank) % step, self._order.shard_count, step)
+        return range((self._start + self._rank) % step, len(files), step)
 
     def _map(self) -> None:
         """Map this rank's shards now, so that a missing or damaged file fails before training starts."""
-        for order, shard in itertools.product(self._order.phases, self._own_shards()):
-            order.mapped(shard)
-            if self._masked:
-                order.mapped(shard, mask=True)
+        for order in self._order.phases:
+            for shard in self._own_shards(order.files):
+                order.mapped(shard)
+                if self._masked:
+                    order.mapped(shard, mask=True)
 
     def __iter__(self) -> Self:
         return self

@@ -1,8 +1,10 @@
 """A format cuts groups of documents into parts, and writes each part from the output's content."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -26,6 +28,9 @@ class Part:
     last: int = 0
     source: str | None = None
     offset: int = 0  # its first token's position in its split; set after the format has planned the part
+    generation: int = 0  # these two are those of `PartEntry`
+    trimmed: bool = False
+    unchanged: bool = False  # the previous release has a file of this name with the same content
 
     @property
     def tokens(self) -> int:
@@ -33,10 +38,9 @@ class Part:
 
     def describe(self) -> PartEntry:
         """Return the part's entry in the manifest."""
-        rows = self.last - self.first
-        return PartEntry(
-            file=self.file, split=self.split, offset=self.offset, tokens=self.tokens, source=self.source, rows=rows
-        )
+        place = {"file": self.file, "split": self.split, "offset": self.offset, "source": self.source}
+        history = {"generation": self.generation, "trimmed": self.trimmed}
+        return PartEntry.model_validate(place | history | {"tokens": self.tokens, "rows": self.last - self.first})
 
 
 class Group(Info):
@@ -48,6 +52,12 @@ class Group(Info):
     last: int
     start: int
     stop: int
+    # The rest is for `append`.
+    generation: int = 0
+    trimmed: bool = False
+    unchanged: bool = False
+    earlier_file: str | None = None  # the train file of the previous release that it continues
+    numbering: tuple[int, int] | None = None  # of an added shard: its file's number, and how many there have been
 
     @property
     def short_split(self) -> str:
@@ -56,6 +66,7 @@ class Group(Info):
 
     def stem(self, number: int, shards: int) -> str:
         """Return a file name for the group, such as `train-00003-of-00008`, `test`, or its source's name."""
+        number, shards = self.numbering or (number, shards)
         return f"train-{number:05d}-of-{shards:05d}" if self.split == "train" else self.source or self.split
 
     def as_part(self, file: str) -> Part:
@@ -69,8 +80,22 @@ class Group(Info):
         """
         rows = np.append(np.arange(self.first, self.last, rows_each), self.last)
         edges = zip(starts(rows).tolist(), rows.tolist(), strict=True)
-        for number, ((start, first), (stop, last)) in enumerate(itertools.pairwise(edges)):
+        first_number = self.numbering[0] if self.numbering else 0
+        for number, ((start, first), (stop, last)) in enumerate(itertools.pairwise(edges), first_number):
             yield Part(f"{self.split}-{number:06d}{suffix}", self.split, start, stop, first, last)
+
+
+def file_number(file: str) -> int:
+    """Return the number in the name that `Group.stem` or `Group.in_files` gave a train file."""
+    return int(PurePosixPath(file).stem.split("-")[1])
+
+
+def by_part(checksums: dict[str, str]) -> Callable[[str], dict[str, str]]:
+    """Return a function that gives, for a part's file, its checksum and those of its sidecars."""
+    by_stem = defaultdict[str, dict[str, str]](dict)
+    for name, checksum in checksums.items():
+        by_stem[name.partition(".")[0]][name] = checksum
+    return lambda file: by_stem[file.partition(".")[0]]
 
 
 class Content(Protocol):

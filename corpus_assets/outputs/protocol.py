@@ -33,6 +33,7 @@ class Output(Section):
     card: ClassVar[str] = ""
     row_heading: ClassVar[str] = "Documents"  # in the card's table of files
     uids_beside_parts: ClassVar[bool] = False  # otherwise they are written to provenance/order, a file per split
+    why_not_appendable: ClassVar[str] = "its files cannot be kept one by one"  # if it has no key `append`
 
     format: str
     """The output format."""
@@ -89,7 +90,7 @@ class Output(Section):
 
         While these stay the same, so must frozen heldouts' bytes.
         """
-        return self.model_dump(mode="json", exclude_defaults=True)
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"append"})
 
     def repeats_heldouts(self, renamed: bool) -> bool:
         """Tell whether a later release must have byte-identical heldout files.
@@ -220,6 +221,15 @@ class TokenOutput(Output):
         expected = self.header_bytes + part.tokens * np.dtype(entry.dtype).itemsize
         size = (folder / part.file).stat().st_size
         findings.expect(size == expected, "structure", part.file, f"it has {size:,} bytes, not {expected:,}")
+
+
+class AppendableOutput(TokenOutput):
+    """A format in which a part's bytes follow from its own documents alone, so that a refresh can keep it."""
+
+    append: bool = False
+    """Makes a refresh link the files of the previous release, and write new documents into further ones. Only a file
+    that loses a document is written again.
+    """
 
 
 def _split_stream(entry: OutputEntry, split: str) -> TokenStream:

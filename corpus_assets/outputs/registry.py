@@ -26,6 +26,7 @@ class _SharedKeys(Section):
     gzip: bool = False
     tokens_per_shard: Count = 100_000_000
     tokenizer_name: Text | None = None
+    append: bool = False
 
 
 def parse_output(spelled: Any) -> Output:
@@ -42,7 +43,8 @@ def parse_output(spelled: Any) -> Output:
         key: spelled[key] for key in _SharedKeys.model_fields if key in spelled and key not in format.model_fields
     }
     if stray := sorted(_SharedKeys.model_validate(foreign).model_dump(exclude_defaults=True)):
-        raise ValueError(f"{stray[0]} does not apply to format {spelled['format']}; remove it")
+        cause = f", since {format.why_not_appendable}" if stray[0] == "append" else ""
+        raise ValueError(f"{stray[0]} does not apply to format {spelled['format']}{cause}; remove it")
     return format.model_validate({key: value for key, value in spelled.items() if key not in foreign})
 
 

@@ -50,3 +50,4 @@ class Arrangement:
     shuffled: bool = True  # otherwise train keeps the inputs' order
     by_source: bool = False  # each source's heldouts are a group, and validation-small is written too
     pack: Pack | None = None
+    append: bool = False  # train documents stay in the files in which the previous release has them

@@ -194,6 +194,10 @@ class Recipe(Section):
         return bool(self.budget or self.phases or self.repeats)
 
     @property
+    def appends(self) -> bool:
+        return any(output.arrangement.append for output in self.outputs)
+
+    @property
     def repositories(self) -> dict[str, Repositories]:
         """Map the name of each source that joins repositories to its `repositories` settings."""
         return {source.name: source.repositories for source in self.sources if source.repositories}

@@ -173,6 +173,8 @@ class PartEntry(Record):
     tokens: int
     source: str | None = None  # if it holds one source's heldouts
     rows: int = 0  # documents or packed rows; 0 where documents run across files
+    generation: int = 0  # under `append`, train files that were written together have the same, and later ones a higher
+    trimmed: bool = False  # it has lost documents since then
 
 
 class BestFit(Record):
@@ -224,6 +226,11 @@ class OutputEntry(Record):
     def _parts_last(self, serialize: SerializerFunctionWrapHandler) -> Json:
         """Serialize the output with its long list of parts last, after the format's own keys."""
         return dict(sorted(serialize(self).items(), key=lambda item: item[0] == "parts"))
+
+    @property
+    def is_appended(self) -> bool:
+        """Tell whether a refresh has added train files or trimmed some, so that they need not be alike."""
+        return any(part.generation or part.trimmed for part in self.parts)
 
     def parts_in(self, split: str) -> list[PartEntry]:
         return [part for part in self.parts if part.split == split]
@@ -348,6 +355,9 @@ class Manifest(Record):
     @property
     def phase_names(self) -> list[str]:
         return [phase["name"] for phase in self.settings.get("phases", [])]
+
+    def output_version(self, format: str) -> int:
+        return int(self.ingredients.get("output_versions", {}).get(format, 1))
 
     @classmethod
     def read(cls, file: Path) -> "Manifest":

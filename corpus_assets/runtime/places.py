@@ -7,13 +7,14 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.objects import cache
 from corpus_assets.runtime.objects.bucket import THREADS, side_by_side
+from corpus_assets.runtime.objects.client import LARGEST_COPY
 from corpus_assets.runtime.objects.paths import StoredPath
 
 Item = TypeVar("Item")
@@ -62,6 +63,26 @@ def writing(folder: Path) -> Iterator[Path]:
         side_by_side(lambda file: (target / file.relative_to(draft).as_posix()).upload(file), files)
 
 
+def link(source: Path, folder: Path, name: str) -> None:
+    """Give `folder` a file `name` with the content of `source`, which must never change.
+
+    That is a hard link, or a copy that the store makes by itself. The content is sent only where neither is possible.
+    """
+    original, target = stored(source), stored(folder / name)
+    if original and target and original.bucket is target.bucket and source.stat().st_size <= LARGEST_COPY:
+        target.bucket.copy(original.key, target.key)
+        return
+    with writing(folder) as draft:
+        file = draft / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.unlink(missing_ok=True)
+        if not (original or target):
+            with suppress(OSError):  # another file system, or one without links
+                os.link(source.resolve(), file)
+        if not file.exists():
+            shutil.copyfile(source, file)
+
+
 def delete(paths: Iterable[Path], strictly: bool = False) -> None:
     """Delete files and whole folders, where they exist. Unless `strictly`, a local folder that resists stays."""
     keys: dict[Any, list[str]] = {}
@@ -80,5 +101,6 @@ def read_each(read: Callable[[Item], Result], items: Sequence[Item], where: Path
     """Yield `read(item)` for each item. If they lie in a store, as `where` does, several are read at a time."""
     if not stored(where):
         yield from map(read, items)
-    for start in range(0, len(items) if stored(where) else 0, THREADS):
+        return
+    for start in range(0, len(items), THREADS):
         yield from side_by_side(read, items[start : start + THREADS])

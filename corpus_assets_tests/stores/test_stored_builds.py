@@ -253,3 +253,14 @@ def test_a_finished_release_is_never_written_again_nor_blamed_for_a_full_cache(s
     monkeypatch.setattr(cache, "adopt", full)
     with pytest.raises(ResumableError, match="the disk is full"):
         verify(Runner(thread_workers(), Messages()), release)
+
+
+def test_append_has_the_store_copy_the_old_shards(small, bucket):
+    small.write("a/0.jsonl", documents(60, words=(3000, 4000)))
+    first = build(small, outputs=[{"format": "megatron", "shards": 2, "append": True}], split=None, work="work")
+    small.build(output="local", work=None)
+    small.write("a/1.jsonl", documents(2, 1))
+    client.traffic.clear()
+    second = build(small, output=f"{bucket.url}/out", work="work")
+    assert client.traffic["bytes written"] < (first / "train/train-00000-of-00002.bin").stat().st_size / 2
+    assert sums(second) == small.build(output="local", work=None).sums

@@ -45,6 +45,7 @@ class DocumentsOutput(TextOutput):
 
     version = 1
     card = _CARD
+    why_not_appendable = "a refresh changes the cluster_size and the columns of old rows"
 
     file_type: Literal["parquet", "jsonl"] = "parquet"
     """Writes Parquet, or JSON Lines compressed with zstd."""

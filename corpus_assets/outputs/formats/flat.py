@@ -39,6 +39,7 @@ class FlatOutput(TokenOutput):
     dtypes = ("uint16", "int32")
     source_format = "flat"
     source_rank = 3
+    why_not_appendable = "train is one file"
 
     # Off by default, since a flat file is sampled at random offsets, where neighbouring lines are useful context.
     shuffle: bool | None = None

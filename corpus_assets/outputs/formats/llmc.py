@@ -32,6 +32,7 @@ class Llmc(TokenOutput):
     dtypes = ("uint16", "uint32")
     header_bytes = _HEADER_BYTES
     splits_documents = True
+    why_not_appendable = "its documents run from one file into the next"
 
     shuffle: bool | None = None
     """Whether train is shuffled; by default it is."""

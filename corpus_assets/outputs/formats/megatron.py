@@ -10,7 +10,7 @@ import numpy as np
 
 from corpus_assets.kernels.stretches import stretches
 from corpus_assets.outputs.parts import Content, Group, Part
-from corpus_assets.outputs.protocol import TokenOutput, own_manifest_head, write_blocks
+from corpus_assets.outputs.protocol import AppendableOutput, own_manifest_head, write_blocks
 from corpus_assets.outputs.settings import Arrangement, Shards
 from corpus_assets.outputs.streams import Layout, TokenStream
 from corpus_assets.release.layout import LOADER_MANIFEST, MASK_SUFFIX, Json, json_bytes
@@ -42,7 +42,7 @@ rank=0, world_size=1)
 """
 
 
-class MegatronOutput(TokenOutput):
+class MegatronOutput(AppendableOutput):
     """Writes a .bin, an .idx and an .ids.npy for each of `shards` train shards, and for each source's heldouts."""
 
     version = 1
@@ -63,10 +63,10 @@ class MegatronOutput(TokenOutput):
 
     @property
     def arrangement(self) -> Arrangement:
-        return Arrangement(shards=self.shards, by_source=True)
+        return Arrangement(shards=self.shards, by_source=True, append=self.append)
 
     def heldout_settings(self) -> Json:
-        return self.model_dump(mode="json", exclude_defaults=True, exclude={"shards"})
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"shards", "append"})
 
     def plan(self, name: str, group: Group, number: int, offsets: np.ndarray) -> Iterator[Part]:
         yield group.as_part(f"{group.split}/{group.stem(number, self.shards)}.bin")
@@ -94,7 +94,8 @@ class MegatronOutput(TokenOutput):
             for part in entry.parts_in("train")
         ]
         masks = {"loss_masks": True} if entry.loss_masks else {}
-        described = own_manifest_head(entry, manifest) | masks | {"shards": shards}
+        appended = {"appended": True} if entry.is_appended else {}
+        described = own_manifest_head(entry, manifest) | masks | appended | {"shards": shards}
         if shards:
             (folder / entry.path / LOADER_MANIFEST).write_bytes(json_bytes(described))
 
@@ -133,6 +134,7 @@ class MegatronOutput(TokenOutput):
             found = [(Path(part.file).stem, part.tokens, checksums.get(part.file)) for part in entry.parts_in("train")]
             agrees = described["dtype"] == entry.dtype and stated == found
             agrees &= described.get("loss_masks", False) == entry.loss_masks
+            agrees &= described.get("appended", False) == entry.is_appended
             findings.expect(agrees, "structure", file, "it does not describe the token files beside it")
 
 

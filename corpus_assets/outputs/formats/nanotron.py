@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.outputs.parts import Content, Group, Part
-from corpus_assets.outputs.protocol import TokenOutput, write_blocks
+from corpus_assets.outputs.protocol import AppendableOutput, write_blocks
 from corpus_assets.outputs.settings import Arrangement, Shards
 from corpus_assets.outputs.streams import Layout
 from corpus_assets.release.layout import Json
@@ -15,7 +15,7 @@ from corpus_assets.release.verification import Findings
 from corpus_assets.settings import Text
 
 
-class Nanotron(TokenOutput):
+class Nanotron(AppendableOutput):
     """Writes a .ds, a .ds.index and a .ds.metadata for each of `shards` train shards, and for each heldout split."""
 
     version = 1
@@ -35,10 +35,10 @@ class Nanotron(TokenOutput):
 
     @property
     def arrangement(self) -> Arrangement:
-        return Arrangement(shards=self.shards)
+        return Arrangement(shards=self.shards, append=self.append)
 
     def heldout_settings(self) -> Json:
-        return self.model_dump(mode="json", exclude_defaults=True, exclude={"shards"})
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"shards", "append"})
 
     def plan(self, name: str, group: Group, number: int, offsets: np.ndarray) -> Iterator[Part]:
         yield group.as_part(f"{group.split}/{group.stem(number, self.shards)}.ds")

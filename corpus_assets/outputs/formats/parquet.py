@@ -3,15 +3,16 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import SerializerFunctionWrapHandler, model_serializer
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.outputs.parts import Content, Group, Part
-from corpus_assets.outputs.protocol import TokenOutput
+from corpus_assets.outputs.protocol import AppendableOutput
 from corpus_assets.outputs.settings import LARGEST_ID, Arrangement, Pack
 from corpus_assets.outputs.streams import Layout
 from corpus_assets.outputs.trainer_columns import LABELS, POSITIONS, SEQUENCES, lengths_in_rows, trainer_columns
@@ -20,7 +21,7 @@ from corpus_assets.release.manifest import OutputEntry, PartEntry
 from corpus_assets.release.tables import read_batches
 from corpus_assets.release.verification import Findings
 from corpus_assets.runtime.files import replacing
-from corpus_assets.settings import Count, without_defaults
+from corpus_assets.settings import Count, mistake_at, without_defaults
 
 _COLUMN, _LENGTHS, _MASK = "input_ids", "document_lengths", "loss_mask"
 
@@ -68,7 +69,7 @@ dataset = load_dataset("path/to/this/folder"{% if config != "default" %}, "{{ co
 """
 
 
-class ParquetOutput(TokenOutput):
+class ParquetOutput(AppendableOutput):
     """Writes shards of `rows_per_shard` rows. A row is a document or, with `pack`, a fixed number of tokens."""
 
     version = 1
@@ -95,6 +96,12 @@ class ParquetOutput(TokenOutput):
     def _serialized(self, serialize: SerializerFunctionWrapHandler) -> Json:
         return without_defaults(self, serialize(self), "labels")
 
+    @model_validator(mode="after")
+    def _appends_whole_documents(self) -> Self:
+        if self.append and self.pack:
+            raise mistake_at("append", "pack mixes the documents and orders all rows anew; remove one of the two")
+        return self
+
     @property
     def largest_id(self) -> int:
         return min(super().largest_id, LARGEST_ID["int32"]) if self.labels else super().largest_id
@@ -105,7 +112,7 @@ class ParquetOutput(TokenOutput):
 
     @property
     def arrangement(self) -> Arrangement:
-        return Arrangement(shuffled=self.shuffle is not False, pack=self.pack)
+        return Arrangement(shuffled=self.shuffle is not False, pack=self.pack, append=self.append)
 
     def bytes_per_token(self, plain: float, compressed: float) -> float:
         return compressed
@@ -198,7 +205,8 @@ class ParquetOutput(TokenOutput):
 
     def check_output(self, findings: Findings, folder: Path, entry: OutputEntry, checksums: dict[str, str]) -> None:
         for part, following in itertools.pairwise(entry.parts):
-            full = part.split != following.split or part.rows == self.rows_per_shard
+            ends_a_run = (part.split, part.generation) != (following.split, following.generation)
+            full = ends_a_run or part.trimmed or part.rows == self.rows_per_shard
             findings.expect(full, "shards", part.file, f"it does not have {self.rows_per_shard:,} rows")
 
     def dataset_info(self, folder: Path, entry: OutputEntry) -> tuple[list[Json], Json]:

@@ -58,12 +58,13 @@ def costs_of(build: Build, sample: PreflightSample, planned: int = 0) -> Costs:
     work += round(sum(estimate.stored_bytes for estimate in joined))
     cleaned = sum(piece.size for piece in build.raw.pieces if build.cleaner.is_cleaned(piece))
 
-    per_token, sorted_copies = 0.0, 0
+    previous, token_bytes, sorted_tokens = build.continuation.previous, 0.0, 0
     for output in recipe.token_outputs:
-        per_token += output.bytes_per_token(np.dtype(output.dtype_for(largest)).itemsize, _COMPRESSED_PER_TOKEN)
-        sorted_copies += 1
+        due = max(tokens - previous.manifest.counts.tokens, 0) if previous and output.arrangement.append else tokens
+        token_bytes += due * output.bytes_per_token(np.dtype(output.dtype_for(largest)).itemsize, _COMPRESSED_PER_TOKEN)
+        sorted_tokens += due
         if pack := output.arrangement.pack:  # rows are sorted again, and under best fit so are fragments
-            sorted_copies += 2 if pack.best_fit else 1
+            sorted_tokens += due * (2 if pack.best_fit else 1)
 
     text = size * tokens // max(sample.total("encoded_tokens"), 1) * len(recipe.text_outputs)
 
@@ -74,9 +75,9 @@ def costs_of(build: Build, sample: PreflightSample, planned: int = 0) -> Costs:
         tokens=tokens,
         work_bytes=work,
         cached_bytes=work * cleaned // max(sum(piece.size for piece in build.raw.pieces), 1),
-        scratch_bytes=max(tokens * width * sorted_copies + text, substring_scratch, *moved),
+        scratch_bytes=max(sorted_tokens * width + text, substring_scratch, *moved),
         release_bytes=round(
-            tokens * per_token + text * _COMPRESSED_PER_BYTE + sample.total("documents") * _RELEASED_PER_DOCUMENT
+            token_bytes + text * _COMPRESSED_PER_BYTE + sample.total("documents") * _RELEASED_PER_DOCUMENT
         ),
         memory_bytes=memory_for(workers.count, workers.sizes) + numbered * _MEMORY_PER_RECORD,
         seconds=_FIXED_SECONDS + _cpu_seconds(build, sample) / workers.count,

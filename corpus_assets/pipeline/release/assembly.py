@@ -38,6 +38,7 @@ from corpus_assets.stages.provenance.family_tables import write_families
 from corpus_assets.stages.provenance.mix_tables import write_phases, write_strata
 from corpus_assets.stages.provenance.outputs import write_order
 from corpus_assets.stages.provenance.report import render_report
+from corpus_assets.stages.verify.earlier_checks import EarlierChecks
 from corpus_assets.stages.verify.verification import verify
 
 
@@ -75,8 +76,11 @@ def assemble(
         (draft / "README.md").write_bytes(render_card(folder, manifest, build.recipe).encode())
     _add_checksums(folder, checksums)
 
-    verification = verify(build.context, folder, checksums)
+    earlier = _earlier_checks(build, outputs, staging) if build.recipe.appends else None
+    verification = verify(build.context, folder, checksums, earlier=earlier)
     if verification.passed:
+        if earlier:
+            earlier.save()
         pairs = example_pairs(build.corpus, build.duplicates) if build.recipe.report.removed_text else []
         (folder / release.VERIFICATION).write_bytes(json_bytes(verification.as_json()))
         (folder / release.REPORT).write_bytes(render_report(manifest, verification, pairs).encode())
@@ -84,6 +88,12 @@ def assemble(
         (folder / release.CHECKSUMS).write_bytes(checksum_lines(checksums))
         flush_to_disk(folder / release.CHECKSUMS)
     return verification
+
+
+def _earlier_checks(build: Build, outputs: list[PlannedOutput], staging: StagedRelease) -> EarlierChecks:
+    unchanged = [part for output in outputs for part in output.parts if part.unchanged]
+    linked = {name for part in unchanged for name in staging.checksums(part) or ()}
+    return EarlierChecks(build.recipe.work_folder / "checked-parts.json", linked)
 
 
 def _add_checksums(folder: Path, checksums: dict[str, str]) -> None:

@@ -2,7 +2,8 @@
 
 import os
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -23,7 +24,7 @@ from corpus_assets.runtime.files import (
     unfinished_name,
     write_sealed,
 )
-from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
+from corpus_assets.runtime.fingerprint import CACHE_VERSION
 from corpus_assets.runtime.objects.client import Conflict
 from corpus_assets.runtime.objects.paths import StoredPath
 from corpus_assets.runtime.places import delete, stored
@@ -73,7 +74,23 @@ class OutputFolder:
 
     def untouched(self, folder: Path) -> bool:
         """Tell whether no file of the release in `folder` has changed since the last build verified it."""
-        return self.last_build().get("release_stamp") == _stamp_of(folder)
+        return self.verified_stamps(folder) == _stamps_of(folder)
+
+    def verified_stamps(self, folder: Path) -> dict[str, str]:
+        """Return the stamp that each file of the release in `folder` had when it was verified, if that is known."""
+        record = self.last_build()
+        is_last = folder.resolve() == (self.releases / record.get("id", "")).resolve()
+        return dict(record.get("stamps", {})) if is_last else {}
+
+    @contextmanager
+    def deleting_links(self) -> Iterator[None]:
+        """Keep the last release counted as untouched while the block deletes hard links, which changes its stamps."""
+        record = self.last_build()
+        folder = self.releases / record.get("id", "")
+        was_untouched = record and self.untouched(folder)
+        yield
+        if was_untouched:
+            write_sealed(self._record, record | {"stamps": _stamps_of(folder)})
 
     def accept(self, staging: StagedRelease, id: str) -> None:
         """Move a verified release from staging into the folder of releases, replacing a damaged one with its id."""
@@ -85,7 +102,7 @@ class OutputFolder:
 
     def point_to(self, id: str, record: Json) -> Path:
         """Point `latest` to the release `id` atomically, save the build's `record`, and return the release's folder."""
-        self._link(id, record | {"id": id, "ended_ns": time.time_ns(), "release_stamp": _stamp_of(self.releases / id)})
+        self._link(id, record | {"id": id, "ended_ns": time.time_ns(), "stamps": _stamps_of(self.releases / id)})
         delete(part for staged in self.staging_root.glob("*") for part in self.abandoned(staged))
         delete([self.staging_root, *(figures for figures in self.figures.glob("*") if figures.name != id)])
         return self.releases / id
@@ -154,5 +171,5 @@ def last_built(recipe: Recipe) -> ReleaseFolder:
     return latest
 
 
-def _stamp_of(folder: Path) -> str:
-    return fingerprint(folder.name, [(name, stamp(folder / name)) for name in files_under(folder)])
+def _stamps_of(folder: Path) -> dict[str, str | None]:
+    return {name: stamp(folder / name) for name in files_under(folder)}

@@ -103,6 +103,10 @@ class Bucket:
         self._changed(key, version)
         return version
 
+    def copy(self, source: str, key: str) -> None:
+        _require_leases()
+        self._changed(key, self.client.copy(source, key))
+
     def objects_under(self, key: str) -> Iterator[tuple[str, Version]]:
         """Yield the key and version of every object below the folder `key`."""
         folder = self.listed(key)

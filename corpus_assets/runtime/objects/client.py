@@ -14,6 +14,7 @@ from corpus_assets.runtime.terminal_text import byte_size
 
 Result = TypeVar("Result")
 PART_BYTES = 32_000_000  # of a multipart upload, and of one ranged download
+LARGEST_COPY = 5 * 2**30  # that S3 makes in one request
 _PAGE = 1000  # keys that one request lists or deletes
 _ATTEMPTS = 4  # obstore does not repeat a request that is unsafe to repeat, such as the start of a multipart upload
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 240, 3
@@ -138,6 +139,12 @@ class Client:
             return store.put(key, b"".join(chunks()), mode=mode, use_multipart=False)
 
         return Version(_quoted(self._request(key, send, is_write=True)["e_tag"]), size, time.time_ns())
+
+    def copy(self, source: str, key: str) -> Version:
+        """Have the store copy an object, so that its content is neither downloaded nor uploaded."""
+        traffic["writes"] += 1
+        self._request(key, lambda store: store.copy(source, key), is_write=True)
+        return self.head(key)
 
     def delete(self, keys: list[str]) -> None:
         if keys:

@@ -1,5 +1,6 @@
 """Checks that each output holds the documents that the provenance lists."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -202,13 +203,21 @@ def _expect_content(
 
 
 def _check_shards(findings: Findings, folder: Path, manifest: Manifest) -> None:
-    """Check that no part is empty, and that train shards differ by no more than the longest document."""
+    """Check that no part is empty, and that train shards which were written together differ by at most a document."""
     batches = (batch for file in kept_tables(folder) for batch in read_batches(file, ["length"]))
     longest = max(to_numpy(batch["length"]).max() for batch in batches)
     for format, output in outputs_of(manifest):
         for part in output.parts:
             findings.expect(part.tokens > 0, "shards", part.file, "it is empty")
-        if format.arrangement.shards > 1 and (train := output.parts_in("train")):
+        generations = defaultdict[int, list[PartEntry]](list)
+        for part in output.parts_in("train") if format.arrangement.shards > 1 else ():
+            if not part.trimmed:
+                generations[part.generation].append(part)
+        for train in generations.values():
             least, most = (pick(train, key=lambda part: part.tokens) for pick in (min, max))
             gap = most.tokens - least.tokens
             findings.expect(gap <= longest, "shards", most.file, f"it has {gap:,} tokens more than {least.file}")
+        allowed = format.arrangement.append or not output.is_appended
+        findings.expect(
+            allowed, "shards", release.MANIFEST, f"its {output.format} output is appended to without append"
+        )

@@ -11,7 +11,7 @@ from corpus_assets.outputs.registry import token_outputs_of
 from corpus_assets.release.layout import LOADER_MANIFEST
 from corpus_assets.release.manifest import (
     Manifest,
-    PartEntry,
+    OutputEntry,
 )
 from corpus_assets.release.verification import Findings
 
@@ -25,17 +25,20 @@ def check_loader(folder: Path, manifest: Manifest) -> Findings:
     findings = Findings()
     for format, output in token_outputs_of(manifest):
         if format.indexed_dataset and output.parts_in("train"):
-            file, train = Path(output.path, LOADER_MANIFEST).as_posix(), output.parts_in("train")
+            file = Path(output.path, LOADER_MANIFEST).as_posix()
             with findings.reading("loader", file):
                 for context in _CONTEXTS:
-                    _check_context(findings, folder, file, train, context)
+                    _check_context(findings, folder, file, output, context)
     return findings
 
 
-def _check_context(findings: Findings, folder: Path, file: str, train: list[PartEntry], context: int) -> None:
+def _check_context(findings: Findings, folder: Path, file: str, output: OutputEntry, context: int) -> None:
     """Check at one context length that ranks own separate shards, get equal sample counts and resume exactly."""
+    train = output.parts_in("train")
 
     def fits(ranks: int) -> bool:
+        if output.is_appended:
+            return sum(part.tokens for part in train) > ranks * context
         shares = (sum(part.tokens for part in train[rank::ranks]) for rank in range(ranks))
         return len(train) % ranks == 0 and min(shares) > context
 
@@ -49,9 +52,9 @@ def _check_context(findings: Findings, folder: Path, file: str, train: list[Part
 
     loaders = [loader(rank) for rank in range(ranks)]
     owned = sorted(shard.name for rank_loader in loaders for shard in rank_loader.shards)
-    findings.expect(
-        owned == sorted(Path(part.file).name for part in train), "loader", file, "ranks share or miss a shard"
-    )
+    readers = ranks if output.is_appended else 1
+    expected_owners = sorted([Path(part.file).name for part in train] * readers)
+    findings.expect(owned == expected_owners, "loader", file, "ranks share or miss a shard")
     samples = loaders[0].samples_per_epoch
     findings.expect(
         all(rank_loader.samples_per_epoch == samples for rank_loader in loaders), "loader", file, "sample counts differ"

@@ -1,10 +1,13 @@
 """Runs every check on a release's folder."""
 
+import itertools
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.kernels.batches import batched_by_weight
+from corpus_assets.outputs.parts import by_part
 from corpus_assets.outputs.protocol import TextOutput
 from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.release import layout as release
@@ -14,12 +17,14 @@ from corpus_assets.release.manifest import (
 )
 from corpus_assets.release.verification import CheckResult, Failure, Findings, ShardResult, Verification
 from corpus_assets.runtime.files import files_under, sha256_of
+from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.runner import Runner, Task, call
 from corpus_assets.runtime.terminal_text import printable
 from corpus_assets.stages.verify.checks import CHECKS, OPTIONAL_CHECKS
 from corpus_assets.stages.verify.contents import check_contents
 from corpus_assets.stages.verify.deep import DEEP_CHECKS, check_deep
 from corpus_assets.stages.verify.distinctness import check_distinctness, check_uids, removed_after_dedup
+from corpus_assets.stages.verify.earlier_checks import EarlierChecks
 from corpus_assets.stages.verify.joins import check_joins
 from corpus_assets.stages.verify.loader import check_loader
 from corpus_assets.stages.verify.loss_masks import check_mask_counts, check_masks
@@ -34,10 +39,17 @@ _HASHED_BYTES_PER_TASK = 32_000_000
 _FAILURES_SHOWN = 10
 
 
-def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None, deep: bool = False) -> Verification:
+def verify(
+    runner: Runner,
+    folder: Path,
+    checksums: dict[str, str] | None = None,
+    deep: bool = False,
+    earlier: EarlierChecks | None = None,
+) -> Verification:
     """Run every check on a release's folder, and return the results as `verification.json` holds them.
 
     A staged release has no SHA256SUMS yet, so its caller passes `checksums`. `deep` adds the checks that read the text.
+    With `earlier`, files that were checked as part of the previous release are not read again.
     """
     findings = Findings()
     if checksums is None:
@@ -51,11 +63,12 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
         findings.expect(
             False, "checksums", name, "it is missing" if name in checksums else "SHA256SUMS does not list it"
         )
-    listed = [name for name in present if name in checksums]
+    listed = [name for name in present if name in checksums and not (earlier and name in earlier.linked)]
     batches = batched_by_weight([(folder / name).stat().st_size for name in listed], _HASHED_BYTES_PER_TASK)
     tasks: list[Task] = [(_check_sums, folder, {name: checksums[name] for name in listed[batch]}) for batch in batches]
 
     parts: list[PartEntry] = []
+    part_tasks: dict[str, Task] = {}
     with findings.reading("structure", release.MANIFEST):
         manifest = Manifest.read(folder / release.MANIFEST)
         shares = record_shares = [Share(0, 1)]
@@ -65,13 +78,22 @@ def verify(runner: Runner, folder: Path, checksums: dict[str, str] | None = None
             record_shares = shares_of(folder, runner.sizes, sum(manifest.counts.removed.values()))
         tasks += [(check_uids, folder, share) for share in record_shares]
         tasks = _content_tasks(folder, manifest, checksums, shares) + tasks
+        for file, key, task in _part_tasks(folder, manifest, checksums):
+            if earlier and file in earlier.linked and (recalled := earlier.recall(key)):
+                findings.add(recalled)
+            else:
+                part_tasks[key] = task
         parts = [part for output in manifest.outputs for part in output.parts]
         for name, checksum in manifest.frozen_files.items():
             findings.expect(
                 checksums.get(name) == checksum, "continuity", name, "it differs from the previous release's"
             )
-    for result in runner.run("Verifying", call, tasks):
+    results = runner.run("Verifying", call, [*tasks, *part_tasks.values()])
+    for result in results:
         findings.add(result)
+    if earlier:
+        for key, result in zip(part_tasks, results[len(tasks) :], strict=True):
+            earlier.note(key, result)
     if findings.marked:
         with findings.reading("control_ids", release.DOCUMENTS):
             check_marked_sources(findings, folder, manifest)
@@ -92,24 +114,30 @@ def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], 
         for name in [output.path, output.order or "", *(part.file for part in output.parts)]:
             if name.startswith("/") or ".." in PurePosixPath(name).parts:
                 raise CorpusError(f"the path {name} leads out of the release")
-    barred = manifest.tokenizer.control_ids if manifest.tokenizer and manifest.all_encoded_here else []
-    rules = TokenRules(manifest.framing, manifest.largest_id, barred)
     outputs = outputs_of(manifest)
     tasks: list[Task] = [(check_output, folder, format, output, checksums) for format, output in outputs]
     tasks += [(check_tables, folder, manifest), (check_phases, folder, manifest)]
     for check in (check_contents, check_distinctness, check_joins, check_text_provenance):
         tasks += [(check, folder, manifest, share) for share in shares]
-    sources = [source.name for source in manifest.counts.sources]
-    for format, output in outputs:
-        brief = output.model_copy(update={"parts": []})  # so that a task does not carry every other part
-        if isinstance(format, TextOutput):
-            tasks += [(check_text_part, folder, sources, manifest.unit, format, brief, part) for part in output.parts]
-        else:
-            tasks += [(check_part, folder, rules, format, brief, part) for part in output.parts]
-            tasks += [(check_masks, folder, format, brief, part) for part in output.parts if output.loss_masks]
     if manifest.loss_tokens:
         tasks.append((check_mask_counts, folder, manifest))
     return [*tasks, (check_loader, folder, manifest)]
+
+
+def _part_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str]) -> Iterator[tuple[str, str, Task]]:
+    """Yield each task that checks one part, after the part's file and a fingerprint of all that the task reads."""
+    barred = manifest.tokenizer.control_ids if manifest.tokenizer and manifest.all_encoded_here else []
+    rules = TokenRules(manifest.framing, manifest.largest_id, barred)
+    sources, files_of = [source.name for source in manifest.counts.sources], by_part(checksums)
+    for format, output in outputs_of(manifest):
+        brief = output.model_copy(update={"parts": []})  # so that a task does not carry every other part
+        checks: list[Task] = [(check_part, folder, rules)] + ([(check_masks, folder)] if output.loss_masks else [])
+        if isinstance(format, TextOutput):
+            checks = [(check_text_part, folder, sources, manifest.unit)]
+        judged_by = fingerprint(manifest.built_with, vars(rules), format, brief)
+        for part, check in itertools.product(output.parts, checks):
+            content = part.file, part.split, part.rows, part.tokens, files_of(part.file)
+            yield part.file, fingerprint(check[0].__name__, judged_by, content), (*check, format, brief, part)
 
 
 def _check_sums(folder: Path, checksums: dict[str, str]) -> Findings:

@@ -1,6 +1,7 @@
 """Decides the order of the documents in an output's files, and the shard of each train document."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,8 +21,15 @@ from corpus_assets.runtime.store import Column, Entry
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.split.selection import Selection
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
-
-_Members = tuple[dict[str, str], np.ndarray]  # a group's split and any source, and its documents
+from corpus_assets.stages.write.appending import (
+    EarlierOutput,
+    EarlierPart,
+    Members,
+    added_shards,
+    compared_heldouts,
+    continued_shards,
+    shards_to_add,
+)
 
 
 class OrderInfo(Info):
@@ -48,32 +56,51 @@ class Order(Entry[OrderInfo]):
 
 
 def order_documents(
-    context: Context, data: Tokenized, selection: Selection, wanted: Arrangement, phase: str | None
+    context: Context,
+    data: Tokenized,
+    selection: Selection,
+    wanted: Arrangement,
+    phase: str | None,
+    earlier: EarlierOutput | None = None,
 ) -> Order:
-    """Order the documents of a phase, or all that belong to none, as `wanted` asks, unless that order is cached."""
-    entry = context.store.entry(Order, selection.key, wanted.shards, wanted.shuffled, wanted.by_source, phase)
+    """Order the documents of a phase, or all that belong to none, as `wanted` asks, unless that order is cached.
+
+    Train documents stay where an `earlier` output has them.
+    """
+    layout = wanted.shards, wanted.shuffled, wanted.by_source
+    entry = context.store.entry(Order, selection.key, *layout, phase, earlier and earlier.key)
     if not entry.ready():
         seed = stable_number(context.recipe.seed, "order", *filter(None, [phase]))
-        shards = _train_shards(data, selection, wanted, seed, phase) if phase or not context.recipe.phases else []
-        groups = [({"split": "train"}, shard) for shard in shards]
-        groups += [] if phase else _heldout_groups(data, selection, wanted.by_source, seed)
+        parts = earlier.read_parts() if earlier else []
+        groups = (
+            _train_groups(data, selection, wanted, seed, phase, parts) if phase or not context.recipe.phases else []
+        )
+        for members in () if phase else _heldout_groups(data, selection, wanted.by_source, seed):
+            groups.append(compared_heldouts(parts, members))
         _write(entry, data, selection, groups)
     return entry
 
 
-def _train_shards(
-    data: Tokenized, selection: Selection, wanted: Arrangement, seed: int, phase: str | None
+def _train_groups(
+    data: Tokenized, selection: Selection, wanted: Arrangement, seed: int, phase: str | None, parts: list[EarlierPart]
+) -> list[Members]:
+    copies = np.array(selection.copies_in(phase)) if phase else selection.copies * (selection.split == TRAIN)
+    if parts and (kept := continued_shards(parts, copies)):
+        count = shards_to_add(wanted.shards, copies, selection.length, kept)
+        dealt = _dealt(data, selection, replace(wanted, shards=count), seed, copies) if count else []
+        return kept + added_shards(parts, dealt)
+    return [({"split": "train"}, shard) for shard in _dealt(data, selection, wanted, seed, copies)]
+
+
+def _dealt(
+    data: Tokenized, selection: Selection, wanted: Arrangement, seed: int, copies: np.ndarray
 ) -> list[np.ndarray]:
-    """Return each train shard's documents, in order. Columns are mapped only while they are read, to save memory."""
-
-    def copies_of(documents: np.ndarray) -> np.ndarray:
-        return (selection.copies_in(phase) if phase else selection.copies)[documents]
-
-    train = where(selection.copies_in(phase) > 0 if phase else selection.split == TRAIN)
-    if wanted.shards > (count := int(copies_of(train).sum(dtype=np.int64))):
+    """Deal each document's `copies` to even shards, and return each shard's documents in order."""
+    train = where(copies > 0)
+    if wanted.shards > (count := int(copies.sum(dtype=np.int64))):
         raise CorpusError(f"outputs: shards is {wanted.shards:,}, but train has only {count:,} documents; lower shards")
     train = shuffled(train, data.duplicates.uid, seed) if wanted.shuffled else train
-    copies = copies_of(train)
+    copies = copies[train]
     shard = _balanced(data, selection, train, copies, wanted.shards) if wanted.shards > 1 else np.zeros(count, np.int16)
     if count > len(train):
         order = _spread(data.duplicates.uid[train], copies, seed if wanted.shuffled else None)
@@ -83,7 +110,7 @@ def _train_shards(
     return np.split(train, edges[1:-1])
 
 
-def _heldout_groups(data: Tokenized, selection: Selection, by_source: bool, seed: int) -> Iterator[_Members]:
+def _heldout_groups(data: Tokenized, selection: Selection, by_source: bool, seed: int) -> Iterator[Members]:
     """Yield the heldouts' documents by split, and by source if `by_source` is set.
 
     Their order depends on the seed and their uids alone, so that nothing in a later build can move them.
@@ -101,7 +128,7 @@ def _heldout_groups(data: Tokenized, selection: Selection, by_source: bool, seed
             yield {"split": name}, documents
 
 
-def _write(entry: Order, data: Tokenized, selection: Selection, groups: list[_Members]) -> None:
+def _write(entry: Order, data: Tokenized, selection: Selection, groups: list[Members]) -> None:
     position, further = np.full(data.corpus.count, -1, np.int32), []
     uids, lengths = data.duplicates.uid, selection.length
     written = tokens = 0

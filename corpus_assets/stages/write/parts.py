@@ -16,11 +16,16 @@ def plan_parts(name: str, output: Output, order: Order | FittedRows) -> list[Par
     pack = output.arrangement.pack
     groups = _packed_groups(order, pack) if pack else order.info.groups
     split_starts = {group.split: group.start for group in reversed(groups)}
-    return [
-        replace(part, file=str(PurePosixPath(output.folder, part.file)), offset=part.start - split_starts[part.split])
-        for number, group in enumerate(groups)
-        for part in output.plan(name, group, number, order.offsets)
-    ]
+    parts = []
+    for number, group in enumerate(groups):
+        history = group.model_dump(include={"generation", "trimmed", "unchanged"})
+        if group.earlier_file:
+            planned = [group.as_part(group.earlier_file)]
+        else:
+            in_folder = output.plan(name, group, number, order.offsets)
+            planned = [replace(part, file=str(PurePosixPath(output.folder, part.file))) for part in in_folder]
+        parts += [replace(part, offset=part.start - split_starts[part.split], **history) for part in planned]
+    return parts
 
 
 def _packed_groups(order: Order | FittedRows, pack: Pack) -> list[Group]:

@@ -10,6 +10,8 @@ import numpy as np
 from corpus_assets.kernels.batches import batched_by_weight, chunk_edges, chunks
 from corpus_assets.kernels.loss_masks import MASKED, clear_loss
 from corpus_assets.kernels.ragged import Ragged, copy_rows, offsets_from
+from corpus_assets.outputs.parts import Part
+from corpus_assets.runtime.memory import Sizes
 from corpus_assets.runtime.shuffle import ROW_BYTES, Placed, Runs, read_range, runs_in, write_runs
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.context import Context
@@ -60,8 +62,8 @@ class Stream:
             at += len(rows.values)
 
 
-def sort_documents(context: Context, data: Tokenized, selection: Selection, order: Order) -> Stream:
-    """Return a stream of the kept documents in `order`.
+def sort_documents(context: Context, data: Tokenized, selection: Selection, order: Order, parts: list[Part]) -> Stream:
+    """Return a stream of the kept documents in `order`. If `parts` are given, only theirs may be read from it.
 
     Each block is read once, and written as runs that are sorted by position. If the documents are long and fit in the
     page cache, no runs are written: the stream gathers them from their blocks as it is read.
@@ -73,12 +75,15 @@ def sort_documents(context: Context, data: Tokenized, selection: Selection, orde
         return Stream(
             order, partial(_gathered, data.tokens, data.corpus.offsets, order, data.framing, dtype), read_tokens
         )
+    edges = [edge for part in parts for edge in (part.first, part.last)] or [0, len(order.uid)]
     blocks = [(tokens, rows) for tokens, (_, rows) in zip(data.tokens, data.corpus.ranges(), strict=True)]
+    if parts:
+        blocks = [(tokens, rows) for tokens, rows in blocks if len(_places(order, edges, rows.start, rows.stop)[0])]
     weights = [tokens.info.tokens * dtype.itemsize + ROW_BYTES * (rows.stop - rows.start) for tokens, rows in blocks]
     tasks = []
     for batch in batched_by_weight(weights, min(sum(weights) / (2 * context.workers.count), sizes.run_bytes * 0.9)):
-        entry = context.store.entry(Runs, order.key, batch.start, batch.stop)
-        tasks.append((entry, blocks[batch], selection, order, data.framing, dtype, sizes.batch_bytes, sizes.run_bytes))
+        entry = context.store.entry(Runs, order.key, edges, batch.start, batch.stop)
+        tasks.append((entry, blocks[batch], selection, order, edges, data.framing, dtype, sizes))
     context.run("Sorting documents", _sort, [task for task in tasks if not task[0].ready()])
     return Stream.of_runs(order, (task[0] for task in tasks), read_tokens)
 
@@ -113,30 +118,37 @@ def _gathered(
     return Ragged(values, offsets)
 
 
+def _places(order: Order, edges: list[int], first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return `order.places` of a range of documents, within the ranges of positions that `edges` starts and ends."""
+    places, rows = order.places(np.arange(first, last))
+    wanted = np.searchsorted(edges, places, "right") % 2 == 1
+    return places[wanted], rows[wanted]
+
+
 def _sort(
     entry: Runs,
     blocks: list[tuple[Entry, slice]],
     selection: Selection,
     order: Order,
+    edges: list[int],
     framing: Framing,
     dtype: np.dtype,
-    batch_bytes: int,
-    run_bytes: int,
+    sizes: Sizes,
 ) -> None:
     forget_encoders()  # tokenizing is over, and encoders hold hundreds of MB
 
     def batches() -> Iterator[Placed]:
         for tokens, block_rows in blocks:
-            for first, bodies in tokens.batches(batch_bytes):
+            for first, bodies in tokens.batches(sizes.batch_bytes):
                 start = block_rows.start + first
-                places, rows = order.places(np.arange(start, start + len(bodies)))
+                places, rows = _places(order, edges, start, start + len(bodies))
                 lengths = selection.length[start + rows]
-                for chunk in chunks(lengths, 2 * batch_bytes):  # copies can make a batch many times larger
+                for chunk in chunks(lengths, 2 * sizes.batch_bytes):  # copies can make a batch many times larger
                     values, offsets = _framed(bodies, rows[chunk], lengths[chunk], framing, dtype)
                     _apply_masks(values, offsets[:-1], tokens, first + rows[chunk], lengths[chunk], framing)
                     yield places[chunk], Ragged(values, offsets)
 
-    write_runs(entry, batches(), run_bytes)
+    write_runs(entry, batches(), sizes.run_bytes)
 
 
 def _framed(
