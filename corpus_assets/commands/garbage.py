@@ -13,6 +13,7 @@ from corpus_assets.release.layout import CHECKSUMS
 from corpus_assets.runtime.files import UNFINISHED, size_under, unfinished_name
 from corpus_assets.runtime.lock import locked
 from corpus_assets.runtime.places import delete, local_twin, stored
+from corpus_assets.stages.dedup.joined_clusters import JoinedClusters
 
 
 def collect(recipe: Recipe, keep: int | None, announce: Callable[[list[Path]], None]) -> tuple[int, int]:
@@ -67,6 +68,7 @@ def _unneeded_work(recipe: Recipe, output_folder: OutputFolder) -> list[Path]:
     """List the work files to delete: all but those of the last release and of a later, unfinished build."""
     last, cache = output_folder.last_build(), recipe.cache_folder
     needed = set(last.get("entries", []))
+    needed |= {entry.relative_to(cache).as_posix() for entry in cache.glob(f"{JoinedClusters.kind}/*")}  # for a refresh
     unneeded = [
         entry
         for entry in cache.glob("*/*")

@@ -27,9 +27,15 @@ _SLACK = 1e-9  # keeps rounding from shortening a prefix or failing a pair that 
 
 
 class Matches(NamedTuple):
-    twin: np.ndarray  # the most similar earlier survivor, or -1
+    """Has a row for each set. A set is named by its place in its own cluster, and -1 stands for none."""
+
+    twin: np.ndarray  # the most similar earlier survivor
     similarity: np.ndarray
-    links: np.ndarray  # enough similar pairs of linkable sets to connect all such pairs
+    links: np.ndarray  # a cluster's rows hold enough similar pairs of linkable sets to connect all such pairs
+
+    @classmethod
+    def none(cls, count: int) -> "Matches":
+        return cls(np.full(count, -1, np.int32), np.zeros(count), np.full((count, 2), -1, np.int32))
 
 
 @kernel
@@ -107,9 +113,10 @@ def _join(
     roles: np.ndarray,
     linkable: np.ndarray,
     threshold: float,
-    slots: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    count = len(roles)
+    matches: Matches,
+) -> None:
+    count, slots = len(roles), np.count_nonzero(keys) // 2 + 1
+    twin, best, links = matches
     # Four chains per slot: survivors' heads, survivors' tails, and the same for removed sets.
     chains = np.full((slots, 4), -1, np.int32)
     following = np.empty(len(keys), np.int32)
@@ -117,9 +124,6 @@ def _join(
     owner = np.empty(len(keys), np.int32)
     parent = np.arange(count).astype(np.int32)
     seen = np.full(count, -1, np.int32)
-    twin = np.full(count, -1, np.int32)
-    best = np.zeros(count, np.float64)
-    links = np.empty((count, 2), np.int32)
     linked = 0
     overlap = threshold / (1 + threshold)
     for row in range(count):
@@ -164,20 +168,42 @@ def _join(
                     owner[entry] = row
                     following[entry] = skip[entry] = chains[slot, chain]
                     chains[slot, chain] = entry
-    return twin, best, links[:linked]
 
 
-def join_similar(sets: Ragged, roles: np.ndarray, linkable: np.ndarray, threshold: float) -> Matches:
-    """Find near-duplicates by comparing each sorted shingle set with those before it, at Jaccard `threshold`.
+@kernel
+def _join_each(
+    values: np.ndarray,
+    offsets: np.ndarray,
+    edges: np.ndarray,
+    starts: np.ndarray,
+    roles: np.ndarray,
+    linkable: np.ndarray,
+    threshold: float,
+    matches: Matches,
+) -> None:
+    for cluster in range(len(starts) - 1):
+        first, last = starts[cluster], starts[cluster + 1]
+        shingles, counters = values[offsets[first] : offsets[last]], 1
+        while counters <= len(shingles) and counters < _MAX_COUNTERS:
+            counters *= 2
+        set_offsets, key_offsets = offsets[first : last + 1] - offsets[first], edges[first : last + 1] - edges[first]
+        keys = _prefixes(shingles, set_offsets, _rarities(shingles, counters), key_offsets)
+        found = Matches(matches.twin[first:last], matches.similarity[first:last], matches.links[first:last])
+        _join(shingles, set_offsets, keys, key_offsets, roles[first:last], linkable[first:last], threshold, found)
 
+
+def join_similar(
+    sets: Ragged, starts: np.ndarray, roles: np.ndarray, linkable: np.ndarray, threshold: float
+) -> Matches:
+    """Compare each sorted shingle set with those before it in its cluster, at Jaccard `threshold`.
+
+    `starts` has each cluster's first set, and then the number of sets. A cluster's result depends on no other cluster.
     `roles` says whether each set can be removed or survive, and `linkable` which sets may be linked into families.
     """
-    sizes = sets.lengths
+    sizes, matches = sets.lengths, Matches.none(len(sets))
     edges = offsets_from(np.minimum(sizes - np.ceil(threshold * sizes - _SLACK).astype(np.int64) + 1, sizes))
     if edges[-1] >= 2**31:
         raise MemoryError("one cluster of similar documents has over 2^31 indexed shingles")
-    rarity = _rarities(sets.values, min(1 << len(sets.values).bit_length(), _MAX_COUNTERS))
-    keys = _prefixes(sets.values, sets.offsets, rarity, edges)
-    slots = int(np.count_nonzero(keys)) // 2 + 1
-    roles, linkable = read_only(roles.astype(np.uint8)), read_only(linkable)
-    return Matches(*_join(sets.values, sets.offsets, keys, edges, roles, linkable, threshold, slots))
+    starts, roles, linkable = map(read_only, (starts.astype(np.int64), roles.astype(np.uint8), linkable))
+    _join_each(sets.values, sets.offsets, edges, starts, roles, linkable, threshold, matches)
+    return matches

@@ -125,7 +125,7 @@ def cleaned_text(context: Context, build: Build, partitions: set[int]) -> list[I
 
 
 @stage(
-    version=2,
+    version=3,
     reads=lambda _: [cleaned_text, Outside.EXCLUSIONS],
     settings=lambda _: ["dedup", "families", "exclude"],
     code=lambda recipe: [step.version for step in recipe.dedup.cuts],

@@ -93,7 +93,11 @@ def test_the_join_equals_comparing_all_pairs(seed, threshold):
     roles = [rng.choice([similarity.FREE] * 5 + [similarity.LINK_ONLY]) for _ in sets]
     linkable = [rng.random() < 0.8 for _ in sets]
     hashed = ragged([sorted(scramble(np.array(list(own)) + 1, 7).tolist()) for own in sets])
-    found = similarity.join_similar(hashed, np.array(roles), np.array(linkable), threshold)
+    # The same cluster twice: the second must not see the first.
+    twice = Ragged.joined([hashed, hashed]), np.array([0, 300, 600]), np.array(roles * 2), np.array(linkable * 2)
+    both = similarity.join_similar(*twice, threshold)
+    found = similarity.Matches(*(column[300:] for column in both))
+    assert all(np.array_equal(column[:300], column[300:]) for column in both)
 
     survivors, expected, actual = [], Components(300), Components(300)
     for row, own in enumerate(sets):
@@ -106,7 +110,7 @@ def test_the_join_equals_comparing_all_pairs(seed, threshold):
             survivors += [row] * (roles[row] == similarity.FREE)
     pairs = itertools.combinations(np.flatnonzero(linkable), 2)
     expected.join(np.array([(a, b) for a, b in pairs if jaccard(sets[a], sets[b]) >= threshold]))
-    actual.join(found.links)
+    actual.join(found.links[found.links[:, 0] >= 0])
     assert actual.roots().tolist() == expected.roots().tolist()
 
 

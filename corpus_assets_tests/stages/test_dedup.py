@@ -1,9 +1,13 @@
 import itertools
 import random
+from unittest import mock
 
+import numpy as np
 import pytest
 
+from corpus_assets.commands.garbage import collect
 from corpus_assets.errors import CorpusError
+from corpus_assets.stages.dedup import near
 from corpus_assets_tests.support.project import TINY
 from corpus_assets_tests.support.text import WORDS, documents, edited, jaccard, shingles
 
@@ -124,3 +128,16 @@ def test_preferring_by_an_unknown_column_names_the_known_ones(project):
     project.write("a/a.jsonl", [{"text": "some text", "score": 1}])
     with pytest.raises(CorpusError, match="dedup.prefer: .*'scor'.*score"):
         project.source(keep=["score"]).build(dedup={"exact": True, "prefer": "scor desc"})
+
+
+def test_a_refresh_joins_only_the_clusters_that_changed_and_decides_as_from_an_empty_work_folder(project):
+    texts = documents(60)
+    project.write("a/1.jsonl", texts + [edited(text, 1, seed) for text in texts[:20] for seed in (1, 2)])
+    project.build(dedup={"exact": True, "near": True})
+    collect(project.configure(), None, lambda _: None)
+    project.write("a/0.jsonl", [edited(texts[0], 1, 3), edited(texts[59], 1)])  # these come first, and so survive
+    with mock.patch.object(near, "join_similar", wraps=near.join_similar) as join:
+        refreshed = project.build()
+    assert [np.diff(call.args[1]).tolist() for call in join.call_args_list] == [[4, 2]]
+    anew = project.build(output="anew")
+    assert refreshed.removed == anew.removed and refreshed.reasons()[59] == "near_duplicate"

@@ -12,6 +12,7 @@ from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import SharedKeys, exact_copies, exact_links
+from corpus_assets.stages.dedup.joined_clusters import JoinedClusters
 from corpus_assets.stages.dedup.near import ABSENT, find_near
 from corpus_assets.stages.dedup.preference import preference_by
 from corpus_assets.stages.dedup.uids import Repeats
@@ -87,7 +88,8 @@ def find_duplicates(
         removed.append(Twins(copies, twins, np.ones(len(copies))))
     del keys
     if dedup.near:
-        near = find_near(context, corpus, dedup.near, roles, long & linked, preference)
+        earlier = JoinedClusters.of(context.store, "dedup")
+        near = find_near(context, corpus, dedup.near, roles, long & linked, preference, earlier)
         reasons[near.documents] = Reason.NEAR_DUPLICATE
         removed.append(Twins(near.documents, near.twins, near.similarity))
         draft.append(link=near.links, link_kind=np.full(len(near.links), _NEAR_LINK, np.uint8))

@@ -22,11 +22,11 @@ from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.corpus import NumberedBlocks
 from corpus_assets.stages.clean.signatures import Signatures
 from corpus_assets.stages.context import Context
+from corpus_assets.stages.dedup.joined_clusters import JoinedClusters, cluster_keys, member_keys
 from corpus_assets.stages.dedup.preference import Preference, in_corpus_order
 
 ABSENT = 255  # the role of a document that takes no part
-# Fixed, not taken from the memory setting: which clusters are joined together can decide between equal twins.
-_JOIN_SHINGLES = 1_000_000
+_JOIN_SHINGLES = 1_000_000  # for one task
 _RANGES_PER_WORKER = 8  # bands are searched together until there are this many; more would only take scratch space
 
 
@@ -44,39 +44,64 @@ def find_near(
     roles: np.ndarray,
     linkable: np.ndarray,
     preference: Preference = in_corpus_order,
+    earlier: JoinedClusters | None = None,
 ) -> NearResult:
     """Find the near duplicates, each with its twin and their similarity, and the links between similar documents.
 
     `roles` has each document's role from `kernels.similarity`. It is changed in place: documents without shingles
     become ABSENT. Within a cluster, fixed documents come first, and the others follow by `preference`.
+    A cluster that `earlier` has is not joined again, and `earlier` is then replaced by this search's clusters.
     """
     for block, rows in corpus.ranges():
         roles[rows][block.signatures.shingles == 0 if block.signatures.info.signed else slice(None)] = ABSENT
     context.store.clear_scratch()
     members, cluster = _clusters(context, corpus, near, roles)
-    sizes = np.empty(len(members), np.uint32)
-    for number, block_rows, place in corpus.by_block(members):
-        sizes[place] = corpus.blocks[number].signatures.shingles[block_rows]
     order = preference(members)
     order = order[np.lexsort((roles[members[order]] != FIXED, cluster[order]))]
-    ordered = members[order]
-    places = np.empty(len(members), np.int32)
-    places[order] = np.arange(len(members), dtype=np.int32)
-    runs = _write_sets(context, corpus, near, members, places, sizes)
-
-    starts = np.append(np.flatnonzero(np.diff(cluster[order], prepend=-1)), len(ordered))
-    weights = np.diff(offsets_from(sizes[order] + 16)[starts])
-    batches = batched_by_weight(weights, _JOIN_SHINGLES)
-    bounds = [(int(starts[batch.start]), int(starts[batch.stop])) for batch in batches]
-    spill_above = 2 * context.sizes.run_bytes
-    tasks = [(runs, a, b, roles[ordered[a:b]], linkable[ordered[a:b]], near.threshold, spill_above) for a, b in bounds]
-    parts = [NearResult(ordered[:0], ordered[:0], np.empty(0), np.empty((0, 2), np.int32))]
-    for (first, last), matches in zip(bounds, context.run("Verifying candidates", _join, tasks), strict=True):
-        documents, found = ordered[first:last], matches.twin >= 0
-        twins, links = documents[matches.twin[found]], documents[matches.links]
-        parts.append(NearResult(documents[found], twins, matches.similarity[found], links))
+    starts = np.append(np.flatnonzero(np.diff(cluster[order], prepend=-1)), len(members))
+    ordered, matches = members[order], Matches.none(len(members))
+    states = roles[ordered], linkable[ordered]
+    is_due = np.ones(len(starts) - 1, bool)
+    if earlier:
+        keys = cluster_keys(member_keys(corpus, members, near.threshold)[order], states[0] << 1 | states[1], starts)
+        is_due = ~earlier.recall(keys, starts, matches)
+    del members, cluster, order
+    rows = where(np.repeat(is_due, np.diff(starts)))
+    due_starts = offsets_from(np.diff(starts)[is_due])
+    for place, found in _joined(context, corpus, near, ordered[rows], due_starts, *(state[rows] for state in states)):
+        for column, values in zip(matches, found, strict=True):
+            column[rows[place]] = values
     context.store.clear_scratch()
-    return NearResult(*map(np.concatenate, zip(*parts, strict=True)))
+    if earlier:
+        earlier.replace(keys, starts, matches)
+    firsts = np.repeat(starts[:-1].astype(np.int32), np.diff(starts))
+    has_twin, has_link = matches.twin >= 0, matches.links[:, 0] >= 0
+    twins, links = ordered[(firsts + matches.twin)[has_twin]], ordered[matches.links[has_link] + firsts[has_link, None]]
+    return NearResult(ordered[has_twin], twins, matches.similarity[has_twin], links)
+
+
+def _joined(
+    context: Context,
+    corpus: NumberedBlocks,
+    near: Near,
+    documents: np.ndarray,
+    starts: np.ndarray,
+    roles: np.ndarray,
+    linkable: np.ndarray,
+) -> Iterator[tuple[slice, Matches]]:
+    """Join the clusters that begin at `starts` among `documents`. Yield ranges of those, each with its matches."""
+    places = np.argsort(documents).astype(np.int32)
+    members, sizes = documents[places], np.empty(len(documents), np.uint32)
+    for number, block_rows, place in corpus.by_block(members):
+        sizes[places[place]] = corpus.blocks[number].signatures.shingles[block_rows]
+    runs = _write_sets(context, corpus, near, members, places, sizes[places])
+    tasks, ranges = [], []
+    for batch in batched_by_weight(np.diff(offsets_from(sizes + 16)[starts]), _JOIN_SHINGLES):
+        edges = starts[batch.start : batch.stop + 1]
+        ranges.append(rows := slice(int(edges[0]), int(edges[-1])))
+        tasks.append((runs, edges, roles[rows], linkable[rows], near.threshold, 2 * context.sizes.run_bytes))
+    for number, matches in context.as_done("Verifying candidates", _join, tasks):
+        yield ranges[number], matches
 
 
 def _clusters(context: Context, corpus: NumberedBlocks, near: Near, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -166,6 +191,7 @@ def _shingle_candidates(entry: Runs, shares: list[tuple[Entry, np.ndarray, np.nd
 
 
 def _join(
-    runs: list[Path], first: int, last: int, roles: np.ndarray, linkable: np.ndarray, threshold: float, spill_above: int
+    runs: list[Path], starts: np.ndarray, roles: np.ndarray, linkable: np.ndarray, threshold: float, spill_above: int
 ) -> Matches:
-    return join_similar(read_range(runs, first, last, spill_above), roles, linkable, threshold)
+    sets = read_range(runs, int(starts[0]), int(starts[-1]), spill_above)
+    return join_similar(sets, starts - starts[0], roles, linkable, threshold)

@@ -9,6 +9,7 @@ from corpus_assets.stages.context import Context
 from corpus_assets.stages.corpus_steps.released_forms import ReleasedForms
 from corpus_assets.stages.corpus_steps.survivors import Survivors
 from corpus_assets.stages.dedup.duplicates import LINK_KINDS
+from corpus_assets.stages.dedup.joined_clusters import JoinedClusters
 from corpus_assets.stages.dedup.near import ABSENT, find_near
 
 
@@ -27,6 +28,7 @@ def released_ties(context: Context, survivors: Survivors, signer: Signer) -> tup
         if near:
             roles = np.where(linkable, np.uint8(FREE), np.uint8(ABSENT))
             roles[rows[first != rows]] = ABSENT
-            similar = documents[find_near(context, forms.signed(signer), near, roles, linkable).links]
+            earlier = JoinedClusters.of(context.store, "released ties")
+            similar = documents[find_near(context, forms.signed(signer), near, roles, linkable, earlier=earlier).links]
     kinds = np.array([LINK_KINDS.index("same text"), LINK_KINDS.index("near duplicate")], np.uint8)
     return np.concatenate([same, similar]), np.repeat(kinds, [len(same), len(similar)])
