@@ -1,5 +1,6 @@
 """Defines the `corpus build` command."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,12 +30,19 @@ def build_and_print(
     recipe: "Recipe", workers: int | None, cluster: str | None = None, fresh: bool = False, sample: str | None = None
 ) -> None:
     """Build the recipe, then print its counts, a pilot's projection, and the release's path."""
-    from corpus_assets.defs.launch import CommandBuilds, execute_job
-    from corpus_assets.defs.resources import Executor
+    from corpus_assets.pipeline.build_workers import seems_unchanged, workers_for
     from corpus_assets.release.folder import ReleaseFolder
     from corpus_assets.runtime.objects.client import describe_traffic, traffic
 
-    release = execute_job(recipe, Executor(workers=workers, cluster=cluster), CommandBuilds(fresh=fresh, sample=sample))
+    with ExitStack() as running:
+        at_once = bool(fresh or sample or not seems_unchanged(recipe))
+        started = running.enter_context(workers_for(recipe, workers, cluster, at_once))
+        # Dagster is imported only now, while the workers warm up.
+        from corpus_assets.defs.launch import builds_on, execute_job
+        from corpus_assets.defs.resources import Executor
+
+        builds = builds_on(started, running.close)(fresh=fresh, sample=sample)
+        release = execute_job(recipe, Executor(workers=workers, cluster=cluster), builds)
     _print_counts(release.manifest["counts"], recipe.unit)
     print_mix(ReleaseFolder.open(release.path).manifest.mix, recipe.unit)
     if sample:

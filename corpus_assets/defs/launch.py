@@ -1,8 +1,8 @@
 """Runs a recipe's job in this process, as `corpus build` and `corpus_assets.build` do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import ClassVar, Self
+from typing import Self
 
 import dagster as dg
 from pydantic import PrivateAttr
@@ -18,6 +18,7 @@ from corpus_assets.recipe.pilot import parse_share, pilot_of
 from corpus_assets.release.reader import Release, open_release
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.terminal import ProgressBars
+from corpus_assets.runtime.workers import Workers
 
 
 class ShownBuilds(Builds):
@@ -34,10 +35,18 @@ class ShownBuilds(Builds):
         return self._bars
 
 
-class CommandBuilds(ShownBuilds):
-    """A `Builds` resource for the command line, which has the process to itself and so may fork its workers."""
+def builds_on(workers: Workers, stop: Callable[[], None]) -> type[ShownBuilds]:
+    """Return a `Builds` resource for workers that are open. Dagster copies a resource, so its class holds them."""
 
-    may_fork: ClassVar[bool] = True
+    class CommandBuilds(ShownBuilds):
+        @contextmanager
+        def open_workers(self, recipe: Recipe, executor: Executor) -> Iterator[Workers]:
+            try:
+                yield workers
+            finally:
+                stop()
+
+    return CommandBuilds
 
 
 def execute_job(recipe: Recipe, executor: Executor, builds: Builds) -> Release:

@@ -1,20 +1,20 @@
 """Defines the Dagster resources: the executor, a run's locks and workers, and the release's I/O manager."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, ClassVar, Self
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, Self
 
 import dagster as dg
 from pydantic import Field, PrivateAttr
 
 from corpus_assets.defs import tags
 from corpus_assets.defs.orphans import close_orphans, process_of, process_tags
+from corpus_assets.pipeline import build_workers
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.release.reader import Release, open_release
 from corpus_assets.runtime.lock import locked
-from corpus_assets.runtime.places import stored
 from corpus_assets.runtime.progress import Observer
-from corpus_assets.runtime.workers import Workers, open_workers
+from corpus_assets.runtime.workers import Workers
 
 RELEASE_IO = "corpus_release"
 OUTPUT_FOLDER = "output folder"  # in the metadata of the asset whose value is the release
@@ -32,7 +32,6 @@ class Builds(dg.ConfigurableResource):
 
     fresh: bool = Field(default=False, description="Start over instead of continuing from the last release.")
     sample: str | None = Field(default=None, description="Run a pilot on this share of every source, such as 1%.")
-    may_fork: ClassVar[bool] = False
     _held: ExitStack = PrivateAttr()
     _workers: dict[str, Workers] = PrivateAttr()
 
@@ -53,15 +52,15 @@ class Builds(dg.ConfigurableResource):
         """Return the observer that shows progress besides the run's log. This one shows nothing."""
         return Observer()
 
+    def open_workers(self, recipe: Recipe, executor: Executor) -> AbstractContextManager[Workers]:
+        return build_workers.workers_for(recipe, executor.workers, executor.cluster)
+
     def workers_for(self, recipe: Recipe, executor: Executor, observer: Observer) -> Workers:
         """Return the recipe's workers. The first call starts them, and waits to take the output's lock."""
         if recipe.name not in self._workers:
             # Workers start before the lock is taken, or they would inherit it, and end before it is given up.
             lock = self._held.enter_context(ExitStack())
-            per_core = 2 if stored(recipe.work_folder) else 1  # one computes while the other waits for its upload
-            workers = self._held.enter_context(
-                open_workers(recipe.memory, executor.workers, executor.cluster, self.may_fork, per_core)
-            )
+            workers = self._held.enter_context(self.open_workers(recipe, executor))
             lock.enter_context(
                 locked(
                     [recipe.output_folder, recipe.work_folder],

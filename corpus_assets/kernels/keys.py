@@ -6,6 +6,8 @@ from corpus_assets.kernels.compiler import kernel
 from corpus_assets.kernels.ragged import read_only
 from corpus_assets.kernels.stretches import stretches
 
+_SCANNED_TOKENS = 256
+
 
 @kernel
 def _first_equal(keys: np.ndarray) -> np.ndarray:
@@ -85,6 +87,20 @@ def sum_by(keys: np.ndarray, values: np.ndarray | None, size: int) -> np.ndarray
     return totals
 
 
+@kernel
+def _positions_between(tokens: np.ndarray, low: int, high: int) -> np.ndarray:
+    found = [np.int64(0) for _ in range(0)]  # an empty list whose type Numba can tell
+    least, width = np.uint32(low), np.uint32(high - low)
+    for start in range(0, len(tokens), _SCANNED_TOKENS):
+        stretch, hits = tokens[start : start + _SCANNED_TOKENS], np.uint32(0)
+        for index in range(len(stretch)):  # compiled to vector instructions
+            hits = np.uint32(hits | np.uint32(np.uint32(np.uint32(stretch[index]) - least) <= width))
+        for index in range(len(stretch) if hits else 0):
+            if low <= stretch[index] <= high:
+                found.append(np.int64(start + index))
+    return np.array(found)
+
+
 def positions_of(tokens: np.ndarray, ids: list[int]) -> np.ndarray:
     """Return the positions in `tokens` of any of `ids`.
 
@@ -92,5 +108,5 @@ def positions_of(tokens: np.ndarray, ids: list[int]) -> np.ndarray:
     """
     if not ids:
         return np.empty(0, np.int64)
-    suspects = np.flatnonzero((tokens >= min(ids)) & (tokens <= max(ids)))
+    suspects = _positions_between(read_only(tokens), min(ids), max(ids))
     return suspects[np.isin(tokens[suspects], ids)]

@@ -204,6 +204,6 @@ def join_similar(
     edges = offsets_from(np.minimum(sizes - np.ceil(threshold * sizes - _SLACK).astype(np.int64) + 1, sizes))
     if edges[-1] >= 2**31:
         raise MemoryError("one cluster of similar documents has over 2^31 indexed shingles")
-    starts, roles, linkable = map(read_only, (starts.astype(np.int64), roles.astype(np.uint8), linkable))
+    starts, roles, linkable = read_only(starts), read_only(roles.astype(np.uint8)), read_only(linkable)
     _join_each(sets.values, sets.offsets, edges, starts, roles, linkable, threshold, matches)
     return matches

@@ -14,7 +14,7 @@ from corpus_assets.outputs.streams import Fragments, Layout, TokenStream
 from corpus_assets.release.layout import FORMAT_VERSION, MASK_SUFFIX, PHASES_FOLDER, SPLITS, Json
 from corpus_assets.release.manifest import Manifest, OutputEntry, PartEntry
 from corpus_assets.release.verification import Findings
-from corpus_assets.runtime.files import replacing
+from corpus_assets.runtime.files import write_hashed
 from corpus_assets.runtime.npy import mapped
 from corpus_assets.settings import Section
 
@@ -238,8 +238,7 @@ def _split_stream(entry: OutputEntry, split: str) -> TokenStream:
 
 def write_blocks(file: Path, blocks: Iterable[Any]) -> Path:
     """Write bytes or arrays one after another to `file`, atomically, and return its path."""
-    with replacing(file) as temporary, temporary.open("wb") as stream:
-        stream.writelines(blocks)
+    write_hashed(file, blocks)
     return file
 
 

@@ -175,14 +175,19 @@ class Cleaner:
         blocks: list[InputBlock],
         with_heldouts: bool = False,
         on_damage: Callable[[Piece, DamagedFile], None] | None = None,
+        saves_space: bool = True,
+        then: Callable[[InputBlock], None] | None = None,
     ) -> list[InputBlock]:
         """Make what is missing of `blocks`, the largest first. Return those that needed work.
 
-        Damage in a source that allows some goes to `on_damage`, and leaves its block unmade.
+        Damage in a source that allows some goes to `on_damage`, and leaves its block unmade. If it `saves_space`, the
+        text is compressed. A worker calls `then` with each block that it has made.
         """
         self.prepare()
         due = sorted((block for block in blocks if not block.ready()), key=lambda block: -block.piece.size)
-        sizes, tasks = self.context.sizes, list[Task]()
+        frozen = [block for block in self.heldouts.stored_blocks if with_heldouts and not block.ready()]
+        tasks: list[Task] = [(_load, block, block.load, self._signer_for(block.pretokenized)) for block in frozen]
+        sizes = self.context.sizes
         for block in due:
             piece, signer = block.piece, self._signer_for(block.pretokenized)
             steps = self.steps_of(piece)
@@ -190,17 +195,16 @@ class Cleaner:
             infers_types = piece.source.keep or block.judgement or has_user_code
             # Reading ahead can meet damage past `max_documents`, and `memory` must not decide whether it does.
             size = sizes.column_batch_bytes if infers_types or piece.source.max_damaged_files else sizes.batch_bytes
-            work = partial(_clean, block, steps, self._limits(piece), self.chat_of(piece.source), signer, size)
+            limits, chat = self._limits(piece), self.chat_of(piece.source)
+            store_text = partial(clean_piece, block.text, piece, steps, limits, size, chat, saves_space)
+            work = partial(_clean, block, store_text, signer, size, then)
             tasks.append((or_damage, piece.source, work))
-        for frozen in self.heldouts.stored_blocks if with_heldouts else ():
-            if not frozen.ready():
-                tasks.append((_load, frozen, frozen.load, self._signer_for(frozen.pretokenized)))
-        read = [block.piece.size for block in due] + [0] * (len(tasks) - len(due))
+        read = [0] * len(frozen) + [block.piece.size for block in due]
         for number, damage in self.context.as_done("Cleaning", call, tasks, read):
             if damage and not on_damage:
                 raise damage
             if damage and on_damage:
-                on_damage(due[number].piece, damage)
+                on_damage(due[number - len(frozen)].piece, damage)
         return due
 
     @cached_property
@@ -253,13 +257,19 @@ class Cleaner:
 
 
 def _clean(
-    block: InputBlock, steps: list[Step], limits: TokenLimits, chat: ChatFormat | None, signer: Signer, batch_bytes: int
+    block: InputBlock,
+    store_text: Callable[[], None],
+    signer: Signer,
+    batch_bytes: int,
+    then: Callable[[InputBlock], None] | None,
 ) -> None:
     if not block.text.ready():
-        clean_piece(block.text, block.piece, steps, limits, batch_bytes, chat)
+        store_text()
     if block.judgement and not block.judgement.verdicts.ready():
         judge_piece(block.judgement, block.piece, block.text, batch_bytes)
     _sign(block.numbered(), np.empty(0, np.int64), signer)
+    if then:
+        then(block.numbered())
 
 
 def _sign(block: InputBlock, recalled: np.ndarray, signer: Signer) -> None:

@@ -1,16 +1,37 @@
 """Names each block's token ids by its text and its tokenizer, and makes those that are missing."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from corpus_assets.pipeline.partitions import HELDOUT_PARTITION, require_partitions
 from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.source_markups import SourceMarkups
-from corpus_assets.runtime.store import Entry, fetch_records
+from corpus_assets.runtime.store import Entry, Store, fetch_records
+from corpus_assets.stages.clean.blocks import Block, InputBlock
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.context import Context
 from corpus_assets.stages.tokenize.characters import CharacterCounts, count_characters
+from corpus_assets.stages.tokenize.markup import Markup
 from corpus_assets.stages.tokenize.token_ids import Markups, TokenIds, encode_block
 from corpus_assets.stages.tokenize.vocabularies import StoredTokenizer
+
+_Encoding = tuple[Entry, StoredTokenizer | None, Markups, Entry]  # the arguments of `TokenIds.of`
+
+
+def _encoding(block: Block, text: Entry, tokenizer: StoredTokenizer | None, markups: Markups) -> _Encoding:
+    if block.pretokenized:
+        return text, None, (), block.text
+    return text, tokenizer, markups if any(markups) else (), block.text
+
+
+def encode_cleaned(
+    store: Store, tokenizer: StoredTokenizer, markups: Mapping[str, Markup], batch_bytes: int, block: InputBlock
+) -> None:
+    """Encode a block as it was cleaned, into the entry in which `DocumentTokens` will look for it."""
+    if block.count:
+        encoding = _encoding(block, block.text, tokenizer, (markups.get(block.piece.source.name),))
+        if not (entry := TokenIds.of(store, *encoding)).ready():
+            encode_block(entry, *encoding, batch_bytes)
 
 
 class DocumentTokens:
@@ -30,11 +51,10 @@ class DocumentTokens:
         finished, inputs = len(corpus.blocks) - len(corpus.inputs), corpus.inputs.values()
         self._sources = [corpus.source_names] * finished + [[block.piece.source.name] for block in inputs]
         self.partitions = [HELDOUT_PARTITION] * finished + [raw.partition(block.piece) for block in inputs]
-        self._inputs: list[tuple[Entry, StoredTokenizer | None, Markups, Entry]] = []
+        self._inputs: list[_Encoding] = []
         for number, (block, text) in enumerate(zip(corpus.blocks, texts, strict=True)):
             used = tuple(map((markups.heldouts if number < finished else markups.inputs).get, self._sources[number]))
-            encoding = (None, ()) if block.pretokenized else (tokenizer, used if any(used) else ())
-            self._inputs.append((text, *encoding, block.text))
+            self._inputs.append(_encoding(block, text, tokenizer, used))
         self._counts_characters = context.recipe.unit == "characters"
         kind = CharacterCounts if self._counts_characters else TokenIds
         self.entries = [kind.of(context.store, *arguments) for arguments in self._inputs]

@@ -5,6 +5,7 @@ these declarations.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from corpus_assets.heldouts.continuity import announce
@@ -14,6 +15,7 @@ from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.classifiers import TRAINING_VERSION
 from corpus_assets.pipeline.dedup_clusters import deduplicate
+from corpus_assets.pipeline.document_tokens import encode_cleaned
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.partitions import HELDOUT_PARTITION
 from corpus_assets.pipeline.preflight.checks import check_before_cleaning
@@ -35,6 +37,8 @@ from corpus_assets.stages.split.selection import select
 from corpus_assets.stages.tokenize.mixed_sample import MixInputs
 from corpus_assets.stages.tokenize.vocabularies import train_tokenizer
 from corpus_assets.steps.registry import spell_step
+
+_TEXT_PER_INPUT_BYTE = 3  # in compressed files
 
 
 def stage(**declaration: Any) -> Callable[[Callable[..., Any]], Stage]:
@@ -114,14 +118,29 @@ def cleaned_text(context: Context, build: Build, partitions: set[int]) -> list[I
     """Read, clean, screen and sign the pieces of these partitions. Return the blocks that needed work."""
     pieces = build.raw.pieces_in(partitions)
     blocks = build.cleaner.blocks_of(pieces)
-    check_before_cleaning(build, pieces)
-    due = build.cleaner.clean(blocks, HELDOUT_PARTITION in partitions, build.raw.suspect)
+    saves_space = check_before_cleaning(build, pieces)
+    options = HELDOUT_PARTITION in partitions, build.raw.suspect, saves_space, _encoding_at_once(build, blocks)
+    due = build.cleaner.clean(blocks, *options)
     while build.raw.leave_out_damaged():
         build.raw.checksum(partitions)  # `max_documents` now reaches further
         del build.cleaner  # its tokenizer for `trash` was trained on the pieces as they were
         blocks = build.cleaner.blocks_of(build.raw.pieces_in(partitions))
-        due += build.cleaner.clean(blocks, HELDOUT_PARTITION in partitions, build.raw.suspect)
+        due += build.cleaner.clean(blocks, *options)
     return due
+
+
+def _encoding_at_once(build: Build, blocks: list[InputBlock]) -> Callable[[InputBlock], None] | None:
+    """Return what encodes a block as soon as it is cleaned, if `document_tokens` would have to read it from the disk.
+
+    That needs a tokenizer that is given, and a text that no later stage changes.
+    """
+    tokenizer, context = build.space.tokenizer, build.context_of("document_tokens")
+    size = _TEXT_PER_INPUT_BYTE * sum(block.piece.size for block in blocks if not block.ready())
+    if not tokenizer or _changes_text(build.recipe) or size <= context.sizes.page_cache_bytes:
+        return None
+    return partial(
+        encode_cleaned, context.store.detached(), tokenizer, build.space.markups.inputs, context.sizes.batch_bytes
+    )
 
 
 @stage(

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +15,7 @@ import xxhash
 from corpus_assets.runtime.places import stored
 
 UNFINISHED = ".unfinished-"
+_written: dict[Path, tuple[str | None, str]] = {}  # the stamp and SHA-256 of each file of `write_hashed`
 
 
 def unfinished_name(path: Path) -> Path:
@@ -70,6 +71,22 @@ def stamp(path: Path | str) -> str | None:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def write_hashed(path: Path, blocks: Iterable[Any]) -> None:
+    """Write bytes or arrays one after another, atomically, and hash them on the way for `sha256_as_written`."""
+    digest = hashlib.sha256()
+    with replacing(path) as temporary, temporary.open("wb") as stream:
+        for block in blocks:
+            stream.write(block)
+            digest.update(block)
+    _written[path] = stamp(path), digest.hexdigest()
+
+
+def sha256_as_written(path: Path) -> str:
+    """Return the SHA-256 of a file that this process has just written, without reading it if `write_hashed` did."""
+    written_stamp, digest = _written.pop(path, (None, ""))
+    return digest if written_stamp and written_stamp == stamp(path) else sha256_of(path)
 
 
 def remembered_sha256(path: Path) -> str:

@@ -1,13 +1,17 @@
 """The `memory` setting is turned here into a number of workers, and the amount of data that each may hold."""
 
 import ctypes
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.runtime.limits import usable_cores, usable_memory
 
+Held = TypeVar("Held")
 _MB = 1_000_000
 _COORDINATOR_MEMORY = 500 * _MB
 _LEAST_WORKER_MEMORY = 450 * _MB
@@ -68,3 +72,27 @@ def release_memory() -> None:
     pa.default_memory_pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc alone has it
         trim(0)
+
+
+class _Held(threading.local):
+    """Belongs to one thread of a Dask worker, since what it holds may change as it is used."""
+
+    def __init__(self) -> None:
+        self.label, self.by_key = "", dict[str, Any]()
+
+
+_held = _Held()
+
+
+def start_task(label: str) -> None:
+    """Release what earlier tasks left in this worker's memory, if they were of another kind."""
+    if _held.label != label:
+        _held.label, _held.by_key = label, {}
+        release_memory()
+
+
+def held_for_round(key: str, make: Callable[[], Held]) -> Held:
+    """Return what `make` gave for this key, which is kept until a task of another kind starts. Two are kept at most."""
+    if key not in _held.by_key:
+        _held.by_key = dict(list(_held.by_key.items())[-1:]) | {key: make()}
+    return cast(Held, _held.by_key[key])

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import xxhash
 from numpy.typing import DTypeLike
 
 HEADER_BYTES = 128  # of an array of one dimension
@@ -21,22 +22,28 @@ class ArrayWriter:
         self._dtype = np.dtype(dtype)
         self._row_shape = row_shape
         self.rows = 0
-        self._write_header()
+        self.digest = xxhash.xxh3_128()  # of the values, and then of the header
+        self._stream.write(self._header())
 
-    def _write_header(self) -> None:
+    def _header(self) -> bytes:
         # NumPy pads the header so that the first dimension can grow without moving the data.
         shape = (self.rows, *self._row_shape)
         header = {"descr": self._dtype.str, "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(self._stream, header)
+        np.lib.format.write_array_header_1_0(spelled := io.BytesIO(), header)
+        return spelled.getvalue()
 
     def append(self, rows: np.ndarray) -> None:
-        self._stream.write(np.ascontiguousarray(rows, self._dtype).data)
+        self._write(np.ascontiguousarray(rows, self._dtype).data)
         self.rows += len(rows)
 
     def close(self) -> None:
         with self._stream:
             self._stream.seek(0)
-            self._write_header()
+            self._write(self._header())
+
+    def _write(self, data: bytes | memoryview) -> None:
+        self._stream.write(data)
+        self.digest.update(data)
 
     def __enter__(self) -> Self:
         return self

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 
 # Workers are processes, so the libraries in them need no threads of their own.
 WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
@@ -33,17 +34,24 @@ def _keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
-def start_worker(parent: int) -> None:
-    """Set up a worker process: leave Ctrl-C to the parent, and exit if the parent dies."""
+def start_worker(parent: int, warm_up: Callable[[], None] | None) -> None:
+    """Set up a worker process: leave Ctrl-C to the parent, exit if the parent dies, and load what tasks will need."""
     prepare_for_imports()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a forked worker has Dagster's handler
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _end_with(parent)
+    if sys.platform == "linux":
+        _keep_freed_memory()
+    if warm_up:
+        warm_up()
+
+
+def _end_with(parent: int) -> None:
     if sys.platform == "linux":
         # Unlike a watching thread, this works while a step holds the interpreter, and leaves forking safe.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         if os.getppid() != parent:
             os._exit(1)
-        _keep_freed_memory()
         return
 
     def watch() -> None:

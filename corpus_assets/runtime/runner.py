@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from corpus_assets.errors import ResumableError
-from corpus_assets.runtime.memory import Sizes, release_memory
+from corpus_assets.runtime.memory import Sizes, release_memory, start_task
 from corpus_assets.runtime.objects.bucket import TaskReport, receive, reporting
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.runtime.workers import Workers
@@ -22,7 +22,6 @@ Task = tuple[Any, ...]
 _LEAST_QUEUED = 64  # a cluster may have grown since its workers were counted
 _POLL_SECONDS = 1
 _CLUSTER_PATIENCE = 120  # seconds without any worker
-_last_label: list[str] = []
 _IMPORTED = uuid.uuid4().hex
 
 
@@ -129,9 +128,7 @@ def call(work: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def _run_task(round: _Round, work: Callable[..., Result], *arguments: Any) -> tuple[Result, TaskReport | None]:
-    """Run a task on a worker, first releasing the allocators' spare memory if the last task was of another kind."""
-    if _last_label != [round.label]:
-        _last_label[:] = [round.label]
-        release_memory()
+    """Run a task on a worker, and report what it did in the stores."""
+    start_task(round.label)
     with nullcontext() if round.driver == _process() else reporting(round.id) as report:
         return work(*arguments), report

@@ -21,7 +21,7 @@ from corpus_assets.runtime.files import files_under, read_sealed, stamp, unfinis
 from corpus_assets.runtime.fingerprint import CACHE_VERSION, fingerprint
 from corpus_assets.runtime.frames import Frames, FrameWriter
 from corpus_assets.runtime.mapped_values import MappedValues
-from corpus_assets.runtime.npy import ArrayWriter, mapped
+from corpus_assets.runtime.npy import HEADER_BYTES, ArrayWriter, mapped
 from corpus_assets.runtime.objects import cache, packs
 from corpus_assets.runtime.page_cache import start_writing
 from corpus_assets.runtime.places import delete, read_each, stored
@@ -32,9 +32,13 @@ _MAPPED, _COMPRESSED = "values.npy", "values.lz4"  # the files that may hold the
 _AHEAD = 16_000_000  # values
 
 
-def _content_hash(path: Path) -> str:
+def _content_hash(path: Path, header_last: bool = False) -> str:
+    """Hash a file. With `header_last`, a .npy file gets the hash that `ArrayWriter` took as it wrote the file."""
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        header = stream.read(HEADER_BYTES if header_last and path.suffix == ".npy" else 0)
+        digest = hashlib.file_digest(stream, xxhash.xxh3_128)  # type: ignore[arg-type]
+    digest.update(header)
+    return digest.hexdigest()
 
 
 @contextmanager
@@ -96,6 +100,13 @@ class Draft(Generic[Facts]):
             self._writers["values"] = self._closing.enter_context(writer)
         self.append(values=rows.values)
 
+    def hash_of(self, name: str) -> str:
+        """Return the hash of one of the files, once they are closed."""
+        writer = self._writers.get(name.removesuffix(".npy"))
+        if isinstance(writer, ArrayWriter):
+            return writer.digest.hexdigest()
+        return _content_hash(self.path / name, header_last=True)
+
     def append_table(self, name: str, table: pa.Table) -> None:
         """Append a table to the compressed Arrow file `name`. The tables' schemas may differ."""
         if name not in self._table_files:
@@ -113,7 +124,7 @@ class Entry(Generic[Facts]):
 
     kind: ClassVar[str] = _SCRATCH
     version: ClassVar[int] = 1  # raise it when the files' layout changes; a stage's version covers their content
-    compressed: ClassVar[bool] = False  # if the variable-length rows are compressed, `values` cannot be mapped
+    compressed: ClassVar[bool] = False  # whether the variable-length rows may be, so that `values` cannot be mapped
     # The variable-length rows, in a kind of entry that has them.
     values = Column()
     offsets = Column()
@@ -141,7 +152,9 @@ class Entry(Generic[Facts]):
 
     def _intact(self, name: str, written_stamp: str, content: str) -> bool:
         now = stamp(self.path / name)
-        return now == written_stamp or (now is not None and _content_hash(self.path / name) == content)
+        return now == written_stamp or (
+            now is not None and _content_hash(self.path / name, header_last=True) == content
+        )
 
     def _checked_record(self) -> dict[str, Any]:
         if self._record is None and stored(self.path):
@@ -168,16 +181,19 @@ class Entry(Generic[Facts]):
         return fingerprint([files[name][1] for name in (_MAPPED, _COMPRESSED, "offsets.npy") if name in files])
 
     @contextmanager
-    def create(self) -> Iterator[Draft[Facts]]:
-        """Yield a draft to write into, and publish it atomically as this entry if the block succeeds."""
+    def create(self, saves_space: bool = True) -> Iterator[Draft[Facts]]:
+        """Yield a draft to write into, and publish it atomically as this entry if the block succeeds.
+
+        Unless it `saves_space`, even a kind that is `compressed` is stored plainly.
+        """
         pack = stored(self.path)
         with cache.drafting() if pack else _draft_beside(self.path) as folder:
             with ExitStack() as closing:
-                draft = Draft[Facts](folder, closing, self.compressed)
+                draft = Draft[Facts](folder, closing, self.compressed and saves_space)
                 yield draft
             # A pack has no stamps, so that two workers that make the same entry write the same object.
             files = {
-                name: [None if pack else stamp(folder / name), _content_hash(folder / name)]
+                name: [None, _content_hash(folder / name)] if pack else [stamp(folder / name), draft.hash_of(name)]
                 for name in files_under(folder)
             }
             write_sealed(
@@ -221,13 +237,17 @@ class Entry(Generic[Facts]):
         offsets = self.offsets
         return np.diff(offsets) if rows is None else offsets[rows + 1] - offsets[rows]
 
+    @property
+    def _is_compressed(self) -> bool:
+        return self.compressed and _COMPRESSED in self._checked_record()["files"]
+
     def _values(self) -> Frames | MappedValues:
-        return Frames(self.path / _COMPRESSED) if self.compressed else MappedValues(self.path / _MAPPED)
+        return Frames(self.path / _COMPRESSED) if self._is_compressed else MappedValues(self.path / _MAPPED)
 
     @property
     def stored_bytes(self) -> int:
         """Return the size on disk of the variable-length rows' values."""
-        return (self.path / (_COMPRESSED if self.compressed else _MAPPED)).stat().st_size
+        return (self.path / (_COMPRESSED if self._is_compressed else _MAPPED)).stat().st_size
 
     def span(self, start: int, stop: int) -> np.ndarray:
         """Read a range of the rows' concatenated values, which may cross row boundaries."""
@@ -280,6 +300,10 @@ class Store:
         scoped = Store(self.folder, scope, self._scratch)
         scoped.used = self.used
         return scoped
+
+    def detached(self) -> "Store":
+        """Return the same store without the list of entries that were `used`, to send it to a worker."""
+        return Store(self.folder, self._scope, self._scratch)
 
     def entry(self, kind: type[Kind], *parts: Any) -> Kind:
         """Return the entry of this kind that the fingerprint of `parts` names. It may not have been written yet."""

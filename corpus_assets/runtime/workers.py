@@ -32,7 +32,9 @@ class Workers:
 
 
 @contextmanager
-def _local_workers(memory: int | None, wanted: int | None, fork: bool, per_core: int) -> Iterator[Workers]:
+def _local_workers(
+    memory: int | None, wanted: int | None, fork: bool, per_core: int, warm_up: Callable[[], None] | None
+) -> Iterator[Workers]:
     """Start a pool of local worker processes, and kill them when the block ends.
 
     The pool is loky's, which can kill busy workers, and starts them without running the user's main script again.
@@ -48,12 +50,12 @@ def _local_workers(memory: int | None, wanted: int | None, fork: bool, per_core:
         count,
         context=multiprocessing.get_context("fork") if fork else None,
         initializer=start_worker,
-        initargs=(os.getpid(),),
+        initargs=(os.getpid(), warm_up),
         env=None if fork else WORKER_ENVIRONMENT,
     )
     try:
-        if fork:
-            pool.submit(int)  # now, while this process has no other thread and holds no lock
+        if fork or warm_up:
+            pool.submit(int)  # starts them now, while this process has no other thread and holds no lock
         yield Workers(pool, count, sizes)
     finally:
         pool.shutdown(kill_workers=True)
@@ -89,12 +91,14 @@ def open_workers(
     cluster: str | None = None,
     fork: bool = False,
     per_core: int = 1,
+    warm_up: Callable[[], None] | None = None,
 ) -> AbstractContextManager[Workers]:
     """Return a context manager that starts local workers, or connects to the Dask scheduler at `cluster`.
 
     Forked workers share the loaded libraries, which saves each a second and 100 MB. Pass `fork` only in a process that
     has run no other code, since a library's threads, such as those of polars, do not survive a fork.
+    Each local worker calls `warm_up` at once. Without that or `fork`, none starts until there is a task.
     """
     if workers is not None and workers < 1:
         raise CorpusError(f"workers: {workers} is too few; give 1 or more")
-    return _cluster_workers(memory, cluster) if cluster else _local_workers(memory, workers, fork, per_core)
+    return _cluster_workers(memory, cluster) if cluster else _local_workers(memory, workers, fork, per_core, warm_up)

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import threading
 from collections.abc import Callable
 from functools import cache, cached_property
 
@@ -14,6 +13,7 @@ from corpus_assets.kernels.batches import chunk_edges
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.ragged import Ragged, offsets_from
 from corpus_assets.release.layout import Json
+from corpus_assets.runtime.memory import held_for_round
 from corpus_assets.tokenizer.disputed_characters import DisputedCharacters
 from corpus_assets.tokenizer.marked_encoder import MarkedEncoder
 from corpus_assets.tokenizer.plain_words import PlainWords
@@ -174,24 +174,7 @@ def _same(left: Ragged, right: Ragged) -> bool:
     return np.array_equal(left.offsets, right.offsets) and np.array_equal(left.values, right.values)
 
 
-class _Encoders(threading.local):
-    """Holds one encoder per thread of a Dask worker, since an encoder changes as it caches the corpus's words."""
-
-    def __init__(self) -> None:
-        self.by_digest: dict[str, Encoder] = {}
-
-
-_encoders = _Encoders()
-
-
 def encoder_for(key: str, load: Callable[[], Vocabulary]) -> Encoder:
-    """Return the encoder for the tokenizer that `load` returns, cached under `key` between a worker's tasks."""
+    """Return the encoder for the tokenizer that `load` returns, cached under `key` between tasks of one kind."""
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # each worker has one core
-    if key not in _encoders.by_digest:
-        _encoders.by_digest = {key: Encoder(load())}
-    return _encoders.by_digest[key]
-
-
-def forget_encoders() -> None:
-    """Drop this thread's cached encoder, to free its memory."""
-    _encoders.by_digest = {}
+    return held_for_round(key, lambda: Encoder(load()))

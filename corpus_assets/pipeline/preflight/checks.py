@@ -23,17 +23,27 @@ _QUICK_BYTES = 200_000_000  # cleaning this little finds any damaged file within
 # No input needs this many times its size, so with that much room nothing is read to find out.
 _AMPLE_ROOM = 200
 _ESTIMATE_ERROR = 1.15
+_SPARE_ROOM = 2  # text is stored plainly only if the build then fits this many times
 
 
-def check_before_cleaning(build: Build, pieces: list[Piece]) -> None:
-    """Probe the files of the `pieces` that are yet to be cleaned, and check that the disk has room for the build."""
+def check_before_cleaning(build: Build, pieces: list[Piece]) -> bool:
+    """Probe the files of the `pieces` that are yet to be cleaned, and check that the disk has room for the build.
+
+    Return whether the cleaned text should be compressed, which takes a seventh of a build's time.
+    """
     due = [piece for piece in pieces if not build.cleaner.is_cleaned(piece)]
     build.raw.unpack(due)
     if sum(piece.size for piece in due) < _QUICK_BYTES:
         due = list({piece.code: piece for piece in reversed(due)}.values())
     check_inputs(build, due)
-    if min(map(_free, _folders(build))) < _AMPLE_ROOM * sum(piece.size for piece in build.raw.pieces):
-        check_disk(build, costs_of(build, take_sample(build, thorough=False)))
+    work_free, output_free = map(_free, _folders(build))
+    is_sent = bool(stored(build.recipe.work_folder)) or not build.context.workers.are_local
+    if min(work_free, output_free) >= _AMPLE_ROOM * sum(piece.size for piece in build.raw.pieces):
+        return is_sent
+    sample = take_sample(build, thorough=False)
+    check_disk(build, costs := costs_of(build, sample))
+    needed = costs.work_bytes + costs.scratch_bytes + costs.release_bytes + sample.total("cleaned_bytes")
+    return is_sent or work_free < _SPARE_ROOM * needed
 
 
 def check_inputs(build: Build, pieces: list[Piece]) -> None:

@@ -109,8 +109,8 @@ def _write_provenance(build: Build, outputs: list[PlannedOutput], folder: Path, 
     common = (folder, facts_of(build))
     screen_files = [name for screen in manifest.screens for name in screen.files]
     tasks: list[Task] = [
+        (write_heldouts, *common, heldouts),  # first, since it often takes as long as all the others
         (write_documents, *common),
-        (write_heldouts, *common, heldouts),
         (write_removed, *common, build.cleaner.signer.screen, screen_files),
         (write_families, *common, previous and previous.folder),
         (write_columns, folder, build.kept_columns),

@@ -21,7 +21,6 @@ from corpus_assets.stages.context import Context
 from corpus_assets.stages.provenance.column_table import KeptColumns
 from corpus_assets.stages.provenance.document_rows import rows_of_block
 from corpus_assets.stages.write.order import Order
-from corpus_assets.tokenizer.encoder import forget_encoders
 
 _CHUNK = 4_000_000  # tokens or characters; fixed, since a chunk becomes a Parquet row group
 _TASKS_PER_WORKER = 2  # few, since each is sent the whole corpus's description
@@ -72,8 +71,6 @@ def text_writer(context: Context, folder: Path, output: TextOutput, kept: KeptCo
 
 
 def _sort(entry: Runs, kept: KeptColumns, blocks: range, columns: pa.Schema, order: Order, sizes: Sizes) -> None:
-    forget_encoders()  # tokenizing is over, and encoders hold hundreds of MB
-
     def batches() -> Iterator[tuple[np.ndarray, pa.Table]]:
         for number in blocks:
             for documents, table in rows_of_block(kept, number, columns, sizes.batch_bytes):

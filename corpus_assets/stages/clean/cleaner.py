@@ -55,6 +55,7 @@ def clean_piece(
     limits: TokenLimits,
     batch_bytes: int,
     chat: ChatFormat | None = None,
+    saves_space: bool = True,
 ) -> None:
     """Clean the piece into `entry`, and store the result of each step that has no stored result yet."""
 
@@ -62,7 +63,7 @@ def clean_piece(
         summary, edits, columns = ReadSummary(), Counter[str](), dict[str, None]()
         counts, reasons, skipped = Counter[str](), Counter[int](), Counter[str]()
         count = size = 0
-        with entry.create() as draft, open_steps(steps) as run_steps:
+        with entry.create(saves_space) as draft, open_steps(steps) as run_steps:
             for documents in read_documents(piece, limits.largest_id, batch_bytes, summary, chat):
                 _store_paths(draft, documents, count, piece.source)
                 step_runner = run_steps if steps else None

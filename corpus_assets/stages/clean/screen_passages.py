@@ -18,7 +18,6 @@ DISTINCTIVE_LETTERS = 40  # a shorter question does not count alone, and a short
 # A shorter passage is a phrase, and must occur whole. A shorter answer, such as `return x + y`, does not count alone.
 _LONG_LETTERS = 80
 _LEAST_PARTNER_LETTERS = 3  # fewer would turn up close to any phrase
-_LABELS = pa.array(string.ascii_lowercase, pa.large_string())
 _BEFORE_CHOICES = ("choices", "options")
 _BEFORE_ANSWER = ("a", "answer", "solution", "the answer is", "the correct answer is")
 _BLANK = r"(?s)^(?P<before>(?:.*?\s)??)_+(?P<after>(?:\W.*)?)$"
@@ -106,7 +105,8 @@ def _filled_blanks(items: Items) -> Iterator[Form]:
 def _labels(choices: pa.Array) -> pa.Array:
     """Return the letter of each of the flattened choices."""
     owners = pc.list_parent_indices(choices).to_numpy()
-    return _LABELS.take(np.arange(len(owners)) - choices.offsets.to_numpy()[owners])
+    letters = pa.array(string.ascii_lowercase, pa.large_string())  # not a constant, since making it imports pandas
+    return letters.take(np.arange(len(owners)) - choices.offsets.to_numpy()[owners])
 
 
 def _with_all_choices(rows: np.ndarray, questions: pa.Array, choices: pa.Array) -> Iterator[Form]:

@@ -66,11 +66,11 @@ def find_near(
         keys = cluster_keys(member_keys(corpus, members, near.threshold)[order], states[0] << 1 | states[1], starts)
         is_due = ~earlier.recall(keys, starts, matches)
     del members, cluster, order
-    rows = where(np.repeat(is_due, np.diff(starts)))
+    due = where(np.repeat(is_due, np.diff(starts)))
     due_starts = offsets_from(np.diff(starts)[is_due])
-    for place, found in _joined(context, corpus, near, ordered[rows], due_starts, *(state[rows] for state in states)):
+    for place, found in _joined(context, corpus, near, ordered[due], due_starts, *(state[due] for state in states)):
         for column, values in zip(matches, found, strict=True):
-            column[rows[place]] = values
+            column[due[place]] = values
     context.store.clear_scratch()
     if earlier:
         earlier.replace(keys, starts, matches)

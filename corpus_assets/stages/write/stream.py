@@ -20,7 +20,6 @@ from corpus_assets.stages.tokenize.loss_masks import has_masks, without_loss
 from corpus_assets.stages.tokenize.token_ids import TokenIds
 from corpus_assets.stages.tokenize.tokenized_corpus import Tokenized
 from corpus_assets.stages.write.order import Order
-from corpus_assets.tokenizer.encoder import forget_encoders
 from corpus_assets.tokenizer.vocabulary import Framing, token_dtype
 
 CHUNK_TOKENS = 2_000_000  # fixed, since a chunk becomes a Parquet row group
@@ -95,7 +94,6 @@ def _gathered(
 
     `starts` has the number of each block's first document.
     """
-    forget_encoders()
     documents, offsets = order.document[first:last], order.offsets[first : last + 1] - order.offsets[first]
     values, lengths = _frames(offsets, framing, dtype), np.diff(offsets) - len(framing)
     by_document = np.argsort(documents)
@@ -135,8 +133,6 @@ def _sort(
     dtype: np.dtype,
     sizes: Sizes,
 ) -> None:
-    forget_encoders()  # tokenizing is over, and encoders hold hundreds of MB
-
     def batches() -> Iterator[Placed]:
         for tokens, block_rows in blocks:
             for first, bodies in tokens.batches(sizes.batch_bytes):

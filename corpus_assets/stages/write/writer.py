@@ -10,7 +10,7 @@ from corpus_assets.kernels.loss_masks import ids_of, mask_of
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.outputs.parts import Part
 from corpus_assets.outputs.protocol import TokenOutput
-from corpus_assets.runtime.files import sha256_of
+from corpus_assets.runtime.files import sha256_as_written
 from corpus_assets.runtime.page_cache import start_writing
 from corpus_assets.stages.write.packed_rows import Boundaries, PlainBoundaries
 from corpus_assets.stages.write.stream import Stream
@@ -35,7 +35,7 @@ class Writer:
         file = self.folder / part.file
         sidecars = self.output.write(file, part, self)
         start_writing(file)
-        return {path.relative_to(self.folder).as_posix(): sha256_of(path) for path in [file, *sidecars]}
+        return {path.relative_to(self.folder).as_posix(): sha256_as_written(path) for path in [file, *sidecars]}
 
     def tokens(self, start: int, stop: int) -> Iterator[np.ndarray]:
         return (ids_of(tokens).astype(self.dtype, copy=False) for tokens in self.stream.tokens(start, stop))

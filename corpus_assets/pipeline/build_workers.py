@@ -1,0 +1,47 @@
+"""Opens the workers of a build. A command starts them before Dagster, so that they are ready when it is."""
+
+import importlib
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+
+from corpus_assets.errors import CorpusError
+from corpus_assets.kernels.lexer import lex, shingle, squeeze
+from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.pipeline.inputs import Inputs
+from corpus_assets.pipeline.release.output_folder import OutputFolder
+from corpus_assets.pipeline.stages import inputs_stamp
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.runtime.places import stored
+from corpus_assets.runtime.workers import Workers, open_workers
+
+
+def workers_for(
+    recipe: Recipe, count: int | None, cluster: str | None, at_once: bool = False
+) -> AbstractContextManager[Workers]:
+    """Return a context manager for the recipe's workers, which start with the first task or else `at_once`.
+
+    Only a process that has run no other code may start them at once, since it forks them.
+    """
+    per_core = 2 if stored(recipe.work_folder) else 1  # one computes while the other waits for its upload
+    warm_up = partial(_warm_up, bool(recipe.dedup.near), bool(recipe.tokenizer)) if at_once else None
+    return open_workers(recipe.memory, count, cluster, at_once, per_core, warm_up)
+
+
+def seems_unchanged(recipe: Recipe) -> bool:
+    """Guess from local files alone that a build has nothing to do. A wrong guess only costs a second."""
+    if recipe.has_remote_files or stored(recipe.work_folder):
+        return False
+    with suppress(CorpusError, OSError):  # the build says what is wrong
+        if last_stamp := OutputFolder.of(recipe).last_build().get("inputs_stamp"):
+            return bool(last_stamp == inputs_stamp(Inputs(recipe, sampled=True)))
+    return False
+
+
+def _warm_up(signs: bool, encodes: bool) -> None:
+    """Load the tables, kernels and libraries that the first tasks need. After installing, this compiles the kernels."""
+    text = Ragged.from_texts(["a b"])
+    squeeze(text)
+    if signs:
+        shingle(lex(text), 1)
+    if encodes:
+        importlib.import_module("gigatoken")
