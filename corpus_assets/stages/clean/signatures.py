@@ -1,16 +1,20 @@
 """Screens a piece's cleaned text for benchmark items, and computes its MinHash signatures, in one pass over it."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
+from corpus_assets.kernels.batches import chunk_edges
 from corpus_assets.kernels.lexer import LEXED_BYTES, lex, shingle
 from corpus_assets.kernels.minhash import band_keys, permutations, sign, sketches
 from corpus_assets.recipe.sections import Near
 from corpus_assets.runtime.info import Info
-from corpus_assets.runtime.store import Column, Entry
+from corpus_assets.runtime.store import Column, Draft, Entry
 from corpus_assets.stages.clean.screen_index import ScreenIndex
 from corpus_assets.stages.clean.screen_search import Matches
+
+_WRITTEN_BYTES = 4 * LEXED_BYTES  # of text, whose results are stored together since each column costs a write
 
 
 class Permutations(Entry[Info]):
@@ -64,17 +68,31 @@ class Signer:
         screen = self.screen if text.has("offsets") else None
         searcher = screen.searcher() if screen else None
         near = self.near if text.has("offsets") else None
+        permutation = self.permutations.permutations if near and self.permutations else None
         with entry.create() as draft:
-            for first, texts in text.batches(LEXED_BYTES) if screen or near else ():
-                if screen and searcher:
-                    hits = searcher.matches(texts)
-                    best = hits.best(screen.removes[screen.screens_of(hits.item)]) if len(hits.row) else hits
-                    draft.append(hit_row=first + hits.row, hit_item=hits.item, hit_coverage=hits.coverage)
-                    draft.append(matched_row=first + best.row, item=best.item, coverage=best.coverage)
-                if near and self.permutations:
-                    shingles = shingle(lex(texts), near.shingle)
-                    signatures = sign(shingles, self.permutations.permutations)
-                    bands = band_keys(signatures, near.band_count)
-                    draft.append(shingles=shingles.lengths.astype(np.uint32), sketch=sketches(signatures))
-                    draft.append(**{f"band{number}": keys for number, keys in enumerate(bands)})
+            for first, texts in text.batches(_WRITTEN_BYTES) if screen or near else ():
+                hits, counts, signatures = [], [], []
+                for start, stop in itertools.pairwise(chunk_edges(texts.offsets, LEXED_BYTES)):
+                    if searcher:
+                        found = searcher.matches(texts.slice(start, stop))
+                        hits.append(found._replace(row=first + start + found.row))
+                    if near and permutation is not None:
+                        shingles = shingle(lex(texts.slice(start, stop)), near.shingle)
+                        counts.append(shingles.lengths.astype(np.uint32))
+                        signatures.append(sign(shingles, permutation))
+                if screen:
+                    _store_matches(draft, screen, Matches(*map(np.concatenate, zip(*hits, strict=True))))
+                if near:
+                    _store_signatures(draft, np.concatenate(counts), np.concatenate(signatures), near.band_count)
             draft.info = SignaturesInfo(screened=bool(screen), signed=bool(near))
+
+
+def _store_matches(draft: Draft[SignaturesInfo], screen: ScreenIndex, hits: Matches) -> None:
+    best = hits.best(screen.removes[screen.screens_of(hits.item)]) if len(hits.row) else hits
+    draft.append(hit_row=hits.row, hit_item=hits.item, hit_coverage=hits.coverage)
+    draft.append(matched_row=best.row, item=best.item, coverage=best.coverage)
+
+
+def _store_signatures(draft: Draft[SignaturesInfo], shingles: np.ndarray, signatures: np.ndarray, bands: int) -> None:
+    draft.append(shingles=shingles, sketch=sketches(signatures))
+    draft.append(**{f"band{number}": keys for number, keys in enumerate(band_keys(signatures, bands))})
