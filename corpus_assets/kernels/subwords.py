@@ -1,4 +1,4 @@
-"""These kernels run BPE, WordPiece and Unigram on single ASCII words, making the same choices as `tokenizers`.
+"""These kernels run BPE, WordPiece and Unigram on the bytes of single words, making the same choices as `tokenizers`.
 
 A hash table here is 2^n rows of a key and a value, with -1 in the free rows. Each model returns the token ids and the
 offsets of each word's ids.
@@ -7,6 +7,7 @@ offsets of each word's ids.
 import numpy as np
 
 from corpus_assets.kernels.compiler import Index, kernel
+from corpus_assets.kernels.lexer import decode_at
 
 _ROOT = 0
 
@@ -33,12 +34,24 @@ def fill_table(table: np.ndarray, keys: np.ndarray) -> None:
 
 
 @kernel
+def count_prefixes(values: np.ndarray, offsets: np.ndarray) -> int:
+    """Count the distinct prefixes of sorted rows, which is how many edges their trie has."""
+    shared = 0
+    for row in range(1, len(offsets) - 1):
+        for at in range(min(offsets[row] - offsets[row - 1], offsets[row + 1] - offsets[row])):
+            if values[offsets[row - 1] + at] != values[offsets[row] + at]:
+                break
+            shared += 1
+    return len(values) - shared
+
+
+@kernel
 def fill_trie(edges: np.ndarray, values: np.ndarray, offsets: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """Build a trie of vocabulary entries, and return each node's token id, or -1 where it has none.
 
     The trie goes into the hash table `edges`, which maps a node and a byte to the next node.
     """
-    node_ids = np.full(len(values) + 1, -1, np.int64)
+    node_ids = np.full(len(edges), -1, np.int32)
     count = 1
     for entry in range(len(ids)):
         node = _ROOT
@@ -49,7 +62,7 @@ def fill_trie(edges: np.ndarray, values: np.ndarray, offsets: np.ndarray, ids: n
                 count += 1
             node = edges[slot, 1]
         node_ids[node] = ids[entry]
-    return node_ids[:count]
+    return node_ids[:count].copy()
 
 
 @kernel
@@ -146,11 +159,14 @@ def unigram(
         for at in range(len(text)):
             best[at + 1] = -np.inf
         for start in range(len(text)):
+            if text[start] & 0xC0 == 0x80:  # inside a character
+                continue
+            character_end = start + (decode_at(text, start)[1] if text[start] >= 0x80 else 1)
             node, stop = _ROOT, start
-            while stop < len(text) and node >= 0:
-                node, stop = _child(edges, node, text[stop]), stop + 1
+            while stop < character_end or (stop < len(text) and node >= 0):
+                node, stop = _child(edges, node, text[stop]) if node >= 0 else node, stop + 1
                 id = node_ids[node] if node >= 0 else -1
-                if id >= 0 or stop == start + 1:
+                if id >= 0 or stop == character_end:
                     score = best[start] + (scores[id] if id >= 0 else unknown_score)
                     if score > best[stop]:
                         best[stop], before[stop], last[stop] = score, start, id if id >= 0 else unknown

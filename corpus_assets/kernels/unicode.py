@@ -29,6 +29,11 @@ def normalize(form: str, text: str) -> str:
     return unicodedata2.normalize(form, text)
 
 
+def combining_class(character: str) -> int:
+    """Return the number by which normalization sorts adjacent marks, or 0 if it never moves the character."""
+    return unicodedata2.combining(character)
+
+
 def is_accent(character: str) -> bool:
     """Tell whether the character is a combining mark that attaches to a letter, as an accent does."""
     return bool(unicodedata2.combining(character))

@@ -3,10 +3,15 @@
 import numpy as np
 
 from corpus_assets.kernels.compiler import kernel
+from corpus_assets.kernels.lexer import decode_at
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _ONE, _BYTE, _TOP_BYTE = np.uint64(1), np.uint64(8), np.uint64(56)
 _LONG = np.uint64(0xFF) << _TOP_BYTE
+
+# The classes that the kernels know of. A character that is ATTACHED counts as a LETTER after one of its own script.
+UNKNOWN, LETTER, ATTACHED = 0, 1, 15
+_SCRIPT_BITS = 7  # an Indic script has a block of 128 code points
 
 
 def octets_of(values: np.ndarray) -> np.ndarray:
@@ -15,13 +20,18 @@ def octets_of(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _attached_class(point: int, before: int, class_before: np.uint64) -> np.uint64:
+    return np.uint64(LETTER if class_before == LETTER and point >> _SCRIPT_BITS == before >> _SCRIPT_BITS else UNKNOWN)
+
+
+@kernel
 def word_starts(
     values: np.ndarray, offsets: np.ndarray, classes: np.ndarray, cuts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut texts into words. Return the words' byte offsets, and the offsets of each text's words.
 
-    `cuts` is indexed by the `classes` of four consecutive bytes, at four bits each. Where it is 1, the text is cut
-    between the middle two. Class 0 stands for what lies beyond a text's ends.
+    `cuts` is indexed by the `classes` of four consecutive code points, at four bits each. Where it is 1, the text is
+    cut between the middle two. UNKNOWN stands for what lies beyond a text's ends.
     """
     starts = np.empty(len(values) + 1, np.int64)
     edges = np.zeros(len(offsets), np.int64)
@@ -32,17 +42,50 @@ def word_starts(
         if len(text):
             starts[count] = first
             count += _ONE
-        if len(text) > 1:
-            window, rest = np.uint64(classes[text[0]]) << shift | np.uint64(classes[text[1]]), text[2:]
-            for at in range(len(rest)):
-                window = (window << shift | np.uint64(classes[rest[at]])) & mask
-                starts[count] = first + at + 1
-                count += np.uint64(cuts[window])
-            starts[count] = first + len(text) - 1
-            count += np.uint64(cuts[window << shift & mask])
+        window, at, last_start, last_point = np.uint64(0), 0, 0, 0
+        while at < len(text):
+            point, width = int(text[np.uint64(at)]), 1
+            if point >= 0x80:
+                point, width = decode_at(text, at)
+            kind = np.uint64(classes[np.uint64(point)])
+            if kind == ATTACHED:
+                kind = _attached_class(point, last_point, window & np.uint64(15))
+            window = (window << shift | kind) & mask
+            starts[count] = first + last_start
+            count += np.uint64(cuts[window] & (last_start > 0))
+            at, last_start, last_point = at + width, at, point
+        starts[count] = first + last_start
+        count += np.uint64(cuts[window << shift & mask] & (last_start > 0))
         edges[row + 1] = count
     starts[count] = len(values)
     return starts[: np.int64(count) + 1], edges
+
+
+@kernel
+def spell_out(
+    values: np.ndarray, offsets: np.ndarray, classes: np.ndarray, stand_ins: np.ndarray, forms: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the bytes and offsets of the words' shapes, and those of the words as normalized.
+
+    In a shape, a character outside ASCII is the byte that `stand_ins` has for its class. A row of `forms` has a code
+    point's normalized bytes, padded with zeros; its last row serves all later code points.
+    """
+    shapes, normalized = np.empty(len(values), np.uint8), np.empty(forms.shape[1] * len(values), np.uint8)
+    shape_ends, ends = np.zeros(len(offsets), np.int64), np.zeros(len(offsets), np.int64)
+    shaped = filled = 0
+    for word in range(len(offsets) - 1):
+        text, at, last_point, kind = values[offsets[word] : offsets[word + 1]], 0, 0, np.uint64(0)
+        while at < len(text):
+            point, width = decode_at(text, at) if text[at] >= 0x80 else (int(text[at]), 1)
+            kind = _attached_class(point, last_point, kind) if classes[point] == ATTACHED else np.uint64(classes[point])
+            shapes[shaped] = point if point < 0x80 else stand_ins[kind]
+            for byte in forms[min(point, len(forms) - 1)]:
+                if not byte:
+                    break
+                normalized[filled], filled = byte, filled + 1
+            at, last_point, shaped = at + width, point, shaped + 1
+        shape_ends[word + 1], ends[word + 1] = shaped, filled
+    return shapes[:shaped], shape_ends, normalized[:filled], ends
 
 
 @kernel

@@ -1,18 +1,31 @@
 """These rules say where a text can be cut so that its words, each encoded alone, give the whole text's ids.
 
 Each rule makes only cuts that the tokenizer's own pre-tokenizer is sure to make, whatever the other characters are.
-So a word may hold several pre-tokens, and no rule needs Unicode's tables.
+So a word may hold several pre-tokens. The rules know a character by its class from `character_classes`.
 """
 
-import string
 from dataclasses import dataclass
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from corpus_assets.kernels.ragged import Ragged, read_only
-from corpus_assets.kernels.word_cache import word_starts
+from corpus_assets.kernels.word_cache import LETTER, word_starts
 from corpus_assets.release.layout import Json
+from corpus_assets.tokenizer.character_classes import (
+    ALONE,
+    APOSTROPHE,
+    BREAK,
+    DIGIT,
+    MARK,
+    NUMERIC,
+    SPACE,
+    TAB,
+    UNDERSCORE,
+    WIDE,
+    CharacterClasses,
+    classes_by_first_byte,
+)
 
 # cl100k's pattern without possessive quantifiers, which is Llama 3's. tokenizers misreads the possessive form, and
 # gigatoken recognizes patterns by their exact text.
@@ -32,42 +45,29 @@ O200K_PATTERN = (
     r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 
-# The classes of bytes. WIDE is a first byte that no whitespace has, and NUMERIC one of those that a number may have.
-_OTHER, _LETTER, _DIGIT, _SPACE, _TAB, _BREAK, _APOSTROPHE, _UNDERSCORE, _MARK, _WIDE, _NUMERIC = range(11)
-_ANY = list(range(11))
-_BLANK, _SOLID, _MARKS = [_SPACE, _TAB, _BREAK], [_LETTER, _DIGIT], [_APOSTROPHE, _UNDERSCORE, _MARK]
+_ANY = list(range(ALONE + 1))
+_BLANK, _SOLID, _MARKS = [SPACE, TAB, BREAK], [LETTER, DIGIT], [APOSTROPHE, UNDERSCORE, MARK]
 _PRINTED = _SOLID + _MARKS
 _UNBLANK = [kind for kind in _ANY if kind not in _BLANK]
 _LOCAL_NORMALIZERS = {"BertNormalizer", "NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents"}
 _LOCAL_REPLACEMENTS = [("``", '"'), ("''", '"'), (" {2,}", " "), (r"[^\x00-\x7F]+", "")]
 _MARK_RUN = r" ?[[:punct:]]+"
 
-# The classes of the two bytes before a cut, and of the two after it.
+# The classes of the two characters before a cut, and of the two after it.
 _Rule = tuple[list[int], ...]
-
-
-def _byte_classes() -> np.ndarray:
-    classes = np.zeros(256, np.uint8)
-    classes[0xC3:0xE1] = classes[0xE4:0xF5] = _WIDE
-    classes[[0xD9, 0xDB, 0xDF, 0xE0, 0xEA, 0xEF, 0xF0]] = _NUMERIC
-    kinds = [_LETTER, _DIGIT, _MARK, _SPACE, _TAB, _BREAK, _APOSTROPHE, _UNDERSCORE]
-    members = [string.ascii_letters, string.digits, string.punctuation, " ", "\t", "\r\n", "'", "_"]
-    for kind, characters in zip(kinds, members, strict=True):
-        classes[list(characters.encode())] = kind
-    return read_only(classes)
-
-
-_CLASSES = _byte_classes()
 
 
 @dataclass(frozen=True)
 class WordCuts:
     table: np.ndarray
-    plain: str  # a pattern for the ASCII words that are one pre-token, after any blank that gives no id
+    plain: str  # a pattern for the shapes of the words that are one pre-token, after any blank that gives no id
 
-    def split(self, texts: Ragged) -> tuple[Ragged, np.ndarray]:
-        """Cut texts into words. Return the words, and the offsets of each text's words."""
-        starts, edges = word_starts(texts.values, texts.offsets, _CLASSES, self.table)
+    def split(self, texts: Ragged, characters: CharacterClasses | None = None) -> tuple[Ragged, np.ndarray]:
+        """Cut texts into words, more finely with `characters`. Return them, and the offsets of each text's words."""
+        if characters:
+            characters.judge(texts)
+        classes = read_only(characters.classes) if characters else classes_by_first_byte()
+        starts, edges = word_starts(texts.values, texts.offsets, classes, self.table)
         return Ragged(texts.values, starts), edges
 
 
@@ -79,7 +79,7 @@ def _cuts(rules: list[_Rule], plain: str) -> WordCuts:
 
 
 def _between(left: list[int], right: list[int], then: list[int] = _ANY, before: list[int] = _ANY) -> _Rule:
-    """Return a rule that cuts between the byte classes `left` and `right`, after `before` and ahead of `then`."""
+    """Return a rule that cuts between the classes `left` and `right`, after `before` and ahead of `then`."""
     return before, left, right, then
 
 
@@ -102,8 +102,10 @@ def word_cuts(definition: Json, tokenizer: Tokenizer) -> WordCuts | None:
         for kind, blanks in zip(_BLANK, [" ", "\t", "\r\n"], strict=True)
         if all(normalize(f"a{char}b") == "a b" for char in blanks)
     ]
-    if kinds == ["Metaspace"] and _SPACE in as_space:
-        return _cuts([_between(_PRINTED, as_space)], " [!-~]+")
+    if kinds == ["Metaspace"] and SPACE in as_space:
+        blanks = "".join(chars for kind, chars in zip(_BLANK, [" ", r"\t", r"\n"], strict=True) if kind in as_space)
+        opening = f"[{blanks}]" + ("" if steps[0]["prepend_scheme"] == "never" else "?")
+        return _cuts([_between(_PRINTED, as_space)], f"{opening}[!-~]+")
     if kinds[0] == "WhitespaceSplit" and len(kinds) == 2 and steps[1]["prepend_scheme"] == "always":
         usable = all(normalize(f"a{blank}b").split() == ["a", "b"] for blank in [*" \t\r\n", "  "])
         return _cuts(_at_blanks(), r"[ \t\n]?[!-~]+") if usable else None
@@ -117,29 +119,31 @@ def _at_blanks() -> list[_Rule]:
 
 def punctuation_cuts(bert: bool) -> WordCuts:
     """Return the cuts for the Whitespace pre-tokenizer, or for BERT's, which takes `_` for punctuation too."""
-    marks = _MARKS if bert else [_APOSTROPHE, _MARK]
+    marks = _MARKS if bert else [APOSTROPHE, MARK]
     # A combining mark could turn the mark before it into a symbol, as it does "=" into U+2260.
     rules = [_between(_SOLID, marks, _PRINTED + _BLANK), _between(marks, _SOLID)]
+    known = [*_PRINTED, ALONE]
+    rules += [_between(known, [ALONE], known + _BLANK), _between([ALONE], _PRINTED)]
     return _cuts(_at_blanks() + rules, r"[ \t\n]?[A-Za-z0-9]+" if bert else r"[ \t\n]?\w+")
 
 
 def _byte_level_cuts(steps: list[Json]) -> WordCuts | None:
     *first, last = steps
     # No cut follows a blank that could be the last of several, since the patterns look ahead to leave that one.
-    rules = [_between(_PRINTED, [_SPACE, _TAB]), _between(_SOLID, _MARKS + [_BREAK])]
-    rules += [_between([_LETTER, *_MARKS], [_DIGIT]), _between([_DIGIT], [_LETTER])]
+    rules = [_between(_PRINTED, [SPACE, TAB]), _between(_SOLID, _MARKS + [BREAK])]
+    rules += [_between([LETTER, *_MARKS], [DIGIT]), _between([DIGIT], [LETTER])]
     if last["use_regex"] and [step["type"] for step in first] in ([], ["Digits"]):  # GPT-2's pattern; SmolLM2's
-        opening = [_LETTER, *_MARKS, _WIDE] + ([] if first else [_DIGIT, _NUMERIC])
+        opening = [LETTER, *_MARKS, WIDE] + ([] if first else [DIGIT, NUMERIC])
         rules += [
-            _between(_MARKS, [_BREAK]),
-            _between([_UNDERSCORE, _MARK], [_LETTER]),
+            _between(_MARKS, [BREAK]),
+            _between([UNDERSCORE, MARK], [LETTER]),
             _between(_ANY, _BLANK, opening),
         ]
-        rules += [_between([_TAB, _BREAK], opening)]  # the rule before has left that blank alone in its word
+        rules += [_between([TAB, BREAK], opening)]  # the rule before has left that blank alone in its word
         if first:
-            rules.append(_between(_BLANK, [_DIGIT]))
+            rules.append(_between(_BLANK, [DIGIT]))
             if first[0]["individual_digits"]:
-                rules.append(_between([_DIGIT], [_DIGIT]))
+                rules.append(_between([DIGIT], [DIGIT]))
         return _cuts(rules, rf" ?[A-Za-z]+|{_MARK_RUN}")
     if last["use_regex"] or len(first) != 1 or first[0]["type"] != "Split":
         return None
@@ -150,11 +154,11 @@ def _byte_level_cuts(steps: list[Json]) -> WordCuts | None:
         or first[0]["invert"]
     ):
         return None
-    opening = [*_PRINTED, _WIDE, _NUMERIC]
-    rules += [_between(_ANY, [_SPACE, _TAB], opening), _between([_BREAK], opening)]
-    rules += [_between(_MARKS, [_LETTER], before=[*_MARKS, _SPACE])]  # only a lone mark joins the letters after it
+    opening = [*_PRINTED, WIDE, NUMERIC]
+    rules += [_between(_ANY, [SPACE, TAB], opening), _between([BREAK], opening)]
+    rules += [_between(_MARKS, [LETTER], before=[*_MARKS, SPACE])]  # only a lone mark joins the letters after it
     if pattern == SINGLE_DIGITS_PATTERN:
-        rules.append(_between([_DIGIT], [_DIGIT]))
+        rules.append(_between([DIGIT], [DIGIT]))
     return _cuts(rules, rf"[ -&(-/:-@\[-`{{-~]?[A-Za-z]+|{_MARK_RUN}")
 
 

@@ -29,7 +29,7 @@ class WordEncoder:
         self._byte_ends, self._id_ends = np.zeros((2, _MOST_WORDS + 1), np.int64)
 
     def __call__(self, texts: Ragged) -> Ragged:
-        words, edges = self._cuts.split(texts)
+        words, edges = self._cuts.split(texts, self._plain.characters)
         text = octets_of(np.append(texts.values, np.zeros(_SPARE, np.uint8)))
         parts, offsets, done = [np.empty(0, np.uint32)], np.zeros(len(edges), np.int64), 0
         while done < len(words):
@@ -47,9 +47,9 @@ class WordEncoder:
         """Encode the words that were just added to the table, up to number `count`, and cache their ids."""
         if count == self._count:
             return
-        words = Ragged(self._bytes, self._byte_ends).slice(self._count, count).strings()
-        plain = self._plain.among(words)
-        kinds = [self._plain.encode(words.filter(plain)), self._reference(Ragged.from_strings(words.filter(~plain)))]
+        words = Ragged(self._bytes, self._byte_ends).slice(self._count, count)
+        plain, plain_ids = self._plain.encode(words)
+        kinds = [plain_ids, self._reference(words.take(np.flatnonzero(~plain)))]
         ids = Ragged.joined(kinds).take(np.where(plain, np.cumsum(plain), np.cumsum(~plain) + plain.sum()) - 1)
         first = self._id_ends[self._count]
         if (needed := first + len(ids.values) + _SPARE) > len(self._ids):

@@ -4,6 +4,7 @@ import argparse
 import inspect
 import itertools
 import json
+import os
 import pydoc_data.topics
 import random
 from functools import cache
@@ -15,6 +16,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 from benchmarks.cases.encoding import trained_like
 from corpus_assets.kernels.ragged import Ragged
 from corpus_assets.tokenizer import words
+from corpus_assets.tokenizer.character_classes import CharacterClasses
 from corpus_assets.tokenizer.encoder import Encoder
 from corpus_assets.tokenizer.vocabulary import Vocabulary
 from corpus_assets.tokenizer.word_cuts import word_cuts
@@ -25,11 +27,23 @@ from corpus_assets_tests.support.text import AWKWARD
 REAL = [*(text[:500] for text in pydoc_data.topics.topics.values()), inspect.getsource(argparse)[-20_000:]]
 PARTS = [*AWKWARD, *"AsS \r=\\{~-\x04\x0b\u0338\u0600\u200d\u2581\u3000\ufb01\u044f\u00bd", "  ", "'ll", "'re", "\r\n"]
 PARTS += ["the", "1234", "``", "##", "-----", "</s>", "<unk>", "[SEP]", "<|endoftext|>", "<tool_call>"]
+SCRIPT_SAMPLES = int(os.environ.get("CORPUS_TEST_SCRIPTS", 2000))
 
 
 def awkward_texts(count):
     rng = random.Random(0)
     return ["", "x" * 101, "ab" * 50, *("".join(rng.choices(PARTS, k=rng.randint(1, 25))) for _ in range(count))]
+
+
+def texts_in_any_script(count):
+    """Each mixes characters of a few blocks, with those that normalizers join, move or replace."""
+    rng, starts = random.Random(1), [0x80, 0x300, 0x400, 0x600, 0x900, 0x980, 0xB80, 0xD80, 0xE00, 0x1100, 0x2000]
+    starts += [0x2100, 0x2180, 0x3000, 0x3080, 0x3130, 0x4E00, 0xAC00, 0xFB00, 0xFF00, 0xFF80]
+    touchy = "a !='`\n\u00aa\u0301\u0338\u0928\u093c\u094d\u093e\u0964\u09c7\u09be\u1161\u11a8\u3099\uff9e\uff0c\u4e2d"
+    for _ in range(count):
+        blocks = [rng.choice([*starts, rng.randrange(0, 0xD780, 0x80)]) for _ in range(rng.randint(1, 2))]
+        drawn = [chr(rng.choice(blocks) + rng.randrange(0x80)) for _ in range(12)] + rng.sample(touchy, 5) + [" "]
+        yield "".join(rng.choices(drawn, k=rng.randint(1, 14)))
 
 
 def differing(encode, tokenizer, texts):
@@ -40,7 +54,7 @@ def differing(encode, tokenizer, texts):
 
 def assert_same_ids(vocabulary, engine):
     encoder = Encoder(vocabulary)
-    for texts in (awkward_texts(1200), REAL):
+    for texts in (awkward_texts(1200), REAL, list(texts_in_any_script(SCRIPT_SAMPLES))):
         assert differing(encoder.encode, vocabulary.tokenizer, texts) == []
     assert encoder.engine == engine  # so the reference did not take over
 
@@ -53,7 +67,7 @@ def test_published_tokenizers(name):
 
 @pytest.mark.parametrize("model", ["llama3", "qwen2"])
 def test_tokenizers_trained_with_other_models_patterns(model):
-    tokenizer = trained_like(model, [*REAL, *awkward_texts(600)], 1500)
+    tokenizer = trained_like(model, [*REAL, *awkward_texts(600), *texts_in_any_script(600)], 2000)
     assert_same_ids(Vocabulary.of(tokenizer, {}), "gigatoken")
     # gigatoken refuses a vocabulary that lacks a byte. An entry with no merge tells whether merges are ignored.
     definition = json.loads(tokenizer.to_str())
@@ -89,6 +103,25 @@ def test_a_unigram_model_that_keeps_its_spaces():
     assert_same_ids(Vocabulary.of(tokenizer, {}), "distinct words")
 
 
+@pytest.mark.parametrize("pre_tokenizer", [pre_tokenizers.Whitespace(), pre_tokenizers.BertPreTokenizer()])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [],
+        [normalizers.NFC()],
+        [normalizers.NFKC()],
+        [normalizers.NFKD(), normalizers.StripAccents(), normalizers.Lowercase()],
+    ],
+    ids=["none", "NFC", "NFKC", "folded"],
+)
+def test_wordpiece_in_any_script(pre_tokenizer, steps):
+    tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+    tokenizer.pre_tokenizer, tokenizer.normalizer = pre_tokenizer, normalizers.Sequence(steps) if steps else None
+    trainer = trainers.WordPieceTrainer(vocab_size=1, special_tokens=["[UNK]"], show_progress=False)
+    tokenizer.train_from_iterator(texts_in_any_script(SCRIPT_SAMPLES), trainer)
+    assert_same_ids(Vocabulary.of(tokenizer, {}), "distinct words")
+
+
 def byte_level(*first):
     return pre_tokenizers.Sequence([*first, pre_tokenizers.ByteLevel(add_prefix_space=False)])
 
@@ -112,8 +145,8 @@ def test_no_cut_changes_the_pre_tokens_of_any_four_characters(pre_tokenizer):
     tokenizer.pre_tokenizer = trained_like(pre_tokenizer, [], 300).pre_tokenizer if named else pre_tokenizer
     tokenizer.normalizer = normalizers.NFC()
     cuts = word_cuts(json.loads(tokenizer.to_str()), tokenizer)
-    texts = list(map("".join, itertools.product("s1 \t\n'=\u044f\u0663\u00a0\u0338", repeat=4)))
-    found, edges = cuts.split(Ragged.from_texts(texts))
+    texts = list(map("".join, itertools.product("s1 \t\n'=\u044f\u0663\u00a0\u0338\uff0c\u093e", repeat=4)))
+    found, edges = cuts.split(Ragged.from_texts(texts), CharacterClasses(tokenizer))
     found = found.strings().to_pylist()
 
     @cache
