@@ -205,3 +205,14 @@ def _require_intact(previous: ReleaseFolder) -> None:
             f"{previous.folder / name}: it is missing or damaged, and this build continues from it; restore "
             f"it, or {_FRESH}"
         ) from None
+
+
+def intact_files(previous: ReleaseFolder, names: list[str], key: str) -> list[Path]:
+    """Return the files of the previous release that the recipe's `key` needs. Raise if one is missing or damaged."""
+    checksums, files = release.read_checksums(previous.folder), [previous.folder / name for name in names]
+    for name, file in zip(names, files, strict=True):
+        if not file.is_file() or remembered_sha256(file) != checksums.get(name):
+            raise CorpusError(
+                f"{file}: it is missing or damaged, and {key} needs it; restore it, or build once without {key}"
+            )
+    return files

@@ -3,12 +3,14 @@
 Only the kept members, and the files that were joined to them, come with their content.
 """
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from corpus_assets.heldouts.changes import carried_heldouts
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
@@ -39,10 +41,23 @@ def write_heldouts(folder: Path, facts: DocumentFacts, heldouts: FrozenHeldouts)
     """Write the table for new heldouts, or bring that of the frozen ones up to date."""
     schema = schema_of(release.HELDOUTS, facts.data.masked)
     if heldouts.table:
-        write_table(folder, release.HELDOUTS, _updated(facts, heldouts, heldouts.table), GROUP_ROWS, schema)
+        if pq.read_schema(heldouts.table).equals(schema) and _are_unchanged(facts, heldouts):
+            (folder / release.HELDOUTS).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(heldouts.table, folder / release.HELDOUTS)
+        else:
+            write_table(folder, release.HELDOUTS, _updated(facts, heldouts, heldouts.table), GROUP_ROWS, schema)
         _write_carried(folder, facts, heldouts, heldouts.table)
     elif (facts.selection.split > release.TRAIN).any():
         write_table(folder, release.HELDOUTS, _new(facts), GROUP_ROWS, schema)
+
+
+def _are_unchanged(facts: DocumentFacts, heldouts: FrozenHeldouts) -> bool:
+    """Tell whether `_updated` would give each frozen row as it is."""
+    duplicates, selection, rows = facts.data.duplicates, facts.selection, slice(heldouts.count)
+    gone = taken_down(duplicates.reason[rows])
+    before = heldouts.former_reason[gone], heldouts.split, heldouts.length, heldouts.record_uid
+    now = duplicates.reason[rows][gone], selection.split[rows], selection.length[rows], duplicates.record_uid
+    return all(map(np.array_equal, before, now))
 
 
 def _write_carried(folder: Path, facts: DocumentFacts, heldouts: FrozenHeldouts, table: Path) -> None:

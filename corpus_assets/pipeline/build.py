@@ -7,10 +7,11 @@ or trained on first use, since results are named by their content.
 
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.heldouts.continuity import Continuation, continue_from, previous_release
+from corpus_assets.heldouts.continuity import Continuation, continue_from, intact_files, previous_release
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import RestoringPass
 from corpus_assets.heldouts.last_gate import LastGate
@@ -23,6 +24,8 @@ from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.stage import Stage, step_stage_names
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
 from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import DOCUMENTS
+from corpus_assets.runtime.files import remembered_sha256
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.blocks import Block
 from corpus_assets.stages.clean.corpus import Corpus
@@ -132,7 +135,14 @@ class Build:
     def duplicates_entry(self) -> Duplicates:
         store = self.context_of("dedup_clusters").store
         uncut = self.heldouts.uncut and self.heldouts.uncut.identity()
-        return store.entry(Duplicates, self.cleaned.key, self.cleaned.near, uncut, self.takedown.identity())
+        released = self.released_documents and remembered_sha256(self.released_documents)
+        return store.entry(Duplicates, self.cleaned.key, self.cleaned.near, uncut, self.takedown.identity(), released)
+
+    @cached_property
+    def released_documents(self) -> Path | None:
+        """Return the previous release's table of kept documents, if those are to outlast new duplicates."""
+        previous = self.continuation.previous if self.recipe.dedup.keep_released else None
+        return intact_files(previous, [DOCUMENTS], "dedup.keep_released")[0] if previous else None
 
     @cached_property
     def duplicates(self) -> Duplicates:

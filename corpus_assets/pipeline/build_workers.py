@@ -1,12 +1,16 @@
 """Opens the workers of a build. A command starts them before Dagster, so that they are ready when it is."""
 
 import importlib
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
+import numpy as np
+
 from corpus_assets.errors import CorpusError
-from corpus_assets.kernels.lexer import lex, shingle, squeeze
+from corpus_assets.kernels.lexer import as_sets, lex, shingle, squeeze
 from corpus_assets.kernels.ragged import Ragged
+from corpus_assets.kernels.similarity import join_similar
 from corpus_assets.pipeline.inputs import Inputs
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.pipeline.stages import inputs_stamp
@@ -15,16 +19,18 @@ from corpus_assets.runtime.places import stored
 from corpus_assets.runtime.workers import Workers, open_workers
 
 
-def workers_for(
-    recipe: Recipe, count: int | None, cluster: str | None, at_once: bool = False
-) -> AbstractContextManager[Workers]:
-    """Return a context manager for the recipe's workers, which start with the first task or else `at_once`.
+@contextmanager
+def workers_for(recipe: Recipe, count: int | None, cluster: str | None, at_once: bool = False) -> Iterator[Workers]:
+    """Yield the recipe's workers, which start with the first task or else `at_once`.
 
     Only a process that has run no other code may start them at once, since it forks them.
     """
     per_core = 2 if stored(recipe.work_folder) else 1  # one computes while the other waits for its upload
     warm_up = partial(_warm_up, bool(recipe.dedup.near), bool(recipe.tokenizer)) if at_once else None
-    return open_workers(recipe.memory, count, cluster, at_once, per_core, warm_up)
+    with open_workers(recipe.memory, count, cluster, at_once, per_core, warm_up) as workers:
+        if at_once and recipe.dedup.near and workers.are_local:
+            workers.executor.submit(_compile_join)
+        yield workers
 
 
 def seems_unchanged(recipe: Recipe) -> bool:
@@ -45,3 +51,9 @@ def _warm_up(signs: bool, encodes: bool) -> None:
         shingle(lex(text), 1)
     if encodes:
         importlib.import_module("gigatoken")
+
+
+def _compile_join() -> None:
+    """Compile the slowest kernel on one worker, while the others clean. Once it is cached, this takes no time."""
+    sets = as_sets(lex(Ragged.from_texts(["a"])))
+    join_similar(sets, np.arange(2), np.zeros(1, np.uint8), np.zeros(1, bool), 1.0)

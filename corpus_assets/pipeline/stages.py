@@ -160,7 +160,9 @@ def dedup_clusters(context: Context, build: Build, partitions: set[int]) -> None
             reread = build.inputs.read_differently(previous.manifest)
             unchanged = UnchangedFiles.of(previous, corpus.records, build.raw.checksums.known, reread)
         recall = build.cleaner.recall if build.recalls_records else None
-        deduplicate(duplicates, context, corpus, build.heldouts, build.takedown, unchanged, recall)
+        deduplicate(
+            duplicates, context, corpus, build.heldouts, build.takedown, unchanged, recall, build.released_documents
+        )
     elif build.recalls_records:
         build.cleaner.recall(duplicates.recalled)
     _complete(build.dedup_passes)

@@ -45,7 +45,9 @@ def read_exclusions(recipe: Recipe) -> Exclusions:
         raise CorpusError(
             f"exclude.uids: {recipe.exclude.uids} has the line {wrong!r}, which is not a uid; correct it"
         ) from None
-    return Exclusions(pa.array(groups, pa.large_string()), np.array(uids, np.int64), fingerprint(groups, uids))
+    # Converting a list imports pandas, which a build with nothing to do need not wait for.
+    names = pa.array(groups, pa.large_string()) if groups else pa.nulls(0, pa.large_string())
+    return Exclusions(names, np.array(uids, np.int64), fingerprint(groups, uids))
 
 
 def _listed(recipe: Recipe, key: str) -> list[str]:

@@ -285,6 +285,8 @@ class Recipe(Section):
         searches = any(isinstance(step, FeatureStep) and step.searches for step in self.corpus_steps)
         if self.dedup.prefer and not (self.dedup.exact or self.dedup.near or searches):
             raise ValueError("dedup: prefer chooses among duplicates, so it needs exact or near, or semantic_dedup")
+        if self.dedup.keep_released and not (self.dedup.exact or self.dedup.near):
+            raise ValueError("dedup: keep_released chooses among duplicates, so it needs exact or near")
         return self
 
     @model_validator(mode="after")

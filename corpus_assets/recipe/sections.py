@@ -2,9 +2,17 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, model_validator
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializerFunctionWrapHandler,
+    TypeAdapter,
+    model_serializer,
+    model_validator,
+)
 
-from corpus_assets.settings import Count, Fraction, Section, Switch, Text, Whole, named
+from corpus_assets.settings import Count, Fraction, Section, Switch, Text, Whole, named, without_defaults
 from corpus_assets.steps.corpus_protocol import CorpusStep
 from corpus_assets.steps.dedup.lines import Lines
 from corpus_assets.steps.dedup.substring import Substring
@@ -67,6 +75,14 @@ class Dedup(Section):
         Annotated[str, named(f"(?i){_SORT_KEY}(,{_SORT_KEY})*", "write columns as in `quality desc, date`")] | None
     ) = None
     """The columns that decide which duplicate stays, as in `quality desc, date`, with nulls last."""
+    keep_released: bool = False
+    """In a refresh, a document of the previous release stays in the place of a new duplicate, whatever `prefer` says.
+    With `append`, that spares the shards that hold it.
+    """
+
+    @model_serializer(mode="wrap")
+    def _serialized(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return without_defaults(self, serialize(self), "keep_released")
 
     @property
     def cuts(self) -> list[CorpusStep]:

@@ -30,7 +30,7 @@ from corpus_assets_tests.support.web import WebServer, refusing
 @pytest.fixture
 def instance(monkeypatch):
     """An instance in memory, whose runs use a thread in place of worker processes."""
-    monkeypatch.setattr("corpus_assets.defs.resources.open_workers", lambda *_: nullcontext(thread_workers()))
+    monkeypatch.setattr("corpus_assets.pipeline.build_workers.open_workers", lambda *_: nullcontext(thread_workers()))
     with dg.DagsterInstance.ephemeral() as instance:
         yield instance
 

@@ -89,6 +89,20 @@ def test_a_takedown_and_an_edit_rewrite_only_the_shards_that_they_touch(project,
     assert shards(first) == before
 
 
+def test_new_duplicates_that_come_first_displace_old_documents_unless_the_released_ones_are_kept(project):
+    texts = documents(200)
+    project.write("a/1.jsonl", texts)
+    first = project.build(outputs=appending(FORMATS[:1]), dedup={"exact": True, "near": True})
+    shutil.copytree(project.folder / "out", project.folder / "kept", symlinks=True)
+    project.write("a/0.jsonl", [texts[5], edited(texts[7], 1), *documents(2, 1)])
+    displacing = project.build()
+    assert set(displacing.reasons("a/1.jsonl")) == {5, 7}
+    assert any(message.startswith("2 documents") and "keep_released" in message for message in displacing.messages)
+    kept = project.build(output="kept", dedup={"exact": True, "near": True, "keep_released": True})
+    assert kept.reasons("a/0.jsonl") == {0: "exact_duplicate", 1: "near_duplicate"} and len(kept.removed) == 2
+    assert first.files("train/train").items() < kept.files("train/").items()
+
+
 def test_twenty_random_refreshes_hold_what_builds_without_append_hold(project):
     rng, rows, excluded = random.Random(5), related_sources(project, count=180), []
     project.settings["sources"][1]["repeat"] = 1.5

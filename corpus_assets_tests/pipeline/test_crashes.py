@@ -14,7 +14,7 @@ import pytest
 from corpus_assets_tests.support.corpora import related_sources
 from corpus_assets_tests.support.processes import alive, free_port, listening, running, wait_for
 from corpus_assets_tests.support.project import CORPUS, Project
-from corpus_assets_tests.support.text import documents
+from corpus_assets_tests.support.text import documents, edited
 
 pytestmark = pytest.mark.slow
 BUILD = [*CORPUS, "build", "recipe.yaml", "--workers", "2"]
@@ -80,21 +80,24 @@ def undisturbed(tmp_path_factory, tokenizer_file):
     """A project with one release and new input, and the checksums of its first and second builds."""
     project = Project(tmp_path_factory.mktemp("undisturbed"), tokenizer_file)
     related_sources(project, count=3000)
-    project.build()
-    project.write("web/new.jsonl", documents(2000, 77))
+    project.build(outputs=[{"format": "megatron", "shards": 8, "append": True}])
+    texts = documents(2000, 77)
+    project.write("web/new.jsonl", texts + [edited(text, 1) for text in texts[:100]])
+    project.write("code/0.jsonl", (project.folder / "code/0.jsonl").read_text().split("\n", 3)[3])
     shutil.copytree(project.folder / "out", project.folder / "before", symlinks=True)
     return project, [project.build(output="fresh").sums, project.build(output="out").sums]
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CORPUS_TEST_KILLS", 2))))
 def test_a_killed_build_resumes_to_the_same_bytes(undisturbed, seed):
-    (project, expected), rng, refreshing = undisturbed, random.Random(seed), seed % 3 == 1
+    (project, expected), rng, refreshing = undisturbed, random.Random(seed), seed % 2
+    stages = [*STAGES, "Linking"] if refreshing else STAGES
     shutil.rmtree(project.folder / "out")
     if refreshing:
         shutil.copytree(project.folder / "before", project.folder / "out", symlinks=True)
     with running(BUILD, cwd=project.folder, env=project.environment, stderr=subprocess.PIPE, text=True) as build:
         # The moment is counted from the end of a stage, so that kills reach every stage on any machine.
-        assert any(line.startswith(STAGES[seed * 3 % len(STAGES)]) for line in build.stderr)
+        assert any(line.startswith(stages[(seed // 2 * 3 - refreshing) % len(stages)]) for line in build.stderr)
         time.sleep(rng.random() ** 2 * 0.4)
         workers = build.children(recursive=True)
         build.kill()

@@ -17,7 +17,8 @@ from corpus_assets.stages.ingest.pieces import Piece
 from corpus_assets.stages.ingest.probe import Probe, probe
 from corpus_assets.stages.ingest.source_files import ListedSource
 
-_MOST_PROBES = 200
+_LEAST_PROBES, _MOST_PROBES = 24, 200
+_BYTES_PER_PROBE = 64_000_000  # between those limits; a probe may decompress megabytes
 _PROBES_PER_TASK = 8
 _QUICK_BYTES = 200_000_000  # cleaning this little finds any damaged file within seconds anyway
 # No input needs this many times its size, so with that much room nothing is read to find out.
@@ -52,7 +53,8 @@ def check_inputs(build: Build, pieces: list[Piece]) -> None:
     build.cleaner.prepare()
     starts = [piece for piece in pieces if piece.spans[0].number == 0]
     firsts = {piece.code: piece for piece in reversed(starts)}
-    chosen = list(dict.fromkeys([*firsts.values(), *starts[:: len(starts) // _MOST_PROBES + 1]]))
+    count = min(max(sum(piece.size for piece in pieces) // _BYTES_PER_PROBE, _LEAST_PROBES), _MOST_PROBES)
+    chosen = list(dict.fromkeys([*firsts.values(), *starts[:: len(starts) // count + 1]]))
     batches = [chosen[at : at + _PROBES_PER_TASK] for at in range(0, len(chosen), _PROBES_PER_TASK)]
     results = build.context.run(
         "Probing inputs", _probe_all, [(batch, build.space.limits.largest_id) for batch in batches]

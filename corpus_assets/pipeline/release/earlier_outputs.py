@@ -1,11 +1,10 @@
 """Finds the output of the previous release that an output with `append` continues, and what became of its documents."""
 
 from functools import cached_property, partial
-from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.heldouts.continuity import intact_files
 from corpus_assets.kernels.hashes import scramble
 from corpus_assets.kernels.keys import positions_in
 from corpus_assets.outputs.protocol import Output
@@ -14,10 +13,8 @@ from corpus_assets.pipeline.build import Build
 from corpus_assets.release import layout as release
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.manifest import OutputEntry
-from corpus_assets.release.tables import kept_tables, read_batches, to_numpy
-from corpus_assets.runtime.files import sha256_of
+from corpus_assets.release.tables import read_batches, to_numpy
 from corpus_assets.runtime.fingerprint import fingerprint
-from corpus_assets.runtime.npy import mapped
 from corpus_assets.stages.clean.reasons import Reason
 from corpus_assets.stages.provenance.document_facts import Columns
 from corpus_assets.stages.write.appending import EarlierOutput, EarlierPart
@@ -59,7 +56,8 @@ class EarlierOutputs:
 
     def _parts(self, output: Output, entry: OutputEntry) -> list[EarlierPart]:
         streams = [stream for stream in output.streams(entry, [*release.SPLITS, release.SMALL]) if stream.parts]
-        listed = np.concatenate([mapped(self._intact(stream.uid_file)) for stream in streams])
+        files = intact_files(self._previous, [stream.uid_file for stream in streams], "append")
+        listed = np.concatenate([np.load(file) for file in files])
         uids, documents = self._unchanged_documents
         parts = [part for stream in streams for part in stream.parts]
         ends = np.cumsum([part.rows for part in parts])[:-1]
@@ -71,8 +69,9 @@ class EarlierOutputs:
         """Return the uids and the numbers of the kept documents that the previous release has with the same tokens."""
         facts, earlier = self._build.kept_columns.facts, []
         names = [*_FACTS, "loss_checksum"] if facts.data.masked else _FACTS
-        for table in kept_tables(self._previous.folder):
-            for batch in read_batches(self._intact(table.relative_to(self._previous.folder).as_posix()), names):
+        tables = [name for name in (release.DOCUMENTS, release.CARRIED) if name in self._checksums]
+        for table in intact_files(self._previous, tables, "append"):
+            for batch in read_batches(table, names):
                 earlier.append(_content_keys({name: to_numpy(batch[name]) for name in names}, names))
         kept, keys = [], []
         for number, rows in facts.stretches():
@@ -80,14 +79,6 @@ class EarlierOutputs:
             keys.append(_content_keys(facts.kept(number, kept[-1]), names))
         documents = np.concatenate(kept)[positions_in(np.concatenate(earlier), np.concatenate(keys)) >= 0]
         return facts.data.duplicates.uid[documents], documents
-
-    def _intact(self, name: str) -> Path:
-        file = self._previous.folder / name
-        if not file.is_file() or sha256_of(file) != self._checksums.get(name):
-            raise CorpusError(
-                f"{file}: it is missing or damaged, and append needs it; restore it, or build once without append"
-            )
-        return file
 
 
 def _content_keys(facts: Columns, names: list[str]) -> np.ndarray:

@@ -2,13 +2,19 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from corpus_assets.kernels.keys import positions_in
 from corpus_assets.outputs.parts import Part, by_part
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.pipeline.release.staged_release import StagedRelease
-from corpus_assets.release.layout import read_checksums
+from corpus_assets.release.folder import ReleaseFolder
+from corpus_assets.release.layout import DOCUMENTS, read_checksums
+from corpus_assets.release.tables import read_column
 from corpus_assets.runtime.files import sha256_of, stamp
 from corpus_assets.runtime.places import link
+from corpus_assets.stages.clean.reasons import Reason
 
 
 def link_parts(build: Build, parts: list[Part], staging: StagedRelease) -> None:
@@ -56,10 +62,22 @@ def announce_appending(build: Build, place: str, parts: list[Part], obstacle: st
     else:
         cause = obstacle or f"each of those of release {previous.id} loses documents"
         observer.inform(f"append, in {place}: all train files are written anew, since {cause}")
-    if not obstacle and kept <= trimmed and (key := _drawing_key(build)):
-        observer.warn(f"append saves little here, since {key} draws its documents anew whenever the inputs change")
-
-
-def _drawing_key(build: Build) -> str | None:
+    if obstacle or (kept and not trimmed):
+        return
     recipe = build.recipe
-    return "budget" if recipe.budget else "phases" if any(not phase.takes_all for phase in recipe.phases) else None
+    if kept <= trimmed and (recipe.budget or not all(phase.takes_all for phase in recipe.phases)):
+        key = "budget" if recipe.budget else "phases"
+        observer.warn(f"append saves little here, since {key} draws its documents anew whenever the inputs change")
+    if not recipe.dedup.keep_released and (displaced := _displaced(build, previous)):
+        observer.warn(
+            f"{displaced:,} documents of release {previous.id} now give way to duplicates, so append writes their "
+            "shards again; set dedup.keep_released to keep them instead"
+        )
+
+
+def _displaced(build: Build, previous: ReleaseFolder) -> int:
+    """Count the previous release's documents that are now removed as duplicates."""
+    duplicates = build.duplicates
+    is_copy = np.isin(duplicates.reason[duplicates.removed], [Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE])
+    copies = duplicates.uid[duplicates.removed[is_copy]]
+    return int(np.count_nonzero(positions_in(copies, read_column([previous.folder / DOCUMENTS], "uid")) >= 0))

@@ -14,7 +14,7 @@ from corpus_assets.stages.context import Context
 from corpus_assets.stages.dedup.exact import SharedKeys, exact_copies, exact_links
 from corpus_assets.stages.dedup.joined_clusters import JoinedClusters
 from corpus_assets.stages.dedup.near import ABSENT, find_near
-from corpus_assets.stages.dedup.preference import preference_by
+from corpus_assets.stages.dedup.preference import preference_by, with_first
 from corpus_assets.stages.dedup.uids import Repeats
 
 LINK_KINDS = ("same text", "same solution", "derived from", "near duplicate")
@@ -68,11 +68,21 @@ def long_enough_to_link(context: Context, corpus: Corpus) -> np.ndarray:
 
 
 def find_duplicates(
-    draft: Draft[DuplicatesInfo], context: Context, corpus: Corpus, keys: SharedKeys, reasons: np.ndarray
+    draft: Draft[DuplicatesInfo],
+    context: Context,
+    corpus: Corpus,
+    keys: SharedKeys,
+    reasons: np.ndarray,
+    is_released: np.ndarray | None,
 ) -> list[Twins]:
-    """Mark the duplicates in `reasons`, write the ties between documents to `draft`, and return the twins."""
+    """Mark the duplicates in `reasons`, write the ties between documents to `draft`, and return the twins.
+
+    The documents in the mask `is_released` survive before any others.
+    """
     dedup, finished, removed = context.recipe.dedup, slice(corpus.first_record), []
     preference, long = preference_by(corpus, dedup.sort_keys), long_enough_to_link(context, corpus)
+    if is_released is not None:
+        preference = with_first(is_released, preference)
     linked = reasons == Reason.KEPT
     keys = keys.where(linked[keys.document])
     roles = np.where(linked, np.uint8(FREE), np.uint8(ABSENT))

@@ -124,27 +124,33 @@ def _candidates(
 ) -> Iterator[np.ndarray]:
     """Yield the candidate pairs that the LSH bands propose, as the workers find them."""
     blocks = [(block.signatures, rows) for block, rows in corpus.ranges() if block.signatures.info.signed]
+    most_rows = rows_in_memory(context) // 4  # in one batch of keys, so that tasks are about equal
     together = max(_RANGES_PER_WORKER * context.workers.count * rows_in_memory(context) // corpus.count, 1)
     with shared(context.store, roles) as stored:
         work = partial(_pairs_in_range, blocks, stored if probing else None, near)
         for first in range(0, near.band_count, together):
             bands = range(first, min(first + together, near.band_count))
             inputs = [
-                KeyedRows(partial(_band_keys, signatures, rows, stored, band), rows.stop - rows.start)
-                for band in bands
+                KeyedRows(partial(_band_keys, signatures, rows, stored, some), len(some) * (rows.stop - rows.start))
                 for signatures, rows in blocks
+                for some in _in_groups(bands, most_rows // (rows.stop - rows.start))
             ]
             for _, pairs in by_key_range(context, context.store, "Searching LSH bands", inputs, work):
                 yield pairs
 
 
-def _band_keys(signatures: Signatures, rows: slice, roles: Shared, band: int) -> np.ndarray:
-    """Return the band key and the number of each document of a block that is not ABSENT.
+def _in_groups(bands: range, size: int) -> list[range]:
+    return [bands[start : start + max(size, 1)] for start in range(0, len(bands), max(size, 1))]
+
+
+def _band_keys(signatures: Signatures, rows: slice, roles: Shared, bands: range) -> np.ndarray:
+    """Return, for each band, the key and the number of each document of a block that is not ABSENT.
 
     The band's number is mixed into the keys, so that keys of two bands never match.
     """
     wanted = np.flatnonzero(roles.array[rows] != ABSENT)
-    return as_rows(signatures.band(band)[wanted] ^ scramble(np.array([band]), 0), wanted + rows.start)
+    keys = np.stack([signatures.band(band)[wanted] for band in bands]) ^ scramble(np.array(bands), 0)[:, None]
+    return as_rows(keys.ravel(), np.tile(wanted + rows.start, len(bands)))
 
 
 def _pairs_in_range(

@@ -67,6 +67,16 @@ def preference_by(corpus: Corpus, sort_keys: list[tuple[str, str]]) -> Preferenc
     return order
 
 
+def with_first(is_first: np.ndarray, preference: Preference) -> Preference:
+    """Return the order in which the documents of this mask come before all others."""
+
+    def order(documents: np.ndarray) -> np.ndarray:
+        preferred = preference(documents)
+        return preferred[np.argsort(~is_first[documents[preferred]], kind="stable")]
+
+    return order
+
+
 def _numbers_in(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return the number that each text spells, or null."""
     return pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None).cast(pa.float64())
