@@ -22,7 +22,7 @@ _CASES += [real_corpus.refresh_tenfold, tokenizing.tokenizers, scale.tenfold, sc
 _CASES += [scale.huge_documents, scale.text_file, scale.merge, scale.one_compressed_file, scale.listed_files]
 _CASES += [global_steps.capped, global_steps.killed_worker, baseline.baseline, baseline.baseline_tenfold, leaks.leaks]
 _CASES += [global_steps.phases, curation.new_threshold, curation.pilot, curation.columns, explorer.explorer]
-_CASES += encoding.CASES + stores.CASES
+_CASES += [baseline.unchanged, *encoding.CASES, *stores.CASES]
 cases = {case.__name__: case for case in _CASES}
 parser = argparse.ArgumentParser("python -m benchmarks", description="Run these alone: they use every core.")
 parser.add_argument("folder", type=Path, help="for inputs and results; the larger cases need 30 GB")

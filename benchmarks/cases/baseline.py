@@ -1,5 +1,6 @@
 """This checkout beside another one, such as that of the last release. Runs alternate, since machines drift."""
 
+import itertools
 import statistics
 import sys
 from pathlib import Path
@@ -18,6 +19,25 @@ def baseline(bench: Bench) -> None:
 
 def baseline_tenfold(bench: Bench) -> None:
     _compare(bench, bench.tenfold_corpus(), 10, REPEATS - 1)
+
+
+def unchanged(bench: Bench) -> None:
+    """Rebuilds a corpus of one small file, at 32 partitions, when nothing has changed."""
+    if not bench.baseline:
+        sys.exit("this case needs --baseline")
+    source = {"name": "text", "files": str(real_text.files_of(bench.corpus)[0][0]), "max_documents": 200}
+    recipe = real_text.recipe_for(bench.corpus, bench.tokenizer, None)
+    recipe |= {
+        "sources": [source],
+        "split": {"validation": 10_000, "test": 10_000},
+        "outputs": [{"format": "megatron"}],
+    }
+    checkouts = {"baseline": bench.baseline, "this checkout": None}
+    walls: dict[str, list[float]] = {name: [] for name in checkouts}
+    for turn, (name, checkout) in itertools.product(range(REPEATS + 3), checkouts.items()):
+        walls[name].append(build(bench.folder / name, recipe, keep=turn > 0, checkout=checkout)[0].wall)
+    old, new = (statistics.median(seconds[1:]) for seconds in walls.values())
+    print(f"an unchanged rebuild takes {new:.2f} s against {old:.2f} s: {new / old:.0%}")
 
 
 def _compare(bench: Bench, corpus: Path, scale: int, repeats: int) -> None:

@@ -12,9 +12,12 @@ import pyarrow.parquet as pq
 from benchmarks import dedup_quality, real_text
 from benchmarks.bench import REPEATS, Bench
 from benchmarks.measure import build, environment_with, listed, measure, stage_seconds
+from corpus_assets.commands.publish.publication import publish
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.layout import REMOVED, read_checksums
-from corpus_assets.runtime.files import size_under
+from corpus_assets.runtime.files import size_under, stamp
+from corpus_assets.runtime.places import delete
+from corpus_assets.runtime.progress import Observer
 
 _DATATROVE = ["datatrove==0.10.1", "xxhash<4", "tokenizers<1", "pyarrow", "regex", "orjson", "nltk"]
 _AFTER_DEDUP = ["document_tokens", "source_families", "family_splits", "token_binaries", "verification_report"]
@@ -118,19 +121,42 @@ def refresh(bench: Bench) -> None:
 
 
 def refresh_tenfold(bench: Bench) -> None:
-    """Adds files with 1% of the tenfold corpus's bytes to a release of the others, with a given tokenizer."""
-    copy = bench.folder / "growing"
-    shutil.rmtree(copy, ignore_errors=True)
-    shutil.copytree(bench.tenfold_corpus(), copy, copy_function=os.link)
-    recipe, files = real_text.recipe_for(copy, bench.tokenizer, bench.screen, 10), sorted(copy.glob("l2/*"))
-    late, share = [], 0.0
-    while share < 0.01:
-        late.append(files.pop())
-        share += late[-1].stat().st_size / size_under(copy)
-    for file in late:
-        file.rename(copy / file.name)
-    full = bench.run("full", recipe)[0]
-    for file in late:
-        (copy / file.name).rename(file)
-    added = bench.run(f"{share:.1%} added", recipe, keep=True)[0]
-    print(f"the refresh takes {added.wall / full.wall:.0%} of the wall time and {added.cpu / full.cpu:.0%} of the CPU")
+    """Twice adds files with 1% of the tenfold corpus's bytes under `append`, and publishes each release."""
+    copy, published = bench.folder / "growing", bench.folder / "published"
+    for keep_released in (True, False):
+        delete([copy, published])
+        shutil.copytree(bench.tenfold_corpus(), copy, copy_function=os.link)
+        recipe = real_text.recipe_for(copy, bench.tokenizer, bench.screen, 10)
+        recipe["outputs"][0]["append"], recipe["dedup"]["keep_released"] = True, keep_released
+        lots = [_set_aside(copy, 0.01) for _ in range(2)]
+        full, release = bench.run(f"full, keep_released {keep_released}", recipe)
+        _published_bytes(release, published)
+        for files, share in reversed(lots):
+            for file in files:
+                (copy / file.name).rename(file)
+            added, release = bench.run(f"{share:.1%} added", recipe, keep=True)
+            statuses = [file.stat() for file in release.folder.rglob("*") if file.is_file()]
+            written, size = (
+                sum(status.st_size for status in statuses if status.st_nlink == 1),
+                size_under(release.folder),
+            )
+            sent = _published_bytes(release, published)
+            print(f"it takes {added.wall / full.wall:.0%} of the wall time and {added.cpu / full.cpu:.0%} of the CPU")
+            print(f"it writes {written / size:.1%} of the release, and publishing sends {sent / size:.1%}")
+    delete([copy, published])
+
+
+def _set_aside(corpus: Path, least_share: float) -> tuple[list[Path], float]:
+    """Move the last files of code out of the recipe's reach. Return where they were, and their share of the bytes."""
+    files, moved, share = sorted(corpus.glob("l2/*")), [], 0.0
+    while share < least_share:
+        moved.append(files.pop())
+        share += moved[-1].rename(corpus / moved[-1].name).stat().st_size / size_under(corpus)
+    return moved, share
+
+
+def _published_bytes(release: ReleaseFolder, folder: Path) -> int:
+    """Publish the release in the place of what the folder holds, and return the size of the files that were sent."""
+    before = {file: stamp(file) for file in folder.rglob("*")}
+    publish(release, str(folder), True, False, Observer())
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file() and stamp(file) != before.get(file))

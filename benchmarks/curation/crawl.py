@@ -18,13 +18,13 @@ from corpus_assets_tests.support.pages import warc_record
 
 _RECIPE = Path(__file__).parents[2] / "examples/recipes/fineweb.yaml"
 _JOB = Path(__file__).with_name("datatrove_crawl.py")
-_COPIES = 50
+_RECORDS = 6000  # at least; each page is repeated
 
 
 def write_crawl(folder: Path, pages: list[dict[str, str]]) -> None:
     folder.mkdir(parents=True)
     with (folder / "pages.warc.gz").open("wb") as crawl:
-        for copy in range(_COPIES):
+        for copy in range(-(-_RECORDS // len(pages))):
             crawl.writelines(warc_record(f"{page['url']}#{copy}", page["html"]) for page in pages)
 
 
