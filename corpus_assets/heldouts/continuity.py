@@ -11,7 +11,7 @@ from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.release.frozen_settings import FrozenSettings, FrozenSource
 from corpus_assets.release.layout import Json
 from corpus_assets.release.upgrade import upgraded_settings
-from corpus_assets.runtime.files import remembered_sha256
+from corpus_assets.runtime.files import has_sha256, remembered_sha256
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.tokenizer.repository_format import RepositoryFormat
 
@@ -211,7 +211,7 @@ def intact_files(previous: ReleaseFolder, names: list[str], key: str) -> list[Pa
     """Return the files of the previous release that the recipe's `key` needs. Raise if one is missing or damaged."""
     checksums, files = release.read_checksums(previous.folder), [previous.folder / name for name in names]
     for name, file in zip(names, files, strict=True):
-        if not file.is_file() or remembered_sha256(file) != checksums.get(name):
+        if not has_sha256(file, checksums.get(name)):
             raise CorpusError(
                 f"{file}: it is missing or damaged, and {key} needs it; restore it, or build once without {key}"
             )

@@ -7,11 +7,10 @@ or trained on first use, since results are named by their content.
 
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.heldouts.continuity import Continuation, continue_from, intact_files, previous_release
+from corpus_assets.heldouts.continuity import Continuation, continue_from, previous_release
 from corpus_assets.heldouts.frozen_heldouts import FrozenHeldouts
 from corpus_assets.heldouts.joined_heldouts import RestoringPass
 from corpus_assets.heldouts.last_gate import LastGate
@@ -24,8 +23,7 @@ from corpus_assets.pipeline.raw_sources import RawSources
 from corpus_assets.pipeline.stage import Stage, step_stage_names
 from corpus_assets.pipeline.token_space import TokenSpace, settle_token_space
 from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.release.layout import DOCUMENTS
-from corpus_assets.runtime.files import remembered_sha256
+from corpus_assets.release.layout import read_checksums
 from corpus_assets.runtime.store import Entry
 from corpus_assets.stages.clean.blocks import Block
 from corpus_assets.stages.clean.corpus import Corpus
@@ -135,14 +133,13 @@ class Build:
     def duplicates_entry(self) -> Duplicates:
         store = self.context_of("dedup_clusters").store
         uncut = self.heldouts.uncut and self.heldouts.uncut.identity()
-        released = self.released_documents and remembered_sha256(self.released_documents)
+        released = self.preferred_release and read_checksums(self.preferred_release.folder)
         return store.entry(Duplicates, self.cleaned.key, self.cleaned.near, uncut, self.takedown.identity(), released)
 
     @cached_property
-    def released_documents(self) -> Path | None:
-        """Return the previous release's table of kept documents, if those are to outlast new duplicates."""
-        previous = self.continuation.previous if self.recipe.dedup.keep_released else None
-        return intact_files(previous, [DOCUMENTS], "dedup.keep_released")[0] if previous else None
+    def preferred_release(self) -> ReleaseFolder | None:
+        """Return the previous release, if its documents are to outlast new duplicates."""
+        return self.continuation.previous if self.recipe.dedup.keep_released else None
 
     @cached_property
     def duplicates(self) -> Duplicates:

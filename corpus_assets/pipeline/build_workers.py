@@ -17,6 +17,7 @@ from corpus_assets.pipeline.stages import inputs_stamp
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.runtime.places import stored
 from corpus_assets.runtime.workers import Workers, open_workers
+from corpus_assets.steps.user_steps import NamedUserCode
 
 
 @contextmanager
@@ -35,7 +36,10 @@ def workers_for(recipe: Recipe, count: int | None, cluster: str | None, at_once:
 
 def seems_unchanged(recipe: Recipe) -> bool:
     """Guess from local files alone that a build has nothing to do. A wrong guess only costs a second."""
-    if recipe.has_remote_files or stored(recipe.work_folder):
+    # The stamp would import the user's modules, whose libraries may start threads that a fork does not survive.
+    steps = [*recipe.corpus_steps, *recipe.steps, *(step for source in recipe.sources for step in source.steps)]
+    has_user_code = recipe.clean.custom or any(isinstance(step, NamedUserCode) for step in steps)
+    if has_user_code or recipe.has_remote_files or stored(recipe.work_folder):
         return False
     with suppress(CorpusError, OSError):  # the build says what is wrong
         if last_stamp := OutputFolder.of(recipe).last_build().get("inputs_stamp"):

@@ -1,7 +1,6 @@
 """Decides which records survive dedup: assigns uids, applies takedowns, protects heldouts, and finds duplicates."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
@@ -11,10 +10,11 @@ from corpus_assets.heldouts.named_documents import Takedown
 from corpus_assets.heldouts.recall import records_to_recall
 from corpus_assets.heldouts.records import find_records, hand_over_uids, restore_reasons
 from corpus_assets.heldouts.relatives import remove_relatives
+from corpus_assets.heldouts.released_uids import released_uids
 from corpus_assets.heldouts.takedowns import EXCLUDED_TABLE, SIGNATURES_TABLE, apply_takedown
 from corpus_assets.heldouts.unchanged_files import UnchangedFiles
 from corpus_assets.kernels.keys import positions_in
-from corpus_assets.release.tables import read_column
+from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.stages.clean.corpus import Corpus
 from corpus_assets.stages.clean.reasons import Reason, cleaning_reason_names, nothing_left
 from corpus_assets.stages.context import Context
@@ -31,11 +31,11 @@ def deduplicate(
     takedown: Takedown,
     unchanged: UnchangedFiles | None = None,
     recall: Callable[[np.ndarray], Corpus] | None = None,
-    released: Path | None = None,
+    released: ReleaseFolder | None = None,
 ) -> None:
     """Write `entry`: each document's uid, and whether it is excluded, a heldout's relative, or a duplicate.
 
-    `recall` returns the corpus in which some more records have document numbers. The documents in the table
+    `recall` returns the corpus in which some more records have document numbers. The documents of the release
     `released` survive before their duplicates.
     """
     recipe, repeats, recalled = context.recipe, find_repeats(context, corpus), np.empty(0, np.int64)
@@ -57,8 +57,9 @@ def deduplicate(
             draft.append_table(SIGNATURES_TABLE, excluded.signatures)
         draft.append(record=record_of, record_uid=hand_over_uids(heldouts, uids, record_of))
         draft.append(uid=uids)
-        is_released = positions_in(read_column([released], "uid"), uids) >= 0 if released else None
-        if is_released is not None:
+        is_released = None
+        if released:
+            is_released = positions_in(released_uids(released, "dedup.keep_released"), uids) >= 0
             is_released[: corpus.first_record] = True
         del uids
         removed = [restore_reasons(heldouts, recipe.dedup, record_of, reasons)]

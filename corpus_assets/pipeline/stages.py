@@ -119,13 +119,13 @@ def cleaned_text(context: Context, build: Build, partitions: set[int]) -> list[I
     pieces = build.raw.pieces_in(partitions)
     blocks = build.cleaner.blocks_of(pieces)
     saves_space = check_before_cleaning(build, pieces)
-    options = HELDOUT_PARTITION in partitions, build.raw.suspect, saves_space, _encoding_at_once(build, blocks)
-    due = build.cleaner.clean(blocks, *options)
+    with_heldouts, encode = HELDOUT_PARTITION in partitions, _encoding_at_once(build, blocks)
+    due = build.cleaner.clean(blocks, with_heldouts, build.raw.suspect, saves_space, encode)
     while build.raw.leave_out_damaged():
         build.raw.checksum(partitions)  # `max_documents` now reaches further
         del build.cleaner  # its tokenizer for `trash` was trained on the pieces as they were
         blocks = build.cleaner.blocks_of(build.raw.pieces_in(partitions))
-        due += build.cleaner.clean(blocks, *options)
+        due += build.cleaner.clean(blocks, with_heldouts, build.raw.suspect, saves_space, encode)
     return due
 
 
@@ -161,7 +161,7 @@ def dedup_clusters(context: Context, build: Build, partitions: set[int]) -> None
             unchanged = UnchangedFiles.of(previous, corpus.records, build.raw.checksums.known, reread)
         recall = build.cleaner.recall if build.recalls_records else None
         deduplicate(
-            duplicates, context, corpus, build.heldouts, build.takedown, unchanged, recall, build.released_documents
+            duplicates, context, corpus, build.heldouts, build.takedown, unchanged, recall, build.preferred_release
         )
     elif build.recalls_records:
         build.cleaner.recall(duplicates.recalled)

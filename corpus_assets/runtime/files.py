@@ -73,6 +73,10 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def has_sha256(path: Path, sha256: str | None) -> bool:
+    return path.is_file() and remembered_sha256(path) == sha256
+
+
 def write_hashed(path: Path, blocks: Iterable[Any]) -> None:
     """Write bytes or arrays one after another, atomically, and hash them on the way for `sha256_as_written`."""
     digest = hashlib.sha256()

@@ -63,10 +63,10 @@ def writing(folder: Path) -> Iterator[Path]:
         side_by_side(lambda file: (target / file.relative_to(draft).as_posix()).upload(file), files)
 
 
-def link(source: Path, folder: Path, name: str) -> None:
-    """Give `folder` a file `name` with the content of `source`, which must never change.
+def link(source: Path, folder: Path, name: str, is_fixed: bool) -> None:
+    """Give `folder` a file `name` with the content of `source`.
 
-    That is a hard link, or a copy that the store makes by itself. The content is sent only where neither is possible.
+    That is a hard link if the source `is_fixed`, or a copy that the store makes by itself, or else an ordinary copy.
     """
     original, target = stored(source), stored(folder / name)
     if original and target and original.bucket is target.bucket and source.stat().st_size <= LARGEST_COPY:
@@ -76,7 +76,7 @@ def link(source: Path, folder: Path, name: str) -> None:
         file = draft / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.unlink(missing_ok=True)
-        if not (original or target):
+        if is_fixed and not (original or target):
             with suppress(OSError):  # another file system, or one without links
                 os.link(source.resolve(), file)
         if not file.exists():

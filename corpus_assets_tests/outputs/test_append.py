@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import shutil
 from collections import Counter
@@ -11,6 +12,7 @@ from corpus_assets.commands.garbage import collect
 from corpus_assets.commands.publish.publication import publish
 from corpus_assets.errors import CorpusError
 from corpus_assets.loader import TokenLoader
+from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.release.folder import ReleaseFolder
 from corpus_assets.runtime.progress import Observer
 from corpus_assets.stages.verify import token_files
@@ -66,7 +68,8 @@ def test_a_refresh_links_every_old_file_and_adds_the_new_documents_in_new_ones(p
     added = {row["uid"] for row in second.kept if row["file"].endswith(new.name)}
     assert set(shards(second)["train-00008-of-00009"]) == added
     assert not damage.failures(second.folder)
-    assert "8 train files of release " in "".join(second.messages)
+    assert (second.folder / "README.md").read_text().count("the newest documents come last") == 3
+    assert "megatron in train/: 8 unchanged, 0 rewritten, 0 dropped and 1 new" in "".join(second.messages)
 
     even = project.build(outputs=FORMATS)
     assert list(shards(even)) == [f"train-{n:05d}-of-00008" for n in range(8)] and even.ids == second.ids
@@ -97,10 +100,44 @@ def test_new_duplicates_that_come_first_displace_old_documents_unless_the_releas
     project.write("a/0.jsonl", [texts[5], edited(texts[7], 1), *documents(2, 1)])
     displacing = project.build()
     assert set(displacing.reasons("a/1.jsonl")) == {5, 7}
-    assert any(message.startswith("2 documents") and "keep_released" in message for message in displacing.messages)
+    assert any("old documents (2)" in message and "keep_released" in message for message in displacing.messages)
     kept = project.build(output="kept", dedup={"exact": True, "near": True, "keep_released": True})
     assert kept.reasons("a/0.jsonl") == {0: "exact_duplicate", 1: "near_duplicate"} and len(kept.removed) == 2
     assert first.files("train/train").items() < kept.files("train/").items()
+
+
+def test_released_files_of_a_repository_outlast_a_fork(project):
+    files = [{"text": text, "repo": f"r{n // 5}", "path": f"{n}.py"} for n, text in enumerate(documents(40))]
+    project.write("a/1.jsonl", files)
+    project.source(group={"field": "repo"}, repositories={"path": "path"})
+    tokenizer = {"train": "bpe", "vocab_size": 400, "special_tokens": ["<|repo_name|>", "<|file_sep|>"]}
+    first = project.build(dedup={"exact": True, "keep_released": True}, tokenizer=tokenizer)
+    project.write("a/0.jsonl", [file | {"repo": "fork"} for file in files[::3]])
+    second = project.build()
+    assert second.ids == first.ids and set(second.reasons("a/0.jsonl").values()) == {"exact_duplicate"}
+
+
+def test_replacing_a_published_copy_changes_no_release_that_shares_its_files(project, first):
+    target = shutil.copytree(first.folder, project.folder / "published", copy_function=os.link)
+    project.write("a/1.jsonl", documents(2, 1))
+    extending = project.build(output="other", extends="published")
+    assert not set(inodes(extending, "train/").values()) & set(inodes(first, "train/").values())
+    second = project.build(output="out", extends=None, exclude={"uids": [min(train_uids(first))]})
+    publish(ReleaseFolder.open(second.folder), str(target), True, False, Observer())
+    assert not damage.failures(first.folder) and not damage.failures(target)
+
+
+def test_links_that_come_and_go_during_a_build_do_not_stop_it(project, first):
+    project.write("a/1.jsonl", documents(2, 1))
+    project.run(["raw_sources", "tokenizer", "cleaned_text", "source_families", "document_tokens", "family_splits"])
+    project.run(["token_binaries"])
+    os.link(first.folder / "train/train-00000-of-00004.bin", project.folder / "link")
+    second = project.run(["verification_report"])
+
+    project.configure(output="reader", sources=[{"name": "a", "release": str(second.folder)}], split=None)
+    project.run(["raw_sources", "tokenizer"])
+    (project.folder / "link").unlink()
+    assert project.run(["cleaned_text", "document_tokens", "token_binaries", "verification_report"]).kept
 
 
 def test_twenty_random_refreshes_hold_what_builds_without_append_hold(project):
@@ -215,13 +252,15 @@ def test_publish_sends_only_new_shards_and_gc_counts_no_shared_file_as_freed(pro
     collect(recipe, None, lambda _: None)
     own = sum(file.stat().st_size for file in first.folder.rglob("*") if file.is_file() and file.stat().st_nlink == 1)
     assert collect(recipe, 1, lambda _: None)[1] == own and not damage.failures(second.folder)
+    assert OutputFolder.of(recipe).untouched(second.folder)
 
 
 @pytest.mark.parametrize(
     ("edit", "said"),
     [
         ({"outputs": appending([{"format": "megatron", "shards": 2}])}, "anew, since shards has changed"),
-        ({"budget": {"tokens": 30_000}}, "since budget draws its documents anew"),
+        ({"budget": {"tokens": 30_000}}, "fewer shards under budget"),
+        ({"sources": [{"name": "b", "files": "a/*"}]}, "by the edit of sources"),
     ],
 )
 def test_a_refresh_that_keeps_nothing_names_the_key(project, first, edit, said):

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -74,6 +75,9 @@ class _FileSystem:
         for name, file in files.items():
             if "s3" not in self._files.protocol:  # there it would create the bucket that a typo names
                 self._files.makedirs(f"{self._root}/{name}".rpartition("/")[0], exist_ok=True)
+                if name in self._found:  # writing into it would also change every hard link to it
+                    with suppress(FileNotFoundError):
+                        self.delete([name])
             self._files.put_file(os.fspath(file), f"{self._root}/{name}")
 
     def delete(self, names: list[str]) -> None:

@@ -58,9 +58,9 @@ def costs_of(build: Build, sample: PreflightSample, planned: int = 0) -> Costs:
     work += round(sum(estimate.stored_bytes for estimate in joined))
     cleaned = sum(piece.size for piece in build.raw.pieces if build.cleaner.is_cleaned(piece))
 
-    previous, token_bytes, sorted_tokens = build.continuation.previous, 0.0, 0
+    token_bytes, sorted_tokens = 0.0, 0
     for output in recipe.token_outputs:
-        due = max(tokens - previous.manifest.counts.tokens, 0) if previous and output.arrangement.append else tokens
+        due = max(tokens - _released_tokens(build), 0) if output.arrangement.append else tokens
         token_bytes += due * output.bytes_per_token(np.dtype(output.dtype_for(largest)).itemsize, _COMPRESSED_PER_TOKEN)
         sorted_tokens += due
         if pack := output.arrangement.pack:  # rows are sorted again, and under best fit so are fragments
@@ -82,6 +82,16 @@ def costs_of(build: Build, sample: PreflightSample, planned: int = 0) -> Costs:
         memory_bytes=memory_for(workers.count, workers.sizes) + numbered * _MEMORY_PER_RECORD,
         seconds=_FIXED_SECONDS + _cpu_seconds(build, sample) / workers.count,
     )
+
+
+def _released_tokens(build: Build) -> int:
+    """Return the tokens that `append` can be expected to keep: none after an edit, a removal, or under a mix."""
+    previous, recipe = build.continuation.previous, build.recipe
+    if not previous or previous.manifest.settings != recipe.settings() or recipe.budget or recipe.phases:
+        return 0
+    listed = {(source.settings.name, file.lasting_name) for source in build.inputs.sources for file in source.files}
+    only_adds = all((entry.source, entry.key) in listed for entry in previous.manifest.inputs)
+    return previous.manifest.counts.tokens if only_adds else 0
 
 
 def _cpu_seconds(build: Build, sample: PreflightSample) -> float:

@@ -8,8 +8,9 @@ from corpus_assets.outputs.parts import Part
 from corpus_assets.outputs.protocol import Output, TextOutput, TokenOutput
 from corpus_assets.outputs.registry import by_phase
 from corpus_assets.pipeline.build import Build
+from corpus_assets.pipeline.release.append_messages import announce_appending
 from corpus_assets.pipeline.release.earlier_outputs import EarlierOutputs
-from corpus_assets.pipeline.release.kept_files import announce_appending, link_parts
+from corpus_assets.pipeline.release.kept_files import link_parts
 from corpus_assets.pipeline.release.staged_release import StagedRelease
 from corpus_assets.pipeline.release.text_files import TextWriter, text_writer
 from corpus_assets.release.layout import TRAIN
@@ -75,7 +76,7 @@ def write_parts(build: Build, outputs: list[PlannedOutput], staging: StagedRelea
             if number % recipe.partitions in keys and not staging.checksums(part)
         ]
         if output.settings.arrangement.append and 0 in keys:  # once in a backfill
-            announce_appending(build, output.settings.folder or "the release", output.parts, output.obstacle)
+            announce_appending(build, output.settings, output.parts, output.obstacle)
         link_parts(build, [part for part in due if part.unchanged], staging)
         if due := [part for part in due if not (part.unchanged and staging.checksums(part))]:
             writer = _writer(build, output, staging.release, due)

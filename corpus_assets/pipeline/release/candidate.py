@@ -112,7 +112,8 @@ class Candidate:
         folder, cache = self.output.releases / self.id, self.build.context.store
         record = self.output.last_build() | {"inputs_stamp": self.build.inputs.stamp(self.build.lineage)}
         if existed := self.exists():
-            require_passed(self._verification, folder, "restore it, or build with --fresh")
+            remedy = "build once without append" if self.build.recipe.appends else "build with --fresh"
+            require_passed(self._verification, folder, f"restore it, or {remedy}")
             if not self.has_work_results():
                 write_text_index(self.build, self.id)
         else:

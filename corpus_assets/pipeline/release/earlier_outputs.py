@@ -42,13 +42,15 @@ class EarlierOutputs:
     def _changed_key(self, output: Output, dtype: str, before: Output, entry: OutputEntry) -> str | None:
         """Name a setting that would give the same documents other files than they had."""
         build, manifest, framing = self._build, self._previous.manifest, self._build.tokenized.framing.describe()
+        tokenizer = build.tokenized.tokenizer
         now, then = (format.model_dump(exclude={"append", "path", "dtype"}) for format in (output, before))
         is_same = {key: now.get(key) == then.get(key) for key in now | then} | {
             "dtype": dtype == entry.dtype,
             "seed": build.recipe.settings().get("seed") == manifest.settings.get("seed"),
-            "tokenizer": build.inputs.ingredients["tokenizer"] == manifest.ingredients["tokenizer"],
+            "tokenizer": (build.inputs.ingredients["tokenizer"], tokenizer and tokenizer.info.sha256)
+            == (manifest.ingredients["tokenizer"], manifest.tokenizer and manifest.tokenizer.sha256),
             "eos or bos": (framing.before, framing.after) == (manifest.framing.before, manifest.framing.after),
-            "chat.loss": build.tokenized.masked == bool(manifest.loss_tokens),
+            "whether a source has chat.loss": build.tokenized.masked == bool(manifest.loss_tokens),
             "the release format": manifest.format_version == release.FORMAT_VERSION,
             "the format's version": output.version == manifest.output_version(output.format),
         }

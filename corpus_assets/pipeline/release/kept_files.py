@@ -1,20 +1,14 @@
-"""Links the unchanged files of the previous release into the new one, and tells the user how many those are."""
+"""Links the unchanged files of the previous release into the new one."""
 
 from pathlib import Path
 
-import numpy as np
-
-from corpus_assets.kernels.keys import positions_in
 from corpus_assets.outputs.parts import Part, by_part
 from corpus_assets.pipeline.build import Build
 from corpus_assets.pipeline.release.output_folder import OutputFolder
 from corpus_assets.pipeline.release.staged_release import StagedRelease
-from corpus_assets.release.folder import ReleaseFolder
-from corpus_assets.release.layout import DOCUMENTS, read_checksums
-from corpus_assets.release.tables import read_column
+from corpus_assets.release.layout import read_checksums
 from corpus_assets.runtime.files import sha256_of, stamp
 from corpus_assets.runtime.places import link
-from corpus_assets.stages.clean.reasons import Reason
 
 
 def link_parts(build: Build, parts: list[Part], staging: StagedRelease) -> None:
@@ -45,39 +39,5 @@ def _link_intact(source: Path, target: Path, files: dict[str, tuple[str, str | N
         if not now or (now != verified_stamp and sha256_of(source / name) != sha256):
             return name
     for name in files:
-        link(source / name, target, name)
+        link(source / name, target, name, source.parent.name == "releases")  # a copy elsewhere may get overwritten
     return None
-
-
-def announce_appending(build: Build, place: str, parts: list[Part], obstacle: str | None) -> None:
-    """Say what `append` does with the train files of the output at `place`, and warn if it saves little."""
-    previous, observer = build.continuation.previous, build.context.observer
-    if not (previous and (train := [part for part in parts if part.split == "train"])):
-        return
-    kept = sum(part.unchanged for part in train)
-    trimmed = sum(part.trimmed and not part.unchanged for part in train)
-    if kept:
-        counts = f"{kept:,} train files of release {previous.id} stay, {trimmed:,} lose documents"
-        observer.inform(f"append, in {place}: {counts}, and {len(train) - kept - trimmed:,} are new")
-    else:
-        cause = obstacle or f"each of those of release {previous.id} loses documents"
-        observer.inform(f"append, in {place}: all train files are written anew, since {cause}")
-    if obstacle or (kept and not trimmed):
-        return
-    recipe = build.recipe
-    if kept <= trimmed and (recipe.budget or not all(phase.takes_all for phase in recipe.phases)):
-        key = "budget" if recipe.budget else "phases"
-        observer.warn(f"append saves little here, since {key} draws its documents anew whenever the inputs change")
-    if not recipe.dedup.keep_released and (displaced := _displaced(build, previous)):
-        observer.warn(
-            f"{displaced:,} documents of release {previous.id} now give way to duplicates, so append writes their "
-            "shards again; set dedup.keep_released to keep them instead"
-        )
-
-
-def _displaced(build: Build, previous: ReleaseFolder) -> int:
-    """Count the previous release's documents that are now removed as duplicates."""
-    duplicates = build.duplicates
-    is_copy = np.isin(duplicates.reason[duplicates.removed], [Reason.EXACT_DUPLICATE, Reason.NEAR_DUPLICATE])
-    copies = duplicates.uid[duplicates.removed[is_copy]]
-    return int(np.count_nonzero(positions_in(copies, read_column([previous.folder / DOCUMENTS], "uid")) >= 0))

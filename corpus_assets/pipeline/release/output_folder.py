@@ -74,7 +74,8 @@ class OutputFolder:
 
     def untouched(self, folder: Path) -> bool:
         """Tell whether no file of the release in `folder` has changed since the last build verified it."""
-        return self.verified_stamps(folder) == _stamps_of(folder)
+        verified = self.verified_stamps(folder)
+        return bool(verified) and verified == _stamps_of(folder)
 
     def verified_stamps(self, folder: Path) -> dict[str, str]:
         """Return the stamp that each file of the release in `folder` had when it was verified, if that is known."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpus_assets.outputs.parts import Part
-from corpus_assets.runtime.files import flush_to_disk, read_sealed, stamp, write_sealed
+from corpus_assets.runtime.files import flush_to_disk, has_sha256, read_sealed, stamp, write_sealed
 from corpus_assets.runtime.fingerprint import fingerprint
 
 
@@ -29,6 +29,12 @@ class StagedRelease:
     def checksums(self, part: Part) -> dict[str, str] | None:
         """Return the checksums of the part's files, or None unless all are written and unchanged since."""
         marks = read_sealed(self._receipt(part))
-        if marks and all(stamp(self.release / name) == written for name, (written, _) in marks.items()):
-            return {name: checksum for name, (_, checksum) in marks.items()}
-        return None
+        if not marks:
+            return None
+        checksums = {name: checksum for name, (_, checksum) in marks.items()}
+        if touched := [name for name, (written, _) in marks.items() if stamp(self.release / name) != written]:
+            # A linked file gets a new stamp whenever another of its links comes or goes.
+            if not (part.unchanged and all(has_sha256(self.release / name, checksums[name]) for name in touched)):
+                return None
+            self.record(part, checksums)
+        return checksums

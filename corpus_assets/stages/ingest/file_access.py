@@ -20,7 +20,9 @@ def require_unchanged(file: InputFile, settings: Files) -> None:
         if listed.revision:
             continue
         now = remote_stamp(listed, settings.storage_options) if listed.remote else stamp(listed.location)
-        if now != listed.stamp:
+        # A refresh with `append` links a release's files, which changes the last part of their stamps, the ctime.
+        compared = slice(-1 if getattr(settings, "release", None) else None)
+        if now is None or now.split(":")[compared] != listed.stamp.split(":")[compared]:
             raise CorpusError(f"{listed.name}: it changed during the build; build again once nothing is writing to it")
 
 

@@ -18,9 +18,9 @@ CHECKS = {
     "tokenizer": "The tokenizer is the recorded one, and its sample lies in train",
     "budget": "The token budget is met exactly, and each source is repeated as the recipe says",
     "phases": "Each phase has its tokens and shares, and uses no document again while a less used one is left",
-    "shards": "Train shards are not empty, are as even as their documents allow, and share a document's copies evenly",
+    "shards": "Train shards are not empty, those written together are even, and they share a document's copies evenly",
     "continuity": "Frozen heldouts have the token files that they had in the previous release",
-    "loader": "Ranks own separate shards, get equal numbers of samples, and resume exactly on any world size",
+    "loader": "Ranks get equal numbers of samples, own separate shards unless appended to, and resume exactly",
 }
 # A release lists one of these only if it has what the check is about.
 OPTIONAL_CHECKS = {

@@ -1,14 +1,10 @@
 """Runs every check on a release's folder."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from corpus_assets.errors import CorpusError, VerificationError
 from corpus_assets.kernels.batches import batched_by_weight
-from corpus_assets.outputs.parts import by_part
-from corpus_assets.outputs.protocol import TextOutput
 from corpus_assets.outputs.registry import outputs_of
 from corpus_assets.release import layout as release
 from corpus_assets.release.manifest import (
@@ -17,7 +13,6 @@ from corpus_assets.release.manifest import (
 )
 from corpus_assets.release.verification import CheckResult, Failure, Findings, ShardResult, Verification
 from corpus_assets.runtime.files import files_under, sha256_of
-from corpus_assets.runtime.fingerprint import fingerprint
 from corpus_assets.runtime.runner import Runner, Task, call
 from corpus_assets.runtime.terminal_text import printable
 from corpus_assets.stages.verify.checks import CHECKS, OPTIONAL_CHECKS
@@ -27,13 +22,14 @@ from corpus_assets.stages.verify.distinctness import check_distinctness, check_u
 from corpus_assets.stages.verify.earlier_checks import EarlierChecks
 from corpus_assets.stages.verify.joins import check_joins
 from corpus_assets.stages.verify.loader import check_loader
-from corpus_assets.stages.verify.loss_masks import check_mask_counts, check_masks
+from corpus_assets.stages.verify.loss_masks import check_mask_counts
 from corpus_assets.stages.verify.markers import check_marked_sources
+from corpus_assets.stages.verify.part_tasks import tasks_by_part
 from corpus_assets.stages.verify.phases import check_phases
 from corpus_assets.stages.verify.shares import Share, shares_of
 from corpus_assets.stages.verify.tables import check_tables
-from corpus_assets.stages.verify.text_files import check_text_part, check_text_provenance
-from corpus_assets.stages.verify.token_files import TokenRules, check_output, check_part
+from corpus_assets.stages.verify.text_files import check_text_provenance
+from corpus_assets.stages.verify.token_files import check_output
 
 _HASHED_BYTES_PER_TASK = 32_000_000
 _FAILURES_SHOWN = 10
@@ -78,7 +74,7 @@ def verify(
             record_shares = shares_of(folder, runner.sizes, sum(manifest.counts.removed.values()))
         tasks += [(check_uids, folder, share) for share in record_shares]
         tasks = _content_tasks(folder, manifest, checksums, shares) + tasks
-        for file, key, task in _part_tasks(folder, manifest, checksums):
+        for file, key, task in tasks_by_part(folder, manifest, checksums, bool(earlier)):
             if earlier and file in earlier.linked and (recalled := earlier.recall(key)):
                 findings.add(recalled)
             else:
@@ -122,22 +118,6 @@ def _content_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str], 
     if manifest.loss_tokens:
         tasks.append((check_mask_counts, folder, manifest))
     return [*tasks, (check_loader, folder, manifest)]
-
-
-def _part_tasks(folder: Path, manifest: Manifest, checksums: dict[str, str]) -> Iterator[tuple[str, str, Task]]:
-    """Yield each task that checks one part, after the part's file and a fingerprint of all that the task reads."""
-    barred = manifest.tokenizer.control_ids if manifest.tokenizer and manifest.all_encoded_here else []
-    rules = TokenRules(manifest.framing, manifest.largest_id, barred)
-    sources, files_of = [source.name for source in manifest.counts.sources], by_part(checksums)
-    for format, output in outputs_of(manifest):
-        brief = output.model_copy(update={"parts": []})  # so that a task does not carry every other part
-        checks: list[Task] = [(check_part, folder, rules)] + ([(check_masks, folder)] if output.loss_masks else [])
-        if isinstance(format, TextOutput):
-            checks = [(check_text_part, folder, sources, manifest.unit)]
-        judged_by = fingerprint(manifest.built_with, vars(rules), format, brief)
-        for part, check in itertools.product(output.parts, checks):
-            content = part.file, part.split, part.rows, part.tokens, files_of(part.file)
-            yield part.file, fingerprint(check[0].__name__, judged_by, content), (*check, format, brief, part)
 
 
 def _check_sums(folder: Path, checksums: dict[str, str]) -> Findings:
