@@ -105,7 +105,7 @@ def test_only_words_with_a_disputed_character_are_left_to_the_reference(monkeypa
     disputed = [ordinary[0] + end for end in ("\U00010940's", "a\u088f", "\u0c5ca")]
     for batch in (ordinary + disputed + ["short"], disputed[::-1] + ordinary + ["short"]):
         assert encoded_otherwise(tokenizer, encoder, batch) == []
-    assert asked == {*(text[text.rindex(" ") :] for text in disputed), "short"}
+    assert asked == {disputed[0][disputed[0].rindex(" ") :], "short"}  # the word cache can judge the other two itself
 
 
 def test_a_pattern_that_the_two_read_differently_is_left_to_the_reference():

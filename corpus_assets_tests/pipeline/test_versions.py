@@ -49,7 +49,7 @@ def rebuild(first, project, monkeypatch):
     project.settings = copy.deepcopy(first[0].settings)
     running, wrote, run, create = [], set(), Build.run, Entry.create
     monkeypatch.setattr(Build, "run", lambda build, stage, keys: running.append(stage.name) or run(build, stage, keys))
-    monkeypatch.setattr(Entry, "create", lambda entry: wrote.add(running[-1]) or create(entry))
+    monkeypatch.setattr(Entry, "create", lambda *given: wrote.add(running[-1]) or create(*given))
 
     def build():
         built = project.materialize(fresh=True)  # or the old release's heldouts and tokenizer would be new inputs
