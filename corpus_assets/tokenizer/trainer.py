@@ -16,6 +16,7 @@ from corpus_assets.tokenizer.word_cuts import (
     punctuation_cuts,
 )
 
+_SPARE_ENTRIES = 256  # to make up for WordPiece entries that turn out to be spelled alike
 _WORDPIECE_SPECIALS = ["<pad>", "<s>", "</s>", "<unk>", "<cls>", "<sep>", "<mask>"]
 _PASSAGE_CHARS = 4096  # training time grows with the square of a word's length, so long texts are cut
 
@@ -158,11 +159,21 @@ def _train_wordpiece(settings: TokenizerSettings, sample: TextSample) -> Vocabul
         for unit in units.strings().unique().to_pylist():
             for word, _ in draft.pre_tokenizer.pre_tokenize_str(draft.normalizer.normalize_str(unit)):
                 inner.update(word[1:])
-    pinned = _WORDPIECE_SPECIALS + [f"##{character}" for character in sorted(inner)]
-    trainer = trainers.WordPieceTrainer(vocab_size=settings.vocab_size, special_tokens=pinned, show_progress=False)
+    # It also varies if a merge such as `##` and `###` spells an entry that it has. So a space stands in for the prefix.
+    pinned = _WORDPIECE_SPECIALS + [f" {character}" for character in sorted(inner)]
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=settings.vocab_size + _SPARE_ENTRIES,
+        special_tokens=pinned,
+        continuing_subword_prefix=" ",
+        show_progress=False,
+    )
     draft.train_from_iterator(_texts(sample), trainer)
+    entries, trained = dict[str, int](), draft.get_vocab()
+    for entry in sorted(trained, key=trained.__getitem__):
+        if len(entries) < settings.vocab_size or len(entry.lstrip(" ")) == 1:
+            entries.setdefault(entry.replace(" ", "##"), len(entries))
 
-    tokenizer = tokenizer_with(draft.get_vocab())
+    tokenizer = tokenizer_with(entries)
     tokenizer.add_special_tokens(_WORDPIECE_SPECIALS)
     before = "<cls> " if settings.cls else ""
     after = " <sep>" if settings.sep else ""

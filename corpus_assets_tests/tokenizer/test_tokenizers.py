@@ -49,6 +49,13 @@ def test_training_repeats_and_the_fast_encoder_gives_the_references_ids(settings
     assert_encodes_as_tokenizers_does(vocabulary, engine)
 
 
+def test_wordpiece_training_repeats_on_words_that_start_like_its_prefix():
+    rng = random.Random(0)
+    sample = [Ragged.from_texts(["".join(rng.choices("###`> ", k=60)) for _ in range(40)])]
+    settings = TokenizerSettings(train="wordpiece", vocab_size=300)
+    assert len({train_vocabulary(settings, lambda: sample).definition for _ in range(8)}) == 1
+
+
 def test_the_bpe_is_cl100k_style_with_its_reserved_ids_first():
     tokenizer = trained(train="bpe", reserved=9).tokenizer
     assert [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str("1234567")] == ["123", "456", "7"]
