@@ -51,7 +51,7 @@ def test_training_repeats_and_the_fast_encoder_gives_the_references_ids(settings
 
 def test_wordpiece_training_repeats_on_words_that_start_like_its_prefix():
     rng = random.Random(0)
-    sample = [Ragged.from_texts(["".join(rng.choices("###`> ", k=60)) for _ in range(40)])]
+    sample = [Ragged.from_texts(["".join(rng.choices("###`> ", k=60)) for _ in range(150)])]
     settings = TokenizerSettings(train="wordpiece", vocab_size=300)
     assert len({train_vocabulary(settings, lambda: sample).definition for _ in range(8)}) == 1
 
