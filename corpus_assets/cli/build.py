@@ -42,7 +42,7 @@ def build_and_print(
         from corpus_assets.defs.resources import Executor
 
         builds = builds_on(started, running.close)(fresh=fresh, sample=sample)
-        release = execute_job(recipe, Executor(workers=workers, cluster=cluster), builds)
+        release = execute_job(recipe, Executor(workers=workers, cluster=cluster), builds, None if at_once else started)
     _print_counts(release.manifest["counts"], recipe.unit)
     print_mix(ReleaseFolder.open(release.path).manifest.mix, recipe.unit)
     if sample:

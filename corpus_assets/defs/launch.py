@@ -7,6 +7,7 @@ from typing import Self
 import dagster as dg
 from pydantic import PrivateAttr
 
+from corpus_assets.defs.due_partitions import due_partitions
 from corpus_assets.defs.in_process import execute_in_process
 from corpus_assets.defs.instance import open_instance, storage_failure
 from corpus_assets.defs.jobs import code_location, recipe_definitions
@@ -49,13 +50,18 @@ def builds_on(workers: Workers, stop: Callable[[], None]) -> type[ShownBuilds]:
     return CommandBuilds
 
 
-def execute_job(recipe: Recipe, executor: Executor, builds: Builds) -> Release:
-    """Materialize every partition of every asset in one run, or run a pilot, and return the release."""
+def execute_job(recipe: Recipe, executor: Executor, builds: Builds, idle_workers: Workers | None = None) -> Release:
+    """Materialize every asset in one run, or run a pilot, and return the release.
+
+    A caller that expects no work passes its `idle_workers`. The run then leaves out partitions that are up to date.
+    """
     pilot = None if builds.sample is None else pilot_of(recipe, parse_share(builds.sample))
     name, partitions = (pilot_job_name(recipe), {}) if pilot else (build_job_name(recipe), all_partitions(recipe))
     job = code_location([recipe_definitions(recipe)]).resolve_job_def(name)
     try:
         with open_instance() as instance:
+            if idle_workers:
+                partitions = due_partitions(recipe, idle_workers, instance)
             result = execute_in_process(job, instance, partitions, resources={"executor": executor, "builds": builds})
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None

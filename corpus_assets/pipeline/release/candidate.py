@@ -68,8 +68,7 @@ class Candidate:
 
     def has_work_results(self) -> bool:
         """Tell whether the work folder still has every entry that this release was built from."""
-        record, cache = self.output.last_build(), self.build.recipe.cache_folder
-        return record.get("entries_of") == self.id and all((cache / entry).exists() for entry in record["entries"])
+        return self.output.has_entries_of(self.id)
 
     @cached_property
     def _released(self) -> bool:

@@ -43,7 +43,7 @@ class OutputFolder:
         # A verified release is renamed into place, so it is staged on the output's own file system.
         self.staging_root = recipe.output_folder / ".staging" if recipe.work else recipe.work_folder / "staging"
         self.figures = recipe.output_folder / ".figures"  # by release, what the assets reported; it outlives the work
-        self._record = recipe.work_folder / "last-build.json"
+        self._record, self._cache = recipe.work_folder / "last-build.json", recipe.cache_folder
 
     def require_movable_link(self) -> None:
         """Raise `CorpusError` if `latest` exists and is not a symbolic link."""
@@ -71,6 +71,11 @@ class OutputFolder:
     def last_build(self) -> Json:
         """Return the record of the last successful build, or an empty one."""
         return read_sealed(self._record) or {}
+
+    def has_entries_of(self, id: str) -> bool:
+        """Tell whether the work folder still has every entry that this release was built from."""
+        record = self.last_build()
+        return record.get("entries_of") == id and all((self._cache / entry).exists() for entry in record["entries"])
 
     def untouched(self, folder: Path) -> bool:
         """Tell whether no file of the release in `folder` has changed since the last build verified it."""
