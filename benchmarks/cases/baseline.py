@@ -35,7 +35,8 @@ def unchanged(bench: Bench) -> None:
     checkouts = {"baseline": bench.baseline, "this checkout": None}
     walls: dict[str, list[float]] = {name: [] for name in checkouts}
     for turn, (name, checkout) in itertools.product(range(REPEATS + 3), checkouts.items()):
-        walls[name].append(build(bench.folder / name, recipe, keep=turn > 0, checkout=checkout)[0].wall)
+        folder = bench.folder / name / "build"  # so that each has a Dagster instance of its own
+        walls[name].append(build(folder, recipe, keep=turn > 0, checkout=checkout)[0].wall)
     old, new = (statistics.median(seconds[1:]) for seconds in walls.values())
     print(f"an unchanged rebuild takes {new:.2f} s against {old:.2f} s: {new / old:.0%}")
 

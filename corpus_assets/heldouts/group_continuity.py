@@ -1,7 +1,9 @@
 """Refuses a build in which files have moved between sources or globs so that a heldout's group would be hidden."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -20,15 +22,16 @@ def require_same_groups(
     """Raise, naming the key, if the frozen heldouts' relatives could no longer be told by their groups."""
     previous, heldouts = continuation.previous, continuation.heldouts
     if previous and heldouts:
-        columns = ["source", "file", "group"]
-        distinct = (
-            batch.group_by(columns, use_threads=False).aggregate([]) for batch in read_batches(heldouts, columns)
-        )
-        places = pa.concat_tables(distinct).group_by(columns, use_threads=False).aggregate([])
-        _require_same_reading(
-            continuation, previous, recipe, sources, checksums, set(places["source"].unique().to_pylist())
-        )
+        places = cache(partial(_places_of, heldouts))  # most builds move no file, and need not read them
+        _require_same_reading(continuation, previous, recipe, sources, checksums, places)
         _require_same_folders(continuation, previous, recipe, sources, checksums, places)
+
+
+def _places_of(heldouts: Path) -> pa.Table:
+    """Read the distinct sources, files and groups in a table of heldouts."""
+    columns = ["source", "file", "group"]
+    distinct = (batch.group_by(columns, use_threads=False).aggregate([]) for batch in read_batches(heldouts, columns))
+    return pa.concat_tables(distinct).group_by(columns, use_threads=False).aggregate([])
 
 
 def _require_same_reading(
@@ -37,7 +40,7 @@ def _require_same_reading(
     recipe: Recipe,
     sources: list[ListedSource],
     checksums: Checksums,
-    held_out: set[str],
+    places: Callable[[], pa.Table],
 ) -> None:
     """Raise if a file, known by its name or content, has moved to a source that reads it otherwise."""
     names = {source.name for source in recipe.sources}
@@ -53,6 +56,7 @@ def _require_same_reading(
         if entry.records
         for mark in (entry.key, entry.checksum)
     }
+    held_out = set(places()["source"].unique().to_pylist()) if before - now else set()
     left = {mark: source for source, mark in sorted(before - now, key=str) if source in held_out and mark}
     for old, new in sorted({(left[mark], source) for source, mark in now - before if mark in left}):
         settings = continuation.settings.source(old)
@@ -69,7 +73,7 @@ def _require_same_folders(
     recipe: Recipe,
     sources: list[ListedSource],
     checksums: Checksums,
-    places: pa.Table,
+    places: Callable[[], pa.Table],
 ) -> None:
     """Raise if an edited glob gives another group to a heldout's file, or to the files in its folder."""
     globs = {source["name"]: source.get("files") for source in previous.manifest.settings["sources"]}
@@ -80,7 +84,7 @@ def _require_same_folders(
     index = InputIndex(previous.manifest)
     by_folder: dict[str, set[str]] = {}
     by_content: dict[str | None, set[str]] = {}
-    for source, file, group in zip(*places.select(["source", "file", "group"]).to_pydict().values(), strict=True):
+    for source, file, group in zip(*places().select(["source", "file", "group"]).to_pydict().values(), strict=True):
         kind = continuation.settings.source(source).group or {"folder": 1}
         entry = index.find(source, file)
         if entry and entry.file != file and "folder" in kind and group:
