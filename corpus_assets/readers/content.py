@@ -3,7 +3,6 @@
 import bz2
 import codecs
 import errno
-import gzip
 import io
 import lzma
 import shutil
@@ -14,6 +13,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
+from zlib_ng import gzip_ng, zlib_ng
+
 from corpus_assets.errors import CorpusError, ResumableError
 from corpus_assets.readers.retries import ConnectionFailure
 
@@ -22,7 +23,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-DECOMPRESSION_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+_GZIP_ERROR = cast(type[Exception], zlib_ng.error)  # its stub declares an instance
+DECOMPRESSION_ERRORS = (OSError, EOFError, zlib.error, _GZIP_ERROR, lzma.LZMAError, zstd.ZstdError)
 IN_MEMORY_BYTES = 16_000_000
 FREE_EXPANSION = 500_000_000  # any file may unpack to this much
 FREE_MEMBERS = 50_000  # and may hold this many members
@@ -31,8 +33,9 @@ _LEAST_READ_AHEAD, _MOST_READ_AHEAD = 1 << 20, 16 << 20
 _DISK_FAULTS = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT)
 _KEPT_HEAD_BYTES = 2 << 20
 _BUFFER_BYTES = 1 << 16
+_SHORT_READ_BYTES = 1 << 14
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
-    "gzip": gzip.open,
+    "gzip": gzip_ng.open,
     "bz2": bz2.open,
     "xz": lzma.open,
     # The default refuses the windows that `zstd --long` writes.
@@ -149,13 +152,20 @@ class _GrowingCursor(Cursor):
         return super().readinto(memoryview(buffer)[: max(_LEAST_READ_AHEAD, self._position // 4)])
 
 
+class _ShortReads(io.BufferedReader):
+    """Keeps gzip's reader from taking 512 kB ahead, which would blur the estimates that rest on `bytes_read`."""
+
+    def readinto(self, buffer: Any) -> int:
+        return super().readinto(memoryview(buffer)[:_SHORT_READ_BYTES])
+
+
 class _Decompressed(io.RawIOBase):
     """Streams decompressed bytes and counts them against the expansion limit. Seeking back starts over."""
 
     def __init__(self, content: "FileContent", compression: str) -> None:
         # Each read of a remote file may be a request, and the decompressors ask for a few kilobytes at a time.
-        size = 1 << 14 if content.stored.local else min(max(content.stored.size, 1), _MOST_READ_AHEAD)
-        stored = io.BufferedReader(_GrowingCursor(content.stored), size)
+        size = _SHORT_READ_BYTES if content.stored.local else min(max(content.stored.size, 1), _MOST_READ_AHEAD)
+        stored = _ShortReads(_GrowingCursor(content.stored), size)
         self._content, self._stream = content, _DECOMPRESSORS[compression](stored)
 
     def readable(self) -> bool:

@@ -1,9 +1,10 @@
 """Decompresses a gzip file while noting where its members start, since a reader can begin at any of them."""
 
 import io
-import zlib
 from collections import deque
 from typing import Any
+
+from zlib_ng import zlib_ng
 
 from corpus_assets.readers.content import FileContent
 
@@ -39,7 +40,7 @@ class MemberStream(io.RawIOBase):
                 if stored[0] == 0:  # gzip allows padding between members
                     self._stored_position += len(stored) - len(bytes(stored).lstrip(b"\0"))
                     continue
-                self._member = zlib.decompressobj(zlib.MAX_WBITS | 16)
+                self._member = zlib_ng.decompressobj(zlib_ng.MAX_WBITS | 16)
                 if not self._starts or self._starts[-1][0] < self._position:
                     self._starts.append((self._position, self._stored_position))
             member = self._member
