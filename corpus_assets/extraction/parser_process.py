@@ -1,5 +1,6 @@
 """Runs a parser in a process of its own, so that a document that hangs or crashes it costs that document only."""
 
+import gc
 import os
 import pkgutil
 import signal
@@ -15,6 +16,7 @@ from corpus_assets.errors import CorpusError
 
 _RESULT, _FAILURE, _NOT_LOADED = range(3)
 _CLOCK_ALLOWANCE = 30  # times the CPU limit, for a parser that blocks without using any
+_OBJECTS_PER_COLLECTION = 100_000  # more than a usual document makes
 _thread = threading.local()
 
 
@@ -88,10 +90,13 @@ def _serve(descriptor: int) -> None:
     """Answer calls until the parent goes. The timers' signals end the process, which works within C code too."""
     for number in (signal.SIGPROF, signal.SIGALRM):
         signal.signal(number, signal.SIG_DFL)
+    # A document's tree lives until it is answered, so looking for garbage before then is wasted.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     connection = Connection(descriptor)
     connection.send("ready")
     while True:
         connection.send(_answer(*connection.recv()))
+        gc.collect(1)
 
 
 def _answer(parser: str, arguments: tuple[Any, ...], timeout: float) -> tuple[int, Any]:
