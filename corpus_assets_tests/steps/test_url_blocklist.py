@@ -56,6 +56,13 @@ def test_words_match_whole(tmp_path):
     assert noted["url_blocked_by"] == ["word casino"] * 3 + [None] and "_removal" not in noted
 
 
+def test_a_letter_outside_ascii_is_part_of_a_word_whatever_else_the_batch_holds():
+    paths = {"Casino-1": "word casino", "casinoé": None, "casino%C3%A9": None, "a—casino": "word casino"}
+    urls = [f"http://a.org/{path}" for path in paths]
+    assert blocked(urls, words=["casino"]) == list(paths.values())
+    assert [blocked([url], words=["casino"])[0] for url in urls] == list(paths.values())
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

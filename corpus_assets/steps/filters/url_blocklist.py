@@ -14,7 +14,7 @@ from corpus_assets.runtime.files import remembered_sha256
 from corpus_assets.settings import Text
 from corpus_assets.steps.protocol import COUNT, REMOVAL, Operator, with_columns
 from corpus_assets.steps.support.url_lists import ascii_domains, hashes_in_file, is_listed, listed_hashes
-from corpus_assets.steps.text_masks import edit_each
+from corpus_assets.steps.text_masks import edit_each, not_ascii
 
 _HOST = r"^\s*(?:(?:[a-z][a-z0-9+.-]*:)?//)?(?:[^/?#]*@)?(?P<host>[^/?#:\s]*)"
 _LONGEST_HOST = 253
@@ -82,7 +82,9 @@ class UrlBlocklist(Operator):
 
     def _find_words(self, urls: pa.Array, found: np.ndarray) -> None:
         escaped = pc.match_substring(urls, "%").to_numpy(zero_copy_only=False)
-        split = pc.split_pattern_regex(edit_each(urls, escaped, lambda url: unquote(url).lower()), r"[^\pL\pM\pN]+")
+        urls = edit_each(urls, escaped, lambda url: unquote(url).lower())
+        # Compiling Unicode's classes takes longer than splitting the few URLs of a batch of pages.
+        split = pc.split_pattern_regex(urls, r"[^\pL\pM\pN]+" if not_ascii(urls).any() else "[^a-z0-9]+")
         hit = is_listed(split.flatten(), self._listed("words"))
         rows, firsts = np.unique(pc.list_parent_indices(split).filter(hit), return_index=True)
         found[rows] = [f"word {word}" for word in split.flatten().filter(hit).take(firsts).to_pylist()]
