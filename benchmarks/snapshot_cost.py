@@ -9,7 +9,7 @@ from corpus_assets.runtime.memory import Sizes, cluster_sizes
 from corpus_assets.runtime.terminal_text import byte_size, duration
 
 # Measured slopes. docs/performance.md says how each was measured.
-SECONDS_PER_PAGE = 43 / 6000  # fineweb.yaml on news pages: benchmarks.curation.crawl
+SECONDS_PER_PAGE = 81.3 / 6250  # fineweb.yaml on pages of seven kinds: benchmarks.curation.crawl
 SECONDS_PER_TEXT_BYTE = 30e-9  # dedup, tokenizing, writing and verifying: the tenfold corpus
 DRIVER_SECONDS_PER_DOCUMENT, DRIVER_BYTES_PER_DOCUMENT = 1.1e-6, 39  # this and the next two: benchmarks.driver_slopes
 SECONDS_PER_REMOVED = {"writing removed.parquet": 0.69e-6, "verifying the accounting": 0.13e-6}  # one task each
